@@ -1,0 +1,54 @@
+cmake_minimum_required(VERSION 3.24)
+project(tilewright VERSION 0.1.0 LANGUAGES CXX)
+
+option(TILEWRIGHT_PYTHON "Build the Python extension" OFF)
+option(TILEWRIGHT_TESTS "Build the C++ tests" OFF)
+option(TILEWRIGHT_WERROR "Treat warnings as errors" OFF)
+
+set(CMAKE_CXX_STANDARD 20)
+set(CMAKE_CXX_STANDARD_REQUIRED ON)
+set(CMAKE_CXX_EXTENSIONS OFF)
+set(CMAKE_CXX_SCAN_FOR_MODULES OFF)
+set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
+if(NOT CMAKE_BUILD_TYPE)
+  set(CMAKE_BUILD_TYPE Release)
+endif()
+
+set(TILEWRIGHT_WARNINGS -Wall -Wextra $<$<BOOL:${TILEWRIGHT_WERROR}>:-Werror>)
+
+find_package(OpenMP REQUIRED COMPONENTS CXX)
+
+file(GLOB sources CONFIGURE_DEPENDS src/*/*.cpp)
+add_library(tilewright SHARED ${sources})
+add_library(tilewright::tilewright ALIAS tilewright)
+target_compile_features(tilewright PUBLIC cxx_std_20)
+target_compile_options(tilewright PRIVATE ${TILEWRIGHT_WARNINGS} $<$<CONFIG:Release>:-O2> -fno-semantic-interposition)
+target_compile_definitions(tilewright PRIVATE TILEWRIGHT_VERSION="${PROJECT_VERSION}")
+target_include_directories(tilewright PUBLIC
+  "$<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include>"
+  "$<INSTALL_INTERFACE:include>")
+target_link_libraries(tilewright PRIVATE OpenMP::OpenMP_CXX ${CMAKE_DL_LIBS})
+
+# The headers that are not public, for the library, its bindings and its tests.
+set(TILEWRIGHT_INTERNALS "${PROJECT_SOURCE_DIR}/src" "${PROJECT_SOURCE_DIR}")
+target_include_directories(tilewright PRIVATE ${TILEWRIGHT_INTERNALS})
+
+# The library finds the prelude at ../include/tilewright/prelude, in the build tree as when installed.
+set_target_properties(tilewright PROPERTIES LIBRARY_OUTPUT_DIRECTORY "${PROJECT_BINARY_DIR}/lib")
+file(MAKE_DIRECTORY "${PROJECT_BINARY_DIR}/include/tilewright")
+file(CREATE_LINK "${PROJECT_SOURCE_DIR}/prelude" "${PROJECT_BINARY_DIR}/include/tilewright/prelude" SYMBOLIC)
+
+install(TARGETS tilewright EXPORT tilewright LIBRARY DESTINATION lib)
+install(DIRECTORY include/tilewright/ prelude DESTINATION include/tilewright FILES_MATCHING PATTERN "*.h")
+install(EXPORT tilewright NAMESPACE tilewright:: FILE tilewrightConfig.cmake DESTINATION lib/cmake/tilewright)
+include(CMakePackageConfigHelpers)
+write_basic_package_version_file(tilewrightConfigVersion.cmake COMPATIBILITY AnyNewerVersion)
+install(FILES "${PROJECT_BINARY_DIR}/tilewrightConfigVersion.cmake" DESTINATION lib/cmake/tilewright)
+
+if(TILEWRIGHT_PYTHON)
+  add_subdirectory(python/bindings)
+endif()
+if(TILEWRIGHT_TESTS)
+  enable_testing()
+  add_subdirectory(tests/cpp)
+endif()

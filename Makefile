@@ -1,0 +1,55 @@
+# Every target sets up what it needs, in .venv and build/.
+PYTHON ?= python3
+BIN := .venv/bin
+export PATH := $(CURDIR)/$(BIN):$(PATH)
+
+CPP_FILES := $(shell find include src prelude python/bindings tests examples -name '*.cpp' -o -name '*.h')
+CMAKE_FILES := CMakeLists.txt python/bindings/CMakeLists.txt tests/cpp/CMakeLists.txt
+
+.PHONY: demo build test bench lint format clean
+
+demo: build
+	$(BIN)/python examples/demo.py
+
+build: build/installed
+
+test: build .venv/test.group
+	$(BIN)/cmake -DTILEWRIGHT_TESTS=ON build > /dev/null
+	$(BIN)/cmake --build build
+	$(BIN)/ctest --test-dir build --output-on-failure --no-tests=error -j 2
+	$(BIN)/pytest -n 2
+
+bench: build .venv/bench.group
+	$(BIN)/python bench/run.py
+
+lint: build .venv/lint.group
+	$(BIN)/cmake -DTILEWRIGHT_TESTS=ON build > /dev/null
+	$(BIN)/clang-format --dry-run --Werror $(CPP_FILES)
+	$(BIN)/ruff format --check
+	$(BIN)/ruff check
+	cp build/python/bindings/_core.pyi python/tilewright/
+	$(BIN)/mypy
+	printf '%s\n' $(filter %.cpp,$(CPP_FILES)) | xargs -n 1 -P $$(nproc) $(BIN)/clang-tidy -p build --quiet
+
+format: .venv/lint.group
+	$(BIN)/clang-format -i $(CPP_FILES)
+	$(BIN)/ruff check --fix-only --quiet
+	$(BIN)/ruff format --quiet
+
+clean:
+	rm -rf build .venv
+
+.venv/ready:
+	$(PYTHON) -m venv .venv
+	$(BIN)/pip install --quiet 'pip>=25.1'
+	touch $@
+
+.PRECIOUS: .venv/%.group
+.venv/%.group: pyproject.toml .venv/ready
+	$(BIN)/pip install --quiet --group $*
+	touch $@
+
+build/installed: .venv/build.group $(CMAKE_FILES) $(filter-out tests/% examples/%,$(CPP_FILES))
+	$(BIN)/pip install --quiet --no-build-isolation --editable . \
+		-C build-dir=build -C cmake.define.TILEWRIGHT_TESTS=OFF -C cmake.define.TILEWRIGHT_WERROR=$(if $(CI),ON,OFF)
+	touch $@

@@ -1,0 +1,127 @@
+#pragma once
+
+#include <cstdint>
+#include <functional>
+#include <memory>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "tilewright/dtype.h"
+#include "tilewright/error.h"
+#include "tilewright/index.h"
+
+namespace tilewright {
+
+class Draft;
+namespace ir {
+struct Program;
+}
+
+using Shape = std::vector<Index>;
+
+/// In the shape of an argument: an axis whose size is given anew by each call.
+inline constexpr std::int64_t kDynamic = -1;
+
+/// The result of an operation; see ops.h. It never changes.
+class Value {
+ public:
+  [[nodiscard]] DType dtype() const;
+  [[nodiscard]] int rank() const;
+  [[nodiscard]] Shape shape() const;
+  /// The extent of the leading box that holds data. It is the shape, except in ragged views.
+  [[nodiscard]] Shape valid_shape() const;
+
+ private:
+  friend class Draft;
+  Value(std::shared_ptr<Draft> draft, int id) : draft_(std::move(draft)), id_(id) {}
+  std::shared_ptr<Draft> draft_;
+  int id_;
+};
+
+/// Memory: an argument of the kernel, or a local tensor. Accesses take effect in program order.
+class Buffer {
+ public:
+  [[nodiscard]] DType dtype() const;
+  [[nodiscard]] Shape shape() const;
+
+  /// The contents at this point. Later stores do not change the value.
+  [[nodiscard]] Value load() const;
+  /// One element of an integer buffer, or 0 if there is none at `position`.
+  [[nodiscard]] Index read(const std::vector<Index>& position) const;
+  /// Replaces the contents. The value has the buffer's shape, or else its number of elements.
+  void assign(const Value& value) const;
+  /// Copies the valid box of `value` to `offsets`, less whatever would fall outside the buffer.
+  void store(const Value& value, const std::vector<Index>& offsets) const;
+
+ private:
+  friend class Draft;
+  Buffer(std::shared_ptr<Draft> draft, int id) : draft_(std::move(draft)), id_(id) {}
+  std::shared_ptr<Draft> draft_;
+  int id_;
+};
+
+/// A finished description of a kernel; see kernel.h.
+class Program {
+ public:
+  /// The IR, for people to read. Its format may change.
+  [[nodiscard]] std::string text() const;
+
+ private:
+  friend class Builder;
+  friend class Kernel;
+  explicit Program(std::shared_ptr<const ir::Program> body) : body_(std::move(body)) {}
+  std::shared_ptr<const ir::Program> body_;
+};
+
+/// A number for a tensor operation: an integer, a float, a truth value or an Index.
+class Number {
+ public:
+  // NOLINTBEGIN(*-explicit-*): these stand wherever a number does.
+  template <std::integral T>
+  Number(T value)
+      : whole_(value), above_int64_(std::unsigned_integral<T> && *whole_.constant() < 0) {}
+  Number(double value) : real_(value) {}
+  Number(Index value) : whole_(std::move(value)) {}
+  // NOLINTEND(*-explicit-*)
+
+ private:
+  friend class Draft;
+  std::optional<double> real_;
+  Index whole_;
+  bool above_int64_ = false;
+};
+
+/// Records a kernel, one operation at a time. A mistake throws UserError at once.
+class Builder {
+ public:
+  explicit Builder(std::string name, const SourceLocation& where = {});
+
+  /// Declares the next argument. All arguments come before any operation.
+  Buffer argument(std::string name, DType dtype, const std::vector<std::int64_t>& shape);
+  /// Declares a tensor of zeros. Values that a loop carries live in one.
+  Buffer local(DType dtype, const Shape& shape);
+  Value full(const Shape& shape, const Number& value, DType dtype);
+
+  /// A run-time loop over Python's range(start, stop, step). `body` is called once, now.
+  void loop(const Index& start, const Index& stop, std::int64_t step,
+            const std::function<void(const Index&)>& body);
+  /// A run-time branch on whether `condition` is not zero.
+  void branch(const Index& condition, const std::function<void()>& then,
+              const std::function<void()>& otherwise = {});
+
+  /// Makes it an error to call the kernel with these dynamic sizes unequal.
+  void require_equal(const Index& a, const Index& b);
+  /// An Index in terms of the arguments, such as "x.shape[0] + 1".
+  [[nodiscard]] std::string describe(const Index& index) const;
+  /// Sets the line that errors and `Kernel::explain` give for the operations that follow.
+  void locate(SourceLocation where);
+
+  /// Ends the kernel. The builder, its values and its buffers cannot be used afterwards.
+  Program finish();
+
+ private:
+  std::shared_ptr<Draft> draft_;
+};
+
+}  // namespace tilewright

@@ -1,0 +1,39 @@
+#pragma once
+
+#include <stdexcept>
+#include <string>
+
+namespace tilewright {
+
+/// A place in the user's program. An empty file means that it is not known.
+struct SourceLocation {
+  std::string file;
+  int line = 0;
+};
+
+/// The base of everything that Tilewright throws.
+class Error : public std::runtime_error {
+ public:
+  using std::runtime_error::runtime_error;
+};
+
+/// A mistake in a kernel or in the arguments of a call. No argument has been changed.
+class UserError : public Error {
+ public:
+  using Error::Error;
+  UserError(const SourceLocation& where, const std::string& message);
+};
+
+/// The host compiler is missing or failed. No argument has been changed.
+class CompilerError : public Error {
+ public:
+  using Error::Error;
+};
+
+/// A bug in Tilewright.
+class InternalError : public Error {
+ public:
+  using Error::Error;
+};
+
+}  // namespace tilewright

@@ -1,0 +1,40 @@
+#pragma once
+
+#include <initializer_list>
+#include <memory>
+#include <span>
+#include <string>
+
+#include "tilewright/builder.h"
+#include "tilewright/tensor_ref.h"
+
+namespace tilewright {
+
+class Dispatcher;
+
+/// A program that can be called. It is compiled by the first call with each kind of layout and
+/// overlap among its arguments. Copies share those builds, and any thread may call it.
+class Kernel {
+ public:
+  using Arguments = std::span<const TensorRef>;
+
+  explicit Kernel(const Program& program);
+
+  void operator()(Arguments arguments) const;
+  void operator()(std::initializer_list<TensorRef> arguments) const {
+    (*this)(Arguments(arguments.begin(), arguments.size()));
+  }
+
+  /// Computes the same with the reference evaluator: plainly, slowly, and with no compiler.
+  void reference(Arguments arguments) const;
+  /// The C++ that a call with these arguments runs.
+  [[nodiscard]] std::string source(Arguments arguments) const;
+  /// What such a call fuses, how it is tiled and how many bytes it moves.
+  [[nodiscard]] std::string explain(Arguments arguments) const;
+
+ private:
+  friend class Dispatcher;
+  std::shared_ptr<Dispatcher> dispatcher_;
+};
+
+}  // namespace tilewright

@@ -1,0 +1,6 @@
+// The whole public API. docs/cpp.md introduces it.
+#pragma once
+
+#include "tilewright/builder.h"
+#include "tilewright/kernel.h"
+#include "tilewright/ops.h"

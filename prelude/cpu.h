@@ -1,0 +1,9 @@
+// All that a kernel for the CPU includes. It must be compiled with -fwrapv, -ffp-contract=off and
+// -fno-strict-aliasing.
+#pragma once
+
+#include "cast.h"
+#include "launch.h"
+#include "reduce.h"
+#include "special.h"
+#include "trigonometry.h"

@@ -1,0 +1,59 @@
+// Roots and the error function.
+#pragma once
+
+#include "logarithm.h"
+
+namespace tilewright::prelude {
+
+template <Floats V>
+TW_INLINE V rsqrt(const V& x) {
+  return 1 / sqrt(x);
+}
+
+/// An estimate through logarithms, then one step of Newton's method.
+template <Floats V>
+TW_MATH V cbrt(const V& x) {
+  const V size = abs(x);
+  const V guess = exp(log(size) * (typename V::Lane{1} / 3));
+  const V root = mul_add(size / (guess * guess) - guess, typename V::Lane{1} / 3, guess);
+  return blend((size > 0) & (size < kInfinity), flip_sign(root, sign_bit(x)), x);
+}
+
+template <Floats V>
+TW_MATH V hypot(const V& x, const V& y) {
+  if constexpr (Doubles<V>) {
+    return by_lane<V>(TW_LIBM(hypot), x, y);
+  } else {
+    const auto a = convert<f64>(x);
+    const auto b = convert<f64>(y);
+    const V length = convert<f32>(sqrt(mul_add(a, a, b * b)));
+    return blend((abs(x) == kInfinity) | (abs(y) == kInfinity), V(kInfinity), length);
+  }
+}
+
+/// erf x = u / sqrt(1 + u^2), where u grows so smoothly that one odd polynomial serves every x.
+template <Floats V>
+TW_MATH V erf(const V& x) {
+  if constexpr (Doubles<V>) {
+    return by_lane<V>(TW_LIBM(erf), x);
+  } else {
+    const V bounded = at_most(at_least(x, -4), 4);
+    const V u = mul_add(bounded, erf_tangent(bounded * bounded), bounded);
+    return u / sqrt(mul_add(u, u, 1));
+  }
+}
+
+/// e^(-x^2) times a polynomial in 1 / (2 + |x|), in f64, where x^2 is exact.
+template <Floats V>
+TW_MATH V erfc(const V& x) {
+  if constexpr (Doubles<V>) {
+    return by_lane<V>(TW_LIBM(erfc), x);
+  } else {
+    const auto size = convert<f64>(at_most(abs(x), 10.5F));
+    const auto t = 1 / (size + 2);
+    const V tail = convert<f32>(exp(-size * size) * t * erfc_scaled(t));
+    return blend(x < 0, 2 - tail, tail);
+  }
+}
+
+}  // namespace tilewright::prelude

@@ -1,0 +1,173 @@
+#include "arrays.h"
+
+#include <algorithm>
+#include <string_view>
+#include <vector>
+
+#include "base/check.h"
+#include "base/dtypes.h"
+
+namespace tilewright::python {
+namespace {
+
+using Code = nb::dlpack::dtype_code;
+using Sizes = std::span<const std::int64_t>;
+
+/// The start of DLPack's C exchange interface, as of its version 1.
+struct ExchangeApi {
+  std::uint32_t major_version;
+  std::uint32_t minor_version;
+  const ExchangeApi* older;
+  void* managed_functions[3];
+  /// Fills in a description that lasts until Python code next runs. Returns 0, or sets an error.
+  int (*describe)(void* object, nb::dlpack::dltensor* description);
+};
+
+const ExchangeApi* exchange_api_of(nb::handle type) {
+  // Types are few, and are kept alive so that no other can take their address.
+  static std::vector<std::pair<PyObject*, const ExchangeApi*>> known;
+  for (const auto& [seen, api] : known) {
+    if (seen == type.ptr()) return api;
+  }
+  const nb::object capsule = nb::getattr(type, "__dlpack_c_exchange_api__", nb::none());
+  const ExchangeApi* api = nullptr;
+  if (PyCapsule_IsValid(capsule.ptr(), "dlpack_exchange_api") != 0) {
+    api =
+        static_cast<const ExchangeApi*>(PyCapsule_GetPointer(capsule.ptr(), "dlpack_exchange_api"));
+  }
+  while (api != nullptr && api->major_version != 1) api = api->older;
+  if (api != nullptr && api->describe == nullptr) api = nullptr;
+  known.emplace_back(type.inc_ref().ptr(), api);
+  return api;
+}
+
+/// Takes the pending Python error, and gives its first line.
+std::string take_error() {
+  const nb::python_error error;
+  const std::string message = nb::str(error.value()).c_str();
+  return message.substr(0, message.find('\n'));
+}
+
+[[noreturn]] void refuse_dtype(nb::handle array) {
+  throw UserError(text("has the dtype {}, which kernels do not support",
+                       nb::str(nb::getattr(array, "dtype", nb::str("?"))).c_str()));
+}
+
+DType dtype_of(nb::handle array, Code code, int bytes) {
+  if (code == Code::Bfloat && bytes == 2) return DType::BFloat16;
+  Kinds kind = 0;
+  if (code == Code::Float) kind = kFloats;
+  if (code == Code::Int) kind = kSignedIntegers;
+  if (code == Code::UInt) kind = kUnsignedIntegers;
+  if (code == Code::Bool) kind = kBools;
+  for (const DTypeInfo& row : kDTypes) {
+    if (row.kind == kind && row.bytes == bytes) return row.dtype;
+  }
+  refuse_dtype(array);
+}
+
+/// From a format of Python's struct module.
+Code code_of(std::string_view format) {
+  format.remove_prefix(std::min(format.find_first_not_of("@=<"), format.size()));
+  const auto is_among = [&](std::string_view letters) {
+    return format.size() == 1 && letters.find(format[0]) != std::string_view::npos;
+  };
+  if (is_among("efd")) return Code::Float;
+  if (is_among("bhilqn")) return Code::Int;
+  if (is_among("BHILQN")) return Code::UInt;
+  return is_among("?") ? Code::Bool : Code::Complex;
+}
+
+TensorRef make_tensor(void* data, DType dtype, Sizes shape, Sizes strides, bool writable) {
+  if (count(shape) > kMaxRank)
+    throw UserError(text("has rank {}, and the limit is {}", shape.size(), kMaxRank));
+  // In the tile language, a 0-d tensor has the shape [1].
+  TensorRef tensor =
+      shape.empty() ? TensorRef(data, dtype, {1}) : TensorRef(data, dtype, shape, strides);
+  tensor.writable = writable;
+  return tensor;
+}
+
+/// PyTorch negates some views lazily, and DLPack has no way to say so. They are imaginary parts
+/// of complex tensors, so none has adjacent elements, and the usual tensor is spared the question.
+bool is_lazily_negated(nb::handle array, const TensorRef& tensor) {
+  for (int axis = 0; axis < tensor.rank; ++axis) {
+    if (tensor.shape[axis] > 1 && tensor.strides[axis] == 1) return false;
+  }
+  return nb::hasattr(array, "is_neg") && array.attr("is_neg")().is(nb::bool_(true));
+}
+
+TensorRef from_dlpack(nb::handle array, const nb::dlpack::dltensor& given, bool writable) {
+  if (given.device.device_type != nb::device::cpu::value)
+    throw UserError("is not in the CPU's memory");
+  if (given.dtype.lanes != 1) refuse_dtype(array);
+  const auto rank = static_cast<size_t>(given.ndim);
+  const TensorRef tensor = make_tensor(
+      static_cast<char*>(given.data) + given.byte_offset,
+      dtype_of(array, static_cast<Code>(given.dtype.code), given.dtype.bits / 8),
+      {given.shape, rank}, {given.strides, given.strides == nullptr ? 0 : rank}, writable);
+  if (is_lazily_negated(array, tensor))
+    throw UserError("is a lazily negated view; pass its resolve_neg()");
+  return tensor;
+}
+
+}  // namespace
+
+TensorRef Loan::borrow(nb::handle array) {
+  const ExchangeApi* api = exchange_api_of(array.type());
+  if (api == nullptr)
+    return PyObject_CheckBuffer(array.ptr()) != 0 ? borrow_buffer(array) : borrow_capsule(array);
+  nb::dlpack::dltensor description;
+  if (api->describe(array.ptr(), &description) != 0)
+    throw UserError("cannot be read as a tensor: " + take_error());
+  return from_dlpack(array, description, true);
+}
+
+TensorRef Loan::borrow_buffer(nb::handle array) {
+  Code code = Code::Bfloat;
+  if (PyObject_GetBuffer(array.ptr(), &buffer_, PyBUF_RECORDS_RO) == 0) {
+    code = code_of(buffer_.format);
+  } else {
+    // The bfloat16 of ml_dtypes has no format, but its array gives a buffer if none is asked for.
+    PyErr_Clear();
+    const nb::object element =
+        nb::getattr(nb::getattr(array, "dtype", nb::none()), "type", nb::none());
+    if (!nb::getattr(element, "__name__", nb::none()).equal(nb::str("bfloat16")))
+      refuse_dtype(array);
+    if (PyObject_GetBuffer(array.ptr(), &buffer_, PyBUF_STRIDES) != 0) {
+      PyErr_Clear();
+      return borrow_capsule(array);
+    }
+  }
+  const auto rank = static_cast<size_t>(buffer_.ndim);
+  TensorRef tensor =
+      make_tensor(buffer_.buf, dtype_of(array, code, static_cast<int>(buffer_.itemsize)),
+                  {buffer_.shape, rank}, {}, buffer_.readonly == 0);
+  for (size_t axis = 0; buffer_.strides != nullptr && axis < rank; ++axis) {
+    if (tensor.shape[axis] > 1 && buffer_.strides[axis] % buffer_.itemsize != 0) {
+      throw UserError("has strides that are not whole elements; pass a copy");
+    }
+    tensor.strides[axis] = buffer_.strides[axis] / buffer_.itemsize;
+  }
+  return tensor;
+}
+
+TensorRef Loan::borrow_capsule(nb::handle array) {
+  nb::ndarray<> mutable_array;
+  const bool writable = !array.is_none() && nb::try_cast(array, mutable_array, false);
+  if (writable) capsule_ = nb::ndarray<nb::ro>(mutable_array);
+  if (!writable && (array.is_none() || !nb::try_cast(array, capsule_, false))) {
+    throw UserError(
+        text("must be a tensor or an array, but it is of type {}", nb::inst_name(array).c_str()));
+  }
+  nb::dlpack::dltensor description;
+  description.data = const_cast<void*>(capsule_.data());
+  description.device.device_type = capsule_.device_type();
+  description.ndim = static_cast<std::int32_t>(capsule_.ndim());
+  description.dtype = capsule_.dtype();
+  description.shape = const_cast<std::int64_t*>(capsule_.shape_ptr());
+  description.strides = const_cast<std::int64_t*>(capsule_.stride_ptr());
+  return from_dlpack(array, description, writable);
+}
+
+}  // namespace tilewright::python

@@ -1,0 +1,14 @@
+#pragma once
+
+#include <nanobind/nanobind.h>
+
+namespace tilewright::python {
+
+namespace nb = nanobind;
+
+/// The builder and its operations, which a kernel's body calls as it is traced.
+void bind_language(nb::module_& module);
+/// The warm call.
+void bind_launcher(nb::module_& module);
+
+}  // namespace tilewright::python

@@ -1,0 +1,113 @@
+#include <nanobind/stl/filesystem.h>
+#include <nanobind/stl/optional.h>
+#include <nanobind/stl/string.h>
+#include <nanobind/stl/string_view.h>
+#include <nanobind/stl/variant.h>
+#include <nanobind/stl/vector.h>
+
+#include "base/dtypes.h"
+#include "base/polynomial.h"
+#include "bindings.h"
+#include "tilewright/ops.h"
+
+namespace tilewright::python {
+namespace {
+
+void bind_enums(nb::module_& module) {
+  nb::enum_<DType> dtypes(module, "DType");
+  for (const DTypeInfo& row : kDTypes) dtypes.value(std::string(row.name).c_str(), row.dtype);
+  module.def("bytes_of", bytes_of);
+  nb::enum_<CastMode>(module, "CastMode")
+      .value("CAST_NONE", CastMode::None)
+      .value("CAST_RINT", CastMode::Rint)
+      .value("CAST_ROUND", CastMode::Round)
+      .value("CAST_FLOOR", CastMode::Floor)
+      .value("CAST_CEIL", CastMode::Ceil)
+      .value("CAST_TRUNC", CastMode::Trunc)
+      .value("CAST_ODD", CastMode::Odd);
+  nb::enum_<Overflow>(module, "SaturationMode")
+      .value("OFF", Overflow::Wrap)
+      .value("ON", Overflow::Saturate);
+}
+
+void bind_index(nb::module_& module) {
+  using Binary = Index (*)(const Index&, const Index&);
+  nb::class_<Index>(module, "Index")
+      .def(nb::init<std::int64_t>())
+      .def("constant", &Index::constant)
+      .def("is_symbol", [](const Index& index) { return as_symbol(index).has_value(); })
+      .def("add", Binary{operator+})
+      .def("sub", Binary{operator-})
+      .def("mul", Binary{operator*})
+      .def("div", Binary{operator/})
+      .def("mod", Binary{operator%})
+      .def("min", Binary{min})
+      .def("max", Binary{max})
+      .def("less", less)
+      .def("equal", equal)
+      .def("__str__", [](const Index& index) { return to_text(index); });
+  nb::class_<Number>(module, "Number")
+      .def(nb::init<std::int64_t>())
+      .def(nb::init<std::uint64_t>())
+      .def(nb::init<double>())
+      .def(nb::init<Index>());
+}
+
+void bind_builder(nb::module_& module) {
+  nb::class_<Value>(module, "Value")
+      .def_prop_ro("dtype", &Value::dtype)
+      .def_prop_ro("shape", &Value::shape)
+      .def_prop_ro("valid_shape", &Value::valid_shape);
+  nb::class_<Buffer>(module, "Buffer")
+      .def_prop_ro("dtype", &Buffer::dtype)
+      .def_prop_ro("shape", &Buffer::shape)
+      .def("load", &Buffer::load)
+      .def("assign", &Buffer::assign)
+      .def("store", &Buffer::store);
+  nb::class_<Program>(module, "Program").def("text", &Program::text);
+  nb::class_<Builder>(module, "Builder")
+      .def("__init__", [](Builder* self, const std::string& name, const std::filesystem::path& file,
+                          int line) { new (self) Builder(name, {file, line}); })
+      .def("argument", &Builder::argument)
+      .def("local", &Builder::local)
+      .def("full", &Builder::full)
+      .def("require_equal", &Builder::require_equal)
+      .def("describe", &Builder::describe)
+      .def("locate", [](Builder& builder, const std::filesystem::path& file,
+                        int line) { builder.locate({file, line}); })
+      .def("finish", &Builder::finish);
+}
+
+void bind_operations(nb::module_& module) {
+  module.def("elementwise", [](std::string_view name,
+                               const nb::typed<nb::list, std::variant<Value, Number>>& given) {
+    std::vector<Operand> operands;
+    for (const nb::handle operand : given) {
+      operands.push_back(nb::isinstance<Value>(operand) ? Operand(nb::cast<Value>(operand))
+                                                        : Operand(nb::cast<Number>(operand)));
+    }
+    return elementwise(name, operands);
+  });
+  module.def("cast", cast)
+      .def("round", round)
+      .def("sum", sum)
+      .def("prod", prod)
+      .def("amax", amax)
+      .def("amin", amin)
+      .def("argmax", argmax)
+      .def("argmin", argmin)
+      .def("softmax", softmax)
+      .def("rms_norm", rms_norm, nb::arg("x"), nb::arg("gamma").none(), nb::arg("epsilon"))
+      .def("reshape", reshape);
+}
+
+}  // namespace
+
+void bind_language(nb::module_& module) {
+  bind_enums(module);
+  bind_index(module);
+  bind_builder(module);
+  bind_operations(module);
+}
+
+}  // namespace tilewright::python

@@ -1,0 +1,82 @@
+#include <nanobind/stl/filesystem.h>
+#include <nanobind/stl/string.h>
+#include <nanobind/stl/string_view.h>
+#include <nanobind/stl/vector.h>
+
+#include "bindings.h"
+#include "jit/cache.h"
+#include "jit/toolchain.h"
+#include "runtime/host.h"
+#include "runtime/threads.h"
+#include "tilewright/error.h"
+
+namespace tilewright::python {
+namespace {
+
+/// Raises `Thrown` in Python as a new class with these bases.
+template <class Thrown>
+nb::handle bind_error(nb::module_& module, const std::string& name, const char* doc,
+                      nb::handle bases) {
+  PyObject* type =
+      PyErr_NewExceptionWithDoc(("tilewright." + name).c_str(), doc, bases.ptr(), nullptr);
+  module.attr(name.c_str()) = nb::handle(type);
+  nb::register_exception_translator(
+      [](const std::exception_ptr& thrown, void* python_type) {
+        try {
+          std::rethrow_exception(thrown);
+        } catch (const Thrown& error) {
+          PyErr_Format(static_cast<PyObject*>(python_type), "%s",
+                       error.what());  // Takes any bytes.
+        }
+      },
+      type);
+  return type;
+}
+
+void bind_errors(nb::module_& module) {
+  const nb::handle base =
+      bind_error<Error>(module, "Error", "The base of Tilewright's errors.", PyExc_Exception);
+  bind_error<UserError>(module, "UserError",
+                        "A mistake in a kernel, or in the arguments of a call.",
+                        nb::make_tuple(base, nb::handle(PyExc_ValueError)));
+  bind_error<CompilerError>(module, "CompilerError",
+                            "The host's C++ compiler is missing or failed.",
+                            nb::make_tuple(base, nb::handle(PyExc_RuntimeError)));
+}
+
+void bind_environment(nb::module_& module) {
+  nb::class_<jit::Cache>(module, "Cache")
+      .def(nb::init<>())
+      .def_prop_ro("folder", &jit::Cache::folder)
+      .def_prop_ro("limit", &jit::Cache::limit)
+      .def("entry_sizes",
+           [](const jit::Cache& cache) {
+             std::vector<std::uintmax_t> sizes;
+             for (const auto& entry : cache.entries()) sizes.push_back(entry.bytes);
+             return sizes;
+           })
+      .def("clear", &jit::Cache::clear);
+  nb::class_<jit::Toolchain>(module, "Toolchain")
+      .def("__init__",
+           [](jit::Toolchain* self) {
+             new (self) jit::Toolchain(runtime::detect_host().compiler_flags);
+           })
+      .def_prop_ro("compiler", &jit::Toolchain::compiler)
+      .def_prop_ro("flags", &jit::Toolchain::flags);
+  module.def("instruction_set", [] { return runtime::detect_host().platform.name; })
+      .def("available_threads", runtime::available_threads)
+      .def("installation", jit::installation);
+}
+
+}  // namespace
+}  // namespace tilewright::python
+
+NB_MODULE(_core, module) {
+  using namespace tilewright::python;
+  // Kernels are usually globals, and may well outlive the module as the interpreter ends.
+  nb::set_leak_warnings(false);
+  bind_errors(module);
+  bind_environment(module);
+  bind_language(module);
+  bind_launcher(module);
+}

@@ -1,0 +1,117 @@
+"""The `tilewright` command."""
+
+import runpy
+import subprocess
+import sys
+from importlib import metadata
+from pathlib import Path
+from typing import Any
+
+import click
+import numpy as np
+
+import tilewright
+from tilewright import _core
+
+
+class _Commands(click.Group):
+    def invoke(self, ctx: click.Context) -> Any:
+        try:
+            return super().invoke(ctx)
+        except _core.Error as failure:
+            if ctx.invoked_subcommand == "run":
+                raise  # The script's own traceback says more.
+            raise click.ClickException(str(failure)) from failure
+
+
+@click.group(cls=_Commands, context_settings={"help_option_names": ["-h", "--help"]})
+@click.version_option(package_name="tilewright")
+def main() -> None:
+    """Tilewright compiles and runs tile-based tensor kernels."""
+
+
+def _show(label: str, value: object) -> None:
+    click.echo(f"{label + ':':17}{value}")
+
+
+def _megabytes(size: int) -> str:
+    return f"{size / 2**20:.2f} MiB"
+
+
+@main.command(context_settings={"allow_interspersed_args": False})
+@click.argument("script", type=click.Path(exists=True, dir_okay=False))
+@click.argument("args", nargs=-1, type=click.UNPROCESSED)
+def run(script: str, args: tuple[str, ...]) -> None:
+    """Run a Python script in which `import pypto` gives Tilewright's language."""
+    sys.modules["pypto"] = tilewright
+    sys.modules["pypto.frontend"] = tilewright.frontend
+    sys.argv = [script, *args]
+    sys.path.insert(0, str(Path(script).resolve().parent))
+    runpy.run_path(script, run_name="__main__")
+
+
+@main.group(invoke_without_command=True)
+@click.option("--clear", "clearing", is_flag=True, help="The same as `cache clear`.")
+@click.pass_context
+def cache(ctx: click.Context, clearing: bool) -> None:
+    """Show or clear the cache of compiled kernels."""
+    if ctx.invoked_subcommand is None:
+        ctx.invoke(clear if clearing else show)
+
+
+@cache.command()
+def show() -> None:
+    """Say where the cache is and how much it holds."""
+    kernels = _core.Cache()
+    sizes = kernels.entry_sizes()
+    _show("folder", kernels.folder)
+    _show("kernels", len(sizes))
+    _show("size", f"{_megabytes(sum(sizes))} of at most {_megabytes(kernels.limit)}")
+
+
+@cache.command()
+def clear() -> None:
+    """Remove every compiled kernel. Other files in the folder stay."""
+    kernels = _core.Cache()
+    before = len(kernels.entry_sizes())
+    kernels.clear()
+    if left := len(kernels.entry_sizes()):
+        raise click.ClickException(f"{left} of the kernels in {kernels.folder} cannot be removed")
+    click.echo(f"Removed {before} kernel{'' if before == 1 else 's'} from {kernels.folder}")
+
+
+@main.command()
+def doctor() -> None:
+    """Say which compiler, instruction set and threads will be used, and try them."""
+    _show("tilewright", metadata.version("tilewright"))
+    _show("instruction set", _core.instruction_set())
+    _show("threads", _core.available_threads())
+    _show("cache", _core.Cache().folder)
+    toolchain = _core.Toolchain()
+    _show("compiler", " ".join(toolchain.compiler))
+    answer = subprocess.run(
+        [*toolchain.compiler, "--version"],
+        capture_output=True,
+        text=True,
+        errors="replace",
+        check=False,
+    )
+    _show("version", answer.stdout.partition("\n")[0])
+    _show("flags", " ".join(toolchain.flags))
+
+    @tilewright.jit
+    def probe(x: tilewright.Tensor, out: tilewright.Tensor) -> None:
+        out[:] = x * x
+
+    x = np.arange(100, dtype=np.float32)
+    out = np.zeros_like(x)
+    probe(x, out)
+    if not np.array_equal(out, x * x):
+        raise click.ClickException("a test kernel gave wrong values")
+    _show("test kernel", "ok")
+
+
+@main.command()
+def cmake_dir() -> None:
+    """Print the folder to give CMake as tilewright_DIR."""
+    click.echo(_core.installation() / "lib" / "cmake" / "tilewright")

@@ -1,0 +1,50 @@
+"""Tells when two build-time arguments would build the same kernel."""
+
+import dataclasses
+import enum
+import types
+from collections.abc import Hashable
+
+# Their printed form does not say what they do, and their address could be used again.
+_BY_IDENTITY = (type, enum.Enum, types.FunctionType, types.BuiltinFunctionType, types.ModuleType)
+
+
+class HoldsTensorError(Exception):
+    """An array's contents cannot be compared cheaply, so none may shape a build."""
+
+
+def fingerprint(value: object, within: tuple[int, ...] = ()) -> Hashable:
+    """Containers and plain objects compare by their parts, so that a mutation rebuilds."""
+    if isinstance(value, _BY_IDENTITY):
+        return type(value), value
+    if isinstance(value, str | int | float):
+        return type(value), repr(value)
+    if hasattr(value, "__dlpack__"):
+        raise HoldsTensorError
+    if id(value) in within:
+        return within.index(id(value))
+
+    def each(*parts: object) -> Hashable:
+        return type(value), *(fingerprint(part, (*within, id(value))) for part in parts)
+
+    if isinstance(value, list | tuple | set | frozenset):
+        return each(*value)
+    if isinstance(value, dict):
+        return each(*value.items())
+    if isinstance(value, types.MethodType):
+        return each(value.__func__, value.__self__)
+    if dataclasses.is_dataclass(value) or type(value).__repr__ is object.__repr__:
+        slots = [name for kind in type(value).__mro__ for name in getattr(kind, "__slots__", ())]
+        if slots or hasattr(value, "__dict__"):
+            return each(
+                getattr(value, "__dict__", None), *(getattr(value, name, None) for name in slots)
+            )
+        return value
+    # Holding the object keeps any address in its printed form from being used again.
+    return type(value), _Printed(repr(value), value)
+
+
+@dataclasses.dataclass(frozen=True)
+class _Printed:
+    text: str
+    owner: object = dataclasses.field(compare=False)

@@ -1,0 +1,108 @@
+"""Kernel: what @jit makes of a function. The warm call is in the base class, in C++."""
+
+import contextvars
+import functools
+import inspect
+import itertools
+from collections.abc import Callable, Hashable
+from typing import Any, NoReturn
+
+from tilewright import _core
+from tilewright._enums import DataType
+from tilewright._fingerprint import HoldsTensorError, fingerprint
+from tilewright._parameters import read_tensor_parameters
+from tilewright._trace import error, tracing, user_frame
+
+TensorType = tuple[_core.DType, list[int]]
+
+
+class Kernel(_core.Launcher):
+    """A function of the tile language. Calling it writes its results into its arguments.
+
+    The body runs once for each combination of static shapes, dtypes and build-time arguments, and
+    what it did is compiled.
+    """
+
+    __name__: str
+
+    def __init__(self, function: Callable[..., object]) -> None:
+        written = inspect.unwrap(function)
+        if (
+            not inspect.isfunction(written)
+            or inspect.isgeneratorfunction(written)
+            or inspect.iscoroutinefunction(written)
+        ):
+            raise error("jit", f"needs a plain function, but got {function!r}")
+        functools.update_wrapper(self, function)
+        self._function = function
+        self._place = (written.__code__.co_filename, written.__code__.co_firstlineno)
+        self._signature = inspect.signature(function)
+        self._tensors = read_tensor_parameters(
+            function, {**written.__globals__, **user_frame().f_locals}
+        )
+        parameters = self._signature.parameters
+        self._defaults = {
+            name: p.default for name, p in parameters.items() if p.default is not p.empty
+        }
+        self._identities: dict[Hashable, int] = {}
+        self._numbers = itertools.count()
+        dynamic_axes = [tensor.dynamic_axes for tensor in self._tensors]
+        super().__init__(self.__name__, *self._place, list(parameters), dynamic_axes)
+
+    def source(self, *args: Any, target: str = "cpu", **kwargs: Any) -> str:
+        """The code that a call with these arguments would run. Nothing is compiled."""
+        if target != "cpu":
+            raise error("source", f"there is no target {target!r}; the targets are: 'cpu'")
+        return self._cpu_source(*args, **kwargs)
+
+    def explain(self, *args: Any, **kwargs: Any) -> str:
+        """What such a call would fuse, how it would be tiled, and how many bytes it would move."""
+        return self._explain(*args, **kwargs)
+
+    def reference(self, *args: Any, **kwargs: Any) -> None:
+        """Makes the call with the reference evaluator: plainly, slowly, and with no compiler."""
+        self._reference(*args, **kwargs)
+
+    def __repr__(self) -> str:
+        return f"<tilewright kernel {self.__name__}>"
+
+    def _trace(self, types: list[TensorType], constants: list[object]) -> _core.Program:
+        # In a context of its own, so that its settings end with it.
+        return contextvars.copy_context().run(self._run_body, types, constants)
+
+    def _run_body(self, types: list[TensorType], constants: list[object]) -> _core.Program:
+        with tracing(_core.Builder(self.__name__, *self._place)) as trace:
+            tensors = []
+            for parameter, (dtype, shape) in zip(self._tensors, types, strict=True):
+                if not parameter.accepts(DataType(dtype.name), shape):
+                    seen = f"{dtype.name}{shape}"
+                    raise error(
+                        self.__name__,
+                        f"the argument '{parameter.name}' must be {parameter}, but it is {seen}",
+                    )
+                tensors.append(parameter.declare(trace, dtype, shape))
+            call = self._signature.bind_partial()
+            call.arguments.update(zip(self._signature.parameters, tensors + constants, strict=True))
+            if self._function(*call.args, **call.kwargs) is not None:
+                file, line = self._place
+                raise _core.UserError(
+                    f"{file}:{line}: {self.__name__}: a kernel cannot return a value; write it to an argument, as in `out[:] = ...`"
+                )
+            return trace.builder.finish()
+
+    def _identify(self, constant: object) -> int:
+        try:
+            key = fingerprint(constant)
+        except HoldsTensorError:
+            raise error(
+                self.__name__,
+                "a tensor was passed for a build-time parameter; annotate its parameter as Tensor()",
+            ) from None
+        return self._identities.setdefault(key, next(self._numbers))
+
+    def _refuse(self, args: tuple[Any, ...], kwargs: dict[str, Any]) -> NoReturn:
+        try:
+            self._signature.bind(*args, **kwargs)
+        except TypeError as cause:
+            raise error(self.__name__, str(cause)) from None
+        raise error(self.__name__, "tensors must be passed by position, not by keyword")

@@ -1,0 +1,59 @@
+#pragma once
+
+#include <array>
+#include <cstdint>
+#include <string>
+
+#include "tilewright/dtype.h"
+
+namespace tilewright {
+
+/// A set of kinds of dtype.
+using Kinds = unsigned;
+inline constexpr Kinds kBools = 1;
+inline constexpr Kinds kSignedIntegers = 2;
+inline constexpr Kinds kUnsignedIntegers = 4;
+inline constexpr Kinds kFloats = 8;
+inline constexpr Kinds kIntegers = kSignedIntegers | kUnsignedIntegers;
+inline constexpr Kinds kNumbers = kIntegers | kFloats;
+inline constexpr Kinds kAnyKind = kNumbers | kBools;
+
+struct DTypeInfo {
+  DType dtype;
+  std::string_view name;
+  std::string_view prelude_name;
+  Kinds kind;
+  int bytes;
+  int digits;            ///< Bits of precision, without the sign.
+  int max_exponent = 0;  ///< A float's finite values are below 2^(max_exponent + 1).
+};
+
+inline constexpr auto kDTypes = std::to_array<DTypeInfo>({
+    {DType::Bool, "BOOL", "b8", kBools, 1, 1},
+    {DType::Int8, "INT8", "i8", kSignedIntegers, 1, 7},
+    {DType::Int16, "INT16", "i16", kSignedIntegers, 2, 15},
+    {DType::Int32, "INT32", "i32", kSignedIntegers, 4, 31},
+    {DType::Int64, "INT64", "i64", kSignedIntegers, 8, 63},
+    {DType::UInt8, "UINT8", "u8", kUnsignedIntegers, 1, 8},
+    {DType::UInt16, "UINT16", "u16", kUnsignedIntegers, 2, 16},
+    {DType::UInt32, "UINT32", "u32", kUnsignedIntegers, 4, 32},
+    {DType::UInt64, "UINT64", "u64", kUnsignedIntegers, 8, 64},
+    {DType::Float16, "FP16", "f16", kFloats, 2, 11, 15},
+    {DType::BFloat16, "BF16", "bf16", kFloats, 2, 8, 127},
+    {DType::Float32, "FP32", "f32", kFloats, 4, 24, 127},
+    {DType::Float64, "FP64", "f64", kFloats, 8, 53, 1023},
+});
+
+constexpr const DTypeInfo& info(DType dtype) { return kDTypes[static_cast<size_t>(dtype)]; }
+constexpr bool is(DType dtype, Kinds kinds) { return (info(dtype).kind & kinds) != 0; }
+constexpr bool is_half(DType dtype) { return is(dtype, kFloats) && info(dtype).bytes == 2; }
+
+/// The dtype that operations on `dtype` compute in.
+constexpr DType computed_as(DType dtype) { return is_half(dtype) ? DType::Float32 : dtype; }
+
+/// Whether every value of `narrow` is a value of `wide`.
+bool holds_all(DType wide, DType narrow);
+
+inline std::string to_text(DType dtype) { return std::string(name_of(dtype)); }
+
+}  // namespace tilewright

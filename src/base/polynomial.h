@@ -1,0 +1,77 @@
+// The inside of an Index. It is kept as a polynomial in normal form, so that equal expressions
+// compare equal and `(i + 1) * 8 - i * 8` is the constant 8, with no general simplifier.
+#pragma once
+
+#include <functional>
+#include <set>
+#include <span>
+#include <string>
+#include <vector>
+
+#include "tilewright/index.h"
+
+namespace tilewright {
+
+struct Symbol {
+  /// The values are the letters that symbols print with.
+  enum class Kind : char {
+    Size = 'n',    ///< Of a dynamic axis of an argument.
+    Stride = 's',  ///< Of an argument, where the build does not fix it.
+    Loop = 'i',
+    Read = 'r',  ///< An element of a tensor.
+    Axis = 'a',  ///< The position along an axis of a nest.
+  };
+  Kind kind = Kind::Size;
+  int id = 0;
+
+  auto operator<=>(const Symbol&) const = default;
+};
+
+struct Polynomial {
+  /// A symbol, or an operation that polynomials are not closed under.
+  struct Factor {
+    enum class Kind : std::uint8_t { Symbol, Div, Mod, Min, Max, Less, Equal };
+    Kind kind = Kind::Symbol;
+    Symbol symbol;
+    Index a;
+    Index b;
+
+    auto operator<=>(const Factor&) const = default;
+  };
+  struct Term {
+    std::vector<Factor> factors;  ///< Sorted, and not empty.
+    std::int64_t coefficient = 1;
+
+    auto operator<=>(const Term&) const = default;
+  };
+
+  std::vector<Term> terms;  ///< Sorted, with distinct factors and no zero coefficient.
+
+  static Index normalise(std::vector<Term> terms, std::int64_t offset);
+  static std::span<const Term> terms_of(const Index& index);
+  static std::int64_t offset_of(const Index& index) { return index.offset_; }
+};
+
+Index index_of(Symbol symbol);
+/// The symbol that `index` consists of, if there is nothing more to it.
+std::optional<Symbol> as_symbol(const Index& index);
+
+/// Rounds up. Neither operand is negative.
+Index ceil_div(const Index& a, const Index& b);
+Index product(std::span<const Index> factors);
+/// False means only that no proof was found.
+bool provably_at_most(const Index& a, const Index& b);
+
+bool any_symbol(const Index& index, const std::function<bool(Symbol)>& test);
+std::set<Symbol> symbols_in(const Index& index);
+bool mentions(const Index& index, Symbol symbol);
+Index substitute(const Index& index, Symbol symbol, const Index& value);
+/// How much `index` grows when `symbol` grows by one. It must be linear in the symbol.
+Index slope(const Index& index, Symbol symbol);
+std::int64_t evaluate(const Index& index, const std::function<std::int64_t(Symbol)>& value_of);
+
+std::string to_text(Symbol symbol);
+/// With the default names, this is a C++ expression over the prelude.
+std::string to_text(const Index& index, const std::function<std::string(Symbol)>& name = {});
+
+}  // namespace tilewright

@@ -1,0 +1,49 @@
+#include "base/text.h"
+
+#include <array>
+#include <charconv>
+
+namespace tilewright {
+namespace {
+
+template <class Real>
+std::string shortest(Real number) {
+  std::array<char, 32> digits{};
+  return {digits.data(), std::to_chars(digits.begin(), digits.end(), number).ptr};
+}
+
+}  // namespace
+
+std::string to_text(double number) { return shortest(number); }
+std::string to_text(float number) { return shortest(number); }
+
+std::string fill_holes(std::string_view pattern, std::initializer_list<std::string> values) {
+  std::string result;
+  for (const std::string& value : values) {
+    const size_t hole = pattern.find("{}");
+    result.append(pattern.substr(0, hole)).append(value);
+    pattern = hole == std::string_view::npos ? "" : pattern.substr(hole + 2);
+  }
+  return result.append(pattern);
+}
+
+std::string count_of(long long count, std::string_view noun) {
+  return text("{} {}{}", count, noun, count == 1 ? "" : "s");
+}
+
+void Writer::append(std::string_view line) {
+  if (!line.empty()) text_.append(2 * static_cast<size_t>(depth_), ' ').append(line);
+  text_ += '\n';
+}
+
+void Writer::close(std::string_view closing) {
+  --depth_;
+  if (!closing.empty()) append(closing);
+}
+
+void Writer::reopen(std::string_view between) {
+  close(between);
+  ++depth_;
+}
+
+}  // namespace tilewright

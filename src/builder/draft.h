@@ -1,0 +1,90 @@
+#pragma once
+
+#include <map>
+#include <memory>
+#include <set>
+#include <span>
+
+#include "base/check.h"
+#include "ir/program.h"
+#include "tilewright/builder.h"
+
+namespace tilewright {
+
+/// A program under construction: the state behind Builder, Value and Buffer. It turns the user's
+/// mistakes into UserError, so that what it finishes always passes the verifier.
+class Draft : public std::enable_shared_from_this<Draft> {
+ public:
+  /// Bounds the work and the stack of every later stage.
+  static constexpr int kMaxNodes = 100'000;
+
+  Draft(std::string name, const SourceLocation& where);
+  static Draft& of(const Value& value) { return *value.draft_; }
+  static Draft& of(const Buffer& buffer) { return *buffer.draft_; }
+  static bool is_real(const Number& number) { return number.real_.has_value(); }
+  static ir::BufferId id_of(const Buffer& buffer) { return buffer.id_; }
+
+  template <class... Args>
+  [[noreturn]] void fail(std::string_view operation, std::string_view pattern,
+                         const Args&... args) const {
+    throw UserError(where_, text("{}: {}", operation, text(pattern, args...)));
+  }
+  void locate(SourceLocation where) { where_ = std::move(where); }
+  [[nodiscard]] const SourceLocation& location() const { return where_; }
+
+  [[nodiscard]] std::string describe(const Index& index) const { return program_.describe(index); }
+  [[nodiscard]] std::string describe(const Shape& shape) const;
+  /// Such as "FP32[x.shape[0], 128]".
+  [[nodiscard]] std::string describe(const Value& value) const;
+
+  Buffer declare_argument(std::string name, DType dtype, const std::vector<std::int64_t>& shape);
+  Buffer declare_local(DType dtype, const Shape& shape);
+  [[nodiscard]] ir::Buffer buffer(const Buffer& buffer) const;
+
+  /// Checks that the value belongs to this program and is in scope.
+  [[nodiscard]] ir::ValueId id_of(const Value& value) const;
+  [[nodiscard]] ir::Type type_of(const Value& value) const;
+  Value add(ir::Op op, ir::Type type, std::span<const Value> args = {},
+            ir::Attributes attributes = {});
+  Value add(ir::Op op, ir::Type type, const Value& arg, ir::Attributes attributes = {}) {
+    return add(op, std::move(type), std::span(&arg, 1), std::move(attributes));
+  }
+  /// A value of rank 0. The number must fit the dtype, after rounding if that is a float.
+  Value scalar(std::string_view operation, const Number& number, DType dtype);
+  void append(ir::Statement statement);
+
+  /// A new symbol, in scope until the end of the innermost open block.
+  Symbol bind(Symbol::Kind kind);
+  /// Collects what `body` adds into a block of its own.
+  ir::Block record(const std::function<void()>& body);
+  [[nodiscard]] bool in_loop() const;
+
+  /// Checks that the index is in scope, and spells it with one symbol for each set of equal sizes.
+  [[nodiscard]] Index resolve(const Index& index) const;
+  /// Also checks that the shape is one that a buffer could have.
+  [[nodiscard]] Shape resolve_shape(std::string_view operation, const Shape& shape);
+  /// False if the sizes are known to differ. Otherwise each launch checks that they are equal.
+  bool unify(const Index& a, const Index& b, const std::string& complaint);
+  /// `holds` is an expression in the sizes, which fails now if it can.
+  void require(const Index& holds, std::string complaint, std::vector<Index> shown);
+
+  ir::Program finish();
+
+ private:
+  struct Scope {
+    ir::Block block;
+    std::set<ir::ValueId> values;
+    std::set<Symbol> symbols;
+  };
+
+  void expect_open() const;
+  [[nodiscard]] Index rename(Index index) const;
+
+  ir::Program program_;
+  std::vector<Scope> scopes_;        ///< Empty once finished.
+  std::map<Symbol, Index> renamed_;  ///< Sizes that must equal something simpler.
+  std::map<Symbol::Kind, int> symbol_counts_;
+  SourceLocation where_;
+};
+
+}  // namespace tilewright

@@ -1,0 +1,19 @@
+#pragma once
+
+#include "base/text.h"
+#include "schedule/cpu_schedule.h"
+
+namespace tilewright::codegen {
+
+/// The function that the source defines: `extern "C" void (const prelude::Launch&)`.
+inline constexpr const char* kEntryPoint = "tilewright_kernel";
+
+/// A whole C++ file. `schedules` has one entry for each nest of the plan. `Launch::symbols` must
+/// hold `size_count` sizes, and then the strides.
+std::string cpu_source(const schedule::Plan& plan, std::span<const schedule::CpuSchedule> schedules,
+                       int size_count);
+
+/// Writes one nest, as a parallel loop over its tasks.
+void write_cpu_nest(const schedule::Plan& plan, const schedule::CpuSchedule& schedule, Writer& out);
+
+}  // namespace tilewright::codegen

@@ -1,0 +1,74 @@
+#include "codegen/source.h"
+
+#include <algorithm>
+#include <cmath>
+
+#include "base/check.h"
+
+namespace tilewright::codegen {
+
+using namespace schedule;
+
+std::string sanitise(std::string_view name) {
+  std::string result(name.substr(0, 64));
+  std::ranges::replace_if(
+      result,
+      [](char c) {
+        return !((c >= 'a' && c <= 'z') || (c >= 'A' && c <= 'Z') || (c >= '0' && c <= '9'));
+      },
+      '_');
+  return result;
+}
+
+std::string pointer_name(const Plan& plan, ir::BufferId buffer) {
+  const Storage& storage = plan.buffers.at(buffer);
+  // The prefix keeps an argument apart from keywords, from our names and from its namesakes.
+  return storage.workspace_offset ? storage.name : text("p{}_{}", buffer, sanitise(storage.name));
+}
+
+std::string literal(const Scalar& value) {
+  if (!is(value.dtype(), kFloats)) {
+    if (value.dtype() == DType::Int64 && value.integer() == lowest_of(DType::Int64))
+      return "kLowest<i64>";
+    return to_text(value) + (is(value.dtype(), kUnsignedIntegers) ? "U" : "");
+  }
+  const std::string sign = std::signbit(value.real()) ? "-" : "";
+  if (std::isnan(value.real())) return sign + "kNaN";
+  if (std::isinf(value.real())) return sign + "kInfinity";
+  const std::string digits = to_text(value);
+  return digits + (digits.find_first_of(".e") == std::string::npos ? ".0" : "") +
+         (value.dtype() == DType::Float64 ? "" : "F");
+}
+
+void write_steps(const Plan& plan, const Steps& steps, Writer& out,
+                 const std::function<void(int)>& write_nest) {
+  const Overloaded write{
+      [&](const Run& run) { write_nest(run.nest); },
+      [&](const ir::Read& read) {
+        const Storage& storage = plan.buffers.at(read.buffer);
+        Index inside = 1;
+        for (size_t axis = 0; axis < read.position.size(); ++axis) {
+          inside = inside * less(-1, read.position[axis]) *
+                   less(read.position[axis], storage.shape[axis]);
+        }
+        out.line("const i64 {} = {} ? i64({}[{}]) : 0;", read.symbol, inside,
+                 pointer_name(plan, read.buffer), storage.address_of(read.position));
+      },
+      [&](const Loop& loop) {
+        out.open("for (i64 {} = 0; {} < {}; ++{}) {", loop.counter, loop.counter, loop.trips,
+                 loop.counter);
+        write_steps(plan, loop.body, out, write_nest);
+        out.close();
+      },
+      [&](const Branch& branch) {
+        out.open("if ({}) {", branch.condition);
+        write_steps(plan, branch.then, out, write_nest);
+        if (!branch.otherwise.empty()) out.reopen("} else {");
+        write_steps(plan, branch.otherwise, out, write_nest);
+        out.close();
+      },
+  };
+  for (const Step& step : steps) std::visit(write, step.kind);
+}
+
+}  // namespace tilewright::codegen

@@ -1,0 +1,24 @@
+#pragma once
+
+#include "driver/signature.h"
+
+namespace tilewright::driver {
+
+/// The arguments of one call, checked against a program and laid out for its launch.
+struct Call {
+  /// Throws UserError if the arguments do not suit the program. Reuses this object's storage.
+  void bind(const ir::Program& program, const std::vector<bool>& written,
+            std::span<const TensorRef> arguments);
+  /// The value of an expression in the sizes.
+  [[nodiscard]] std::int64_t value_of(const Index& index) const;
+  [[nodiscard]] std::span<const std::int64_t> sizes() const {
+    return std::span(symbols).first(size_count);
+  }
+
+  std::vector<void*> pointers;
+  std::vector<std::int64_t> symbols;  ///< The dynamic sizes, then the stride of every axis.
+  int size_count = 0;
+  Signature signature;
+};
+
+}  // namespace tilewright::driver

@@ -1,0 +1,110 @@
+#include "driver/dispatcher.h"
+
+#include <algorithm>
+#include <utility>
+
+#include "codegen/cpu.h"
+#include "passes/passes.h"
+#include "reference/evaluate.h"
+#include "runtime/host.h"
+#include "runtime/threads.h"
+#include "runtime/workspace.h"
+#include "schedule/explain.h"
+
+namespace tilewright {
+namespace {
+
+constexpr std::int64_t kLongCycles = 30'000;
+
+/// A program, taken as far as it goes without the host compiler.
+struct CpuPlan {
+  CpuPlan(const ir::Program& program, const driver::Call& call) {
+    const ir::Layout layout = call.signature.layout(program);
+    plan = schedule::fuse(passes::optimise(program, layout), layout);
+    for (const schedule::Nest& nest : plan.nests)
+      schedules.push_back(schedule_for_cpu(plan, nest, host.platform));
+  }
+
+  [[nodiscard]] std::optional<Index> cycles() const {
+    const auto is_nest = [](const schedule::Step& step) {
+      return std::holds_alternative<schedule::Run>(step.kind);
+    };
+    if (!std::ranges::all_of(plan.steps, is_nest)) return std::nullopt;
+    Index total;
+    for (const schedule::CpuSchedule& schedule : schedules) total = total + schedule.cycles;
+    return total;
+  }
+
+  runtime::Host host = runtime::detect_host();
+  schedule::Plan plan;
+  std::vector<schedule::CpuSchedule> schedules;
+};
+
+}  // namespace
+
+void Dispatcher::Build::run(const driver::Call& call) const {
+  const runtime::Workspace workspace(call.value_of(workspace_bytes_));
+  module_.entry<void(const prelude::Launch&)>()(
+      {call.pointers.data(), call.symbols.data(), workspace.data(), runtime::run_tasks});
+}
+
+bool Dispatcher::Build::may_take_long(const driver::Call& call) const {
+  return !cycles_ || call.value_of(*cycles_) > kLongCycles;
+}
+
+Dispatcher::Dispatcher(std::shared_ptr<const ir::Program> program)
+    : program_(std::move(program)), written_(written_buffers(*program_)) {}
+
+Dispatcher::~Dispatcher() {
+  for (const Build* build = builds_; build != nullptr;) delete std::exchange(build, build->next_);
+}
+
+const driver::Call& Dispatcher::bind(Kernel::Arguments arguments) const {
+  thread_local driver::Call call;
+  call.bind(*program_, written_, arguments);
+  return call;
+}
+
+const Dispatcher::Build* Dispatcher::find(const driver::Call& call) const {
+  const Build* build = builds_.load(std::memory_order_acquire);
+  while (build != nullptr && build->signature_ != call.signature) build = build->next_;
+  return build;
+}
+
+const Dispatcher::Build& Dispatcher::find_or_build(const driver::Call& call) {
+  if (const Build* build = find(call)) return *build;
+  const CpuPlan cpu(*program_, call);
+  const std::string source = codegen::cpu_source(cpu.plan, cpu.schedules, call.size_count);
+  auto* build = new Build(call.signature,
+                          {jit::Toolchain(cpu.host.compiler_flags), source, codegen::kEntryPoint});
+  build->workspace_bytes_ = cpu.plan.workspace_bytes;
+  build->cycles_ = cpu.cycles();
+  while (!builds_.compare_exchange_weak(build->next_, build)) {
+  }
+  return *build;
+}
+
+Kernel::Kernel(const Program& program) : dispatcher_(std::make_shared<Dispatcher>(program.body_)) {}
+
+void Kernel::operator()(Arguments arguments) const {
+  const driver::Call& call = dispatcher_->bind(arguments);
+  dispatcher_->find_or_build(call).run(call);
+}
+
+void Kernel::reference(Arguments arguments) const {
+  reference::evaluate(dispatcher_->program(), arguments, dispatcher_->bind(arguments).sizes());
+}
+
+std::string Kernel::source(Arguments arguments) const {
+  const driver::Call& call = dispatcher_->bind(arguments);
+  const CpuPlan cpu(dispatcher_->program(), call);
+  return codegen::cpu_source(cpu.plan, cpu.schedules, call.size_count);
+}
+
+std::string Kernel::explain(Arguments arguments) const {
+  const driver::Call& call = dispatcher_->bind(arguments);
+  const CpuPlan cpu(dispatcher_->program(), call);
+  return schedule::explain(cpu.plan, cpu.schedules, cpu.host.platform, call.sizes());
+}
+
+}  // namespace tilewright

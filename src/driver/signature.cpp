@@ -1,0 +1,161 @@
+#include "driver/signature.h"
+
+#include <algorithm>
+#include <limits>
+#include <numeric>
+
+#include "base/check.h"
+
+namespace tilewright::driver {
+namespace {
+
+constexpr std::int64_t kUnlimited = std::numeric_limits<std::int64_t>::max();
+
+bool is_empty(const TensorRef& tensor) {
+  return std::count(tensor.shape.begin(), tensor.shape.begin() + tensor.rank, 0) > 0;
+}
+
+bool is_row_major(const TensorRef& tensor) {
+  std::int64_t expected = 1;
+  for (int axis = tensor.rank - 1; axis >= 0; --axis) {
+    if (tensor.shape[axis] != 1 && tensor.strides[axis] != expected) return is_empty(tensor);
+    expected *= tensor.shape[axis];
+  }
+  return true;
+}
+
+/// The first `rank` entries are the axes, from the smallest stride up. Unit axes come last.
+std::array<int, kMaxRank> by_stride(const TensorRef& tensor) {
+  std::array<int, kMaxRank> order{};
+  std::iota(order.begin(), order.end(), 0);
+  std::ranges::sort(order, {}, [&](int axis) {
+    const bool steps = axis < tensor.rank && tensor.shape[axis] > 1;
+    return std::pair(steps ? std::abs(tensor.strides[axis]) : kUnlimited, axis);
+  });
+  return order;
+}
+
+struct Bytes {
+  std::int64_t first;
+  std::int64_t length;
+};
+
+/// The bytes that a tensor spans along those of its axes whose step, in bytes, is below `limit`.
+Bytes span_of(const TensorRef& tensor, std::int64_t limit) {
+  const int width = bytes_of(tensor.dtype);
+  Bytes span{reinterpret_cast<std::int64_t>(tensor.data), width};
+  for (int axis = 0; axis < tensor.rank; ++axis) {
+    const std::int64_t step = tensor.strides[axis] * width;
+    if (std::abs(step) >= limit) continue;
+    span.first += std::min<std::int64_t>(step, 0) * (tensor.shape[axis] - 1);
+    span.length += std::abs(step) * (tensor.shape[axis] - 1);
+  }
+  return span;
+}
+
+/// Tensors such as two blocks of columns of one matrix interleave without touching: all their
+/// steps from `limit` up are multiples of a period, within which they keep apart.
+bool interleave(const TensorRef& a, const TensorRef& b, std::int64_t limit) {
+  std::int64_t period = 0;
+  for (const TensorRef* tensor : {&a, &b}) {
+    for (int axis = 0; axis < tensor->rank; ++axis) {
+      const std::int64_t step = std::abs(tensor->strides[axis]) * bytes_of(tensor->dtype);
+      if (tensor->shape[axis] > 1 && step >= limit) period = std::gcd(period, step);
+    }
+  }
+  if (period == 0) return false;
+  const Bytes one = span_of(a, limit);
+  const Bytes other = span_of(b, limit);
+  const std::int64_t distance = ((other.first - one.first) % period + period) % period;
+  return one.length <= distance && distance + other.length <= period;
+}
+
+bool may_overlap(const TensorRef& a, const TensorRef& b) {
+  const Bytes one = span_of(a, kUnlimited);
+  const Bytes other = span_of(b, kUnlimited);
+  if (one.first + one.length <= other.first || other.first + other.length <= one.first)
+    return false;
+  if (is_empty(a) || is_empty(b)) return false;
+  for (int axis = 0; axis < a.rank; ++axis) {
+    if (a.strides[axis] != 0 && interleave(a, b, std::abs(a.strides[axis]) * bytes_of(a.dtype)))
+      return false;
+  }
+  return true;
+}
+
+bool are_identical(const TensorRef& a, const TensorRef& b) {
+  if (a.data != b.data || a.dtype != b.dtype || a.rank != b.rank) return false;
+  for (int axis = 0; axis < a.rank; ++axis) {
+    if (a.shape[axis] != b.shape[axis] || (a.shape[axis] > 1 && a.strides[axis] != b.strides[axis]))
+      return false;
+  }
+  return true;
+}
+
+}  // namespace
+
+bool may_overlap_itself(const TensorRef& tensor) {
+  if (is_row_major(tensor)) return false;
+  const auto order = by_stride(tensor);
+  std::int64_t reach = 0;
+  for (const int axis : std::span(order).first(tensor.rank)) {
+    const std::int64_t step = std::abs(tensor.strides[axis]);
+    if (tensor.shape[axis] > 1 && step <= reach) return true;
+    reach += step * (tensor.shape[axis] - 1);
+  }
+  return false;
+}
+
+void Signature::classify(std::span<const TensorRef> arguments, const std::vector<bool>& written) {
+  axes_.clear();
+  overlaps_.clear();
+  bool hazard = false;
+  for (int i = 0; i < count(arguments); ++i) {
+    const TensorRef& tensor = arguments[i];
+    for (int j = 0; j < i; ++j) {
+      if (!may_overlap(arguments[j], tensor)) continue;
+      overlaps_.push_back({j, i, are_identical(arguments[j], tensor)});
+      hazard |= written[i] || written[j];
+    }
+    if (is_row_major(tensor)) continue;
+    const auto order = by_stride(tensor);
+    std::int64_t dense = 1;
+    for (const int axis : std::span(order).first(tensor.rank)) {
+      const std::int64_t stride = tensor.strides[axis];
+      Stride kind = Stride::Free;
+      if (tensor.shape[axis] > 1 && (stride == 0 || stride == dense))
+        kind = stride == 0 ? Stride::Zero : Stride::Dense;
+      if (kind != Stride::Zero) dense = stride * tensor.shape[axis];
+      axes_.push_back({i, axis, kind});
+    }
+  }
+  // Inputs may overlap each other without a build of their own.
+  if (!hazard) overlaps_.clear();
+}
+
+ir::Layout Signature::layout(const ir::Program& program) const {
+  ir::Layout layout;
+  int first_symbol = 0;
+  for (int i = 0; i < program.argument_count(); ++i) {
+    const std::vector<Index>& shape = program.buffers[i].shape;
+    auto& strides = layout.strides.emplace_back(ir::row_major_strides(shape));
+    Index dense = 1;
+    for (const auto& [argument, axis, kind] : axes_) {
+      if (argument != i) continue;
+      strides[axis] = kind == Stride::Zero ? 0
+                      : kind == Stride::Dense
+                          ? dense
+                          : index_of({Symbol::Kind::Stride, first_symbol + axis});
+      if (kind != Stride::Zero) dense = strides[axis] * shape[axis];
+    }
+    first_symbol += count(shape);
+    layout.twins.push_back(i);
+  }
+  for (const auto& [first, second, identical] : overlaps_) {
+    layout.overlaps.emplace(first, second);
+    if (identical) layout.twins[second] = layout.twins[first];
+  }
+  return layout;
+}
+
+}  // namespace tilewright::driver

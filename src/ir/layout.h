@@ -1,0 +1,33 @@
+#pragma once
+
+#include <set>
+#include <utility>
+#include <vector>
+
+#include "ir/program.h"
+
+namespace tilewright::ir {
+
+/// What a build may assume about where its arguments lie in memory.
+struct Layout {
+  /// For each argument, the step along each axis in elements. A Stride symbol is one that each
+  /// launch supplies; it is numbered by its axis's place among the axes of all the arguments.
+  std::vector<std::vector<Index>> strides;
+  /// For each argument, the first one with just the same elements: usually itself.
+  std::vector<BufferId> twins;
+  /// The pairs that may share bytes, twins included, with the lower id first.
+  std::set<std::pair<BufferId, BufferId>> overlaps;
+
+  [[nodiscard]] bool may_alias(BufferId a, BufferId b) const {
+    return a == b || overlaps.contains(std::minmax(a, b));
+  }
+};
+
+inline std::vector<Index> row_major_strides(const std::vector<Index>& shape) {
+  std::vector<Index> strides(shape.size(), 1);
+  for (size_t axis = shape.size(); axis > 1; --axis)
+    strides[axis - 2] = strides[axis - 1] * shape[axis - 1];
+  return strides;
+}
+
+}  // namespace tilewright::ir

@@ -1,0 +1,59 @@
+#include "jit/files.h"
+
+#include <cstdlib>
+#include <fstream>
+#include <iomanip>
+#include <sstream>
+
+#include "base/check.h"
+
+namespace tilewright::jit {
+
+std::optional<std::string> read_file(const Path& path) {
+  const std::ifstream file(path, std::ios::binary);
+  if (!file) return std::nullopt;
+  std::ostringstream content;
+  content << file.rdbuf();
+  return content.str();
+}
+
+bool write_file(const Path& path, std::string_view content) {
+  std::ofstream file(path, std::ios::binary);
+  file << content;
+  file.close();
+  return file.good();
+}
+
+std::string digest(std::string_view content) {
+  std::ostringstream digits;
+  digits << std::hex << std::setw(16) << std::setfill('0')
+         << std::hash<std::string_view>()(content);
+  return digits.str();
+}
+
+ScratchFolder::ScratchFolder(const Path& parent) {
+  std::error_code ignored;
+  const Path temporary = std::filesystem::temp_directory_path(ignored);
+  for (const Path& place : {parent, temporary}) {
+    std::string name = place / (std::string(kPrefix) + "XXXXXX");
+    if (place.empty() || mkdtemp(name.data()) == nullptr) continue;
+    path_ = name;
+    return;
+  }
+  throw CompilerError(text("cannot make a folder to build in, in '{}' or in '{}'", parent.string(),
+                           temporary.string()));
+}
+
+ScratchFolder::~ScratchFolder() {
+  std::error_code ignored;
+  std::filesystem::remove_all(path_, ignored);
+}
+
+Path ScratchFolder::add(const std::string& name, std::string_view content) const {
+  Path file = path_ / name;
+  if (!write_file(file, content))
+    throw CompilerError(text("cannot write '{}'; is the disk full?", file.string()));
+  return file;
+}
+
+}  // namespace tilewright::jit

@@ -1,0 +1,37 @@
+#pragma once
+
+#include <filesystem>
+#include <optional>
+#include <string>
+
+namespace tilewright::jit {
+
+using Path = std::filesystem::path;
+
+std::optional<std::string> read_file(const Path& path);
+/// False if any of it could not be written.
+[[nodiscard]] bool write_file(const Path& path, std::string_view content);
+
+/// Sixteen hexadecimal digits that change with the content. It detects accidents, not attacks.
+std::string digest(std::string_view content);
+
+/// A new folder that only this user can enter, removed with this object.
+class ScratchFolder {
+ public:
+  static constexpr std::string_view kPrefix = "tilewright-build-";
+
+  /// In `parent` if that can be written, else among the system's temporary files.
+  explicit ScratchFolder(const Path& parent);
+  ScratchFolder(const ScratchFolder&) = delete;
+  ScratchFolder& operator=(const ScratchFolder&) = delete;
+  ~ScratchFolder();
+
+  [[nodiscard]] const Path& path() const { return path_; }
+  /// Writes a file in the folder, or throws CompilerError.
+  [[nodiscard]] Path add(const std::string& name, std::string_view content) const;
+
+ private:
+  Path path_;
+};
+
+}  // namespace tilewright::jit

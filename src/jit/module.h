@@ -1,0 +1,25 @@
+#pragma once
+
+#include <memory>
+
+#include "jit/toolchain.h"
+
+namespace tilewright::jit {
+
+/// A source file that has been compiled, or found in the cache, and loaded into this process.
+class Module {
+ public:
+  /// Throws CompilerError if the source does not build, or does not define `entry_point`.
+  Module(const Toolchain& toolchain, const std::string& source, const char* entry_point);
+
+  template <class Function>
+  [[nodiscard]] Function* entry() const {
+    return reinterpret_cast<Function*>(entry_);
+  }
+
+ private:
+  std::shared_ptr<void> library_;
+  void* entry_ = nullptr;
+};
+
+}  // namespace tilewright::jit

@@ -1,0 +1,16 @@
+#pragma once
+
+#include <string>
+#include <vector>
+
+namespace tilewright::jit {
+
+struct Outcome {
+  std::string failure;  ///< Such as "exited with status 1". Empty if it succeeded.
+  std::string output;   ///< Standard output and error together.
+};
+
+/// Runs a program, with no shell. After `seconds`, it is killed with its children.
+Outcome run_process(const std::vector<std::string>& command, double seconds);
+
+}  // namespace tilewright::jit

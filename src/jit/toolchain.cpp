@@ -1,0 +1,126 @@
+#include "jit/toolchain.h"
+
+#include <dlfcn.h>
+#include <unistd.h>
+
+#include <iterator>
+#include <set>
+#include <sstream>
+
+#include "base/check.h"
+#include "jit/process.h"
+#include "runtime/host.h"
+
+namespace tilewright::jit {
+namespace {
+
+namespace fs = std::filesystem;
+using Words = std::vector<std::string>;
+
+// The prelude does the vectorising, unrolling and inlining, which leaves -O2 little to add but
+// time.
+constexpr std::string_view kFlags =
+    "-std=c++20 -O1 -fwrapv -ffp-contract=off -fno-strict-aliasing -fno-math-errno -fno-exceptions "
+    "-fno-rtti -fno-stack-protector -fno-asynchronous-unwind-tables -fvisibility=hidden -fPIC "
+    "-shared -nostdlib -pipe -w";
+
+Words split(std::string_view line) {
+  std::istringstream stream{std::string(line)};
+  return {std::istream_iterator<std::string>(stream), {}};
+}
+
+std::optional<Path> find_program(const std::string& name) {
+  const auto runs = [](const Path& path) {
+    return access(path.c_str(), X_OK) == 0 && fs::is_regular_file(path);
+  };
+  if (name.find('/') != std::string::npos)
+    return runs(name) ? std::optional(fs::absolute(name)) : std::nullopt;
+  std::istringstream folders(runtime::setting("PATH"));
+  for (std::string folder; std::getline(folders, folder, ':');) {
+    if (!folder.empty() && runs(Path(folder) / name)) return fs::absolute(Path(folder) / name);
+  }
+  return std::nullopt;
+}
+
+Words find_compiler() {
+  for (const char* variable : {"TILEWRIGHT_CXX", "CXX"}) {
+    const std::string given = runtime::setting(variable);
+    Words words = split(given);
+    if (words.empty()) continue;
+    // A path with spaces in it, or else a command such as "ccache g++".
+    if (const auto path = find_program(given)) return {*path};
+    const auto path = find_program(words[0]);
+    if (!path)
+      throw CompilerError(
+          text("the C++ compiler '{}', which {} names, was not found", given, variable));
+    words[0] = *path;
+    return words;
+  }
+  for (const char* name : {"c++", "g++", "clang++"}) {
+    if (const auto path = find_program(name)) return {*path};
+  }
+  throw CompilerError(
+      "no C++ compiler was found on the PATH; install g++ 12 or clang++ 14 or later, or set "
+      "TILEWRIGHT_CXX");
+}
+
+std::string prelude_digest() {
+  const Path folder = installation() / "include/tilewright/prelude";
+  std::error_code error;
+  const std::set<Path> headers{fs::directory_iterator(folder, error), {}};
+  if (error)
+    throw CompilerError(text("the installation is incomplete: cannot read '{}'", folder.string()));
+  return digest(
+      join(headers, "", [](const Path& header) { return read_file(header).value_or(""); }));
+}
+
+// Resolved as the library loads, since its path may be relative to a folder that is later left.
+const Path kInstallation = [] {  // NOLINT(*-throwing-static-initialization)
+  Dl_info library{};
+  dladdr(reinterpret_cast<const void*>(&installation), &library);
+  std::error_code ignored;
+  return fs::canonical(library.dli_fname, ignored).parent_path().parent_path();
+}();
+
+}  // namespace
+
+Path installation() { return kInstallation; }
+
+Toolchain::Toolchain(const Words& target_flags)
+    : compiler_(find_compiler()), flags_(split(kFlags)) {
+  for (const Words& more : {target_flags, split(runtime::setting("TILEWRIGHT_CXXFLAGS"))}) {
+    flags_.insert(flags_.end(), more.begin(), more.end());
+  }
+}
+
+std::string Toolchain::identity() const {
+  static const std::string prelude = prelude_digest();
+  // A program is known by its file, since asking for its version would start it.
+  const std::string programs = join(compiler_, " ", [](const std::string& word) {
+    const auto path = find_program(word);
+    if (!path) return word;
+    return text("{} ({} bytes, {})", fs::canonical(*path).string(), fs::file_size(*path),
+                fs::last_write_time(*path).time_since_epoch().count());
+  });
+  return text("tilewright {}\nprelude {}\n{}\n{}\n", TILEWRIGHT_VERSION, prelude, programs,
+              join(flags_, " "));
+}
+
+std::string Toolchain::compile(const std::string& source, const ScratchFolder& scratch) const {
+  const Path output = scratch.path() / "built.so";
+  Words command = compiler_;
+  command.insert(command.end(), flags_.begin(), flags_.end());
+  command.insert(command.end(), {"-I", installation() / "include",
+                                 scratch.add("kernel.cpp", source), "-o", output, "-lm", "-lc"});
+  Outcome outcome =
+      run_process(command, runtime::numeric_setting("TILEWRIGHT_COMPILE_TIMEOUT", 600));
+  if (outcome.failure.empty()) {
+    if (auto binary = read_file(output)) return std::move(*binary);
+    outcome.failure = "wrote no library";
+  }
+  throw CompilerError(text(
+      "the C++ compiler '{}' {}. Kernels need g++ 12 or clang++ 14, or later.\ncommand: {}\n{}",
+      compiler_[0], outcome.failure, join(command, " "), outcome.output));
+}
+
+}  // namespace tilewright::jit

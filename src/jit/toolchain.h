@@ -1,0 +1,33 @@
+#pragma once
+
+#include <vector>
+
+#include "jit/files.h"
+
+namespace tilewright::jit {
+
+/// The host compiler, as kernels are built with it.
+class Toolchain {
+ public:
+  /// Takes TILEWRIGHT_CXX, else CXX, else the first of c++, g++ and clang++ on the PATH. It starts
+  /// no process, and throws CompilerError if there is no such program.
+  explicit Toolchain(const std::vector<std::string>& target_flags);
+
+  /// The program, and any words that the setting gave after it.
+  [[nodiscard]] const std::vector<std::string>& compiler() const { return compiler_; }
+  [[nodiscard]] const std::vector<std::string>& flags() const { return flags_; }
+  /// Everything but the source that shapes a binary.
+  [[nodiscard]] std::string identity() const;
+
+  /// Gives the bytes of a shared object, or throws CompilerError with the compiler's log.
+  [[nodiscard]] std::string compile(const std::string& source, const ScratchFolder& scratch) const;
+
+ private:
+  std::vector<std::string> compiler_;
+  std::vector<std::string> flags_;
+};
+
+/// The folder that holds this library's lib/ and include/.
+Path installation();
+
+}  // namespace tilewright::jit

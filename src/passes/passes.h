@@ -1,0 +1,39 @@
+// Each pass takes a verified program and leaves one. Unless it says otherwise, results stay the
+// same to the bit.
+#pragma once
+
+#include "ir/layout.h"
+#include "ir/program.h"
+
+namespace tilewright::passes {
+
+/// Runs all the passes, for calls whose arguments have this layout.
+ir::Program optimise(ir::Program program, const ir::Layout& layout);
+
+/// Makes arguments that are the same tensor one buffer, so that in-place work is seen as such.
+ir::Program merge_twins(ir::Program program, const ir::Layout& layout);
+
+/// Computes what depends only on constants. A function's result may change within its error bound.
+ir::Program fold_constants(ir::Program program);
+
+/// Drops views, arrangements and pairs of casts that change nothing.
+ir::Program drop_identities(ir::Program program);
+
+/// Turns division by a power of two into multiplication, and small constant powers into products
+/// and roots. Those are within the error bound of pow, and have its special values.
+ir::Program reduce_strength(ir::Program program);
+
+/// Leaves one of each set of equal values, and drops stores of a buffer onto itself.
+ir::Program merge_duplicates(ir::Program program, const ir::Layout& layout);
+
+/// Drops what cannot reach an argument.
+ir::Program remove_unused(ir::Program program);
+
+/// Fuses an FP32 or FP64 product into the sum that is its only use, which then rounds once.
+ir::Program fuse_multiply_add(ir::Program program);
+
+/// Gives a long reduction with few results two steps, so that threads can share the first.
+/// It reorders sums, by their shape alone.
+ir::Program split_long_reductions(ir::Program program);
+
+}  // namespace tilewright::passes

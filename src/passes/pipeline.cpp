@@ -1,0 +1,33 @@
+#include "ir/verify.h"
+#include "passes/passes.h"
+
+namespace tilewright::passes {
+
+ir::Program optimise(ir::Program program, const ir::Layout& layout) {
+  struct Pass {
+    std::string_view name;
+    std::function<ir::Program(ir::Program)> run;
+  };
+  const auto with_layout = [&](auto* pass) {
+    return [&layout, pass](ir::Program input) { return pass(std::move(input), layout); };
+  };
+  const Pass pipeline[] = {
+      {"merge-twins", with_layout(merge_twins)},
+      {"fold-constants", fold_constants},
+      {"drop-identities", drop_identities},
+      {"reduce-strength", reduce_strength},
+      {"merge-duplicates", with_layout(merge_duplicates)},
+      // After merging and removing, so that a product written twice is not fused in one place
+      // and rounded in the other, and a dead reader does not keep one from fusing.
+      {"remove-unused", remove_unused},
+      {"fuse-multiply-add", fuse_multiply_add},
+      {"split-long-reductions", split_long_reductions},
+  };
+  for (const Pass& pass : pipeline) {
+    program = pass.run(std::move(program));
+    verify(program, pass.name);
+  }
+  return program;
+}
+
+}  // namespace tilewright::passes

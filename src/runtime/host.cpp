@@ -1,0 +1,46 @@
+#include "runtime/host.h"
+
+#include <unistd.h>
+
+#include <charconv>
+#include <cstdlib>
+
+#include "base/check.h"
+
+namespace tilewright::runtime {
+
+std::string setting(const char* name) {
+  const char* value = std::getenv(name);  // NOLINT(concurrency-mt-unsafe)
+  return value == nullptr ? "" : value;
+}
+
+double numeric_setting(const char* name, double otherwise) {
+  const std::string given = setting(name);
+  if (given.empty()) return otherwise;
+  double value = 0;
+  const char* end = given.data() + given.size();
+  if (std::from_chars(given.data(), end, value).ptr != end || !(value > 0 && value < 1e9)) {
+    throw UserError(text("{} must be a positive number below 1e9, but it is '{}'", name, given));
+  }
+  return value;
+}
+
+Host detect_host() {
+  const std::string wanted = setting("TILEWRIGHT_ISA");
+  if (!wanted.empty() && wanted != "baseline") {
+    throw UserError(text("TILEWRIGHT_ISA must be 'baseline' or unset, but it is '{}'", wanted));
+  }
+  Host host{{.name = "128-bit baseline"}, {}};
+#ifdef __x86_64__
+  if (wanted.empty() && __builtin_cpu_supports("avx2") && __builtin_cpu_supports("fma")) {
+    host = {{.name = "AVX2", .vector_bytes = 32}, {"-mavx2", "-mfma", "-mf16c"}};
+  }
+#endif
+#ifdef _SC_LEVEL3_CACHE_SIZE
+  if (const long bytes = sysconf(_SC_LEVEL3_CACHE_SIZE); bytes > 0)
+    host.platform.shared_bytes = bytes;
+#endif
+  return host;
+}
+
+}  // namespace tilewright::runtime

@@ -1,0 +1,25 @@
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "tiling/platform.h"
+
+namespace tilewright::runtime {
+
+/// The machine that this process runs on.
+struct Host {
+  tiling::Platform platform;
+  /// Selects the instruction set by name, so that the flags say all that a binary needs.
+  std::vector<std::string> compiler_flags;
+};
+
+/// TILEWRIGHT_ISA=baseline rules out the extensions that the CPU has.
+Host detect_host();
+
+/// The value of an environment variable, or "" if it is not set.
+std::string setting(const char* name);
+/// A setting that must be a positive number, if it is given.
+double numeric_setting(const char* name, double otherwise);
+
+}  // namespace tilewright::runtime

@@ -1,0 +1,15 @@
+#pragma once
+
+#include <cstdint>
+
+#include "prelude/launch.h"
+
+namespace tilewright::runtime {
+
+/// The most threads that a kernel called from this thread will use.
+int available_threads();
+
+/// Implements `prelude::Launch::run_tasks` on OpenMP's pool, which PyTorch shares.
+void run_tasks(prelude::TaskRange range, const void* body, std::int64_t tasks, std::int64_t cycles);
+
+}  // namespace tilewright::runtime

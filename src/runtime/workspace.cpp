@@ -1,0 +1,34 @@
+#include "runtime/workspace.h"
+
+#include "base/check.h"
+
+namespace tilewright::runtime {
+namespace {
+
+constexpr std::int64_t kRetainedBytes = 4 << 20;
+
+}  // namespace
+
+Workspace::Memory Workspace::allocate(std::int64_t bytes) {
+  Memory memory(
+      bytes > 0 ? static_cast<char*>(std::aligned_alloc(64, static_cast<size_t>(bytes))) : nullptr,
+      std::free);
+  if (!memory)
+    throw Error(text("out of memory: the kernel's temporaries need {} bytes",
+                     static_cast<std::uint64_t>(bytes)));
+  return memory;
+}
+
+Workspace::Workspace(std::int64_t bytes) {
+  if (bytes == 0) return;
+  if (bytes > 0 && bytes <= kRetainedBytes) {
+    // Pages that no kernel touches cost nothing.
+    thread_local const Memory retained = allocate(kRetainedBytes);
+    data_ = retained.get();
+  } else {
+    owned_ = allocate(bytes);
+    data_ = owned_.get();
+  }
+}
+
+}  // namespace tilewright::runtime

@@ -1,0 +1,24 @@
+#pragma once
+
+#include <cstdint>
+#include <cstdlib>
+#include <memory>
+
+namespace tilewright::runtime {
+
+/// The memory for one launch's temporaries, aligned to a cache line. A thread keeps a small one
+/// for its next launch, and can hold only one at a time.
+class Workspace {
+ public:
+  explicit Workspace(std::int64_t bytes);
+  [[nodiscard]] char* data() const { return data_; }
+
+ private:
+  using Memory = std::unique_ptr<char, decltype(&std::free)>;
+  static Memory allocate(std::int64_t bytes);
+
+  Memory owned_{nullptr, std::free};
+  char* data_ = nullptr;
+};
+
+}  // namespace tilewright::runtime

@@ -1,0 +1,327 @@
+#include "schedule/cpu_schedule.h"
+
+#include <algorithm>
+
+#include "base/check.h"
+#include "tilewright/tensor_ref.h"
+#include "tiling/tiling.h"
+
+namespace tilewright::schedule {
+namespace {
+
+using ir::Op;
+
+// Costs are in vector instructions, for one register of 32-bit lanes.
+constexpr int kGatherCost = 10;
+constexpr int kScatterCost = 12;
+constexpr int kTailCost = 5;
+constexpr int kCombineLanesCost = 25;
+
+/// Tasks are small, so that any number of threads can share them evenly.
+constexpr std::int64_t kTaskElements = 4096;
+constexpr std::int64_t kLongestFoldedRow = 63;
+/// More streams than this defeat the hardware's prefetcher.
+constexpr std::int64_t kMostStreams = 16;
+
+std::int64_t round_up(std::int64_t x, std::int64_t step) { return (x + step - 1) / step * step; }
+
+bool is_strided(const Index& address, const Axis& axis) {
+  const Index stride = slope(address, axis.symbol);
+  return stride != 0 && stride != 1;
+}
+
+bool has_strided_access(const Nest& nest, const Axis& axis) {
+  return std::ranges::any_of(
+             nest.outputs,
+             [&](const Output& output) { return is_strided(output.address, axis); }) ||
+         std::ranges::any_of(nest.terms, [&](const Term& term) {
+           return term.op == Op::Load && is_strided(term.address, axis);
+         });
+}
+
+class Scheduler {
+ public:
+  Scheduler(const Plan& plan, Nest nest, const tiling::Platform& platform)
+      : plan_(plan), platform_(platform), narrowest_(platform.vector_bytes / 4) {
+    nest_ = std::move(nest);
+  }
+
+  CpuSchedule run() {
+    if (nest_.outer.empty()) nest_.outer.push_back({{Symbol::Kind::Axis, kMaxRank + 1}, 1, 1});
+    if (!fold_short_rows()) choose_lane_axis();
+    nest_.annotate();
+    choose_lanes();
+    if (schedule_.traversal == Traversal::AcrossRows && suits_wide_tiles())
+      schedule_.traversal = Traversal::Columns;
+    choose_tiles();
+    choose_kept_terms(plan_, platform_, schedule_);
+    plan_memory_traffic();
+    return std::move(schedule_);
+  }
+
+ private:
+  /// Instructions for each step of the innermost loops, and for each pass through them.
+  struct Costs {
+    int step = 0;
+    int pass = 0;
+  };
+
+  [[nodiscard]] Costs costs_along(const Axis& lanes) const {
+    const bool along_rows = nest_.reduced_axis() == lanes.bit();
+    const AxisSet innermost = nest_.reduced ? nest_.reduced_axis() : lanes.bit();
+    const bool has_tail = estimate(lanes.extent) % narrowest_ != 0;
+    Costs costs;
+    const auto charge = [&](AxisSet axes, int cost, bool accesses_memory) {
+      if ((axes & innermost) != 0) costs.step += cost;
+      if (along_rows && (axes & innermost) == 0 && axes != 0) costs.pass += cost;
+      if (accesses_memory && has_tail && (axes & lanes.bit()) != 0) costs.pass += kTailCost;
+    };
+    for (const Term& term : nest_.terms) {
+      charge(term.op == Op::Reduce ? innermost : term.axes, cost_of(term, lanes),
+             term.op == Op::Load);
+      if (term.op == Op::Reduce && along_rows) costs.pass += kCombineLanesCost;
+    }
+    for (const Output& output : nest_.outputs) {
+      charge(axes_in(output.address), is_strided(output.address, lanes) ? kScatterCost : 2, true);
+    }
+    return costs;
+  }
+
+  [[nodiscard]] double cost_per_element(const Axis& lanes) const {
+    const std::int64_t extent = std::max<std::int64_t>(estimate(lanes.extent), 1);
+    const auto [step, pass] = costs_along(lanes);
+    const std::int64_t steps = round_up(extent, narrowest_) / narrowest_;
+    return (static_cast<double>(steps) * step + pass) / static_cast<double>(extent);
+  }
+
+  void choose_lane_axis() {
+    int best = kAlongRows;
+    double least = nest_.reduced ? cost_per_element(*nest_.reduced) : 0;
+    for (int i = count(nest_.outer) - 1; i >= 0; --i) {
+      if (nest_.counts_chunks(nest_.outer[i])) continue;
+      const double cost = cost_per_element(nest_.outer[i]);
+      // The order of memory is worth keeping where the gain would be small.
+      if ((!nest_.reduced && best == kAlongRows) || cost < 0.9 * least) {
+        best = i;
+        least = cost;
+      }
+    }
+    if (best == kAlongRows) {
+      schedule_.traversal = Traversal::AlongRows;
+      return;
+    }
+    std::rotate(nest_.outer.begin() + best, nest_.outer.begin() + best + 1, nest_.outer.end());
+    schedule_.traversal = nest_.reduced ? Traversal::AcrossRows : Traversal::Map;
+  }
+
+  /// Lays short rows end to end, where the outputs are dense across them and only some loads,
+  /// usually broadcasts, keep the last two axes from merging.
+  bool fold_short_rows() {
+    if (nest_.reduced || count(nest_.outer) < 2) return false;
+    const Axis rows = nest_.outer.end()[-2];
+    Axis& columns = nest_.outer.back();
+    const std::int64_t length = columns.extent.constant().value_or(0);
+    if (length % narrowest_ == 0 || length > kLongestFoldedRow ||
+        estimate(rows.extent) < narrowest_)
+      return false;
+    const auto merges = [&](const Index& address) {
+      return slope(address, rows.symbol) == slope(address, columns.symbol) * length;
+    };
+    const auto is_dense = [&](const Output& output) {
+      return merges(output.address) && slope(output.address, columns.symbol) == 1;
+    };
+    const auto can_follow = [&](const Term& term) {
+      return term.op == Op::Load || merges(term.address);
+    };
+    if (!std::ranges::all_of(nest_.outputs, is_dense) ||
+        !std::ranges::all_of(nest_.terms, can_follow))
+      return false;
+
+    for (TermId id = 0; id < count(nest_.terms); ++id) {
+      Index& address = nest_.terms[id].address;
+      if (merges(address)) continue;
+      schedule_.packed[id] = {slope(address, rows.symbol), slope(address, columns.symbol)};
+      address = substitute(address, columns.symbol, 0) + columns.position();
+    }
+    for (Index* address : nest_.addresses()) *address = substitute(*address, rows.symbol, 0);
+    columns = {columns.symbol, rows.extent * length, rows.capacity * length};
+    nest_.outer.erase(nest_.outer.end() - 2);
+    schedule_.folded_row = length;
+    return true;
+  }
+
+  /// Several registers to a value hide the latency of long chains. Fewer keep big bodies from
+  /// spilling and from taking long to compile.
+  void choose_lanes() {
+    const Axis& axis = schedule_.lane_axis();
+    int widest = 1;
+    for (const Term& term : nest_.terms) {
+      const bool in_inner_loop = (term.axes & (axis.bit() | nest_.reduced_axis())) != 0;
+      if (in_inner_loop) widest = std::max(widest, bytes_of(computed_as(term.dtype)));
+    }
+    for (const Output& output : nest_.outputs)
+      widest = std::max(widest, bytes_of(computed_as(nest_.terms[output.value].dtype)));
+    schedule_.mask = widest == 1   ? DType::Int8
+                     : widest == 2 ? DType::Int16
+                     : widest == 4 ? DType::Int32
+                                   : DType::Int64;
+
+    const bool big =
+        count(nest_.terms) > 40 || costs_along(axis).step > 80 || has_strided_access(nest_, axis);
+    int lanes = std::clamp((big ? 2 : 4) * platform_.vector_bytes / widest, narrowest_, 64);
+    if (const auto extent = (axis.extent.constant() ? axis.extent : axis.capacity).constant()) {
+      const auto is_wasteful = [&] {
+        return 8 * round_up(*extent, lanes) > 9 * round_up(*extent, lanes / 2);
+      };
+      while (lanes > narrowest_ && (is_wasteful() || *extent <= lanes / 2)) lanes /= 2;
+    }
+    schedule_.lanes = lanes;
+  }
+
+  [[nodiscard]] bool suits_wide_tiles() const {
+    const Axis& lanes = schedule_.lane_axis();
+    const auto is_gathered = [&](const Term& term) {
+      return term.op == Op::Load && is_strided(term.address, lanes);
+    };
+    return estimate(nest_.reduced->extent) > kMostStreams &&
+           estimate(lanes.extent) > schedule_.lanes &&
+           std::ranges::none_of(nest_.terms, is_gathered);
+  }
+
+  /// The outer axis along which an access that is strided for the lanes is dense: a transpose.
+  std::optional<int> transposed_axis() {
+    for (const Index* address : nest_.addresses()) {
+      if (std::abs(estimate(slope(*address, nest_.outer.back().symbol))) < kMostStreams) continue;
+      for (int i = 0; i + 1 < count(nest_.outer); ++i) {
+        if (slope(*address, nest_.outer[i].symbol) == 1) return i;
+      }
+    }
+    return std::nullopt;
+  }
+
+  void choose_tiles() {
+    const int last = count(nest_.outer) - 1;
+    auto& tiles = schedule_.tiles;
+    tiles.assign(nest_.outer.size(), 1);
+    const Index row = nest_.reduced ? nest_.reduced->capacity : 1;
+    const auto as_many_as_fit = [](const Index& elements) {
+      return max(kTaskElements / max(elements, 1), 1);
+    };
+    if (schedule_.traversal == Traversal::AlongRows) {
+      tiles[last] = as_many_as_fit(row);
+      return;
+    }
+    std::int64_t tile = lane_tile(std::max<std::int64_t>(estimate(row), 1));
+    if (const auto axis = schedule_.traversal == Traversal::Map && schedule_.folded_row == 0
+                              ? transposed_axis()
+                              : std::nullopt) {
+      // A narrow strip, so that each cache line of either side is used up before it is evicted.
+      std::rotate(nest_.outer.begin() + *axis, nest_.outer.begin() + *axis + 1,
+                  nest_.outer.end() - 1);
+      tile = std::max(schedule_.lanes, 32);
+    }
+    tiles[last] = tile;
+    if (last > 0 && schedule_.traversal != Traversal::Columns) {
+      tiles[last - 1] = as_many_as_fit(min(nest_.outer[last].capacity, tile) * row);
+    }
+  }
+
+  [[nodiscard]] std::int64_t lane_tile(std::int64_t row) const {
+    const std::int64_t step = schedule_.lanes * std::max<std::int64_t>(schedule_.folded_row, 1);
+    std::int64_t tile = tiling::tile_length(kTaskElements, row, step);
+    if (!schedule_.packed.empty()) {
+      std::int64_t bytes = 0;
+      for (const auto& [id, _] : schedule_.packed) bytes += bytes_of(nest_.terms[id].dtype);
+      tile = std::min(tile, tiling::tile_length(platform_.local_bytes / 4, bytes, step));
+    }
+    if (schedule_.traversal == Traversal::Columns) {
+      std::int64_t bytes = 0;
+      for (const Term& term : nest_.terms)
+        bytes += term.op == Op::Reduce ? 2 * bytes_of(term.dtype) : 0;
+      // As wide as the running results allow, but narrow enough to leave several tasks.
+      const std::int64_t quarter =
+          std::max<std::int64_t>(estimate(nest_.volume(nest_.outer_axes())) / 4, 256);
+      tile = std::min(tiling::tile_length(platform_.local_bytes / 2, bytes, step),
+                      round_up(quarter, step));
+    }
+    const auto extent = schedule_.lane_axis().extent.constant();
+    return extent ? tiling::balance(*extent, tile, step) : tile;
+  }
+
+  void plan_memory_traffic() {
+    Index bytes;
+    for (TermId id = 0; id < count(nest_.terms); ++id) {
+      const Term& term = nest_.terms[id];
+      if (term.op == Op::Load && !schedule_.packed.contains(id))
+        bytes = bytes + nest_.volume(term.axes) * bytes_of(term.dtype);
+    }
+    for (const Output& output : nest_.outputs) {
+      bytes =
+          bytes + nest_.volume(axes_in(output.address)) * bytes_of(nest_.terms[output.value].dtype);
+    }
+    schedule_.cycles = nest_.volume(nest_.all_axes()) * costs_along(schedule_.lane_axis()).step /
+                           (2 * narrowest_) +
+                       bytes / 32;
+
+    for (int i = 0; i < count(nest_.outputs); ++i) {
+      schedule_.streams.push_back(may_stream(i) ? less(platform_.shared_bytes, bytes) : 0);
+    }
+    const bool sweeps_again = nest_.stages() > 1 || !goals_of_sweep(nest_, nest_.stages()).empty();
+    if (schedule_.traversal != Traversal::AlongRows || !sweeps_again) return;
+    for (TermId id = 0; id < count(nest_.terms); ++id) {
+      const Term& term = nest_.terms[id];
+      const bool is_row = (term.axes & nest_.outer.back().bit()) != 0 &&
+                          slope(term.address, nest_.reduced->symbol) == 1;
+      if (term.op == Op::Load && is_row &&
+          estimate(nest_.reduced->extent) * bytes_of(term.dtype) <= 2 * platform_.local_bytes) {
+        schedule_.prefetched.push_back(id);
+      }
+    }
+  }
+
+  /// Only whole cache lines that the nest does not also read gain from it.
+  [[nodiscard]] bool may_stream(int index) const {
+    const Output& output = nest_.outputs[index];
+    const Axis& lanes = schedule_.lane_axis();
+    const bool in_long_runs =
+        slope(output.address, lanes.symbol) == 1 && estimate(lanes.extent) >= 256 &&
+        (schedule_.traversal == Traversal::AlongRows ||
+         (schedule_.traversal == Traversal::Map && estimate(schedule_.tiles.back()) >= 256));
+    const auto reads_it = [&](const Term& term) {
+      return term.op == Op::Load && term.buffer() == output.buffer;
+    };
+    const auto is_kept_in_it = [&](const auto& kept) { return kept.second.output == index; };
+    return in_long_runs && std::ranges::none_of(nest_.terms, reads_it) &&
+           std::ranges::none_of(schedule_.kept, is_kept_in_it);
+  }
+
+  static constexpr int kAlongRows = -1;
+
+  const Plan& plan_;
+  const tiling::Platform& platform_;
+  int narrowest_;  ///< The fewest lanes: one register of FP32.
+  CpuSchedule schedule_;
+  Nest& nest_ = schedule_.nest;
+};
+
+}  // namespace
+
+int cost_of(const Term& term, const Axis& lanes) {
+  const int conversion = is_half(term.dtype) && term.op != Op::Constant ? 2 : 0;
+  if (term.op == Op::Load && is_strided(term.address, lanes)) return kGatherCost + conversion;
+  const ir::Op op = term.op == Op::Reduce ? std::get<ir::Reduce>(term.attributes).combine : term.op;
+  return info(op).cost * (bytes_of(term.dtype) == 8 ? 2 : 1) + conversion;
+}
+
+Index CpuSchedule::tasks() const {
+  Index tasks = 1;
+  for (size_t i = 0; i < tiles.size(); ++i)
+    tasks = tasks * ceil_div(nest.outer[i].extent, tiles[i]);
+  return tasks;
+}
+
+CpuSchedule schedule_for_cpu(const Plan& plan, Nest nest, const tiling::Platform& platform) {
+  return Scheduler(plan, std::move(nest), platform).run();
+}
+
+}  // namespace tilewright::schedule

@@ -1,0 +1,67 @@
+// How a CPU runs a nest: which axis the vector lanes take, what a task is, and what stays in cache.
+#pragma once
+
+#include "schedule/plan.h"
+#include "tiling/platform.h"
+
+namespace tilewright::schedule {
+
+enum class Traversal : std::uint8_t {
+  /// Lanes run along the last outer axis, and nothing is reduced.
+  Map,
+  /// Lanes run along a row, and are combined at its end.
+  AlongRows,
+  /// Each lane takes a row of its own, with its running result in a register. For short rows.
+  AcrossRows,
+  /// As AcrossRows, but a wide tile of rows advances together, so that memory is read in long runs.
+  Columns,
+};
+
+/// A load that is copied into a dense tile, because the lanes run across the ends of short rows.
+struct Packing {
+  Index row_stride;
+  Index column_stride;
+};
+
+/// A term that one sweep saves for later ones, in a scratch row or in an output not yet written.
+struct Keeping {
+  int sweep = 0;
+  std::optional<int> output;
+};
+
+struct CpuSchedule {
+  Nest nest;  ///< With its axes in the order of the loops.
+  Traversal traversal = Traversal::Map;
+  int lanes = 0;
+  DType mask = DType::Int32;  ///< The lane type of truth values.
+  /// For each outer axis, how much of it a task covers. It is a constant along the lanes.
+  std::vector<Index> tiles;
+  /// The length of the rows that were laid end to end along the lanes, or 0.
+  std::int64_t folded_row = 0;
+  std::map<TermId, Packing> packed;
+  std::map<TermId, Keeping> kept;
+  /// For each output, whether its stores should bypass the caches.
+  std::vector<Index> streams;
+  /// Loads whose next row is worth fetching while this one is finished from cache.
+  std::vector<TermId> prefetched;
+  Index cycles;
+
+  [[nodiscard]] const Axis& lane_axis() const {
+    return traversal == Traversal::AlongRows ? *nest.reduced : nest.outer.back();
+  }
+  [[nodiscard]] Index tasks() const;
+};
+
+/// The terms that a sweep along the reduced axis is for: the operands of its reductions, or, for
+/// the one after the last of those, the values that are stored at each point.
+std::vector<TermId> goals_of_sweep(const Nest& nest, int sweep);
+
+CpuSchedule schedule_for_cpu(const Plan& plan, Nest nest, const tiling::Platform& platform);
+
+/// Chooses the terms to keep. The rest of the schedule must be settled.
+void choose_kept_terms(const Plan& plan, const tiling::Platform& platform, CpuSchedule& schedule);
+
+/// Vector instructions to evaluate the term once, given its operands, with lanes along `lanes`.
+int cost_of(const Term& term, const Axis& lanes);
+
+}  // namespace tilewright::schedule

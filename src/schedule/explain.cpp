@@ -1,0 +1,172 @@
+#include "schedule/explain.h"
+
+#include <algorithm>
+
+#include "base/check.h"
+
+namespace tilewright::schedule {
+namespace {
+
+using ir::Op;
+
+std::string operation_name(const Term& term) {
+  if (term.op != Op::Reduce) return to_text(term.op);
+  switch (std::get<ir::Reduce>(term.attributes).combine) {
+    case Op::Add: return "sum";
+    case Op::Mul: return "prod";
+    case Op::Maximum: return "amax";
+    default: return "amin";
+  }
+}
+
+/// Such as " (model.py, lines 7 to 9)".
+std::string source_lines(const Nest& nest) {
+  std::map<std::string, std::set<int>> lines;
+  for (const Term& term : nest.terms) {
+    const std::string& file = term.where.file;
+    if (!file.empty()) lines[file.substr(file.rfind('/') + 1)].insert(term.where.line);
+  }
+  const std::string listed = join(lines, "; ", [](const auto& entry) {
+    const auto& [file, numbers] = entry;
+    return numbers.size() == 1
+               ? text("{}, line {}", file, *numbers.begin())
+               : text("{}, lines {} to {}", file, *numbers.begin(), *numbers.rbegin());
+  });
+  return listed.empty() ? "" : text(" ({})", listed);
+}
+
+class Explainer {
+ public:
+  Explainer(const Plan& plan, std::span<const CpuSchedule> schedules,
+            std::span<const std::int64_t> sizes)
+      : plan_(plan), schedules_(schedules), sizes_(sizes) {}
+
+  std::string run(const tiling::Platform& platform) {
+    out_.line("{} on the CPU ({}): {}", plan_.name, platform.name,
+              count_of(count(plan_.nests), "nest"));
+    describe(plan_.steps, 1);
+    out_.line("In all, it reads {} bytes and writes {} bytes, with {} bytes of temporaries.", read_,
+              written_, value_of(plan_.workspace_bytes));
+    if (estimated_)
+      out_.line(
+          "These are estimates: both arms of a branch count, and loop indices and element reads "
+          "are taken as 0.");
+    return out_.str();
+  }
+
+ private:
+  std::int64_t value_of(const Index& index) {
+    return evaluate(index, [&](Symbol symbol) {
+      estimated_ |= symbol.kind == Symbol::Kind::Loop || symbol.kind == Symbol::Kind::Read;
+      return symbol.kind == Symbol::Kind::Size ? sizes_[symbol.id] : 0;
+    });
+  }
+
+  void describe(const Steps& steps, std::int64_t repeats) {
+    const Overloaded describe_step{
+        [&](const Run& run) { describe_nest(run.nest, repeats); },
+        [&](const ir::Read& read) {
+          out_.line("Read {} from {}", read.symbol, plan_.buffers.at(read.buffer).name);
+        },
+        [&](const Loop& loop) {
+          out_.open("Loop {} times over {}", value_of(loop.trips), loop.counter);
+          describe(loop.body, repeats * value_of(loop.trips));
+          out_.close("");
+        },
+        [&](const Branch& branch) {
+          estimated_ = true;
+          out_.open("If {}", branch.condition);
+          describe(branch.then, repeats);
+          if (!branch.otherwise.empty()) out_.reopen("Otherwise");
+          describe(branch.otherwise, repeats);
+          out_.close("");
+        },
+    };
+    for (const Step& step : steps) std::visit(describe_step, step.kind);
+  }
+
+  void describe_nest(int index, std::int64_t repeats) {
+    const Nest& nest = plan_.nests[index];
+    std::vector<std::string> operations;
+    for (const Term& term : nest.terms) {
+      if (!term.args.empty()) operations.push_back(operation_name(term));
+    }
+    out_.open("Nest {}{}", ++described_, source_lines(nest));
+    out_.line("fused:  {}", operations.empty() ? "no arithmetic" : join(operations));
+    describe_tiling(schedules_[index]);
+
+    // An element counts once, since the later sweeps of a row find it in cache.
+    std::map<ir::BufferId, std::int64_t> reads;
+    std::map<ir::BufferId, std::int64_t> writes;
+    const auto bytes_at = [&](ir::BufferId buffer, const Index& address) {
+      const Storage& storage = plan_.buffers.at(buffer);
+      return std::min(value_of(nest.volume(axes_in(address))), value_of(product(storage.shape))) *
+             bytes_of(storage.dtype);
+    };
+    for (const Term& term : nest.terms) {
+      if (term.op == Op::Load) reads[term.buffer()] += bytes_at(term.buffer(), term.address);
+    }
+    for (const Output& output : nest.outputs)
+      writes[output.buffer] += bytes_at(output.buffer, output.address);
+    out_.line("reads:  {}", tally(reads, repeats, read_));
+    out_.line("writes: {}", tally(writes, repeats, written_));
+    out_.close("");
+  }
+
+  std::string tally(const std::map<ir::BufferId, std::int64_t>& traffic, std::int64_t repeats,
+                    std::int64_t& total) const {
+    if (traffic.empty()) return "nothing";
+    return join(traffic, ", ", [&](const auto& entry) {
+      total += repeats * entry.second;
+      return text("{} ({} bytes)", plan_.buffers.at(entry.first).name, entry.second);
+    });
+  }
+
+  void describe_tiling(const CpuSchedule& schedule) {
+    const Nest& nest = schedule.nest;
+    std::vector<std::int64_t> extents;
+    std::vector<std::int64_t> tiles;
+    for (size_t i = 0; i < nest.outer.size(); ++i) {
+      extents.push_back(value_of(nest.outer[i].extent));
+      tiles.push_back(std::min(value_of(schedule.tiles[i]), extents.back()));
+    }
+    if (nest.reduced) {
+      const int sweeps = nest.stages() + (goals_of_sweep(nest, nest.stages()).empty() ? 0 : 1);
+      out_.line("space:  {} rows of {}, each in {}", join(extents, " x "),
+                value_of(nest.reduced->extent), count_of(sweeps, "sweep"));
+    } else {
+      out_.line("space:  {} elements{}", join(extents, " x "),
+                schedule.folded_row == 0
+                    ? ""
+                    : text(", from rows of {} laid end to end", schedule.folded_row));
+    }
+    static constexpr std::string_view kDirections[] = {"", " along each row", " across rows",
+                                                       " across rows, which advance together"};
+    out_.line("tiled:  {} of {} {}, with {} lanes{}", count_of(value_of(schedule.tasks()), "task"),
+              join(tiles, " x "), nest.reduced ? "rows" : "elements", schedule.lanes,
+              kDirections[static_cast<int>(schedule.traversal)]);
+    for (const auto& [id, keeping] : schedule.kept) {
+      out_.line("keeps:  {} between sweeps, in {}", operation_name(nest.terms[id]),
+                keeping.output ? plan_.buffers.at(nest.outputs[*keeping.output].buffer).name
+                               : "a scratch row");
+    }
+  }
+
+  const Plan& plan_;
+  std::span<const CpuSchedule> schedules_;
+  std::span<const std::int64_t> sizes_;
+  Writer out_;
+  int described_ = 0;
+  std::int64_t read_ = 0;
+  std::int64_t written_ = 0;
+  bool estimated_ = false;
+};
+
+}  // namespace
+
+std::string explain(const Plan& plan, std::span<const CpuSchedule> schedules,
+                    const tiling::Platform& platform, std::span<const std::int64_t> sizes) {
+  return Explainer(plan, schedules, sizes).run(platform);
+}
+
+}  // namespace tilewright::schedule

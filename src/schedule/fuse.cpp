@@ -1,0 +1,152 @@
+// Fusion walks each block backwards, so that it has seen every reader of a value before it must
+// decide whether to keep that value in memory.
+#include <algorithm>
+#include <utility>
+
+#include "base/check.h"
+#include "schedule/lower.h"
+
+namespace tilewright::schedule {
+namespace {
+
+/// Keeps a nest's registers and its compile time in bounds.
+constexpr int kMostOutputs = 16;
+
+class Planner {
+ public:
+  explicit Planner(Fusion& fusion) : fusion_(fusion) {}
+
+  /// Gives nothing if a value was cut that a nest had already computed. The cut is remembered.
+  std::optional<Plan> plan() {
+    plan_.steps = plan_block(fusion_.program.body, 0);
+    return outdated_ ? std::nullopt : std::optional(std::move(plan_));
+  }
+
+ private:
+  /// Consecutive effects that can be one nest, which an earlier effect may yet join.
+  struct Group {
+    std::vector<Effect> effects;
+    std::set<ir::ValueId> new_cuts;
+  };
+
+  Steps plan_block(const ir::Block& block, int loop_depth) {
+    Steps steps;
+    Group group;
+    const auto close_then_add = [&](const auto& make_step) {
+      close(group, steps);
+      steps.push_back({make_step()});
+    };
+    for (int i = count(block) - 1; i >= 0; --i) {
+      const Time time = fusion_.timeline.time_of(block[i]);
+      const Overloaded plan_statement{
+          [&](const ir::Define& define) {
+            if (group.new_cuts.contains(define.value)) close(group, steps);
+            if (!fusion_.cuts.contains(define.value)) return;
+            const std::vector<Index> origin(fusion_.program.nodes[define.value].type.rank());
+            add({{fusion_.temporary_of(define.value), origin, define.value, {}}, time, loop_depth},
+                group, steps);
+          },
+          [&](const ir::Store& store) { add({store, time, loop_depth}, group, steps); },
+          [&](const ir::Read& read) { close_then_add([&] { return read; }); },
+          [&](const ir::Loop& loop) {
+            close_then_add([&] {
+              return Loop{loop.counter, loop.trips, plan_block(loop.body, loop_depth + 1)};
+            });
+          },
+          [&](const ir::Branch& branch) {
+            close_then_add([&] {
+              return Branch{branch.condition, plan_block(branch.then, loop_depth),
+                            plan_block(branch.otherwise, loop_depth)};
+            });
+          },
+      };
+      std::visit(plan_statement, block[i].kind);
+    }
+    close(group, steps);
+    std::ranges::reverse(steps);
+    return steps;
+  }
+
+  /// A store that would overtake its own reads goes through a temporary.
+  Lowered lower_alone(const Effect& effect) {
+    if (auto lowered = lower(fusion_, {&effect, 1})) return std::move(*lowered);
+    cut(effect.store.value);
+    auto lowered = lower(fusion_, {&effect, 1});
+    check(lowered.has_value(), "a copy from a temporary cannot be lowered");
+    return std::move(*lowered);
+  }
+
+  void add(const Effect& effect, Group& group, Steps& steps) {
+    if (!group.effects.empty() && count(group.effects) < kMostOutputs && try_to_join(effect, group))
+      return;
+    close(group, steps);
+    group = {{effect}, lower_alone(effect).new_cuts};
+  }
+
+  /// Joins if that keeps nothing in memory that would not be there anyway.
+  bool try_to_join(const Effect& effect, Group& group) const {
+    std::vector<Effect> effects = group.effects;
+    effects.insert(effects.begin(), effect);
+    const auto joined = lower(fusion_, effects);
+    if (!joined) return false;
+    const auto alone = lower(fusion_, {&effect, 1});
+    const bool costs_nothing = std::ranges::all_of(joined->new_cuts, [&](ir::ValueId value) {
+      const bool needed_anyway =
+          group.new_cuts.contains(value) || (alone && alone->new_cuts.contains(value));
+      return needed_anyway && fusion_.timeline[value].defined < effect.time;
+    });
+    if (costs_nothing) group = {effects, joined->new_cuts};
+    return costs_nothing;
+  }
+
+  void cut(ir::ValueId value) {
+    fusion_.cuts.insert(value);
+    outdated_ |= computed_.contains(value);
+  }
+
+  void close(Group& group, Steps& steps) {
+    const Group closed = std::exchange(group, {});
+    if (closed.effects.empty()) return;
+    for (const ir::ValueId value : closed.new_cuts) cut(value);
+    // Again, since a value that is now cut may also have been fused by another path.
+    auto lowered = lower(fusion_, closed.effects);
+    if (!lowered || !lowered->new_cuts.empty()) {
+      outdated_ = true;
+      return;
+    }
+    for (const ir::ValueId value : lowered->heavy) {
+      if (!computed_.insert(value).second) cut(value);
+    }
+    simplify_axes(lowered->nest);
+    steps.push_back({Run{count(plan_.nests)}});
+    plan_.nests.push_back(std::move(lowered->nest));
+  }
+
+  Fusion& fusion_;
+  Plan plan_;
+  std::set<ir::ValueId> computed_;  ///< The heavy values in the nests so far.
+  bool outdated_ = false;
+};
+
+}  // namespace
+
+Plan fuse(const ir::Program& program, const ir::Layout& layout) {
+  Fusion fusion{program, layout, Timeline(program, layout), {}};
+  std::optional<Plan> plan;
+  while (!plan) {
+    const size_t cuts = fusion.cuts.size();
+    plan = Planner(fusion).plan();
+    check(plan || fusion.cuts.size() > cuts, "fusion makes no progress");
+  }
+  plan->name = program.name;
+  plan->layout = layout;
+  for (ir::BufferId id = 0; id < count(program.buffers); ++id)
+    plan->buffers[id] = fusion.storage_of(id);
+  for (const ir::ValueId value : fusion.cuts) {
+    plan->buffers[fusion.temporary_of(value)] = fusion.storage_of(fusion.temporary_of(value));
+  }
+  assign_workspace(*plan);
+  return std::move(*plan);
+}
+
+}  // namespace tilewright::schedule

@@ -1,0 +1,107 @@
+#include "schedule/nest.h"
+
+#include <algorithm>
+#include <bit>
+
+#include "base/check.h"
+
+namespace tilewright::schedule {
+namespace {
+
+/// The access that the order of the loops should suit: the first of those with the most axes.
+Index leading_address(Nest& nest) {
+  const auto addresses = nest.addresses();
+  return **std::ranges::max_element(
+      addresses, {}, [](const Index* address) { return std::popcount(axes_in(*address)); });
+}
+
+bool walked_as_one(Nest& nest, const Axis& major, const Axis& minor) {
+  if (nest.counts_chunks(major) || nest.counts_chunks(minor)) return false;
+  return std::ranges::all_of(nest.addresses(), [&](const Index* address) {
+    return slope(*address, major.symbol) == slope(*address, minor.symbol) * minor.extent;
+  });
+}
+
+}  // namespace
+
+AxisSet axes_in(const Index& address) {
+  AxisSet axes = 0;
+  for (const Symbol symbol : symbols_in(address)) {
+    if (symbol.kind == Symbol::Kind::Axis) axes |= 1U << symbol.id;
+  }
+  return axes;
+}
+
+std::int64_t estimate(const Index& index) {
+  return evaluate(index, [](Symbol symbol) -> std::int64_t {
+    switch (symbol.kind) {
+      case Symbol::Kind::Size: return 509;  // Prime, so that nothing seems to divide it.
+      case Symbol::Kind::Stride: return 1 << 16;
+      case Symbol::Kind::Read: return 64;
+      case Symbol::Kind::Loop:
+      case Symbol::Kind::Axis: break;
+    }
+    return 0;
+  });
+}
+
+AxisSet Nest::outer_axes() const {
+  AxisSet axes = 0;
+  for (const Axis& axis : outer) axes |= axis.bit();
+  return axes;
+}
+
+Index Nest::volume(AxisSet axes) const {
+  const bool along_rows = (axes & reduced_axis()) != 0;
+  Index points = along_rows ? unchunked_extent.value_or(reduced->extent) : 1;
+  for (const Axis& axis : outer) {
+    if ((axes & axis.bit()) != 0 && !(along_rows && counts_chunks(axis)))
+      points = points * axis.extent;
+  }
+  return points;
+}
+
+int Nest::stages() const { return std::ranges::max(terms, {}, &Term::stage).stage; }
+
+std::vector<Index*> Nest::addresses() {
+  std::vector<Index*> found;
+  for (Output& output : outputs) found.push_back(&output.address);
+  for (Term& term : terms) {
+    if (term.op == ir::Op::Load || term.op == ir::Op::Iota) found.push_back(&term.address);
+  }
+  return found;
+}
+
+void Nest::annotate() {
+  for (Term& term : terms) {
+    term.axes = axes_in(term.address);
+    term.stage = 0;
+    for (const TermId arg : term.args) {
+      term.axes |= terms[arg].axes;
+      term.stage = std::max(term.stage, terms[arg].stage);
+    }
+    if (term.op == ir::Op::Reduce) {
+      term.axes = outer_axes();
+      ++term.stage;
+    }
+  }
+}
+
+void simplify_axes(Nest& nest) {
+  const Index lead = leading_address(nest);
+  std::ranges::stable_sort(nest.outer, std::greater(), [&](const Axis& axis) {
+    return std::abs(estimate(slope(lead, axis.symbol)));
+  });
+  for (int i = count(nest.outer) - 1; i > 0; --i) {
+    const Axis major = nest.outer[i - 1];
+    Axis& minor = nest.outer[i];
+    if (!walked_as_one(nest, major, minor)) continue;
+    for (Index* address : nest.addresses()) *address = substitute(*address, major.symbol, 0);
+    minor.extent = minor.extent * major.extent;
+    minor.capacity = minor.capacity * major.capacity;
+    nest.outer.erase(nest.outer.begin() + i - 1);
+  }
+  nest.annotate();
+}
+
+}  // namespace tilewright::schedule

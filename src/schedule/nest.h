@@ -1,0 +1,83 @@
+// A Nest is one fused iteration space, and what is computed at each of its points.
+#pragma once
+
+#include <optional>
+#include <vector>
+
+#include "ir/program.h"
+
+namespace tilewright::schedule {
+
+using TermId = int;
+/// One bit for each axis, by the id of its symbol.
+using AxisSet = unsigned;
+
+struct Axis {
+  Symbol symbol;
+  Index extent;
+  Index capacity;
+
+  [[nodiscard]] Index position() const { return index_of(symbol); }
+  [[nodiscard]] AxisSet bit() const { return 1U << symbol.id; }
+};
+
+/// One element of a value, at a point of the nest. Layout operations have become addresses.
+struct Term {
+  ir::Op op = ir::Op::Constant;
+  DType dtype = DType::Float32;
+  std::vector<TermId> args;
+  ir::Attributes attributes;
+  Index address;  ///< Linear in the axes: a Load's offset in elements, or an Iota's value.
+  SourceLocation where;
+  AxisSet axes = 0;  ///< Those it varies along.
+  int stage = 0;     ///< How many sweeps along the reduced axis must finish before it is known.
+
+  [[nodiscard]] ir::BufferId buffer() const { return std::get<ir::Load>(attributes).buffer; }
+};
+
+struct Output {
+  ir::BufferId buffer = 0;
+  Index address;
+  TermId value = 0;
+};
+
+/// The outer axes are independent, and may run in any order and on any thread. A "row" is one of
+/// their points. Every Reduce term is a function of the row, and combines along the one reduced
+/// axis. An output has an element for each row, or for each point of each row.
+///
+/// A nest may write what it reads only at the same address, and only after its last read.
+struct Nest {
+  std::vector<Axis> outer;
+  std::optional<Axis> reduced;
+  /// Set where rows are the chunks of a longer axis. The reduced extent then depends on the chunk.
+  std::optional<Index> unchunked_extent;
+  std::vector<Term> terms;  ///< Operands come first.
+  std::vector<Output> outputs;
+
+  [[nodiscard]] AxisSet outer_axes() const;
+  [[nodiscard]] AxisSet reduced_axis() const { return reduced ? reduced->bit() : 0; }
+  [[nodiscard]] AxisSet all_axes() const { return outer_axes() | reduced_axis(); }
+  /// Whether the position along this outer axis says which chunk a row is.
+  [[nodiscard]] bool counts_chunks(const Axis& axis) const {
+    return reduced && mentions(reduced->extent, axis.symbol);
+  }
+  /// The number of points that these axes span.
+  [[nodiscard]] Index volume(AxisSet axes) const;
+  /// The number of sweeps that end in reductions.
+  [[nodiscard]] int stages() const;
+  /// The addresses of the outputs, then of the terms that have one.
+  std::vector<Index*> addresses();
+
+  /// Derives `axes` and `stage` of every term.
+  void annotate();
+};
+
+AxisSet axes_in(const Index& address);
+
+/// A guess at a size or a stride, for choices that affect speed alone.
+std::int64_t estimate(const Index& index);
+
+/// Puts the outer axes in the order of memory, and merges those that every access walks as one.
+void simplify_axes(Nest& nest);
+
+}  // namespace tilewright::schedule

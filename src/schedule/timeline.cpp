@@ -1,0 +1,101 @@
+#include "schedule/timeline.h"
+
+#include <algorithm>
+
+#include "base/check.h"
+
+namespace tilewright::schedule {
+namespace {
+
+using ir::Op;
+
+/// About what it costs to write a value to memory and read it back.
+constexpr int kHeavyCost = 64;
+constexpr int kReductionCost = 16;
+constexpr int kLongestChain = 512;
+
+}  // namespace
+
+Timeline::Timeline(const ir::Program& program, const ir::Layout& layout)
+    : layout_(layout), facts_(program.nodes.size()) {
+  std::vector<Time> loops;
+  number(program.body, loops);
+  for (auto& [_, copy] : copies_)
+    copy.expires = std::min(copy.expires, next_write(copy.store->buffer, copy.stored));
+  derive_facts(program);
+}
+
+void Timeline::number(const ir::Block& block, std::vector<Time>& loops) {
+  std::vector<Copy*> copies;
+  for (const ir::Statement& statement : block) {
+    const Time now = count(times_);
+    times_.emplace(&statement, now);
+    if (const auto* define = std::get_if<ir::Define>(&statement.kind)) {
+      facts_[define->value].defined = now;
+      facts_[define->value].loop_depth = count(loops);
+    }
+    if (const auto* store = std::get_if<ir::Store>(&statement.kind)) {
+      writes_.push_back({store->buffer, now, loops});
+      copies.push_back(&copies_.emplace(store->value, Copy{store, now})->second);
+    }
+    const bool is_loop = std::holds_alternative<ir::Loop>(statement.kind);
+    if (is_loop) loops.push_back(now);
+    for (const ir::Block* inner : blocks_of(statement)) number(*inner, loops);
+    if (is_loop) loops.pop_back();
+  }
+  // After its block, a store may not have run.
+  for (Copy* copy : copies) copy->expires = count(times_) - 1;
+}
+
+Time Timeline::next_write(ir::BufferId buffer, Time after) const {
+  for (const Write& write :
+       std::span(std::ranges::upper_bound(writes_, after, {}, &Write::time), writes_.end())) {
+    if (!layout_.may_alias(buffer, write.buffer)) continue;
+    // Anywhere in a later loop, an earlier iteration may have done the write.
+    const auto loop = std::ranges::upper_bound(write.loops, after);
+    return loop == write.loops.end() ? write.time : *loop;
+  }
+  return kNever;
+}
+
+void Timeline::derive_facts(const ir::Program& program) {
+  // Each is counted from the nearest heavy, or deep, value upstream.
+  std::vector<int> light_cost(facts_.size());
+  std::vector<int> depth(facts_.size());
+  walk(program.body, [&](const ir::Statement& statement) {
+    const auto* define = std::get_if<ir::Define>(&statement.kind);
+    if (define == nullptr) return;
+    const ir::ValueId value = define->value;
+    const ir::Node& node = program.nodes[value];
+    Facts& facts = facts_[value];
+    facts.dense = is_primitive(node.op) || node.op == Op::Cast || node.op == Op::Constant ||
+                  node.op == Op::Reshape;
+    if (node.op == Op::Load) {
+      const ir::BufferId buffer = node.get<ir::Load>().buffer;
+      facts.expires = next_write(buffer, facts.defined);
+      facts.dense = buffer >= program.argument_count() ||
+                    layout_.strides[buffer] == ir::row_major_strides(program.buffers[buffer].shape);
+    }
+    for (const ir::ValueId arg : node.args) {
+      facts.expires = std::min(facts.expires, facts_[arg].expires);
+      facts.cost = std::max(facts.cost, facts_[arg].cost);
+      facts.dense &= facts_[arg].dense;
+      light_cost[value] = std::max(light_cost[value], facts_[arg].heavy ? 0 : light_cost[arg]);
+      depth[value] = std::max(depth[value], facts_[arg].deep ? 0 : depth[arg]);
+    }
+    facts.cost += node.op == Op::Reduce ? kReductionCost : info(node.op).cost;
+    light_cost[value] += info(node.op).cost;
+    facts.heavy = node.op == Op::Reduce || light_cost[value] >= kHeavyCost;
+    facts.deep = ++depth[value] == kLongestChain;
+  });
+}
+
+const ir::Store* Timeline::copy_of(ir::ValueId value, Time time) const {
+  const auto [first, last] = copies_.equal_range(value);
+  for (auto entry = first; entry != last; ++entry) {
+    if (entry->second.stored < time && time <= entry->second.expires) return entry->second.store;
+  }
+  return nullptr;
+}
+
+}  // namespace tilewright::schedule
