@@ -6,10 +6,6 @@
 namespace tilewright::prelude {
 namespace detail {
 
-template <int First, class R, int... L>
-TW_INLINE auto slice(R x, Sequence<L...>) {
-  return __builtin_shufflevector(x, x, (First + L)...);
-}
 template <int Step, class R, int... L>
 TW_INLINE auto join(R low, R high, Sequence<L...>) {
   return __builtin_shufflevector(low, high, (Step * L)...);
@@ -18,7 +14,12 @@ TW_INLINE auto join(R low, R high, Sequence<L...>) {
 /// The lanes of `x` that end up in register `Part` of a vector with `Width` lanes to a register.
 template <int Width, int Part, class V>
 TW_INLINE auto part(const V& x) {
-  return slice<Part * Width % V::kWidth>(x.r[Part * Width / V::kWidth], UpTo<Width>{});
+  const auto whole = x.r[Part * Width / V::kWidth];
+  Native<typename V::Lane, Width> piece;
+  __builtin_memcpy(&piece,
+                   reinterpret_cast<const typename V::Lane*>(&whole) + Part * Width % V::kWidth,
+                   sizeof piece);
+  return piece;
 }
 
 template <class To, class V, int... I>

@@ -178,6 +178,13 @@ TW_INLINE void stream(void* to, R x) {
 
 #endif
 
+/// Intel's processors slow all later SSE code unless this follows AVX code. g++ -O1 omits it.
+TW_INLINE void finish_vector_work() {
+#ifdef __AVX__
+  __builtin_ia32_vzeroupper();
+#endif
+}
+
 /// Makes this thread's streamed stores visible to the others.
 TW_INLINE void finish_streaming() {
 #ifdef TW_AVX2

@@ -110,7 +110,7 @@ namespace detail {
 /// inverse functions below are ln(2 size).
 template <Floats V>
 TW_INLINE V area(const V& size, const V& argument) {
-  const auto huge = size > 0x1p30F;
+  const auto huge = size > 0x1p60F;
   return log1p(blend(huge, size, argument)) +
          blend(huge, V(typename V::Lane(0.6931471805599453)), 0);
 }

@@ -79,6 +79,17 @@ struct Fold {
   TW_INLINE V all_lanes() const { return detail::fold_lanes<Op, V::kLanes / 2>(running); }
 };
 
+/// Keeps the minimum of the negations, which takes fewer instructions.
+template <Floats V>
+struct Fold<Maximum, V> {
+  static constexpr auto kIdentity = kLowest<typename V::Lane>;
+  Fold<Minimum, V> negated;
+
+  TW_INLINE void add(const V& x) { negated.add(-x); }
+  TW_INLINE V each_lane() const { return -negated.each_lane(); }
+  TW_INLINE V all_lanes() const { return -negated.all_lanes(); }
+};
+
 /// A sum whose error does not grow with its length. Blocks of `Block` terms are added plainly,
 /// and the rounding error of adding one to the total (Knuth's two-sum) starts the next.
 template <Floats V, int Block>

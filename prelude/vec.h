@@ -36,6 +36,13 @@ struct Vec<T, N, Sequence<I...>> {
   TW_INLINE Vec(T x) : r{(void(I), x - Register{})...} {}  // NOLINT(*-explicit-*)
   TW_INLINE Vec(Parts, Choose<I >= 0, Register, void>... parts) : r{parts...} {}
 
+  Vec(const Vec&) = default;
+  // By registers: left to itself, g++ copies to memory in small pieces.
+  TW_INLINE Vec& operator=(const Vec& other) {  // NOLINT(*-self-assignment)
+    ((r[I] = other.r[I]), ...);
+    return *this;
+  }
+
   /// The same bits as lanes of another type of the same size.
   template <class U>
   TW_INLINE Of<U> as() const {

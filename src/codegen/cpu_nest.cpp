@@ -1,5 +1,6 @@
 // The loops of a nest. Each term is written in the outermost loop where it can be known.
 #include <algorithm>
+#include <bit>
 
 #include "base/check.h"
 #include "codegen/cpu.h"
@@ -53,6 +54,7 @@ class NestWriter {
     while (count(scopes_) > 1) leave();
     if (std::ranges::count(schedule_.streams, 0) != count(schedule_.streams))
       out_.line("isa::finish_streaming();");
+    out_.line("isa::finish_vector_work();");
     out_.close("});");
   }
 
@@ -210,7 +212,9 @@ class NestWriter {
 
   [[nodiscard]] std::string scratch_slot(TermId id) const {
     return text("kept{}[{}{}]", id, nest_.reduced->symbol,
-                reduced_step() == 1 ? "" : text(" / {}", reduced_step()));
+                reduced_step() == 1
+                    ? ""
+                    : text(" >> {}", std::countr_zero(static_cast<unsigned>(reduced_step()))));
   }
 
   void keep(TermId id) {

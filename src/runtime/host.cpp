@@ -1,9 +1,8 @@
 #include "runtime/host.h"
 
-#include <unistd.h>
-
 #include <charconv>
 #include <cstdlib>
+#include <fstream>
 
 #include "base/check.h"
 
@@ -36,10 +35,9 @@ Host detect_host() {
     host = {{.name = "AVX2", .vector_bytes = 32}, {"-mavx2", "-mfma", "-mf16c"}};
   }
 #endif
-#ifdef _SC_LEVEL3_CACHE_SIZE
-  if (const long bytes = sysconf(_SC_LEVEL3_CACHE_SIZE); bytes > 0)
-    host.platform.shared_bytes = bytes;
-#endif
+  // Not sysconf, which adds up the caches of a whole package.
+  std::ifstream level3("/sys/devices/system/cpu/cpu0/cache/index3/size");
+  if (std::int64_t kibibytes = 0; level3 >> kibibytes) host.platform.shared_bytes = kibibytes << 10;
   return host;
 }
 

@@ -151,7 +151,7 @@ class Scheduler {
   }
 
   /// Several registers to a value hide the latency of long chains. Fewer keep big bodies from
-  /// spilling and from taking long to compile.
+  /// taking long to compile.
   void choose_lanes() {
     const Axis& axis = schedule_.lane_axis();
     int widest = 1;
@@ -166,12 +166,11 @@ class Scheduler {
                      : widest == 4 ? DType::Int32
                                    : DType::Int64;
 
-    const bool big =
-        count(nest_.terms) > 40 || costs_along(axis).step > 80 || has_strided_access(nest_, axis);
+    const bool big = count(nest_.terms) > 48 || has_strided_access(nest_, axis);
     int lanes = std::clamp((big ? 2 : 4) * platform_.vector_bytes / widest, narrowest_, 64);
     if (const auto extent = (axis.extent.constant() ? axis.extent : axis.capacity).constant()) {
       const auto is_wasteful = [&] {
-        return 8 * round_up(*extent, lanes) > 9 * round_up(*extent, lanes / 2);
+        return 4 * round_up(*extent, lanes) > 5 * round_up(*extent, lanes / 2);
       };
       while (lanes > narrowest_ && (is_wasteful() || *extent <= lanes / 2)) lanes /= 2;
     }

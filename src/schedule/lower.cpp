@@ -156,6 +156,7 @@ class Lowering {
   }
 
   TermId fetch_or_compute(ValueId value, const Element& at) {
+    if (fusion_.cuts.contains(value)) return load_cut(value, at);
     const Timeline::Facts& facts = fusion_.timeline[value];
     // Where the value is defined after the overwrite, it is one of its operands that is stale.
     const bool stale = facts.defined < facts.expires && facts.expires < now_;
@@ -165,8 +166,7 @@ class Lowering {
     }
     // Cutting below a broadcast keeps less.
     const bool cuttable = node(value).op != Op::Arrange;
-    if (fusion_.cuts.contains(value) || facts.deep ||
-        (cuttable && (stale || !worth_fusing(value, at)))) {
+    if (facts.deep || (cuttable && (stale || !worth_fusing(value, at)))) {
       return load_cut(value, at);
     }
     return compute(value, at);

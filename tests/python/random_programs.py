@@ -1,0 +1,311 @@
+"""Draws random kernels, and the memory to run them on.
+
+An exact program uses only operations whose results are fixed to the bit, so it can take any data
+and store anywhere. An approximate one takes tame data, and carries a bound on its error.
+"""
+
+import random
+from dataclasses import dataclass
+
+import numpy as np
+from ml_dtypes import finfo
+
+import tilewright as tw
+from support import DTYPES, FLOATS, NUMPY, TW, kernel_of
+
+SIZES = [2, 3, 4, 5, 7, 8, 10, 16, 17, 31, 32, 33, 64, 66, 100, 130, 300, 1100]
+LAYOUTS = ["dense"] * 4 + ["permuted", "padded", "stepped", "reversed"]
+
+
+@dataclass
+class Argument:
+    dtype: np.dtype
+    axes: list  # For each axis, its place in the program's shape, or None for size 1.
+    layout: str
+    order: list
+    pool: int  # Arguments in one pool overlap.
+    start: int
+    written: bool
+
+
+class Case:
+    """The arguments of one program."""
+
+    def __init__(self, seed, exact):
+        rng = self.rng = random.Random(seed)
+        self.shape = [2**20]
+        while np.prod(self.shape) > 30_000:
+            self.shape = [rng.choice(SIZES) for _ in range(rng.choice([1, 2, 2, 2, 3, 3, 4]))]
+        if rng.random() < 0.3:
+            self.shape[rng.randrange(len(self.shape))] = min(self.shape)  # Equal axes confuse.
+        self.dynamic = [rng.random() < 0.25 for _ in self.shape]
+        dtypes = rng.sample(DTYPES if exact else FLOATS, 2) + [np.dtype("f4")]
+        self.inputs = rng.randint(1, 3)
+        self.arguments = []
+        for i in range(self.inputs + rng.randint(1, 3)):
+            axes = [
+                axis if i == 0 or rng.random() < 0.75 else None for axis in range(len(self.shape))
+            ]
+            written = i >= self.inputs or (exact and rng.random() < 0.3)
+            layout = rng.choice(LAYOUTS if written else [*LAYOUTS, "expanded"])
+            new = Argument(
+                rng.choice(dtypes),
+                axes,
+                layout,
+                rng.sample(range(len(axes)), len(axes)),
+                i,
+                0,
+                written,
+            )
+            if exact and i > 0 and rng.random() < 0.3:
+                old = rng.choice(self.arguments)
+                new.dtype, new.pool, new.start = old.dtype, old.pool, rng.choice([0, 0, 1, 9])
+                if rng.random() < 0.6 and old.layout != "expanded":
+                    new.axes, new.layout, new.order = old.axes, old.layout, old.order
+            self.arguments.append(new)
+
+    def annotations(self):
+        return [
+            tw.Tensor(
+                [tw.DYNAMIC if a is not None and self.dynamic[a] else tw.STATIC for a in arg.axes]
+            )
+            for arg in self.arguments
+        ]
+
+    def shapes_to_try(self):
+        yield self.shape
+        if any(self.dynamic):
+            yield [
+                self.rng.choice([0, 1, 2, 9, n - 1, n + 1]) if d else n
+                for n, d in zip(self.shape, self.dynamic, strict=True)
+            ]
+
+    def memory(self, shape, draw):
+        """One array for each pool, with room for any layout and for guard elements."""
+        size = 40 + 2 * int(np.prod([n + 1 for n in shape]))
+        return {arg.pool: draw(size, arg.dtype) for arg in self.arguments}
+
+    def carve(self, shape, memory):
+        return [
+            self._carve(arg, shape, memory[arg.pool][8 + arg.start :]) for arg in self.arguments
+        ]
+
+    @staticmethod
+    def _carve(arg, program_shape, flat):
+        shape = [1 if axis is None else program_shape[axis] for axis in arg.axes]
+
+        def dense(sizes):
+            return flat[: int(np.prod(sizes))].reshape(sizes)
+
+        match arg.layout:
+            case "permuted":
+                return dense([shape[axis] for axis in arg.order]).transpose(np.argsort(arg.order))
+            case "padded":
+                return dense([n + 1 for n in shape])[tuple(slice(n) for n in shape)]
+            case "stepped":
+                return dense([*shape[:-1], 2 * shape[-1]])[..., ::2]
+            case "reversed":
+                return np.flip(dense(shape), arg.order[0])
+            case "expanded":
+                return np.broadcast_to(
+                    dense([1 if a == arg.order[0] else n for a, n in enumerate(shape)]), shape
+                )
+        return dense(shape)
+
+
+def is_unit(size):
+    return isinstance(size, int) and size == 1
+
+
+def is_float(x):
+    return NUMPY[x.dtype] in FLOATS
+
+
+def as_number(x):
+    return tw.cast(x, tw.DT_INT32) if x.dtype == tw.DT_BOOL else x
+
+
+class ExactProgram:
+    def __init__(self, seed, case, tensors):
+        self.rng = random.Random(seed)
+        self.targets = [t for t, arg in zip(tensors, case.arguments, strict=True) if arg.written]
+        self.values = list(tensors[: case.inputs])
+
+    def draw(self):
+        for _ in range(self.rng.randint(3, 14)):
+            self.step()
+        for target in self.targets:
+            self.store(target)
+
+    def step(self):
+        if self.rng.random() < 0.15:
+            self.store(self.rng.choice(self.targets))
+        else:
+            make = self.rng.choice(
+                [
+                    self.unary,
+                    self.binary,
+                    self.binary,
+                    self.select,
+                    self.cast,
+                    self.reduce,
+                    self.reduce,
+                    self.reread,
+                ]
+            )
+            self.values.append(make())
+
+    def pick(self):
+        return self.rng.choice(self.values[-3:] if self.rng.random() < 0.7 else self.values)
+
+    def pick_like(self, x):
+        return (
+            tw.cast(self.pick(), x.dtype)
+            if self.rng.random() < 0.8
+            else self.rng.choice([0, 1, 2, 3, 8])
+        )
+
+    def reread(self):
+        target = self.rng.choice(self.targets)
+        return self.rng.choice([target, tw.clone(target)])
+
+    def unary(self):
+        x = as_number(self.pick())
+        more = [tw.sqrt, tw.floor, tw.round, tw.reciprocal] if is_float(x) else [tw.bitwise_not]
+        return self.rng.choice([tw.neg, tw.abs, tw.relu, tw.sign, tw.logical_not, *more])(x)
+
+    def binary(self):
+        x = as_number(self.pick())
+        more = [tw.div] if is_float(x) else [tw.floor_div, tw.bitwise_xor, tw.bitwise_right_shift]
+        # A negated product is never fused into a sum.
+        common = [
+            tw.add,
+            tw.sub,
+            lambda a, b: -(a * b),
+            tw.maximum,
+            tw.minimum,
+            tw.remainder,
+            tw.lt,
+            tw.eq,
+        ]
+        operation = self.rng.choice(common + more)
+        result = operation(x, self.pick_like(x))
+        return -result if operation is tw.div else result  # Division by 2 is a product too.
+
+    def select(self):
+        x = as_number(self.pick())
+        return tw.where(tw.cast(self.pick(), tw.DT_BOOL), x, self.pick_like(x))
+
+    def cast(self):
+        mode, satmode = self.rng.choice(list(tw.CastMode)), self.rng.choice(list(tw.SaturationMode))
+        return tw.cast(self.pick(), TW[self.rng.choice(DTYPES)], mode, satmode)
+
+    def reduce(self, x=None, axis=None):
+        x = as_number(self.pick() if x is None else x)
+        axis = self.rng.randrange(x.dim) if axis is None else axis
+        reduce = self.rng.choice([tw.sum, tw.sum, tw.amax, tw.amin, tw.argmax, tw.argmin])
+        if reduce is tw.sum and is_float(x):  # Small whole numbers add up alike in any order.
+            x = tw.cast(tw.cast(x, tw.DT_INT8), x.dtype)
+        return reduce(x, axis, keepdim=True)
+
+    def fit(self, x, target):
+        for axis, size in enumerate(target.shape):
+            if is_unit(size) and not is_unit(x.shape[axis]):
+                x = self.reduce(x, axis)
+        x = tw.cast(x, target.dtype)
+        return tw.where(tw.full(target.shape, 1, tw.DT_BOOL), x, x)
+
+    def store(self, target):
+        if self.rng.random() < 0.2:
+            offsets = [self.rng.choice([0, 0, 1, -1, 3]) for _ in target.shape]
+            tw.assemble(tw.cast(self.pick(), target.dtype), offsets, target)
+        else:
+            target[:] = self.fit(self.pick(), target)
+
+
+@dataclass
+class Bounded:
+    tensor: tw.Tensor
+    size: float  # No element is larger.
+    error: float  # How far two right implementations can differ.
+
+
+class ApproximateProgram:
+    def __init__(self, seed, case, tensors):
+        self.rng = random.Random(seed)
+        self.values = [Bounded(tensor, 2, 0) for tensor in tensors[: case.inputs]]
+        self.targets = tensors[case.inputs :]
+
+    def draw(self):
+        """Gives the bound on the error of each output."""
+        for _ in range(self.rng.randint(3, 12)):
+            value = self.rng.choice(
+                [self.smooth, self.arithmetic, self.arithmetic, self.mean, self.normalise]
+            )()
+            if value.size < 100 and value.error < 0.02 * value.size:
+                self.values.append(value)
+        errors = []
+        for target in self.targets:
+            x = self.pick()
+            for axis, size in enumerate(target.shape):
+                x = self.mean(x, axis) if is_unit(size) else x
+            x = self.cast(x, target.dtype)
+            target[:] = x.tensor + tw.zeros(target.shape, dtype=target.dtype)
+            errors.append(x.error)
+        return errors
+
+    @staticmethod
+    def rounded(tensor, size, error, units=1):
+        return Bounded(tensor, size, error + units * size * float(finfo(NUMPY[tensor.dtype]).eps))
+
+    def pick(self):
+        return self.rng.choice(self.values[-2:] if self.rng.random() < 0.7 else self.values)
+
+    def cast(self, x, dtype):
+        return self.rounded(tw.cast(x.tensor, dtype), x.size, x.error, units=x.error > 0)
+
+    def smooth(self):
+        x = self.pick()
+        functions = [
+            tw.tanh,
+            tw.sigmoid,
+            tw.sin,
+            tw.cos,
+            tw.erf,
+            tw.atan,
+            lambda x: tw.exp(-tw.abs(x)),
+        ]
+        return self.rounded(self.rng.choice(functions)(x.tensor), 1.6, 1.2 * x.error, units=4)
+
+    def arithmetic(self):
+        a = self.pick()
+        b = self.cast(self.rng.choice(self.values), a.tensor.dtype)
+        if self.rng.random() < 0.5:
+            error = a.size * b.error + b.size * a.error + a.error * b.error
+            return self.rounded(a.tensor * b.tensor, a.size * b.size, error)
+        combine = self.rng.choice([tw.add, tw.sub, tw.maximum])
+        return self.rounded(combine(a.tensor, b.tensor), a.size + b.size, a.error + b.error)
+
+    def mean(self, x=None, axis=None):
+        x = self.cast(x or self.pick(), self.rng.choice([tw.DT_FP32, tw.DT_FP32, tw.DT_FP64]))
+        axis = self.rng.randrange(x.tensor.dim) if axis is None else axis
+        length = tw.max(x.tensor.shape[axis], 1)
+        return self.rounded(tw.sum(x.tensor, axis, True) / length, x.size, x.error, units=8)
+
+    def normalise(self):
+        x = self.cast(self.pick(), tw.DT_FP32)
+        result = tw.softmax(x.tensor, self.rng.randrange(x.tensor.dim))
+        return self.rounded(result, 1, 2.1 * x.error, units=12 + x.size)
+
+
+def exact_kernel(seed):
+    case = Case(seed, exact=True)
+    return case, kernel_of(lambda *t: ExactProgram(seed, case, t).draw(), case.annotations())
+
+
+def approximate_kernel(seed, errors):
+    """The bound on each output's error is put in `errors` when the kernel is first called."""
+    case = Case(seed, exact=False)
+    return case, kernel_of(
+        lambda *t: errors.extend(ApproximateProgram(seed, case, t).draw()), case.annotations()
+    )

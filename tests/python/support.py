@@ -1,0 +1,178 @@
+"""What the tests share: dtypes, awkward data, and kernels of any number of arguments."""
+
+import ctypes
+import inspect
+import mmap
+import os
+import subprocess
+import sys
+import textwrap
+
+import numpy as np
+from ml_dtypes import bfloat16, finfo
+
+import tilewright as tw
+
+TW = {
+    np.dtype(numpy): ours
+    for numpy, ours in [
+        (np.float32, tw.DT_FP32),
+        (np.float64, tw.DT_FP64),
+        (np.float16, tw.DT_FP16),
+        (bfloat16, tw.DT_BF16),
+        (np.int8, tw.DT_INT8),
+        (np.int16, tw.DT_INT16),
+        (np.int32, tw.DT_INT32),
+        (np.int64, tw.DT_INT64),
+        (np.uint8, tw.DT_UINT8),
+        (np.uint16, tw.DT_UINT16),
+        (np.uint32, tw.DT_UINT32),
+        (np.uint64, tw.DT_UINT64),
+        (np.bool_, tw.DT_BOOL),
+    ]
+}
+NUMPY = {ours: numpy for numpy, ours in TW.items()}
+DTYPES = list(TW)
+FLOATS, INTEGERS, BOOL = DTYPES[:4], DTYPES[4:12], DTYPES[12]
+
+
+def kernel_of(body, annotations):
+    """A kernel that passes its tensors to `body`. A number stands for that many `Tensor()`."""
+    if isinstance(annotations, int):
+        annotations = [tw.Tensor()] * annotations
+
+    def kernel(*tensors):
+        body(*tensors)
+
+    kernel.__signature__ = inspect.Signature(
+        inspect.Parameter(f"t{i}", inspect.Parameter.POSITIONAL_ONLY, annotation=annotation)
+        for i, annotation in enumerate(annotations)
+    )
+    return tw.jit(kernel)
+
+
+def both_ways(formula, inputs, like, dynamic=False):
+    """Yields what the compiled kernel makes of `formula`, then what the evaluator does.
+
+    The formula gives a list of tensors, with the shapes and dtypes of the arrays in `like`.
+    """
+
+    def body(*tensors):
+        results = formula(*tensors[: len(inputs)])
+        for out, result in zip(tensors[len(inputs) :], results, strict=True):
+            out[:] = result
+
+    def annotation(array):
+        return tw.Tensor([tw.DYNAMIC if dynamic and n != 1 else tw.STATIC for n in array.shape])
+
+    kernel = kernel_of(body, [annotation(array) for array in [*inputs, *like]])
+    for run in (kernel, kernel.reference):
+        outputs = [np.full(array.shape, 77).astype(array.dtype) for array in like]
+        run(*inputs, *outputs)
+        yield outputs
+
+
+def check(formula, inputs, expected, dynamic=False, **tolerance):
+    """Asserts that a formula with one result gives `expected`, exactly unless told otherwise."""
+    for (result,) in both_ways(lambda *x: [formula(*x)], inputs, [expected], dynamic):
+        if tolerance:
+            np.testing.assert_allclose(result.astype(float), expected.astype(float), **tolerance)
+        else:
+            assert_same(result, expected)
+
+
+def assert_same(actual, expected, what=""):
+    """Equal to the bit, except that any NaN will do for another."""
+    assert (actual.dtype, actual.shape) == (expected.dtype, expected.shape), what
+    bits = f"u{actual.itemsize}"
+    with np.errstate(invalid="ignore"):
+        wrong = (actual.view(bits) != expected.view(bits)) & (
+            (actual == actual) | (expected == expected)
+        )
+    if wrong.any():
+        place = tuple(np.argwhere(wrong)[0].tolist())
+        raise AssertionError(
+            f"{what}: {wrong.sum()} wrong; at {place}, {actual[place]!r} is not {expected[place]!r}"
+        )
+
+
+def edge_values(dtype):
+    if dtype == BOOL:
+        return np.array([False, True])
+    if dtype in INTEGERS:
+        limits = np.iinfo(dtype)
+        small = [0, 1, 2, 3, 5, 7, 8, 15, 16, 31, 32, 33, 63, 64, 65, 100, -1, -2, -3, -7, -64]
+        values = [
+            *small,
+            limits.min,
+            limits.min + 1,
+            limits.max - 1,
+            limits.max,
+            limits.max // 2 + 1,
+        ]
+        return np.array([v for v in values if limits.min <= v <= limits.max], dtype)
+    limits = finfo(dtype)
+    sizes = [0, 0.3, 0.5, 1, 1.5, 2, 2.5, 3, 7, 100.25, 260, np.inf]
+    sizes += [float(x) for x in (limits.max, limits.smallest_normal, limits.smallest_subnormal)]
+    return np.array([*sizes, *(-float(x) for x in sizes), np.nan]).astype(dtype)
+
+
+def awkward(rng, shape, dtype, edges=0.2):
+    """Ordinary values, with a share of edge cases among them."""
+    if dtype in FLOATS:
+        plain = (rng.standard_normal(shape) * 4).astype(dtype)
+    else:
+        plain = rng.integers(0, 2, shape) if dtype == BOOL else rng.integers(-100, 100, shape)
+    return np.where(
+        rng.random(shape) < edges, rng.choice(edge_values(dtype), shape), plain.astype(dtype)
+    )
+
+
+def ulp_errors(result, exact):
+    """Errors in units of the last place of `result`. A wrong NaN or sign is infinitely wrong."""
+    limits = finfo(result.dtype)
+    with np.errstate(all="ignore"):
+        got = result.astype(exact.dtype)
+        beyond = np.ldexp(exact.dtype.type(1), limits.maxexp)
+        exponent = np.frexp(np.clip(abs(exact), float(limits.smallest_normal), float(limits.max)))[
+            1
+        ]
+        distance = np.clip(got, -beyond, beyond) - np.clip(exact, -beyond, beyond)
+        errors = abs(np.ldexp(np.where(got == exact, 0, distance), limits.nmant + 1 - exponent))
+    errors[np.isnan(errors) | (np.signbit(got) != np.signbit(exact))] = np.inf
+    errors[np.isnan(got) & np.isnan(exact)] = 0
+    return errors
+
+
+def fenced(values, at_end=True):
+    """A copy that ends, or starts, against a page that cannot be touched."""
+    pages = -(-values.nbytes // mmap.PAGESIZE) * mmap.PAGESIZE
+    memory = np.frombuffer(mmap.mmap(-1, pages + 2 * mmap.PAGESIZE), np.uint8)
+    for fence in (0, pages + mmap.PAGESIZE):
+        address = ctypes.c_void_p(memory.ctypes.data + fence)
+        assert ctypes.CDLL(None).mprotect(address, mmap.PAGESIZE, 0) == 0
+    start = mmap.PAGESIZE + (pages - values.nbytes if at_end else 0)
+    copy = memory[start : start + values.nbytes].view(values.dtype).reshape(values.shape)
+    copy[...] = values
+    return copy
+
+
+def start_script(folder, source, **environment):
+    script = folder / "script.py"
+    script.write_text(textwrap.dedent(source))
+    return subprocess.Popen(
+        [sys.executable, script], env=os.environ | environment, stdout=subprocess.PIPE, text=True
+    )
+
+
+def output_of(process):
+    try:
+        output, _ = process.communicate(timeout=120)
+    finally:
+        process.kill()
+    assert process.returncode == 0
+    return output
+
+
+def run_script(folder, source, **environment):
+    return output_of(start_script(folder, source, **environment))
