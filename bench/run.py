@@ -119,15 +119,14 @@ def main(words: list[str]) -> None:
         ratios.append(min(steady[peer] for peer in PEERS) / steady[OURS])
         table.add_row(case.name, *(f"{s * 1e6:.1f}" for s in steady.values()), f"{ratios[-1]:.2f}")
     console.print(table)
-    console.print(
-        f"The fastest peer's time over ours, geometric mean: {statistics.geometric_mean(ratios):.2f}"
-    )
+    console.print(f"Geometric mean of the ratios: {statistics.geometric_mean(ratios):.2f}")
     # The first case also pays for starting each framework's compiler.
     if later := first_calls[1:]:
         for peer in PEERS[1:]:
             shares = [first[OURS] / first[peer] for first in later]
             console.print(
-                f"Our first call over that of {peer}: median {statistics.median(shares):.2f}, worst {max(shares):.2f}"
+                f"Our first call over that of {peer}: "
+                f"median {statistics.median(shares):.2f}, worst {max(shares):.2f}"
             )
 
 

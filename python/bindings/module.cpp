@@ -17,8 +17,8 @@ namespace {
 template <class Thrown>
 nb::handle bind_error(nb::module_& module, const std::string& name, const char* doc,
                       nb::handle bases) {
-  PyObject* type =
-      PyErr_NewExceptionWithDoc(("tilewright." + name).c_str(), doc, bases.ptr(), nullptr);
+  PyObject* type = PyErr_NewExceptionWithDoc(
+      (PyModule_GetName(module.ptr()) + ("." + name)).c_str(), doc, bases.ptr(), nullptr);
   module.attr(name.c_str()) = nb::handle(type);
   nb::register_exception_translator(
       [](const std::exception_ptr& thrown, void* python_type) {

@@ -3,7 +3,6 @@
 import dataclasses
 import enum
 import types
-from collections.abc import Hashable
 
 # Their printed form does not say what they do, and their address could be used again.
 _BY_IDENTITY = (type, enum.Enum, types.FunctionType, types.BuiltinFunctionType, types.ModuleType)
@@ -13,7 +12,7 @@ class HoldsTensorError(Exception):
     """An array's contents cannot be compared cheaply, so none may shape a build."""
 
 
-def fingerprint(value: object, within: tuple[int, ...] = ()) -> Hashable:
+def fingerprint(value: object, within: tuple[int, ...] = ()) -> object:
     """Containers and plain objects compare by their parts, so that a mutation rebuilds."""
     if isinstance(value, _BY_IDENTITY):
         return type(value), value
@@ -24,7 +23,7 @@ def fingerprint(value: object, within: tuple[int, ...] = ()) -> Hashable:
     if id(value) in within:
         return within.index(id(value))
 
-    def each(*parts: object) -> Hashable:
+    def each(*parts: object) -> object:
         return type(value), *(fingerprint(part, (*within, id(value))) for part in parts)
 
     if isinstance(value, list | tuple | set | frozenset):

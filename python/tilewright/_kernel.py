@@ -4,7 +4,7 @@ import contextvars
 import functools
 import inspect
 import itertools
-from collections.abc import Callable, Hashable
+from collections.abc import Callable
 from typing import Any, NoReturn
 
 from tilewright import _core
@@ -44,7 +44,7 @@ class Kernel(_core.Launcher):
         self._defaults = {
             name: p.default for name, p in parameters.items() if p.default is not p.empty
         }
-        self._identities: dict[Hashable, int] = {}
+        self._identities: dict[object, int] = {}
         self._numbers = itertools.count()
         dynamic_axes = [tensor.dynamic_axes for tensor in self._tensors]
         super().__init__(self.__name__, *self._place, list(parameters), dynamic_axes)
@@ -86,7 +86,8 @@ class Kernel(_core.Launcher):
             if self._function(*call.args, **call.kwargs) is not None:
                 file, line = self._place
                 raise _core.UserError(
-                    f"{file}:{line}: {self.__name__}: a kernel cannot return a value; write it to an argument, as in `out[:] = ...`"
+                    f"{file}:{line}: {self.__name__}: a kernel cannot return a value; "
+                    "write it to an argument, as in `out[:] = ...`"
                 )
             return trace.builder.finish()
 
@@ -96,7 +97,7 @@ class Kernel(_core.Launcher):
         except HoldsTensorError:
             raise error(
                 self.__name__,
-                "a tensor was passed for a build-time parameter; annotate its parameter as Tensor()",
+                "a tensor was passed for a build-time parameter; annotate it as Tensor()",
             ) from None
         return self._identities.setdefault(key, next(self._numbers))
 

@@ -43,7 +43,7 @@ class TensorParameter:
             if not isinstance(axis, Axis) or (isinstance(axis, int) and axis < 0):
                 raise error(
                     "jit",
-                    f"{axis!r}, in the shape of '{name}', is not a size, DYNAMIC, STATIC or a final ...",
+                    f"{axis!r}, in the shape of '{name}', is not a size, DYNAMIC or STATIC",
                 )
         has_markers = any(not isinstance(axis, int) for axis in axes)
         return cls(name, tuple(axes), open_ended or has_markers, dtype, annotation.format)

@@ -54,7 +54,7 @@ class Tensor:
         kinds = {"shape": list | tuple, "dtype": DataType, "name": str, "format": TileOpFormat}
         keywords: dict[str, Any] = {}
         for item in items if isinstance(items, tuple) else (items,):
-            names = [name for name, kind in kinds.items() if isinstance(item, kind)]  # type: ignore[arg-type]
+            names = [name for name, kind in kinds.items() if isinstance(item, kind)]
             if names:
                 keywords[names[0]] = item
             elif isinstance(item, dict):

@@ -39,7 +39,7 @@ class Case:
         if rng.random() < 0.3:
             self.shape[rng.randrange(len(self.shape))] = min(self.shape)  # Equal axes confuse.
         self.dynamic = [rng.random() < 0.25 for _ in self.shape]
-        dtypes = rng.sample(DTYPES if exact else FLOATS, 2) + [np.dtype("f4")]
+        dtypes = [*rng.sample(DTYPES if exact else FLOATS, 2), np.dtype("f4")]
         self.inputs = rng.randint(1, 3)
         self.arguments = []
         for i in range(self.inputs + rng.randint(1, 3)):

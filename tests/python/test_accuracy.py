@@ -1,4 +1,4 @@
-"""Each function is within its bound, on a dense sample, against NumPy and SciPy in higher precision."""
+"""Each function is within its bound, on a dense sample, against NumPy in higher precision."""
 
 import shutil
 

@@ -1,4 +1,4 @@
-"""One test for each kind of fault that other compilers have shipped. The cache's are in test_cache."""
+"""Each kind of fault that other compilers have shipped. The cache's are in test_cache."""
 
 import mmap
 
@@ -203,9 +203,10 @@ def test_bits_do_not_depend_on_threads_or_addresses(tmp_path):
         import hashlib, os
         import numpy as np
         import tilewright as tw
+        from tilewright import Tensor as T
 
         @tw.jit
-        def sums(x: tw.Tensor(), rows: tw.Tensor(), columns: tw.Tensor(), flat: tw.Tensor(), total: tw.Tensor()):
+        def sums(x: T, rows: T, columns: T, flat: T, total: T):
             rows[:] = tw.sum(tw.softmax(x, 1) * x, 1)
             columns[:] = tw.sum(x, 0)
             total[:] = tw.sum(tw.sin(flat), 0)
