@@ -71,6 +71,12 @@ TW_INLINE bool any(R mask) {
   return found;
 }
 
+/// The products of 32-bit lanes that hold 8-bit numbers.
+template <class R>
+TW_INLINE R small_product(R a, R b) {
+  return a * b;
+}
+
 /// Converts each lane to a type twice as wide.
 template <class To, class R>
 TW_INLINE auto widen(R x) {
@@ -109,6 +115,9 @@ TW_INLINE F64 greater(F64 a, F64 b) { return __builtin_ia32_maxpd256(a, b); }
 TW_INLINE F32 sqrt(F32 x) { return __builtin_ia32_sqrtps256(x); }
 TW_INLINE F64 sqrt(F64 x) { return __builtin_ia32_sqrtpd256(x); }
 #endif
+TW_INLINE I32 small_product(I32 a, I32 b) {
+  return __builtin_ia32_pmaddwd256(Native<i16, 16>(a), Native<i16, 16>(b & 0xffff));
+}
 TW_INLINE bool any(I32 mask) { return __builtin_ia32_movmskps256(F32(mask)) != 0; }
 TW_INLINE bool any(Native<i64, 4> mask) { return __builtin_ia32_movmskpd256(F64(mask)) != 0; }
 

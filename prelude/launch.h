@@ -8,16 +8,32 @@ namespace tilewright::prelude {
 /// Runs the tasks [first, last) of a nest.
 using TaskRange = void (*)(const void* body, i64 first, i64 last);
 
+/// The first index that was found to be out of range.
+struct Fault {
+  int site = -1;
+  bool negative = false;
+  i64 position = 0;
+  i64 limit = 0;
+};
+
 struct Launch {
   void* const* arguments;
   const i64* symbols;  ///< The dynamic sizes, then the strides that the build left open.
   char* workspace;
-  /// Runs every task once. `cycles` estimates their total, and decides how many threads take part.
+  char* private_workspaces;  ///< One for each thread, for what parallel loops declare.
+  i64 private_bytes;
+  Fault* fault;
+  /// These run every task, or iteration, once. `cycles` estimates their total, and decides how
+  /// many threads take part. Inside either, both stay on the calling thread.
   void (*run_tasks)(TaskRange range, const void* body, i64 tasks, i64 cycles);
+  void (*run_iterations)(TaskRange range, const void* body, i64 trips, i64 cycles);
+  int (*worker)();
+
+  char* private_workspace() const { return private_workspaces + worker() * private_bytes; }
 };
 
 template <class Body>
-[[gnu::flatten]] void run_range(const void* body, i64 first, i64 last) {
+void run_range(const void* body, i64 first, i64 last) {
   // A copy, so that the captures live in registers and no store can alias them.
   const Body local = *static_cast<const Body*>(body);
   local(first, last);
@@ -26,6 +42,11 @@ template <class Body>
 template <class Body>
 TW_INLINE void parallel_for(const Launch& launch, i64 tasks, i64 cycles, const Body& body) {
   launch.run_tasks(run_range<Body>, &body, tasks, cycles);
+}
+
+template <class Body>
+TW_INLINE void parallel_loop(const Launch& launch, i64 trips, i64 cycles, const Body& body) {
+  launch.run_iterations(run_range<Body>, &body, trips, cycles);
 }
 
 TW_INLINE constexpr i64 min(i64 a, i64 b) { return a < b ? a : b; }

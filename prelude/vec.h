@@ -84,6 +84,9 @@ struct Vec<T, N, Sequence<I...>> {
   TW_INLINE friend Vec mul_add(const Vec& a, const Vec& b, const Vec& c) {
     return {{}, isa::mul_add(a.r[I], b.r[I], c.r[I])...};
   }
+  TW_INLINE friend Vec small_product(const Vec& a, const Vec& b) {
+    return {{}, isa::small_product(a.r[I], b.r[I])...};
+  }
   TW_INLINE friend Vec sqrt(const Vec& x) { return {{}, isa::sqrt(x.r[I])...}; }
 
   /// Clamps from one side. A NaN in `x` passes through.

@@ -39,6 +39,14 @@ class Value {
   int id_;
 };
 
+enum class ScatterMode : std::uint8_t { Replace, Add, Multiply };
+
+struct Scattering {
+  ScatterMode mode = ScatterMode::Replace;
+  bool skip_negative = false;    ///< Otherwise a negative position fails the call.
+  std::string name = "scatter";  ///< For errors.
+};
+
 /// Memory: an argument of the kernel, or a local tensor. Accesses take effect in program order.
 class Buffer {
  public:
@@ -53,6 +61,13 @@ class Buffer {
   void assign(const Value& value) const;
   /// Copies the valid box of `value` to `offsets`, less whatever would fall outside the buffer.
   void store(const Value& value, const std::vector<Index>& offsets) const;
+  /// Like `store`, but adds.
+  void accumulate(const Value& value, const std::vector<Index>& offsets) const;
+  /// Stores each element of `source` where `positions` says along `axis`, in row-major order.
+  void scatter(int axis, const Value& positions, const Value& source,
+               const Scattering& how = {}) const;
+  /// Another name for the same bytes. An argument that has one must be row-major.
+  [[nodiscard]] Buffer alias(DType dtype, const Shape& shape) const;
 
  private:
   friend class Draft;
@@ -80,7 +95,8 @@ class Number {
   // NOLINTBEGIN(*-explicit-*): these stand wherever a number does.
   template <std::integral T>
   Number(T value)
-      : whole_(value), above_int64_(std::unsigned_integral<T> && *whole_.constant() < 0) {}
+      : whole_(static_cast<std::int64_t>(value)),
+        above_int64_(std::unsigned_integral<T> && *whole_.constant() < 0) {}
   Number(double value) : real_(value) {}
   Number(Index value) : whole_(std::move(value)) {}
   // NOLINTEND(*-explicit-*)
@@ -104,8 +120,9 @@ class Builder {
   Value full(const Shape& shape, const Number& value, DType dtype);
 
   /// A run-time loop over Python's range(start, stop, step). `body` is called once, now.
+  /// `parallel` promises that no iteration touches a part of an argument that another writes.
   void loop(const Index& start, const Index& stop, std::int64_t step,
-            const std::function<void(const Index&)>& body);
+            const std::function<void(const Index&)>& body, bool parallel = false);
   /// A run-time branch on whether `condition` is not zero.
   void branch(const Index& condition, const std::function<void()>& then,
               const std::function<void()>& otherwise = {});
@@ -121,6 +138,7 @@ class Builder {
   Program finish();
 
  private:
+  friend class Draft;
   std::shared_ptr<Draft> draft_;
 };
 

@@ -17,7 +17,8 @@ class Error : public std::runtime_error {
   using std::runtime_error::runtime_error;
 };
 
-/// A mistake in a kernel or in the arguments of a call. No argument has been changed.
+/// A mistake in a kernel or in the arguments of a call. No argument has been changed, unless
+/// the mistake is an index out of range, which only the run can find.
 class UserError : public Error {
  public:
   using Error::Error;

@@ -1,6 +1,5 @@
 #pragma once
 
-#include <compare>
 #include <concepts>
 #include <cstdint>
 #include <memory>
@@ -18,14 +17,12 @@ class Index {
   template <std::integral T>
   Index(T value) : offset_(static_cast<std::int64_t>(value)) {}  // NOLINT(*-explicit-*)
 
+  Index(bool) = delete;
+
   /// The value, if it is known while the kernel is built.
   [[nodiscard]] std::optional<std::int64_t> constant() const {
     return terms_ ? std::nullopt : std::optional(offset_);
   }
-
-  /// These compare expressions. To compare values at run time, see `less` and `equal`.
-  bool operator==(const Index& other) const { return (*this <=> other) == 0; }
-  std::strong_ordering operator<=>(const Index& other) const;
 
  private:
   friend struct Polynomial;
@@ -42,7 +39,7 @@ Index operator/(const Index& a, const Index& b);
 Index operator%(const Index& a, const Index& b);
 Index min(const Index& a, const Index& b);
 Index max(const Index& a, const Index& b);
-/// These give 1 or 0.
+/// These give 1 or 0. There are no comparison operators, whose bool could not wait for the run.
 Index less(const Index& a, const Index& b);
 Index equal(const Index& a, const Index& b);
 

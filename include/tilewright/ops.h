@@ -81,11 +81,34 @@ Value softmax(const Value& x, int axis);
 /// Over the last axis.
 Value rms_norm(const Value& x, const std::optional<Value>& gamma = {}, double epsilon = 1e-6);
 
-/// The box of size `shape` at `offsets`. What overhangs `x` is outside the valid shape, and a
-/// negative offset leaves nothing inside it.
-Value view(const Value& x, const Shape& shape, const std::vector<Index>& offsets);
+Value cumsum(const Value& x, int axis);
+Value cumprod(const Value& x, int axis);
+/// The INT32 positions of a stable sort, with NaN greatest. `count` keeps only the first few.
+Value argsort(const Value& x, int axis, bool descending = false,
+              const std::optional<Index>& count = {});
+
+/// [..., M, K] by [..., K, N], over the valid K. The leading axes broadcast. INT8 gives INT32, and
+/// the 16-bit floats give FP32.
+Value matmul(const Value& a, const Value& b);
+
+/// The box of size `shape` at `offsets`. What overhangs the end of `x` is outside the valid shape,
+/// unless that is given. Valid elements that `x` does not have are zeros.
+Value view(const Value& x, const Shape& shape, const std::vector<Index>& offsets,
+           const std::optional<Shape>& valid_shape = {});
 Value permute(const Value& x, const std::vector<int>& axes);
+Value unsqueeze(const Value& x, int axis);
+/// Repeats the axes of size 1.
+Value expand(const Value& x, const Shape& shape);
 /// Row-major, over the whole shape. Elements outside the valid shape become zeros.
 Value reshape(const Value& x, const Shape& shape);
+/// The same bytes as another dtype. The last axis grows or shrinks to suit.
+Value reinterpret(const Value& x, DType dtype);
+Value concat(const std::vector<Value>& pieces, int axis);
+
+/// Each element's INT64 position along `axis`.
+Value positions_in(const Value& x, int axis);
+/// The elements of `x` that `positions` names along `axis`. One out of range fails the call with
+/// an error that begins with `name`.
+Value gather(const Value& x, int axis, const Value& positions, std::string_view name = "gather");
 
 }  // namespace tilewright

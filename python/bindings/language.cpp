@@ -8,6 +8,7 @@
 #include "base/dtypes.h"
 #include "base/polynomial.h"
 #include "bindings.h"
+#include "builder/draft.h"
 #include "tilewright/ops.h"
 
 namespace tilewright::python {
@@ -16,7 +17,11 @@ namespace {
 void bind_enums(nb::module_& module) {
   nb::enum_<DType> dtypes(module, "DType");
   for (const DTypeInfo& row : kDTypes) dtypes.value(std::string(row.name).c_str(), row.dtype);
-  module.def("bytes_of", bytes_of);
+  module.def("bytes_of", bytes_of).def("is_float", [](DType dtype) { return is(dtype, kFloats); });
+  nb::enum_<ScatterMode>(module, "ScatterMode")
+      .value("NONE", ScatterMode::Replace)
+      .value("ADD", ScatterMode::Add)
+      .value("MULTIPLY", ScatterMode::Multiply);
   nb::enum_<CastMode>(module, "CastMode")
       .value("CAST_NONE", CastMode::None)
       .value("CAST_RINT", CastMode::Rint)
@@ -36,6 +41,7 @@ void bind_index(nb::module_& module) {
       .def(nb::init<std::int64_t>())
       .def("constant", &Index::constant)
       .def("is_symbol", [](const Index& index) { return as_symbol(index).has_value(); })
+      .def("weight", weight_of)
       .def("add", Binary{operator+})
       .def("sub", Binary{operator-})
       .def("mul", Binary{operator*})
@@ -53,6 +59,14 @@ void bind_index(nb::module_& module) {
       .def(nb::init<Index>());
 }
 
+/// Python's control flow is not nested in callbacks, so it drives the builder's scopes itself.
+template <class Result, class... Args>
+auto on_draft(Result (Draft::*method)(Args...)) {
+  return [method](const Builder& builder, Args... args) {
+    return (Draft::of(builder).*method)(std::move(args)...);
+  };
+}
+
 void bind_builder(nb::module_& module) {
   nb::class_<Value>(module, "Value")
       .def_prop_ro("dtype", &Value::dtype)
@@ -63,13 +77,34 @@ void bind_builder(nb::module_& module) {
       .def_prop_ro("shape", &Buffer::shape)
       .def("load", &Buffer::load)
       .def("assign", &Buffer::assign)
-      .def("store", &Buffer::store);
+      .def("store", &Buffer::store)
+      .def("read", &Buffer::read)
+      .def("accumulate", &Buffer::accumulate)
+      .def("alias", &Buffer::alias)
+      .def("scatter",
+           [](const Buffer& buffer, int axis, const Value& positions, const Value& source,
+              ScatterMode mode, bool skip_negative, const std::string& name) {
+             buffer.scatter(axis, positions, source, {mode, skip_negative, name});
+           });
+  nb::class_<Draft::Scope>(module, "Scope").def(nb::init<>());
   nb::class_<Program>(module, "Program").def("text", &Program::text);
   nb::class_<Builder>(module, "Builder")
       .def("__init__", [](Builder* self, const std::string& name, const std::filesystem::path& file,
                           int line) { new (self) Builder(name, {file, line}); })
       .def("argument", &Builder::argument)
-      .def("local", &Builder::local)
+      .def("declare_local", on_draft(&Draft::declare_local))
+      .def("enter", on_draft(&Draft::enter))
+      .def("leave", on_draft(&Draft::leave))
+      .def("enter_loop", on_draft(&Draft::enter_loop))
+      .def("add_loop", on_draft(&Draft::add_loop))
+      .def("add_branch", on_draft(&Draft::add_branch))
+      .def("pin", on_draft(&Draft::pin))
+      .def("discard_statements", on_draft(&Draft::discard_statements))
+      .def("in_scope", [](const Builder& builder,
+                          const Index& index) { return Draft::of(builder).in_scope(index); })
+      .def("same", [](const Builder& builder, const Index& a,
+                      const Index& b) { return Draft::of(builder).rename(a - b) == 0; })
+      .def_static("is_known_at_launch", is_known_at_launch)
       .def("full", &Builder::full)
       .def("require_equal", &Builder::require_equal)
       .def("describe", &Builder::describe)
@@ -98,7 +133,21 @@ void bind_operations(nb::module_& module) {
       .def("argmin", argmin)
       .def("softmax", softmax)
       .def("rms_norm", rms_norm, nb::arg("x"), nb::arg("gamma").none(), nb::arg("epsilon"))
-      .def("reshape", reshape);
+      .def("cumsum", cumsum)
+      .def("cumprod", cumprod)
+      .def("argsort", argsort, nb::arg("x"), nb::arg("axis"), nb::arg("descending"),
+           nb::arg("count").none())
+      .def("matmul", matmul)
+      .def("view", view, nb::arg("x"), nb::arg("shape"), nb::arg("offsets"),
+           nb::arg("valid_shape").none())
+      .def("permute", permute)
+      .def("unsqueeze", unsqueeze)
+      .def("expand", expand)
+      .def("reshape", reshape)
+      .def("reinterpret", reinterpret)
+      .def("concat", concat)
+      .def("positions_in", positions_in)
+      .def("gather", gather);
 }
 
 }  // namespace

@@ -55,9 +55,7 @@ class Launcher {
   auto with_kernel(nb::handle self, const nb::args& args, const nb::kwargs& keywords,
                    const Use& use) {
     Frame frame(dynamic_axes_.size());
-    if (!match_constants(self, args, keywords, frame)) self.attr("_refuse")(args, keywords);
-    for (size_t i = 0; i < dynamic_axes_.size(); ++i) add_tensor(i, args[i], frame);
-    for (const nb::handle constant : frame.constants) add_constant(self, constant, frame);
+    read_call(self, args, keywords, frame);
     auto found = kernels_.find(std::string_view(frame.key));
     if (found == kernels_.end()) {
       const Kernel kernel = trace(self, frame);
@@ -66,7 +64,21 @@ class Launcher {
     return use(found->second, frame.tensors);
   }
 
+  /// Runs the kernel's body again, for what it does on the way.
+  void retrace(nb::handle self, const nb::args& args, const nb::kwargs& keywords) const {
+    Frame frame(dynamic_axes_.size());
+    read_call(self, args, keywords, frame);
+    trace(self, frame);
+  }
+
  private:
+  void read_call(nb::handle self, const nb::args& args, const nb::kwargs& keywords,
+                 Frame& frame) const {
+    if (!match_constants(self, args, keywords, frame)) self.attr("_refuse")(args, keywords);
+    for (size_t i = 0; i < dynamic_axes_.size(); ++i) add_tensor(i, args[i], frame);
+    for (const nb::handle constant : frame.constants) add_constant(self, constant, frame);
+  }
+
   bool match_constants(nb::handle self, const nb::args& args, const nb::kwargs& keywords,
                        Frame& frame) const {
     if (args.size() < dynamic_axes_.size() || args.size() > parameters_.size()) return false;
@@ -159,7 +171,9 @@ void bind_launcher(nb::module_& module) {
       .def("__call__", method<launch>)
       .def("_reference", method<&Kernel::reference>)
       .def("_cpu_source", method<&Kernel::source>)
-      .def("_explain", method<&Kernel::explain>);
+      .def("_explain", method<&Kernel::explain>)
+      .def("_retrace", [](nb::pointer_and_handle<Launcher> self, const nb::args& args,
+                          const nb::kwargs& keywords) { self.p->retrace(self.h, args, keywords); });
 }
 
 }  // namespace tilewright::python

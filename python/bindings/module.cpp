@@ -4,11 +4,13 @@
 #include <nanobind/stl/vector.h>
 
 #include "bindings.h"
+#include "driver/dispatcher.h"
 #include "jit/cache.h"
 #include "jit/toolchain.h"
 #include "runtime/host.h"
 #include "runtime/threads.h"
 #include "tilewright/error.h"
+#include "tiling/chips.h"
 
 namespace tilewright::python {
 namespace {
@@ -63,6 +65,17 @@ void bind_environment(nb::module_& module) {
            })
       .def_prop_ro("compiler", &jit::Toolchain::compiler)
       .def_prop_ro("flags", &jit::Toolchain::flags);
+  using tiling::Chip;
+  nb::class_<Chip>(module, "Chip")
+      .def_ro("unified_buffer", &Chip::unified_buffer)
+      .def_ro("l0a", &Chip::l0a)
+      .def_ro("l0b", &Chip::l0b)
+      .def_ro("l0c", &Chip::l0c)
+      .def_ro("l1", &Chip::l1)
+      .def_ro("bias", &Chip::bias)
+      .def_ro("scale", &Chip::scale);
+  module.def("find_chip", tiling::find_chip)
+      .def("latest_build_seconds", Dispatcher::latest_build_seconds);
   module.def("instruction_set", [] { return runtime::detect_host().platform.name; })
       .def("available_threads", runtime::available_threads)
       .def("installation", jit::installation);

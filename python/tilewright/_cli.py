@@ -1,10 +1,9 @@
 """The `tilewright` command."""
 
-import runpy
+import os
 import subprocess
 import sys
 from importlib import metadata
-from pathlib import Path
 from typing import Any
 
 import click
@@ -12,6 +11,7 @@ import numpy as np
 
 import tilewright
 from tilewright import _core
+from tilewright._host_device import MODULES
 
 
 class _Commands(click.Group):
@@ -19,8 +19,6 @@ class _Commands(click.Group):
         try:
             return super().invoke(ctx)
         except _core.Error as failure:
-            if ctx.invoked_subcommand == "run":
-                raise  # The script's own traceback says more.
             raise click.ClickException(str(failure)) from failure
 
 
@@ -42,26 +40,19 @@ def _megabytes(size: int) -> str:
 @click.argument("script", type=click.Path(exists=True, dir_okay=False))
 @click.argument("args", nargs=-1, type=click.UNPROCESSED)
 def run(script: str, args: tuple[str, ...]) -> None:
-    """Run a Python script in which `import pypto` gives Tilewright's language."""
-    sys.modules["pypto"] = tilewright
-    sys.modules["pypto.frontend"] = tilewright.frontend
-    sys.argv = [script, *args]
-    sys.path.insert(0, str(Path(script).resolve().parent))
-    runpy.run_path(script, run_name="__main__")
+    """Run a script that was written for an NPU: `pypto` is Tilewright, and "npu" the host."""
+    path = os.pathsep.join(filter(None, [str(MODULES), os.environ.get("PYTHONPATH")]))
+    os.execve(
+        sys.executable, [sys.executable, "--", script, *args], os.environ | {"PYTHONPATH": path}
+    )
 
 
 @main.group(invoke_without_command=True)
-@click.option("--clear", "clearing", is_flag=True, help="The same as `cache clear`.")
 @click.pass_context
-def cache(ctx: click.Context, clearing: bool) -> None:
-    """Show or clear the cache of compiled kernels."""
-    if ctx.invoked_subcommand is None:
-        ctx.invoke(clear if clearing else show)
-
-
-@cache.command()
-def show() -> None:
-    """Say where the cache is and how much it holds."""
+def cache(ctx: click.Context) -> None:
+    """Show the cache of compiled kernels, or clear it."""
+    if ctx.invoked_subcommand is not None:
+        return
     kernels = _core.Cache()
     sizes = kernels.entry_sizes()
     _show("folder", kernels.folder)

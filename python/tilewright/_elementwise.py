@@ -6,7 +6,7 @@ from tilewright import _core
 from tilewright._core import CastMode, SaturationMode
 from tilewright._enums import DataType, PrecisionType, core_dtype
 from tilewright._scalars import to_indices, to_int
-from tilewright._tensor import Operand, Tensor, apply, value_of
+from tilewright._tensor import Operand, Tensor, apply, result, value_of
 from tilewright._trace import error
 
 _HIGH = PrecisionType.HIGH_PRECISION
@@ -150,6 +150,12 @@ def clip(input: Tensor, min: "Operand | None" = None, max: "Operand | None" = No
     return apply("maximum", input, min) if max is None else apply("clip", input, min, max)
 
 
+def axpy_(y: Tensor, x: Tensor, alpha: Operand = 1.0) -> Tensor:
+    """Adds `alpha * x` to `y`, and returns `y`."""
+    y.move(y + x * alpha)
+    return y
+
+
 def lrelu(other: Tensor, negative_slope: Operand = 0.01) -> Tensor:
     return apply("lrelu", other, negative_slope)
 
@@ -166,7 +172,8 @@ def prelu(self: Tensor, weight: Tensor) -> Tensor:
 
 def round(input: Tensor, decimals: int = 0) -> Tensor:
     """To `decimals` places, ties to even."""
-    return Tensor._of(_core.round(value_of("round", input), to_int("round", decimals, bits=16)))
+    value = _core.round(value_of("round", input), to_int("round", decimals, bits=16))
+    return result("round", value, input)
 
 
 def cast(
@@ -178,4 +185,5 @@ def cast(
     """Converts. By default a float truncates to an integer, and an integer that overflows wraps."""
     if not isinstance(mode, CastMode) or not isinstance(satmode, SaturationMode):
         raise error("cast", f"needs a CastMode and a SaturationMode, not {mode!r} and {satmode!r}")
-    return Tensor._of(_core.cast(value_of("cast", input), core_dtype("cast", dtype), mode, satmode))
+    value = _core.cast(value_of("cast", input), core_dtype("cast", dtype), mode, satmode)
+    return result("cast", value, input, like=input)

@@ -26,19 +26,24 @@ def fingerprint(value: object, within: tuple[int, ...] = ()) -> object:
     def each(*parts: object) -> object:
         return type(value), *(fingerprint(part, (*within, id(value))) for part in parts)
 
+    # Attributes count whatever the object is: a subclass of a container can have some too.
+    slots = [
+        slot
+        for kind in type(value).__mro__
+        for slot in vars(kind).values()
+        if isinstance(slot, types.MemberDescriptorType) and hasattr(kind, "__slots__")
+    ]
+    attributes = [getattr(value, slot.__name__, None) for slot in slots]
+    if hasattr(value, "__dict__"):
+        attributes.append(list(vars(value).items()))
     if isinstance(value, list | tuple | set | frozenset):
-        return each(*value)
+        return each(*attributes, *value)
     if isinstance(value, dict):
-        return each(*value.items())
+        return each(*attributes, *value.items())
     if isinstance(value, types.MethodType):
         return each(value.__func__, value.__self__)
     if dataclasses.is_dataclass(value) or type(value).__repr__ is object.__repr__:
-        slots = [name for kind in type(value).__mro__ for name in getattr(kind, "__slots__", ())]
-        if slots or hasattr(value, "__dict__"):
-            return each(
-                getattr(value, "__dict__", None), *(getattr(value, name, None) for name in slots)
-            )
-        return value
+        return each(*attributes) if attributes else value
     # Holding the object keeps any address in its printed form from being used again.
     return type(value), _Printed(repr(value), value)
 

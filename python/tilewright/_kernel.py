@@ -7,11 +7,14 @@ import itertools
 from collections.abc import Callable
 from typing import Any, NoReturn
 
-from tilewright import _core
-from tilewright._enums import DataType
+from tilewright import _core, _options
+from tilewright._control import HOOKS
+from tilewright._device_limits import Finding, findings_for
+from tilewright._enums import CompStage, DataType
+from tilewright._events import Event, recording
 from tilewright._fingerprint import HoldsTensorError, fingerprint
 from tilewright._parameters import read_tensor_parameters
-from tilewright._trace import error, tracing, user_frame
+from tilewright._trace import Trace, error, tracing, user_frame
 
 TensorType = tuple[_core.DType, list[int]]
 
@@ -19,13 +22,13 @@ TensorType = tuple[_core.DType, list[int]]
 class Kernel(_core.Launcher):
     """A function of the tile language. Calling it writes its results into its arguments.
 
-    The body runs once for each combination of static shapes, dtypes and build-time arguments, and
+    The body runs for each combination of static shapes, dtypes and build-time arguments, and
     what it did is compiled.
     """
 
     __name__: str
 
-    def __init__(self, function: Callable[..., object]) -> None:
+    def __init__(self, function: Callable[..., object], **options: Any) -> None:
         written = inspect.unwrap(function)
         if (
             not inspect.isfunction(written)
@@ -34,7 +37,7 @@ class Kernel(_core.Launcher):
         ):
             raise error("jit", f"needs a plain function, but got {function!r}")
         functools.update_wrapper(self, function)
-        self._function = function
+        self._function, self._options = function, options
         self._place = (written.__code__.co_filename, written.__code__.co_firstlineno)
         self._signature = inspect.signature(function)
         self._tensors = read_tensor_parameters(
@@ -63,6 +66,17 @@ class Kernel(_core.Launcher):
         """Makes the call with the reference evaluator: plainly, slowly, and with no compiler."""
         self._reference(*args, **kwargs)
 
+    def check(self, *args: Any, chip: str = "910B", **kwargs: Any) -> list[Finding]:
+        """The limits of the chip that the kernel's tile shapes break. Nothing is run."""
+        figures = _core.find_chip(chip)
+        events: list[Event] = []
+        with recording(events):
+            self._retrace(*args, **kwargs)
+        return findings_for(events, figures)
+
+    def __deepcopy__(self, memo: object) -> "Kernel":
+        return self  # As for a function.
+
     def __repr__(self) -> str:
         return f"<tilewright kernel {self.__name__}>"
 
@@ -71,7 +85,8 @@ class Kernel(_core.Launcher):
         return contextvars.copy_context().run(self._run_body, types, constants)
 
     def _run_body(self, types: list[TensorType], constants: list[object]) -> _core.Program:
-        with tracing(_core.Builder(self.__name__, *self._place)) as trace:
+        _options.set_options(**self._options)
+        with tracing(Trace(_core.Builder(self.__name__, *self._place), HOOKS.callee)) as trace:
             tensors = []
             for parameter, (dtype, shape) in zip(self._tensors, types, strict=True):
                 if not parameter.accepts(DataType(dtype.name), shape):
@@ -83,12 +98,17 @@ class Kernel(_core.Launcher):
                 tensors.append(parameter.declare(trace, dtype, shape))
             call = self._signature.bind_partial()
             call.arguments.update(zip(self._signature.parameters, tensors + constants, strict=True))
-            if self._function(*call.args, **call.kwargs) is not None:
+            if trace.stage(self._function)(*call.args, **call.kwargs) is not None:
                 file, line = self._place
                 raise _core.UserError(
                     f"{file}:{line}: {self.__name__}: a kernel cannot return a value; "
                     "write it to an argument, as in `out[:] = ...`"
                 )
+            if _options.get_host_options().get("compile_stage") not in (
+                None,
+                CompStage.ALL_COMPLETE,
+            ):
+                trace.builder.discard_statements()
             return trace.builder.finish()
 
     def _identify(self, constant: object) -> int:

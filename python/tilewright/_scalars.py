@@ -16,6 +16,8 @@ _Combine: TypeAlias = Callable[[Index, Index], Index]
 _Method: TypeAlias = Callable[["SymbolicScalar", Integer], Integer]
 
 _ZERO = Index(0)
+# Past this, an expression is computed once and named, or a recurrence would double at each step.
+_HEAVIEST_EXPRESSION = 100
 
 
 def _not(x: Index) -> Index:
@@ -25,6 +27,12 @@ def _not(x: Index) -> Index:
 def _operator(combine: _Combine, *, reflected: bool = False) -> _Method:
     def method(self: "SymbolicScalar", other: Integer) -> Any:
         if not isinstance(other, SymbolicScalar | numbers.Integral):
+            if isinstance(other, numbers.Real):
+                raise TypeError(
+                    *error(
+                        "arithmetic", f"{self!r} is an integer, and cannot meet the float {other}"
+                    ).args
+                )
             return NotImplemented
         a, b = self._index, to_index("arithmetic", other)
         return from_index(combine(b, a) if reflected else combine(a, b))
@@ -56,6 +64,7 @@ class SymbolicScalar:
     """
 
     __array_ufunc__ = None
+    _names_axes = False  # Set by frontend.dynamic.
 
     def __init__(self, name_or_value: "str | Integer | Index" = 0, value: Integer = 0) -> None:
         self.name = name_or_value if isinstance(name_or_value, str) else ""
@@ -64,9 +73,26 @@ class SymbolicScalar:
 
     @property
     def _index(self) -> Index:
-        # A name from frontend.dynamic stands for the axes that it annotates.
         trace = current()
+        if self._names_axes and not trace:
+            raise error("dynamic", f"'{self.name}' has a value only inside a kernel")
         return trace.named_sizes.get(self.name, self._own) if trace else self._own
+
+    def is_immediate(self) -> bool:
+        return self.is_concrete()
+
+    def is_symbol(self) -> bool:
+        return self._names_axes or self._index.is_symbol()
+
+    def is_expression(self) -> bool:
+        return not self.is_symbol() and not self.is_concrete()
+
+    def simplify(self) -> "SymbolicScalar":
+        """It is always as simple as it gets."""
+        return self
+
+    def as_variable(self) -> None:
+        """A hint for the device."""
 
     def is_concrete(self) -> bool:
         return self._index.constant() is not None
@@ -74,7 +100,10 @@ class SymbolicScalar:
     def concrete(self) -> int:
         value = self._index.constant()
         if value is None:
-            raise error("SymbolicScalar", f"{self!r} is not known until the kernel runs")
+            raise error(
+                "SymbolicScalar",
+                f"{self!r} is not known until the kernel runs; use `loop` for range, an `if` statement to choose, and & | ~ for and, or and not",
+            )
         return value
 
     def min(self, other: Integer) -> Integer:
@@ -128,7 +157,7 @@ class Element:
 
 
 def to_int(operation: str, value: SupportsIndex, bits: int = 64) -> int:
-    if not isinstance(value, SupportsIndex):
+    if not hasattr(type(value), "__index__"):
         raise error(operation, f"needs an integer, but got {value!r}")
     whole = operator.index(value)
     if not -(1 << bits - 1) <= whole < 1 << bits - 1:
@@ -148,6 +177,8 @@ def to_indices(operation: str, values: object) -> list[Index]:
 
 def from_index(index: Index) -> Integer:
     constant = index.constant()
+    if index.weight() > _HEAVIEST_EXPRESSION and (trace := current()):
+        return SymbolicScalar(trace.builder.pin(index))
     return SymbolicScalar(index) if constant is None else constant
 
 
@@ -157,10 +188,18 @@ def to_number(operation: str, value: object) -> _core.Number:
     if isinstance(value, numbers.Integral) and -(2**63) <= int(value) < 2**64:
         return _core.Number(int(value))
     if isinstance(value, numbers.Real):
+        if isinstance(value, int) and value.bit_length() > 1023:
+            raise error(operation, "the integer is too large for any dtype")
         return _core.Number(float(value))
-    kind = f"{type(value).__module__}.{type(value).__name__}".removeprefix("builtins.")
-    hint = "; pass it to the kernel as an argument" if hasattr(value, "__dlpack__") else ""
-    raise error(operation, f"needs a tensor of the kernel or a number, but got a {kind}{hint}")
+    hint = "; pass it to the kernel as an argument" if hasattr(type(value), "__dlpack__") else ""
+    raise error(
+        operation, f"needs a tensor of the kernel or a number, but got {kind_of(value)}{hint}"
+    )
+
+
+def kind_of(value: object) -> str:
+    kind = type(value)
+    return repr(value) if kind.__module__.startswith("tilewright") else kind.__name__
 
 
 def min(a: Integer, b: Integer) -> Integer:

@@ -1,22 +1,34 @@
 """Tensor: an annotation outside a kernel, and a traced tensor inside one."""
 
+import copy
 from collections.abc import Callable, Sequence
-from typing import Any, NoReturn, TypeAlias
+from typing import TYPE_CHECKING, Any, NoReturn, TypeAlias
 
-from tilewright import _core
+from tilewright import _core, _options
 from tilewright._enums import DataType, TileOpFormat, core_dtype
+from tilewright._events import EVENTS, Event, Footprint
 from tilewright._scalars import (
     Element,
     Integer,
     SymbolicScalar,
     from_index,
+    kind_of,
     to_indices,
     to_number,
 )
-from tilewright._trace import builder_for, current, error
+from tilewright._trace import builder_for, current, error, now, trace_for, user_frame
 
 Operand: TypeAlias = "Tensor | Element | SymbolicScalar | float"
 _Method: TypeAlias = Callable[["Tensor", Operand], "Tensor"]
+
+
+class Reads:
+    """When one state of a tensor was last needed. A loop carries only what its body needs."""
+
+    latest = 0
+
+    def note(self) -> None:
+        self.latest = now()
 
 
 def _operator(name: str) -> _Method:
@@ -47,7 +59,13 @@ class Tensor:
         self._declared_shape = shape
         self._declared_dtype = dtype
         self._content: _core.Value | _core.Buffer | None = None
+        self._valid: list[_core.Index] | None = None  # Of a Buffer, if it is not valid throughout.
+        self._is_declared = True  # By the user, and so has memory that can take a second name.
         self._is_argument = False
+        self._may_be_argument = False  # A run-time choice among tensors that include one.
+        self._memory = self._origin = object()  # Shared by its names, and by its reshapings.
+        self._born = now()
+        self._reads = Reads()
 
     def __class_getitem__(cls, items: object) -> "Tensor":
         """`Tensor[[shape], dtype]`, whose items are told apart by their types."""
@@ -64,9 +82,13 @@ class Tensor:
         return cls(**keywords)
 
     @classmethod
-    def _of(cls, content: _core.Value | _core.Buffer) -> "Tensor":
+    def _of(cls, content: _core.Value | _core.Buffer, like: "Tensor | None" = None) -> "Tensor":
+        """`like` is a tensor that this one only reshapes or casts."""
         tensor = cls()
         tensor._content = content
+        tensor._is_declared = False
+        if like is not None:
+            tensor._origin = like._origin
         return tensor
 
     @classmethod
@@ -76,27 +98,95 @@ class Tensor:
         tensor._is_argument = True
         return tensor
 
+    def _alias(self, shape: list[_core.Index]) -> "Tensor":
+        memory = self._storage("reshape")
+        alias = Tensor(name=self.name, format=self.format)
+        alias._content = memory.alias(memory.dtype, shape)
+        alias._is_argument, alias._memory, alias._origin = (
+            self._is_argument,
+            self._memory,
+            self._origin,
+        )
+        return alias
+
+    def _copy_state(self, other: "Tensor") -> None:
+        self._content, self._valid, self._origin = other._content, other._valid, other._origin
+        self._reads = other._reads
+
+    def _take_state(self, other: "Tensor") -> None:
+        """Changes what the tensor is, which the loops and branches around it must know."""
+        for region in trace_for("assign").regions:
+            if self._born < region.start and id(self) not in region.changed:
+                region.changed[id(self)] = self, copy.copy(self)
+        self._copy_state(other)
+
     def _contents(self, operation: str) -> _core.Value | _core.Buffer:
         builder = builder_for(operation)
+        if self._content is not None:
+            return self._content
         # Only now, since the same call spells the annotations of the kernel's inner functions.
-        if self._content is None:
-            shape = to_indices("Tensor", self._declared_shape)
-            dtype = core_dtype("Tensor", self._declared_dtype or DataType.DT_FP32)
-            self._content = builder.full(shape, _core.Number(0), dtype)
-        return self._content
+        if self._declared_shape is None:
+            raise error(
+                operation, "this tensor was declared with no shape, and has not been written"
+            )
+        shape = to_indices("Tensor", self._declared_shape)
+        dtype = core_dtype("Tensor", self._declared_dtype or DataType.DT_FP32)
+        return builder.full(shape, _core.Number(0), dtype)
+
+    def _current(self, operation: str) -> _core.Value:
+        content = self._contents(operation)
+        if isinstance(content, _core.Value):
+            return content
+        if self._valid is None:
+            return content.load()
+        return _core.view(
+            content.load(), content.shape, [_core.Index(0)] * len(self._valid), self._valid
+        )
+
+    def _expect_writable(self, operation: str) -> None:
+        if self._may_be_argument:
+            raise error(
+                operation,
+                "a run-time loop or branch chose this tensor, so it cannot stand for an argument to write to",
+            )
 
     def _storage(self, operation: str) -> _core.Buffer:
         """The memory that a write to part of this tensor changes."""
+        self._expect_writable(operation)
+        self._reads.note()
         content = self._contents(operation)
         if isinstance(content, _core.Buffer):
             return content
-        self._content = builder_for(operation).local(content.dtype, content.shape)
-        self._content.assign(content)
-        return self._content
+        trace = trace_for(operation)
+        memory = trace.builder.declare_local(content.dtype, content.shape)
+        memory.store(content, [_core.Index(0)] * len(content.shape))
+        stored = Tensor._of(memory)
+        stored._valid = content.valid_shape
+        self._take_state(stored)
+        for region in trace.regions:
+            if self._born < region.start:
+                region.given_storage.append(self)
+        return memory
+
+    def _read_element(self, position: list[_core.Index]) -> _core.Index:
+        if isinstance(self._content, _core.Buffer):
+            return self._storage("read").read(position)
+        ones = [_core.Index(1)] * len(position)
+        element = Tensor._of(_core.view(value_of("read", self), ones, position, ones))
+        return element._storage("read").read([_core.Index(0)] * len(position))
+
+    def _cast(self, dtype: DataType) -> "Tensor":
+        how = _core.CastMode.CAST_NONE, _core.SaturationMode.OFF
+        return Tensor._of(_core.cast(value_of("cast", self), core_dtype("cast", dtype), *how))
 
     @property
     def shape(self) -> list[Integer]:
         return [from_index(size) for size in self._contents("shape").shape]
+
+    @property
+    def valid_shape(self) -> list[SymbolicScalar]:
+        """The extents of the leading box that holds data."""
+        return [SymbolicScalar(extent) for extent in self._current("valid_shape").valid_shape]
 
     @property
     def dtype(self) -> DataType:
@@ -106,33 +196,46 @@ class Tensor:
     def dim(self) -> int:
         return len(self.shape)
 
+    @property
+    def id(self) -> int:
+        return self._born
+
+    def set_cache_policy(self, policy: object, value: object) -> None:
+        """A hint for the device."""
+
     def move(self, other: "Tensor") -> None:
         """`self[:] = other`: an argument is written, and any other tensor becomes `other`."""
+        self._expect_writable("assign")
+        is_blank = expect_tensor("assign", other)._content is None and other._declared_shape is None
+        if is_blank and not self._is_argument:
+            return self._take_state(other)
         value = value_of("assign", other)
+        memory = self._content
+        if not isinstance(memory, _core.Buffer):
+            return self._take_state(Tensor._of(value))
+        if isinstance(other._content, _core.Buffer) and other._memory is self._memory:
+            return None
         if self._is_argument:
-            self._storage("assign").assign(value)
-        else:
-            self._content = value
+            return memory.assign(value)
+        same = builder_for("assign").same
+        own = [*memory.shape, *(self._valid or memory.shape)]
+        given = [*value.shape, *value.valid_shape]
+        if value.dtype == memory.dtype and len(own) == len(given) and all(map(same, own, given)):
+            return memory.store(value, [_core.Index(0)] * len(memory.shape))
+        self._memory = object()
+        return self._take_state(Tensor._of(value))
 
     def assemble(self, src: "Tensor", offsets: Sequence[Integer]) -> None:
-        """Copies `src` into this tensor at `offsets`, less whatever would fall outside it."""
+        """Copies the valid box of `src` here at `offsets`, less whatever would fall outside."""
         value = value_of("assemble", src)
         self._storage("assemble").store(value, to_indices("assemble", offsets))
 
-    def __getitem__(self, key: object) -> "Tensor":
-        self._expect_whole(key)
-        return self
+    if TYPE_CHECKING:  # `_methods` adds these, and those that forward to functions.
 
-    def __setitem__(self, key: object, value: "Tensor") -> None:
-        self._expect_whole(key)
-        self.move(value)
-
-    def _expect_whole(self, key: object) -> None:
-        parts = key if isinstance(key, tuple) else (key,)
-        slices = [part for part in parts if part is not ...]
-        whole = all(isinstance(part, slice) and part == slice(None) for part in slices)
-        if not whole or len(slices) > self.dim:
-            raise error("subscript", "only [:] is supported; write part of a tensor with assemble")
+        def __getitem__(self, key: object) -> Any: ...
+        def __setitem__(self, key: object, value: Operand) -> None: ...
+        def __matmul__(self, other: "Tensor") -> "Tensor": ...
+        def __getattr__(self, name: str) -> Callable[..., Any]: ...
 
     __add__, __radd__ = _operator("add"), _reflected("add")
     __sub__, __rsub__ = _operator("sub"), _reflected("sub")
@@ -167,13 +270,40 @@ class Tensor:
         return f"Tensor({self.shape}, {self.dtype})"
 
 
+def expect_tensor(operation: str, tensor: object) -> Tensor:
+    builder_for(operation)
+    if not isinstance(tensor, Tensor):
+        raise error(operation, f"needs a tensor of the kernel, but got {kind_of(tensor)}")
+    return tensor
+
+
 def value_of(operation: str, tensor: object) -> _core.Value:
     """What the tensor holds at this point of the kernel."""
-    if not isinstance(tensor, Tensor):
-        builder_for(operation)
-        raise error(operation, f"needs a tensor of the kernel, but got {type(tensor).__name__}")
-    content = tensor._contents(operation)
-    return content.load() if isinstance(content, _core.Buffer) else content
+    tensor = expect_tensor(operation, tensor)
+    tensor._reads.note()
+    return tensor._current(operation)
+
+
+def result(
+    operation: str, value: _core.Value, *inputs: object, like: Tensor | None = None, **details: Any
+) -> Tensor:
+    """Wraps what an operation of the language gave, and tells `Kernel.check` about it."""
+    tensor = Tensor._of(value, like)
+    if (events := EVENTS.get()) is not None:
+        frame = user_frame()
+        footprints = [Footprint.of(x) for x in inputs if isinstance(x, Tensor)]
+        events.append(
+            Event(
+                frame.f_code.co_filename,
+                frame.f_lineno,
+                operation,
+                footprints,
+                Footprint.of(tensor),
+                _options.current(),
+                details,
+            )
+        )
+    return tensor
 
 
 def apply(operation: str, *operands: Operand) -> Tensor:
@@ -191,4 +321,4 @@ def apply(operation: str, *operands: Operand) -> Tensor:
     converted = [convert(operand) for operand in operands]
     if not any(isinstance(operand, Tensor) for operand in operands):
         raise error(operation, "at least one operand must be a tensor")
-    return Tensor._of(_core.elementwise(operation, converted))
+    return result(operation, _core.elementwise(operation, converted), *operands)

@@ -1,5 +1,6 @@
 """The decorators that make kernels."""
 
+import functools
 from collections.abc import Callable, Mapping
 from typing import Any, TypeVar, overload
 
@@ -33,12 +34,22 @@ def jit(  # type: ignore[misc]
 ) -> Kernel | Callable[[_Body], Kernel]:
     """Makes a kernel of a function. It can be used bare or called, and compiles nothing yet.
 
-    The options tune the device's compiler, and have no effect here.
+    The options tune the device's compiler, and change nothing here, except that a `compile_stage` short of
+    `ALL_COMPLETE` builds the kernel without running it.
     """
     mode = (runtime_options or {}).get("run_mode", RunMode.SIM)
     if mode not in list(RunMode):
         raise error("jit", f"run_mode must be RunMode.NPU or RunMode.SIM, but it is {mode!r}")
-    return Kernel if func is None else Kernel(func)
+    groups = {
+        "host_options": host_options,
+        "codegen_options": codegen_options,
+        "pass_options": pass_options,
+        "runtime_options": runtime_options,
+        "verify_options": verify_options,
+        "debug_options": debug_options,
+    }
+    make = functools.partial(Kernel, **groups)
+    return make if func is None else make(func)
 
 
 def function(func: _Function | None = None) -> _Function | Callable[[_Function], _Function]:
@@ -48,4 +59,6 @@ def function(func: _Function | None = None) -> _Function | Callable[[_Function],
 
 def dynamic(name: str) -> SymbolicScalar:
     """A DYNAMIC with a name. Axes of one name must be equal, and in the kernel it is their size."""
-    return SymbolicScalar(name)
+    size = SymbolicScalar(name)
+    size._names_axes = True
+    return size

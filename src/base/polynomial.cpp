@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <limits>
+#include <numeric>
 
 #include "base/check.h"
 #include "prelude/launch.h"
@@ -12,6 +13,9 @@ namespace {
 using Factor = Polynomial::Factor;
 using Term = Polynomial::Term;
 using Kind = Factor::Kind;
+
+/// Expressions are trees, so a recurrence can double one at each step.
+constexpr int kHeaviest = 100'000;
 
 std::int64_t wrapping_add(std::int64_t a, std::int64_t b) {
   return static_cast<std::int64_t>(static_cast<std::uint64_t>(a) + static_cast<std::uint64_t>(b));
@@ -47,7 +51,8 @@ bool never_negative(const Index& index);
 bool never_negative(const Factor& factor) {
   switch (factor.kind) {
     case Kind::Symbol:
-      return factor.symbol.kind == Symbol::Kind::Size || factor.symbol.kind == Symbol::Kind::Axis;
+      return factor.symbol.kind == Symbol::Kind::Size || factor.symbol.kind == Symbol::Kind::Loop ||
+             factor.symbol.kind == Symbol::Kind::Axis;
     case Kind::Div:
     case Kind::Min: return never_negative(factor.a) && never_negative(factor.b);
     case Kind::Mod: return never_negative(factor.a);
@@ -95,7 +100,7 @@ std::optional<Index> simplify(Kind kind, const Index& a, const Index& b) {
       if (never_negative(b - a - 1)) return 1;
       break;
     case Kind::Equal:
-      if (const auto difference = (a - b).constant()) return *difference == 0;
+      if (const auto difference = (a - b).constant()) return *difference == 0 ? 1 : 0;
       break;
     case Kind::Symbol: break;
   }
@@ -138,16 +143,28 @@ Index Polynomial::normalise(std::vector<Term> terms, std::int64_t offset) {
     }
   }
   std::erase_if(merged, [](const Term& term) { return term.coefficient == 0; });
+  int weight = 0;
+  for (const Term& term : merged) {
+    for (const Factor& factor : term.factors)
+      weight += 1 + weight_of(factor.a) + weight_of(factor.b);
+  }
+  if (weight > kHeaviest)
+    throw UserError(
+        "an integer expression has grown too large to compile; keep a step of it in a local "
+        "tensor");
   Index result = offset;
-  if (!merged.empty()) result.terms_ = std::make_shared<Polynomial>(Polynomial{std::move(merged)});
+  if (!merged.empty())
+    result.terms_ = std::make_shared<Polynomial>(Polynomial{std::move(merged), weight});
   return result;
 }
 
-std::strong_ordering Index::operator<=>(const Index& other) const {
-  if (terms_ == other.terms_) return offset_ <=> other.offset_;
-  if (!terms_ || !other.terms_) return (terms_ != nullptr) <=> (other.terms_ != nullptr);
-  const auto order = terms_->terms <=> other.terms_->terms;
-  return order != 0 ? order : offset_ <=> other.offset_;
+std::strong_ordering operator<=>(const Index& a, const Index& b) {
+  const Polynomial* left = Polynomial::of(a);
+  const Polynomial* right = Polynomial::of(b);
+  if (left == right) return offset_of(a) <=> offset_of(b);
+  if (left == nullptr || right == nullptr) return (left != nullptr) <=> (right != nullptr);
+  const auto order = left->terms <=> right->terms;
+  return order != 0 ? order : offset_of(a) <=> offset_of(b);
 }
 
 Index operator+(const Index& a, const Index& b) {
@@ -201,6 +218,10 @@ Index product(std::span<const Index> factors) {
   return result;
 }
 
+Index dot(std::span<const Index> a, std::span<const Index> b) {
+  return std::inner_product(a.begin(), a.end(), b.begin(), Index());
+}
+
 bool provably_at_most(const Index& a, const Index& b) {
   // Not by their difference, which could wrap.
   if (a.constant() && b.constant()) return offset_of(a) <= offset_of(b);
@@ -234,6 +255,10 @@ std::set<Symbol> symbols_in(const Index& index) {
     return false;
   });
   return found;
+}
+
+bool is_known_at_launch(const Index& index) {
+  return !any_symbol(index, [](Symbol symbol) { return symbol.kind != Symbol::Kind::Size; });
 }
 
 bool mentions(const Index& index, Symbol symbol) {

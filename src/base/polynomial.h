@@ -2,6 +2,7 @@
 // compare equal and `(i + 1) * 8 - i * 8` is the constant 8, with no general simplifier.
 #pragma once
 
+#include <compare>
 #include <functional>
 #include <set>
 #include <span>
@@ -12,14 +13,19 @@
 
 namespace tilewright {
 
+/// These compare expressions, not their values.
+std::strong_ordering operator<=>(const Index& a, const Index& b);
+inline bool operator==(const Index& a, const Index& b) { return (a <=> b) == 0; }
+
 struct Symbol {
   /// The values are the letters that symbols print with.
   enum class Kind : char {
     Size = 'n',    ///< Of a dynamic axis of an argument.
     Stride = 's',  ///< Of an argument, where the build does not fix it.
-    Loop = 'i',
-    Read = 'r',  ///< An element of a tensor.
-    Axis = 'a',  ///< The position along an axis of a nest.
+    Pitch = 'w',   ///< A stride of a window.
+    Loop = 'i',    ///< Counts a loop's trips, from 0.
+    Read = 'r',    ///< An element of a tensor.
+    Axis = 'a',    ///< The position along an axis of a nest.
   };
   Kind kind = Kind::Size;
   int id = 0;
@@ -47,8 +53,11 @@ struct Polynomial {
 
   std::vector<Term> terms;  ///< Sorted, with distinct factors and no zero coefficient.
 
+  int weight = 0;  ///< How many factors it takes to write out.
+
   static Index normalise(std::vector<Term> terms, std::int64_t offset);
   static std::span<const Term> terms_of(const Index& index);
+  static const Polynomial* of(const Index& index) { return index.terms_.get(); }
   static std::int64_t offset_of(const Index& index) { return index.offset_; }
 };
 
@@ -59,11 +68,17 @@ std::optional<Symbol> as_symbol(const Index& index);
 /// Rounds up. Neither operand is negative.
 Index ceil_div(const Index& a, const Index& b);
 Index product(std::span<const Index> factors);
+Index dot(std::span<const Index> a, std::span<const Index> b);
 /// False means only that no proof was found.
 bool provably_at_most(const Index& a, const Index& b);
 
 bool any_symbol(const Index& index, const std::function<bool(Symbol)>& test);
 std::set<Symbol> symbols_in(const Index& index);
+/// Whether it depends on nothing but the dynamic sizes.
+bool is_known_at_launch(const Index& index);
+inline int weight_of(const Index& index) {
+  return index.constant() ? 0 : Polynomial::of(index)->weight;
+}
 bool mentions(const Index& index, Symbol symbol);
 Index substitute(const Index& index, Symbol symbol, const Index& value);
 /// How much `index` grows when `symbol` grows by one. It must be linear in the symbol.

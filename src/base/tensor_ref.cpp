@@ -15,7 +15,8 @@ TensorRef::TensorRef(const void* data, DType dtype, std::initializer_list<std::i
 TensorRef::TensorRef(void* data, DType dtype, std::span<const std::int64_t> shape,
                      std::span<const std::int64_t> strides)
     : data(data), dtype(dtype), rank(count(shape)) {
-  if (rank > kMaxRank) throw UserError(text("its rank is {}, and the limit is {}", rank, kMaxRank));
+  if (rank > kMaxRank)
+    throw UserError(text("a tensor has rank {}, and the limit is {}", rank, kMaxRank));
   if (!strides.empty() && count(strides) != rank) {
     throw UserError(
         text("a tensor of rank {} cannot have {}", rank, count_of(count(strides), "stride")));

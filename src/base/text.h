@@ -8,6 +8,7 @@
 namespace tilewright {
 
 inline std::string to_text(std::string_view text) { return std::string(text); }
+inline std::string to_text(const char* text) { return text; }
 template <std::integral T>
 std::string to_text(T number) {
   return std::to_string(number);

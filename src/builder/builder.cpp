@@ -7,6 +7,9 @@
 namespace tilewright {
 namespace {
 
+/// Beyond any tensor, and yet safe to negate and to add to a size.
+constexpr std::int64_t kFarthest = std::int64_t{1} << 62;
+
 /// Whether the shapes have one rank and no axis on which they are known to differ.
 bool may_be_equal(const Shape& a, const Shape& b) {
   return std::ranges::equal(a, b, [](const Index& x, const Index& y) { return equal(x, y) != 0; });
@@ -17,6 +20,17 @@ void expect_same_dtype(std::string_view operation, const Buffer& buffer, const V
   if (draft.type_of(value).dtype == buffer.dtype()) return;
   draft.fail(operation, "cannot store {} in '{}', which is {}; cast it first",
              draft.describe(value), draft.buffer(buffer).name, buffer.dtype());
+}
+
+/// Runs `body` in the scope that was just entered, and leaves that whatever happens.
+Draft::Scope complete(Draft& draft, const std::function<void()>& body) {
+  try {
+    if (body) body();
+  } catch (...) {
+    draft.leave();
+    throw;
+  }
+  return draft.leave();
 }
 
 }  // namespace
@@ -80,7 +94,8 @@ void Buffer::store(const Value& value, const std::vector<Index>& offsets) const 
   std::vector<Index> skipped;
   std::vector<Index> starts;
   for (int axis = 0; axis < type.rank(); ++axis) {
-    const Index offset = draft_->resolve(offsets[axis]);
+    Index offset = draft_->resolve(offsets[axis]);
+    if (offset.constant()) offset = max(offset, -kFarthest);
     skipped.push_back(max(-offset, 0));
     starts.push_back(max(offset, 0));
     Index& extent = type.dims[axis].extent;
@@ -88,6 +103,45 @@ void Buffer::store(const Value& value, const std::vector<Index>& offsets) const 
   }
   draft_->append(
       {ir::Store{id_, starts, draft_->id_of(crop(value, type.dims, skipped)), draft_->location()}});
+}
+
+void Buffer::accumulate(const Value& value, const std::vector<Index>& offsets) const {
+  expect_same_dtype("atomic_add", *this, value);
+  draft_->serialise_loops();
+  store(view(load(), value.shape(), offsets) + value, offsets);
+}
+
+void Buffer::scatter(int axis, const Value& positions, const Value& source,
+                     const Scattering& how) const {
+  expect_same_dtype(how.name, *this, source);
+  const Value target = load();
+  ir::Indexed indexed{checked_axis(how.name, target, axis), how.name, std::nullopt,
+                      how.skip_negative};
+  if (how.mode != ScatterMode::Replace) {
+    if (dtype() == DType::Bool) draft_->fail(how.name, "cannot add or multiply in BOOL");
+    indexed.combine = how.mode == ScatterMode::Add ? ir::Op::Add : ir::Op::Mul;
+    draft_->serialise_loops();
+  }
+  std::vector<ir::Dim> dims = indexed_dims(how.name, target, indexed.axis, positions);
+  const std::vector<ir::Dim> available = indexed_dims(how.name, source, ir::kNoAxis, positions);
+  for (size_t i = 0; i < dims.size(); ++i)
+    dims[i].extent = min(dims[i].extent, available[i].extent);
+  const Value scattered =
+      draft_->add(ir::Op::Scatter, {dtype(), dims}, std::array{source, positions}, indexed);
+  draft_->append(
+      {ir::Store{id_, Shape(dims.size()), draft_->id_of(scattered), draft_->location()}});
+}
+
+Buffer Buffer::alias(DType dtype, const Shape& shape) const {
+  const Shape sizes = draft_->resolve_shape("reshape", shape);
+  const std::string complaint =
+      text("reshape: {}{} and {}{} differ in size", this->dtype(), draft_->describe(this->shape()),
+           dtype, draft_->describe(sizes));
+  if (!draft_->unify(product(this->shape()) * bytes_of(this->dtype()),
+                     product(sizes) * bytes_of(dtype), complaint)) {
+    throw UserError(draft_->location(), complaint);
+  }
+  return draft_->declare_alias(*this, dtype, sizes);
 }
 
 std::string Program::text() const { return to_text(*body_); }
@@ -113,21 +167,24 @@ Value Builder::full(const Shape& shape, const Number& value, DType dtype) {
 }
 
 void Builder::loop(const Index& start, const Index& stop, std::int64_t step,
-                   const std::function<void(const Index&)>& body) {
-  if (step == 0) draft_->fail("loop", "the step is zero");
-  const Index distance = draft_->resolve(step > 0 ? stop - start : start - stop);
-  ir::Loop loop{{}, ceil_div(max(distance, 0), std::abs(step)), {}};
-  loop.body = draft_->record([&] {
-    loop.counter = draft_->bind(Symbol::Kind::Loop);
-    body(start + index_of(loop.counter) * step);
-  });
-  draft_->append({std::move(loop)});
+                   const std::function<void(const Index&)>& body, bool parallel) {
+  if (step == 0 || step > kFarthest || step < -kFarthest)
+    draft_->fail("loop", "the step cannot be {}", step);
+  const Index trips = ceil_div(max(step > 0 ? stop - start : start - stop, 0), std::abs(step));
+  const Index counter = draft_->enter_loop(parallel);
+  draft_->add_loop(complete(*draft_,
+                            [&] {
+                              if (body) body(start + counter * step);
+                            }),
+                   trips);
 }
 
 void Builder::branch(const Index& condition, const std::function<void()>& then,
                      const std::function<void()>& otherwise) {
-  draft_->append(
-      {ir::Branch{draft_->resolve(condition), draft_->record(then), draft_->record(otherwise)}});
+  draft_->enter({});
+  Draft::Scope first = complete(*draft_, then);
+  draft_->enter({});
+  draft_->add_branch(condition, std::move(first), complete(*draft_, otherwise));
 }
 
 void Builder::require_equal(const Index& a, const Index& b) {

@@ -47,7 +47,23 @@ Buffer Draft::declare_argument(std::string name, DType dtype,
 Buffer Draft::declare_local(DType dtype, const Shape& shape) {
   const int id = count(program_.buffers);
   program_.buffers.push_back({text("local{}", id - program_.argument_count()), dtype, shape});
+  for (const Scope& scope : scopes_) {
+    if (scope.counter) program_.buffers.back().loops.push_back(*scope.counter);
+  }
   return {shared_from_this(), id};
+}
+
+Buffer Draft::declare_alias(const Buffer& base, DType dtype, const Shape& shape) {
+  const ir::BufferId root = program_.root_of(base.id_);
+  program_.buffers.push_back(
+      {program_.buffers[root].name, dtype, shape, root, program_.buffers[root].loops});
+  return {shared_from_this(), count(program_.buffers) - 1};
+}
+
+std::optional<std::pair<Value, Shape>> Draft::viewed_by(const Value& value) {
+  const ir::Node& node = program_.nodes[id_of(value)];
+  if (node.op != ir::Op::View && node.op != ir::Op::Window) return std::nullopt;
+  return std::pair(Value(shared_from_this(), node.args[0]), node.get<ir::View>().offsets);
 }
 
 ir::Buffer Draft::buffer(const Buffer& buffer) const {
@@ -78,7 +94,9 @@ ir::Type Draft::type_of(const Value& value) const {
 Value Draft::add(ir::Op op, ir::Type type, std::span<const Value> args, ir::Attributes attributes) {
   expect_open();
   if (count(program_.nodes) == kMaxNodes)
-    fail(program_.name, "the kernel has more than {} operations", kMaxNodes);
+    fail(program_.name,
+         "the kernel has more than {} operations; a Python loop is unrolled, but `loop` is not",
+         kMaxNodes);
   ir::Node node{op, std::move(type), {}, std::move(attributes), where_};
   for (const Value& arg : args) node.args.push_back(id_of(arg));
   const ir::ValueId id = count(program_.nodes);
@@ -98,7 +116,15 @@ Value Draft::scalar(std::string_view operation, const Number& number, DType dtyp
   }
   const Index whole = resolve(number.whole_);
   const auto known = whole.constant();
-  if (!known) return cast(add(ir::Op::Iota, {DType::Int64, {}}, {}, ir::Iota{whole}), dtype);
+  if (!known) {
+    if (is_known_at_launch(whole) && is(dtype, kIntegers) && bytes_of(dtype) < 8) {
+      const Index fits = less(static_cast<std::int64_t>(lowest_of(dtype)) - 1, whole) *
+                         less(whole, static_cast<std::int64_t>(highest_of(dtype)) + 1);
+      require(fits, text("{}: {} is out of range for {}", operation, describe(whole), dtype),
+              {whole});
+    }
+    return cast(add(ir::Op::Iota, {DType::Int64, {}}, {}, ir::Iota{whole}), dtype);
+  }
   const Scalar given =
       Scalar::from_integer(number.above_int64_ ? DType::UInt64 : DType::Int64, *known);
   const Scalar fitted = given.cast(dtype);
@@ -119,24 +145,51 @@ Symbol Draft::bind(Symbol::Kind kind) {
   return symbol;
 }
 
-ir::Block Draft::record(const std::function<void()>& body) {
+void Draft::enter(Scope scope) {
   expect_open();
-  scopes_.emplace_back();
-  try {
-    if (body) body();
-  } catch (...) {
-    scopes_.pop_back();
-    throw;
-  }
-  ir::Block block = std::move(scopes_.back().block);
+  scopes_.push_back(std::move(scope));
+}
+
+Draft::Scope Draft::leave() {
+  check(scopes_.size() > 1, "no scope is open");
+  Scope scope = std::move(scopes_.back());
   scopes_.pop_back();
-  return block;
+  return scope;
+}
+
+Index Draft::enter_loop(bool parallel) {
+  enter({});
+  scopes_.back().parallel = parallel;
+  return index_of(scopes_.back().counter.emplace(bind(Symbol::Kind::Loop)));
+}
+
+void Draft::add_loop(Scope body, const Index& trips) {
+  append({ir::Loop{*body.counter, resolve(trips), std::move(body.block), body.parallel}});
+}
+
+void Draft::add_branch(const Index& condition, Scope then, Scope otherwise) {
+  append({ir::Branch{resolve(condition), std::move(then.block), std::move(otherwise.block)}});
+}
+
+void Draft::serialise_loops() {
+  for (Scope& scope : scopes_) scope.parallel = false;
 }
 
 bool Draft::in_loop() const {
-  return std::ranges::any_of(scopes_, [](const Scope& scope) {
-    return std::ranges::count(scope.symbols, Symbol::Kind::Loop, &Symbol::kind) > 0;
+  return std::ranges::any_of(scopes_, [](const Scope& scope) { return scope.counter.has_value(); });
+}
+
+bool Draft::in_scope(const Index& index) const {
+  return !any_symbol(index, [&](Symbol symbol) {
+    return std::ranges::none_of(scopes_,
+                                [&](const Scope& scope) { return scope.symbols.contains(symbol); });
   });
+}
+
+Index Draft::pin(const Index& index) {
+  const Buffer cell = declare_local(DType::Int64, {});
+  cell.store(scalar("pin", index, DType::Int64), {});
+  return cell.read({});
 }
 
 Index Draft::rename(Index index) const {
@@ -146,11 +199,7 @@ Index Draft::rename(Index index) const {
 
 Index Draft::resolve(const Index& index) const {
   expect_open();
-  const auto unbound = [&](Symbol symbol) {
-    return std::ranges::none_of(scopes_,
-                                [&](const Scope& scope) { return scope.symbols.contains(symbol); });
-  };
-  if (any_symbol(index, unbound)) {
+  if (!in_scope(index)) {
     fail(program_.name, "{} belongs to a loop, a branch or a kernel that has ended",
          describe(index));
   }
@@ -164,7 +213,7 @@ Shape Draft::resolve_shape(std::string_view operation, const Shape& shape) {
   double elements = 1;
   for (const Index& given : shape) {
     const Index& size = result.emplace_back(resolve(given));
-    if (any_symbol(size, [](Symbol symbol) { return symbol.kind != Symbol::Kind::Size; })) {
+    if (!is_known_at_launch(size)) {
       fail(operation, "the shape {} may depend only on the sizes of the arguments",
            describe(shape));
     }
@@ -209,11 +258,7 @@ ir::Program Draft::finish() {
     fail(program_.name, "a kernel cannot be finished inside a loop or a branch");
   program_.body = std::move(scopes_.back().block);
   scopes_.clear();
-  const auto rename_in_place = [&](Index& index) { index = rename(index); };
-  for (ir::Buffer& buffer : program_.buffers) std::ranges::for_each(buffer.shape, rename_in_place);
-  for (ir::Node& node : program_.nodes) for_each_index(node, rename_in_place);
-  walk(program_.body,
-       [&](ir::Statement& statement) { for_each_index(statement, rename_in_place); });
+  for_each_index(program_, [&](Index& index) { index = rename(index); });
   verify(program_, "building");
   return program_;
 }

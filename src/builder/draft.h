@@ -21,8 +21,8 @@ class Draft : public std::enable_shared_from_this<Draft> {
   Draft(std::string name, const SourceLocation& where);
   static Draft& of(const Value& value) { return *value.draft_; }
   static Draft& of(const Buffer& buffer) { return *buffer.draft_; }
+  static Draft& of(const Builder& builder) { return *builder.draft_; }
   static bool is_real(const Number& number) { return number.real_.has_value(); }
-  static ir::BufferId id_of(const Buffer& buffer) { return buffer.id_; }
 
   template <class... Args>
   [[noreturn]] void fail(std::string_view operation, std::string_view pattern,
@@ -39,11 +39,14 @@ class Draft : public std::enable_shared_from_this<Draft> {
 
   Buffer declare_argument(std::string name, DType dtype, const std::vector<std::int64_t>& shape);
   Buffer declare_local(DType dtype, const Shape& shape);
+  Buffer declare_alias(const Buffer& base, DType dtype, const Shape& shape);
   [[nodiscard]] ir::Buffer buffer(const Buffer& buffer) const;
 
   /// Checks that the value belongs to this program and is in scope.
   [[nodiscard]] ir::ValueId id_of(const Value& value) const;
   [[nodiscard]] ir::Type type_of(const Value& value) const;
+  /// What the value is a View or a Window of, and at which offsets.
+  std::optional<std::pair<Value, Shape>> viewed_by(const Value& value);
   Value add(ir::Op op, ir::Type type, std::span<const Value> args = {},
             ir::Attributes attributes = {});
   Value add(ir::Op op, ir::Type type, const Value& arg, ir::Attributes attributes = {}) {
@@ -55,11 +58,33 @@ class Draft : public std::enable_shared_from_this<Draft> {
 
   /// A new symbol, in scope until the end of the innermost open block.
   Symbol bind(Symbol::Kind kind);
-  /// Collects what `body` adds into a block of its own.
-  ir::Block record(const std::function<void()>& body);
+  /// A block that is being written, and what it has defined.
+  struct Scope {
+    ir::Block block;
+    std::set<ir::ValueId> values;
+    std::set<Symbol> symbols;
+    std::optional<Symbol> counter;  ///< Set for the body of a loop.
+    bool parallel = false;
+  };
+  /// Opens a scope, or goes on with one that was left. What is added goes to the innermost.
+  void enter(Scope scope);
+  Scope leave();
+  /// Opens the body of a loop, and gives its counter.
+  Index enter_loop(bool parallel);
+  void add_loop(Scope body, const Index& trips);
+  void add_branch(const Index& condition, Scope then, Scope otherwise);
+  /// Withdraws the promise that the iterations of the open loops are independent.
+  void serialise_loops();
+  [[nodiscard]] bool in_scope(const Index& index) const;
   [[nodiscard]] bool in_loop() const;
 
-  /// Checks that the index is in scope, and spells it with one symbol for each set of equal sizes.
+  /// Computes an index here, and gives a symbol for the result.
+  Index pin(const Index& index);
+  void discard_statements() { scopes_.back().block.clear(); }
+
+  /// Spells an index with one symbol for each set of equal sizes.
+  [[nodiscard]] Index rename(Index index) const;
+  /// Also checks that it is in scope.
   [[nodiscard]] Index resolve(const Index& index) const;
   /// Also checks that the shape is one that a buffer could have.
   [[nodiscard]] Shape resolve_shape(std::string_view operation, const Shape& shape);
@@ -71,14 +96,7 @@ class Draft : public std::enable_shared_from_this<Draft> {
   ir::Program finish();
 
  private:
-  struct Scope {
-    ir::Block block;
-    std::set<ir::ValueId> values;
-    std::set<Symbol> symbols;
-  };
-
   void expect_open() const;
-  [[nodiscard]] Index rename(Index index) const;
 
   ir::Program program_;
   std::vector<Scope> scopes_;        ///< Empty once finished.

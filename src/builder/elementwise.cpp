@@ -147,9 +147,13 @@ DType common_dtype(Draft& draft, const Operation& operation, std::span<const Ope
   return tensors.empty() ? DType::Float32 : tensors[0].dtype();
 }
 
-/// The float dtype that an integer base is raised in, if that is what these operands are.
+/// The float dtype of a power, if one operand is an integer and the other a float.
 std::optional<DType> float_power_of_integer(const Operand& base, const Operand& exponent) {
-  if (base.value() == nullptr || !is(base.value()->dtype(), kIntegers)) return std::nullopt;
+  if (base.value() == nullptr) {
+    const bool lifts = Draft::is_real(*base.number()) && is(exponent.value()->dtype(), kIntegers);
+    return lifts ? std::optional(DType::Float32) : std::nullopt;
+  }
+  if (!is(base.value()->dtype(), kIntegers)) return std::nullopt;
   if (exponent.value() == nullptr)
     return Draft::is_real(*exponent.number()) ? std::optional(DType::Float32) : std::nullopt;
   const DType dtype = exponent.value()->dtype();
@@ -192,8 +196,12 @@ Value elementwise(std::string_view name, const std::vector<Operand>& operands) {
   const auto rest = std::span(operands).subspan(values.size());
   const DType dtype = working_dtype(draft, *operation, rest);
   for (const Operand& operand : rest) {
-    values.push_back(operand.value() != nullptr ? cast(*operand.value(), dtype)
-                                                : draft.scalar(name, *operand.number(), dtype));
+    values.push_back(
+        operand.value() != nullptr
+            ? cast(*operand.value(), dtype)
+            : cast(draft.scalar(name, *operand.number(),
+                                operation->lift == Lift::ToBool ? DType::Float64 : dtype),
+                   dtype));
   }
   const Value result = operation->build(broadcast(name, values));
   return operation->lift == Lift::HalvesAndBack ? cast(result, anchor.dtype()) : result;

@@ -4,6 +4,7 @@
 #include <numeric>
 
 #include "tilewright/ops.h"
+#include "tilewright/tensor_ref.h"
 
 namespace tilewright {
 namespace {
@@ -12,16 +13,20 @@ using ir::Dim;
 using ir::Op;
 using ir::Type;
 
+/// The box with `dims` at `offsets`, with zeros for whatever is not valid in `x`.
+Value window(const Value& x, const std::vector<Dim>& dims, const Shape& offsets) {
+  const Shape valid = x.valid_shape();
+  bool inside = true;
+  for (size_t axis = 0; axis < dims.size(); ++axis) {
+    inside &= provably_at_most(0, offsets[axis]) &&
+              provably_at_most(dims[axis].extent, max(valid[axis] - offsets[axis], 0));
+  }
+  return Draft::of(x).add(inside ? Op::View : Op::Window, {x.dtype(), dims}, x, ir::View{offsets});
+}
+
 /// `x` made valid throughout, with zeros where it was not.
 Value pad_with_zeros(const Value& x) {
-  Draft& draft = Draft::of(x);
-  const Shape shape = x.shape();
-  if (shape == x.valid_shape()) return x;
-  const Buffer padded = draft.declare_local(x.dtype(), shape);
-  padded.assign(draft.add(Op::Constant, Type::full(x.dtype(), shape), {},
-                          Scalar::from_integer(x.dtype(), 0)));
-  padded.store(x, Shape(shape.size()));
-  return padded.load();
+  return window(x, Type::full(x.dtype(), x.shape()).dims, Shape(x.rank()));
 }
 
 Value broadcast_to(Value x, const std::vector<Dim>& dims) {
@@ -41,7 +46,7 @@ Value broadcast_to(Value x, const std::vector<Dim>& dims) {
   }
   if (std::ranges::count(sources, ir::kNoAxis) == 0) return x;
   // An axis of size 1 may be empty at run time, and then there is nothing in memory to repeat.
-  if (readable != type.dims) x = crop(pad_with_zeros(x), readable, Shape(readable.size()));
+  if (readable != type.dims) x = window(x, readable, Shape(readable.size()));
   return draft.add(Op::Arrange, {type.dtype, result}, x, ir::Arrange{sources});
 }
 
@@ -111,21 +116,100 @@ Value crop(const Value& x, std::vector<Dim> dims, std::vector<Index> offsets) {
   return Draft::of(x).add(Op::View, {x.dtype(), std::move(dims)}, x, ir::View{std::move(offsets)});
 }
 
-Value view(const Value& x, const Shape& shape, const std::vector<Index>& offsets) {
+Value view(const Value& x, const Shape& shape, const std::vector<Index>& offsets,
+           const std::optional<Shape>& valid_shape) {
   Draft& draft = Draft::of(x);
-  if (count(shape) != x.rank() || count(offsets) != x.rank()) {
-    draft.fail("view", "the shape {} and the offsets {} need one entry for each axis of {}",
-               draft.describe(shape), draft.describe(offsets), draft.describe(x));
+  for (const Shape& given : {shape, offsets, valid_shape.value_or(shape)}) {
+    if (count(given) != x.rank())
+      draft.fail("view", "{} needs one entry for each axis of {}", draft.describe(given),
+                 draft.describe(x));
   }
   const Shape sizes = draft.resolve_shape("view", shape);
-  const Shape valid = x.valid_shape();
+  const Shape available = x.valid_shape();
   std::vector<Dim> dims;
-  std::vector<Index> starts;
+  Shape starts;
   for (int axis = 0; axis < x.rank(); ++axis) {
     const Index& start = starts.emplace_back(draft.resolve(offsets[axis]));
-    dims.push_back({sizes[axis], less(-1, start) * min(max(valid[axis] - start, 0), sizes[axis])});
+    const Index wanted =
+        valid_shape ? draft.resolve((*valid_shape)[axis]) : available[axis] - start;
+    dims.push_back({sizes[axis], min(max(wanted, 0), sizes[axis])});
   }
-  return crop(x, dims, starts);
+  // A valid shape may widen an earlier view again, and then it shows that view's source.
+  if (const auto earlier = valid_shape ? draft.viewed_by(x) : std::nullopt) {
+    std::ranges::transform(starts, earlier->second, starts.begin(), std::plus());
+    return view(earlier->first, sizes, starts, valid_shape);
+  }
+  return window(x, dims, starts);
+}
+
+Value unsqueeze(const Value& x, int axis) {
+  Draft& draft = Draft::of(x);
+  Type type = draft.type_of(x);
+  const int rank = type.rank() + 1;
+  if (axis < -rank || axis >= rank || rank > kMaxRank)
+    draft.fail("unsqueeze", "cannot add axis {} to {}", axis, draft.describe(x));
+  if (axis < 0) axis += rank;
+  std::vector<int> sources(type.dims.size());
+  std::iota(sources.begin(), sources.end(), 0);
+  sources.insert(sources.begin() + axis, ir::kNoAxis);
+  type.dims.insert(type.dims.begin() + axis, Dim::full(1));
+  return draft.add(Op::Arrange, type, x, ir::Arrange{sources});
+}
+
+Value expand(const Value& x, const Shape& shape) {
+  Draft& draft = Draft::of(x);
+  const Shape sizes = draft.resolve_shape("expand", shape);
+  const std::string complaint =
+      text("expand: cannot repeat {} to {}", draft.describe(x.shape()), draft.describe(sizes));
+  const auto fits = [&](const Index& own, const Index& size) {
+    return own == 1 || draft.unify(own, size, complaint);
+  };
+  if (!std::ranges::equal(x.shape(), sizes, fits)) throw UserError(draft.location(), complaint);
+  return broadcast_to(x, Type::full(x.dtype(), sizes).dims);
+}
+
+Value reinterpret(const Value& x, DType dtype) {
+  Draft& draft = Draft::of(x);
+  const int last = checked_axis("view", x, -1);
+  const auto scaled = [&](Shape shape) {
+    shape[last] = shape[last] * bytes_of(x.dtype()) / bytes_of(dtype);
+    return shape;
+  };
+  const Buffer bytes = draft.declare_local(x.dtype(), x.shape());
+  const Shape origin(x.rank());
+  bytes.store(x, origin);
+  return view(bytes.alias(dtype, scaled(x.shape())).load(), scaled(x.shape()), origin,
+              scaled(x.valid_shape()));
+}
+
+Value concat(const std::vector<Value>& pieces, int axis) {
+  if (pieces.empty()) throw UserError("concat: there are no tensors");
+  Draft& draft = Draft::of(pieces[0]);
+  axis = checked_axis("concat", pieces[0], axis);
+  Shape shape = pieces[0].shape();
+  Shape valid = pieces[0].valid_shape();
+  shape[axis] = 0;
+  for (const Value& piece : pieces) {
+    const std::string complaint = text("concat: {} and {} must agree in all but axis {}",
+                                       draft.describe(pieces[0]), draft.describe(piece), axis);
+    const Type type = draft.type_of(piece);
+    bool agrees = type.dtype == pieces[0].dtype() && type.rank() == count(shape);
+    for (int i = 0; agrees && i < type.rank(); ++i) {
+      agrees = i == axis || draft.unify(shape[i], type.dims[i].capacity, complaint);
+      valid[i] = min(valid[i], type.dims[i].extent);
+    }
+    if (!agrees) throw UserError(draft.location(), complaint);
+    valid[axis] = shape[axis] = shape[axis] + type.dims[axis].capacity;
+  }
+  const Buffer whole = draft.declare_local(pieces[0].dtype(), draft.resolve_shape("concat", shape));
+  Shape offsets(shape.size());
+  for (const Value& piece : pieces) {
+    std::vector<Dim> dims = draft.type_of(piece).dims;
+    dims[axis].extent = dims[axis].capacity;
+    whole.store(window(piece, dims, Shape(shape.size())), offsets);
+    offsets[axis] = offsets[axis] + dims[axis].capacity;
+  }
+  return view(whole.load(), shape, Shape(shape.size()), valid);
 }
 
 Value permute(const Value& x, const std::vector<int>& axes) {

@@ -1,4 +1,4 @@
-// The parts of layout.cpp that other operations are composed from.
+// The rules about shapes that operations share.
 #pragma once
 
 #include "builder/draft.h"
@@ -13,6 +13,10 @@ std::vector<Value> broadcast(std::string_view operation, const std::vector<Value
 
 /// Removes an axis whose extent is 1.
 Value drop_axis(const Value& x, int axis);
+
+/// The axes of `positions`, as far as `x` is valid on all but `axis`.
+std::vector<ir::Dim> indexed_dims(std::string_view operation, const Value& x, int axis,
+                                  const Value& positions);
 
 /// The box with `dims` at `offsets`, which the caller has shown to be valid in `x`.
 Value crop(const Value& x, std::vector<ir::Dim> dims, std::vector<Index> offsets);

@@ -33,16 +33,19 @@ Value reduce(std::string_view operation, Op combine, const Value& x, int axis, b
   return keepdim ? result : drop_axis(result, axis);
 }
 
+void expect_short_axis(std::string_view operation, const Value& x, int axis) {
+  const Index size = x.shape()[axis];
+  Draft::of(x).require(less(size, Index(kNoPosition) + 1),
+                       text("{}: an axis of {} is too long for INT32 positions", operation,
+                            Draft::of(x).describe(x)),
+                       {size});
+}
+
 /// The least position that holds the extreme, or a NaN: then the extreme is NaN and equals nothing.
 Value position_of(std::string_view operation, Op combine, const Value& x, int axis, bool keepdim) {
   axis = checked_axis(operation, x, axis);
   Draft& draft = Draft::of(x);
-  const Index size = x.shape()[axis];
-  draft.require(
-      less(size, Index(kNoPosition) + 1),
-      text("{}: an axis of {} is too long for INT32 positions", operation, draft.describe(x)),
-      {size});
-
+  expect_short_axis(operation, x, axis);
   const Value wide = widen(x);
   Value wins = wide == reduce(operation, combine, wide, axis, true);
   if (is(x.dtype(), kFloats)) wins = elementwise("logical_or", {wins, wide != wide});
@@ -52,7 +55,34 @@ Value position_of(std::string_view operation, Op combine, const Value& x, int ax
   return where(first == kNoPosition, 0, first);  // Nothing wins on an empty axis.
 }
 
+Value scan(std::string_view operation, Op combine, const Value& x, int axis) {
+  const ir::Reduce along{combine, checked_axis(operation, x, axis), 0};
+  expect_kind(operation, x, kNumbers);
+  const Value wide = widen(x);
+  return cast(Draft::of(x).add(Op::Scan, Draft::of(x).type_of(wide), wide, along), x.dtype());
+}
+
 }  // namespace
+
+Value cumsum(const Value& x, int axis) { return scan("cumsum", Op::Add, x, axis); }
+Value cumprod(const Value& x, int axis) { return scan("cumprod", Op::Mul, x, axis); }
+
+Value argsort(const Value& x, int axis, bool descending, const std::optional<Index>& count) {
+  const std::string_view operation = count ? "topk" : "argsort";
+  axis = checked_axis(operation, x, axis);
+  expect_short_axis(operation, x, axis);
+  Draft& draft = Draft::of(x);
+  ir::Type type{DType::Int32, draft.type_of(x).dims};
+  if (ir::Dim& dim = type.dims[axis]; count) {
+    const Index kept = draft.resolve_shape(operation, {*count})[0];
+    draft.require(less(kept, dim.capacity + 1),
+                  text("topk: cannot take {} elements along axis {} of {}", draft.describe(kept),
+                       axis, draft.describe(x)),
+                  {dim.capacity});
+    dim = {kept, min(kept, dim.extent)};
+  }
+  return draft.add(Op::Sort, type, widen(x), ir::Sort{axis, descending});
+}
 
 Value sum(const Value& x, int axis, bool keepdim) {
   return reduce("sum", Op::Add, x, axis, keepdim);

@@ -16,4 +16,8 @@ std::string cpu_source(const schedule::Plan& plan, std::span<const schedule::Cpu
 /// Writes one nest, as a parallel loop over its tasks.
 void write_cpu_nest(const schedule::Plan& plan, const schedule::CpuSchedule& schedule, Writer& out);
 
+/// A fault in it is reported with `index` as its site.
+void write_cpu_routine(const schedule::Plan& plan, int index, Writer& out);
+void write_cpu_window(const schedule::Plan& plan, const schedule::Window& window, Writer& out);
+
 }  // namespace tilewright::codegen

@@ -42,6 +42,7 @@ class NestWriter {
     declare_scratch();
     enter("for (i64 task = first; task < last; ++task) {", 0);
     locate_task();
+    for (const Product& product : nest_.products) multiply(product);
     const int last = count(nest_.outer) - 1;
     for (int i = 0; i <= last; ++i) {
       if (i == last && schedule_.traversal == Traversal::Columns) break;
@@ -103,6 +104,10 @@ class NestWriter {
         schedule_.streams, [](const Index& stream) { return !stream.constant(); });
     if (decided_at_launch != schedule_.streams.end())
       out_.line("const bool is_large = {};", *decided_at_launch);
+    for (const Product& product : nest_.products) {
+      out_.line("alignas(64) {} tile{}[{}];", info(nest_.terms[product.term].dtype).prelude_name,
+                product.term, schedule_.product_tile_size);
+    }
     for (const auto& [id, _] : schedule_.packed) {
       out_.line("PackedRows<{}, {}, {}> rows{};", info(nest_.terms[id].dtype).prelude_name,
                 schedule_.tiles.back() / schedule_.folded_row, schedule_.folded_row, id);
@@ -123,27 +128,44 @@ class NestWriter {
     std::vector<Index> counts;
     for (size_t i = 0; i < nest_.outer.size(); ++i)
       counts.push_back(ceil_div(nest_.outer[i].extent, schedule_.tiles[i]));
-    const auto grouped = [](const Index& index) {
-      return text(index.constant() ? "{}" : "({})", index);
-    };
     for (size_t i = 0; i < counts.size(); ++i) {
       const Axis& axis = nest_.outer[i];
       const Index& tile = schedule_.tiles[i];
-      std::string place = "task";
-      if (const Index inner = product(std::span(counts).subspan(i + 1)); inner != 1)
-        place += " / " + grouped(inner);
-      if (product(std::span(counts).first(i)) != 1) place += " % " + grouped(counts[i]);
+      const std::string place = digit_of("task", counts, i);
       const auto [begin, end] = tile_of(axis);
       if (tile == 1) {
-        out_.line("const i64 {} = {};", axis.symbol, counts[i] == 1 ? "0" : place);
+        out_.line("const i64 {} = {};", axis.symbol, place);
         scopes_.back().axes |= axis.bit();
       } else if (counts[i] == 1) {
         out_.line("const i64 {} = 0, {} = {};", begin, end, axis.extent);
       } else {
-        out_.line("const i64 {} = {} * {}, {} = min({} + {}, {});", begin, place, grouped(tile),
-                  end, begin, tile, axis.extent);
+        out_.line("const i64 {} = {} * {}, {} = min({} + {}, {});", begin, place,
+                  text(tile.constant() ? "{}" : "({})", tile), end, begin, tile, axis.extent);
       }
     }
+  }
+
+  void multiply(const Product& product) {
+    const Axis& rows = nest_.outer.end()[-2];
+    const Axis& columns = nest_.outer.back();
+    const auto factor = [&](const Product::Factor& operand, const Axis& lines) {
+      const auto& [buffer, address] = operand.access;
+      const Index stride = slope(address, lines.symbol);
+      return text("Factor{{} + {} * ({}), {}, {}}",
+                  pointer_to(plan_, buffer, substitute(address, lines.symbol, 0)),
+                  tile_of(lines).begin, stride, stride, operand.depth_stride);
+    };
+    const auto length = [](const Axis& axis) {
+      return text("{} - {}", tile_of(axis).end, tile_of(axis).begin);
+    };
+    std::string_view dense = product.right.depth_stride == 1 ? "AlongDepth" : "Neither";
+    if (slope(product.right.access.address, columns.symbol) == 1) dense = "AlongLines";
+    out_.line("multiply<{}, Dense::{}>(tile{}, {},",
+              min(rows.capacity, schedule_.tiles.end()[-2]).constant().value_or(0), dense,
+              product.term, schedule_.tiles.back());
+    out_.line("    {},", factor(product.left, rows));
+    out_.line("    {},", factor(product.right, columns));
+    out_.line("    {}, {}, /*depth=*/{});", length(rows), length(columns), product.depth);
   }
 
   void pack_rows() {
@@ -152,7 +174,7 @@ class NestWriter {
     const std::int64_t length = schedule_.folded_row;
     for (const auto& [id, packing] : schedule_.packed) {
       const Term& term = nest_.terms[id];
-      std::string from = spell_.pointer(term.buffer(), substitute(term.address, axis.symbol, 0));
+      std::string from = pointer_to(plan_, term.buffer(), substitute(term.address, axis.symbol, 0));
       if (packing.row_stride != 0)
         from += text(" + {} / {} * ({})", begin, length, packing.row_stride);
       out_.line("const auto* packed{} = rows{}.pack({}, ({} - {}) / {}, {}, {});", id, id, from,
@@ -202,6 +224,14 @@ class NestWriter {
       return output ? spell_.load(nest_.outputs[*output].buffer, nest_.outputs[*output].address)
                     : scratch_slot(id);
     }
+    if (term.op == Op::Matmul) {
+      const auto within = [](const Axis& axis) {
+        return text("({} - {})", axis.symbol, tile_of(axis).begin);
+      };
+      return spell_.load_adjacent(text("tile{} + {} * ({}) + {}", id, within(nest_.outer.end()[-2]),
+                                       schedule_.tiles.back(), within(nest_.outer.back())),
+                                  term.dtype);
+    }
     if (schedule_.packed.contains(id)) {
       const Axis& axis = nest_.outer.back();
       return spell_.load_adjacent(
@@ -236,9 +266,7 @@ class NestWriter {
     if (combine == Op::Add && is(term.dtype, kFloats) && !provably_at_most(terms, kPlainSumTerms)) {
       return text("LongSum<{}, {}>", spell_.type_of(id), kPlainSumTerms);
     }
-    std::string name = to_text(combine);
-    name[0] = static_cast<char>(std::toupper(name[0]));
-    return text("Fold<{}, {}>", name, spell_.type_of(id));
+    return text("Fold<{}, {}>", combiner_name(combine), spell_.type_of(id));
   }
 
   void write_rows() {
@@ -351,7 +379,20 @@ class NestWriter {
 }  // namespace
 
 void write_cpu_nest(const Plan& plan, const CpuSchedule& schedule, Writer& out) {
-  NestWriter(plan, schedule, out).write();
+  const Nest& nest = schedule.nest;
+  const auto is_integer = [](const Term& term) {
+    return term.args.empty() && (term.op == Op::Iota || term.op == Op::Constant) &&
+           is(term.dtype, kIntegers);
+  };
+  if (nest.volume(nest.all_axes()) != 1 || !std::ranges::all_of(nest.terms, is_integer))
+    return NestWriter(plan, schedule, out).write();
+  // The scalars that loops carry need no vectors and no tasks.
+  for (const Output& output : nest.outputs) {
+    const Term& term = nest.terms[output.value];
+    out.line(
+        "{}[{}] = {};", pointer_name(plan, output.buffer), output.address,
+        term.op == Op::Iota ? to_text(term.address) : literal(std::get<Scalar>(term.attributes)));
+  }
 }
 
 }  // namespace tilewright::codegen

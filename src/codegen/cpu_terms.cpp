@@ -30,13 +30,6 @@ std::string CpuTerms::type_of(TermId id) const {
               schedule_.lanes);
 }
 
-std::string CpuTerms::pointer(ir::BufferId buffer, const Index& address) const {
-  const std::string base = pointer_name(plan_, buffer);
-  if (address == 0) return base;
-  const std::string offset = to_text(address);
-  return text(offset.find('-') == std::string::npos ? "{} + {}" : "{} + ({})", base, offset);
-}
-
 std::string CpuTerms::as_mask(const std::string& mask, int bytes) const {
   return bytes == bytes_of(schedule_.mask) ? mask
                                            : text("convert<{}>({})", spell(schedule_.mask), mask);
@@ -50,15 +43,15 @@ std::string CpuTerms::load_adjacent(const std::string& pointer, DType dtype) con
 std::string CpuTerms::load(ir::BufferId buffer, const Index& address) const {
   const DType dtype = plan_.buffers.at(buffer).dtype;
   const Index stride = slope(address, schedule_.lane_axis().symbol);
-  if (stride == 1) return load_adjacent(pointer(buffer, address), dtype);
-  const std::string call = stride == 0
-                               ? text("load_one<{}>({})", schedule_.lanes, pointer(buffer, address))
-                               : text("gather({}, {}, lanes)", pointer(buffer, address), stride);
+  if (stride == 1) return load_adjacent(pointer_to(plan_, buffer, address), dtype);
+  const std::string call =
+      stride == 0 ? text("load_one<{}>({})", schedule_.lanes, pointer_to(plan_, buffer, address))
+                  : text("gather({}, {}, lanes)", pointer_to(plan_, buffer, address), stride);
   return dtype == DType::Bool ? as_mask(call, 1) : call;
 }
 
 std::string CpuTerms::store(const Output& output, TermId value, const Index& stream) const {
-  const std::string to = pointer(output.buffer, output.address);
+  const std::string to = pointer_to(plan_, output.buffer, output.address);
   const Index stride = slope(output.address, schedule_.lane_axis().symbol);
   if (stride == 0) return text("store_one({}, v{});", to, value);
   if (stride != 1) return text("scatter({}, {}, v{}, lanes);", to, stride, value);

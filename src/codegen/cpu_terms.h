@@ -12,14 +12,13 @@ class CpuTerms {
 
   /// The Vec that holds the term.
   [[nodiscard]] std::string type_of(schedule::TermId id) const;
-  /// For any term but a reduction.
+  /// For any term but a reduction or a product.
   [[nodiscard]] std::string expression(schedule::TermId id) const;
   [[nodiscard]] std::string load(ir::BufferId buffer, const Index& address) const;
   [[nodiscard]] std::string load_adjacent(const std::string& pointer, DType dtype) const;
   /// A statement. `stream` says whether to bypass the caches.
   [[nodiscard]] std::string store(const schedule::Output& output, schedule::TermId value,
                                   const Index& stream = 0) const;
-  [[nodiscard]] std::string pointer(ir::BufferId buffer, const Index& address) const;
 
  private:
   [[nodiscard]] std::string primitive(const schedule::Term& term) const;

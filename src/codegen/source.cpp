@@ -40,10 +40,36 @@ std::string literal(const Scalar& value) {
          (value.dtype() == DType::Float64 ? "" : "F");
 }
 
-void write_steps(const Plan& plan, const Steps& steps, Writer& out,
-                 const std::function<void(int)>& write_nest) {
+std::string pointer_to(const Plan& plan, ir::BufferId buffer, const Index& address) {
+  std::string base = pointer_name(plan, buffer);
+  if (address == 0) return base;
+  const std::string offset = to_text(address);
+  return text(offset.find('-') == std::string::npos ? "{} + {}" : "{} + ({})", base, offset);
+}
+
+std::string combiner_name(ir::Op combine) {
+  std::string name = to_text(combine);
+  name[0] = static_cast<char>(name[0] - 'a' + 'A');
+  return name;
+}
+
+std::string digit_of(const std::string& number, std::span<const Index> counts, size_t place) {
+  if (counts[place] == 1) return "0";
+  const auto grouped = [](const Index& index) {
+    return text(index.constant() ? "{}" : "({})", index);
+  };
+  std::string digit = number;
+  if (const Index inner = product(counts.subspan(place + 1)); inner != 1)
+    digit += " / " + grouped(inner);
+  if (product(counts.first(place)) != 1) digit += " % " + grouped(counts[place]);
+  return digit;
+}
+
+void write_steps(const Plan& plan, const Steps& steps, Writer& out, Dialect& dialect) {
   const Overloaded write{
-      [&](const Run& run) { write_nest(run.nest); },
+      [&](const Run& run) { dialect.write_nest(run.nest); },
+      [&](const Invoke& invoke) { dialect.write_routine(invoke.routine); },
+      [&](const Window& window) { dialect.write_window(window); },
       [&](const ir::Read& read) {
         const Storage& storage = plan.buffers.at(read.buffer);
         Index inside = 1;
@@ -55,20 +81,24 @@ void write_steps(const Plan& plan, const Steps& steps, Writer& out,
                  pointer_name(plan, read.buffer), storage.address_of(read.position));
       },
       [&](const Loop& loop) {
+        if (loop.parallel) return dialect.write_parallel_loop(loop);
         out.open("for (i64 {} = 0; {} < {}; ++{}) {", loop.counter, loop.counter, loop.trips,
                  loop.counter);
-        write_steps(plan, loop.body, out, write_nest);
+        write_steps(plan, loop.body, out, dialect);
         out.close();
       },
       [&](const Branch& branch) {
         out.open("if ({}) {", branch.condition);
-        write_steps(plan, branch.then, out, write_nest);
+        write_steps(plan, branch.then, out, dialect);
         if (!branch.otherwise.empty()) out.reopen("} else {");
-        write_steps(plan, branch.otherwise, out, write_nest);
+        write_steps(plan, branch.otherwise, out, dialect);
         out.close();
       },
   };
-  for (const Step& step : steps) std::visit(write, step.kind);
+  for (const Step& step : steps) {
+    if (&step != steps.data() && !std::holds_alternative<ir::Read>(step.kind)) out.line("");
+    std::visit(write, step.kind);
+  }
 }
 
 }  // namespace tilewright::codegen

@@ -15,8 +15,27 @@ std::string pointer_name(const schedule::Plan& plan, ir::BufferId buffer);
 /// Spells a constant exactly. A 16-bit float is spelled as the f32 of the same value.
 std::string literal(const Scalar& value);
 
-/// Writes the plan's loops, branches and element reads, and calls `write_nest` for each nest.
+inline std::string literal(bool value) { return value ? "true" : "false"; }
+
+std::string pointer_to(const schedule::Plan& plan, ir::BufferId buffer, const Index& address);
+
+/// The prelude's class for the operation that a reduction combines with.
+std::string combiner_name(ir::Op combine);
+
+/// Digit `place` of a number in the mixed radix `counts`.
+std::string digit_of(const std::string& number, std::span<const Index> counts, size_t place);
+
+/// The steps that each target writes in its own way.
+class Dialect {
+ public:
+  virtual ~Dialect() = default;
+  virtual void write_nest(int index) = 0;
+  virtual void write_routine(int index) = 0;
+  virtual void write_window(const schedule::Window& window) = 0;
+  virtual void write_parallel_loop(const schedule::Loop& loop) = 0;
+};
+
 void write_steps(const schedule::Plan& plan, const schedule::Steps& steps, Writer& out,
-                 const std::function<void(int nest)>& write_nest);
+                 Dialect& dialect);
 
 }  // namespace tilewright::codegen

@@ -9,7 +9,7 @@ namespace {
 
 /// What is wrong with an argument, if anything.
 std::string find_fault(const TensorRef& tensor, DType dtype, const std::vector<Index>& declared,
-                       bool written) {
+                       bool written, bool aliased) {
   if (tensor.rank < 0 || tensor.rank > kMaxRank)
     return text("has rank {}, and the limit is {}", tensor.rank, kMaxRank);
   const auto shape = std::span(tensor.shape).first(tensor.rank);
@@ -28,6 +28,8 @@ std::string find_fault(const TensorRef& tensor, DType dtype, const std::vector<I
   if ((reinterpret_cast<std::uintptr_t>(tensor.data) & (bytes_of(dtype) - 1U)) != 0) {
     return text("is not aligned to the {} bytes of {}; pass a copy", bytes_of(dtype), dtype);
   }
+  if (aliased && !is_row_major(tensor))
+    return "must be contiguous, since the kernel reshapes or reinterprets it in place";
   if (written && may_overlap_itself(tensor)) {
     return text("is written, but some of its elements share memory (shape [{}], strides [{}])",
                 join(shape), join(std::span(tensor.strides).first(tensor.rank)));
@@ -37,11 +39,18 @@ std::string find_fault(const TensorRef& tensor, DType dtype, const std::vector<I
 
 }  // namespace
 
+Uses::Uses(const ir::Program& program)
+    : written(written_buffers(program)), aliased(program.buffers.size()) {
+  for (const ir::Buffer& buffer : program.buffers) {
+    if (buffer.base) aliased[*buffer.base] = true;
+  }
+}
+
 std::int64_t Call::value_of(const Index& index) const {
   return evaluate(index, [this](Symbol symbol) { return symbols[symbol.id]; });
 }
 
-void Call::bind(const ir::Program& program, const std::vector<bool>& written,
+void Call::bind(const ir::Program& program, const Uses& uses,
                 std::span<const TensorRef> arguments) {
   if (count(arguments) != program.argument_count()) {
     throw UserError(program.where,
@@ -53,8 +62,8 @@ void Call::bind(const ir::Program& program, const std::vector<bool>& written,
   for (int i = 0; i < count(arguments); ++i) {
     const TensorRef& tensor = arguments[i];
     const std::vector<Index>& declared = program.declared_shapes[i];
-    if (const std::string fault =
-            find_fault(tensor, program.buffers[i].dtype, declared, written[i]);
+    if (const std::string fault = find_fault(tensor, program.buffers[i].dtype, declared,
+                                             uses.written[i], uses.aliased[i]);
         !fault.empty()) {
       throw UserError(program.where, text("{}: the argument '{}' {}", program.name,
                                           program.buffers[i].name, fault));
@@ -78,7 +87,7 @@ void Call::bind(const ir::Program& program, const std::vector<bool>& written,
     throw UserError(requirement.where,
                     text("{}: in this call, {}", requirement.complaint, join(seen, " and ")));
   }
-  signature.classify(arguments, written);
+  signature.classify(arguments, uses.written);
 }
 
 }  // namespace tilewright::driver

@@ -1,6 +1,7 @@
 #include "driver/dispatcher.h"
 
 #include <algorithm>
+#include <chrono>
 #include <utility>
 
 #include "codegen/cpu.h"
@@ -15,6 +16,7 @@ namespace tilewright {
 namespace {
 
 constexpr std::int64_t kLongCycles = 30'000;
+std::atomic<double> build_seconds = 0;
 
 /// A program, taken as far as it goes without the host compiler.
 struct CpuPlan {
@@ -43,9 +45,20 @@ struct CpuPlan {
 }  // namespace
 
 void Dispatcher::Build::run(const driver::Call& call) const {
-  const runtime::Workspace workspace(call.value_of(workspace_bytes_));
+  const std::int64_t shared = call.value_of(shared_bytes_);
+  const std::int64_t each = call.value_of(private_bytes_);
+  const runtime::Workspace workspace(shared +
+                                     (each == 0 ? 0 : each * runtime::available_threads()));
+  prelude::Fault fault;
   module_.entry<void(const prelude::Launch&)>()(
-      {call.pointers.data(), call.symbols.data(), workspace.data(), runtime::run_tasks});
+      {call.pointers.data(), call.symbols.data(), workspace.data(), workspace.data() + shared, each,
+       &fault, runtime::run_tasks, runtime::run_iterations, runtime::worker});
+  if (fault.site >= 0) {
+    throw index_error(
+        fault_sites_[fault.site],
+        fault.negative ? Wide{fault.position} : Wide{static_cast<std::uint64_t>(fault.position)},
+        fault.limit);
+  }
 }
 
 bool Dispatcher::Build::may_take_long(const driver::Call& call) const {
@@ -53,7 +66,7 @@ bool Dispatcher::Build::may_take_long(const driver::Call& call) const {
 }
 
 Dispatcher::Dispatcher(std::shared_ptr<const ir::Program> program)
-    : program_(std::move(program)), written_(written_buffers(*program_)) {}
+    : program_(std::move(program)), uses_(*program_) {}
 
 Dispatcher::~Dispatcher() {
   for (const Build* build = builds_; build != nullptr;) delete std::exchange(build, build->next_);
@@ -61,7 +74,7 @@ Dispatcher::~Dispatcher() {
 
 const driver::Call& Dispatcher::bind(Kernel::Arguments arguments) const {
   thread_local driver::Call call;
-  call.bind(*program_, written_, arguments);
+  call.bind(*program_, uses_, arguments);
   return call;
 }
 
@@ -73,16 +86,23 @@ const Dispatcher::Build* Dispatcher::find(const driver::Call& call) const {
 
 const Dispatcher::Build& Dispatcher::find_or_build(const driver::Call& call) {
   if (const Build* build = find(call)) return *build;
+  const auto start = std::chrono::steady_clock::now();
   const CpuPlan cpu(*program_, call);
   const std::string source = codegen::cpu_source(cpu.plan, cpu.schedules, call.size_count);
   auto* build = new Build(call.signature,
                           {jit::Toolchain(cpu.host.compiler_flags), source, codegen::kEntryPoint});
-  build->workspace_bytes_ = cpu.plan.workspace_bytes;
+  build->shared_bytes_ = cpu.plan.shared_bytes;
+  build->private_bytes_ = cpu.plan.private_bytes;
+  for (const schedule::Routine& routine : cpu.plan.routines)
+    build->fault_sites_.push_back(routine.node);
   build->cycles_ = cpu.cycles();
+  build_seconds = std::chrono::duration<double>(std::chrono::steady_clock::now() - start).count();
   while (!builds_.compare_exchange_weak(build->next_, build)) {
   }
   return *build;
 }
+
+double Dispatcher::latest_build_seconds() { return build_seconds; }
 
 Kernel::Kernel(const Program& program) : dispatcher_(std::make_shared<Dispatcher>(program.body_)) {}
 

@@ -26,8 +26,10 @@ class Dispatcher {
 
     driver::Signature signature_;
     jit::Module module_;
-    Index workspace_bytes_;
-    std::optional<Index> cycles_;  ///< Unknown if there is control flow.
+    Index shared_bytes_;
+    Index private_bytes_;
+    std::vector<ir::Node> fault_sites_;
+    std::optional<Index> cycles_;  ///< Unknown unless the plan is only nests.
     const Build* next_ = nullptr;
   };
 
@@ -37,6 +39,9 @@ class Dispatcher {
   ~Dispatcher();
 
   static Dispatcher& of(const Kernel& kernel) { return *kernel.dispatcher_; }
+
+  /// How long the latest build in this process took, from the passes to the loaded code.
+  static double latest_build_seconds();
 
   /// The result belongs to this thread, and lasts until its next `bind`.
   [[nodiscard]] const driver::Call& bind(Kernel::Arguments arguments) const;
@@ -48,7 +53,7 @@ class Dispatcher {
 
  private:
   std::shared_ptr<const ir::Program> program_;
-  std::vector<bool> written_;
+  driver::Uses uses_;
   /// A list that only grows. With no lock to hold, a fork cannot leave one held.
   std::atomic<const Build*> builds_ = nullptr;
 };

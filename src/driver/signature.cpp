@@ -15,15 +15,6 @@ bool is_empty(const TensorRef& tensor) {
   return std::count(tensor.shape.begin(), tensor.shape.begin() + tensor.rank, 0) > 0;
 }
 
-bool is_row_major(const TensorRef& tensor) {
-  std::int64_t expected = 1;
-  for (int axis = tensor.rank - 1; axis >= 0; --axis) {
-    if (tensor.shape[axis] != 1 && tensor.strides[axis] != expected) return is_empty(tensor);
-    expected *= tensor.shape[axis];
-  }
-  return true;
-}
-
 /// The first `rank` entries are the axes, from the smallest stride up. Unit axes come last.
 std::array<int, kMaxRank> by_stride(const TensorRef& tensor) {
   std::array<int, kMaxRank> order{};
@@ -94,6 +85,15 @@ bool are_identical(const TensorRef& a, const TensorRef& b) {
 
 }  // namespace
 
+bool is_row_major(const TensorRef& tensor) {
+  std::int64_t expected = 1;
+  for (int axis = tensor.rank - 1; axis >= 0; --axis) {
+    if (tensor.shape[axis] != 1 && tensor.strides[axis] != expected) return is_empty(tensor);
+    expected *= tensor.shape[axis];
+  }
+  return true;
+}
+
 bool may_overlap_itself(const TensorRef& tensor) {
   if (is_row_major(tensor)) return false;
   const auto order = by_stride(tensor);
@@ -154,6 +154,9 @@ ir::Layout Signature::layout(const ir::Program& program) const {
   for (const auto& [first, second, identical] : overlaps_) {
     layout.overlaps.emplace(first, second);
     if (identical) layout.twins[second] = layout.twins[first];
+  }
+  for (ir::BufferId id = 0; id < count(program.buffers); ++id) {
+    if (program.buffers[id].base) layout.bases[id] = program.root_of(id);
   }
   return layout;
 }

@@ -41,6 +41,7 @@ class Signature {
   std::vector<Overlap> overlaps_;
 };
 
+bool is_row_major(const TensorRef& tensor);
 /// Whether two of the tensor's own elements may share memory.
 bool may_overlap_itself(const TensorRef& tensor);
 

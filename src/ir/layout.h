@@ -1,5 +1,6 @@
 #pragma once
 
+#include <map>
 #include <set>
 #include <utility>
 #include <vector>
@@ -18,7 +19,12 @@ struct Layout {
   /// The pairs that may share bytes, twins included, with the lower id first.
   std::set<std::pair<BufferId, BufferId>> overlaps;
 
+  /// The base of each buffer that is another name for one.
+  std::map<BufferId, BufferId> bases{};
+
   [[nodiscard]] bool may_alias(BufferId a, BufferId b) const {
+    if (bases.contains(a)) a = bases.at(a);
+    if (bases.contains(b)) b = bases.at(b);
     return a == b || overlaps.contains(std::minmax(a, b));
   }
 };

@@ -60,6 +60,12 @@ constexpr OpInfo kOps[] = {
     {.op = Op::Reshape, .name = "reshape", .dtypes = kAnyKind, .cost = 0, .closed = true},
     {.op = Op::Cast, .name = "cast", .dtypes = kAnyKind, .cost = 2},
     {.op = Op::Reduce, .name = "reduce", .dtypes = kNumbers},
+    {.op = Op::Window, .name = "window", .dtypes = kAnyKind},
+    {.op = Op::Matmul, .name = "matmul", .arity = 2, .dtypes = kNumbers},
+    {.op = Op::Scan, .name = "scan", .dtypes = kNumbers},
+    {.op = Op::Sort, .name = "sort", .dtypes = kNumbers},
+    {.op = Op::Gather, .name = "gather", .arity = 2, .dtypes = kAnyKind},
+    {.op = Op::Scatter, .name = "scatter", .arity = 2, .dtypes = kAnyKind},
 
     {.op = Op::Add, .name = "add", .arity = 2, .dtypes = kNumbers, .spelling = "+",
      .real = [](Reals x) { return x[0] + x[1]; },

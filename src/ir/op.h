@@ -10,7 +10,7 @@
 namespace tilewright::ir {
 
 enum class Op : std::uint8_t {
-  // These have attributes; see program.h.
+  // program.h defines these.
   Constant,
   Iota,
   Load,
@@ -19,6 +19,12 @@ enum class Op : std::uint8_t {
   Reshape,
   Cast,
   Reduce,
+  Window,
+  Matmul,
+  Scan,
+  Sort,
+  Gather,
+  Scatter,
   // The element-wise primitives.
   Add,
   Sub,
@@ -105,6 +111,10 @@ struct OpInfo {
 std::span<const OpInfo> all_ops();
 const OpInfo& info(Op op);
 constexpr bool is_primitive(Op op) { return op >= Op::Add; }
+/// These only say which element of their operand to show.
+constexpr bool is_layout(Op op) { return op >= Op::View && op <= Op::Reshape; }
+/// These work on whole lines of tensors in memory, and fuse with nothing.
+constexpr bool is_routine(Op op) { return op >= Op::Scan && op <= Op::Scatter; }
 /// Null if there is none of that name.
 const OpInfo* find_primitive(std::string_view name);
 

@@ -27,6 +27,13 @@ std::string attribute_text(const Program& program, const Attributes& attributes)
             return text("{}{}", kModes[static_cast<int>(cast.mode)],
                         cast.overflow == Overflow::Saturate ? " saturating" : "");
           },
+          [](const Sort& sort) {
+            return text(" along {}{}", sort.axis, sort.descending ? " descending" : "");
+          },
+          [](const Indexed& indexed) {
+            return text(" along {}{}", indexed.axis,
+                        indexed.combine ? text(" by {}", *indexed.combine) : "");
+          },
           [](const Reduce& reduce) {
             return text(" by {} along {}{}", reduce.combine, reduce.axis,
                         reduce.chunk == 0 ? "" : text(" in runs of {}", reduce.chunk));
@@ -52,7 +59,7 @@ void print_block(const Program& program, const Block& block, Writer& out) {
         out.line("{} = {}[{}]", read.symbol, name(read.buffer), join(read.position));
       },
       [&](const Loop& loop) {
-        out.open("for {} < {} {", loop.counter, loop.trips);
+        out.open("{}for {} < {} {", loop.parallel ? "parallel " : "", loop.counter, loop.trips);
         print_block(program, loop.body, out);
         out.close();
       },
@@ -81,8 +88,9 @@ std::string to_text(const Program& program) {
   out.open("kernel {} {", program.name);
   for (BufferId id = 0; id < count(program.buffers); ++id) {
     const Buffer& buffer = program.buffers[id];
-    out.line("{} {}: {}", id < program.argument_count() ? "argument" : "local", buffer.name,
-             Type::full(buffer.dtype, buffer.shape));
+    out.line("{} {}: {}{}", id < program.argument_count() ? "argument" : "local", buffer.name,
+             Type::full(buffer.dtype, buffer.shape),
+             buffer.base ? " over " + program.buffers[*buffer.base].name : "");
   }
   for (const Requirement& requirement : program.requirements)
     out.line("require {}", requirement.holds);

@@ -87,10 +87,24 @@ void for_each_index(Statement& statement, const std::function<void(Index&)>& vis
              statement.kind);
 }
 
+void for_each_index(Program& program, const std::function<void(Index&)>& visit) {
+  for (Buffer& buffer : program.buffers) std::ranges::for_each(buffer.shape, visit);
+  for (Node& node : program.nodes) for_each_index(node, visit);
+  walk(program.body, [&](Statement& statement) { for_each_index(statement, visit); });
+}
+
+UserError index_error(const Node& node, Wide position, std::int64_t limit) {
+  const auto& indexed = node.get<Indexed>();
+  const Scalar shown = Scalar::from_integer(position < 0 ? DType::Int64 : DType::UInt64, position);
+  return {node.where, text("{}: the index {} is out of range for an axis of size {}",
+                           indexed.operation, shown, limit)};
+}
+
 std::vector<bool> written_buffers(const Program& program) {
   std::vector<bool> written(program.buffers.size());
   walk(program.body, [&](const Statement& statement) {
-    if (const auto* store = std::get_if<Store>(&statement.kind)) written[store->buffer] = true;
+    if (const auto* store = std::get_if<Store>(&statement.kind))
+      written[program.root_of(store->buffer)] = true;
   });
   return written;
 }

@@ -42,7 +42,10 @@ struct Type {
 inline constexpr int kNoAxis = -1;
 
 // The attributes of each operation that has some. Constant's is the Scalar in every element.
-// Reshape has none: it is row-major, and its operand and result are valid throughout.
+//
+// Reshape has none: it is row-major, and its operand and result are valid throughout. Nor has
+// Matmul: its operands are [..., M, K] and [..., K, N], with one dtype and one extent of K, and it
+// accumulates in its result's dtype.
 
 /// Each element is `start`, plus its position along `axis` if there is one.
 struct Iota {
@@ -57,7 +60,8 @@ struct Load {
   auto operator<=>(const Load&) const = default;
 };
 
-/// The operand's elements from `offsets` on. The result's valid box lies within the operand's.
+/// The operand's elements from `offsets` on. A View's valid box lies within the operand's. A
+/// Window's need not, and holds zeros where it does not.
 struct View {
   std::vector<Index> offsets;
   auto operator<=>(const View&) const = default;
@@ -79,7 +83,8 @@ struct Cast {
 };
 
 /// Combines the valid elements along `axis`, in any order, into one; or, if `chunk` is not zero,
-/// into one for each run of that many. It is never in a 16-bit float.
+/// into one for each run of that many. It is never in a 16-bit float. A Scan keeps each running
+/// result.
 struct Reduce {
   Op combine = Op::Add;
   int axis = 0;
@@ -87,7 +92,26 @@ struct Reduce {
   auto operator<=>(const Reduce&) const = default;
 };
 
-using Attributes = std::variant<std::monostate, Scalar, Iota, Load, View, Arrange, Cast, Reduce>;
+/// The INT32 positions of the first elements along `axis` in a stable sort, with NaN greatest.
+struct Sort {
+  int axis = 0;
+  bool descending = false;
+  auto operator<=>(const Sort&) const = default;
+};
+
+/// The second operand holds positions along `axis`. One that is out of range is skipped, and
+/// fails the call. A Gather reads its first operand there. A Scatter is no value, and can only be
+/// stored: the store puts its first operand there, in row-major order.
+struct Indexed {
+  int axis = 0;
+  std::string operation;  ///< For the error.
+  std::optional<Op> combine{};
+  bool allows_negative = false;  ///< To skip with no error.
+  auto operator<=>(const Indexed&) const = default;
+};
+
+using Attributes =
+    std::variant<std::monostate, Scalar, Iota, Load, View, Arrange, Cast, Reduce, Sort, Indexed>;
 
 /// The operands of a primitive or a cast have the result's rank, and at least its extents.
 struct Node {
@@ -131,6 +155,8 @@ struct Loop {
   Symbol counter;
   Index trips;
   Block body;
+  /// The iterations are independent. Before `find_parallel_loops`, it is only the user's promise.
+  bool parallel = false;
 };
 
 struct Branch {
@@ -147,6 +173,10 @@ struct Buffer {
   std::string name;
   DType dtype = DType::Float32;
   std::vector<Index> shape;
+  /// Set if this is another name for all the bytes of that buffer. Both are row-major.
+  std::optional<BufferId> base{};
+  /// The loops that it is declared in, outermost first. Their iterations do not share it.
+  std::vector<Symbol> loops{};
 };
 
 /// What a launch must satisfy.
@@ -169,6 +199,9 @@ struct Program {
   Block body;
 
   [[nodiscard]] int argument_count() const { return static_cast<int>(declared_shapes.size()); }
+  [[nodiscard]] BufferId root_of(BufferId buffer) const {
+    return buffers[buffer].base.value_or(buffer);
+  }
   /// In the user's terms, such as "x.shape[0] + 1".
   [[nodiscard]] std::string describe(const Index& index) const;
 };
@@ -184,7 +217,13 @@ void walk(Block& block, const std::function<void(Statement&)>& visit);
 void for_each_index(Node& node, const std::function<void(Index&)>& visit);
 void for_each_index(Statement& statement, const std::function<void(Index&)>& visit);
 
-/// For each buffer, whether any statement stores to it.
+/// Visits every index of the buffers and the body.
+void for_each_index(Program& program, const std::function<void(Index&)>& visit);
+
+/// The error for a Gather or a Scatter that met this position, where only `limit` exist.
+UserError index_error(const Node& node, Wide position, std::int64_t limit);
+
+/// For each buffer, whether any statement stores to it, under any name.
 std::vector<bool> written_buffers(const Program& program);
 
 }  // namespace tilewright::ir

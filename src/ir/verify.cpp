@@ -64,6 +64,8 @@ class Verifier {
       verify_primitive(node);
     } else if (node.args.empty()) {
       verify_source(node);
+    } else if (node.args.size() == 2) {
+      verify_binary(node, type_of(node.args[0]), type_of(node.args[1]));
     } else {
       verify_unary(node, type_of(node.args[0]));
     }
@@ -104,9 +106,21 @@ class Verifier {
     }
   }
 
+  void verify_binary(const Node& node, const Type& first, const Type& second) const {
+    const int rank = node.type.rank();
+    expect(first.rank() == rank && second.rank() == rank, "an operand has another rank");
+    if (node.op == Op::Matmul) {
+      expect(rank >= 2 && first.dtype == second.dtype, "a product is of matrices of one dtype");
+    } else {
+      expect(first.dtype == node.type.dtype && is(second.dtype, kIntegers),
+             "positions are integers");
+      expect_covers(second, node.type);
+    }
+  }
+
   void verify_unary(const Node& node, const Type& operand) const {
-    expect(node.op == Op::Cast || node.type.dtype == operand.dtype,
-           "only a cast changes the dtype");
+    expect(node.op == Op::Cast || node.op == Op::Sort || node.type.dtype == operand.dtype,
+           "the dtype changes");
     if (node.op == Op::Reshape) {
       expect(!provably_exceeds(product(node.type.extents()), product(operand.extents())),
              "a reshape makes no elements");
@@ -118,7 +132,9 @@ class Verifier {
         expect(uses == 1 || (uses == 0 && operand.dims[axis].extent == 1),
                "only a unit axis can be dropped");
       }
-    } else if (node.op == Op::Reduce) {
+    } else if (node.op == Op::Window) {
+      expect(count(node.get<View>().offsets) == operand.rank(), "each axis has an offset");
+    } else if (node.op == Op::Reduce || node.op == Op::Scan) {
       const auto& reduce = node.get<Reduce>();
       expect(reduce.axis >= 0 && reduce.axis < operand.rank() && node.type.rank() == operand.rank(),
              "a reduction keeps an axis that it has");
@@ -133,7 +149,8 @@ class Verifier {
     const Buffer& buffer = addressed(store.buffer, store.offsets);
     const Type& type = type_of(store.value);
     expect(type.dtype == buffer.dtype, "a store has its buffer's dtype");
-    expect_covers(Type::full(buffer.dtype, buffer.shape), type);
+    if (program_.nodes[store.value].op != Op::Scatter)
+      expect_covers(Type::full(buffer.dtype, buffer.shape), type);
   }
 
   void verify(const Read& read) {

@@ -16,7 +16,7 @@ ir::Program merge_twins(ir::Program program, const ir::Layout& layout);
 /// Computes what depends only on constants. A function's result may change within its error bound.
 ir::Program fold_constants(ir::Program program);
 
-/// Drops views, arrangements and pairs of casts that change nothing.
+/// Drops views, arrangements and pairs of casts that change nothing, and joins views of views.
 ir::Program drop_identities(ir::Program program);
 
 /// Turns division by a power of two into multiplication, and small constant powers into products
@@ -35,5 +35,9 @@ ir::Program fuse_multiply_add(ir::Program program);
 /// Gives a long reduction with few results two steps, so that threads can share the first.
 /// It reorders sums, by their shape alone.
 ir::Program split_long_reductions(ir::Program program);
+
+/// Marks the loops whose iterations can run at once: those that provably touch different parts of
+/// what they write. A promise by the user counts as proof for the arguments, but not for locals.
+ir::Program find_parallel_loops(ir::Program program, const ir::Layout& layout);
 
 }  // namespace tilewright::passes

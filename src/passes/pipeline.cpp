@@ -15,13 +15,17 @@ ir::Program optimise(ir::Program program, const ir::Layout& layout) {
       {"merge-twins", with_layout(merge_twins)},
       {"fold-constants", fold_constants},
       {"drop-identities", drop_identities},
-      {"reduce-strength", reduce_strength},
+
       {"merge-duplicates", with_layout(merge_duplicates)},
       // After merging and removing, so that a product written twice is not fused in one place
       // and rounded in the other, and a dead reader does not keep one from fusing.
       {"remove-unused", remove_unused},
       {"fuse-multiply-add", fuse_multiply_add},
+      // After fusing: only the products that the user wrote may fuse.
+      {"reduce-strength", reduce_strength},
       {"split-long-reductions", split_long_reductions},
+      // Last: a dead store would look like a dependence.
+      {"find-parallel-loops", with_layout(find_parallel_loops)},
   };
   for (const Pass& pass : pipeline) {
     program = pass.run(std::move(program));

@@ -51,12 +51,18 @@ class Merger {
     if (auto* store = std::get_if<Store>(&statement.kind)) {
       store->value = replacements_[store->value];
       const auto current = known.loads.find(store->buffer);
-      if (current != known.loads.end() && current->second == store->value) return true;
+      if (current != known.loads.end() && stores_back(*store, current->second)) return true;
     }
     // Before the inner blocks too: in a loop, a store comes before the next iteration's loads.
     forget_overwritten(statement, known);
     for (Block* inner : blocks_of(statement)) merge(*inner, known);
     return false;
+  }
+
+  [[nodiscard]] bool stores_back(const Store& store, ValueId load) const {
+    const Node& node = program_.nodes[store.value];
+    return store.value == load || (node.op == Op::View && node.args[0] == load &&
+                                   node.get<View>().offsets == store.offsets);
   }
 
   void forget_overwritten(const Statement& statement, Known& known) const {
@@ -102,7 +108,7 @@ class Liveness {
                           [&](const Define& define) { return values_.contains(define.value); },
                           [&](const Store& store) {
                             const auto extents = program_.nodes[store.value].type.extents();
-                            return buffers_.contains(store.buffer) &&
+                            return buffers_.contains(program_.root_of(store.buffer)) &&
                                    std::ranges::count(extents, 0) == 0;
                           },
                           [&](const Read& read) { return symbols_.contains(read.symbol); },
@@ -122,12 +128,13 @@ class Liveness {
       if (!is_live(statement)) continue;
       for_each_index(statement, mark_symbols);
       if (const auto* store = std::get_if<Store>(&statement.kind)) values_.insert(store->value);
-      if (const auto* read = std::get_if<Read>(&statement.kind)) buffers_.insert(read->buffer);
+      if (const auto* read = std::get_if<Read>(&statement.kind))
+        buffers_.insert(program_.root_of(read->buffer));
       if (const auto* define = std::get_if<Define>(&statement.kind)) {
         Node& node = program_.nodes[define->value];
         for_each_index(node, mark_symbols);
         values_.insert(node.args.begin(), node.args.end());
-        if (node.op == Op::Load) buffers_.insert(node.get<Load>().buffer);
+        if (node.op == Op::Load) buffers_.insert(program_.root_of(node.get<Load>().buffer));
       }
     }
   }
@@ -141,9 +148,20 @@ class Liveness {
 }  // namespace
 
 Program merge_twins(Program program, const Layout& layout) {
+  // In calls of this class twins have equal sizes, whether or not the program ties them.
+  for (BufferId id = 0; id < program.argument_count(); ++id) {
+    for (size_t axis = 0; layout.twins[id] != id && axis < program.buffers[id].shape.size();
+         ++axis) {
+      const Index own = program.buffers[id].shape[axis];
+      const Index other = program.buffers[layout.twins[id]].shape[axis];
+      const auto symbol = as_symbol(own);
+      if (symbol && as_symbol(other))
+        for_each_index(program, [&](Index& index) { index = substitute(index, *symbol, other); });
+    }
+  }
   const auto merge = [&](BufferId& buffer) {
     if (buffer >= program.argument_count()) return;
-    // Sizes that happen to be equal in this call, but are not tied, keep the buffers apart.
+
     const BufferId twin = layout.twins[buffer];
     if (program.buffers[twin].shape == program.buffers[buffer].shape) buffer = twin;
   };

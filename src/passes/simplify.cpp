@@ -67,7 +67,8 @@ Program fold_constants(Program program) {
       if (const auto start = iota->start.constant())
         return constant(Scalar::from_integer(node.type.dtype, *start));
     }
-    if (node.args.empty() || node.op == Op::Reduce) return std::nullopt;
+    const bool keeps_constants = is_primitive(node.op) || node.op == Op::Cast || is_layout(node.op);
+    if (!keeps_constants) return std::nullopt;
     std::vector<Scalar> operands;
     for (const ValueId arg : node.args) {
       const auto operand = edit.constant(arg);
@@ -90,6 +91,14 @@ Program drop_identities(Program program) {
       if (source == node.type && holds_all(operand.type.dtype, source.dtype))
         return operand.args[0];
     }
+    if (node.op == Op::View && operand.op == Op::View) {
+      View both = node.get<View>();
+      std::ranges::transform(both.offsets, operand.get<View>().offsets, both.offsets.begin(),
+                             std::plus());
+      const bool is_whole = edit.node(operand.args[0]).type == node.type &&
+                            both.offsets == std::vector<Index>(node.type.rank());
+      return is_whole ? operand.args[0] : edit.add(Op::View, node.type, operand.args, both);
+    }
     const bool in_place =
         (node.op == Op::View && node.get<View>().offsets == std::vector<Index>(node.type.rank())) ||
         (node.op == Op::Arrange && keeps_every_axis_in_place(node.get<Arrange>()));
@@ -98,14 +107,15 @@ Program drop_identities(Program program) {
 }
 
 Program reduce_strength(Program program) {
-  return Rewriter::run(std::move(program), [](const Node& node, Rewriter& edit) -> Replacement {
-    if ((node.op != Op::Div && node.op != Op::Pow) || !is(node.type.dtype, kFloats))
-      return std::nullopt;
-    const auto constant = edit.constant(node.args[1]);
-    if (!constant) return std::nullopt;
-    return (node.op == Op::Div ? multiply_by_reciprocal : expand_power)(node, constant->real(),
-                                                                        edit);
-  });
+  return remove_unused(
+      Rewriter::run(std::move(program), [](const Node& node, Rewriter& edit) -> Replacement {
+        if ((node.op != Op::Div && node.op != Op::Pow) || !is(node.type.dtype, kFloats))
+          return std::nullopt;
+        const auto constant = edit.constant(node.args[1]);
+        if (!constant) return std::nullopt;
+        return (node.op == Op::Div ? multiply_by_reciprocal : expand_power)(node, constant->real(),
+                                                                            edit);
+      }));
 }
 
 Program fuse_multiply_add(Program program) {

@@ -4,7 +4,10 @@
 #include <pthread.h>
 
 #include <algorithm>
+#include <array>
+#include <atomic>
 #include <fstream>
+#include <optional>
 #include <sstream>
 #include <string>
 
@@ -31,24 +34,64 @@ bool was_born_by_fork() {
 // have started them, and the fork may have come before we were loaded.
 bool forked = (pthread_atfork(nullptr, nullptr, [] { forked = true; }), was_born_by_fork());
 
-}  // namespace
+/// This thread's place in the team that is running a kernel, if there is one.
+thread_local std::optional<int> place;
 
-int available_threads() { return forked ? 1 : omp_get_max_threads(); }
+int cores_for(std::int64_t tasks, std::int64_t cycles) {
+  return tasks == 1 || place ? 1 : tiling::cores_for(cycles, tasks, available_threads());
+}
 
-void run_tasks(prelude::TaskRange range, const void* body, std::int64_t tasks,
-               std::int64_t cycles) {
-  if (tasks <= 0) return;
-  const int wanted = tasks == 1 ? 1 : tiling::cores_for(cycles, tasks, available_threads());
-  if (wanted == 1) return range(body, 0, tasks);
+template <class Work>
+void run_on_team(int wanted, const Work& work) {
   // Always the whole team: libgomp ends the threads that a smaller one leaves out.
 #pragma omp parallel
   {
     const int cores = std::min(wanted, omp_get_num_threads());
-    if (const int core = omp_get_thread_num(); core < cores) {
-      const auto [first, last] = tiling::share_of(tasks, cores, core);
-      range(body, first, last);
-    }
+    place = omp_get_thread_num();
+    if (*place < cores) work(cores, *place);
+    place.reset();
   }
+}
+
+}  // namespace
+
+int available_threads() { return forked ? 1 : omp_get_max_threads(); }
+
+int worker() { return place.value_or(0); }
+
+void run_tasks(prelude::TaskRange range, const void* body, std::int64_t tasks,
+               std::int64_t cycles) {
+  if (tasks <= 0) return;
+  const int wanted = cores_for(tasks, cycles);
+  if (wanted == 1) return range(body, 0, tasks);
+  run_on_team(wanted, [&](int cores, int core) {
+    const auto [first, last] = tiling::share_of(tasks, cores, core);
+    range(body, first, last);
+  });
+}
+
+void run_iterations(prelude::TaskRange range, const void* body, std::int64_t trips,
+                    std::int64_t cycles) {
+  if (trips <= 0) return;
+  const int wanted = cores_for(trips, cycles);
+  // A few long iterations keep more threads busy from the inside.
+  if (wanted == 1 || cores_for(cycles, cycles / trips) > 2 * wanted) return range(body, 0, trips);
+  // Iterations can differ in length, so a thread that has done its share takes from the others'.
+  struct alignas(64) Cursor {
+    std::atomic<std::int64_t> taken = 0;
+  };
+  std::array<Cursor, 64> cursors;
+  const int shares = std::min(wanted, static_cast<int>(cursors.size()));
+  const std::int64_t batch = std::max<std::int64_t>(trips / (32 * wanted), 1);
+  run_on_team(wanted, [&](int, int core) {
+    for (int turn = 0; turn < shares; ++turn) {
+      const int share = (core + turn) % shares;
+      const auto [first, last] = tiling::share_of(trips, shares, share);
+      for (std::int64_t next = 0; (next = first + cursors[share].taken.fetch_add(batch)) < last;) {
+        range(body, next, std::min(next + batch, last));
+      }
+    }
+  });
 }
 
 }  // namespace tilewright::runtime

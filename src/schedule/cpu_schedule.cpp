@@ -47,8 +47,12 @@ class Scheduler {
   }
 
   CpuSchedule run() {
-    if (nest_.outer.empty()) nest_.outer.push_back({{Symbol::Kind::Axis, kMaxRank + 1}, 1, 1});
-    if (!fold_short_rows()) choose_lane_axis();
+    if (!nest_.products.empty()) {
+      order_product_axes(nest_);
+    } else {
+      if (nest_.outer.empty()) nest_.outer.push_back({{Symbol::Kind::Axis, kMaxRank + 1}, 1, 1});
+      if (!fold_short_rows()) choose_lane_axis();
+    }
     nest_.annotate();
     choose_lanes();
     if (schedule_.traversal == Traversal::AcrossRows && suits_wide_tiles())
@@ -69,7 +73,7 @@ class Scheduler {
   [[nodiscard]] Costs costs_along(const Axis& lanes) const {
     const bool along_rows = nest_.reduced_axis() == lanes.bit();
     const AxisSet innermost = nest_.reduced ? nest_.reduced_axis() : lanes.bit();
-    const bool has_tail = estimate(lanes.extent) % narrowest_ != 0;
+    const bool has_tail = estimate(lanes) % narrowest_ != 0;
     Costs costs;
     const auto charge = [&](AxisSet axes, int cost, bool accesses_memory) {
       if ((axes & innermost) != 0) costs.step += cost;
@@ -88,7 +92,7 @@ class Scheduler {
   }
 
   [[nodiscard]] double cost_per_element(const Axis& lanes) const {
-    const std::int64_t extent = std::max<std::int64_t>(estimate(lanes.extent), 1);
+    const std::int64_t extent = std::max<std::int64_t>(estimate(lanes), 1);
     const auto [step, pass] = costs_along(lanes);
     const std::int64_t steps = round_up(extent, narrowest_) / narrowest_;
     return (static_cast<double>(steps) * step + pass) / static_cast<double>(extent);
@@ -121,8 +125,7 @@ class Scheduler {
     const Axis rows = nest_.outer.end()[-2];
     Axis& columns = nest_.outer.back();
     const std::int64_t length = columns.extent.constant().value_or(0);
-    if (length % narrowest_ == 0 || length > kLongestFoldedRow ||
-        estimate(rows.extent) < narrowest_)
+    if (length % narrowest_ == 0 || length > kLongestFoldedRow || estimate(rows) < narrowest_)
       return false;
     const auto merges = [&](const Index& address) {
       return slope(address, rows.symbol) == slope(address, columns.symbol) * length;
@@ -182,8 +185,7 @@ class Scheduler {
     const auto is_gathered = [&](const Term& term) {
       return term.op == Op::Load && is_strided(term.address, lanes);
     };
-    return estimate(nest_.reduced->extent) > kMostStreams &&
-           estimate(lanes.extent) > schedule_.lanes &&
+    return estimate(*nest_.reduced) > kMostStreams && estimate(lanes) > schedule_.lanes &&
            std::ranges::none_of(nest_.terms, is_gathered);
   }
 
@@ -202,6 +204,7 @@ class Scheduler {
     const int last = count(nest_.outer) - 1;
     auto& tiles = schedule_.tiles;
     tiles.assign(nest_.outer.size(), 1);
+    if (!nest_.products.empty()) return choose_product_tiles(platform_, schedule_);
     const Index row = nest_.reduced ? nest_.reduced->capacity : 1;
     const auto as_many_as_fit = [](const Index& elements) {
       return max(kTaskElements / max(elements, 1), 1);
@@ -239,7 +242,7 @@ class Scheduler {
         bytes += term.op == Op::Reduce ? 2 * bytes_of(term.dtype) : 0;
       // As wide as the running results allow, but narrow enough to leave several tasks.
       const std::int64_t quarter =
-          std::max<std::int64_t>(estimate(nest_.volume(nest_.outer_axes())) / 4, 256);
+          std::max<std::int64_t>(estimate(nest_.at_capacity().volume(nest_.outer_axes())) / 4, 256);
       tile = std::min(tiling::tile_length(platform_.local_bytes / 2, bytes, step),
                       round_up(quarter, step));
     }
@@ -247,23 +250,37 @@ class Scheduler {
     return extent ? tiling::balance(*extent, tile, step) : tile;
   }
 
-  void plan_memory_traffic() {
+  [[nodiscard]] Index bytes_moved(const Nest& nest) const {
     Index bytes;
-    for (TermId id = 0; id < count(nest_.terms); ++id) {
-      const Term& term = nest_.terms[id];
+    for (TermId id = 0; id < count(nest.terms); ++id) {
+      const Term& term = nest.terms[id];
       if (term.op == Op::Load && !schedule_.packed.contains(id))
-        bytes = bytes + nest_.volume(term.axes) * bytes_of(term.dtype);
+        bytes = bytes + nest.volume(term.axes) * bytes_of(term.dtype);
     }
-    for (const Output& output : nest_.outputs) {
+    for (const Output& output : nest.outputs) {
       bytes =
-          bytes + nest_.volume(axes_in(output.address)) * bytes_of(nest_.terms[output.value].dtype);
+          bytes + nest.volume(axes_in(output.address)) * bytes_of(nest.terms[output.value].dtype);
     }
-    schedule_.cycles = nest_.volume(nest_.all_axes()) * costs_along(schedule_.lane_axis()).step /
-                           (2 * narrowest_) +
-                       bytes / 32;
+    return bytes;
+  }
 
+  [[nodiscard]] Index cycles_of(const Nest& nest) const {
+    Index step = costs_along(schedule_.lane_axis()).step;
+    // With few rows, a product waits for memory.
+    for (const Product& product : nest.products)
+      step = step + product.depth * (estimate(nest.outer.end()[-2]) <= 4 ? 4 : 1);
+    return nest.volume(nest.all_axes()) * step / (2 * narrowest_) + bytes_moved(nest) / 32;
+  }
+
+  void plan_memory_traffic() {
+    schedule_.cycles = cycles_of(nest_);
+    schedule_.most_cycles = cycles_of(nest_.at_capacity());
+    const bool may_be_large =
+        !provably_at_most(bytes_moved(nest_.at_capacity()), platform_.shared_bytes);
     for (int i = 0; i < count(nest_.outputs); ++i) {
-      schedule_.streams.push_back(may_stream(i) ? less(platform_.shared_bytes, bytes) : 0);
+      schedule_.streams.push_back(may_be_large && nest_.products.empty() && may_stream(i)
+                                      ? less(platform_.shared_bytes, bytes_moved(nest_))
+                                      : 0);
     }
     const bool sweeps_again = nest_.stages() > 1 || !goals_of_sweep(nest_, nest_.stages()).empty();
     if (schedule_.traversal != Traversal::AlongRows || !sweeps_again) return;
@@ -272,7 +289,7 @@ class Scheduler {
       const bool is_row = (term.axes & nest_.outer.back().bit()) != 0 &&
                           slope(term.address, nest_.reduced->symbol) == 1;
       if (term.op == Op::Load && is_row &&
-          estimate(nest_.reduced->extent) * bytes_of(term.dtype) <= 2 * platform_.local_bytes) {
+          estimate(*nest_.reduced) * bytes_of(term.dtype) <= 2 * platform_.local_bytes) {
         schedule_.prefetched.push_back(id);
       }
     }
@@ -283,15 +300,10 @@ class Scheduler {
     const Output& output = nest_.outputs[index];
     const Axis& lanes = schedule_.lane_axis();
     const bool in_long_runs =
-        slope(output.address, lanes.symbol) == 1 && estimate(lanes.extent) >= 256 &&
+        slope(output.address, lanes.symbol) == 1 && estimate(lanes) >= 256 &&
         (schedule_.traversal == Traversal::AlongRows ||
          (schedule_.traversal == Traversal::Map && estimate(schedule_.tiles.back()) >= 256));
-    const auto reads_it = [&](const Term& term) {
-      return term.op == Op::Load && term.buffer() == output.buffer;
-    };
-    const auto is_kept_in_it = [&](const auto& kept) { return kept.second.output == index; };
-    return in_long_runs && std::ranges::none_of(nest_.terms, reads_it) &&
-           std::ranges::none_of(schedule_.kept, is_kept_in_it);
+    return in_long_runs && schedule_.only_writes(index);
   }
 
   static constexpr int kAlongRows = -1;
@@ -312,11 +324,43 @@ int cost_of(const Term& term, const Axis& lanes) {
   return info(op).cost * (bytes_of(term.dtype) == 8 ? 2 : 1) + conversion;
 }
 
+bool CpuSchedule::only_writes(int output) const {
+  return !nest.loads(nest.outputs[output].buffer) &&
+         std::ranges::none_of(kept,
+                              [&](const auto& entry) { return entry.second.output == output; });
+}
+
 Index CpuSchedule::tasks() const {
   Index tasks = 1;
   for (size_t i = 0; i < tiles.size(); ++i)
     tasks = tasks * ceil_div(nest.outer[i].extent, tiles[i]);
   return tasks;
+}
+
+Index most_cycles(const Plan& plan, const Steps& steps, std::span<const CpuSchedule> schedules) {
+  constexpr int kStepCycles = 30;
+  const auto trips_of = [](const Loop& loop) {
+    // What is read is most often a length, and lengths that deserve a loop are long.
+    Index trips = loop.trips;
+    for (const Symbol symbol : symbols_in(trips)) {
+      if (symbol.kind != Symbol::Kind::Size)
+        trips = substitute(trips, symbol, symbol.kind == Symbol::Kind::Read ? 1024 : 0);
+    }
+    return max(trips, 1);
+  };
+  const Overloaded cycles{
+      [&](const Run& run) { return schedules[run.nest].most_cycles; },
+      [&](const Invoke& invoke) { return plan.routines[invoke.routine].cycles(&Axis::capacity); },
+      [&](const Loop& loop) { return trips_of(loop) * most_cycles(plan, loop.body, schedules); },
+      [&](const Branch& branch) {
+        return max(most_cycles(plan, branch.then, schedules),
+                   most_cycles(plan, branch.otherwise, schedules));
+      },
+      [](const auto&) { return Index(); },
+  };
+  Index total;
+  for (const Step& step : steps) total = total + std::visit(cycles, step.kind) + kStepCycles;
+  return total;
 }
 
 CpuSchedule schedule_for_cpu(const Plan& plan, Nest nest, const tiling::Platform& platform) {

@@ -34,7 +34,7 @@ struct CpuSchedule {
   Traversal traversal = Traversal::Map;
   int lanes = 0;
   DType mask = DType::Int32;  ///< The lane type of truth values.
-  /// For each outer axis, how much of it a task covers. It is a constant along the lanes.
+  /// For each outer axis, how much of it a task covers. Along the lanes, it is whole vectors.
   std::vector<Index> tiles;
   /// The length of the rows that were laid end to end along the lanes, or 0.
   std::int64_t folded_row = 0;
@@ -45,11 +45,16 @@ struct CpuSchedule {
   /// Loads whose next row is worth fetching while this one is finished from cache.
   std::vector<TermId> prefetched;
   Index cycles;
+  Index most_cycles;  ///< With every axis at its capacity.
+  /// The elements in the buffer for a tile of a product.
+  std::int64_t product_tile_size = 0;
 
   [[nodiscard]] const Axis& lane_axis() const {
     return traversal == Traversal::AlongRows ? *nest.reduced : nest.outer.back();
   }
   [[nodiscard]] Index tasks() const;
+  /// Whether nothing in the nest reads the output, as an input or as a kept term.
+  [[nodiscard]] bool only_writes(int output) const;
 };
 
 /// The terms that a sweep along the reduced axis is for: the operands of its reductions, or, for
@@ -57,6 +62,13 @@ struct CpuSchedule {
 std::vector<TermId> goals_of_sweep(const Nest& nest, int sweep);
 
 CpuSchedule schedule_for_cpu(const Plan& plan, Nest nest, const tiling::Platform& platform);
+
+/// A guess at the work of some steps, in terms of the dynamic sizes alone.
+Index most_cycles(const Plan& plan, const Steps& steps, std::span<const CpuSchedule> schedules);
+
+/// Makes the products' rows and columns the last two outer axes.
+void order_product_axes(Nest& nest);
+void choose_product_tiles(const tiling::Platform& platform, CpuSchedule& schedule);
 
 /// Chooses the terms to keep. The rest of the schedule must be settled.
 void choose_kept_terms(const Plan& plan, const tiling::Platform& platform, CpuSchedule& schedule);

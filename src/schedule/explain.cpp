@@ -46,7 +46,9 @@ class Explainer {
               count_of(count(plan_.nests), "nest"));
     describe(plan_.steps, 1);
     out_.line("In all, it reads {} bytes and writes {} bytes, with {} bytes of temporaries.", read_,
-              written_, value_of(plan_.workspace_bytes));
+              written_, value_of(plan_.shared_bytes + plan_.private_bytes));
+    if (plan_.private_bytes != 0)
+      out_.line("Each further thread takes {} bytes more.", value_of(plan_.private_bytes));
     if (estimated_)
       out_.line(
           "These are estimates: both arms of a branch count, and loop indices and element reads "
@@ -65,11 +67,19 @@ class Explainer {
   void describe(const Steps& steps, std::int64_t repeats) {
     const Overloaded describe_step{
         [&](const Run& run) { describe_nest(run.nest, repeats); },
+        [&](const Invoke& invoke) { describe_routine(plan_.routines[invoke.routine], repeats); },
+        [&](const Window& window) {
+          out_.line("{} is {}: {}", plan_.buffers.at(window.buffer).name,
+                    plan_.buffers.at(window.source.buffer).name,
+                    window.points_at_source == 0 ? "a box of it, copied"
+                                                 : "a box of it, copied only where it overhangs");
+        },
         [&](const ir::Read& read) {
           out_.line("Read {} from {}", read.symbol, plan_.buffers.at(read.buffer).name);
         },
         [&](const Loop& loop) {
-          out_.open("Loop {} times over {}", value_of(loop.trips), loop.counter);
+          out_.open("Loop {} times over {}, {}", value_of(loop.trips), loop.counter,
+                    loop.parallel ? "in parallel" : "in order");
           describe(loop.body, repeats * value_of(loop.trips));
           out_.close("");
         },
@@ -85,11 +95,31 @@ class Explainer {
     for (const Step& step : steps) std::visit(describe_step, step.kind);
   }
 
+  void describe_routine(const Routine& routine, std::int64_t repeats) {
+    std::int64_t lines = 1;
+    for (const Axis& axis : routine.outer) lines *= value_of(axis.extent);
+    const auto bytes = [&](const Access& access, const Index& length) {
+      return std::pair(access.buffer,
+                       lines * value_of(length) * bytes_of(plan_.buffers.at(access.buffer).dtype));
+    };
+    std::map<ir::BufferId, std::int64_t> reads{
+        bytes(routine.from, routine.node.op == Op::Sort ? routine.limit : routine.line.extent)};
+    if (routine.positions)
+      reads.insert(bytes(
+          *routine.positions,
+          mentions(routine.positions->address, routine.line.symbol) ? routine.line.extent : 1));
+    out_.open("A {} of {} of {}", routine.node.op, count_of(lines, "line"),
+              value_of(routine.line.extent));
+    out_.line("reads:  {}", tally(reads, repeats, read_));
+    out_.line("writes: {}", tally({bytes(routine.to, routine.line.extent)}, repeats, written_));
+    out_.close("");
+  }
+
   void describe_nest(int index, std::int64_t repeats) {
     const Nest& nest = plan_.nests[index];
     std::vector<std::string> operations;
     for (const Term& term : nest.terms) {
-      if (!term.args.empty()) operations.push_back(operation_name(term));
+      if (!term.args.empty() || term.op == Op::Matmul) operations.push_back(operation_name(term));
     }
     out_.open("Nest {}{}", ++described_, source_lines(nest));
     out_.line("fused:  {}", operations.empty() ? "no arithmetic" : join(operations));
@@ -105,6 +135,11 @@ class Explainer {
     };
     for (const Term& term : nest.terms) {
       if (term.op == Op::Load) reads[term.buffer()] += bytes_at(term.buffer(), term.address);
+    }
+    for (const Product& product : nest.products) {
+      for (const Access& access : {product.left.access, product.right.access}) {
+        reads[access.buffer] += bytes_at(access.buffer, access.address) * value_of(product.depth);
+      }
     }
     for (const Output& output : nest.outputs)
       writes[output.buffer] += bytes_at(output.buffer, output.address);

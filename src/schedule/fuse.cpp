@@ -50,7 +50,8 @@ class Planner {
           [&](const ir::Read& read) { close_then_add([&] { return read; }); },
           [&](const ir::Loop& loop) {
             close_then_add([&] {
-              return Loop{loop.counter, loop.trips, plan_block(loop.body, loop_depth + 1)};
+              return Loop{loop.counter, loop.trips, plan_block(loop.body, loop_depth + 1),
+                          loop.parallel};
             });
           },
           [&](const ir::Branch& branch) {
@@ -76,7 +77,33 @@ class Planner {
     return std::move(*lowered);
   }
 
+  /// Routines and windows are steps of their own. False if the effect is only a copy of one.
+  bool add_outside_nests(const Effect& effect, Group& group, Steps& steps) {
+    const ir::ValueId value = effect.store.value;
+    const ir::Node& node = fusion_.program.nodes[value];
+    if (node.op != ir::Op::Window && !is_routine(node.op)) return false;
+    close(group, steps);
+    const bool is_cut = effect.store.buffer == fusion_.temporary_of(value);
+    if (!is_cut && (node.op == ir::Op::Window || fusion_.cuts.contains(value))) return false;
+
+    Locator locator(fusion_, effect.time);
+    if (node.op == ir::Op::Window) {
+      steps.push_back({lower_window(fusion_, effect, locator)});
+    } else if (auto routine = lower_routine(fusion_, effect, locator)) {
+      if (!computed_.insert(value).second) cut(value);
+      steps.push_back({Invoke{count(plan_.routines)}});
+      plan_.routines.push_back(std::move(*routine));
+    } else {
+      for (const ir::ValueId kept : node.op == ir::Op::Scatter ? node.args : std::vector{value})
+        cut(kept);
+      return add_outside_nests(effect, group, steps);
+    }
+    for (const ir::ValueId kept : locator.new_cuts) cut(kept);
+    return true;
+  }
+
   void add(const Effect& effect, Group& group, Steps& steps) {
+    if (add_outside_nests(effect, group, steps)) return;
     if (!group.effects.empty() && count(group.effects) < kMostOutputs && try_to_join(effect, group))
       return;
     close(group, steps);

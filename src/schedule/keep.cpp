@@ -79,15 +79,9 @@ class Keeper {
 
   [[nodiscard]] bool can_hold(int index, const Term& term) const {
     const Output& output = nest_.outputs[index];
-    const auto reads_it = [&](const Term& other) {
-      return other.op == ir::Op::Load && other.buffer() == output.buffer;
-    };
-    const auto holds_another = [&](const auto& kept) { return kept.second.output == index; };
     return plan_.buffers.at(output.buffer).dtype == term.dtype &&
            mentions(output.address, nest_.reduced->symbol) &&
-           slope(output.address, schedule_.lane_axis().symbol) == 1 &&
-           std::ranges::none_of(nest_.terms, reads_it) &&
-           std::ranges::none_of(schedule_.kept, holds_another);
+           slope(output.address, schedule_.lane_axis().symbol) == 1 && schedule_.only_writes(index);
   }
 
   const Plan& plan_;

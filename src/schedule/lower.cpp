@@ -1,6 +1,7 @@
 #include "schedule/lower.h"
 
 #include <algorithm>
+#include <bit>
 #include <tuple>
 
 #include "base/check.h"
@@ -10,26 +11,8 @@ namespace {
 
 using namespace ir;
 
-/// Above this cost, reading a value back is cheaper than computing it over and over.
-constexpr int kWorthKeeping = 10;
-
-/// An element of a value: an index for each axis, or else its place in row-major order.
-struct Element {
-  std::vector<Index> position;
-  bool flat = false;
-
-  [[nodiscard]] AxisSet axes() const {
-    AxisSet found = 0;
-    for (const Index& index : position) found |= axes_in(index);
-    return found;
-  }
-  auto operator<=>(const Element&) const = default;
-};
-
-std::vector<Index> shifted(std::vector<Index> position, const std::vector<Index>& offsets) {
-  std::ranges::transform(position, offsets, position.begin(), std::plus());
-  return position;
-}
+/// Each takes a tile of the stack.
+constexpr int kMostProducts = 4;
 
 /// The axes that need a loop.
 std::vector<Dim> space_of(const Type& type) {
@@ -38,28 +21,10 @@ std::vector<Dim> space_of(const Type& type) {
   return space;
 }
 
-/// The position in `from` of an element of `to`, if `to` only splits the axes of `from`.
-std::optional<std::vector<Index>> undo_split(const std::vector<Index>& from,
-                                             const std::vector<Index>& to,
-                                             const std::vector<Index>& position) {
-  std::vector<Index> source;
-  size_t next = 0;
-  for (const Index& size : from) {
-    Index covered = 1;
-    Index& index = source.emplace_back();
-    for (; covered != size && next < to.size(); ++next) {
-      covered = covered * to[next];
-      index = index * to[next] + position[next];
-    }
-    if (covered != size) return std::nullopt;
-  }
-  return source;
-}
-
 class Lowering {
  public:
   Lowering(const Fusion& fusion, std::span<const Effect> group)
-      : fusion_(fusion), group_(group), now_(group[0].time) {}
+      : fusion_(fusion), group_(group), locator_(fusion, group[0].time) {}
 
   /// Reductions may run along axis `reduced` of the space. With kNoAxis, they add an axis to it.
   std::optional<Lowered> run(const std::vector<Dim>& space, int reduced) {
@@ -76,7 +41,7 @@ class Lowering {
     }
     const bool reduces = std::ranges::count(nest_.terms, Op::Reduce, &Term::op) > 0;
     if (impossible_ || (nest_.reduced && !reduces)) return std::nullopt;
-    return Lowered{std::move(nest_), std::move(new_cuts_), std::move(heavy_)};
+    return Lowered{std::move(nest_), std::move(locator_.new_cuts), std::move(heavy_)};
   }
 
  private:
@@ -101,7 +66,7 @@ class Lowering {
     const bool is_cut = store.buffer == fusion_.temporary_of(store.value);
     const TermId value = is_cut ? compute(store.value, *element) : pull(store.value, *element);
     const Index address =
-        fusion_.storage_of(store.buffer).address_of(shifted(element->position, store.offsets));
+        fusion_.storage_of(store.buffer).address_of(element->shifted(store.offsets).position);
     for (const Output& earlier : nest_.outputs)
       impossible_ |= fusion_.layout.may_alias(earlier.buffer, store.buffer);
     nest_.outputs.push_back({store.buffer, address, value});
@@ -114,6 +79,10 @@ class Lowering {
   /// overwrites nothing but what it has itself read.
   void check_reads_come_first() {
     for (const Output& output : nest_.outputs) {
+      for (const Product& product : nest_.products) {
+        for (const auto& factor : {product.left, product.right})
+          impossible_ |= fusion_.layout.may_alias(factor.access.buffer, output.buffer);
+      }
       for (const Term& term : nest_.terms) {
         if (term.op != Op::Load || !fusion_.layout.may_alias(term.buffer(), output.buffer))
           continue;
@@ -129,22 +98,17 @@ class Lowering {
     return entry->second;
   }
 
-  /// Reads memory as it is at `time`, which may follow some of the group's own stores.
-  TermId load(BufferId buffer, const Element& at, Time time) {
-    const Storage storage = fusion_.storage_of(buffer);
-    const Index address = at.flat ? at.position[0] : storage.address_of(at.position);
+  /// A load that follows some of the group's own stores takes what they stored.
+  TermId load(const Locator::Found& found) {
+    const auto& [buffer, address] = found.access;
     for (size_t i = 0; i < nest_.outputs.size(); ++i) {
       const Output& output = nest_.outputs[i];
-      if (group_[i].time >= time || !fusion_.layout.may_alias(output.buffer, buffer)) continue;
+      if (group_[i].time >= found.as_of || !fusion_.layout.may_alias(output.buffer, buffer))
+        continue;
       if (output.buffer == buffer && output.address == address) return output.value;
       impossible_ = true;
     }
-    return intern({Op::Load, storage.dtype, {}, Load{buffer}, address, {}});
-  }
-
-  TermId load_cut(ValueId value, const Element& at) {
-    if (!fusion_.cuts.contains(value)) new_cuts_.insert(value);
-    return load(fusion_.temporary_of(value), at, kNever);
+    return intern({Op::Load, fusion_.storage_of(buffer).dtype, {}, Load{buffer}, address, {}});
   }
 
   TermId pull(ValueId value, const Element& at) {
@@ -156,41 +120,31 @@ class Lowering {
   }
 
   TermId fetch_or_compute(ValueId value, const Element& at) {
-    if (fusion_.cuts.contains(value)) return load_cut(value, at);
-    const Timeline::Facts& facts = fusion_.timeline[value];
-    // Where the value is defined after the overwrite, it is one of its operands that is stale.
-    const bool stale = facts.defined < facts.expires && facts.expires < now_;
-    const Store* copy = fusion_.timeline.copy_of(value, now_);
-    if (copy != nullptr && !at.flat && (stale || facts.cost >= kWorthKeeping)) {
-      return load(copy->buffer, {shifted(at.position, copy->offsets)}, now_);
-    }
+    if (const auto kept = locator_.find_kept(value, at)) return load(*kept);
     // Cutting below a broadcast keeps less.
-    const bool cuttable = node(value).op != Op::Arrange;
-    if (facts.deep || (cuttable && (stale || !worth_fusing(value, at)))) {
-      return load_cut(value, at);
-    }
-    return compute(value, at);
+    const bool fuses = node(value).op == Op::Arrange || worth_fusing(value, at);
+    return fuses ? compute(value, at) : load(locator_.cut(value, at));
   }
 
   [[nodiscard]] bool worth_fusing(ValueId value, const Element& at) const {
     const Timeline::Facts& facts = fusion_.timeline[value];
     if (facts.cost < kWorthKeeping) return true;
-    if (facts.loop_depth < group_[0].loop_depth) return false;
+    if (count(facts.loops) < group_[0].loop_depth) return false;
+    if (node(value).op == Op::Matmul) return fits_tiles(at);
     if (node(value).op == Op::Reduce) return fits_rows(node(value), at);
     // What does not vary along the innermost loops is hoisted out of them, and costs little.
     const AxisSet axes = at.axes();
     const AxisSet innermost =
         nest_.reduced_axis() | (nest_.outer.empty() ? 0 : nest_.outer.back().bit());
     const AxisSet repeats = nest_.outer_axes() & ~axes;
-    return (axes & innermost) == 0 || estimate(nest_.volume(repeats)) < 4 ||
-           node(value).op == Op::View;
+    return (axes & innermost) == 0 || repeats == 0 || node(value).op == Op::View;
   }
 
   /// Whether the reduction has one result for each row, and sweeps what the others do.
   [[nodiscard]] bool fits_rows(const Node& reduction, const Element& at) const {
     const auto& reduce = reduction.get<Reduce>();
     const Index& length = node(reduction.args[0]).type.dims[reduce.axis].extent;
-    return reduce.chunk == 0 && at.axes() == nest_.outer_axes() &&
+    return reduce.chunk == 0 && nest_.products.empty() && at.axes() == nest_.outer_axes() &&
            (!nest_.reduced || nest_.reduced->extent == length);
   }
 
@@ -199,11 +153,11 @@ class Lowering {
     if (fusion_.timeline[value].heavy) heavy_.insert(value);
     Term term{source.op, source.type.dtype, {}, source.attributes, {}, source.where};
     switch (source.op) {
-      case Op::Load: return load(source.get<Load>().buffer, at, fusion_.timeline[value].defined);
+      case Op::Load: return load(locator_.loaded(value, at));
       case Op::View:
-        return pull(source.args[0], {shifted(at.position, source.get<View>().offsets)});
-      case Op::Arrange: return pull(source.args[0], before_arranging(source, at));
-      case Op::Reshape: return through_reshape(source, at);
+      case Op::Arrange:
+      case Op::Reshape: return pull(source.args[0], locator_.source_of(source, at));
+      case Op::Matmul: return multiply(source, at);
       case Op::Reduce:
         term.args = {pull(source.args[0], sweep(source, at))};
         term.attributes = Reduce{source.get<Reduce>().combine, 0, 0};
@@ -220,25 +174,40 @@ class Lowering {
     return intern(std::move(term));
   }
 
-  [[nodiscard]] Element before_arranging(const Node& arranged, const Element& at) const {
-    Element source{std::vector<Index>(node(arranged.args[0]).type.rank())};
-    const auto& sources = arranged.get<Arrange>().sources;
-    for (size_t axis = 0; axis < sources.size(); ++axis) {
-      if (sources[axis] != kNoAxis) source.position[sources[axis]] = at.position[axis];
-    }
-    return source;
+  /// The axis that an index steps along by one, if it has any. It may have no others.
+  static bool follows_one_axis(const Index& index, std::optional<Symbol>& axis) {
+    const AxisSet axes = axes_in(index);
+    if (axes == 0) return true;
+    axis = {Symbol::Kind::Axis, std::countr_zero(axes)};
+    return std::has_single_bit(axes) && slope(index, *axis) == 1;
   }
 
-  /// Addresses stay linear: there is never a division for each element.
-  TermId through_reshape(const Node& reshaped, const Element& at) {
-    const ValueId operand = reshaped.args[0];
-    if (at.flat) return pull(operand, at);
-    const std::vector<Index> shape = reshaped.type.capacities();
-    if (auto position = undo_split(node(operand).type.capacities(), shape, at.position))
-      return pull(operand, {*position});
-    const Element flat{
-        {Storage{{}, {}, shape, row_major_strides(shape), {}}.address_of(at.position)}, true};
-    return fusion_.timeline[operand].dense ? pull(operand, flat) : load_cut(operand, flat);
+  /// Whether a product has one element for each point, and the rows and columns of the others.
+  [[nodiscard]] bool fits_tiles(const Element& at) const {
+    std::optional<Symbol> rows;
+    std::optional<Symbol> columns;
+    return !nest_.reduced && at.axes() == nest_.outer_axes() &&
+           follows_one_axis(at.position.end()[-2], rows) &&
+           follows_one_axis(at.position.back(), columns) && count(nest_.products) < kMostProducts &&
+           (nest_.products.empty() ||
+            (rows == nest_.product_rows && columns == nest_.product_columns));
+  }
+
+  TermId multiply(const Node& matmul, const Element& at) {
+    impossible_ |= !fits_tiles(at);
+    follows_one_axis(at.position.end()[-2], nest_.product_rows);
+    follows_one_axis(at.position.back(), nest_.product_columns);
+    const auto factor = [&](ValueId operand, int depth_axis) {
+      Element element = at;
+      element.position.end()[depth_axis] = index_of(kProbe);
+      const auto [buffer, address] = locator_.find(operand, element).access;
+      return Product::Factor{{buffer, substitute(address, kProbe, 0)}, slope(address, kProbe)};
+    };
+    const Dim& depth = node(matmul.args[0]).type.dims.back();
+    nest_.products.push_back({count(nest_.terms), factor(matmul.args[0], -1),
+                              factor(matmul.args[1], -2), depth.extent, depth.capacity});
+    nest_.terms.push_back({Op::Matmul, matmul.type.dtype, {}, {}, {}, matmul.where});
+    return nest_.products.back().term;
   }
 
   /// The element of a reduction's operand that the nest's reduced axis is at.
@@ -253,17 +222,18 @@ class Lowering {
     if (!nest_.reduced)
       nest_.reduced = {{Symbol::Kind::Axis, count(axes_)}, dim.extent, dim.capacity};
     // A cut reduction is a root, and comes here whether it fits or not.
-    impossible_ |= nest_.reduced->extent != dim.extent || (at.axes() & nest_.reduced_axis()) != 0;
+    impossible_ |= !nest_.products.empty() || nest_.reduced->extent != dim.extent ||
+                   (at.axes() & nest_.reduced_axis()) != 0;
     at.position[reduce.axis] = start + nest_.reduced->position();
     return at;
   }
 
   const Fusion& fusion_;
   std::span<const Effect> group_;
-  Time now_;
+  Locator locator_;
   std::vector<Axis> axes_;  ///< Of the space, in order.
   Nest nest_;
-  std::set<ValueId> new_cuts_;
+
   std::set<ValueId> heavy_;
   bool impossible_ = false;
   std::map<std::pair<ValueId, Element>, TermId> pulled_;
@@ -271,27 +241,6 @@ class Lowering {
 };
 
 }  // namespace
-
-BufferId Fusion::temporary_of(ValueId value) const { return count(program.buffers) + value; }
-
-Storage Fusion::storage_of(BufferId buffer) const {
-  if (buffer >= count(program.buffers)) {
-    const ValueId value = buffer - count(program.buffers);
-    const Type& type = program.nodes[value].type;
-    return {text("temporary{}", value),
-            type.dtype,
-            type.capacities(),
-            row_major_strides(type.capacities()),
-            {}};
-  }
-  const Buffer& declared = program.buffers[buffer];
-  const bool is_argument = buffer < program.argument_count();
-  return {declared.name,
-          declared.dtype,
-          declared.shape,
-          is_argument ? layout.strides[buffer] : row_major_strides(declared.shape),
-          {}};
-}
 
 std::optional<Lowered> lower(const Fusion& fusion, std::span<const Effect> group) {
   std::vector<Dim> space;

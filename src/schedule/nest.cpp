@@ -36,8 +36,9 @@ std::int64_t estimate(const Index& index) {
   return evaluate(index, [](Symbol symbol) -> std::int64_t {
     switch (symbol.kind) {
       case Symbol::Kind::Size: return 509;  // Prime, so that nothing seems to divide it.
-      case Symbol::Kind::Stride: return 1 << 16;
-      case Symbol::Kind::Read: return 64;
+      case Symbol::Kind::Stride:
+      case Symbol::Kind::Pitch: return 1 << 16;
+      case Symbol::Kind::Read:
       case Symbol::Kind::Loop:
       case Symbol::Kind::Axis: break;
     }
@@ -45,10 +46,19 @@ std::int64_t estimate(const Index& index) {
   });
 }
 
+std::int64_t estimate(const Axis& axis) {
+  return estimate(is_known_at_launch(axis.extent) ? axis.extent : axis.capacity);
+}
+
 AxisSet Nest::outer_axes() const {
   AxisSet axes = 0;
   for (const Axis& axis : outer) axes |= axis.bit();
   return axes;
+}
+
+bool Nest::loads(ir::BufferId buffer) const {
+  return std::ranges::any_of(
+      terms, [&](const Term& term) { return term.op == ir::Op::Load && term.buffer() == buffer; });
 }
 
 Index Nest::volume(AxisSet axes) const {
@@ -59,6 +69,15 @@ Index Nest::volume(AxisSet axes) const {
       points = points * axis.extent;
   }
   return points;
+}
+
+Nest Nest::at_capacity() const {
+  Nest full = *this;
+  for (Axis& axis : full.outer) axis.extent = axis.capacity;
+  if (reduced) full.reduced->extent = reduced->capacity;
+  full.unchunked_extent.reset();
+  for (Product& product : full.products) product.depth = product.depth_capacity;
+  return full;
 }
 
 int Nest::stages() const { return std::ranges::max(terms, {}, &Term::stage).stage; }
@@ -80,14 +99,13 @@ void Nest::annotate() {
       term.axes |= terms[arg].axes;
       term.stage = std::max(term.stage, terms[arg].stage);
     }
-    if (term.op == ir::Op::Reduce) {
-      term.axes = outer_axes();
-      ++term.stage;
-    }
+    if (term.op == ir::Op::Reduce || term.op == ir::Op::Matmul) term.axes = outer_axes();
+    if (term.op == ir::Op::Reduce) ++term.stage;
   }
 }
 
 void simplify_axes(Nest& nest) {
+  if (!nest.products.empty()) return nest.annotate();
   const Index lead = leading_address(nest);
   std::ranges::stable_sort(nest.outer, std::greater(), [&](const Axis& axis) {
     return std::abs(estimate(slope(lead, axis.symbol)));

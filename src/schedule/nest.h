@@ -41,6 +41,24 @@ struct Output {
   TermId value = 0;
 };
 
+struct Access {
+  ir::BufferId buffer = 0;
+  Index address;
+};
+
+/// A matrix product, which is computed a tile at a time ahead of the nest's terms.
+struct Product {
+  struct Factor {
+    Access access;  ///< At depth 0.
+    Index depth_stride;
+  };
+  TermId term = 0;
+  Factor left;
+  Factor right;
+  Index depth;
+  Index depth_capacity;
+};
+
 /// The outer axes are independent, and may run in any order and on any thread. A "row" is one of
 /// their points. Every Reduce term is a function of the row, and combines along the one reduced
 /// axis. An output has an element for each row, or for each point of each row.
@@ -53,6 +71,11 @@ struct Nest {
   std::optional<Index> unchunked_extent;
   std::vector<Term> terms;  ///< Operands come first.
   std::vector<Output> outputs;
+  /// A nest with products has no reduced axis. They share their rows and their columns, each of
+  /// which is an outer axis unless there is only one.
+  std::vector<Product> products;
+  std::optional<Symbol> product_rows;
+  std::optional<Symbol> product_columns;
 
   [[nodiscard]] AxisSet outer_axes() const;
   [[nodiscard]] AxisSet reduced_axis() const { return reduced ? reduced->bit() : 0; }
@@ -61,8 +84,11 @@ struct Nest {
   [[nodiscard]] bool counts_chunks(const Axis& axis) const {
     return reduced && mentions(reduced->extent, axis.symbol);
   }
+  [[nodiscard]] bool loads(ir::BufferId buffer) const;
   /// The number of points that these axes span.
   [[nodiscard]] Index volume(AxisSet axes) const;
+  /// The same nest, with each axis as long as it can be.
+  [[nodiscard]] Nest at_capacity() const;
   /// The number of sweeps that end in reductions.
   [[nodiscard]] int stages() const;
   /// The addresses of the outputs, then of the terms that have one.
@@ -76,6 +102,8 @@ AxisSet axes_in(const Index& address);
 
 /// A guess at a size or a stride, for choices that affect speed alone.
 std::int64_t estimate(const Index& index);
+/// An extent that changes within a call is taken to be its capacity.
+std::int64_t estimate(const Axis& axis);
 
 /// Puts the outer axes in the order of memory, and merges those that every access walks as one.
 void simplify_axes(Nest& nest);

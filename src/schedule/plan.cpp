@@ -15,19 +15,45 @@ struct Lifetime {
   int last = 0;
 };
 
+/// The buffers that a step itself names.
+std::vector<ir::BufferId> buffers_of(const Plan& plan, const Step& step) {
+  std::vector<ir::BufferId> found;
+  const Overloaded collect{
+      [&](const Run& run) {
+        const Nest& nest = plan.nests[run.nest];
+        for (const Output& output : nest.outputs) found.push_back(output.buffer);
+        for (const Product& product : nest.products)
+          found.insert(found.end(), {product.left.access.buffer, product.right.access.buffer});
+        for (const Term& term : nest.terms) {
+          if (term.op == ir::Op::Load) found.push_back(term.buffer());
+        }
+      },
+      [&](const Invoke& invoke) {
+        const Routine& routine = plan.routines[invoke.routine];
+        found = {routine.to.buffer, routine.from.buffer,
+                 routine.positions.value_or(routine.from).buffer};
+      },
+      [&](const Window& window) { found = {window.buffer}; },
+      [&](const ir::Read& read) { found = {read.buffer}; },
+      [](const auto&) {},
+  };
+  std::visit(collect, step.kind);
+  return found;
+}
+
 std::map<ir::BufferId, Lifetime> find_lifetimes(const Plan& plan) {
   std::map<ir::BufferId, Lifetime> lifetimes;
+  // A buffer keeps alive the memory that it may point into.
+  std::map<ir::BufferId, ir::BufferId> backing = plan.layout.bases;
   for (int time = 0; time < count(plan.steps); ++time) {
-    const auto touch = [&](ir::BufferId buffer) {
-      lifetimes.try_emplace(buffer, Lifetime{time, time}).first->second.last = time;
-    };
     walk({plan.steps[time]}, [&](const Step& step) {
-      if (const auto* read = std::get_if<ir::Read>(&step.kind)) touch(read->buffer);
-      const auto* run = std::get_if<Run>(&step.kind);
-      if (run == nullptr) return;
-      for (const Output& output : plan.nests[run->nest].outputs) touch(output.buffer);
-      for (const Term& term : plan.nests[run->nest].terms) {
-        if (term.op == ir::Op::Load) touch(term.buffer());
+      if (const auto* window = std::get_if<Window>(&step.kind))
+        backing[window->buffer] = window->source.buffer;
+      for (ir::BufferId buffer : buffers_of(plan, step)) {
+        for (;; buffer = backing.at(buffer)) {
+          lifetimes.try_emplace(buffer, Lifetime{time, time}).first->second.last = time;
+          if (!backing.contains(buffer)) break;
+        }
       }
     });
   }
@@ -36,11 +62,13 @@ std::map<ir::BufferId, Lifetime> find_lifetimes(const Plan& plan) {
 
 }  // namespace
 
-Index Storage::address_of(const std::vector<Index>& position) const {
-  Index address;
-  for (size_t axis = 0; axis < position.size(); ++axis)
-    address = address + position[axis] * strides[axis];
-  return address;
+Index Routine::cycles(Index Axis::* size) const {
+  const bool copies_runs = positions && !mentions(positions->address, line.symbol);
+  Index total = node.op == ir::Op::Sort ? max(estimate(limit), 1) * 8 + line.*size * 40
+                : copies_runs           ? line.*size / 4 + 10
+                                        : line.*size * 3;
+  for (const Axis& axis : outer) total = total * axis.*size;
+  return total;
 }
 
 void walk(const Steps& steps, const std::function<void(const Step&)>& visit) {
@@ -63,21 +91,25 @@ void assign_workspace(Plan& plan) {
     Index bytes;
     int busy_until = 0;
   };
-  std::vector<Slot> slots;
+  std::vector<Slot> shared_slots;
+  std::vector<Slot> private_slots;
   std::multimap<int, ir::BufferId> by_birth;
   for (const auto& [buffer, lifetime] : lifetimes) {
-    if (buffer >= count(plan.layout.strides)) by_birth.emplace(lifetime.first, buffer);
+    if (buffer >= count(plan.layout.strides) && !plan.buffers.at(buffer).base)
+      by_birth.emplace(lifetime.first, buffer);
   }
   for (const auto& entry : by_birth) {
     Storage& storage = plan.buffers.at(entry.second);
     const Index bytes =
         ceil_div(product(storage.shape) * bytes_of(storage.dtype), kAlignment) * kAlignment;
+    auto& slots = storage.private_to ? private_slots : shared_slots;
+    Index& total = storage.private_to ? plan.private_bytes : plan.shared_bytes;
     auto slot = std::ranges::find_if(slots, [&](const Slot& free) {
       return free.busy_until < entry.first && provably_at_most(bytes, free.bytes);
     });
     if (slot == slots.end()) {
-      slot = slots.insert(slot, {plan.workspace_bytes, bytes});
-      plan.workspace_bytes = plan.workspace_bytes + bytes;
+      slot = slots.insert(slot, {total, bytes});
+      total = total + bytes;
     }
     slot->busy_until = lifetimes.at(entry.second).last;
     storage.workspace_offset = slot->offset;

@@ -14,10 +14,49 @@ struct Storage {
   DType dtype = DType::Float32;
   std::vector<Index> shape;
   std::vector<Index> strides;
-  /// Where it starts in the workspace, in bytes. Arguments have none.
-  std::optional<Index> workspace_offset;
+  std::optional<ir::BufferId> base;  ///< Set if it is another name for that buffer's bytes.
+  /// The parallel loop in which each thread has a copy of its own.
+  std::optional<Symbol> private_to;
+  /// Where it starts in the shared or the private workspace, in bytes. Arguments have none.
+  std::optional<Index> workspace_offset{};
 
-  [[nodiscard]] Index address_of(const std::vector<Index>& position) const;
+  [[nodiscard]] Index address_of(const std::vector<Index>& position) const {
+    return dot(position, strides);
+  }
+};
+
+inline bool is_pitch(const Index& stride) {
+  return as_symbol(stride).value_or(Symbol{}).kind == Symbol::Kind::Pitch;
+}
+
+/// A Scan, Sort, Gather or Scatter, which runs once for each line. It never writes what it reads.
+struct Routine {
+  ir::Node node;
+  std::vector<Axis> outer;
+  Axis line;
+  bool ordered = false;  ///< Lines may write the same place, so they must run in order.
+  Access to;
+  Access from;
+  std::optional<Access> positions;
+  Index indexed_stride;
+  Index limit;  ///< The length of the axis that is indexed or sorted.
+
+  /// `size` chooses between extents and capacities.
+  [[nodiscard]] Index cycles(Index Axis::* size) const;
+};
+
+/// Points `buffer` into its source if the box lies within that, and else at a copy with zeros.
+struct Window {
+  struct Axis {
+    Index extent;
+    Index first;  ///< The source has the elements [first, last).
+    Index last;
+    Index stride;  ///< In the source.
+  };
+  ir::BufferId buffer = 0;
+  Access source;
+  std::vector<Axis> axes;
+  Index points_at_source;
 };
 
 struct Step;
@@ -27,6 +66,7 @@ struct Loop {
   Symbol counter;
   Index trips;
   Steps body;
+  bool parallel = false;
 };
 
 struct Branch {
@@ -40,8 +80,13 @@ struct Run {
   int nest = 0;
 };
 
+/// Runs `Plan::routines[routine]`.
+struct Invoke {
+  int routine = 0;
+};
+
 struct Step {
-  std::variant<Run, ir::Read, Loop, Branch> kind;
+  std::variant<Run, Invoke, Window, ir::Read, Loop, Branch> kind;
 };
 
 struct Plan {
@@ -49,8 +94,10 @@ struct Plan {
   ir::Layout layout;
   std::map<ir::BufferId, Storage> buffers;  ///< The arguments, and the other memory that is used.
   std::vector<Nest> nests;
+  std::vector<Routine> routines;
   Steps steps;
-  Index workspace_bytes;
+  Index shared_bytes;
+  Index private_bytes;  ///< For each thread.
 };
 
 /// Visits every step in order, each before those inside it.

@@ -18,30 +18,35 @@ constexpr int kLongestChain = 512;
 
 Timeline::Timeline(const ir::Program& program, const ir::Layout& layout)
     : layout_(layout), facts_(program.nodes.size()) {
-  std::vector<Time> loops;
-  number(program.body, loops);
+  number(program.body, {}, {});
   for (auto& [_, copy] : copies_)
     copy.expires = std::min(copy.expires, next_write(copy.store->buffer, copy.stored));
   derive_facts(program);
 }
 
-void Timeline::number(const ir::Block& block, std::vector<Time>& loops) {
+void Timeline::number(const ir::Block& block, const std::vector<Time>& starts,
+                      const std::vector<Symbol>& counters) {
   std::vector<Copy*> copies;
   for (const ir::Statement& statement : block) {
     const Time now = count(times_);
     times_.emplace(&statement, now);
     if (const auto* define = std::get_if<ir::Define>(&statement.kind)) {
       facts_[define->value].defined = now;
-      facts_[define->value].loop_depth = count(loops);
+      facts_[define->value].loops = counters;
     }
     if (const auto* store = std::get_if<ir::Store>(&statement.kind)) {
-      writes_.push_back({store->buffer, now, loops});
+      writes_.push_back({store->buffer, now, starts});
       copies.push_back(&copies_.emplace(store->value, Copy{store, now})->second);
     }
-    const bool is_loop = std::holds_alternative<ir::Loop>(statement.kind);
-    if (is_loop) loops.push_back(now);
-    for (const ir::Block* inner : blocks_of(statement)) number(*inner, loops);
-    if (is_loop) loops.pop_back();
+    auto inner_starts = starts;
+    auto inner_counters = counters;
+    if (const auto* loop = std::get_if<ir::Loop>(&statement.kind)) {
+      inner_starts.push_back(now);
+      inner_counters.push_back(loop->counter);
+      if (loop->parallel) parallel_loops_.insert(loop->counter);
+    }
+    for (const ir::Block* inner : blocks_of(statement))
+      number(*inner, inner_starts, inner_counters);
   }
   // After its block, a store may not have run.
   for (Copy* copy : copies) copy->expires = count(times_) - 1;
@@ -83,11 +88,25 @@ void Timeline::derive_facts(const ir::Program& program) {
       light_cost[value] = std::max(light_cost[value], facts_[arg].heavy ? 0 : light_cost[arg]);
       depth[value] = std::max(depth[value], facts_[arg].deep ? 0 : depth[arg]);
     }
-    facts.cost += node.op == Op::Reduce ? kReductionCost : info(node.op).cost;
+    if (node.op == Op::Reshape) facts_[node.args[0]].reshaped = true;
+    // Readers find these in memory, whatever has become of their operands.
+    if (node.op == Op::Window || is_routine(node.op)) {
+      facts.expires = kNever;
+      facts.cost = 0;
+    }
+    const bool spans_an_axis =
+        node.op == Op::Reduce || node.op == Op::Matmul || is_routine(node.op);
+    facts.cost += spans_an_axis ? kReductionCost : info(node.op).cost;
     light_cost[value] += info(node.op).cost;
-    facts.heavy = node.op == Op::Reduce || light_cost[value] >= kHeavyCost;
+    facts.heavy = spans_an_axis || light_cost[value] >= kHeavyCost;
     facts.deep = ++depth[value] == kLongestChain;
   });
+}
+
+std::optional<Symbol> Timeline::innermost_parallel(const std::vector<Symbol>& loops) const {
+  const auto found = std::find_if(loops.rbegin(), loops.rend(),
+                                  [&](Symbol loop) { return parallel_loops_.contains(loop); });
+  return found == loops.rend() ? std::nullopt : std::optional(*found);
 }
 
 const ir::Store* Timeline::copy_of(ir::ValueId value, Time time) const {

@@ -18,7 +18,7 @@ class Timeline {
     Time defined = 0;
     /// When a store first overwrites memory that it is computed from.
     Time expires = kNever;
-    int loop_depth = 0;
+    std::vector<Symbol> loops;  ///< The counters of those around it, outermost first.
     /// Vector instructions on its longest path from memory.
     int cost = 0;
     /// Too costly, or too dependent on the order of a sum, to compute in more than one nest.
@@ -27,6 +27,7 @@ class Timeline {
     bool deep = false;
     /// An element-wise function of dense buffers, which has the same meaning in any shape.
     bool dense = false;
+    bool reshaped = false;
   };
 
   /// A store that leaves a whole value where later nests can read it.
@@ -43,6 +44,9 @@ class Timeline {
   /// Null if no buffer holds the value at that time.
   [[nodiscard]] const ir::Store* copy_of(ir::ValueId value, Time time) const;
 
+  [[nodiscard]] Time next_write(ir::BufferId buffer, Time after) const;
+  [[nodiscard]] std::optional<Symbol> innermost_parallel(const std::vector<Symbol>& loops) const;
+
  private:
   struct Write {
     ir::BufferId buffer = 0;
@@ -50,14 +54,16 @@ class Timeline {
     std::vector<Time> loops;  ///< When those around it start, outermost first.
   };
 
-  void number(const ir::Block& block, std::vector<Time>& loops);
-  [[nodiscard]] Time next_write(ir::BufferId buffer, Time after) const;
+  void number(const ir::Block& block, const std::vector<Time>& starts,
+              const std::vector<Symbol>& counters);
+
   void derive_facts(const ir::Program& program);
 
   const ir::Layout& layout_;
   std::vector<Facts> facts_;
   std::map<const ir::Statement*, Time> times_;
   std::vector<Write> writes_;
+  std::set<Symbol> parallel_loops_;
   std::multimap<ir::ValueId, Copy> copies_;
 };
 

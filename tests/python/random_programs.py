@@ -130,6 +130,8 @@ class ExactProgram:
         self.rng = random.Random(seed)
         self.targets = [t for t, arg in zip(tensors, case.arguments, strict=True) if arg.written]
         self.values = list(tensors[: case.inputs])
+        self.scalars = []
+        self.depth = 0
 
     def draw(self):
         for _ in range(self.rng.randint(3, 14)):
@@ -138,7 +140,11 @@ class ExactProgram:
             self.store(target)
 
     def step(self):
-        if self.rng.random() < 0.15:
+        if self.depth < 2 and self.rng.random() < 0.12:
+            self.depth += 1
+            self.rng.choice([self.loop, self.loop, self.tiled, self.branch])()
+            self.depth -= 1
+        elif self.rng.random() < 0.15:
             self.store(self.rng.choice(self.targets))
         else:
             make = self.rng.choice(
@@ -151,12 +157,108 @@ class ExactProgram:
                     self.reduce,
                     self.reduce,
                     self.reread,
+                    self.window,
+                    self.rearrange,
+                    self.multiply,
+                    self.index,
                 ]
             )
             self.values.append(make())
 
     def pick(self):
         return self.rng.choice(self.values[-3:] if self.rng.random() < 0.7 else self.values)
+
+    def scalar(self):
+        """A small integer that only the run knows, or sometimes a constant."""
+        if self.rng.random() < 0.3:
+            return self.rng.choice([0, 0, 1, 2, -1])
+        if self.scalars and self.rng.random() < 0.7:
+            return self.rng.choice(self.scalars) * self.rng.choice([1, 2, 5]) - self.rng.choice(
+                [0, 0, 1]
+            )
+        x = tw.cast(self.pick(), tw.DT_INT8)
+        return x[(0,) * x.dim] % 5
+
+    def block(self, state, values):
+        """Draws the same statements each time that a loop's body is traced."""
+        self.rng.setstate(state)
+        self.values = list(values)
+        for _ in range(self.rng.randint(1, 4)):
+            self.step()
+        return self.pick()
+
+    def like(self, x, model):
+        return self.fit(x, model) if self.rng.random() < 0.7 else self.fit(self.window(x), model)
+
+    def loop(self):
+        carried, count, trips = tw.clone(self.pick()), 0, self.scalar() + 1
+        state, values, scalars = self.rng.getstate(), self.values, self.scalars
+        for i in tw.loop(trips):
+            self.scalars = [*scalars, i, count]
+            carried = self.like(self.block(state, [*values, carried]), carried)
+            count = count + i % 2
+        self.values, self.scalars = [*values, carried], [*scalars, count]
+
+    def tiled(self):
+        """A loop over tiles of a target, whose iterations may or may not be independent."""
+        target = self.rng.choice(self.targets)
+        axis, tile = self.rng.randrange(target.dim), self.rng.choice([1, 4, 7, 32])
+        step, shift = self.rng.choice([tile, tile, tile + 1, 3]), self.rng.choice([0, 0, 1, -2])
+        sources = [tw.clone(self.pick()), self.rng.choice(self.targets), self.values[0]]
+        state, values, scalars = self.rng.getstate(), self.values, self.scalars
+        for i in tw.loop(0, target.shape[axis], step):
+            offsets = [0] * target.dim
+            tiles = []
+            for source in sources:
+                offsets[axis] = 0 if is_unit(source.shape[axis]) else i + shift
+                shape = [
+                    tile if a == axis and not is_unit(n) else n for a, n in enumerate(source.shape)
+                ]
+                tiles.append(tw.view(source, shape, offsets))
+            self.rng.setstate(state)
+            self.values, self.scalars = tiles, [*scalars, i]
+            for _ in range(self.rng.randint(1, 4)):
+                self.values.append(self.rng.choice([self.binary, self.reduce, self.select])())
+            offsets[axis] = i
+            tw.assemble(tw.cast(self.pick(), target.dtype), offsets, target)
+        self.values, self.scalars = values, scalars
+
+    def branch(self):
+        merged, limit = tw.clone(self.pick()), self.scalar()
+        values, scalars = self.values, self.scalars
+        if limit > 0:
+            merged[:] = self.like(self.block(self.rng.getstate(), values), merged)
+            limit = 3
+        else:
+            self.scalars = scalars
+            self.block(self.rng.getstate(), values)
+        self.values, self.scalars = [*values, merged], [*scalars, limit]
+
+    def window(self, x=None):
+        x = self.pick() if x is None else x
+        offsets = [self.scalar() if self.rng.random() < 0.5 else 0 for _ in x.shape]
+        valid = [tw.SymbolicScalar(n - self.rng.choice([0, 0, 1, 3])) for n in x.shape]
+        viewed = tw.view(x, x.shape, offsets, valid_shape=self.rng.choice([None, valid]))
+        return tw.fillpad(viewed, value=1) if self.rng.random() < 0.3 else viewed
+
+    def rearrange(self):
+        x = self.pick()
+        moved = tw.transpose(x, self.rng.randrange(x.dim), self.rng.randrange(x.dim))
+        return tw.reshape(moved, x.shape)
+
+    def multiply(self):
+        x = tw.cast(self.pick(), tw.DT_INT8)
+        if x.dim < 2 or not isinstance(x.shape[-1], int) or x.shape[-1] > 130:
+            return x
+        square = tw.matmul(x, x, tw.DT_INT32, a_trans=True)
+        return x @ tw.cast(square, tw.DT_INT8)
+
+    def index(self):
+        x = tw.cast(self.pick(), tw.DT_INT32)
+        axis = self.rng.randrange(x.dim)
+        order = tw.argsort(x, axis, descending=self.rng.random() < 0.5)
+        moved = [tw.gather(x, axis, order), tw.scatter(x, axis, order, x + 1), tw.cumsum(x, axis)]
+        return self.rng.choice(moved)
 
     def pick_like(self, x):
         return (
@@ -188,9 +290,7 @@ class ExactProgram:
             tw.lt,
             tw.eq,
         ]
-        operation = self.rng.choice(common + more)
-        result = operation(x, self.pick_like(x))
-        return -result if operation is tw.div else result  # Division by 2 is a product too.
+        return self.rng.choice(common + more)(x, self.pick_like(x))
 
     def select(self):
         x = as_number(self.pick())
@@ -217,7 +317,7 @@ class ExactProgram:
 
     def store(self, target):
         if self.rng.random() < 0.2:
-            offsets = [self.rng.choice([0, 0, 1, -1, 3]) for _ in target.shape]
+            offsets = [self.scalar() for _ in target.shape]
             tw.assemble(tw.cast(self.pick(), target.dtype), offsets, target)
         else:
             target[:] = self.fit(self.pick(), target)

@@ -1,0 +1,171 @@
+// The routines: operations on a whole line of a tensor in memory, which have no vector form in a
+// nest.
+#pragma once
+
+#include "launch.h"
+#include "reduce.h"
+
+namespace tilewright::prelude {
+
+template <class T>
+struct Line {
+  T* first;
+  i64 stride;
+
+  TW_INLINE T& operator[](i64 i) const { return first[i * stride]; }
+};
+template <class T>
+Line(T*, i64) -> Line<T>;
+
+/// How a line of positions addresses the indexed axis.
+struct Indexing {
+  i64 stride;
+  i64 limit;
+  bool allows_negative;
+  Fault* fault;
+  int site;
+
+  /// Records a fault if the position is not to be had.
+  template <class P>
+  TW_INLINE bool accepts(P position) const {
+    const bool negative = position < P{0};
+    if (!TW_UNLIKELY(negative || static_cast<u64>(position) >= static_cast<u64>(limit)))
+      return true;
+    int none = -1;
+    if (!(negative && allows_negative) &&
+        __atomic_compare_exchange_n(&fault->site, &none, site, false, __ATOMIC_RELAXED,
+                                    __ATOMIC_RELAXED)) {
+      fault->negative = negative;
+      fault->position = static_cast<i64>(position);
+      fault->limit = limit;
+    }
+    return false;
+  }
+};
+
+/// Stands for the `Op` of a scatter that replaces.
+struct Replace {};
+
+namespace detail {
+
+template <class Op, class T>
+TW_INLINE void update(Line<T> to, Line<T> from, i64 length) {
+  if constexpr (kSame<Op, Replace>) {
+    if (to.stride == 1 && from.stride == 1 && length > 1) {
+      __builtin_memcpy(to.first, from.first, static_cast<u64>(length) * sizeof(T));
+    } else {
+      for (i64 i = 0; i < length; ++i) to[i] = from[i];
+    }
+  } else {
+    constexpr Lanes<kFewestLanes> kAll;
+    i64 i = 0;
+    for (; to.stride == 1 && from.stride == 1 && i + kFewestLanes <= length; i += kFewestLanes) {
+      store(&to[i], Op::combine(load(&to[i], kAll), load(&from[i], kAll)), kAll);
+    }
+    for (; i < length; ++i)
+      store_one(&to[i],
+                Op::combine(load_one<kFewestLanes>(&to[i]), load_one<kFewestLanes>(&from[i])));
+  }
+}
+
+/// Calls `move(i, offset, run)` for each run of elements that share a position.
+template <class P, class Move>
+TW_INLINE void for_each_run(Line<P> positions, i64 length, const Indexing& indexing,
+                            const Move& move) {
+  const i64 run = positions.stride == 0 ? length : 1;
+  for (i64 i = 0; i < length; i += run) {
+    if (indexing.accepts(positions[i]))
+      move(i, static_cast<i64>(positions[i]) * indexing.stride, run);
+  }
+}
+
+}  // namespace detail
+
+template <class T, class P>
+TW_INLINE void gather_line(Line<T> to, Line<T> from, Line<P> positions, i64 length,
+                           Indexing indexing) {
+  detail::for_each_run(positions, length, indexing, [&](i64 i, i64 offset, i64 run) {
+    detail::update<Replace, T>({&to[i], to.stride}, {&from[i] + offset, from.stride}, run);
+  });
+}
+
+template <class Op, class T, class P>
+TW_INLINE void scatter_line(Line<T> to, Line<T> from, Line<P> positions, i64 length,
+                            Indexing indexing) {
+  detail::for_each_run(positions, length, indexing, [&](i64 i, i64 offset, i64 run) {
+    detail::update<Op, T>({&to[i] + offset, to.stride}, {&from[i], from.stride}, run);
+  });
+}
+
+template <class Op, class T>
+TW_INLINE void scan_line(Line<T> to, Line<T> from, i64 length) {
+  using Total = Choose<Float<T>, f64, u64>;
+  auto total = Op::template kIdentity<Total>;
+  for (i64 i = 0; i < length; ++i) {
+    total = Op::combine(total, static_cast<Total>(from[i]));
+    to[i] = static_cast<T>(total);
+  }
+}
+
+/// Writes the positions of the first `wanted` elements in sorted order. They are kept as a heap
+/// with the last of them on top, so that most of a long line costs one comparison.
+template <bool Descending, class T>
+void sort_line(Line<i32> order, Line<T> values, i64 wanted, i64 length) {
+  const auto is_below = [](T a, T b) {
+    return a < b || (b != b && a == a);
+  };  // NOLINT(misc-redundant-expression)
+  const auto precedes = [&](i32 i, i32 j) {
+    const T a = values[Descending ? j : i];
+    const T b = values[Descending ? i : j];
+    return is_below(a, b) || (i < j && !is_below(b, a));
+  };
+  const auto sink = [&](i32 position, i64 hole, i64 size) {
+    for (i64 child = 2 * hole + 1; child < size; child = 2 * hole + 1) {
+      if (child + 1 < size && precedes(order[child], order[child + 1])) ++child;
+      if (!precedes(position, order[child])) break;
+      order[hole] = order[child];
+      hole = child;
+    }
+    order[hole] = position;
+  };
+  for (i64 i = wanted - 1; i >= 0; --i) sink(static_cast<i32>(i), i, wanted);
+  for (auto i = static_cast<i32>(wanted); wanted > 0 && i < length; ++i) {
+    if (precedes(i, order[0])) sink(i, 0, wanted);
+  }
+  for (i64 size = wanted - 1; size > 0; --size) {
+    const i32 displaced = order[size];
+    order[size] = order[0];
+    sink(displaced, 0, size);
+  }
+}
+
+struct WindowAxis {
+  i64 extent;
+  i64 first;  ///< The source has the elements [first, last).
+  i64 last;
+  i64 to_stride;
+  i64 from_stride;
+};
+
+/// Copies a box that overhangs its source, with zeros for the overhang. `offset` is where the box
+/// would start in `from`, which is null if it has none of it.
+template <class T>
+[[gnu::noinline]] void fill_window(T* to, const T* from, i64 offset, const WindowAxis* axes,
+                                   int rank) {
+  const WindowAxis axis = axes[0];
+  for (i64 i = 0; i < axis.extent; ++i) {
+    const bool present = from != nullptr && i >= axis.first && i < axis.last;
+    if (rank > 1) {
+      fill_window(to + i * axis.to_stride, present ? from : nullptr, offset + i * axis.from_stride,
+                  axes + 1, rank - 1);
+    } else if (present && axis.from_stride == 1) {
+      const i64 run = min(axis.last, axis.extent) - i;
+      __builtin_memcpy(to + i, from + offset + i, static_cast<u64>(run) * sizeof(T));
+      i += run - 1;
+    } else {
+      to[i] = present ? from[offset + i * axis.from_stride] : T{};
+    }
+  }
+}
+
+}  // namespace tilewright::prelude

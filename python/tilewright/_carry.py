@@ -1,0 +1,211 @@
+"""Takes what a variable holds across the edge of a run-time loop or branch, through memory.
+
+Only the user's source says which variables might be needed on the other side, so all that change
+are saved. The compiler drops those that are never read.
+"""
+
+import numbers
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any, NoReturn
+
+from tilewright import _core
+from tilewright._core import Builder, Index
+from tilewright._scalars import SymbolicScalar, from_index, to_index
+from tilewright._tensor import Reads, Tensor
+from tilewright._trace import error
+
+UNBOUND: Any = object()
+
+
+class Unusable:
+    """What a variable holds if the arms of a run-time `if` left things that cannot be merged."""
+
+    def __init__(self, name: str) -> None:
+        self._name = name
+
+    def __getattr__(self, name: str) -> NoReturn:
+        if name.startswith("_"):
+            raise AttributeError(name)
+        self._refuse()
+
+    def _refuse(self, *_: object) -> NoReturn:
+        raise error("if", f"{self!r} cannot be used")
+
+    def __repr__(self) -> str:
+        return f"'{self._name}', which is not the same kind of value in both arms of a run-time if,"
+
+    __bool__ = __index__ = __float__ = __iter__ = __getitem__ = __call__ = _refuse
+    __eq__ = __ne__ = __lt__ = __gt__ = __neg__ = __add__ = __sub__ = __mul__ = _refuse
+    __radd__ = __rsub__ = __rmul__ = __truediv__ = __rtruediv__ = __floordiv__ = _refuse
+
+
+@dataclass(eq=False)
+class Snapshot:
+    """A tensor at one point, which can still be asked about after its scope has ended."""
+
+    value: _core.Value
+    dtype: _core.DType
+    shape: list[Index]
+    valid: list[Index]
+    origin: object
+    is_argument: bool
+    reads: Reads
+
+    def __str__(self) -> str:
+        return f"{self.dtype.name}[{', '.join(map(str, self.shape))}]"
+
+
+def snapshot(held: object) -> Any:
+    if isinstance(held, Tensor):
+        if held._content is None:
+            held._reads.note()
+            return UNBOUND
+        value = held._current("carry")
+        is_argument = held._is_argument or held._may_be_argument
+        return Snapshot(
+            value,
+            value.dtype,
+            value.shape,
+            value.valid_shape,
+            held._origin,
+            is_argument,
+            held._reads,
+        )
+    if type(held) in (list, tuple):
+        return type(held)(map(snapshot, held))  # type: ignore[call-arg, call-overload]
+    return held
+
+
+def is_integer(held: object) -> bool:
+    return isinstance(held, SymbolicScalar) or (
+        isinstance(held, numbers.Integral) and -(2**63) <= int(held) < 2**63
+    )
+
+
+def _all_same(builder: Builder, indices: Sequence[Index]) -> bool:
+    return builder.in_scope(indices[0]) and all(builder.same(indices[0], i) for i in indices)
+
+
+def same_type(builder: Builder, a: Snapshot, b: Snapshot) -> bool:
+    return (
+        a.dtype == b.dtype
+        and len(a.shape) == len(b.shape)
+        and all(map(builder.same, a.shape, b.shape))
+    )
+
+
+class Slot:
+    """Holds any of the snapshots that it was made for. This one is for a build-time constant."""
+
+    def __init__(self, constant: object) -> None:
+        self.constant = constant
+
+    def save(self, builder: Builder, held: Any) -> None:
+        pass
+
+    def restore(self, builder: Builder) -> Any:
+        return self.constant
+
+    def layout(self) -> object:
+        """Equal for slots that make a loop's body see the same things."""
+        return None
+
+
+class _ScalarSlot(Slot):
+    def __init__(self, builder: Builder) -> None:
+        self._cell = builder.declare_local(_core.DType.INT64, [Index(1)])
+
+    def save(self, builder: Builder, held: Any) -> None:
+        number = _core.Number(Index(0) if held is UNBOUND else to_index("carry", held))
+        self._cell.store(builder.full([Index(1)], number, _core.DType.INT64), [Index(0)])
+
+    def restore(self, builder: Builder) -> Any:
+        return SymbolicScalar(self._cell.read([Index(0)]))
+
+    def layout(self) -> object:
+        return "scalar"
+
+
+class TensorSlot(Slot):
+    def __init__(
+        self, builder: Builder, shots: list[Snapshot], memory: _core.Buffer | None
+    ) -> None:
+        self.example = shots[0]
+        self.memory = memory or builder.declare_local(shots[0].dtype, shots[0].shape)
+        self._is_argument = any(shot.is_argument for shot in shots)
+        self._origin = shots[0].origin if all(s.origin is shots[0].origin for s in shots) else None
+        extents = zip(*(shot.valid for shot in shots), strict=True)
+        self._extents = [
+            make_slot(builder, "", [SymbolicScalar(e) for e in axis]) for axis in extents
+        ]
+
+    def save(self, builder: Builder, held: Any) -> None:
+        if held is UNBOUND:
+            value = builder.full(self.example.shape, _core.Number(0), self.example.dtype)
+        else:
+            value = held.value
+            held.reads.note()
+        self.memory.store(value, [Index(0)] * len(self._extents))
+        for slot, extent in zip(self._extents, value.valid_shape, strict=True):
+            slot.save(builder, from_index(extent))
+
+    def restore(self, builder: Builder) -> Tensor:
+        valid = [to_index("carry", slot.restore(builder)) for slot in self._extents]
+        origin = [Index(0)] * len(valid)
+        tensor = Tensor._of(_core.view(self.memory.load(), self.example.shape, origin, valid))
+        tensor._may_be_argument = self._is_argument
+        tensor._origin = self._origin or tensor._origin
+        return tensor
+
+    def layout(self) -> object:
+        return [slot.layout() for slot in self._extents], self._is_argument, self._origin is None
+
+
+class _SequenceSlot(Slot):
+    def __init__(self, kind: type, parts: list[Slot]) -> None:
+        self._kind, self._parts = kind, parts
+
+    def save(self, builder: Builder, held: Any) -> None:
+        for i, part in enumerate(self._parts):
+            part.save(builder, held if held is UNBOUND else held[i])
+
+    def restore(self, builder: Builder) -> Any:
+        return self._kind(part.restore(builder) for part in self._parts)
+
+    def layout(self) -> object:
+        return [part.layout() for part in self._parts]
+
+
+def can_share_a_slot(builder: Builder, a: Any, b: Any) -> bool:
+    if a is UNBOUND or b is UNBOUND or a is b or (is_integer(a) and is_integer(b)):
+        return True
+    if type(a) is not type(b):
+        return False
+    if isinstance(a, list | tuple):
+        return len(a) == len(b) and all(
+            can_share_a_slot(builder, *pair) for pair in zip(a, b, strict=True)
+        )
+    if isinstance(a, Snapshot):
+        return same_type(builder, a, b)
+    return isinstance(a, float | str) and repr(a) == repr(b)
+
+
+def make_slot(
+    builder: Builder, name: str, shots: list[Any], memory: _core.Buffer | None = None
+) -> Slot:
+    """A tensor's slot uses `memory` if that is given."""
+    shots = [shot for shot in shots if shot is not UNBOUND]
+    if not shots:
+        return Slot(UNBOUND)
+    first = shots[0]
+    if not all(can_share_a_slot(builder, first, shot) for shot in shots):
+        return Slot(Unusable(name))
+    if isinstance(first, Snapshot):
+        return TensorSlot(builder, shots, memory)
+    if type(first) in (list, tuple):
+        parts = [make_slot(builder, name, list(part)) for part in zip(*shots, strict=True)]
+        return _SequenceSlot(type(first), parts)
+    if is_integer(first) and not _all_same(builder, [to_index("carry", shot) for shot in shots]):
+        return _ScalarSlot(builder)
+    return Slot(first)

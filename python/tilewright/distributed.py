@@ -1,0 +1,12 @@
+"""The device's operations across several devices, each of which is refused by name."""
+
+from collections.abc import Callable
+from typing import NoReturn
+
+from tilewright._unsupported import unsupported
+
+
+def __getattr__(name: str) -> Callable[..., NoReturn]:
+    if name.startswith("_"):
+        raise AttributeError(name)
+    return unsupported(f"distributed.{name}")

@@ -1,0 +1,10 @@
+"""For programs that define operations of their own."""
+
+from typing import TypeVar
+
+_Function = TypeVar("_Function")
+
+
+def op_wrapper(function: _Function) -> _Function:
+    """Any plain function can be an operation, so this changes nothing."""
+    return function

@@ -1,0 +1,16 @@
+"""The internals of the device's language that published programs call."""
+
+from tilewright import _core
+from tilewright._scalars import Element
+from tilewright._tensor import Tensor
+
+__all__ = ["Element", "GetCompilerMonitorTotalElapsed", "ScalarDivS"]
+
+
+def ScalarDivS(tensor: Tensor, element: Element, reverse: bool = False) -> Tensor:
+    return element.value / tensor if reverse else tensor / element.value
+
+
+def GetCompilerMonitorTotalElapsed() -> float:
+    """The seconds that this process's latest build of a kernel took."""
+    return _core.latest_build_seconds()

@@ -1,0 +1,9 @@
+"""The device's runtime, as far as programs call it."""
+
+from tilewright._enums import RunMode
+
+__all__ = ["RunMode"]
+
+
+def _device_synchronize() -> None:
+    """A kernel has finished when its call returns, so there is nothing to wait for."""

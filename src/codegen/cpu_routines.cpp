@@ -1,0 +1,79 @@
+// Routines and windows, as calls of prelude/lines.h.
+#include "base/check.h"
+#include "codegen/cpu.h"
+#include "codegen/source.h"
+
+namespace tilewright::codegen {
+
+using namespace schedule;
+using ir::Op;
+
+namespace {
+
+std::string call_for(const Plan& plan, const Routine& routine, int site) {
+  const auto line = [&](const Access& access) {
+    const Symbol along = routine.line.symbol;
+    return text("Line{{}, {}}",
+                pointer_to(plan, access.buffer, substitute(access.address, along, 0)),
+                slope(access.address, along));
+  };
+  const ir::Node& node = routine.node;
+  const std::string lines = text("{}, {}", line(routine.to), line(routine.from));
+  const Index& length = routine.line.extent;
+  if (node.op == Op::Scan)
+    return text("scan_line<{}>({}, {});", combiner_name(node.get<ir::Reduce>().combine), lines,
+                length);
+  if (node.op == Op::Sort) {
+    return text("sort_line</*descending=*/{}>({}, {}, {});",
+                literal(node.get<ir::Sort>().descending), lines, length, routine.limit);
+  }
+  const auto& indexed = node.get<ir::Indexed>();
+  const std::string function =
+      node.op == Op::Gather
+          ? "gather_line"
+          : text("scatter_line<{}>", indexed.combine ? combiner_name(*indexed.combine) : "Replace");
+  return text("{}({}, {}, {}, Indexing{{}, {}, {}, launch.fault, {}});", function, lines,
+              line(*routine.positions), length, routine.indexed_stride, routine.limit,
+              literal(indexed.allows_negative), site);
+}
+
+}  // namespace
+
+void write_cpu_routine(const Plan& plan, int index, Writer& out) {
+  const Routine& routine = plan.routines[index];
+  std::vector<Index> counts;
+  for (const Axis& axis : routine.outer) counts.push_back(axis.extent);
+  // With no work to speak of, the tasks stay on one thread, and in order.
+  out.open("parallel_for(launch, {}, /*cycles=*/{}, [=](i64 first, i64 last) {", product(counts),
+           routine.ordered ? 0 : routine.cycles(&Axis::extent));
+  out.open("for (i64 task = first; task < last; ++task) {");
+  for (size_t i = 0; i < counts.size(); ++i)
+    out.line("const i64 {} = {};", routine.outer[i].symbol, digit_of("task", counts, i));
+  out.line("{}", call_for(plan, routine, index));
+  out.close();
+  out.line("isa::finish_vector_work();");
+  out.close("});");
+}
+
+void write_cpu_window(const Plan& plan, const Window& window, Writer& out) {
+  const Storage& storage = plan.buffers.at(window.buffer);
+  const std::string& name = storage.name;
+  const std::vector<Index> dense = ir::row_major_strides(storage.shape);
+  out.line("const bool {}_inside = {};", name, window.points_at_source);
+  out.line("auto* const {} = {}_inside ? {} : {}_copy;", name, name,
+           pointer_to(plan, window.source.buffer, window.source.address), name);
+  std::vector<std::string> axes;
+  for (size_t i = 0; i < dense.size(); ++i) {
+    const auto& [extent, first, last, stride] = window.axes[i];
+    if (is_pitch(storage.strides[i]))
+      out.line("const i64 {} = {}_inside ? {} : {};", storage.strides[i], name, stride, dense[i]);
+    axes.push_back(text("{{}, {}, {}, {}, {}}", extent, first, last, dense[i], stride));
+  }
+  out.open("if (!{}_inside) {", name);
+  out.line("const WindowAxis axes[] = {{}};", join(axes));
+  out.line("fill_window({}, {}, {}, axes, {});", name, pointer_name(plan, window.source.buffer),
+           window.source.address, axes.size());
+  out.close();
+}
+
+}  // namespace tilewright::codegen

@@ -1,0 +1,73 @@
+// The tiles of a nest with matrix products, to suit prelude/matmul.h.
+#include <algorithm>
+#include <utility>
+
+#include "base/check.h"
+#include "schedule/cpu_schedule.h"
+#include "tilewright/tensor_ref.h"
+#include "tiling/tiling.h"
+
+namespace tilewright::schedule {
+namespace {
+
+constexpr std::int64_t kFewRows = 4;
+constexpr std::int64_t kRowStep = 12;
+/// A block of B is packed once for each tile, so more rows spread that cost. With this many, the
+/// tile and the block fit in L2 together.
+constexpr std::int64_t kMostRows = 264;
+constexpr std::int64_t kPackedColumns = 128;
+/// With few rows B is not packed, and long runs of it keep the prefetcher going.
+constexpr std::int64_t kStreamedColumns = 1024;
+constexpr std::int64_t kEnoughTasks = 4;
+
+}  // namespace
+
+void order_product_axes(Nest& nest) {
+  // A matrix by a vector is a vector by the transpose, and then the lanes have work.
+  if (!nest.product_columns && nest.product_rows) {
+    std::swap(nest.product_rows, nest.product_columns);
+    for (Product& product : nest.products) std::swap(product.left, product.right);
+  }
+  int spare = kMaxRank + 1;
+  for (const auto& symbol : {nest.product_rows, nest.product_columns}) {
+    if (!symbol) {
+      nest.outer.push_back({{Symbol::Kind::Axis, spare++}, 1, 1});
+      continue;
+    }
+    const auto axis = std::ranges::find(nest.outer, *symbol, &Axis::symbol);
+    std::rotate(axis, axis + 1, nest.outer.end());
+  }
+}
+
+void choose_product_tiles(const tiling::Platform& platform, CpuSchedule& schedule) {
+  const std::vector<Axis>& outer = schedule.nest.outer;
+  const Axis& rows = outer.end()[-2];
+  const std::int64_t step = std::max(schedule.lanes, platform.vector_bytes);
+  const std::int64_t columns = std::max<std::int64_t>(estimate(outer.back()), 1);
+  std::int64_t batches = 1;
+  for (const Axis& axis : std::span(outer).first(outer.size() - 2))
+    batches *= std::max<std::int64_t>(estimate(axis), 1);
+  const auto fit = [](const Axis& axis, std::int64_t tile, std::int64_t alignment) {
+    return axis.capacity.constant() ? tiling::balance(*axis.capacity.constant(), tile, alignment)
+                                    : tile;
+  };
+
+  const std::int64_t share =
+      tiling::tile_length(columns * batches, kEnoughTasks, 2 * kPackedColumns);
+  const std::int64_t streamed = fit(outer.back(), std::min(kStreamedColumns, share), step);
+  const std::int64_t packed = fit(outer.back(), kPackedColumns, step);
+  const std::int64_t tasks = batches * ((columns + packed - 1) / packed);
+  const std::int64_t height =
+      fit(rows,
+          std::clamp(tiling::tile_length(estimate(rows) * tasks + kEnoughTasks * kRowStep,
+                                         kEnoughTasks, kRowStep),
+                     6 * kRowStep, kMostRows),
+          kRowStep);
+
+  const Index few = less(rows.capacity, kFewRows + 1);
+  schedule.tiles.end()[-2] = height;
+  schedule.tiles.back() = packed + few * (streamed - packed);
+  schedule.product_tile_size = std::max(kRowStep * streamed, height * packed);
+}
+
+}  // namespace tilewright::schedule
