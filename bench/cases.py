@@ -145,4 +145,16 @@ CASES = [
     summed("sum of rows, 25M", LARGE, 1),
     summed("sum of columns, 25M", LARGE, 0),
     summed("sum of 3 columns", (1 << 19, 3), 0),
+    everywhere("matmul, 768", normal(MATRIX, MATRIX), lambda m, a, b: a @ b),
+    everywhere(
+        "matmul, BF16", normal((128, 768), MATRIX, dtype=torch.bfloat16), lambda m, a, b: a @ b
+    ),
+    everywhere("matmul, one row by 25M", normal((1, LARGE[0]), LARGE), lambda m, a, b: a @ b),
+    Case(
+        "matmul, 3 rows by 25M, transposed",
+        normal((3, LARGE[1]), LARGE),
+        lambda a, b: tw.matmul(a, b, a.dtype, b_trans=True),
+        F.linear,
+        lambda a, b: a @ b.T,
+    ),
 ]

@@ -5,14 +5,9 @@
 Every call allocates its result. Each contender's result is checked against eager PyTorch's first.
 """
 
-import ctypes
-import os
 import statistics
 import sys
-import tempfile
 import time
-import timeit
-from collections.abc import Callable
 from typing import Any
 
 import jax
@@ -22,8 +17,8 @@ from rich.table import Table
 
 import tilewright as tw
 from cases import CASES, Case
+from timing import Call, best_medians, prepare
 
-Call = Callable[[], Any]
 PEERS = ["PyTorch", "torch.compile", "JAX"]
 OURS = "Tilewright"
 
@@ -78,34 +73,19 @@ def measure(case: Case) -> tuple[dict[str, float], dict[str, float]]:
     inputs = case.inputs()
     expected = case.in_torch(*inputs)
     calls = contenders(case, inputs, expected)
-    first, steady = {}, dict.fromkeys(calls, float("inf"))
+    first = {}
     for name, call in calls.items():
         start = time.perf_counter()
         result = call()
         first[name] = time.perf_counter() - start
         check(result, expected)
-    for _ in range(5):
-        for name, call in calls.items():
-            time.sleep(0.03)  # For the last contender's threads to stop spinning.
-            repeats = max(5, int(0.03 / timeit.timeit(call, number=1)))
-            steady[name] = min(
-                steady[name], statistics.median(timeit.repeat(call, number=1, repeat=repeats))
-            )
-    return first, steady
-
-
-def reuse_freed_memory() -> None:
-    """Otherwise glibc maps each large result anew, and page faults swamp every contender."""
-    trim_threshold, most_mappings, most_arenas = -1, -4, -8
-    for option, value in [(trim_threshold, 2**31 - 1), (most_mappings, 0), (most_arenas, 1)]:
-        ctypes.CDLL(None).mallopt(option, value)
+    return first, best_medians(calls)
 
 
 def main(words: list[str]) -> None:
     cases = [case for case in CASES if not words or any(word in case.name for word in words)]
     if not cases:
         sys.exit(f"no case is named by any of {words}")
-    reuse_freed_memory()
     jax.config.update("jax_enable_x64", True)
     console = Console(width=100)
     table = Table("microseconds", box=None)
@@ -115,7 +95,9 @@ def main(words: list[str]) -> None:
     for case in cases:
         with console.status(case.name):
             first, steady = measure(case)
-        first_calls.append(first)
+        # torch.compile only calls a library for a lone matmul, and compiles nothing.
+        if "matmul" not in case.name:
+            first_calls.append(first)
         ratios.append(min(steady[peer] for peer in PEERS) / steady[OURS])
         table.add_row(case.name, *(f"{s * 1e6:.1f}" for s in steady.values()), f"{ratios[-1]:.2f}")
     console.print(table)
@@ -131,7 +113,5 @@ def main(words: list[str]) -> None:
 
 
 if __name__ == "__main__":
-    with tempfile.TemporaryDirectory() as scratch:
-        os.environ["TILEWRIGHT_CACHE_DIR"] = f"{scratch}/tilewright"
-        os.environ["TORCHINDUCTOR_CACHE_DIR"] = f"{scratch}/inductor"
+    with prepare():
         main(sys.argv[1:])

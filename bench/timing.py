@@ -1,0 +1,41 @@
+"""What the benchmarks share: a fair process to run in, and a way to take turns."""
+
+import contextlib
+import ctypes
+import os
+import statistics
+import tempfile
+import time
+import timeit
+from collections.abc import Callable, Iterator
+from typing import Any
+
+Call = Callable[[], Any]
+
+
+@contextlib.contextmanager
+def prepare() -> Iterator[None]:
+    """Gives every compiler a cold cache, and makes glibc reuse freed memory.
+
+    Otherwise each large result is mapped anew, and page faults swamp every contender.
+    """
+    trim_threshold, most_mappings, most_arenas = -1, -4, -8
+    for option, value in [(trim_threshold, 2**31 - 1), (most_mappings, 0), (most_arenas, 1)]:
+        ctypes.CDLL(None).mallopt(option, value)
+    with tempfile.TemporaryDirectory() as scratch:
+        os.environ["TILEWRIGHT_CACHE_DIR"] = f"{scratch}/tilewright"
+        os.environ["TORCHINDUCTOR_CACHE_DIR"] = f"{scratch}/inductor"
+        yield
+
+
+def best_medians(calls: dict[str, Call]) -> dict[str, float]:
+    """Seconds for each call: the best of five turns, each the median of about 30 ms of calls."""
+    best = dict.fromkeys(calls, float("inf"))
+    for _ in range(5):
+        for name, call in calls.items():
+            time.sleep(0.03)  # For the last contender's threads to stop spinning.
+            repeats = max(5, int(0.03 / timeit.timeit(call, number=1)))
+            best[name] = min(
+                best[name], statistics.median(timeit.repeat(call, number=1, repeat=repeats))
+            )
+    return best
