@@ -1,4 +1,4 @@
-"""Times kernels that have loops, each beside what it replaces, and how long a long kernel builds."""
+"""Times kernels that have loops, each beside what it replaces, and the build of a long kernel."""
 
 import sys
 import time
@@ -102,9 +102,8 @@ def main() -> None:
             result, theirs(), rtol=0, atol=2e-2 if result.itemsize == 2 else 1e-5
         )
         times = best_medians({"ours": ours, "theirs": theirs})
-        print(
-            f"{name:28}{times['ours'] * 1e6:9.0f} us{peer:>16}{times['theirs'] * 1e6:9.0f} us   ratio {times['theirs'] / times['ours']:.2f}"
-        )
+        us, peers = times["ours"] * 1e6, times["theirs"] * 1e6
+        print(f"{name:28}{us:9.0f} us{peer:>16}{peers:9.0f} us   ratio {peers / us:.2f}")
     short, long = build_seconds(50), build_seconds(500)
     print(f"A build of 500 operations takes {long:.2f} s, {long / short:.1f} times one of 50")
 

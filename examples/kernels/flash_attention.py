@@ -1,4 +1,4 @@
-"""Attention that never holds the whole matrix of scores: each block of keys updates a running softmax."""
+"""Attention that never holds all the scores: each block of keys updates a running softmax."""
 
 import tilewright as tw
 

@@ -48,7 +48,7 @@ class Snapshot:
     dtype: _core.DType
     shape: list[Index]
     valid: list[Index]
-    origin: object
+    forms_of: set[Reads]
     is_argument: bool
     reads: Reads
 
@@ -68,7 +68,7 @@ def snapshot(held: object) -> Any:
             value.dtype,
             value.shape,
             value.valid_shape,
-            held._origin,
+            held._forms_of,
             is_argument,
             held._reads,
         )
@@ -134,7 +134,7 @@ class TensorSlot(Slot):
         self.example = shots[0]
         self.memory = memory or builder.declare_local(shots[0].dtype, shots[0].shape)
         self._is_argument = any(shot.is_argument for shot in shots)
-        self._origin = shots[0].origin if all(s.origin is shots[0].origin for s in shots) else None
+        self._forms_of = set.intersection(*(shot.forms_of for shot in shots))
         extents = zip(*(shot.valid for shot in shots), strict=True)
         self._extents = [
             make_slot(builder, "", [SymbolicScalar(e) for e in axis]) for axis in extents
@@ -155,11 +155,11 @@ class TensorSlot(Slot):
         origin = [Index(0)] * len(valid)
         tensor = Tensor._of(_core.view(self.memory.load(), self.example.shape, origin, valid))
         tensor._may_be_argument = self._is_argument
-        tensor._origin = self._origin or tensor._origin
+        tensor._forms_of |= self._forms_of
         return tensor
 
     def layout(self) -> object:
-        return [slot.layout() for slot in self._extents], self._is_argument, self._origin is None
+        return [slot.layout() for slot in self._extents], self._is_argument
 
 
 class _SequenceSlot(Slot):

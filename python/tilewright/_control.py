@@ -34,7 +34,8 @@ class Loop:
     def __iter__(self) -> NoReturn:
         raise error(
             "loop",
-            "this must be the subject of a `for` statement, in a function whose source can be read (and has not been edited since it was loaded)",
+            "this must be the subject of a `for` statement, in a function whose source "
+            "can be read (and has not been edited since it was loaded)",
         )
 
     def trips(self) -> Integer:
@@ -149,7 +150,8 @@ class _Hooks:
             if trace.unrolled > MOST_UNROLLED:
                 raise error(
                     "loop",
-                    f"Python's loops have run {MOST_UNROLLED:,} times while the kernel was built, and may never end; they are unrolled, so use `loop` for a long one",
+                    f"Python's loops have run {MOST_UNROLLED:,} times while the kernel "
+                    "was built, and may never end; they are unrolled, so use `loop` for a long one",
                 )
         return item
 
@@ -173,7 +175,8 @@ class _Hooks:
         if escape:
             raise error(
                 "if",
-                f"`{escape}` cannot leave a run-time branch, and {condition!r} is known only at run time",
+                f"`{escape}` cannot leave a run-time branch, "
+                f"and {condition!r} is known only at run time",
             )
         return RunTimeBranch(trace_for("if"), condition._index, variables_of(closure))
 

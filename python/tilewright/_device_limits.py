@@ -73,7 +73,8 @@ def _vector_breaches(event: Event, chip: _core.Chip) -> _Breaches:
     if tiles * (1 + len(event.inputs)) >= 18000:
         yield (
             "vector-tile-count",
-            f"the tile {tile} makes {tiles} tiles; times {1 + len(event.inputs)} operands, that should stay below 18000",
+            f"the tile {tile} makes {tiles} tiles; "
+            f"times {1 + len(event.inputs)} operands, that should stay below 18000",
         )
     yield from _operation_breaches(event, tile)
 
@@ -106,7 +107,8 @@ def _operation_breaches(event: Event, tile: list[int]) -> _Breaches:
         if tile[len(rows)] < (width or 0) or (len(rows) == 1 and (first.shape[1] or 0) % tile[0]):
             yield (
                 "scatter-update-tile",
-                f"the tile {tile} must not split rows, and at rank 2 its first entry must divide the index's last axis",
+                f"the tile {tile} must not split rows, "
+                "and at rank 2 its first entry must divide the index's last axis",
             )
 
 
@@ -127,7 +129,8 @@ def _cube_breaches(event: Event, chip: _core.Chip) -> _Breaches:
         ):
             yield (
                 "cube-alignment",
-                f"{name}L0 is {inner}, but must be a multiple of {'16 elements and ' * is_strict}32 bytes",
+                f"{name}L0 is {inner}, "
+                f"but must be a multiple of {'16 elements and ' * is_strict}32 bytes",
             )
 
     unit = 32 if size == 1 else 16
@@ -172,7 +175,8 @@ def _operand_breaches(operand: Footprint, has_matrix_size: bool) -> _Breaches:
     ):
         yield (
             "cube-nz",
-            "an NZ operand cannot be FP32, and needs rows in multiples of 16, each of a multiple of 32 bytes",
+            "an NZ operand cannot be FP32, and needs rows in multiples of 16, "
+            "each of a multiple of 32 bytes",
         )
     elif len(operand.shape) > 2 and not has_matrix_size:
         yield "cube-nz", "a batched NZ operand needs set_matrix_size"

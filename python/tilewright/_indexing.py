@@ -134,7 +134,7 @@ def index_put_(
     indices = [indices] if isinstance(indices, Tensor) else indices
     if not 1 <= len(indices) <= len(shape):
         raise error(name, f"{len(indices)} index tensors do not suit the shape {shape}")
-    rows: Operand = 0
+    rows = zeros(1, dtype=DataType.DT_INT64)
     for index, size in zip(indices, shape, strict=False):
         if _core.is_float(value_of(name, index).dtype) or index.dtype is DataType.DT_BOOL:
             raise error(name, f"the indices must be integers, but one is {index.dtype.value}")
@@ -142,7 +142,6 @@ def index_put_(
         wrapped = apply("where", apply("logical_and", wide < 0, wide >= -size), wide + size, wide)
         # Looking each up in a range checks it against its own axis.
         rows = select(name, positions(zeros(size), 0), 0, wrapped) + rows * size
-    assert isinstance(rows, Tensor)
     spread = _repeat(
         name,
         reshape(rows, [-1], valid_shape=rows.valid_shape if rows.dim == 1 else None),
@@ -180,7 +179,7 @@ def index_add_ub(
 
 def one_hot(input: Tensor, num_classes: int) -> Tensor:
     index = unsqueeze(input, -1)
-    valid = [*input.valid_shape, num_classes]
+    valid: Shape = [*input.valid_shape, num_classes]
     blank = full([*input.shape, num_classes], 0, DataType.DT_INT64, valid_shape=valid)
     result("one_hot", value_of("one_hot", blank), input)
     return _put("one_hot", blank, -1, index, full(index.shape, 1, DataType.DT_INT64))

@@ -4,7 +4,7 @@ import contextvars
 import functools
 import inspect
 import itertools
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from typing import Any, NoReturn
 
 from tilewright import _core, _options
@@ -28,7 +28,7 @@ class Kernel(_core.Launcher):
 
     __name__: str
 
-    def __init__(self, function: Callable[..., object], **options: Any) -> None:
+    def __init__(self, function: Callable[..., object], options: Mapping[str, Any]) -> None:
         written = inspect.unwrap(function)
         if (
             not inspect.isfunction(written)

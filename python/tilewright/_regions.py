@@ -163,11 +163,13 @@ class RunTimeBranch:
         for region in reversed(self._trace.regions):
             if region.carried is not None:
                 slot = region.carried.get(place.identity)
-                fits = isinstance(slot, TensorSlot) and all(
-                    isinstance(s, Snapshot) and same_type(self._trace.builder, s, slot.example)
-                    for s in shots
+                if not isinstance(slot, TensorSlot):
+                    return None
+                builder = self._trace.builder
+                fits = (
+                    isinstance(s, Snapshot) and same_type(builder, s, slot.example) for s in shots
                 )
-                return slot.memory if fits else None
+                return slot.memory if all(fits) else None
         return None
 
 
@@ -251,16 +253,16 @@ class RunTimeLoop:
         builder, first = self._trace.builder, self._entry[place]
         if before is UNBOUND or last is UNBOUND or (isinstance(before, Tensor) and not was_read):
             return False
-        if (
-            isinstance(first, Snapshot)
-            and isinstance(last, Snapshot)
-            and first.origin is last.origin
-        ):
-            return False  # It was only reshaped or cast, which gives the same each time.
         if can_share_a_slot(builder, first, last):
             return make_slot(builder, place.name, [first, last]).layout() is not None
         if not was_read and place.name not in self._read_first:
             return False
+        if (
+            isinstance(first, Snapshot)
+            and isinstance(last, Snapshot)
+            and first.reads in last.forms_of
+        ):
+            return False  # It was only reshaped or cast, which gives the same each time.
         if isinstance(last, Snapshot) and isinstance(first, Snapshot | int | float):
             # A sum may start from a number, or from a tensor that its first term broadcasts.
             with contextlib.suppress(_core.UserError):
@@ -280,7 +282,8 @@ class RunTimeLoop:
         name = place.name if isinstance(place, _Contents) else f"'{place.name}'"
         return error(
             "loop",
-            f"{name} is read and then changed from {first} to {last}, but a loop can carry only integers, and tensors of one shape and dtype",
+            f"{name} is read and then changed from {first} to {last}, "
+            "but a loop can carry only integers, and tensors of one shape and dtype",
         )
 
     def _close(

@@ -102,7 +102,8 @@ class SymbolicScalar:
         if value is None:
             raise error(
                 "SymbolicScalar",
-                f"{self!r} is not known until the kernel runs; use `loop` for range, an `if` statement to choose, and & | ~ for and, or and not",
+                f"{self!r} is not known until the kernel runs; use `loop` for range, "
+                "an `if` statement to choose, and & | ~ for and, or and not",
             )
         return value
 

@@ -74,7 +74,8 @@ def read(tensor: Tensor, key: object) -> "Tensor | Integer":
     ):
         raise error(
             "subscript",
-            f"the lengths {shape} must reduce to constants; for a ragged box, use view with valid_shape",
+            f"the lengths {shape} must reduce to constants; for a ragged box, "
+            "use view with valid_shape",
         )
     if not box.dropped:
         return view(tensor, shape, box.starts)

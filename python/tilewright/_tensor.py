@@ -63,9 +63,10 @@ class Tensor:
         self._is_declared = True  # By the user, and so has memory that can take a second name.
         self._is_argument = False
         self._may_be_argument = False  # A run-time choice among tensors that include one.
-        self._memory = self._origin = object()  # Shared by its names, and by its reshapings.
+        self._memory = object()  # Shared by its aliases.
         self._born = now()
         self._reads = Reads()
+        self._forms_of = {self._reads}  # The states that it only reshapes or casts.
 
     def __class_getitem__(cls, items: object) -> "Tensor":
         """`Tensor[[shape], dtype]`, whose items are told apart by their types."""
@@ -88,7 +89,7 @@ class Tensor:
         tensor._content = content
         tensor._is_declared = False
         if like is not None:
-            tensor._origin = like._origin
+            tensor._forms_of |= like._forms_of
         return tensor
 
     @classmethod
@@ -102,16 +103,13 @@ class Tensor:
         memory = self._storage("reshape")
         alias = Tensor(name=self.name, format=self.format)
         alias._content = memory.alias(memory.dtype, shape)
-        alias._is_argument, alias._memory, alias._origin = (
-            self._is_argument,
-            self._memory,
-            self._origin,
-        )
+        alias._is_argument, alias._memory = self._is_argument, self._memory
+        alias._forms_of |= self._forms_of
         return alias
 
     def _copy_state(self, other: "Tensor") -> None:
-        self._content, self._valid, self._origin = other._content, other._valid, other._origin
-        self._reads = other._reads
+        self._content, self._valid = other._content, other._valid
+        self._reads, self._forms_of = other._reads, other._forms_of
 
     def _take_state(self, other: "Tensor") -> None:
         """Changes what the tensor is, which the loops and branches around it must know."""
@@ -147,7 +145,8 @@ class Tensor:
         if self._may_be_argument:
             raise error(
                 operation,
-                "a run-time loop or branch chose this tensor, so it cannot stand for an argument to write to",
+                "a run-time loop or branch chose this tensor, "
+                "so it cannot stand for an argument to write to",
             )
 
     def _storage(self, operation: str) -> _core.Buffer:
@@ -212,7 +211,7 @@ class Tensor:
         value = value_of("assign", other)
         memory = self._content
         if not isinstance(memory, _core.Buffer):
-            return self._take_state(Tensor._of(value))
+            return self._take_state(Tensor._of(value, like=other))
         if isinstance(other._content, _core.Buffer) and other._memory is self._memory:
             return None
         if self._is_argument:
@@ -223,7 +222,7 @@ class Tensor:
         if value.dtype == memory.dtype and len(own) == len(given) and all(map(same, own, given)):
             return memory.store(value, [_core.Index(0)] * len(memory.shape))
         self._memory = object()
-        return self._take_state(Tensor._of(value))
+        return self._take_state(Tensor._of(value, like=other))
 
     def assemble(self, src: "Tensor", offsets: Sequence[Integer]) -> None:
         """Copies the valid box of `src` here at `offsets`, less whatever would fall outside."""

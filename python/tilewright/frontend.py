@@ -34,8 +34,8 @@ def jit(  # type: ignore[misc]
 ) -> Kernel | Callable[[_Body], Kernel]:
     """Makes a kernel of a function. It can be used bare or called, and compiles nothing yet.
 
-    The options tune the device's compiler, and change nothing here, except that a `compile_stage` short of
-    `ALL_COMPLETE` builds the kernel without running it.
+    The options tune the device's compiler, and change nothing here, except that a
+    `compile_stage` short of `ALL_COMPLETE` builds the kernel without running it.
     """
     mode = (runtime_options or {}).get("run_mode", RunMode.SIM)
     if mode not in list(RunMode):
@@ -48,7 +48,7 @@ def jit(  # type: ignore[misc]
         "verify_options": verify_options,
         "debug_options": debug_options,
     }
-    make = functools.partial(Kernel, **groups)
+    make = functools.partial(Kernel, options=groups)
     return make if func is None else make(func)
 
 

@@ -48,7 +48,7 @@ std::pair<Index, std::int64_t> draw(std::mt19937& random, int depth, std::int64_
     case 4: return {a % b, y == 0 ? 0 : x % y};
     case 5: return {min(a, b), std::min(x, y)};
     case 6: return {max(a, b), std::max(x, y)};
-    case 7: return {less(a, b), x < y};
+    case 7: return {less(a, b), x < y ? 1 : 0};
     default: return {equal(a, b), x == y};
   }
 }

@@ -8,6 +8,9 @@
 namespace tilewright {
 namespace {
 
+// Their bool would say whether two expressions are the same, not two values.
+static_assert(!std::equality_comparable<Index> && !std::convertible_to<bool, Index>);
+
 using Ints = std::vector<std::int32_t>;
 constexpr DType kInt = DType::Int32;
 
@@ -78,6 +81,13 @@ TEST_F(Kernels, AViewPastTheEndIsEmptyOrZero) {
 TEST_F(Kernels, ReshapeAndPermute) {
   out.assign(permute(reshape(x.load(), {2, 3}), {1, 0}));
   expect_output(Kernel(builder.finish()), counting(6), {1, 4, 2, 5, 3, 6});
+}
+
+TEST_F(Kernels, AProductOfGatheredRows) {
+  const Value matrix = reshape(cast(x.load(), DType::Int8), {2, 2});
+  const Value swapped = gather(matrix, 0, 1 - positions_in(matrix, 0));
+  out.assign(matmul(swapped, matrix));
+  expect_output(Kernel(builder.finish()), counting(4), {15, 22, 7, 10});
 }
 
 TEST_F(Kernels, MistakesThrowUserError) {

@@ -37,6 +37,17 @@ def test_run_provides_pypto(tmp_path):
     assert importlib.util.find_spec("pypto") is None
 
 
+def test_run_reaches_spawned_workers_and_shows_a_scripts_own_error(tmp_path):
+    (tmp_path / "script.py").write_text(
+        "import multiprocessing, pypto\n"
+        "if __name__ == '__main__':\n"
+        "    worker = multiprocessing.get_context('spawn').Process(target=int)\n"
+        "    worker.start(), worker.join()\n"
+        "    raise EOFError(f'the worker gave {worker.exitcode}')\n"
+    )
+    assert "EOFError: the worker gave 0" in tilewright("run", tmp_path / "script.py", status=1)
+
+
 def test_run_names_a_missing_script():
     assert "'missing.py' does not exist" in tilewright("run", "missing.py", status=2)
 

@@ -98,6 +98,16 @@ def test_a_name_can_be_used_again_for_another_shape():
     assert results(body, [2]) == [[1, 2, 2, 3]]
 
 
+def test_a_cast_of_memory_that_changes_is_carried():
+    def body(x, out):
+        previous = tw.cast(out, tw.DT_INT64)
+        for i in tw.loop(3):
+            out[:] = tw.cast(previous, out.dtype) * 10 + i + 1
+            previous = tw.cast(out, tw.DT_INT64)
+
+    assert results(body, [0], size=1) == [[123]]
+
+
 def test_variables_swap_and_outlive_the_loop():
     def body(x, out):
         a, b = 0, 1
@@ -199,7 +209,7 @@ def test_an_unrolled_recurrence_stays_small():
 
 
 def test_a_kernel_from_a_notebook_cell():
-    cell = "def body(x, out):\n    for i in tw.loop(2):\n        if x[i] > 0:\n            out[i] = 5\n"
+    cell = "def body(x, out):\n for i in tw.loop(2):\n  if x[i] > 0:\n   out[i] = 5\n"
     linecache.cache["<cell 1>"] = (len(cell), None, cell.splitlines(keepends=True), "<cell 1>")
     namespace = {"tw": tw}
     exec(compile(cell, "<cell 1>", "exec"), namespace)

@@ -27,6 +27,24 @@ IN_THE_BODY = [
     (lambda x, n: tw.where(x, x, x), "where: the condition must be BOOL, but it is FP32[2, 3]"),
     (lambda x, n: tw.cast(x, torch.float16), "cast: needs a dtype such as DT_FP32"),
     (lambda x, n: x + torch.ones(3), "add: needs a tensor of the kernel or a number"),
+    (lambda x, n: x * 10**400, "mul: the integer is too large for any dtype"),
+    (lambda x, n: tw.assemble([x, x], x), "assemble: needs pairs of a tensor and its offsets"),
+    (
+        lambda x, n: tw.full([1], tw.Element(tw.DT_INT8, 300), x.dtype),
+        "300 is out of range for INT8",
+    ),
+    (
+        lambda x, n: x @ x,
+        "matmul: cannot multiply FP32[2, 3] by FP32[2, 3]: the left has 3 columns",
+    ),
+    (lambda x, n: x[0, 0], "read: needs an integer tensor"),
+    (lambda x, n: x[::2], "subscript: a slice's step must be 1"),
+    (lambda x, n: x[None], "subscript: needs integers and slices"),
+    (lambda x, n: x.reshape([4, 2]), "reshape: [2, 3] and [4, 2] differ in their number"),
+    (lambda x, n: tw.concat([x, n]), "concat: FP32[2, 3] and INT32[4] must agree"),
+    (lambda x, n: tw.gather(x, 0, x), "gather: the index must be integers"),
+    (lambda x, n: tw.topk(x, 4), "topk: cannot take 4 elements"),
+    (lambda x, n: tw.cast(x, tw.DT_HF8), "cast: Tilewright cannot compute in HF8"),
     (lambda x, n: tw.exp(2.0), "exp: at least one operand must be a tensor"),
     (lambda x, n: x if x > 0 else n, "bool: a tensor's contents are not known"),
     (
@@ -162,3 +180,14 @@ def test_a_dynamic_size_cannot_decide_at_build_time():
     kernel = kernel_of(lambda x: range(x.shape[0]), [tw.Tensor([tw.DYNAMIC])])
     with pytest.raises(tw.UserError, match=r"t0.shape\[0\] is not known until the kernel runs"):
         kernel(np.zeros(2))
+
+
+def test_a_dynamic_size_must_fit_the_dtype_it_meets():
+    kernel = kernel_of(lambda x: x.move(x + x.shape[0]), [tw.Tensor([tw.DYNAMIC])])
+    with pytest.raises(tw.UserError, match=r"out of range for INT8: .* t0.shape\[0\] is 200"):
+        kernel(np.zeros(200, np.int8))
+
+
+def test_a_named_size_has_no_value_outside_a_kernel():
+    with pytest.raises(tw.UserError, match="'n' has a value only inside a kernel"):
+        tw.frontend.dynamic("n") * 2

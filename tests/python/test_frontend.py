@@ -137,7 +137,19 @@ class Plain:
         self.values = values
 
 
-@pytest.mark.parametrize("kind", [Hidden, Plain])
+class Listed(list):
+    __init__ = Plain.__init__
+
+
+class Private:
+    __slots__ = ("__values",)
+    values = property(lambda self: self.__values)
+
+    def __init__(self, values):
+        self.__values = values
+
+
+@pytest.mark.parametrize("kind", [Hidden, Plain, Listed, Private])
 def test_mutating_a_build_time_argument_rebuilds(kind):
     @tw.jit
     def add(x: tw.Tensor(), settings):

@@ -143,6 +143,13 @@ def test_a_recomputed_product_cancels_exactly():
     check(lambda x: tw.amax(x * 0.7 - tw.amax(x * 0.7, 1, True), 1), [x], np.zeros(9, np.float32))
 
 
+def test_only_a_written_product_fuses_into_a_sum():
+    x = np.float32([3e38, 1e-45, 1.1])
+    with np.errstate(over="ignore"):
+        check(lambda x: x / 0.5 - x, [x], x / np.float32(0.5) - x)
+        check(lambda x, y: x**2 - y, [x[1:], x[1:] ** 2], np.zeros(2, np.float32))
+
+
 def test_an_index_has_64_bits():
     size = 2**31 + 77
     x = np.frombuffer(mmap.mmap(-1, size, mmap.MAP_PRIVATE | mmap.MAP_ANONYMOUS), np.int8)

@@ -193,7 +193,10 @@ def test_paged_gathers():
 )
 def test_an_index_out_of_range_is_an_error_that_names_it(name, body, position):
     kernel = kernel_of(body, 3)
-    message = f"{__file__}:{body.__code__.co_firstlineno}: {name}: the index {position} is out of range for an axis of size 4"
+    message = (
+        f"{__file__}:{body.__code__.co_firstlineno}: {name}: "
+        f"the index {position} is out of range for an axis of size 4"
+    )
     for run in (kernel, kernel.reference):
         with pytest.raises(tw.UserError, match=re.escape(message)):
             run(fenced(np.ones(4, np.float32)), np.int64([0, position, 1]), np.ones(3, np.float32))
