@@ -30,7 +30,8 @@ lint: build .venv/lint.group
 	$(BIN)/ruff check
 	cp build/python/bindings/_core.pyi python/tilewright/
 	$(BIN)/mypy
-	printf '%s\n' $(filter %.cpp,$(CPP_FILES)) | xargs -n 1 -P $$(nproc) $(BIN)/clang-tidy -p build --quiet
+	printf '%s\n' $(filter %.cpp,$(CPP_FILES)) | xargs -n 1 -P $$(nproc) \
+		$(BIN)/clang-tidy -p build --quiet --extra-arg=-idirafter$$($(CXX) -print-file-name=include)
 
 format: .venv/lint.group
 	$(BIN)/clang-format -i $(CPP_FILES)

@@ -69,7 +69,7 @@ f64 round_integer(T x) {
 
 /// The low 64 bits of a float's whole part. NaN and the infinities have none.
 inline u64 low_bits(f64 x) {
-  if (!(__builtin_fabs(x) < kInfinity)) return 0;
+  if (!(__builtin_fabs(x) < __builtin_inf())) return 0;
   const u64 low = static_cast<u64>(__builtin_fmod(__builtin_fabs(x), 0x1p64));
   return x < 0 ? 0 - low : low;
 }

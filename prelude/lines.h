@@ -111,9 +111,7 @@ TW_INLINE void scan_line(Line<T> to, Line<T> from, i64 length) {
 /// with the last of them on top, so that most of a long line costs one comparison.
 template <bool Descending, class T>
 void sort_line(Line<i32> order, Line<T> values, i64 wanted, i64 length) {
-  const auto is_below = [](T a, T b) {
-    return a < b || (b != b && a == a);
-  };  // NOLINT(misc-redundant-expression)
+  const auto is_below = [](T a, T b) { return a < b || (b != b && a == a); };
   const auto precedes = [&](i32 i, i32 j) {
     const T a = values[Descending ? j : i];
     const T b = values[Descending ? i : j];

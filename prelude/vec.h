@@ -34,6 +34,7 @@ struct Vec<T, N, Sequence<I...>> {
   Vec() = default;
   // Implicit, so that formulas can name constants. Subtracting zero preserves -0.
   TW_INLINE Vec(T x) : r{(void(I), x - Register{})...} {}  // NOLINT(*-explicit-*)
+  // NOLINTNEXTLINE(*-explicit-*): the pack is never empty.
   TW_INLINE Vec(Parts, Choose<I >= 0, Register, void>... parts) : r{parts...} {}
 
   Vec(const Vec&) = default;

@@ -42,6 +42,7 @@ void bind_index(nb::module_& module) {
       .def("constant", &Index::constant)
       .def("is_symbol", [](const Index& index) { return as_symbol(index).has_value(); })
       .def("weight", weight_of)
+      .def("bound_at_launch", bound_at_launch)
       .def("add", Binary{operator+})
       .def("sub", Binary{operator-})
       .def("mul", Binary{operator*})
@@ -104,6 +105,12 @@ void bind_builder(nb::module_& module) {
                           const Index& index) { return Draft::of(builder).in_scope(index); })
       .def("same", [](const Builder& builder, const Index& a,
                       const Index& b) { return Draft::of(builder).rename(a - b) == 0; })
+      .def("shape_in_scope",
+           [](const Builder& builder, const std::variant<Value, Buffer>& content) {
+             const auto* value = std::get_if<Value>(&content);
+             return value != nullptr && Draft::of(builder).in_scope(*value) ? value->shape()
+                                                                            : Shape();
+           })
       .def_static("is_known_at_launch", is_known_at_launch)
       .def("full", &Builder::full)
       .def("require_equal", &Builder::require_equal)

@@ -5,14 +5,15 @@ are saved. The compiler drops those that are never read.
 """
 
 import numbers
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from typing import Any, NoReturn
 
 from tilewright import _core
 from tilewright._core import Builder, Index
-from tilewright._scalars import SymbolicScalar, from_index, to_index
-from tilewright._tensor import Reads, Tensor
+from tilewright._reads import Reads
+from tilewright._scalars import SymbolicScalar, from_index, to_index, to_number
+from tilewright._tensor import Tensor
 from tilewright._trace import error
 
 UNBOUND: Any = object()
@@ -33,7 +34,7 @@ class Unusable:
         raise error("if", f"{self!r} cannot be used")
 
     def __repr__(self) -> str:
-        return f"'{self._name}', which is not the same kind of value in both arms of a run-time if,"
+        return f"'{self._name}' (which is not the same kind of value in both arms of a run-time if)"
 
     __bool__ = __index__ = __float__ = __iter__ = __getitem__ = __call__ = _refuse
     __eq__ = __ne__ = __lt__ = __gt__ = __neg__ = __add__ = __sub__ = __mul__ = _refuse
@@ -51,12 +52,29 @@ class Snapshot:
     forms_of: set[Reads]
     is_argument: bool
     reads: Reads
+    tensor: Tensor
 
     def __str__(self) -> str:
         return f"{self.dtype.name}[{', '.join(map(str, self.shape))}]"
 
 
-def snapshot(held: object) -> Any:
+def _is_sequence(held: object) -> bool:
+    return type(held) in (list, tuple) or (isinstance(held, tuple) and hasattr(held, "_make"))
+
+
+def _rebuild(kind: Any, parts: Iterable[Any]) -> Any:
+    return getattr(kind, "_make", kind)(parts)
+
+
+def _is_number(held: object) -> bool:
+    return (
+        isinstance(held, float)
+        or is_integer(held)
+        or (isinstance(held, Snapshot) and held.tensor._is_number)
+    )
+
+
+def snapshot(held: Any) -> Any:
     if isinstance(held, Tensor):
         if held._content is None:
             held._reads.note()
@@ -71,9 +89,10 @@ def snapshot(held: object) -> Any:
             held._forms_of,
             is_argument,
             held._reads,
+            held,
         )
-    if type(held) in (list, tuple):
-        return type(held)(map(snapshot, held))  # type: ignore[call-arg, call-overload]
+    if _is_sequence(held):
+        return _rebuild(type(held), map(snapshot, held))
     return held
 
 
@@ -107,6 +126,10 @@ class Slot:
     def restore(self, builder: Builder) -> Any:
         return self.constant
 
+    def may_hold(self) -> list[Tensor]:
+        """The tensors that a name restored from here could be another name for."""
+        return []
+
     def layout(self) -> object:
         """Equal for slots that make a loop's body see the same things."""
         return None
@@ -127,11 +150,32 @@ class _ScalarSlot(Slot):
         return "scalar"
 
 
+class _FloatSlot(Slot):
+    def __init__(self, builder: Builder) -> None:
+        self._cell = builder.declare_local(_core.DType.FP64, [Index(1)])
+
+    def save(self, builder: Builder, held: Any) -> None:
+        if isinstance(held, Snapshot):
+            held.reads.note()
+            return self._cell.assign(held.value)
+        number = to_number("carry", 0 if held is UNBOUND else held)
+        return self._cell.assign(builder.full([Index(1)], number, _core.DType.FP64))
+
+    def restore(self, builder: Builder) -> Any:
+        number = Tensor._of(self._cell.load())
+        number._is_number = True
+        return number
+
+    def layout(self) -> object:
+        return "float"
+
+
 class TensorSlot(Slot):
     def __init__(
         self, builder: Builder, shots: list[Snapshot], memory: _core.Buffer | None
     ) -> None:
         self.example = shots[0]
+        self._sources = [shot.tensor for shot in shots]
         self.memory = memory or builder.declare_local(shots[0].dtype, shots[0].shape)
         self._is_argument = any(shot.is_argument for shot in shots)
         self._forms_of = set.intersection(*(shot.forms_of for shot in shots))
@@ -158,6 +202,9 @@ class TensorSlot(Slot):
         tensor._forms_of |= self._forms_of
         return tensor
 
+    def may_hold(self) -> list[Tensor]:
+        return [tensor for source in self._sources for tensor in (source, *source._may_be)]
+
     def layout(self) -> object:
         return [slot.layout() for slot in self._extents], self._is_argument
 
@@ -171,14 +218,14 @@ class _SequenceSlot(Slot):
             part.save(builder, held if held is UNBOUND else held[i])
 
     def restore(self, builder: Builder) -> Any:
-        return self._kind(part.restore(builder) for part in self._parts)
+        return _rebuild(self._kind, (part.restore(builder) for part in self._parts))
 
     def layout(self) -> object:
         return [part.layout() for part in self._parts]
 
 
 def can_share_a_slot(builder: Builder, a: Any, b: Any) -> bool:
-    if a is UNBOUND or b is UNBOUND or a is b or (is_integer(a) and is_integer(b)):
+    if a is UNBOUND or b is UNBOUND or a is b or (_is_number(a) and _is_number(b)):
         return True
     if type(a) is not type(b):
         return False
@@ -188,7 +235,7 @@ def can_share_a_slot(builder: Builder, a: Any, b: Any) -> bool:
         )
     if isinstance(a, Snapshot):
         return same_type(builder, a, b)
-    return isinstance(a, float | str) and repr(a) == repr(b)
+    return isinstance(a, str) and a == b
 
 
 def make_slot(
@@ -201,9 +248,12 @@ def make_slot(
     first = shots[0]
     if not all(can_share_a_slot(builder, first, shot) for shot in shots):
         return Slot(Unusable(name))
+    if _is_number(first) and not all(map(is_integer, shots)):
+        is_constant = all(isinstance(s, float) and repr(s) == repr(first) for s in shots)
+        return Slot(first) if is_constant else _FloatSlot(builder)
     if isinstance(first, Snapshot):
         return TensorSlot(builder, shots, memory)
-    if type(first) in (list, tuple):
+    if _is_sequence(first):
         parts = [make_slot(builder, name, list(part)) for part in zip(*shots, strict=True)]
         return _SequenceSlot(type(first), parts)
     if is_integer(first) and not _all_same(builder, [to_index("carry", shot) for shot in shots]):

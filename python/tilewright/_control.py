@@ -7,7 +7,9 @@ from dataclasses import dataclass, replace
 from typing import Any, NoReturn, TypeVar
 
 from tilewright import _options, _scalars, _staging
-from tilewright._regions import RunTimeBranch, RunTimeLoop, variables_of
+from tilewright._branches import RunTimeBranch
+from tilewright._loops import RunTimeLoop
+from tilewright._regions import variables_of
 from tilewright._scalars import Integer, SymbolicScalar, ceildiv, to_index, to_int
 from tilewright._trace import current, error, trace_for
 
@@ -61,7 +63,10 @@ class Loop:
             _options.restore(settings)
         else:
             tracer = RunTimeLoop(trace_for("loop"), variables_of(closure), read_first)
-            yield from map(SymbolicScalar, tracer.passes(to_index("loop", trips), self.parallel))
+            yield from map(
+                SymbolicScalar,
+                tracer.passes(to_index("loop", trips), self.parallel, len(self.factors) > 1),
+            )
 
 
 def loop(*bounds: Integer, parallel: bool = False, **hints: object) -> Loop:

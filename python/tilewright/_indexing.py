@@ -71,7 +71,7 @@ def _put(
     skip_negative: bool = False,
 ) -> Tensor:
     values = value_of(operation, index), value_of(operation, source)
-    target._storage(operation).scatter(
+    target._writable(operation).scatter(
         axis, *values, _core.ScatterMode[mode.name], skip_negative, operation
     )
     return target
@@ -100,6 +100,7 @@ def scatter(
 def _flattened(operation: str, tensor: Tensor, axes: int) -> Tensor:
     """A name for the tensor's memory in which its first axes are one."""
     shape = tensor.shape
+    tensor._writable(operation)
     return (
         tensor
         if axes == 1

@@ -10,8 +10,8 @@ from tilewright import _core
 from tilewright._enums import DataType, bytes_of, core_dtype
 from tilewright._scalars import Element, Integer, to_indices, to_int, to_number
 from tilewright._scalars import max as larger
-from tilewright._tensor import Tensor, apply, expect_tensor, result, value_of
-from tilewright._trace import builder_for, error
+from tilewright._tensor import Tensor, apply, expect_tensor, filled, result, value_of
+from tilewright._trace import error
 
 Shape = Sequence[Integer]
 
@@ -42,14 +42,14 @@ def full(
     *,
     valid_shape: Shape | None = None,
 ) -> Tensor:
-    builder, target = builder_for("full"), core_dtype("full", dtype)
+    target = core_dtype("full", dtype)
     own = core_dtype("full", fill_value.dtype) if isinstance(fill_value, Element) else target
     value = fill_value.value if isinstance(fill_value, Element) else fill_value
     if isinstance(value, float) and value.is_integer() and not _core.is_float(own):
         value = int(value)
-    filled = builder.full(to_indices("full", size), to_number("full", value), own)
-    filled = _core.cast(filled, target, _core.CastMode.CAST_NONE, _core.SaturationMode.OFF)
-    return result("full", _narrowed("full", filled, valid_shape))
+    made = filled("full", to_indices("full", size), to_number("full", value), own)
+    made = _core.cast(made, target, _core.CastMode.CAST_NONE, _core.SaturationMode.OFF)
+    return result("full", _narrowed("full", made, valid_shape))
 
 
 def _filled(size: tuple[Any, ...], value: int, dtype: DataType | None) -> Tensor:
@@ -138,10 +138,12 @@ def reshape(
         sizes[unknown[0]] = volume(input.shape) // larger(-volume(shape), 1)
     if inplace and valid_shape is not None:
         raise error("reshape", "valid_shape cannot be given with inplace=True")
-    if inplace and (input._is_argument or input._is_declared):
-        return input._alias(to_indices("reshape", sizes))
-    value = _core.reshape(value_of("reshape", input), to_indices("reshape", sizes))
-    reshaped = Tensor._of(_narrowed("reshape", value, valid_shape), like=input)
+    if inplace:
+        reshaped = input._alias(to_indices("reshape", sizes))
+    else:
+        value = _core.reshape(value_of("reshape", input), to_indices("reshape", sizes))
+        reshaped = Tensor._of(_narrowed("reshape", value, valid_shape), like=input)
+    input._reads.latest.is_reshape = True
     reshaped.format = input.format
     return reshaped
 
@@ -285,5 +287,5 @@ def assemble(
 def atomic_add(src: Tensor, offsets: Shape, dst: Tensor) -> None:
     """Like `assemble`, but adds."""
     value = value_of("atomic_add", src)
-    memory = expect_tensor("atomic_add", dst)._storage("atomic_add")
+    memory = expect_tensor("atomic_add", dst)._writable("atomic_add")
     memory.accumulate(value, to_indices("atomic_add", offsets))

@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Any, NoReturn, TypeAlias
 from tilewright import _core, _options
 from tilewright._enums import DataType, TileOpFormat, core_dtype
 from tilewright._events import EVENTS, Event, Footprint
+from tilewright._reads import Reads
 from tilewright._scalars import (
     Element,
     Integer,
@@ -20,15 +21,6 @@ from tilewright._trace import builder_for, current, error, now, trace_for, user_
 
 Operand: TypeAlias = "Tensor | Element | SymbolicScalar | float"
 _Method: TypeAlias = Callable[["Tensor", Operand], "Tensor"]
-
-
-class Reads:
-    """When one state of a tensor was last needed. A loop carries only what its body needs."""
-
-    latest = 0
-
-    def note(self) -> None:
-        self.latest = now()
 
 
 def _operator(name: str) -> _Method:
@@ -60,10 +52,16 @@ class Tensor:
         self._declared_dtype = dtype
         self._content: _core.Value | _core.Buffer | None = None
         self._valid: list[_core.Index] | None = None  # Of a Buffer, if it is not valid throughout.
-        self._is_declared = True  # By the user, and so has memory that can take a second name.
+
         self._is_argument = False
         self._may_be_argument = False  # A run-time choice among tensors that include one.
-        self._memory = object()  # Shared by its aliases.
+        self._names = [self]  # This, and its in-place reshapes.
+        self._is_number = (
+            False  # A float that a loop or a branch chose: it has no dtype of its own.
+        )
+        # A loop or a branch carries a copy, so a write cannot reach what may be the same tensor.
+        self._may_be: list[Tensor] = []
+        self._is_in_doubt = False
         self._born = now()
         self._reads = Reads()
         self._forms_of = {self._reads}  # The states that it only reshapes or casts.
@@ -87,7 +85,7 @@ class Tensor:
         """`like` is a tensor that this one only reshapes or casts."""
         tensor = cls()
         tensor._content = content
-        tensor._is_declared = False
+
         if like is not None:
             tensor._forms_of |= like._forms_of
         return tensor
@@ -100,11 +98,17 @@ class Tensor:
         return tensor
 
     def _alias(self, shape: list[_core.Index]) -> "Tensor":
-        memory = self._storage("reshape")
-        alias = Tensor(name=self.name, format=self.format)
-        alias._content = memory.alias(memory.dtype, shape)
-        alias._is_argument, alias._memory = self._is_argument, self._memory
-        alias._forms_of |= self._forms_of
+        """A second name. Until either is written, it needs no memory to be a name for."""
+        if isinstance(self._content, _core.Buffer):
+            alias = Tensor._of(
+                self._storage("reshape").alias(self._content.dtype, shape), like=self
+            )
+        else:
+            alias = Tensor._of(_core.reshape(value_of("reshape", self), shape), like=self)
+        alias.name, alias.format = self.name, self.format
+        alias._is_argument, alias._may_be_argument = self._is_argument, self._may_be_argument
+        alias._names = self._names
+        self._names.append(alias)
         return alias
 
     def _copy_state(self, other: "Tensor") -> None:
@@ -119,7 +123,7 @@ class Tensor:
         self._copy_state(other)
 
     def _contents(self, operation: str) -> _core.Value | _core.Buffer:
-        builder = builder_for(operation)
+        builder_for(operation)
         if self._content is not None:
             return self._content
         # Only now, since the same call spells the annotations of the kernel's inner functions.
@@ -129,7 +133,7 @@ class Tensor:
             )
         shape = to_indices("Tensor", self._declared_shape)
         dtype = core_dtype("Tensor", self._declared_dtype or DataType.DT_FP32)
-        return builder.full(shape, _core.Number(0), dtype)
+        return filled("Tensor", shape, _core.Number(0), dtype)
 
     def _current(self, operation: str) -> _core.Value:
         content = self._contents(operation)
@@ -141,18 +145,34 @@ class Tensor:
             content.load(), content.shape, [_core.Index(0)] * len(self._valid), self._valid
         )
 
-    def _expect_writable(self, operation: str) -> None:
+    def _note_read(self, operation: str) -> None:
+        if self._is_in_doubt:
+            raise error(
+                operation,
+                "a run-time loop or branch may have given this tensor another "
+                "name, and that was written; write to the tensors themselves, inside the arms",
+            )
+        self._reads.note()
+
+    def _note_write(self, operation: str, source: object = None) -> None:
         if self._may_be_argument:
             raise error(
                 operation,
-                "a run-time loop or branch chose this tensor, "
-                "so it cannot stand for an argument to write to",
+                "a run-time loop or branch chose this tensor, so it cannot "
+                "stand for an argument to write to",
             )
+        for other in self._may_be:
+            if other is not source and not other._is_in_doubt:
+                other._is_in_doubt = True
+                trace_for(operation).doubts += 1
+
+    def _writable(self, operation: str) -> _core.Buffer:
+        self._note_write(operation)
+        return self._storage(operation)
 
     def _storage(self, operation: str) -> _core.Buffer:
         """The memory that a write to part of this tensor changes."""
-        self._expect_writable(operation)
-        self._reads.note()
+        self._note_read(operation)
         content = self._contents(operation)
         if isinstance(content, _core.Buffer):
             return content
@@ -162,6 +182,11 @@ class Tensor:
         stored = Tensor._of(memory)
         stored._valid = content.valid_shape
         self._take_state(stored)
+        for other in self._names:
+            if other is not self and (
+                shape := trace.builder.shape_in_scope(other._contents(operation))
+            ):
+                other._take_state(Tensor._of(memory.alias(memory.dtype, shape)))
         for region in trace.regions:
             if self._born < region.start:
                 region.given_storage.append(self)
@@ -204,30 +229,42 @@ class Tensor:
 
     def move(self, other: "Tensor") -> None:
         """`self[:] = other`: an argument is written, and any other tensor becomes `other`."""
-        self._expect_writable("assign")
+        self._note_write("assign", other)
         is_blank = expect_tensor("assign", other)._content is None and other._declared_shape is None
         if is_blank and not self._is_argument:
             return self._take_state(other)
         value = value_of("assign", other)
-        memory = self._content
-        if not isinstance(memory, _core.Buffer):
-            return self._take_state(Tensor._of(value, like=other))
-        if isinstance(other._content, _core.Buffer) and other._memory is self._memory:
+        if other._names is self._names:
             return None
         if self._is_argument:
-            return memory.assign(value)
-        same = builder_for("assign").same
-        own = [*memory.shape, *(self._valid or memory.shape)]
-        given = [*value.shape, *value.valid_shape]
-        if value.dtype == memory.dtype and len(own) == len(given) and all(map(same, own, given)):
-            return memory.store(value, [_core.Index(0)] * len(memory.shape))
-        self._memory = object()
+            return self._storage("assign").assign(value)
+        if self._has_memory_for(value):
+            return self._overwrite(value)
+        self._names[:] = [name for name in self._names if name is not self]
+        self._names = [self]
         return self._take_state(Tensor._of(value, like=other))
+
+    def _has_memory_for(self, value: _core.Value) -> bool:
+        if len(self._names) == 1 and not isinstance(self._content, _core.Buffer):
+            return False
+        own = self._contents("assign")
+        same_rank = own.dtype == value.dtype and len(own.shape) == len(value.shape)
+        return same_rank and all(map(builder_for("assign").same, own.shape, value.shape))
+
+    def _overwrite(self, value: _core.Value) -> None:
+        """Writes the tensor's memory, so that its other names see it."""
+        memory = self._storage("assign")
+        memory.store(value, [_core.Index(0)] * len(value.shape))
+        valid = self._valid or memory.shape
+        if not all(map(builder_for("assign").same, valid, value.valid_shape)):
+            resized = Tensor._of(memory)
+            resized._valid = value.valid_shape
+            self._take_state(resized)
 
     def assemble(self, src: "Tensor", offsets: Sequence[Integer]) -> None:
         """Copies the valid box of `src` here at `offsets`, less whatever would fall outside."""
         value = value_of("assemble", src)
-        self._storage("assemble").store(value, to_indices("assemble", offsets))
+        self._writable("assemble").store(value, to_indices("assemble", offsets))
 
     if TYPE_CHECKING:  # `_methods` adds these, and those that forward to functions.
 
@@ -269,6 +306,19 @@ class Tensor:
         return f"Tensor({self.shape}, {self.dtype})"
 
 
+def filled(
+    operation: str, shape: list[_core.Index], number: _core.Number, dtype: _core.DType
+) -> _core.Value:
+    """A size that only the run knows becomes a valid extent, within the most that it can be."""
+    bounds = [size.bound_at_launch() for size in shape]
+    capacities = [bound for bound in bounds if bound is not None]
+    if len(capacities) < len(shape):
+        sizes = [from_index(size) for size in shape]
+        raise error(operation, f"the shape {sizes} has no bound before the run; give one with min")
+    value = builder_for(operation).full(capacities, number, dtype)
+    return _core.view(value, capacities, [_core.Index(0)] * len(shape), shape) if shape else value
+
+
 def expect_tensor(operation: str, tensor: object) -> Tensor:
     builder_for(operation)
     if not isinstance(tensor, Tensor):
@@ -279,7 +329,7 @@ def expect_tensor(operation: str, tensor: object) -> Tensor:
 def value_of(operation: str, tensor: object) -> _core.Value:
     """What the tensor holds at this point of the kernel."""
     tensor = expect_tensor(operation, tensor)
-    tensor._reads.note()
+    tensor._note_read(operation)
     return tensor._current(operation)
 
 
@@ -309,7 +359,17 @@ def apply(operation: str, *operands: Operand) -> Tensor:
     """Any element-wise operation, by name."""
     builder = builder_for(operation)
 
+    tensors = [operand for operand in operands if isinstance(operand, Tensor)]
+    typed = [x for x in tensors if not x._is_number and x.dtype is not DataType.DT_BOOL]
+
     def convert(operand: Operand) -> _core.Value | _core.Number:
+        if (
+            isinstance(operand, Tensor)
+            and operand._is_number
+            and typed
+            and _core.is_float(core_dtype(operation, typed[0].dtype))
+        ):
+            operand = operand._cast(typed[0].dtype)
         if isinstance(operand, Element):
             dtype = core_dtype(operation, operand.dtype)
             return builder.full([], to_number(operation, operand.value), dtype)
@@ -318,6 +378,11 @@ def apply(operation: str, *operands: Operand) -> Tensor:
         return to_number(operation, operand)
 
     converted = [convert(operand) for operand in operands]
-    if not any(isinstance(operand, Tensor) for operand in operands):
+    if not tensors:
         raise error(operation, "at least one operand must be a tensor")
-    return result(operation, _core.elementwise(operation, converted), *operands)
+    value = _core.elementwise(operation, converted)
+    for tensor in tensors:
+        tensor._reads.latest.broadcast_to = value.shape
+    made = result(operation, value, *operands)
+    made._is_number = all(x._is_number for x in tensors) and _core.is_float(value.dtype)
+    return made

@@ -46,6 +46,8 @@ class _HostAsNpu(TorchFunctionMode):
     ) -> Any:
         args = [_translate(argument) for argument in args]
         kwargs = {name: _translate(argument) for name, argument in (kwargs or {}).items()}
+        if isinstance(kwargs.get("device"), int):
+            kwargs["device"] = _NPU
         given = [*args, *kwargs.values()]
         if func is torch.device and any(argument is _NPU for argument in given):
             return _NPU
@@ -85,6 +87,7 @@ vars(npu).update(
     manual_seed_all=torch.manual_seed,
     is_available=lambda: True,
     device_count=lambda: 1,
+    current_stream=lambda device=None: types.SimpleNamespace(synchronize=_nothing),
     current_device=lambda: 0,
     get_device_name=lambda device=None: "Tilewright on the host",
     device=lambda device: contextlib.nullcontext(),

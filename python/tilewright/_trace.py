@@ -38,6 +38,7 @@ class Trace:
     builder: _core.Builder
     stage: Callable[[Any], Any]  # Gives a function run-time control flow.
     regions: list[Region] = field(default_factory=list)
+    doubts: int = 0  # How many tensors a write through another name may have missed.
     unrolled: int = 0  # Iterations of Python's own loops.
     named_sizes: dict[str, _core.Index] = field(default_factory=dict)
 

@@ -261,6 +261,17 @@ bool is_known_at_launch(const Index& index) {
   return !any_symbol(index, [](Symbol symbol) { return symbol.kind != Symbol::Kind::Size; });
 }
 
+std::optional<Index> bound_at_launch(const Index& index) {
+  if (is_known_at_launch(index)) return index;
+  const Factor* factor = as_factor(index);
+  if (factor == nullptr || (factor->kind != Kind::Min && factor->kind != Kind::Max))
+    return std::nullopt;
+  const auto a = bound_at_launch(factor->a);
+  const auto b = bound_at_launch(factor->b);
+  if (a && b) return combine(factor->kind, *a, *b);
+  return factor->kind == Kind::Min ? (a ? a : b) : std::nullopt;
+}
+
 bool mentions(const Index& index, Symbol symbol) {
   return any_symbol(index, [&](Symbol found) { return found == symbol; });
 }

@@ -76,6 +76,8 @@ bool any_symbol(const Index& index, const std::function<bool(Symbol)>& test);
 std::set<Symbol> symbols_in(const Index& index);
 /// Whether it depends on nothing but the dynamic sizes.
 bool is_known_at_launch(const Index& index);
+/// The least expression that is known at launch and that it never exceeds, as far as can be seen.
+std::optional<Index> bound_at_launch(const Index& index);
 inline int weight_of(const Index& index) {
   return index.constant() ? 0 : Polynomial::of(index)->weight;
 }

@@ -45,7 +45,8 @@ double round_to(const DTypeInfo& format, long double x, CastMode mode) {
   if (std::abs(rounded) <= largest) return static_cast<double>(rounded);
   const bool inward = mode == CastMode::Trunc || mode == CastMode::Odd ||
                       mode == (x > 0 ? CastMode::Floor : CastMode::Ceil);
-  return static_cast<double>(std::copysign(inward ? largest : kInfinity, x));
+  return static_cast<double>(
+      std::copysign(inward ? largest : std::numeric_limits<long double>::infinity(), x));
 }
 
 double decode_half(const DTypeInfo& format, unsigned bits) {

@@ -63,7 +63,12 @@ Index Buffer::read(const std::vector<Index>& position) const {
 void Buffer::assign(const Value& value) const {
   expect_same_dtype("assign", *this, value);
   const Shape own = shape();
-  const Shape given = value.shape();
+  // A ragged tile may be larger than the buffer that its valid box fills.
+  const Shape valid = value.valid_shape();
+  const bool by_valid_box = value.shape() != own && valid != value.shape() &&
+                            may_be_equal(own, valid) &&
+                            std::ranges::all_of(valid, is_known_at_launch);
+  const Shape given = by_valid_box ? valid : value.shape();
   const Shape origin(own.size());
   if (draft_->in_loop() && own.size() == given.size()) return store(value, origin);
 

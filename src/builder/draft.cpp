@@ -77,10 +77,11 @@ ir::ValueId Draft::id_of(const Value& value) const {
   expect_open();
   if (value.draft_.get() != this)
     fail(program_.name, "a tensor of another kernel cannot be used here");
-  if (std::ranges::none_of(scopes_,
-                           [&](const Scope& scope) { return scope.values.contains(value.id_); })) {
+  if (!in_scope(value)) {
     fail(program_.name,
-         "a value made in a loop or a branch cannot be used after it; store it in a local tensor");
+         "a value made in a run-time loop or branch is used after it. Only variables are carried "
+         "out, not the items of a list or the fields of an object: write those as `item[:] = "
+         "value`");
   }
   return value.id_;
 }
@@ -177,6 +178,11 @@ void Draft::serialise_loops() {
 
 bool Draft::in_loop() const {
   return std::ranges::any_of(scopes_, [](const Scope& scope) { return scope.counter.has_value(); });
+}
+
+bool Draft::in_scope(const Value& value) const {
+  return std::ranges::any_of(scopes_,
+                             [&](const Scope& scope) { return scope.values.contains(value.id_); });
 }
 
 bool Draft::in_scope(const Index& index) const {

@@ -76,6 +76,7 @@ class Draft : public std::enable_shared_from_this<Draft> {
   /// Withdraws the promise that the iterations of the open loops are independent.
   void serialise_loops();
   [[nodiscard]] bool in_scope(const Index& index) const;
+  [[nodiscard]] bool in_scope(const Value& value) const;
   [[nodiscard]] bool in_loop() const;
 
   /// Computes an index here, and gives a symbol for the result.

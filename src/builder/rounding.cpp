@@ -72,7 +72,7 @@ Value cast(const Value& x, DType dtype, CastMode mode, Overflow overflow) {
 }
 
 Value round(const Value& x, int decimals) {
-  const Value whole = elementwise("round", {x});
+  Value whole = elementwise("round", {x});  // It also checks the dtype.
   if (decimals == 0) return whole;
   if (!is(x.dtype(), kFloats)) return decimals > 0 ? x : round_integers(x, -decimals);
 

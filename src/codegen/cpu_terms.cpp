@@ -93,7 +93,7 @@ std::string CpuTerms::primitive(const Term& term) const {
 
 std::string CpuTerms::iota(TermId id) const {
   const Term& term = terms_[id];
-  const std::string first = text("{}({})", spell(term.dtype), term.address);
+  std::string first = text("{}({})", spell(term.dtype), term.address);
   const Index step = slope(term.address, schedule_.lane_axis().symbol);
   if (step == 0) return first;
   return text("{}::iota(){} + {}", type_of(id),

@@ -32,6 +32,7 @@ bool was_born_by_fork() {
 
 // In a forked child, libgomp waits for ever on threads that stayed behind. Another library may
 // have started them, and the fork may have come before we were loaded.
+// NOLINTNEXTLINE(*-throwing-static-initialization)
 bool forked = (pthread_atfork(nullptr, nullptr, [] { forked = true; }), was_born_by_fork());
 
 /// This thread's place in the team that is running a kernel, if there is one.

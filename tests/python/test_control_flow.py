@@ -108,6 +108,69 @@ def test_a_cast_of_memory_that_changes_is_carried():
     assert results(body, [0], size=1) == [[123]]
 
 
+def test_floats_are_carried_and_merged():
+    def body(x, out):
+        scale, offset = 64.0, 0.5
+        if x[0] > 2:
+            offset = 3
+        for i in tw.loop(x[0]):
+            out[i:] = tw.cast(tw.ones(1, dtype=tw.DT_FP16) * scale + offset, out.dtype)
+            scale *= 0.5
+
+    assert results(body, [2], [3]) == [[64, 32], [67, 35, 19]]
+
+
+def test_a_sum_can_start_smaller_than_its_terms():
+    def body(x, out):
+        total = tw.ones(1, dtype=x.dtype)
+        for _ in tw.loop(x[0]):
+            total = total + tw.arange(8)
+        out[:] = total
+
+    assert results(body, [2]) == [list(range(1, 17, 2))]
+
+
+def test_a_tensor_can_be_reshaped_as_it_is_updated():
+    def body(x, out):
+        held = tw.arange(8)
+        for _ in tw.loop(x[0]):
+            held = tw.reshape(held, [2, 4]) + 1
+        out[:] = held
+
+    assert results(body, [0], [3]) == [list(range(8)), list(range(3, 11))]
+
+
+def test_double_buffering():
+    def body(x, out):
+        a, b = tw.ones(1, dtype=x.dtype), tw.Tensor([1], x.dtype)
+        for _ in tw.loop(x[0]):
+            b[:] = a * 2
+            a, b = b, a
+        out[0:], out[1:] = a, b
+
+    assert results(body, [3], [4]) == [[8, 4], [16, 8]]
+
+
+def test_a_tensor_outlives_loops_that_never_run():
+    def body(x, out):
+        pair = tw.arange(7, 9)
+        for i, k in tw.loop_unroll(x.shape[0], unroll_list=[4, 2]):
+            tile = x[i : i + k]
+        for _ in tw.loop(x[0] - 1):
+            pair = tw.reshape(pair, [1, 2], inplace=True)
+            out = tw.reshape(out, [2, 4], inplace=True)
+        out[0:, 0:], out[1:, 0:] = tw.sum(tile, 0).unsqueeze(0), pair
+
+    assert results(body, [1, 2, 3, 4], [3] * 6) == [[10, 0, 0, 0, 7, 8], [6, 0, 0, 0, 7, 8]]
+
+
+def test_a_local_tensor_can_have_a_bounded_run_time_size():
+    def body(x, out):
+        out[0:] = tw.Tensor([x[0].min(4)], x.dtype) + 1
+
+    assert results(body, [2], [9]) == [[1, 1], [1, 1, 1, 1]]
+
+
 def test_variables_swap_and_outlive_the_loop():
     def body(x, out):
         a, b = 0, 1
@@ -235,10 +298,21 @@ def returns_from_a_branch(x, out):
         return
 
 
-def carries_a_float(x, out):
-    scale = 1.0
-    for _ in tw.loop(3):
-        scale *= 0.5
+def writes_through_a_chosen_name(x, out):
+    a, b = +out, out + 1
+    for i in tw.loop(3):
+        chosen = b
+        if i == 0:
+            chosen = a
+        chosen[:] = chosen + 1
+    out[:] = a
+
+
+def sums_before_it_is_broadcast(x, out):
+    held = out[0:1]
+    for i in tw.loop(3):
+        out[i:] = tw.sum(held, 0)
+        held = held + out
 
 
 def starts_from_none(x, out):
@@ -282,10 +356,12 @@ def never_stops_adding(x, out):
     [
         (breaks, "`break` cannot leave a run-time loop"),
         (returns_from_a_branch, "`return` cannot leave a run-time branch"),
-        (carries_a_float, "'scale' is read and then changed from 1.0 to 0.5"),
+        (writes_through_a_chosen_name, "may have given this tensor another name"),
+        (sums_before_it_is_broadcast, r"changed from INT32\[1\] to INT32\[8\]"),
+        (lambda x, out: tw.zeros(x[0]), "has no bound before the run"),
         (starts_from_none, "'total' is read and then changed from None"),
         (grows, r"changed from INT32\[8\] to INT32\[16\]"),
-        (mixes_kinds, "'held', which is not the same kind of value in both arms"),
+        (mixes_kinds, "'held' .which is not the same kind of value in both arms"),
         (chooses_an_argument, "cannot stand for an argument"),
         (never_ends, "may never end"),
         (never_stops_adding, "more than 100000 operations"),

@@ -144,6 +144,33 @@ def test_an_in_place_reshape_is_the_same_memory():
         body(x.transpose(1, 0, 2), out)
 
 
+def test_writes_show_through_an_in_place_reshape_of_any_tensor():
+    def formula(x):
+        computed = x + 1
+        flat = tw.reshape(computed, [60], inplace=True)
+        for i in tw.loop(2):
+            flat[i * 10 :] = x[5]
+        computed[:] = computed * 2
+        return flat
+
+    check(formula, [X], 2 * np.vstack([X[5], X[5], X[2:] + 1]).ravel())
+
+
+@pytest.mark.parametrize("dynamic", [False, True])
+def test_a_ragged_tile_fills_an_argument_of_its_valid_shape(dynamic):
+    check(lambda x: tw.view(x, [8, 16], [0, 0]) * 2, [X], X * 2, dynamic)
+
+
+def test_a_tensor_with_a_second_name_takes_on_a_valid_shape():
+    def formula(x):
+        held = tw.ones(4, 10)
+        flat = tw.reshape(held, [40], inplace=True)
+        held[:] = x[4:8]
+        return tw.sum(held, 0) + flat[0:10]
+
+    check(formula, [X], X[4:].sum(0) + X[4])
+
+
 def test_reinterpreting_bytes():
     check(lambda x: tw.view(x, dtype=tw.DT_INT16), [X], X.view(np.int16))
     check(lambda x: tw.view(x * 2, dtype=tw.DT_INT64), [X], (X * 2).view(np.int64))
