@@ -88,7 +88,7 @@ void bind_builder(nb::module_& module) {
              buffer.scatter(axis, positions, source, {mode, skip_negative, name});
            });
   nb::class_<Draft::Scope>(module, "Scope").def(nb::init<>());
-  nb::class_<Program>(module, "Program").def("text", &Program::text);
+  nb::class_<Program>(module, "Program").def("__str__", &Program::text);
   nb::class_<Builder>(module, "Builder")
       .def("__init__", [](Builder* self, const std::string& name, const std::filesystem::path& file,
                           int line) { new (self) Builder(name, {file, line}); })
@@ -129,6 +129,10 @@ void bind_operations(nb::module_& module) {
                                                         : Operand(nb::cast<Number>(operand)));
     }
     return elementwise(name, operands);
+  });
+  module.def("error_bound", [](std::string_view name) {
+    const ir::OpInfo* row = ir::find_primitive(name);
+    return row == nullptr ? std::nullopt : std::optional(row->max_ulp);
   });
   module.def("cast", cast)
       .def("round", round)

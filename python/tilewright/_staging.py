@@ -161,15 +161,29 @@ def _functions_in(code: types.CodeType) -> Iterator[types.CodeType]:
             yield from _functions_in(constant)
 
 
-def _essence(code: types.CodeType) -> object:
-    """What a function does, but for how it calls methods, which depends on its module."""
-    calling = ("LOAD_METHOD", "LOAD_ATTR", "PUSH_NULL", "EXTENDED_ARG", "LOAD_GLOBAL", "NOP")
-    steps = [
-        (step.opname, None if step.opcode in dis.hasjrel else step.argrepr)
-        for step in dis.get_instructions(code)
-        if step.opname not in calling and not isinstance(step.argval, types.CodeType)
-    ]
-    return code.co_names, [step for step in steps if "<locals>" not in (step[1] or "")]
+def _steps(code: types.CodeType) -> list[tuple[str, object]]:
+    """A function's instructions, but for how it calls methods, which depends on its module."""
+    steps: list[tuple[str, object]] = []
+    for step in dis.get_instructions(code):
+        if step.opname in ("PUSH_NULL", "EXTENDED_ARG", "NOP"):
+            continue
+        argument = None if step.opcode in dis.hasjrel else step.argval
+        is_opaque = isinstance(argument, types.CodeType | frozenset)
+        steps.append(
+            (step.opname.replace("METHOD", "ATTR"), argument if is_opaque else repr(argument))
+        )
+    return steps
+
+
+def _does_the_same(running: object, written: object) -> bool:
+    if not isinstance(running, types.CodeType) or not isinstance(written, types.CodeType):
+        return running == written
+    if "@pytest_ar" in running.co_names:  # pytest has rewritten its assertions.
+        return True
+    ours, theirs = _steps(running), _steps(written)
+    return len(ours) == len(theirs) and all(
+        a[0] == b[0] and _does_the_same(a[1], b[1]) for a, b in zip(ours, theirs, strict=True)
+    )
 
 
 @functools.lru_cache(maxsize=64)
@@ -211,10 +225,8 @@ def _staged_code(code: types.CodeType, filename: str, hooks: object) -> types.Co
         return None
     place = operator.attrgetter("co_name", "co_firstlineno", "co_freevars")
     for written, staged in functions:
-        # The file may have been edited since. pytest's rewriting of assertions hides that.
-        if place(written) == place(code) and (
-            "@pytest_ar" in code.co_names or _essence(written) == _essence(code)
-        ):
+        # The file may have been edited since, and one line can hold several lambdas.
+        if place(written) == place(code) and _does_the_same(code, written):
             return _with_hooks(staged, hooks)
     return None
 

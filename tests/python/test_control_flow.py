@@ -288,6 +288,17 @@ def test_source_that_is_not_the_functions_is_not_used():
         results(namespace["body"], [0])
 
 
+def test_lambdas_on_one_line_are_told_apart():
+    nested = lambda: [n + 1 for n in (1,)], lambda: [n + 2 for n in (1,)]
+    swapped = lambda: [max(min(5, 7), max(1, 6))], lambda: [max(min(5, 7), min(1, 6))]
+
+    def body(x, out):
+        for i, function in enumerate(nested + swapped):
+            out[i] = function()[0]
+
+    assert results(body, [0]) == [[2, 3, 6, 5]]
+
+
 def breaks(x, out):
     for _ in tw.loop(3):
         break
