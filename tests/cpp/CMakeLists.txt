@@ -15,3 +15,8 @@ target_link_libraries(tilewright_tests PRIVATE tilewright GTest::gtest_main)
 include(GoogleTest)
 gtest_discover_tests(tilewright_tests DISCOVERY_MODE PRE_TEST
   PROPERTIES ENVIRONMENT "TILEWRIGHT_CACHE_DIR=${CMAKE_CURRENT_BINARY_DIR}/cache")
+
+# Here for the warnings and the linter. A Python test builds it against the installed package.
+add_executable(softmax_example "${PROJECT_SOURCE_DIR}/examples/cpp/softmax.cpp")
+target_compile_options(softmax_example PRIVATE ${TILEWRIGHT_WARNINGS} -O0)
+target_link_libraries(softmax_example PRIVATE tilewright)
