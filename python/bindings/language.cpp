@@ -8,7 +8,7 @@
 #include "base/dtypes.h"
 #include "base/polynomial.h"
 #include "bindings.h"
-#include "builder/draft.h"
+#include "builder/layout.h"
 #include "tilewright/ops.h"
 
 namespace tilewright::python {
@@ -151,6 +151,7 @@ void bind_operations(nb::module_& module) {
       .def("matmul", matmul)
       .def("view", view, nb::arg("x"), nb::arg("shape"), nb::arg("offsets"),
            nb::arg("valid_shape").none())
+      .def("written_part", written_part)
       .def("permute", permute)
       .def("unsqueeze", unsqueeze)
       .def("expand", expand)

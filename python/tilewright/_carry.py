@@ -196,8 +196,7 @@ class TensorSlot(Slot):
 
     def restore(self, builder: Builder) -> Tensor:
         valid = [to_index("carry", slot.restore(builder)) for slot in self._extents]
-        origin = [Index(0)] * len(valid)
-        tensor = Tensor._of(_core.view(self.memory.load(), self.example.shape, origin, valid))
+        tensor = Tensor._of(_core.written_part(self.memory, valid))
         tensor._may_be_argument = self._is_argument
         tensor._forms_of |= self._forms_of
         return tensor

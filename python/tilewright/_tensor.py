@@ -100,6 +100,9 @@ class Tensor:
     def _alias(self, shape: list[_core.Index]) -> "Tensor":
         """A second name. Until either is written, it needs no memory to be a name for."""
         if isinstance(self._content, _core.Buffer):
+            if self._valid is not None:
+                padded = _core.reshape(self._current("reshape"), self._content.shape)
+                self._content.store(padded, [_core.Index(0)] * len(self._valid))
             alias = Tensor._of(
                 self._storage("reshape").alias(self._content.dtype, shape), like=self
             )
@@ -141,9 +144,7 @@ class Tensor:
             return content
         if self._valid is None:
             return content.load()
-        return _core.view(
-            content.load(), content.shape, [_core.Index(0)] * len(self._valid), self._valid
-        )
+        return _core.written_part(content, self._valid)
 
     def _note_read(self, operation: str) -> None:
         if self._is_in_doubt:
@@ -178,9 +179,12 @@ class Tensor:
             return content
         trace = trace_for(operation)
         memory = trace.builder.declare_local(content.dtype, content.shape)
-        memory.store(content, [_core.Index(0)] * len(content.shape))
+        # Another name shows all of the memory, so then the padding is written too.
+        initial = _core.reshape(content, content.shape) if len(self._names) > 1 else content
+        memory.store(initial, [_core.Index(0)] * len(content.shape))
         stored = Tensor._of(memory)
-        stored._valid = content.valid_shape
+        if not all(map(trace.builder.same, content.shape, content.valid_shape)):
+            stored._valid = content.valid_shape
         self._take_state(stored)
         for other in self._names:
             if other is not self and (
@@ -193,7 +197,7 @@ class Tensor:
         return memory
 
     def _read_element(self, position: list[_core.Index]) -> _core.Index:
-        if isinstance(self._content, _core.Buffer):
+        if isinstance(self._content, _core.Buffer) and self._valid is None:
             return self._storage("read").read(position)
         ones = [_core.Index(1)] * len(position)
         element = Tensor._of(_core.view(value_of("read", self), ones, position, ones))

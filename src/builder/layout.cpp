@@ -142,6 +142,14 @@ Value view(const Value& x, const Shape& shape, const std::vector<Index>& offsets
   return window(x, dims, starts);
 }
 
+Value written_part(const Buffer& buffer, const Shape& valid_shape) {
+  std::vector<int> same_order(valid_shape.size());
+  std::iota(same_order.begin(), same_order.end(), 0);
+  // The arrangement changes nothing, but `view` does not look through it.
+  return permute(view(buffer.load(), buffer.shape(), Shape(valid_shape.size()), valid_shape),
+                 same_order);
+}
+
 Value unsqueeze(const Value& x, int axis) {
   Draft& draft = Draft::of(x);
   Type type = draft.type_of(x);
@@ -176,10 +184,8 @@ Value reinterpret(const Value& x, DType dtype) {
     return shape;
   };
   const Buffer bytes = draft.declare_local(x.dtype(), x.shape());
-  const Shape origin(x.rank());
-  bytes.store(x, origin);
-  return view(bytes.alias(dtype, scaled(x.shape())).load(), scaled(x.shape()), origin,
-              scaled(x.valid_shape()));
+  bytes.store(x, Shape(x.rank()));
+  return written_part(bytes.alias(dtype, scaled(x.shape())), scaled(x.valid_shape()));
 }
 
 Value concat(const std::vector<Value>& pieces, int axis) {
@@ -209,7 +215,7 @@ Value concat(const std::vector<Value>& pieces, int axis) {
     whole.store(window(piece, dims, Shape(shape.size())), offsets);
     offsets[axis] = offsets[axis] + dims[axis].capacity;
   }
-  return view(whole.load(), shape, Shape(shape.size()), valid);
+  return written_part(whole, valid);
 }
 
 Value permute(const Value& x, const std::vector<int>& axes) {

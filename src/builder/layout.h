@@ -18,6 +18,9 @@ Value drop_axis(const Value& x, int axis);
 std::vector<ir::Dim> indexed_dims(std::string_view operation, const Value& x, int axis,
                                   const Value& positions);
 
+/// The leading box of a buffer, the rest of which was never written. No view can widen it again.
+Value written_part(const Buffer& buffer, const Shape& valid_shape);
+
 /// The box with `dims` at `offsets`, which the caller has shown to be valid in `x`.
 Value crop(const Value& x, std::vector<ir::Dim> dims, std::vector<Index> offsets);
 

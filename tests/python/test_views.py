@@ -68,6 +68,21 @@ def test_a_valid_shape_can_widen_again():
     check(formula, [X], X[1:5, 1:5])
 
 
+def test_widening_never_shows_memory_that_was_not_written():
+    def formula(x):
+        # The first iteration leaves data in the memory that the second only partly writes.
+        total = tw.zeros(4, 20)
+        for i in tw.loop(0, 6, 4):
+            written = x[i : i + 4] + 0
+            written[0:, 0:] = x[i : i + 1]
+            both = [tw.view(written, [4, 10], [0, 0], valid_shape=[4, 10]), tw.zeros(4, 10)]
+            joined = tw.concat([written, written], 1)
+            total[:] = tw.concat(both, 1) + tw.view(joined, [4, 20], [0, 0], valid_shape=[4, 20])
+        return total
+
+    check(formula, [X], padded(np.hstack([2 * X[4:], X[4:]]), (4, 20)))
+
+
 def test_valid_shapes_propagate():
     def body(x):
         tile = x[4:8, 0:10]
