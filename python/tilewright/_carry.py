@@ -12,7 +12,7 @@ from typing import Any, NoReturn
 from tilewright import _core
 from tilewright._core import Builder, Index
 from tilewright._reads import Reads
-from tilewright._scalars import SymbolicScalar, from_index, to_index, to_number
+from tilewright._scalars import SymbolicScalar, from_index, origin_of, to_index, to_number
 from tilewright._tensor import Tensor
 from tilewright._trace import error
 
@@ -190,7 +190,7 @@ class TensorSlot(Slot):
         else:
             value = held.value
             held.reads.note()
-        self.memory.store(value, [Index(0)] * len(self._extents))
+        self.memory.store(value, origin_of(value.shape))
         for slot, extent in zip(self._extents, value.valid_shape, strict=True):
             slot.save(builder, from_index(extent))
 

@@ -8,7 +8,7 @@ from typing import Any
 
 from tilewright import _core
 from tilewright._enums import DataType, bytes_of, core_dtype
-from tilewright._scalars import Element, Integer, to_indices, to_int, to_number
+from tilewright._scalars import Element, Integer, origin_of, to_indices, to_int, to_number
 from tilewright._scalars import max as larger
 from tilewright._tensor import Tensor, apply, expect_tensor, filled, result, value_of
 from tilewright._trace import error
@@ -31,8 +31,9 @@ def axis_of(operation: str, tensor: Tensor, dim: int) -> int:
 def _narrowed(operation: str, value: _core.Value, valid_shape: Shape | None) -> _core.Value:
     if valid_shape is None:
         return value
-    origin = to_indices(operation, [0] * len(value.shape))
-    return _core.view(value, value.shape, origin, to_indices(operation, valid_shape))
+    return _core.view(
+        value, value.shape, origin_of(value.shape), to_indices(operation, valid_shape)
+    )
 
 
 def full(

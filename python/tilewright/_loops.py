@@ -66,7 +66,7 @@ class RunTimeLoop:
                 for p in body.after
                 if isinstance(p, Variable) and id(body.before[p]) in body.region.changed
             }
-            # So is a tensor that another variable hands on to the next iteration.
+            # A tensor that another variable hands on to the next iteration counts as read.
             handed_on = [shot.reads for shot in exits.values() if isinstance(shot, Snapshot)]
             was_read |= {
                 p for p in body.after if getattr(body.before[p], "_reads", None) in handed_on
@@ -197,8 +197,7 @@ class RunTimeLoop:
     def _after_no_trips(
         self, place: Place, first: Any, last: Any, shrinks: bool
     ) -> tuple[Any, Slot]:
-        """What a place that is not carried holds if the loop never runs, "
-        "and a slot for that too."""
+        """What an uncarried place holds if the loop never runs, and a slot for that too."""
         builder = self._trace.builder
         if can_share_a_slot(builder, first, last):
             return first, make_slot(builder, place.name, [first, last])

@@ -67,8 +67,7 @@ def variables_of(closure: Callable[..., object]) -> list[Variable]:
 
 
 def restore(trace: Trace, place: Place, slot: Slot, start: int) -> None:
-    """Sets a place from its slot. `start` is when the region began: "
-    "older tensors may have names."""
+    """Sets a place from its slot. Tensors older than the region's `start` may have other names."""
     held = slot.restore(trace.builder)
     if isinstance(place, Variable) and isinstance(held, Tensor):
         held._may_be = list({id(t): t for t in slot.may_hold() if t._born < start}.values())

@@ -176,6 +176,10 @@ def to_indices(operation: str, values: object) -> list[Index]:
     return [to_index(operation, value) for value in values]
 
 
+def origin_of(shape: list[Index]) -> list[Index]:
+    return [_ZERO] * len(shape)
+
+
 def from_index(index: Index) -> Integer:
     constant = index.constant()
     if index.weight() > _HEAVIEST_EXPRESSION and (trace := current()):

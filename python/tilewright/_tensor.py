@@ -14,6 +14,7 @@ from tilewright._scalars import (
     SymbolicScalar,
     from_index,
     kind_of,
+    origin_of,
     to_indices,
     to_number,
 )
@@ -56,9 +57,7 @@ class Tensor:
         self._is_argument = False
         self._may_be_argument = False  # A run-time choice among tensors that include one.
         self._names = [self]  # This, and its in-place reshapes.
-        self._is_number = (
-            False  # A float that a loop or a branch chose: it has no dtype of its own.
-        )
+        self._is_number = False  # A carried float, which has no dtype of its own.
         # A loop or a branch carries a copy, so a write cannot reach what may be the same tensor.
         self._may_be: list[Tensor] = []
         self._is_in_doubt = False
@@ -102,7 +101,7 @@ class Tensor:
         if isinstance(self._content, _core.Buffer):
             if self._valid is not None:
                 padded = _core.reshape(self._current("reshape"), self._content.shape)
-                self._content.store(padded, [_core.Index(0)] * len(self._valid))
+                self._content.store(padded, origin_of(self._valid))
             alias = Tensor._of(
                 self._storage("reshape").alias(self._content.dtype, shape), like=self
             )
@@ -181,7 +180,7 @@ class Tensor:
         memory = trace.builder.declare_local(content.dtype, content.shape)
         # Another name shows all of the memory, so then the padding is written too.
         initial = _core.reshape(content, content.shape) if len(self._names) > 1 else content
-        memory.store(initial, [_core.Index(0)] * len(content.shape))
+        memory.store(initial, origin_of(content.shape))
         stored = Tensor._of(memory)
         if not all(map(trace.builder.same, content.shape, content.valid_shape)):
             stored._valid = content.valid_shape
@@ -201,7 +200,7 @@ class Tensor:
             return self._storage("read").read(position)
         ones = [_core.Index(1)] * len(position)
         element = Tensor._of(_core.view(value_of("read", self), ones, position, ones))
-        return element._storage("read").read([_core.Index(0)] * len(position))
+        return element._storage("read").read(origin_of(position))
 
     def _cast(self, dtype: DataType) -> "Tensor":
         how = _core.CastMode.CAST_NONE, _core.SaturationMode.OFF
@@ -258,7 +257,7 @@ class Tensor:
     def _overwrite(self, value: _core.Value) -> None:
         """Writes the tensor's memory, so that its other names see it."""
         memory = self._storage("assign")
-        memory.store(value, [_core.Index(0)] * len(value.shape))
+        memory.store(value, origin_of(value.shape))
         valid = self._valid or memory.shape
         if not all(map(builder_for("assign").same, valid, value.valid_shape)):
             resized = Tensor._of(memory)
@@ -320,7 +319,7 @@ def filled(
         sizes = [from_index(size) for size in shape]
         raise error(operation, f"the shape {sizes} has no bound before the run; give one with min")
     value = builder_for(operation).full(capacities, number, dtype)
-    return _core.view(value, capacities, [_core.Index(0)] * len(shape), shape) if shape else value
+    return _core.view(value, capacities, origin_of(shape), shape) if shape else value
 
 
 def expect_tensor(operation: str, tensor: object) -> Tensor:
