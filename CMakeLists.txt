@@ -30,16 +30,42 @@ target_include_directories(tilewright PUBLIC
 target_link_libraries(tilewright PRIVATE OpenMP::OpenMP_CXX ${CMAKE_DL_LIBS})
 
 # The headers that are not public, for the library, its bindings and its tests.
-set(TILEWRIGHT_INTERNALS "${PROJECT_SOURCE_DIR}/src" "${PROJECT_SOURCE_DIR}")
+set(TILEWRIGHT_INTERNALS "${PROJECT_SOURCE_DIR}/src" "${PROJECT_SOURCE_DIR}" "${PROJECT_SOURCE_DIR}/compat")
 target_include_directories(tilewright PRIVATE ${TILEWRIGHT_INTERNALS})
+
+# The core model's loops are made of the prelude, so they need its flags, and a build for each
+# instruction set. Renaming its namespace keeps the linker from mixing the two.
+set_source_files_properties(src/npu/lanes.cpp PROPERTIES
+  COMPILE_OPTIONS "-fwrapv;-ffp-contract=off;-fno-strict-aliasing;-fno-math-errno;-Wno-psabi")
+if(CMAKE_SYSTEM_PROCESSOR MATCHES "x86_64|AMD64")
+  add_library(avx2_lanes OBJECT src/npu/lanes.cpp)
+  target_compile_options(avx2_lanes PRIVATE ${TILEWRIGHT_WARNINGS} -O2 -mavx2 -mfma -mf16c)
+  target_compile_definitions(avx2_lanes PRIVATE TW_LOOPS=kAvx2Loops prelude=prelude_avx2)
+  target_include_directories(avx2_lanes PRIVATE include ${TILEWRIGHT_INTERNALS})
+  set_target_properties(avx2_lanes PROPERTIES POSITION_INDEPENDENT_CODE ON)
+  target_sources(tilewright PRIVATE $<TARGET_OBJECTS:avx2_lanes>)
+endif()
+
+# What Ascend C kernels and their host programs link to. src/jit/ascendc.cpp has the same flags.
+include(compat/aliases.cmake)
+add_library(ascendc INTERFACE)
+add_library(tilewright::ascendc ALIAS ascendc)
+target_link_libraries(ascendc INTERFACE tilewright)
+target_include_directories(ascendc SYSTEM INTERFACE
+  "$<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/compat;${TILEWRIGHT_ALIASES}>"
+  "$<INSTALL_INTERFACE:include/tilewright/compat>")
+target_compile_options(ascendc INTERFACE
+  -fno-strict-aliasing -ffp-contract=off -fwrapv -Wno-unknown-pragmas -Wno-narrowing)
+target_compile_definitions(ascendc INTERFACE ASCENDC_CPU_DEBUG=1 __CCE_KT_TEST__=1)
 
 # The library finds the prelude at ../include/tilewright/prelude, in the build tree as when installed.
 set_target_properties(tilewright PROPERTIES LIBRARY_OUTPUT_DIRECTORY "${PROJECT_BINARY_DIR}/lib")
 file(MAKE_DIRECTORY "${PROJECT_BINARY_DIR}/include/tilewright")
 file(CREATE_LINK "${PROJECT_SOURCE_DIR}/prelude" "${PROJECT_BINARY_DIR}/include/tilewright/prelude" SYMBOLIC)
 
-install(TARGETS tilewright EXPORT tilewright LIBRARY DESTINATION lib)
-install(DIRECTORY include/tilewright/ prelude DESTINATION include/tilewright FILES_MATCHING PATTERN "*.h")
+install(TARGETS tilewright ascendc EXPORT tilewright LIBRARY DESTINATION lib)
+install(DIRECTORY include/tilewright/ prelude compat DESTINATION include/tilewright FILES_MATCHING PATTERN "*.h")
+install(DIRECTORY "${TILEWRIGHT_ALIASES}/" DESTINATION include/tilewright/compat)
 install(EXPORT tilewright NAMESPACE tilewright:: FILE tilewrightConfig.cmake DESTINATION lib/cmake/tilewright)
 include(CMakePackageConfigHelpers)
 write_basic_package_version_file(tilewrightConfigVersion.cmake COMPATIBILITY AnyNewerVersion)

@@ -3,8 +3,8 @@ PYTHON ?= python3
 BIN := .venv/bin
 export PATH := $(CURDIR)/$(BIN):$(PATH)
 
-CPP_FILES := $(shell find include src prelude python/bindings tests examples -name '*.cpp' -o -name '*.h')
-CMAKE_FILES := CMakeLists.txt python/bindings/CMakeLists.txt tests/cpp/CMakeLists.txt
+CPP_FILES := $(shell find include src prelude compat python/bindings tests examples -name '*.cpp' -o -name '*.h')
+CMAKE_FILES := CMakeLists.txt compat/aliases.cmake python/bindings/CMakeLists.txt tests/cpp/CMakeLists.txt
 
 .PHONY: demo build test bench lint format clean
 

@@ -10,5 +10,7 @@ namespace nb = nanobind;
 void bind_language(nb::module_& module);
 /// The warm call.
 void bind_launcher(nb::module_& module);
+/// Ascend C kernels: building them, launching them, and what the checker found.
+void bind_core_model(nb::module_& module);
 
 }  // namespace tilewright::python

@@ -61,13 +61,16 @@ void bind_environment(nb::module_& module) {
   nb::class_<jit::Toolchain>(module, "Toolchain")
       .def("__init__",
            [](jit::Toolchain* self) {
-             new (self) jit::Toolchain(runtime::detect_host().compiler_flags);
+             new (self) jit::Toolchain(
+                 jit::Toolchain::for_emitted_code(runtime::detect_host().compiler_flags));
            })
       .def_prop_ro("compiler", &jit::Toolchain::compiler)
       .def_prop_ro("flags", &jit::Toolchain::flags);
   using tiling::Chip;
   nb::class_<Chip>(module, "Chip")
-      .def_ro("unified_buffer", &Chip::unified_buffer)
+      .def_ro("name", &Chip::name)
+      .def_ro("vector_cores", &Chip::vector_cores)
+      .def_ro("unified_buffer", &Chip::local_bytes)
       .def_ro("l0a", &Chip::l0a)
       .def_ro("l0b", &Chip::l0b)
       .def_ro("l0c", &Chip::l0c)
@@ -92,4 +95,5 @@ NB_MODULE(_core, module) {
   bind_environment(module);
   bind_language(module);
   bind_launcher(module);
+  bind_core_model(module);
 }

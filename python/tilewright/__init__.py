@@ -2,6 +2,7 @@
 
 from tilewright import (
     _methods,
+    ascendc,
     distributed,
     experimental,
     frontend,
@@ -307,6 +308,7 @@ __all__ = [
     "argmax",
     "argmin",
     "argsort",
+    "ascendc",
     "asin",
     "asinh",
     "assemble",

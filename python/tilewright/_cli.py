@@ -11,6 +11,7 @@ import numpy as np
 
 import tilewright
 from tilewright import _core
+from tilewright._cc import compile_program
 from tilewright._host_device import MODULES
 
 
@@ -45,6 +46,18 @@ def run(script: str, args: tuple[str, ...]) -> None:
     os.execve(
         sys.executable, [sys.executable, "--", script, *args], os.environ | {"PYTHONPATH": path}
     )
+
+
+@main.command(context_settings={"ignore_unknown_options": True, "help_option_names": ["--help"]})
+@click.option("--no-check", is_flag=True, help="Run kernels at full speed, without the checker.")
+@click.option("--strict", is_flag=True, help="Assume no automatic synchronisation.")
+@click.option("--chip", metavar="NAME", help="910B (the default), 910B3, 910B4, 910C, 310P or 950.")
+@click.argument("args", nargs=-1, type=click.UNPROCESSED, required=True)
+def cc(no_check: bool, strict: bool, chip: str | None, args: tuple[str, ...]) -> None:
+    """Compile and link Ascend C for this machine. Other arguments go to the C++ compiler."""
+    if no_check and strict:
+        raise click.UsageError("--strict is a way of checking, so it cannot go with --no-check")
+    sys.exit(compile_program(args, chip, "off" if no_check else "strict" if strict else None))
 
 
 @main.group(invoke_without_command=True)

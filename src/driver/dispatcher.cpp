@@ -89,8 +89,9 @@ const Dispatcher::Build& Dispatcher::find_or_build(const driver::Call& call) {
   const auto start = std::chrono::steady_clock::now();
   const CpuPlan cpu(*program_, call);
   const std::string source = codegen::cpu_source(cpu.plan, cpu.schedules, call.size_count);
-  auto* build = new Build(call.signature,
-                          {jit::Toolchain(cpu.host.compiler_flags), source, codegen::kEntryPoint});
+  auto* build = new Build(
+      call.signature,
+      {jit::Toolchain::for_emitted_code(cpu.host.compiler_flags), source, codegen::kEntryPoint});
   build->shared_bytes_ = cpu.plan.shared_bytes;
   build->private_bytes_ = cpu.plan.private_bytes;
   for (const schedule::Routine& routine : cpu.plan.routines)

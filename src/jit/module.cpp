@@ -9,9 +9,15 @@
 
 namespace tilewright::jit {
 
-Module::Module(const Toolchain& toolchain, const std::string& source, const char* entry_point) {
+Module::Module(const Toolchain& toolchain, const std::string& source, const char* entry_point)
+    : Module(
+          toolchain.identity() + source,
+          [&] { return toolchain.compile(source, ScratchFolder(Cache().folder())); }, entry_point) {
+}
+
+Module::Module(const std::string& recipe, const std::function<std::string()>& build,
+               const char* entry_point) {
   const Cache cache;
-  const auto build = [&] { return toolchain.compile(source, ScratchFolder(cache.folder())); };
   const auto load = [&](const std::string& binary) {
     // From a private copy, so that nothing which later happens to the cache can reach the mapping.
     // The loader takes a name that it has seen for the library that it already has.
@@ -23,11 +29,11 @@ Module::Module(const Toolchain& toolchain, const std::string& source, const char
       entry_ = dlsym(handle, entry_point);
     }
     if (entry_ == nullptr) {
-      throw CompilerError(text("what '{}' built cannot be loaded: {}", toolchain.compiler()[0],
+      throw CompilerError(text("what the C++ compiler built cannot be loaded: {}",
                                dlerror()));  // NOLINT(concurrency-mt-unsafe)
     }
   };
-  cache.obtain(toolchain.identity() + source, build, load);
+  cache.obtain(recipe, build, load);
 }
 
 }  // namespace tilewright::jit

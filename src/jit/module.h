@@ -1,5 +1,6 @@
 #pragma once
 
+#include <functional>
 #include <memory>
 
 #include "jit/toolchain.h"
@@ -11,6 +12,10 @@ class Module {
  public:
   /// Throws CompilerError if the source does not build, or does not define `entry_point`.
   Module(const Toolchain& toolchain, const std::string& source, const char* entry_point);
+
+  /// `recipe` is all that shapes the library, and `build` gives its bytes if the cache cannot.
+  Module(const std::string& recipe, const std::function<std::string()>& build,
+         const char* entry_point);
 
   template <class Function>
   [[nodiscard]] Function* entry() const {

@@ -3,6 +3,7 @@
 #include <dlfcn.h>
 #include <unistd.h>
 
+#include <algorithm>
 #include <iterator>
 #include <set>
 #include <sstream>
@@ -15,7 +16,6 @@ namespace tilewright::jit {
 namespace {
 
 namespace fs = std::filesystem;
-using Words = std::vector<std::string>;
 
 // The prelude does the vectorising, unrolling and inlining, which leaves -O2 little to add but
 // time.
@@ -64,14 +64,17 @@ Words find_compiler() {
       "TILEWRIGHT_CXX");
 }
 
-std::string prelude_digest() {
-  const Path folder = installation() / "include/tilewright/prelude";
+std::string headers_digest() {
+  const Path folder = installation() / "include/tilewright";
   std::error_code error;
-  const std::set<Path> headers{fs::directory_iterator(folder, error), {}};
+  const std::set<Path> paths{fs::recursive_directory_iterator(
+                                 folder, fs::directory_options::follow_directory_symlink, error),
+                             {}};
   if (error)
     throw CompilerError(text("the installation is incomplete: cannot read '{}'", folder.string()));
-  return digest(
-      join(headers, "", [](const Path& header) { return read_file(header).value_or(""); }));
+  return digest(join(paths, "", [](const Path& path) {
+    return path.extension() == ".h" ? read_file(path).value_or("") : "";
+  }));
 }
 
 // Resolved as the library loads, since its path may be relative to a folder that is later left.
@@ -86,15 +89,18 @@ const Path kInstallation = [] {  // NOLINT(*-throwing-static-initialization)
 
 Path installation() { return kInstallation; }
 
-Toolchain::Toolchain(const Words& target_flags)
-    : compiler_(find_compiler()), flags_(split(kFlags)) {
-  for (const Words& more : {target_flags, split(runtime::setting("TILEWRIGHT_CXXFLAGS"))}) {
-    flags_.insert(flags_.end(), more.begin(), more.end());
-  }
+Toolchain::Toolchain(Words flags) : compiler_(find_compiler()), flags_(std::move(flags)) {
+  std::ranges::copy(split(runtime::setting("TILEWRIGHT_CXXFLAGS")), std::back_inserter(flags_));
+}
+
+Toolchain Toolchain::for_emitted_code(const Words& target_flags) {
+  Words flags = split(kFlags);
+  flags.insert(flags.end(), target_flags.begin(), target_flags.end());
+  return Toolchain(std::move(flags));
 }
 
 std::string Toolchain::identity() const {
-  static const std::string prelude = prelude_digest();
+  static const std::string headers = headers_digest();
   // A program is known by its file, since asking for its version would start it.
   const std::string programs = join(compiler_, " ", [](const std::string& word) {
     const auto path = find_program(word);
@@ -102,21 +108,29 @@ std::string Toolchain::identity() const {
     return text("{} ({} bytes, {})", fs::canonical(*path).string(), fs::file_size(*path),
                 fs::last_write_time(*path).time_since_epoch().count());
   });
-  return text("tilewright {}\nprelude {}\n{}\n{}\n", TILEWRIGHT_VERSION, prelude, programs,
+  return text("tilewright {}\nheaders {}\n{}\n{}\n", TILEWRIGHT_VERSION, headers, programs,
               join(flags_, " "));
 }
 
 std::string Toolchain::compile(const std::string& source, const ScratchFolder& scratch) const {
-  const Path output = scratch.path() / "built.so";
+  return run({"-I", installation() / "include", scratch.add("kernel.cpp", source), "-lm", "-lc"},
+             scratch.path() / "built.so");
+}
+
+std::string Toolchain::run(const Words& arguments, const Path& output, const Path& subject) const {
   Words command = compiler_;
-  command.insert(command.end(), flags_.begin(), flags_.end());
-  command.insert(command.end(), {"-I", installation() / "include",
-                                 scratch.add("kernel.cpp", source), "-o", output, "-lm", "-lc"});
+  for (const Words& more : {flags_, arguments, Words{"-o", output}}) {
+    command.insert(command.end(), more.begin(), more.end());
+  }
   Outcome outcome =
       run_process(command, runtime::numeric_setting("TILEWRIGHT_COMPILE_TIMEOUT", 600));
   if (outcome.failure.empty()) {
     if (auto binary = read_file(output)) return std::move(*binary);
     outcome.failure = "wrote no library";
+  }
+  if (!subject.empty()) {
+    throw CompilerError(text("{} does not build: the C++ compiler '{}' {}.\n{}", subject.string(),
+                             compiler_[0], outcome.failure, outcome.output));
   }
   throw CompilerError(text(
       "the C++ compiler '{}' {}. Kernels need g++ 12 or clang++ 14, or later.\ncommand: {}\n{}",

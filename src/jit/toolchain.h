@@ -6,12 +6,15 @@
 
 namespace tilewright::jit {
 
-/// The host compiler, as kernels are built with it.
+using Words = std::vector<std::string>;
+
+/// The host compiler, with the flags for one kind of source.
 class Toolchain {
  public:
   /// Takes TILEWRIGHT_CXX, else CXX, else the first of c++, g++ and clang++ on the PATH. It starts
   /// no process, and throws CompilerError if there is no such program.
-  explicit Toolchain(const std::vector<std::string>& target_flags);
+  explicit Toolchain(Words flags);
+  static Toolchain for_emitted_code(const Words& target_flags);
 
   /// The program, and any words that the setting gave after it.
   [[nodiscard]] const std::vector<std::string>& compiler() const { return compiler_; }
@@ -21,6 +24,11 @@ class Toolchain {
 
   /// Gives the bytes of a shared object, or throws CompilerError with the compiler's log.
   [[nodiscard]] std::string compile(const std::string& source, const ScratchFolder& scratch) const;
+
+  /// Gives the bytes of `output`, or throws likewise. `subject` is the user's file, if there is
+  /// one.
+  [[nodiscard]] std::string run(const Words& arguments, const Path& output,
+                                const Path& subject = {}) const;
 
  private:
   std::vector<std::string> compiler_;

@@ -3,20 +3,33 @@
 #include <cstdint>
 #include <string_view>
 
+#include "tiling/platform.h"
+
 namespace tilewright::tiling {
 
-/// The memories of one core of an Ascend chip, in bytes, as its documents give them.
-struct Chip {
-  std::int64_t unified_buffer;
+/// An Ascend chip, as its documents give it. As a Platform it is one vector core, whose local
+/// memory is the unified buffer. Sizes are in bytes.
+struct Chip : Platform {
+  int architecture;  ///< __NPU_ARCH__.
+  int core_version;  ///< __CCE_AICORE__.
+  int vector_cores;
+  int cube_cores;
+  std::int64_t select_scratch;  ///< The local memory that Select needs left free.
+  std::int64_t system_workspace;
   std::int64_t l0a;
   std::int64_t l0b;
   std::int64_t l0c;
   std::int64_t l1;
   std::int64_t bias;
   std::int64_t scale;
+
+  /// Such a vector unit takes more dtypes, casts and counts than the 910B's.
+  [[nodiscard]] bool is_register_based() const { return architecture >= 3510; }
 };
 
-/// Throws UserError for a name that it does not know.
+inline constexpr std::string_view kDefaultChip = "910B";
+
+/// Takes "910B", "Ascend910B2" and the like. Throws UserError for a name that it does not know.
 Chip find_chip(std::string_view name);
 
 }  // namespace tilewright::tiling

@@ -1,0 +1,62 @@
+// The numbers of dtypes and formats, which every other spelling takes from here. They are macros
+// because kernels test them in #if.
+#pragma once
+
+#define C_DT_FLOAT 0
+#define C_DT_FLOAT16 1
+#define C_DT_INT8 2
+#define C_DT_INT32 3
+#define C_DT_UINT8 4
+#define C_DT_INT16 6
+#define C_DT_UINT16 7
+#define C_DT_UINT32 8
+#define C_DT_INT64 9
+#define C_DT_UINT64 10
+#define C_DT_DOUBLE 11
+#define C_DT_BOOL 12
+#define C_DT_STRING 13
+#define C_DT_DUAL_SUB_INT8 14
+#define C_DT_DUAL_SUB_UINT8 15
+#define C_DT_COMPLEX64 16
+#define C_DT_COMPLEX128 17
+#define C_DT_QINT8 18
+#define C_DT_QINT16 19
+#define C_DT_QINT32 20
+#define C_DT_QUINT8 21
+#define C_DT_QUINT16 22
+#define C_DT_RESOURCE 23
+#define C_DT_STRING_REF 24
+#define C_DT_DUAL 25
+#define C_DT_VARIANT 26
+#define C_DT_BF16 27
+#define C_DT_UNDEFINED 28
+#define C_DT_INT4 29
+#define C_DT_UINT1 30
+#define C_DT_INT2 31
+#define C_DT_UINT2 32
+#define C_DT_COMPLEX32 33
+#define C_DT_HIFLOAT8 34
+#define C_DT_FLOAT8_E5M2 35
+#define C_DT_FLOAT8_E4M3FN 36
+#define C_DT_FLOAT8_E8M0 37
+#define C_DT_FLOAT6_E3M2 38
+#define C_DT_FLOAT6_E2M3 39
+#define C_DT_FLOAT4_E2M1 40
+#define C_DT_FLOAT4_E1M2 41
+#define C_DT_MAX 42
+
+#define C_FORMAT_NCHW 0
+#define C_FORMAT_NHWC 1
+#define C_FORMAT_ND 2
+#define C_FORMAT_NC1HWC0 3
+#define C_FORMAT_FRACTAL_Z 4
+#define C_FORMAT_HWCN 16
+#define C_FORMAT_NDHWC 27
+#define C_FORMAT_FRACTAL_NZ 29
+#define C_FORMAT_NCDHW 30
+#define C_FORMAT_NDC1HWC0 32
+#define C_FORMAT_FRACTAL_Z_3D 33
+#define C_FORMAT_NC 35
+#define C_FORMAT_RESERVED 40
+#define C_FORMAT_NCL 47
+#define C_FORMAT_MAX 255

@@ -1,0 +1,31 @@
+// The Ascend C API for a vector core, on Tilewright's core model.
+#pragma once
+
+// Kernels count on this header for these.
+#include <stdlib.h>
+
+#include <cfloat>
+#include <climits>
+#include <cmath>
+#include <cstdint>
+#include <cstdio>
+#include <cstring>
+#include <limits>
+#include <type_traits>
+
+// First, since what the others declare depends on the chip.
+#include "tilewright/npu/harness.h"
+#include "tilewright_kernel/copies.h"
+#include "tilewright_kernel/debug.h"
+#include "tilewright_kernel/device.h"
+
+#include "tilewright_kernel/elementwise.h"
+#include "tilewright_kernel/helpers.h"
+#include "tilewright_kernel/high_level.h"
+#include "tilewright_kernel/launch.h"
+#include "tilewright_kernel/layout.h"
+#include "tilewright_kernel/queues.h"
+#include "tilewright_kernel/reductions.h"
+#include "tilewright_kernel/refused.h"
+#include "tilewright_kernel/sort.h"
+#include "tilewright_kernel/tensor_list.h"

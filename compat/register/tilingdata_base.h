@@ -1,0 +1,3 @@
+#pragma once
+
+#include "tilewright_kernel/tiling_struct.h"

@@ -1,0 +1,89 @@
+// Turns the API's typed arguments into the core model's operands.
+#pragma once
+
+#include <cstring>
+
+#include "tilewright/npu/instructions.h"
+#include "tilewright_kernel/qualifiers.h"
+#include "tilewright_kernel/scalars.h"
+
+#ifndef GM_ADDR
+#define GM_ADDR __gm__ uint8_t*
+#endif
+
+/// The last parameter of each function that can have a finding.
+#define TW_SITE ::tilewright::npu::Site site = ::tilewright::npu::here()
+#define TW_CALL (::tilewright::npu::Call{__func__, site})
+
+namespace tilewright::compat {
+
+using namespace npu;
+
+template <class T>
+struct Identity {
+  using Type = T;
+};
+/// For a parameter that takes whatever converts to the tensors' type.
+template <class T>
+using As = typename Identity<T>::Type;
+
+template <class Qualified>
+constexpr Type type_of() {
+  using T = std::remove_cv_t<Qualified>;
+  constexpr auto kBits = static_cast<std::int16_t>(8 * sizeof(T));
+  constexpr int kStep = kBits == 8 ? 0 : kBits == 16 ? 1 : kBits == 32 ? 2 : 3;
+  if (std::is_same_v<T, bool>) return {DType::Bool, 8};
+  if (std::is_same_v<T, int4b_t>) return {DType::Int8, 4};
+  if (std::is_same_v<T, half>) return {DType::Float16, 16};
+  if (std::is_same_v<T, bfloat16_t>) return {DType::BFloat16, 16};
+  if (std::is_same_v<T, float>) return {DType::Float32, 32};
+  if (std::is_same_v<T, double>) return {DType::Float64, 64};
+  const DType narrowest = std::is_signed_v<T> ? DType::Int8 : DType::UInt8;
+  return {static_cast<DType>(static_cast<int>(narrowest) + kStep), kBits};
+}
+
+template <class T>
+std::uint64_t bits_of(const T& value) {
+  std::uint64_t bits = 0;
+  std::memcpy(&bits, &value, sizeof value < sizeof bits ? sizeof value : sizeof bits);
+  return bits;
+}
+
+template <class T>
+Operand scalar(const T& value) {
+  return {{}, type_of<T>(), 0, 0, true, bits_of(value)};
+}
+
+/// Takes any integer, even between braces, and keeps all of it for the checker to see.
+struct Integer {
+  template <class T, class = std::enable_if_t<std::is_convertible_v<T, double>>>
+  constexpr Integer(T given) : value(static_cast<std::int64_t>(given)) {}
+  constexpr operator std::int64_t() const { return value; }
+  std::int64_t value;
+};
+
+/// Either form of mask. As two overloads, a literal 0 would match both.
+struct Mask {
+  template <class T, class = std::enable_if_t<std::is_convertible_v<T, double>>>
+  Mask(T lanes) : length(static_cast<std::uint64_t>(lanes)) {}
+  Mask(const std::uint64_t* words) : bits(words) {}
+
+  [[nodiscard]] Span repeated(std::int64_t repeats, bool sets_mask = true) const {
+    return {bits != nullptr ? Span::Form::LaneBits : Span::Form::LeadingLanes, length, bits,
+            repeats, sets_mask};
+  }
+
+  std::uint64_t length = 0;
+  const std::uint64_t* bits = nullptr;
+};
+
+inline Span counted(std::int64_t count, bool sets_mask = true) {
+  return {Span::Form::Count, static_cast<std::uint64_t>(count), nullptr, 1, sets_mask};
+}
+
+}  // namespace tilewright::compat
+
+namespace AscendC {
+// Kernels use this whole namespace, and add to it, so it gets no other name of ours.
+namespace tw_ = ::tilewright::compat;
+}  // namespace AscendC

@@ -1,0 +1,100 @@
+// Printing and assertions.
+#pragma once
+
+#include "tilewright_kernel/tensors.h"
+
+namespace tilewright::compat {
+
+#if defined(ASCENDC_DUMP) && ASCENDC_DUMP == 0
+constexpr bool kIsSilent = true;
+#else
+constexpr bool kIsSilent = false;
+#endif
+
+template <class T>
+Printed printed(T value) {
+  using Kind = Printed::Kind;
+  if constexpr (std::is_convertible_v<T, const char*>) {
+    const char* const text = value;
+    return {Kind::Text, reinterpret_cast<std::uintptr_t>(text), 8, 0, text};
+  } else if constexpr (std::is_pointer_v<T>) {
+    return {Kind::Pointer, reinterpret_cast<std::uintptr_t>(value)};
+  } else if constexpr (type_of<T>().dtype >= DType::Float16) {
+    return {Kind::Real, 0, 8, static_cast<double>(value)};
+  } else {
+    const auto integer = static_cast<std::int64_t>(value);
+    return {std::is_unsigned_v<T> ? Kind::Unsigned : Kind::Signed,
+            static_cast<std::uint64_t>(integer), std::is_class_v<T> ? 8 : int{sizeof(T)},
+            static_cast<double>(integer)};
+  }
+}
+
+/// Takes an assertion's arguments: its condition, and perhaps a message.
+template <class Condition, class... Message>
+bool holds(const Condition& condition, const char* format = "", Message... values) {
+  if (condition) return true;
+  print(format, {printed(values)...}, kIsSilent);
+  return false;
+}
+
+}  // namespace tilewright::compat
+
+namespace AscendC {
+
+template <typename... Values>
+int printf(const char* format, Values... values) {
+  return tw_::print(format, {tw_::printed(values)...}, tw_::kIsSilent);
+}
+template <typename... Values>
+int PRINTF(const char* format, Values... values) {
+  return AscendC::printf(format, values...);
+}
+
+enum class DataFormat : uint8_t { ND, NZ, NCHW, NC1HWC0, NHWC };
+
+struct ShapeInfo {
+  ShapeInfo() = default;
+  ShapeInfo(uint8_t rank, const uint32_t* extents, DataFormat format = DataFormat::ND)
+      : shapeDim(rank < 8 ? rank : 8), dataFormat(format) {
+    std::memcpy(shape, extents, shapeDim * sizeof(uint32_t));
+  }
+
+  uint8_t shapeDim = 0;
+  uint32_t shape[8] = {};
+  DataFormat dataFormat = DataFormat::ND;
+};
+
+template <template <typename> class Tensor, typename T>
+void DumpTensor(const Tensor<T>& tensor, uint32_t tag, uint32_t count, const ShapeInfo& info = {},
+                TW_SITE) {
+  if (tw_::kIsSilent) return;
+  tw_::dump(tensor.tw_view,
+            {tw_::type_of<T>(), tag, count, info.shapeDim == 0 ? 0 : info.shape[info.shapeDim - 1]},
+            site);
+}
+
+inline void Trap(TW_SITE) { tw_::fail_assertion(TW_CALL, "", true); }
+
+}  // namespace AscendC
+
+using AscendC::PRINTF;
+
+#define TILEWRIGHT_ASSERT(name, stops, ...) \
+  (::tilewright::compat::holds(__VA_ARGS__) \
+       ? void()                             \
+       : ::tilewright::npu::fail_assertion({name, {__FILE__, __LINE__}}, #__VA_ARGS__, stops))
+#ifndef ASSERT
+#define ASSERT(...) TILEWRIGHT_ASSERT("ASSERT", false, __VA_ARGS__)
+#endif
+#define ascendc_assert(...) TILEWRIGHT_ASSERT("ascendc_assert", true, __VA_ARGS__)
+#define ASCENDC_ASSERT(condition, ...)                                                        \
+  do {                                                                                        \
+    if (!(condition)) {                                                                       \
+      ::tilewright::npu::fail_assertion({"ASCENDC_ASSERT", {__FILE__, __LINE__}}, #condition, \
+                                        false);                                               \
+      __VA_ARGS__;                                                                            \
+    }                                                                                         \
+  } while (false)
+#define KERNEL_LOG(level, ...) (::AscendC::printf(__VA_ARGS__), ::AscendC::printf("\n"))
+
+#include <cassert>  // Ours, which sees the macros above.

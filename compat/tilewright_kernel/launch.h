@@ -1,0 +1,100 @@
+// What a kernel learns about its launch: its block, its tiling and its workspace.
+#pragma once
+
+#include "tilewright_kernel/bridge.h"
+#include "tilewright_kernel/tiling_struct.h"
+
+enum KernelMetaType : uint8_t {
+  KERNEL_TYPE_AIV_ONLY,
+  KERNEL_TYPE_AIC_ONLY,
+  KERNEL_TYPE_MIX_AIV_1_0,
+  KERNEL_TYPE_MIX_AIC_1_0,
+  KERNEL_TYPE_MIX_AIC_1_1,
+  KERNEL_TYPE_MIX_AIC_1_2,
+};
+
+namespace tilewright::compat {
+
+/// An object and not a macro, because kernels give their own variables the same names.
+template <std::int64_t (*read)()>
+struct Register {
+  operator std::int64_t() const { return read(); }
+};
+
+inline void declare_kernel_type(KernelMetaType type, Site site) {
+  if (type == KERNEL_TYPE_AIC_ONLY || type == KERNEL_TYPE_MIX_AIC_1_0)
+    refuse("kernels for the cube core", site);
+}
+
+template <class T>
+T tiling_data(const void* from, Site site) {
+  T data{};
+  read_tiling(&data, from, sizeof data, site);
+  return data;
+}
+
+}  // namespace tilewright::compat
+
+inline constexpr tilewright::compat::Register<tilewright::npu::block_index> block_idx;
+inline constexpr tilewright::compat::Register<tilewright::npu::block_count> block_num;
+
+namespace AscendC {
+
+inline int64_t GetBlockIdx() { return tw_::block_index(); }
+inline int64_t GetBlockNum() { return tw_::block_count(); }
+inline int64_t GetTaskRatio() { return tw_::task_ratio(); }
+inline int64_t GetTaskRation() { return tw_::task_ratio(); }
+inline int64_t GetSubBlockNum() { return tw_::task_ratio(); }
+inline int64_t GetSubBlockIdx() { return tw_::block_index() % tw_::task_ratio(); }
+
+inline GM_ADDR GetUserWorkspace(GM_ADDR workspace) {
+  return static_cast<GM_ADDR>(tw_::user_workspace(workspace));
+}
+inline void SetSysWorkspace(GM_ADDR workspace) { tw_::set_system_workspace(workspace); }
+inline void SetSysWorkspaceForce(GM_ADDR workspace) { tw_::set_system_workspace(workspace); }
+inline GM_ADDR GetSysWorkSpacePtr() { return static_cast<GM_ADDR>(tw_::system_workspace()); }
+/// A core starts in the state that this would set.
+inline void InitSocState() {}
+
+}  // namespace AscendC
+
+using AscendC::GetSysWorkSpacePtr;
+
+#define TW_HERE (::tilewright::npu::Site{__FILE__, __LINE__})
+
+#define TILING_KEY_VAR (::tilewright::npu::tiling_key())
+#define TILING_KEY_IS(key) (::tilewright::npu::tiling_key_is(key, TW_HERE))
+
+#define KERNEL_TASK_TYPE_DEFAULT(type) ::tilewright::compat::declare_kernel_type(type, TW_HERE);
+#define KERNEL_TASK_TYPE(key, type) \
+  if (TILING_KEY_VAR == (key)) ::tilewright::compat::declare_kernel_type(type, TW_HERE);
+
+// This hides the functions by which REGISTER_TILING_DATA_CLASS names a struct.
+#define REGISTER_TILING_DEFAULT(...)                                                    \
+  [[maybe_unused]] constexpr auto tilewright_tiling_struct = [](auto) -> __VA_ARGS__* { \
+    return nullptr;                                                                     \
+  };
+#define REGISTER_TILING_FOR_TILINGKEY(...)
+#define REGISTER_NONE_TILING
+
+#ifndef TILEWRIGHT_TILING_STRUCT
+#define TILEWRIGHT_TILING_STRUCT                             \
+  ::std::remove_pointer_t<decltype(tilewright_tiling_struct( \
+      ::optiling::TilewrightRank<__COUNTER__>{}))>
+#endif
+
+#ifndef GET_TILING_DATA_WITH_STRUCT
+#define GET_TILING_DATA_WITH_STRUCT(Struct, name, pointer) \
+  [[maybe_unused]] Struct name = ::tilewright::compat::tiling_data<Struct>(pointer, TW_HERE);
+#endif
+#ifndef GET_TILING_DATA
+#define GET_TILING_DATA(name, pointer)                       \
+  using TilewrightStructOf##name = TILEWRIGHT_TILING_STRUCT; \
+  GET_TILING_DATA_WITH_STRUCT(TilewrightStructOf##name, name, pointer)
+#endif
+#define GET_TILING_DATA_PTR_WITH_STRUCT(Struct, name, pointer)          \
+  GET_TILING_DATA_WITH_STRUCT(Struct, tilewright_whole_##name, pointer) \
+  [[maybe_unused]] Struct* name = &tilewright_whole_##name;
+#define GET_TILING_DATA_MEMBER(Struct, member, name, pointer)           \
+  GET_TILING_DATA_WITH_STRUCT(Struct, tilewright_whole_##name, pointer) \
+  [[maybe_unused]] auto& name = tilewright_whole_##name.member;

@@ -1,0 +1,1 @@
+#error "Tilewright models the vector core's tensor API only, and not SIMT code"

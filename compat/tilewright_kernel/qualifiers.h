@@ -1,0 +1,45 @@
+// The device compiler's keywords, which mean nothing on a host.
+#pragma once
+
+#include <cstdint>
+
+// An empty attribute list, by which `tilewright cc` finds entries in preprocessed source.
+#ifndef __global__
+#define __global__ __attribute__((, ))
+#endif
+#ifndef __aicore__
+#define __aicore__
+#endif
+#ifndef __host__
+#define __host__
+#endif
+#ifndef __gm__
+#define __gm__
+#endif
+#ifndef __vector__
+#define __vector__
+#endif
+#define __host_aicore__
+#define __cube__
+#define __mix__(cube, vector)
+#define __schedmode__(mode)
+#define __ubuf__
+#define __local_mem__
+#define __cbuf__
+#define __ca__
+#define __cb__
+#define __cc__
+#define __fbuf__
+#define __tiling_data_ptr__
+#ifndef __forceinline__
+#define __forceinline__ inline
+#endif
+
+using std::int16_t;
+using std::int32_t;
+using std::int64_t;
+using std::int8_t;
+using std::uint16_t;
+using std::uint32_t;
+using std::uint64_t;
+using std::uint8_t;

@@ -1,0 +1,23 @@
+// How a kernel that is loaded at run time describes its parameters, and is called.
+#pragma once
+
+#include "tilewright/npu/operands.h"
+
+namespace tilewright::npu {
+
+struct EntryParameter {
+  enum class Kind : std::uint8_t { Pointer, Number, Struct };
+  Kind kind;
+  Type type;  ///< Of a number, or of what a pointer points to.
+  int bytes;
+};
+
+struct Entry {
+  const EntryParameter* parameters;
+  int count;
+  void (*kernel)();
+  /// Each argument is the address of a value's bytes.
+  void (*call)(void (*kernel)(), const void* const* arguments);
+};
+
+}  // namespace tilewright::npu

@@ -1,0 +1,65 @@
+// How a host program runs kernels on the core model. Findings go to standard error, and an error
+// turns an exit status of 0 into 1.
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <type_traits>
+
+#include "tilewright/npu/operands.h"
+
+namespace tilewright::npu {
+
+/// What `tilewright cc` was told. Null leaves a setting as it is. The environment overrides both.
+bool configure(const char* chip, const char* check) noexcept;
+
+/// Zeroed global memory. Where the host can write it only through our calls, its contents count
+/// as garbage until `mark_written`.
+void* allocate_global(std::size_t bytes, bool host_writes_it, Site site);
+/// False if the pointer is not from `allocate_global`.
+bool free_global(void* data);
+/// False if the bytes start in an allocation and run past its end.
+bool fits_allocation(const void* data, std::size_t bytes);
+void mark_written(const void* data);
+
+void set_launch_key(std::uint64_t key);
+/// Vector cores for each block. With none, launches are refused.
+void set_launch_ratio(int ratio);
+void launch(const Call& kernel, std::int64_t blocks, void (*run)(void*), void* body);
+
+/// An integer that may have been written NULL or 0, and meant as a pointer.
+template <class T>
+struct IntegerOrNull {
+  T value;
+  operator T() const { return value; }  // NOLINT(*-explicit-*)
+  template <class Pointee>
+  operator Pointee*() const {                                              // NOLINT(*-explicit-*)
+    return reinterpret_cast<Pointee*>(static_cast<std::intptr_t>(value));  // NOLINT(*-int-to-ptr)
+  }
+};
+
+/// What `kernel<<<blocks, bytes, stream>>>` is rewritten to. It then takes the arguments.
+template <class Kernel, class... Ignored>
+auto launcher(const Call& call, Kernel kernel, std::int64_t blocks, const Ignored&...) {
+  return [=](auto... arguments) {
+    auto body = [&] {
+      if constexpr (std::is_invocable_v<Kernel, decltype(arguments)&...>) {
+        kernel(arguments...);
+      } else {
+        kernel(std::conditional_t<std::is_integral_v<decltype(arguments)>,
+                                  IntegerOrNull<decltype(arguments)>, decltype(arguments)>{
+            arguments}...);
+      }
+    };
+    launch(call, blocks, [](void* erased) { (*static_cast<decltype(body)*>(erased))(); }, &body);
+  };
+}
+
+#ifdef TILEWRIGHT_CHIP
+static const bool kChipIsSet = configure(TILEWRIGHT_CHIP, nullptr);
+#endif
+#ifdef TILEWRIGHT_CHECK
+static const bool kCheckIsSet = configure(nullptr, TILEWRIGHT_CHECK);
+#endif
+
+}  // namespace tilewright::npu

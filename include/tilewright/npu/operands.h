@@ -1,0 +1,112 @@
+// What the headers in compat/ hand to the core model. Nothing in tilewright::npu is public API.
+// Kernels include this, so it stays C++17 and light.
+#pragma once
+
+#include <cstdint>
+
+#include "tilewright/dtype.h"
+
+namespace tilewright::npu {
+
+inline constexpr int kBlockBytes = 32;
+inline constexpr int kRepeatBytes = 256;
+
+struct Site {
+  const char* file = "";
+  int line = 0;
+};
+
+/// As a default argument, the place of the call.
+constexpr Site here(const char* file = __builtin_FILE(), int line = __builtin_LINE()) {
+  return {file, line};
+}
+
+/// A function of the kernel API, by the name that the kernel used.
+struct Call {
+  const char* name = "";
+  Site site;
+};
+
+/// A 4-bit integer is Int8 with 4 bits. What can only be copied is UInt64 with its own size.
+struct Type {
+  DType dtype = DType::UInt8;
+  std::int16_t bits = 8;
+
+  [[nodiscard]] constexpr int bytes() const { return (bits + 7) / 8; }
+};
+
+/// The first four belong to a vector core. The others can only signal.
+enum class Pipe : std::uint8_t { S, V, Mte2, Mte3, M, Mte1, Fix, All };
+
+/// The pipe that raises an event's flag, and the one that waits for it.
+struct Route {
+  Pipe from = Pipe::S;
+  Pipe to = Pipe::S;
+};
+
+enum class Position : std::uint8_t { Global, VecIn, VecOut, VecCalc, Cube };
+
+inline constexpr int kUnbound = -1;
+/// The same, from a call that has been reported.
+inline constexpr int kReported = -2;
+
+struct LocalView {
+  std::int64_t address = 0;
+  std::int64_t bytes = 0;
+  int buffer = kUnbound;
+};
+
+struct GlobalView {
+  char* base = nullptr;       ///< As given to SetGlobalBuffer. It names the allocation.
+  std::int64_t offset = 0;    ///< In bytes.
+  std::int64_t declared = 0;  ///< Bytes from `base`, or 0 if the kernel did not say.
+  bool bound = false;
+};
+
+/// Wraps, as the kernel's own arithmetic would.
+constexpr GlobalView advanced(GlobalView view, std::uint64_t elements, std::uint64_t bytes_each) {
+  view.offset = static_cast<std::int64_t>(view.offset + elements * bytes_each);
+  return view;
+}
+
+/// A tensor in local memory, or a scalar. Strides are in blocks, from start to start.
+struct Operand {
+  LocalView view;
+  Type type;
+  std::int64_t block_stride = 1;
+  std::int64_t repeat_stride = 8;
+  bool is_scalar = false;
+  std::uint64_t scalar = 0;  ///< Its bytes.
+};
+
+/// The elements that a vector instruction works on.
+struct Span {
+  enum class Form : std::uint8_t { Count, LeadingLanes, LaneBits };
+  Form form = Form::Count;
+  std::uint64_t length = 0;  ///< The count, or the number of leading lanes.
+  const std::uint64_t* lane_bits = nullptr;
+  std::int64_t repeats = 1;
+  bool sets_mask = true;  ///< Otherwise the mask register stands.
+};
+
+/// What is computed for each element. With a scalar operand, Add is Adds, and so on.
+enum class Op : std::uint8_t {
+  // clang-format off
+  Add, Sub, Mul, Div, Max, Min, AddRelu, SubRelu,
+  Abs, Exp, Ln, Sqrt, Reciprocal, Rsqrt, Relu, LeakyRelu,
+  Not, And, Or, ShiftLeft, ShiftRight, ShiftRightRounding,
+  MulAddDst, FusedMulAdd, MulAddRelu, Copy,
+  // The high-level functions.
+  Floor, Ceil, Trunc, Round, Frac, Sin, Cos, Tan, Asin, Acos, Atan, Asinh, Acosh, Atanh,
+  Sinh, Cosh, Tanh, Erf, Erfc, Sigmoid, Sign, Log, Log2, Log10, Power, Fmod, Xor,
+  ClampMin, ClampMax,
+  // What the saturation flag does to a 16-bit float.
+  Saturate,
+  // clang-format on
+};
+
+enum class Comparison : std::uint8_t { Less, Greater, Equal, LessEqual, GreaterEqual, NotEqual };
+enum class SelectMode : std::uint8_t { FirstBits, TensorScalar, TensorTensor };
+enum class Reduction : std::uint8_t { Sum, Max, Min };
+
+}  // namespace tilewright::npu

@@ -1,0 +1,142 @@
+#include <nanobind/stl/filesystem.h>
+#include <nanobind/stl/string.h>
+#include <nanobind/stl/string_view.h>
+#include <nanobind/stl/tuple.h>
+#include <nanobind/stl/vector.h>
+
+#include <deque>
+
+#include "arrays.h"
+#include "base/check.h"
+#include "driver/core_kernel.h"
+#include "jit/ascendc_source.h"
+
+namespace tilewright::python {
+namespace {
+
+using Argument = CoreKernel::Argument;
+
+/// Source lines and paths may be in any encoding.
+nb::bytes as_bytes(std::string_view content) { return nb::bytes(content.data(), content.size()); }
+
+Argument argument_from(nb::handle given, std::deque<Loan>& loans) {
+  if (given.is_none()) return nullptr;
+  if (nb::isinstance<CoreKernel::Workspace>(given)) return nb::cast<CoreKernel::Workspace>(given);
+  if (nb::bytes bytes; nb::try_cast(given, bytes, false))
+    return std::string(bytes.c_str(), bytes.size());
+  if (nb::isinstance<nb::float_>(given))
+    return Scalar::from_real(DType::Float64, nb::cast<double>(given));
+  if (nb::isinstance<nb::int_>(given)) {
+    if (std::int64_t value = 0; nb::try_cast(given, value))
+      return Scalar::from_integer(DType::Int64, value);
+    if (std::uint64_t value = 0; nb::try_cast(given, value))
+      return Scalar::from_integer(DType::UInt64, value);
+    throw UserError("does not fit in 64 bits");
+  }
+  if (!nb::isinstance<nb::list>(given)) return loans.emplace_back().borrow(given);
+  std::vector<TensorRef> tensors;
+  for (const nb::handle tensor : given) tensors.push_back(loans.emplace_back().borrow(tensor));
+  return tensors;
+}
+
+npu::Report launch(const CoreKernel& kernel, const nb::list& given, std::int64_t blocks,
+                   std::uint64_t tiling_key, const npu::Options& options) {
+  std::deque<Loan> loans;
+  std::vector<Argument> arguments;
+  for (const nb::handle argument : given) {
+    try {
+      arguments.push_back(argument_from(argument, loans));
+    } catch (const UserError& error) {
+      throw UserError(
+          text("argument {} of {} {}", arguments.size() + 1, kernel.name(), error.what()));
+    }
+  }
+  const nb::gil_scoped_release release;
+  return kernel.launch(arguments, blocks, tiling_key, options);
+}
+
+void bind_report(nb::module_& module) {
+  using npu::Report;
+  using Count = std::int64_t;
+  nb::class_<Report>(module, "CoreReport")
+      .def("json", [](const Report& report) { return as_bytes(to_json(report.findings)); })
+      .def("html", [](const Report& report) { return as_bytes(to_html(report)); })
+      .def("summary", npu::summary_of)
+      .def("texts",
+           [](const Report& report) {
+             std::vector<nb::bytes> texts;
+             for (const npu::Finding& finding : report.findings)
+               texts.push_back(as_bytes(to_text(finding)));
+             return texts;
+           })
+      .def("calls",
+           [](const Report& report) {
+             std::vector<std::tuple<size_t, std::string_view, std::string_view, Count>> calls;
+             for (size_t core = 0; core < report.cores.size(); ++core) {
+               for (const auto& some : report.cores[core].calls) {
+                 calls.emplace_back(core, name_of(some.pipe), some.name, some.count);
+               }
+             }
+             return calls;
+           })
+      .def("cores",
+           [](const Report& report) {
+             std::vector<std::tuple<Count, Count, Count, Count>> cores;
+             for (const npu::Usage& core : report.cores) {
+               cores.emplace_back(core.bytes[index_of(npu::Pipe::Mte2)].read,
+                                  core.bytes[index_of(npu::Pipe::Mte3)].written, core.local_bytes,
+                                  core.full_barriers);
+             }
+             return cores;
+           })
+      .def("traffic", [](const Report& report) {
+        std::vector<std::tuple<std::string, Count, Count>> traffic;
+        for (const auto& memory : report.global) {
+          traffic.emplace_back(memory.name, memory.traffic.read, memory.traffic.written);
+        }
+        return traffic;
+      });
+}
+
+}  // namespace
+
+void bind_core_model(nb::module_& module) {
+  bind_report(module);
+  nb::class_<npu::Options>(module, "CheckOptions")
+      .def("__init__", [](npu::Options* self, std::string_view checking, const jit::Words& enable,
+                          const jit::Words& suppress) {
+        npu::Options options;
+        options.checking = npu::parse_checking(checking);
+        options.read_environment();
+        for (const std::string& rule : enable) options.enable(rule);
+        for (const std::string& pattern : suppress) options.suppress(pattern);
+        new (self) npu::Options(std::move(options));
+      });
+  nb::class_<CoreKernel::Workspace>(module, "Workspace").def(nb::init<std::int64_t>());
+  nb::class_<CoreKernel>(module, "CoreKernel")
+      .def("__init__",
+           [](CoreKernel* self, const jit::Path& file, const std::string& entry,
+              const jit::Words& arguments, const jit::Words& flags, const tiling::Chip& chip) {
+             const nb::gil_scoped_release release;
+             new (self) CoreKernel({file, entry, arguments, flags, chip});
+           })
+      .def_prop_ro("name", &CoreKernel::name)
+      .def_prop_ro("parameters", &CoreKernel::parameters)
+      .def("launch", launch, nb::keep_alive<0, 1>());
+
+  module.def("ascendc_flags", jit::ascendc_flags)
+      .def("device_flags", jit::device_flags)
+      .def("link_flags", jit::link_flags)
+      .def("rewrite_ascendc",
+           [](const nb::bytes& source) {
+             return as_bytes(jit::rewrite_ascendc({source.c_str(), source.size()}).text);
+           })
+      .def("rules", [] {
+        std::vector<std::tuple<std::string_view, std::string_view, std::string_view>> rules;
+        for (const npu::RuleInfo& rule : npu::rules())
+          rules.emplace_back(rule.statement, rule.on_device, rule.fix);
+        return rules;
+      });
+}
+
+}  // namespace tilewright::python

@@ -1,0 +1,121 @@
+"""What a launch on the core model found and did."""
+
+import json
+import os
+from collections import Counter
+from dataclasses import dataclass, field
+from functools import cached_property
+from pathlib import Path
+from typing import Literal, NamedTuple
+
+from tilewright import _core
+
+
+class Note(NamedTuple):
+    """Another place that a finding involves: a declaration, or the other side of a race."""
+
+    file: str
+    line: int
+    message: str
+
+
+@dataclass(frozen=True)
+class Finding:
+    """A rule that one line broke, however often. `str` gives it as a compiler would print it."""
+
+    rule: int
+    level: Literal["error", "warning"]
+    file: str
+    line: int
+    message: str
+    cores: tuple[int, ...]
+    times: int
+    notes: tuple[Note, ...]
+    on_device: str
+    fix: str
+    _text: str = field(repr=False)
+
+    def __str__(self) -> str:
+        return self._text
+
+
+@dataclass(frozen=True)
+class CoreUsage:
+    """What one core did."""
+
+    bytes_loaded: int
+    bytes_stored: int
+    local_bytes: int
+    full_barriers: int
+    operations: Counter[str]
+    """By pipe: "S", "V", "MTE2" and "MTE3"."""
+    calls: Counter[str]
+    """By function."""
+
+
+class Traffic(NamedTuple):
+    """Bytes of one allocation in global memory."""
+
+    read: int
+    written: int
+
+
+class Report:
+    """The findings and the counters of one launch."""
+
+    def __init__(self, report: _core.CoreReport) -> None:
+        self._report = report
+
+    @cached_property
+    def findings(self) -> list[Finding]:
+        findings = []
+        for fields, text in zip(json.loads(self.json()), self._report.texts(), strict=True):
+            fields["cores"] = tuple(fields["cores"])
+            fields["notes"] = tuple(Note(**note) for note in fields["notes"])
+            findings.append(Finding(**fields, _text=text.decode(errors="replace")))
+        return findings
+
+    @property
+    def errors(self) -> list[Finding]:
+        return [finding for finding in self.findings if finding.level == "error"]
+
+    @cached_property
+    def cores(self) -> list[CoreUsage]:
+        cores = [CoreUsage(*figures, Counter(), Counter()) for figures in self._report.cores()]
+        for core, pipe, name, count in self._report.calls():
+            cores[core].operations[pipe] += count
+            cores[core].calls[name] += count
+        return cores
+
+    @property
+    def traffic(self) -> dict[str, Traffic]:
+        """By allocation, such as "argument 1"."""
+        return {
+            name: Traffic(read, written) for name, read, written in sorted(self._report.traffic())
+        }
+
+    def json(self) -> str:
+        return self._report.json().decode(errors="replace")
+
+    def html(self) -> str:
+        """A page that needs no other file."""
+        return self._report.html().decode(errors="replace")
+
+    def save(self, path: str | os.PathLike[str]) -> None:
+        """Writes the page, or the findings as JSON if the name ends in .json."""
+        file = Path(path)
+        file.write_text(self.json() if file.suffix == ".json" else self.html(), encoding="utf-8")
+
+    def __str__(self) -> str:
+        return "".join(map(str, self.findings)) + self._report.summary()
+
+    def __repr__(self) -> str:
+        return f"<Report {self._report.summary()}>"
+
+
+class CheckError(_core.Error):
+    """A kernel broke a rule of the device. It has run, so its outputs may have changed."""
+
+    def __init__(self, report: Report) -> None:
+        super().__init__(f"the kernel would fail on the device\n{report}")
+        self.report = report

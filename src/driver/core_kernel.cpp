@@ -1,0 +1,158 @@
+#include "driver/core_kernel.h"
+
+#include <cstring>
+
+#include "base/check.h"
+#include "jit/ascendc_source.h"
+#include "npu/global_memory.h"
+
+namespace tilewright {
+namespace {
+
+using Kind = npu::EntryParameter::Kind;
+
+constexpr const char* kEntryPoint = "tilewright_describe_entry";
+
+const jit::KernelEntry& choose_entry(const CoreKernel::Source& source,
+                                     const std::vector<jit::KernelEntry>& entries) {
+  const SourceLocation where{source.file, 0};
+  if (source.entry.empty() && entries.size() == 1) return entries[0];
+  for (const jit::KernelEntry& entry : entries) {
+    if (("::" + entry.name).ends_with("::" + source.entry)) return entry;
+  }
+  const std::string names = join(entries, ", ", [](const auto& entry) { return entry.name; });
+  if (entries.empty()) throw UserError(text("{} has no __global__ function", where.file));
+  if (source.entry.empty())
+    throw UserError(text("{} has several entries, so name one: {}", where.file, names));
+  throw UserError(text("{} has no entry '{}', only {}", where.file, source.entry, names));
+}
+
+/// The source, with a function that describes its entry.
+std::string with_description(const CoreKernel::Source& source, const std::string& preprocessed) {
+  jit::AscendcSource rewritten = jit::rewrite_ascendc(preprocessed);
+  const jit::KernelEntry& entry = choose_entry(source, rewritten.entries);
+  const size_t given = source.template_arguments.size();
+  if (given > entry.template_parameters.size()) {
+    throw UserError(text("{} takes {}, and is given {}", entry.name,
+                         count_of(count(entry.template_parameters), "template argument"), given));
+  }
+  std::string address = "&::" + entry.name;
+  if (!entry.template_parameters.empty()) address += text("<{}>", join(source.template_arguments));
+  if (entry.clashes) address = text("static_cast<void (*)({})>({})", entry.parameters, address);
+  return rewritten.text +
+         text(
+             "\n# 1 \"<the entry, with its template arguments>\"\n"
+             "extern \"C\" __attribute__((visibility(\"default\"))) const char* {}("
+             "::tilewright::npu::Entry* entry) {\n"
+             "  *entry = ::tilewright::compat::entry_for({});\n  return \"{}\";\n}\n",
+             kEntryPoint, address, entry.name);
+}
+
+jit::Module build(const CoreKernel::Source& source) {
+  if (!std::filesystem::is_regular_file(source.file)) {
+    throw UserError(text("there is no file '{}'", source.file.string()));
+  }
+  jit::Words flags = source.flags;
+  for (const std::string& flag : jit::device_flags(source.chip)) flags.push_back(flag);
+  flags.insert(flags.end(), {"-include", "tilewright_kernel/entry.h"});
+  return jit::build_units(
+      {{std::filesystem::absolute(source.file), flags}},
+      text("entry {}<{}>", source.entry, join(source.template_arguments)),
+      [&](size_t, const std::string& preprocessed) {
+        return with_description(source, preprocessed);
+      },
+      kEntryPoint);
+}
+
+/// The bytes of a number, as a parameter takes it.
+std::string number_for(const npu::EntryParameter& parameter, const Scalar& given) {
+  const DType dtype = parameter.type.dtype;
+  const Scalar value = given.cast(dtype);
+  if (!is(dtype, kFloats) && (is(given.dtype(), kFloats) || value.integer() != given.integer())) {
+    throw UserError(text("is {}, which the parameter's type, {}, cannot hold", given, dtype));
+  }
+  std::string bytes(sizeof(std::uint64_t), 0);
+  value.store(bytes.data());
+  return bytes;
+}
+
+std::string describe(const npu::EntryParameter& parameter) {
+  if (parameter.kind == Kind::Pointer) return "a tensor, bytes or None";
+  return parameter.kind == Kind::Number ? "a number"
+                                        : text("the {} bytes of a struct", parameter.bytes);
+}
+
+}  // namespace
+
+CoreKernel::CoreKernel(const Source& source) : source_(source), module_(build(source)) {
+  name_ = module_.entry<const char*(npu::Entry*)>()(&entry_);
+  if (!source.template_arguments.empty()) name_ += text("<{}>", join(source.template_arguments));
+}
+
+npu::Report CoreKernel::launch(std::span<const Argument> arguments, std::int64_t blocks,
+                               std::uint64_t tiling_key, npu::Options options) const {
+  if (count(arguments) != entry_.count) {
+    throw UserError(text("{} takes {}, and is given {}", name_, count_of(entry_.count, "argument"),
+                         arguments.size()));
+  }
+  options.chip = source_.chip;
+  npu::GlobalMemory memory;
+  std::vector<std::string> values(arguments.size());
+  std::vector<const void*> addresses;
+  void* const* workspace = nullptr;
+  for (size_t i = 0; i < arguments.size(); ++i) {
+    const npu::EntryParameter& parameter = entry_.parameters[i];
+    const std::string name = text("argument {}", i + 1);
+    const auto require = [&](Kind kind, size_t bytes = 0) {
+      if (parameter.kind == kind &&
+          (kind != Kind::Struct || std::cmp_equal(bytes, parameter.bytes)))
+        return;
+      throw UserError("must be " + describe(parameter));
+    };
+    const auto place =
+        Overloaded{[&](const Scalar& number) -> const void* {
+                     require(Kind::Number);
+                     return (values[i] = number_for(parameter, number)).data();
+                   },
+                   [&](const std::string& bytes) -> const void* {
+                     if (parameter.kind == Kind::Pointer) return memory.add_copy(bytes, name);
+                     require(Kind::Struct, bytes.size());
+                     return bytes.data();
+                   },
+                   [&](std::nullptr_t) -> const void* {
+                     require(Kind::Pointer);
+                     return (values[i] = std::string(sizeof(void*), 0)).data();
+                   },
+                   [&](const Workspace& wanted) -> const void* {
+                     require(Kind::Pointer);
+                     return workspace = memory.add_scratch(wanted.bytes, "the workspace");
+                   },
+                   [&](const TensorRef& tensor) -> const void* {
+                     require(Kind::Pointer);
+                     if (parameter.type.bits > 8 && parameter.type.dtype != tensor.dtype) {
+                       throw UserError(text("is {}, and the parameter points to {}", tensor.dtype,
+                                            parameter.type.dtype));
+                     }
+                     return memory.add(tensor, name);
+                   },
+                   [&](const std::vector<TensorRef>& tensors) -> const void* {
+                     require(Kind::Pointer);
+                     return memory.add_list(tensors, name);
+                   }};
+    try {
+      addresses.push_back(std::visit(place, arguments[i]));
+    } catch (const UserError& error) {
+      throw UserError(text("{} of {} {}", name, name_, error.what()));
+    }
+  }
+
+  npu::Launch launch{
+      name_, {source_.file, 0}, [&] { entry_.call(entry_.kernel, addresses.data()); }, blocks,
+      1,     tiling_key,        memory.lay_out(options.checking != npu::Checking::Off)};
+  if (workspace != nullptr) launch.user_workspace = *workspace;
+  npu::Report report = npu::run(launch, options);
+  memory.write_back();
+  return report;
+}
+
+}  // namespace tilewright

@@ -1,0 +1,31 @@
+// Makes preprocessed Ascend C into C++ that a host compiler takes. Every line keeps its number.
+#pragma once
+
+#include <set>
+#include <string>
+#include <vector>
+
+namespace tilewright::jit {
+
+/// A function declared __global__.
+struct KernelEntry {
+  std::string name;  ///< With its namespaces.
+  /// For a template, whether each of its parameters is a type.
+  std::vector<bool> template_parameters;
+  std::string parameters;
+  bool clashes = false;  ///< The C library has a function of this name.
+};
+
+struct AscendcSource {
+  std::string text;
+  std::vector<KernelEntry> entries;
+};
+
+/// Turns `<<<>>>` into a call, and gives C++ linkage to an entry that is named like a function of
+/// the C library, which it then merely overloads.
+AscendcSource rewrite_ascendc(std::string_view preprocessed);
+
+/// The files that went into preprocessed text, except system headers.
+std::set<std::string> included_files(std::string_view preprocessed);
+
+}  // namespace tilewright::jit

@@ -1,0 +1,95 @@
+// Which of a core's instructions are known to have finished. Each pipe numbers its own, and keeps
+// a clock with the latest of every pipe's that its next instruction will find complete.
+#pragma once
+
+#include <algorithm>
+#include <array>
+#include <bit>
+#include <cstdint>
+#include <string_view>
+#include <vector>
+
+#include "tilewright/npu/operands.h"
+
+namespace tilewright::npu {
+
+inline constexpr int kPipes = static_cast<int>(Pipe::All);
+inline constexpr int kWorkingPipes = static_cast<int>(Pipe::M);
+inline constexpr int kEventIds = 8;
+
+constexpr int index_of(Pipe pipe) { return static_cast<int>(pipe); }
+
+inline std::string_view name_of(Pipe pipe) {
+  constexpr std::array kNames{"S", "V", "MTE2", "MTE3", "M", "MTE1", "FIX", "ALL"};
+  return kNames[index_of(pipe)];
+}
+
+using Clock = std::array<std::int64_t, kPipes>;
+
+class Clocks {
+ public:
+  /// Numbers a new instruction. The scalar unit hands it over, so it comes after all that the
+  /// scalar unit has waited for; but not after that unit's own accesses, which are buffered.
+  std::int64_t issue(Pipe pipe) {
+    follow_scalar(pipe);
+    return ++issued_[index_of(pipe)];
+  }
+
+  /// What is complete once everything issued on a pipe is.
+  Clock completion(Pipe pipe) {
+    follow_scalar(pipe);
+    Clock clock = known_[index_of(pipe)];
+    clock[index_of(pipe)] = issued_[index_of(pipe)];
+    return clock;
+  }
+
+  void wait(Pipe pipe, const Clock& clock) {
+    Clock& own = known_[index_of(pipe)];
+    for (int i = 0; i < kPipes; ++i) own[i] = std::max(own[i], clock[i]);
+  }
+  void order(Route route) { wait(route.to, completion(route.from)); }
+  void drain() { known_.fill(issued_); }
+
+  [[nodiscard]] bool has_seen(Pipe pipe, Pipe other, std::int64_t number) const {
+    return known_[index_of(pipe)][index_of(other)] >= number;
+  }
+
+ private:
+  void follow_scalar(Pipe pipe) {
+    if (pipe == Pipe::S) return;
+    Clock waited = known_[index_of(Pipe::S)];
+    waited[index_of(Pipe::S)] = 0;
+    wait(pipe, waited);
+  }
+
+  Clock issued_{};
+  std::array<Clock, kPipes> known_{};
+};
+
+/// A flag that is up.
+struct Event {
+  Route route;
+  int id = 0;  ///< kEventIds for a queue's event that found none free.
+  Clock clock{};
+  Site site;
+};
+
+/// The event ids of one route, a bit for each.
+struct EventIds {
+  std::uint8_t held_by_queues = 0;
+  std::uint8_t reserved = 0;
+  std::uint8_t handed_out = 0;  ///< At any time, by FetchEventID or AllocEventID.
+
+  [[nodiscard]] int first_free() const {
+    return std::countr_one(static_cast<std::uint8_t>(held_by_queues | reserved));
+  }
+};
+
+struct Events {
+  std::array<std::array<EventIds, kPipes>, kPipes> ids{};
+  std::vector<Event> raised;  ///< By SetFlag.
+
+  EventIds& of(Route route) { return ids[index_of(route.from)][index_of(route.to)]; }
+};
+
+}  // namespace tilewright::npu

@@ -1,0 +1,113 @@
+#include "npu/global_memory.h"
+
+#include <cstring>
+
+#include "base/check.h"
+
+namespace tilewright::npu {
+namespace {
+
+/// Beyond this, a copy would cost more than the checking does.
+constexpr std::int64_t kLargestCopy = 4 << 20;
+
+std::unique_ptr<Mapping> mapping_for(std::int64_t bytes) {
+  return std::make_unique<Mapping>(bytes + kAllocatorRounding);
+}
+
+}  // namespace
+
+void* const* GlobalMemory::add(Allocation allocation) {
+  if (allocation.bytes == 0) return &add_owned(0, allocation.name).pointer;
+  return &parts_.emplace_back(Part{std::move(allocation)}).pointer;
+}
+
+void* const* GlobalMemory::add(const TensorRef& tensor, const std::string& name) {
+  std::int64_t count = 1;
+  bool is_dense = true;
+  for (int axis = tensor.rank - 1; axis >= 0; --axis) {
+    is_dense &= tensor.shape[axis] == 1 || tensor.strides[axis] == count;
+    count *= tensor.shape[axis];
+  }
+  if (!is_dense && count > 0)
+    throw UserError("is not contiguous, and a kernel sees only its address");
+  return add(
+      {static_cast<char*>(tensor.data), count * bytes_of(tensor.dtype), name, {}, tensor.writable});
+}
+
+void* const* GlobalMemory::add_list(std::span<const TensorRef> tensors, const std::string& name) {
+  std::vector<std::uint64_t> words{0};
+  for (size_t i = 0; i < tensors.size(); ++i) {
+    const TensorRef& tensor = tensors[i];
+    words.push_back(static_cast<std::uint64_t>(tensor.rank) | (i == 0 ? tensors.size() : i) << 32U);
+    words.insert(words.end(), tensor.shape.begin(), tensor.shape.begin() + tensor.rank);
+  }
+  const size_t table = words[0] = words.size() * sizeof(std::uint64_t);
+  Part& list = add_owned(static_cast<std::int64_t>(table + tensors.size() * sizeof(void*)), name);
+  std::memcpy(list.allocation.data, words.data(), table);
+  for (size_t i = 0; i < tensors.size(); ++i) {
+    list_entries_.emplace_back(list.allocation.data + table + i * sizeof(void*),
+                               add(tensors[i], text("tensor {} of {}", i, name)));
+  }
+  return &list.pointer;
+}
+
+void* const* GlobalMemory::add_copy(std::string_view bytes, const std::string& name) {
+  Part& part = add_owned(std::ssize(bytes), name);
+  std::ranges::copy(bytes, part.allocation.data);
+  return &part.pointer;
+}
+
+void* const* GlobalMemory::add_scratch(std::int64_t bytes, const std::string& name) {
+  if (bytes < 0) throw UserError(text("has a size of {}", bytes));
+  Part& part = add_owned(bytes, name);
+  part.allocation.is_scratch = true;
+  part.allocation.written = false;
+  return &part.pointer;
+}
+
+GlobalMemory::Part& GlobalMemory::add_owned(std::int64_t bytes, const std::string& name) {
+  auto mapping = mapping_for(bytes);
+  char* const data = mapping->data();
+  return parts_.emplace_back(Part{{data, bytes, name}, std::move(mapping)});
+}
+
+std::vector<Allocation> GlobalMemory::lay_out(bool isolate) {
+  parts_.sort([](const Part& a, const Part& b) {
+    return std::less()(a.allocation.data, b.allocation.data);
+  });
+  std::vector<Allocation> allocations;
+  for (auto first = parts_.begin(), last = first; first != parts_.end(); first = last) {
+    // Arguments that overlap are one allocation.
+    Allocation whole = first->allocation;
+    for (++last; last != parts_.end() && last->allocation.data - whole.data < whole.bytes; ++last) {
+      const Allocation& part = last->allocation;
+      whole.bytes = std::max(whole.bytes, part.data - whole.data + part.bytes);
+      whole.name += " and " + part.name;
+      whole.writable |= part.writable;
+      whole.written |= part.written;
+    }
+    char* data = whole.data;
+    if (isolate && !first->owned && whole.bytes <= kLargestCopy) {
+      data = copies_.emplace_back(Copy{whole, mapping_for(whole.bytes)}).mapping->data();
+      std::memcpy(data, whole.data, whole.bytes);
+    }
+    for (auto part = first; part != last; ++part)
+      part->pointer = data + (part->allocation.data - whole.data);
+    whole.data = data;
+    allocations.push_back(std::move(whole));
+  }
+  for (const auto& [entry, pointer] : list_entries_)
+    std::memcpy(entry, static_cast<const void*>(pointer), sizeof(void*));
+  std::ranges::sort(allocations, std::less(), &Allocation::data);
+  return allocations;
+}
+
+void GlobalMemory::write_back() {
+  for (const auto& [original, mapping] : copies_) {
+    if (original.writable && std::memcmp(original.data, mapping->data(), original.bytes) != 0) {
+      std::memcpy(original.data, mapping->data(), original.bytes);
+    }
+  }
+}
+
+}  // namespace tilewright::npu

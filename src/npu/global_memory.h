@@ -1,0 +1,49 @@
+#pragma once
+
+#include <list>
+#include <memory>
+#include <span>
+
+#include "npu/mapping.h"
+#include "npu/memory.h"
+#include "tilewright/tensor_ref.h"
+
+namespace tilewright::npu {
+
+/// Makes a caller's tensors the global memory of one launch. Each `add` gives the place of the
+/// pointer that the kernel is to have, which `lay_out` fills in.
+class GlobalMemory {
+ public:
+  /// Throws UserError, with the rest of a sentence about the tensor, unless it is dense.
+  void* const* add(const TensorRef& tensor, const std::string& name);
+  void* const* add(Allocation allocation);
+  /// In the form that ListTensorDesc reads.
+  void* const* add_list(std::span<const TensorRef> tensors, const std::string& name);
+  void* const* add_copy(std::string_view bytes, const std::string& name);
+  void* const* add_scratch(std::int64_t bytes, const std::string& name);
+
+  /// With `isolate`, the kernel works on copies of all but large tensors. They lie far apart, so
+  /// that neither an offset nor a raw pointer can stray from one into another, or into the heap.
+  std::vector<Allocation> lay_out(bool isolate);
+  /// Brings the results back from those copies.
+  void write_back();
+
+ private:
+  struct Part {
+    Allocation allocation;
+    std::unique_ptr<Mapping> owned = nullptr;
+    void* pointer = nullptr;
+  };
+  struct Copy {
+    Allocation original;
+    std::unique_ptr<Mapping> mapping;
+  };
+
+  Part& add_owned(std::int64_t bytes, const std::string& name);
+
+  std::list<Part> parts_;
+  std::vector<Copy> copies_;
+  std::vector<std::pair<char*, void* const*>> list_entries_;
+};
+
+}  // namespace tilewright::npu

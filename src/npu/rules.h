@@ -1,0 +1,80 @@
+#pragma once
+
+#include <cstdint>
+#include <span>
+#include <string_view>
+
+namespace tilewright::npu {
+
+/// The device's rules. Users know them by number, so these never change.
+enum class Rule : std::uint8_t {
+  Unmodelled,  ///< Not a rule of the device: the model cannot go on.
+  Alignment,
+  InsideLocalMemory,
+  InsideBuffer,
+  BuffersFit,
+  ScratchFits,
+  WriteInsideAllocation,
+  ReadInsideAllocation,
+  DeclaredSize,
+  WholeBlocks,
+  GlobalAlignment,
+  FieldRange,
+  SupportedType,
+  SupportedCast,
+  WholeRepeats,
+  SelectMode,
+  Overlap,
+  GatherOffsets,
+  Domain,
+  WrittenBeforeRead,
+  ReadBeforeOverwritten,
+  Bound,
+  OnePipe,
+  FreeBuffer,
+  EventsLeft,
+  QueueDepth,
+  QueueHasEntry,
+  OwnBuffer,
+  UseAfterFree,
+  DoubleFree,
+  Leak,
+  UseWhileEnqueued,
+  PipeRace,
+  CopyOrder,
+  StrictOrder,
+  WaitHasSet,
+  SetHasWait,
+  SetTwice,
+  EventId,
+  CoresWriteSameBytes,
+  CoreReadsEarly,
+  SharedCacheLine,
+  CacheFlush,
+  AtomicMode,
+  MaskMode,
+  Barrier,
+  FillOrder,
+  Launch,
+  Assertion,
+};
+
+enum class Reported : std::uint8_t {
+  OnRequest,
+  WhenChecking,
+  Always,  ///< Even unchecked, as an error: the model could not do what the kernel asked.
+};
+
+struct RuleInfo {
+  Rule rule;
+  std::string_view statement;
+  std::string_view on_device;
+  std::string_view fix;
+  Reported reported = Reported::WhenChecking;
+};
+
+std::span<const RuleInfo> rules();
+inline int number_of(Rule rule) { return static_cast<int>(rule); }
+inline const RuleInfo& info(Rule rule) { return rules()[number_of(rule)]; }
+
+}  // namespace tilewright::npu

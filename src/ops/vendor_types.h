@@ -1,0 +1,67 @@
+// The vendor's dtype numbers, beside our own dtypes.
+#pragma once
+
+#include <algorithm>
+#include <array>
+#include <optional>
+
+#include "graph/c_types.h"
+#include "tilewright/dtype.h"
+
+namespace tilewright::ops {
+
+struct VendorType {
+  int number;
+  std::string_view name;  ///< After "DT_".
+  int bits;
+  std::string_view in_kernels = {};
+  std::optional<DType> dtype = {};  ///< If we can compute with it.
+};
+
+inline constexpr auto kVendorTypes = std::to_array<VendorType>({
+    {C_DT_FLOAT, "FLOAT", 32, "float", DType::Float32},
+    {C_DT_FLOAT16, "FLOAT16", 16, "half", DType::Float16},
+    {C_DT_BF16, "BF16", 16, "bfloat16_t", DType::BFloat16},
+    {C_DT_DOUBLE, "DOUBLE", 64, "double", DType::Float64},
+    {C_DT_BOOL, "BOOL", 8, "bool", DType::Bool},
+    {C_DT_INT8, "INT8", 8, "int8_t", DType::Int8},
+    {C_DT_INT16, "INT16", 16, "int16_t", DType::Int16},
+    {C_DT_INT32, "INT32", 32, "int32_t", DType::Int32},
+    {C_DT_INT64, "INT64", 64, "int64_t", DType::Int64},
+    {C_DT_UINT8, "UINT8", 8, "uint8_t", DType::UInt8},
+    {C_DT_UINT16, "UINT16", 16, "uint16_t", DType::UInt16},
+    {C_DT_UINT32, "UINT32", 32, "uint32_t", DType::UInt32},
+    {C_DT_UINT64, "UINT64", 64, "uint64_t", DType::UInt64},
+    {C_DT_INT4, "INT4", 4, "int4b_t"},
+    {C_DT_COMPLEX32, "COMPLEX32", 32, "complex32"},
+    {C_DT_COMPLEX64, "COMPLEX64", 64, "complex64"},
+    {C_DT_COMPLEX128, "COMPLEX128", 128},
+    {C_DT_QINT8, "QINT8", 8},
+    {C_DT_QINT16, "QINT16", 16},
+    {C_DT_QINT32, "QINT32", 32},
+    {C_DT_QUINT8, "QUINT8", 8},
+    {C_DT_QUINT16, "QUINT16", 16},
+    {C_DT_UINT1, "UINT1", 1},
+    {C_DT_INT2, "INT2", 2},
+    {C_DT_UINT2, "UINT2", 2},
+    {C_DT_HIFLOAT8, "HIFLOAT8", 8},
+    {C_DT_FLOAT8_E5M2, "FLOAT8_E5M2", 8},
+    {C_DT_FLOAT8_E4M3FN, "FLOAT8_E4M3FN", 8},
+    {C_DT_FLOAT8_E8M0, "FLOAT8_E8M0", 8},
+    {C_DT_FLOAT6_E3M2, "FLOAT6_E3M2", 6},
+    {C_DT_FLOAT6_E2M3, "FLOAT6_E2M3", 6},
+    {C_DT_FLOAT4_E2M1, "FLOAT4_E2M1", 4},
+    {C_DT_FLOAT4_E1M2, "FLOAT4_E1M2", 4},
+});
+
+/// Null for a number that names no type with a size.
+inline const VendorType* find_type(int number) {
+  const auto* const type = std::ranges::find(kVendorTypes, number, &VendorType::number);
+  return type == kVendorTypes.end() ? nullptr : type;
+}
+
+inline const VendorType& vendor_type(DType dtype) {
+  return *std::ranges::find(kVendorTypes, dtype, &VendorType::dtype);
+}
+
+}  // namespace tilewright::ops
