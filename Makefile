@@ -22,6 +22,7 @@ test: build .venv/test.group
 bench: build .venv/bench.group
 	$(BIN)/python bench/run.py
 	$(BIN)/python bench/tiled.py
+	$(BIN)/python bench/ascendc.py
 
 lint: build .venv/lint.group
 	$(BIN)/cmake -DTILEWRIGHT_TESTS=ON build > /dev/null

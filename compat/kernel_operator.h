@@ -14,11 +14,11 @@
 #include <type_traits>
 
 // First, since what the others declare depends on the chip.
+#include "tilewright_kernel/device.h"
+// The rest, in any order.
 #include "tilewright/npu/harness.h"
 #include "tilewright_kernel/copies.h"
 #include "tilewright_kernel/debug.h"
-#include "tilewright_kernel/device.h"
-
 #include "tilewright_kernel/elementwise.h"
 #include "tilewright_kernel/helpers.h"
 #include "tilewright_kernel/high_level.h"

@@ -3,11 +3,9 @@
 import os
 import subprocess
 import sys
-from importlib import metadata
 from typing import Any
 
 import click
-import numpy as np
 
 import tilewright
 from tilewright import _core
@@ -87,6 +85,11 @@ def clear() -> None:
 @main.command()
 def doctor() -> None:
     """Say which compiler, instruction set and threads will be used, and try them."""
+    # Only here, since they would double the start-up time of `cc`.
+    from importlib import metadata
+
+    import numpy as np
+
     _show("tilewright", metadata.version("tilewright"))
     _show("instruction set", _core.instruction_set())
     _show("threads", _core.available_threads())

@@ -6,8 +6,6 @@ import os
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
-import numpy as np
-
 from tilewright import _core
 from tilewright._report import CheckError, CoreUsage, Finding, Note, Report, Traffic
 
@@ -24,6 +22,8 @@ _FLOAT_TYPES = {
 
 def _spell(value: object) -> str:
     """A template argument, or a macro's value, in C++."""
+    import numpy as np  # Not above, where it would slow each `tilewright cc`.
+
     if isinstance(value, bool | np.bool_):
         return str(value).lower()
     if isinstance(value, str | int | float | np.number):
@@ -38,6 +38,8 @@ def _spell(value: object) -> str:
 
 
 def _argument(value: Any) -> Any:
+    import numpy as np
+
     if isinstance(value, bytearray | memoryview | ctypes.Structure | np.void):
         return bytes(memoryview(value))  # type: ignore[arg-type]
     if isinstance(value, np.generic):
@@ -93,9 +95,7 @@ class Kernel:
         if workspace is not None:
             arguments.append(_core.Workspace(workspace))
         if tiling is not None:
-            arguments.append(
-                tiling.tobytes() if isinstance(tiling, np.ndarray) else _argument(tiling)
-            )
+            arguments.append(tiling.tobytes() if hasattr(tiling, "tobytes") else _argument(tiling))
         if not (abs(operator.index(blocks)) < 2**63 and 0 <= operator.index(tiling_key) < 2**64):
             raise _core.UserError(f"{blocks=} or {tiling_key=} does not fit its 64 bits")
         options = _check_options(check, strict, enable, suppress)

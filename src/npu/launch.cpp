@@ -159,7 +159,8 @@ Report run(const Launch& launch, const Options& options) {
   loops();  // A bad setting is an error here, and not on every core.
   Report report{launch.kernel, options.chip, options.checking};
   for (const Allocation& allocation : launch.allocations) {
-    report.global.push_back({allocation.name, allocation.bytes, {}});
+    const std::string made = allocation.made.line == 0 ? "" : " from " + to_text(allocation.made);
+    report.global.push_back({allocation.name + made, allocation.bytes, {}});
   }
   report.findings = run_blocks(launch, options, report).all();
   std::erase_if(report.findings,

@@ -20,3 +20,8 @@ gtest_discover_tests(tilewright_tests DISCOVERY_MODE PRE_TEST
 add_executable(softmax_example "${PROJECT_SOURCE_DIR}/examples/cpp/softmax.cpp")
 target_compile_options(softmax_example PRIVATE ${TILEWRIGHT_WARNINGS} -O0)
 target_link_libraries(softmax_example PRIVATE tilewright)
+
+file(GLOB kernels "${PROJECT_SOURCE_DIR}/examples/ascendc/*.cpp")
+add_library(kernel_examples OBJECT ${kernels})
+target_compile_options(kernel_examples PRIVATE ${TILEWRIGHT_WARNINGS} -O0)
+target_link_libraries(kernel_examples PRIVATE tilewright::ascendc)

@@ -18,4 +18,5 @@ EXAMPLES = {
 @pytest.mark.parametrize("page", EXAMPLES)
 def test_examples(page, tmp_path):
     assert "assert " in "".join(EXAMPLES[page]), "examples check their own results"
+    (tmp_path / "examples").symlink_to(ROOT / "examples")
     run_script(tmp_path, "\n".join(EXAMPLES[page]))

@@ -1,0 +1,56 @@
+"""Times the core model beside PyTorch, and a kernel's compilation beside an ordinary file's."""
+
+import struct
+import subprocess
+import tempfile
+import timeit
+from pathlib import Path
+
+import torch
+
+import tilewright as tw
+from tilewright import _core
+from timing import best_medians, prepare
+
+EXAMPLES = Path(__file__).parents[1] / "examples/ascendc"
+
+
+def time_add() -> None:
+    x, y = torch.randn(2, 1 << 24)
+    out = torch.empty_like(x)
+    add = tw.ascendc.load(EXAMPLES / "add.cpp", template=[x.dtype])
+    launch = {"blocks": 48, "tiling": struct.pack("Q", x.numel())}
+    for check in (False, True):
+        add(x, y, out.zero_(), check=check, **launch)
+        torch.testing.assert_close(out, x + y, rtol=0, atol=0)
+    times = best_medians(
+        {
+            "torch.add": lambda: torch.add(x, y, out=out),
+            "unchecked": lambda: add(x, y, out, check=False, **launch),
+            "checked": lambda: add(x, y, out, **launch),
+        }
+    )
+    for name, peer in [("unchecked", "torch.add"), ("checked", "unchecked")]:
+        print(
+            f"add of 16M, {name:10}{times[name] * 1e3:7.2f} ms,"
+            f" {times[name] / times[peer]:.2f} times {peer} ({times[peer] * 1e3:.2f} ms)"
+        )
+
+
+def time_compiling(scratch: Path) -> None:
+    def seconds(*command: str | Path) -> float:
+        words = [*command, "-c", "-o", scratch / "out.o"]
+        return min(timeit.repeat(lambda: subprocess.run(words, check=True), number=1, repeat=5))
+
+    ordinary = scratch / "ordinary.cpp"
+    ordinary.write_text("#include <iostream>\n#include <vector>\n")
+    peer = seconds(*_core.Toolchain().compiler, ordinary)
+    for name in ("add_main.cpp", "softmax.cpp"):
+        ours = seconds("tilewright", "cc", EXAMPLES / name)
+        print(f"compiling {name:13}{ours:7.2f} s, {ours / peer:.2f} times the peer ({peer:.2f} s)")
+
+
+if __name__ == "__main__":
+    with prepare(), tempfile.TemporaryDirectory() as folder:
+        time_add()
+        time_compiling(Path(folder))

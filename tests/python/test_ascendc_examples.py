@@ -1,0 +1,76 @@
+"""The example kernels give NumPy's values, and have no finding."""
+
+import ml_dtypes
+import numpy as np
+import pytest
+import scipy.special
+
+from ascendc import run
+from core_support import same
+
+BF16 = ml_dtypes.bfloat16
+rng = np.random.default_rng(8)
+
+
+@pytest.mark.parametrize("dtype", ["f4", "i2"])
+def test_add(dtype):
+    for size, blocks in [(0, 2), (1, 8), (77, 3), (100_003, 5)]:
+        x, y = rng.normal(0, 9999, (2, size)).astype(dtype)
+        out = np.empty_like(x)
+        assert not run.add(x, y, out, blocks).findings
+        same(out, x + y)
+
+
+def test_softmax():
+    for shape in [(1, 1), (3, 7), (50, 1000), (9, 8192)]:
+        x = rng.normal(0, 30, shape).astype("f4")
+        out = np.empty_like(x)
+        assert not run.softmax(x, out).findings
+        shifted = (x - x.max(1, keepdims=True)).astype("f8")
+        np.testing.assert_allclose(out, scipy.special.softmax(shifted, 1), rtol=2e-6, atol=1e-44)
+
+
+def check_power(base, exponent, dtype, blocks):
+    out = np.empty(np.broadcast_shapes(np.shape(base), np.shape(exponent)), dtype)
+    assert not run.power(base, exponent, out, blocks).findings
+    if out.dtype.kind in "iu":
+        x, y = np.asarray(base, "i8"), np.asarray(exponent, "i8")
+        return same(out, np.where((y < 0) & (abs(x) != 1), 0, x ** abs(y)))
+    with np.errstate(all="ignore"):
+        wanted = (np.asarray(base).astype("f8") ** np.asarray(exponent).astype("f8")).astype(dtype)
+    tolerance = float(ml_dtypes.finfo(dtype).eps) * (2 if out.itemsize == 4 else 1)
+    np.testing.assert_allclose(out.astype("f8"), wanted.astype("f8"), rtol=tolerance)
+    return same(np.signbit(out[out == out]), np.signbit(wanted[out == out]))
+
+
+def operand(dtype, shape):
+    values = rng.integers(0 if dtype == "u1" else -6, 12, shape).astype(dtype)
+    return (
+        values
+        if values.dtype.kind in "iu"
+        else (values / rng.choice([1, 1, -2], shape)).astype(dtype)
+    )
+
+
+@pytest.mark.parametrize(
+    "dtypes",
+    [
+        *[(dtype,) * 3 for dtype in ["f4", "f2", BF16, "i4", "i2", "i1", "u1"]],
+        ("i1", "u1", "i2"),
+        ("i4", BF16, BF16),
+        ("u1", "f2", "f2"),
+        ("f2", "i2", "f4"),
+    ],
+    ids=lambda dtypes: "-".join(np.dtype(dtype).name for dtype in dtypes),
+)
+def test_power(dtypes):
+    for base, exponent, blocks in [
+        ((20_001,), (20_001,), 3),
+        ((1,), (1,), 4),
+        ((5, 1), (2500,), 7),
+        ((2, 1, 3, 1, 2, 1, 2, 1, 2, 3), (1, 2, 1, 2, 1, 2, 1, 3, 2, 1), 5),
+    ]:
+        check_power(operand(dtypes[0], base), operand(dtypes[1], exponent), dtypes[2], blocks)
+    if len(set(dtypes)) == 1:
+        check_power(operand(dtypes[0], (9001,)), 3, dtypes[0], 2)
+        check_power(3 if dtypes[0] == "u1" else -2, operand(dtypes[0], (9001,)), dtypes[0], 2)

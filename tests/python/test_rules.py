@@ -1,0 +1,99 @@
+"""Each of the device's rules is found where it is broken, and only there."""
+
+import functools
+import re
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+from core_support import PRELUDE, build, rules_of
+from faulty_kernels import CORRECT, CORRECT_TOGETHER, FAULTS, SETUP
+from tilewright import _core
+
+CHOICE = re.compile(r"<:(.*?)\|(.*?):>")
+BODIES = [
+    ("" if fault.bare else SETUP) + "{" + CHOICE.sub(side, fault.body) + "\n}"
+    for fault in FAULTS
+    for side in (r"\1", r"\2")
+] + [SETUP + body for body in (CORRECT | CORRECT_TOGETHER).values()]
+FUNCTIONS = [
+    f"void case{i}(G x, G y, G w, GlobalTensor<int> flags, int core) {{\n{body}\n}}\n"
+    for i, body in enumerate(BODIES)
+]
+SOURCE = f"""using G = GlobalTensor<float>;
+{"".join(FUNCTIONS)}
+__global__ void run(float* x, float* y, int* flags, int which, float* w) {{
+  G g[3]; g[0].SetGlobalBuffer(x); g[1].SetGlobalBuffer(y); g[2].SetGlobalBuffer(w);
+  GlobalTensor<int> f; f.SetGlobalBuffer(flags);
+  decltype(&case0) cases[] = {{{", ".join(f"case{i}" for i in range(len(BODIES)))}}};
+  cases[which](g[0], g[1], g[2], f, GetBlockIdx());
+}}"""
+each_fault = pytest.mark.parametrize(
+    "index", range(len(FAULTS)), ids=[f"{fault.rule}-{fault.name}" for fault in FAULTS]
+)
+
+
+def launch(which, **options):
+    x = np.linspace(0.001, 1, 1000, dtype=np.float32)
+    y, flags = np.zeros(1000, np.float32), np.zeros(1000, np.int32)
+    return build(SOURCE).launch(x, y, flags, which, workspace=4000, **options)
+
+
+@functools.cache
+def marked_line(which):
+    whole = PRELUDE + SOURCE
+    return whole.count("\n", 0, whole.index("//!", whole.index(f"void case{which}("))) + 1
+
+
+@each_fault
+def test_a_fault_is_found_on_its_line(index):
+    fault = FAULTS[index]
+    report = launch(2 * index, **fault.launch)
+    found = [(f.rule, f.level, f.line) for f in report.findings if f.rule not in fault.also]
+    assert found == [(fault.rule, fault.level, marked_line(2 * index))], report
+
+
+@each_fault
+def test_its_twin_is_silent(index):
+    fault = FAULTS[index]
+    report = launch(2 * index + 1, **fault.launch | fault.corrected_launch)
+    assert not report.findings, report
+
+
+@each_fault
+def test_unchecked_it_ends_and_warns_of_nothing(index):
+    report = launch(2 * index, **FAULTS[index].launch | {"check": False})
+    assert report.findings == report.errors
+    assert {finding.rule for finding in report.findings} <= {2, 4, 6, 7, 21, 23, 26, 45, 47, 48}
+
+
+@pytest.mark.parametrize("name", CORRECT | CORRECT_TOGETHER)
+def test_correct_code_is_silent(name):
+    which = 2 * len(FAULTS) + list(CORRECT | CORRECT_TOGETHER).index(name)
+    report = launch(which, blocks=2 if name in CORRECT_TOGETHER else 1)
+    assert not report.findings, report
+
+
+@pytest.mark.parametrize("blocks", [0, -1, 65536])
+def test_block_counts_are_refused(blocks):
+    report = launch(1, blocks=blocks)
+    assert rules_of(report) == {(47, "error")}
+    assert not report.cores
+
+
+def test_rules_that_are_off_by_default():
+    for index, fault in enumerate(FAULTS):
+        if "enable" in fault.launch:
+            assert not launch(2 * index).findings
+
+
+def test_every_rule_has_a_fault_and_is_in_the_manual():
+    rules = dict(enumerate(_core.rules()))
+    del rules[0]
+    assert {fault.rule for fault in FAULTS} == rules.keys()
+    manual = (Path(__file__).parents[2] / "docs/ascendc-rules.md").read_text().replace("`", "")
+    for number, (statement, _, fix) in rules.items():
+        row = re.search(rf"^\| {number} \|.*", manual, re.MULTILINE)[0].lower()
+        assert statement.lower() in row
+        assert fix.lower() in row
