@@ -26,7 +26,7 @@ bench: build .venv/bench.group
 
 lint: build .venv/lint.group
 	$(BIN)/cmake -DTILEWRIGHT_TESTS=ON build > /dev/null
-	$(BIN)/clang-format --dry-run --Werror $(CPP_FILES)
+	@$(BIN)/clang-format --dry-run --Werror $(CPP_FILES)
 	$(BIN)/ruff format --check
 	$(BIN)/ruff check
 	cp build/python/bindings/_core.pyi python/tilewright/
@@ -35,7 +35,7 @@ lint: build .venv/lint.group
 		$(BIN)/clang-tidy -p build --quiet --extra-arg=-idirafter$$($(CXX) -print-file-name=include)
 
 format: .venv/lint.group
-	$(BIN)/clang-format -i $(CPP_FILES)
+	@$(BIN)/clang-format -i $(CPP_FILES)
 	$(BIN)/ruff check --fix-only --quiet
 	$(BIN)/ruff format --quiet
 

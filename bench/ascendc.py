@@ -3,7 +3,7 @@
 import struct
 import subprocess
 import tempfile
-import timeit
+import time
 from pathlib import Path
 
 import torch
@@ -13,6 +13,7 @@ from tilewright import _core
 from timing import best_medians, prepare
 
 EXAMPLES = Path(__file__).parents[1] / "examples/ascendc"
+KERNELS = ["add_main.cpp", "softmax.cpp"]
 
 
 def time_add() -> None:
@@ -38,15 +39,17 @@ def time_add() -> None:
 
 
 def time_compiling(scratch: Path) -> None:
-    def seconds(*command: str | Path) -> float:
-        words = [*command, "-c", "-o", scratch / "out.o"]
-        return min(timeit.repeat(lambda: subprocess.run(words, check=True), number=1, repeat=5))
-
     ordinary = scratch / "ordinary.cpp"
     ordinary.write_text("#include <iostream>\n#include <vector>\n")
-    peer = seconds(*_core.Toolchain().compiler, ordinary)
-    for name in ("add_main.cpp", "softmax.cpp"):
-        ours = seconds("tilewright", "cc", EXAMPLES / name)
+    commands = {"peer": [*_core.Toolchain().compiler, ordinary]}
+    commands |= {name: ["tilewright", "cc", EXAMPLES / name] for name in KERNELS}
+    best = dict.fromkeys(commands, float("inf"))
+    for name, command in [*commands.items()] * 7:
+        start = time.perf_counter()
+        subprocess.run([*command, "-c", "-o", scratch / "out.o"], check=True)
+        best[name] = min(best[name], time.perf_counter() - start)
+    for name in KERNELS:
+        ours, peer = best[name], best["peer"]
         print(f"compiling {name:13}{ours:7.2f} s, {ours / peer:.2f} times the peer ({peer:.2f} s)")
 
 
