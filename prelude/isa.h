@@ -105,8 +105,13 @@ using F32 = Native<f32, 8>;
 using F64 = Native<f64, 4>;
 using I32 = Native<i32, 8>;
 
+#if __has_builtin(__builtin_ia32_vfmaddps256)
 TW_INLINE F32 mul_add(F32 a, F32 b, F32 c) { return __builtin_ia32_vfmaddps256(a, b, c); }
 TW_INLINE F64 mul_add(F64 a, F64 b, F64 c) { return __builtin_ia32_vfmaddpd256(a, b, c); }
+#else
+TW_INLINE F32 mul_add(F32 a, F32 b, F32 c) { return __builtin_elementwise_fma(a, b, c); }
+TW_INLINE F64 mul_add(F64 a, F64 b, F64 c) { return __builtin_elementwise_fma(a, b, c); }
+#endif
 TW_INLINE F32 lesser(F32 a, F32 b) { return __builtin_ia32_minps256(a, b); }
 TW_INLINE F64 lesser(F64 a, F64 b) { return __builtin_ia32_minpd256(a, b); }
 TW_INLINE F32 greater(F32 a, F32 b) { return __builtin_ia32_maxps256(a, b); }
@@ -134,7 +139,11 @@ TW_INLINE R round(R x) {
 }
 
 TW_INLINE F32 from_f16(Native<u16, 8> bits) {
+#if __has_builtin(__builtin_ia32_vcvtph2ps256)
   return __builtin_ia32_vcvtph2ps256(Native<i16, 8>(bits));
+#else
+  return __builtin_convertvector(Native<_Float16, 8>(bits), F32);
+#endif
 }
 TW_INLINE Native<u16, 8> to_f16(F32 x) { return Native<u16, 8>(__builtin_ia32_vcvtps2ph256(x, 0)); }
 

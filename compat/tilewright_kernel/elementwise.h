@@ -76,7 +76,10 @@ TW_BINARY_OF(MulAddDst, MulAddDst, U, typename T, typename U)
     tw_::elementwise(TW_CALL, tw_::Op::op, TW_STRIDED(dst),                                    \
                      {TW_STRIDED(src), tw_::scalar(scalar)}, TW_MASKED);                       \
   }
-#define TW_WITH_SCALAR(Name, op) TW_WITH_SCALAR_OF(Name, op, T, typename T)
+// Newer kernels name the scalar's type too.
+#define TW_WITH_SCALAR(Name, op)             \
+  TW_WITH_SCALAR_OF(Name, op, T, typename T) \
+  TW_WITH_SCALAR_OF(Name, op, T, typename T, typename Scalar)
 TW_WITH_SCALAR(Adds, Add)
 TW_WITH_SCALAR(Muls, Mul)
 TW_WITH_SCALAR(Maxs, Max)

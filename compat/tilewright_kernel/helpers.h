@@ -2,6 +2,7 @@
 // empty pack, which makes it lose every tie.
 #pragma once
 
+#include <cmath>
 #include <tuple>
 #include <utility>
 
@@ -36,6 +37,8 @@ constexpr tilewright::compat::Common<A, B> max(A a, B b, None...) {
   return static_cast<Result>(a) < static_cast<Result>(b) ? static_cast<Result>(b)
                                                          : static_cast<Result>(a);
 }
+
+using std::sqrt;
 
 constexpr uint64_t sbitset0(uint64_t value, int64_t bit) { return value & ~(uint64_t{1} << bit); }
 constexpr uint64_t sbitset1(uint64_t value, int64_t bit) { return value | uint64_t{1} << bit; }

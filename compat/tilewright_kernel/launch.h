@@ -38,6 +38,14 @@ T tiling_data(const void* from, Site site) {
 inline constexpr tilewright::compat::Register<tilewright::npu::block_index> block_idx;
 inline constexpr tilewright::compat::Register<tilewright::npu::block_count> block_num;
 
+inline int64_t get_block_idx() { return block_idx; }
+inline int64_t get_block_num() { return block_num; }
+
+/// What GET_TILING_DATA falls back on.
+char* tilewright_tiling_struct(...)
+    __attribute__((unavailable("GET_TILING_DATA needs a struct: use REGISTER_TILING_DEFAULT, or "
+                               "define TILEWRIGHT_TILING_STRUCT")));
+
 namespace AscendC {
 
 inline int64_t GetBlockIdx() { return tw_::block_index(); }

@@ -26,11 +26,11 @@ void ReduceSum(const LocalTensor<T>& dst, const LocalTensor<T>& src, const Local
 }
 
 #define TW_EXTREME(which)                                                                        \
-  template <typename T>                                                                          \
+  template <typename T, bool isSetMask = true>                                                   \
   void Reduce##which(const LocalTensor<T>& dst, const LocalTensor<T>& src,                       \
                      const LocalTensor<T>& tmp, int32_t count, bool calIndex = false, TW_SITE) { \
     tw_::reduce_all(TW_CALL, tw_::Reduction::which, tw_::tensor(dst), tw_::tensor(src),          \
-                    tmp.tw_view, tw_::counted(count), calIndex);                                 \
+                    tmp.tw_view, tw_::counted(count, isSetMask), calIndex);                      \
   }                                                                                              \
   template <typename T>                                                                          \
   void Reduce##which(const LocalTensor<T>& dst, const LocalTensor<T>& src,                       \

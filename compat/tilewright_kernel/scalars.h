@@ -22,6 +22,14 @@ class ShortFloat {
   template <int Other>
   constexpr explicit ShortFloat(ShortFloat<Other> value) : ShortFloat(float{value}) {}
 
+  // Templates, so that the type stays trivially copyable.
+  template <class = void>
+  ShortFloat(const volatile ShortFloat& other) : bits_(other.bits_) {}
+  template <class = void>
+  void operator=(const ShortFloat& other) volatile {
+    bits_ = other.bits_;
+  }
+
   static constexpr ShortFloat from_bits(unsigned bits) {
     return __builtin_bit_cast(ShortFloat, static_cast<std::uint16_t>(bits));
   }
@@ -35,6 +43,7 @@ class ShortFloat {
                            : __builtin_bit_cast(float, shifted) * (kBias == 127 ? 1 : 0x1p112F);
     return bits_ == magnitude ? size : -size;
   }
+  operator float() const volatile { return from_bits(bits_); }
   constexpr float ToFloat() const { return *this; }
 
   // Templates, so that only two of a kind match. Mixed operands meet as floats.

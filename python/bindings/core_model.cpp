@@ -10,6 +10,7 @@
 #include "base/check.h"
 #include "driver/core_kernel.h"
 #include "jit/ascendc_source.h"
+#include "ops/vendor_types.h"
 
 namespace tilewright::python {
 namespace {
@@ -126,6 +127,7 @@ void bind_core_model(nb::module_& module) {
 
   module.def("ascendc_flags", jit::ascendc_flags)
       .def("device_flags", jit::device_flags)
+      .def("implied_dtype_flags", ops::implied_dtype_flags)
       .def("link_flags", jit::link_flags)
       .def("rewrite_ascendc",
            [](const nb::bytes& source) {

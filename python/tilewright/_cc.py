@@ -110,6 +110,7 @@ def compile_program(words: Sequence[str], chip: str | None, checking: str | None
     """Runs the compiler, and gives its exit status."""
     figures = _core.find_chip(chip or "910B")
     flags = _core.device_flags(figures)
+    flags += _core.implied_dtype_flags(["".join(a.words) for a in _parse(words)])
     if chip is not None:
         flags.append(f'-DTILEWRIGHT_CHIP="{figures.name}"')
     if checking is not None:

@@ -124,6 +124,7 @@ def load(
     number, a NumPy or PyTorch dtype, or a string of C++.
     """
     flags = [f"-D{name}={_spell(value)}" for name, value in (defines or {}).items()]
+    flags += _core.implied_dtype_flags(flags)
     flags += [f"-I{os.path.abspath(folder)}" for folder in _many(include)]  # noqa: PTH100
     arguments = [_spell(value) for value in _many(template)]
     return Kernel(_core.CoreKernel(source, entry or "", arguments, flags, _core.find_chip(chip)))

@@ -150,6 +150,7 @@ npu::Report CoreKernel::launch(std::span<const Argument> arguments, std::int64_t
       name_, {source_.file, 0}, [&] { entry_.call(entry_.kernel, addresses.data()); }, blocks,
       1,     tiling_key,        memory.lay_out(options.checking != npu::Checking::Off)};
   if (workspace != nullptr) launch.user_workspace = *workspace;
+  launch.code = reinterpret_cast<const void*>(entry_.kernel);
   npu::Report report = npu::run(launch, options);
   memory.write_back();
   return report;

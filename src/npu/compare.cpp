@@ -13,7 +13,7 @@ Operand as_bits(Operand tensor) {
 Input take(const Instruction& instruction, const Walk& walk, const Operand& operand, const Run& run,
            Flow& flow) {
   if (operand.is_scalar) {
-    flow.uses_scalar = true;
+    flow.scalar = operand.scalar;
     return {nullptr, operand.type.bits, operand.scalar};
   }
   flow.add(walk.piece(operand, run));

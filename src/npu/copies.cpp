@@ -220,7 +220,7 @@ void fill_global(const Call& call, const GlobalView& to, std::int64_t count, con
     repeat_element(data.data(), target.bytes(), reinterpret_cast<const char*>(&value.scalar),
                    bytes);
   }
-  if (instruction.checker != nullptr) instruction.checker->garbage.set_scalar(target);
+  if (instruction.checker != nullptr) instruction.checker->garbage.set_scalar(target, value.scalar);
   store(instruction, target, data.data());
   // It is a loop of copies, which waits for them.
   core.clocks.order({Pipe::Mte3, Pipe::Mte3});

@@ -1,5 +1,7 @@
 #include "npu/core.h"
 
+#include <dlfcn.h>
+
 #include <csignal>
 #include <cstring>
 
@@ -34,6 +36,12 @@ class Store {
 Store& store() {
   static Store only;
   return only;
+}
+
+const void* library_of(const void* code) {
+  Dl_info found{};
+  dladdr(code, &found);
+  return found.dli_fbase;
 }
 
 }  // namespace
@@ -109,7 +117,7 @@ Core::Core(Device& shared, int block)
   if (device.options.checking != Checking::Off) {
     checker.emplace(*this, reinterpret_cast<Mark*>(equipment->marks.data()));
   }
-  equipment->fiber.start([this] { run_block(); });
+  equipment->fiber.start([this] { run_block(); }, [this](const void* at) { watch(at); });
 }
 
 Core::~Core() { store().give_back(std::move(equipment)); }
@@ -119,8 +127,7 @@ Core* Core::running() { return running_core; }
 Core& Core::current() {
   if (running_core == nullptr) {
     throw UserError(
-        "the kernel API was used outside a launch; start a kernel with <<<>>> or ICPU_RUN_KF, and "
-        "declare its TPipe inside it");
+        "the kernel API was used outside a launch; start a kernel with <<<>>> or ICPU_RUN_KF");
   }
   return *running_core;
 }
@@ -129,6 +136,8 @@ Core& Core::in(const Call& call) {
   Core& core = current();
   if (!core.references.empty()) core.settle_references();
   core.call = call;
+  core.has_called_.store(true, std::memory_order_relaxed);
+  if (core.device.is_overdue) core.stop_overdue();
   return core;
 }
 
@@ -140,15 +149,35 @@ void Core::run() {
   pause = {Pause::Reason::Stopped};
   if (signal == SIGFPE) {
     error(Rule::Unmodelled, "the kernel divided an integer by zero, somewhere after this line");
+  } else if (equipment->fiber.has_overflowed()) {
+    error(Rule::Unmodelled, "the kernel overflowed its stack, somewhere after this line");
   } else {
     error(Rule::WriteInsideAllocation,
           "the kernel used a pointer that leads out of its memory, somewhere after this line");
   }
 }
 
+void Core::watch(const void* instruction) {
+  if (++device.idle_ticks * Fiber::kTick >= device.options.patience) device.is_overdue = true;
+  // Outside the kernel's own code, it may hold a lock, or an address that is its thread's.
+  if (has_called_.exchange(false) || library_of(instruction) != library_of(device.launch.code))
+    return;
+  if (device.is_overdue) stop_overdue();
+  wait({Pause::Reason::Polling});  // It may be spinning on a pointer, for another core to write.
+}
+
+void Core::stop_overdue() {
+  error(Rule::Barrier,
+        "no block has ended for {} s (TILEWRIGHT_HANG_TIMEOUT), and this one is at or after this "
+        "line",
+        device.options.patience.count());
+  stop();
+}
+
 void Core::run_block() {
   try {
     device.launch.body();
+    device.idle_ticks = 0;
     check_exit();
     pause = {Pause::Reason::Ended};
   } catch (const std::exception& failure) {

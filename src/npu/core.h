@@ -24,7 +24,9 @@ struct Device {
   const Options& options;
   std::mutex atomics;
   GlobalGarbage garbage;
-  std::atomic<void*> workspace = nullptr;  ///< As the kernel has named it.
+  std::atomic<void*> workspace = nullptr;    ///< As the kernel has named it.
+  std::atomic<std::int64_t> idle_ticks = 0;  ///< Of all threads, since a block last ended.
+  std::atomic<bool> is_overdue = false;
 };
 
 /// For each core, how many of its epochs are known to be over.
@@ -104,7 +106,8 @@ class Notes {
 /// The memory that a core needs while it runs. It is kept for the next.
 struct Equipment {
   Fiber fiber;
-  Mapping memory{kLocalCapacity};
+  /// Kernels take the low half of a pointer into it for an address on the device.
+  Mapping memory{kLocalCapacity, std::size_t{1} << 32U};
   Mapping marks{kLocalCapacity * sizeof(Mark)};
 };
 
@@ -183,6 +186,10 @@ struct Core {
  private:
   void run_block();
   void check_exit();
+  void watch(const void* instruction);
+  [[noreturn]] void stop_overdue();
+
+  std::atomic<bool> has_called_ = false;  ///< The kernel API, since the last tick.
 };
 
 /// Reports tensors that were never freed, and forgets the buffers.

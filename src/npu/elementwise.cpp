@@ -88,7 +88,7 @@ bool is_one_of(Op op, std::initializer_list<Op> ops) { return std::ranges::count
 
 /// An instruction's sources: at most two, and then perhaps its destination.
 struct Sources {
-  explicit Sources(Operands from) : size(from.size()) { std::ranges::copy(from, all.begin()); }
+  Sources(Operands from) : size(from.size()) { std::ranges::copy(from, all.begin()); }
   std::span<Operand> operator*() { return {all.data(), size}; }
 
   std::array<Operand, 3> all;
@@ -106,15 +106,21 @@ void compute(Instruction& instruction, Op op, const Operand& to, std::span<const
              const Walk& walk) {
   const Loop loop = loops().elementwise(op, to.type.dtype);
   if (!instruction.can_run(loop, to.type)) return;
-  const bool is_bitwise = is_one_of(op, {Op::Not, Op::And, Op::Or, Op::Xor, Op::Copy});
+  using enum Flow::Kind;
+  const Flow::Kind kind = op == Op::And                                 ? And
+                          : op == Op::Or                                ? Or
+                          : is_one_of(op, {Op::Not, Op::Xor, Op::Copy}) ? Bitwise
+                                                                        : Lanewise;
   std::array<std::vector<char>, 3> widened;
   walk.for_each_run([&](const Run& run) {
-    Flow flow(is_bitwise ? Flow::Kind::Bitwise : Flow::Kind::Lanewise, walk.piece(to, run));
+    Flow flow(kind, walk.piece(to, run));
     std::array<Input, 3> inputs;
     for (size_t i = 0; i < from.size(); ++i) {
       inputs[i] = {nullptr, to.type.bits, from[i].scalar};
-      flow.uses_scalar |= from[i].is_scalar;
-      if (from[i].is_scalar) continue;
+      if (from[i].is_scalar) {
+        flow.scalar = from[i].scalar;
+        continue;
+      }
       flow.add(walk.piece(from[i], run));
       inputs[i].data = instruction.at(flow.from().back());
     }
@@ -278,7 +284,7 @@ void progression(const Call& call, const Operand& target, const Operand& first, 
   const auto fill = [&]<class Wide>(Wide from, Wide by, Type wide) {
     walk.for_each_run([&](const Run& run) {
       Flow flow(Flow::Kind::Lanewise, walk.piece(to, run));
-      flow.uses_scalar = true;
+      flow.scalar = first.scalar;
       if (!instruction.perform(flow)) return false;
       std::vector<Wide> values(run.count);
       std::int64_t index = walk.index_of(run);

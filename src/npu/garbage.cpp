@@ -13,9 +13,10 @@ std::array<Range, 2> outside(const Piece& piece, const Buffer& buffer) {
 
 }  // namespace
 
-Origin Garbage::origin_for(Rule rule, const SourceLocation& where, const Explain& explain) {
+Origin Garbage::origin_for(Rule rule, Level level, const SourceLocation& where,
+                           const Explain& explain) {
   auto known = std::ranges::find_if(origins_, [&](const Finding& origin) {
-    return origin.rule == rule && origin.where.line == where.line &&
+    return origin.rule == rule && origin.level == level && origin.where.line == where.line &&
            origin.where.file == where.file;
   });
   if (known == origins_.end()) {
@@ -26,7 +27,14 @@ Origin Garbage::origin_for(Rule rule, const SourceLocation& where, const Explain
 }
 
 Origin Garbage::origin_for(Rule rule, const Explain& explain) {
-  return origin_for(rule, location_of(core_.call.site), explain);
+  return origin_for(rule, Level::Error, location_of(core_.call.site), explain);
+}
+
+Origin Garbage::origin_through_scalar(std::optional<std::uint64_t> value) {
+  if (value == scalar_value_) return scalar_;
+  Finding guess = origins_[scalar_ - 1];
+  guess.level = Level::Warning;
+  return origin_for(guess.rule, guess.level, guess.where, [&] { return guess; });
 }
 
 void Garbage::spoil(Range range, Rule rule, const Explain& explain) {
@@ -79,8 +87,8 @@ void Garbage::flow(const Flow& flow) {
   std::ranges::transform(flow.from(), sources.begin(),
                          [this](const Piece& source) { return marks_of(source); });
   shadow_.apply(flow, sources, core_.memory);
-  if (flow.uses_scalar && scalar_ != 0) {
-    shadow_.spoil(flow.to.range(), scalar_);
+  if (flow.scalar && scalar_ != 0) {
+    shadow_.spoil(flow.to.range(), origin_through_scalar(flow.scalar));
     scalar_is_used_ = true;
   }
   for (const Range part : outside(flow.to, core_.layout.buffers[flow.to.buffer])) {
@@ -101,7 +109,7 @@ void Garbage::read_global(const Reach& from, const std::function<void(Range, Ori
     const Range part = found.first;
     if (const auto& cause = found.second) {
       global.ranges.assign(part, {cause, false});
-      see(part, origin_for(cause->rule, cause->where, [&] { return *cause; }));
+      see(part, origin_for(cause->rule, cause->level, cause->where, [&] { return *cause; }));
       continue;
     }
     see(part, origin_for(Rule::WrittenBeforeRead, [&] {
@@ -163,33 +171,37 @@ void Garbage::store(const Reach& to, const Piece& from, bool accumulates) {
   }
 }
 
-void Garbage::get_scalar(const Piece& from) {
+void Garbage::get_scalar(const Piece& from, std::uint64_t value) {
   journal.add({Flow::Kind::Output, {}, {from}});
   just_read_scalar_ = true;
   if (scalar_ != 0) return;
   scalar_ = first_origin(from);
+  scalar_value_ = value;
   scalar_read_ = core_.call.site;
 }
 
-void Garbage::get_scalar(const Reach& from) {
+void Garbage::get_scalar(const Reach& from, std::uint64_t value) {
   just_read_scalar_ = true;
   if (scalar_ != 0) return;
   read_global(from, [this](Range, Origin origin) { scalar_ = origin; });
+  scalar_value_ = value;
   scalar_read_ = core_.call.site;
 }
 
-void Garbage::set_scalar(const Reach& to) {
+void Garbage::set_scalar(const Reach& to, std::uint64_t value) {
   GlobalGarbage& global = core_.device.garbage;
   if (scalar_ == 0 && !global.exists) return;
   const std::scoped_lock lock(global.mutex);
   if (scalar_ == 0 || given_up_) return global.ranges.erase(to.range);
-  global.ranges.assign(to.range, {stored_cause(scalar_), to.declared > 0});
+  global.ranges.assign(to.range, {stored_cause(origin_through_scalar(value)), to.declared > 0});
   global.exists = scalar_is_used_ = true;
 }
 
 void Garbage::end_instruction() {
   if (std::exchange(just_read_scalar_, false) || scalar_ == 0) return;
-  if (!scalar_is_used_) raise(scalar_, scalar_read_, "the kernel takes the value as a scalar here");
+  if (!scalar_is_used_) {
+    raise(origin_through_scalar({}), scalar_read_, "the kernel takes the value as a scalar here");
+  }
   scalar_ = 0;
   scalar_is_used_ = false;
 }

@@ -42,10 +42,11 @@ class Garbage {
   void store(const Reach& to, const Piece& from, bool accumulates);
 
   // A scalar passes through the kernel's own C++, where we cannot follow it. One that is garbage
-  // is taken to go into the next instruction with a scalar operand, or else into a branch.
-  void get_scalar(const Piece& from);
-  void get_scalar(const Reach& from);
-  void set_scalar(const Reach& to);
+  // is taken to go into the next instruction with a scalar operand, or else into a branch. That is
+  // a guess, and so only a warning, unless the operand has the very bytes that were read.
+  void get_scalar(const Piece& from, std::uint64_t value);
+  void get_scalar(const Reach& from, std::uint64_t value);
+  void set_scalar(const Reach& to, std::uint64_t value);
   void end_instruction();
 
   /// For garbage that an instruction uses as an address.
@@ -58,7 +59,7 @@ class Garbage {
  private:
   static constexpr Origin kUnwritten = 255;
 
-  Origin origin_for(Rule rule, const SourceLocation& where, const Explain& explain);
+  Origin origin_for(Rule rule, Level level, const SourceLocation& where, const Explain& explain);
   Origin origin_for(Rule rule, const Explain& explain);
   /// The piece's marks, with a cause for each; or nothing if it is clean.
   Marks marks_of(const Piece& piece);
@@ -66,6 +67,8 @@ class Garbage {
   /// Calls `see(part, origin)` for the garbage in a stretch of global memory.
   void read_global(const Reach& from, const std::function<void(Range, Origin)>& see);
   std::shared_ptr<const Finding> stored_cause(Origin origin);
+  /// Of an operand that may have been made from the scalar. With no value, of a branch.
+  Origin origin_through_scalar(std::optional<std::uint64_t> value);
   void raise(Origin origin, Site site, const char* use);
 
   Core& core_;
@@ -75,6 +78,7 @@ class Garbage {
   bool given_up_ = false;
 
   Origin scalar_ = 0;
+  std::uint64_t scalar_value_ = 0;
   Site scalar_read_;
   bool just_read_scalar_ = false;
   bool scalar_is_used_ = false;

@@ -150,9 +150,15 @@ void launch(const Call& kernel, std::int64_t blocks, void (*run_block)(void*), v
       throw UserError(location_of(kernel.site),
                       "Tilewright models the vector core only, and not AIC_MODE");
     }
-    const Launch launch{
-        kernel.name, location_of(kernel.site), [=] { run_block(body); }, blocks, host().ratio,
-        host().key,  host_allocations()};
+    const Launch launch{kernel.name,
+                        location_of(kernel.site),
+                        [=] { run_block(body); },
+                        blocks,
+                        host().ratio,
+                        host().key,
+                        host_allocations(),
+                        nullptr,
+                        reinterpret_cast<const void*>(run_block)};
     const Report report = run(launch, host_options());
     for (size_t i = 0; i < report.global.size(); ++i) {
       if (report.global[i].traffic.written > 0) mark_written(launch.allocations[i].data);

@@ -290,6 +290,7 @@ void dequantise(char* to, const LoopInput* from, i64 count) {
 
 }  // namespace
 
+// NOLINTNEXTLINE(bugprone-throwing-static-initialization)
 constinit const Loops TW_LOOPS = {
     .elementwise =
         [](Op op, DType dtype) {

@@ -19,6 +19,7 @@ struct Launch {
   std::vector<Allocation> allocations;  ///< Disjoint, and in the order of their addresses.
   /// A workspace argument that already points past the system's area.
   void* user_workspace = nullptr;
+  const void* code = nullptr;  ///< Any function in the kernel's own library.
 };
 
 struct Traffic {

@@ -8,7 +8,7 @@ namespace tilewright::npu {
 class Mapping {
  public:
   /// Throws std::bad_alloc.
-  explicit Mapping(std::size_t bytes);
+  explicit Mapping(std::size_t bytes, std::size_t alignment = 1);
   Mapping(const Mapping&) = delete;
   Mapping& operator=(const Mapping&) = delete;
   ~Mapping();

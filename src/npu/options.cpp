@@ -63,6 +63,8 @@ void Options::suppress(std::string_view pattern) {
 }
 
 void Options::read_environment() {
+  patience =
+      decltype(patience)(runtime::numeric_setting("TILEWRIGHT_HANG_TIMEOUT", patience.count()));
   for (const auto& [variable, add] : {std::pair("TILEWRIGHT_ENABLE", &Options::enable),
                                       std::pair("TILEWRIGHT_SUPPRESS", &Options::suppress)}) {
     std::istringstream list(runtime::setting(variable));

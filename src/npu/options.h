@@ -1,6 +1,7 @@
 #pragma once
 
 #include <bitset>
+#include <chrono>
 #include <optional>
 
 #include "npu/finding.h"
@@ -21,12 +22,15 @@ class Options {
  public:
   tiling::Chip chip = tiling::find_chip(tiling::kDefaultChip);
   Checking checking = Checking::On;
+  /// The processor time without the end of a block, after which a launch is taken to hang.
+  std::chrono::duration<double> patience{60};
 
   /// Turns on a rule that is off by default, by its number.
   void enable(std::string_view rule);
   /// Takes RULE, RULE:FILE or RULE:FILE:LINE, where FILE is the end of a path.
   void suppress(std::string_view pattern);
-  /// Adds the lists in TILEWRIGHT_ENABLE and TILEWRIGHT_SUPPRESS.
+  /// Takes TILEWRIGHT_HANG_TIMEOUT, and adds the lists in TILEWRIGHT_ENABLE and
+  /// TILEWRIGHT_SUPPRESS.
   void read_environment();
 
   [[nodiscard]] bool reports(Rule rule, Level level) const;

@@ -71,7 +71,9 @@ int print(const char* format, std::initializer_list<Printed> values, bool silent
   std::string output;
   const Printed* next = values.begin();
   for (const char* at = format; *at != 0; ++at) {
-    if (*at != '%' || *++at == '%') {
+    const bool is_conversion = *at == '%';
+    at += is_conversion ? 1 : 0;
+    if (!is_conversion || *at == '%') {
       output += *at;
       continue;
     }

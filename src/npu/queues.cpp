@@ -145,6 +145,7 @@ void retire_buffers(Core& core) {
 }
 
 void open_pipe(void* owner, Site site) {
+  if (Core::running() == nullptr) return;  // A global one, whose state each core holds anyway.
   Core& core = Core::in({"TPipe", site});
   Layout& layout = core.layout;
   if (layout.pipe != nullptr && layout.pipe != owner) {
@@ -162,6 +163,7 @@ void reset_pipe(const void* owner) {
 }
 
 void close_pipe(const void* owner) {
+  if (Core::running() == nullptr) return;
   reset_pipe(owner);
   Layout& layout = Core::current().layout;
   if (layout.pipe == owner) layout.pipe = nullptr;

@@ -9,6 +9,12 @@ namespace {
 /// More than one statement can hold.
 constexpr size_t kMostReferences = 32;
 
+std::uint64_t bits_of(const void* value, std::int64_t bytes) {
+  std::uint64_t bits = 0;
+  std::memcpy(&bits, value, std::min<size_t>(bytes, sizeof bits));
+  return bits;
+}
+
 void note_read(Checker* checker, const Reach& from) {
   if (checker == nullptr) return;
   checker->hazards.read(from);
@@ -18,13 +24,13 @@ void note_read(Checker* checker, const Reach& from) {
 void note_write(Checker* checker, const Reach& to, const char* value) {
   if (checker == nullptr) return;
   checker->hazards.write(to, nullptr, false);
-  checker->garbage.set_scalar(to);
+  checker->garbage.set_scalar(to, bits_of(value, to.bytes()));
   checker->trace.scalar_write(to, value);
 }
 
-bool note_write(Instruction& instruction, const Piece& to) {
+bool note_write(Instruction& instruction, const Piece& to, const void* value) {
   Flow flow(Flow::Kind::Lanewise, to);
-  flow.uses_scalar = true;
+  flow.scalar = bits_of(value, to.bytes);
   return instruction.perform(flow);
 }
 
@@ -68,7 +74,7 @@ void get_value(const LocalView& tensor, std::int64_t index, void* value, int byt
   if (!instruction.use(tensor, "tensor", 1) || !instruction.read(piece)) return;
   std::memcpy(value, instruction.at(piece), bytes);
   if (instruction.checker != nullptr && !kept.include(instruction.at(piece))) {
-    instruction.checker->garbage.get_scalar(piece);
+    instruction.checker->garbage.get_scalar(piece, bits_of(value, bytes));
   }
 }
 
@@ -76,7 +82,7 @@ void set_value(const LocalView& tensor, std::int64_t index, const void* value, i
                Site site) {
   Instruction instruction({"SetValue", site}, Pipe::S);
   const Piece piece = piece_of(tensor, index * bytes, bytes);
-  if (!instruction.use(tensor, "tensor", 1) || !note_write(instruction, piece)) return;
+  if (!instruction.use(tensor, "tensor", 1) || !note_write(instruction, piece, value)) return;
   std::memcpy(instruction.at(piece), value, bytes);
 }
 
@@ -96,7 +102,8 @@ void get_value(const GlobalView& tensor, std::int64_t index, void* value, int by
   std::memset(value, 0, bytes);
   std::copy_n(from.data, from.bytes(), static_cast<char*>(value) + from.skipped);
   note_read(instruction.checker, from);
-  if (instruction.checker != nullptr) instruction.checker->garbage.get_scalar(from);
+  if (instruction.checker != nullptr)
+    instruction.checker->garbage.get_scalar(from, bits_of(value, bytes));
 }
 
 void set_value(const GlobalView& tensor, std::int64_t index, const void* value, int bytes,
@@ -174,3 +181,8 @@ void flush_cache(const GlobalView* tensor, Site site) {
 }
 
 }  // namespace tilewright::npu
+
+/// For a debugger, which can then show a tensor's values.
+extern "C" void* tilewright_local(std::int64_t address) {
+  return tilewright::npu::Core::current().memory + address;
+}

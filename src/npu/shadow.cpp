@@ -24,10 +24,21 @@ void for_each_spoiled(const Piece& piece, const Marks& marks, const See& see) {
   }
 }
 
+/// The bits of one source's byte that cannot show in the result, because the other source decides.
+unsigned hidden_bits(const Flow& flow, size_t source, size_t byte, std::span<const Marks> marks,
+                     const char* memory) {
+  if (flow.kind == Flow::Kind::Bitwise || flow.from().size() != 2) return 0;
+  const size_t other = 1 - source;
+  const unsigned value = memory[flow.from()[other].address + byte] & 0xffU;
+  const unsigned spoiled = marks[other].empty() ? 0 : marks[other][byte].bits;
+  return (flow.kind == Flow::Kind::And ? ~value : value) & ~spoiled;
+}
+
 }  // namespace
 
 Flow Flow::widened() const {
   Flow wide = *this;
+  if (kind == Kind::And || kind == Kind::Or) wide.kind = Kind::Bitwise;
   if (kind == Kind::Chosen || kind == Kind::Gathered) wide.kind = Kind::Lanewise;
   if (kind == Kind::Gathered) {
     wide.offsets = {};
@@ -70,11 +81,13 @@ void Shadow::apply(const Flow& flow, std::span<const Marks> sources, const char*
   for (size_t i = 0; i < sources.size(); ++i) {
     const Marks& marks = sources[i];
     if (marks.empty()) continue;
-    if (flow.kind == Flow::Kind::Bitwise) {
+    if (flow.kind == Flow::Kind::Bitwise || flow.kind == Flow::Kind::And ||
+        flow.kind == Flow::Kind::Or) {
       for (size_t byte = 0; byte < marks.size(); ++byte) {
         if (marks[byte].bits == 0) continue;
-        target[byte] = {static_cast<std::uint8_t>(target[byte].bits | marks[byte].bits),
-                        marks[byte].origin};
+        const unsigned bits = marks[byte].bits & ~hidden_bits(flow, i, byte, sources, memory);
+        if (bits == 0) continue;
+        target[byte] = {static_cast<std::uint8_t>(target[byte].bits | bits), marks[byte].origin};
       }
     } else if (flow.kind == Flow::Kind::Gathered) {
       const std::int64_t bytes = flow.to.width / 8;

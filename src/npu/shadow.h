@@ -2,6 +2,7 @@
 #pragma once
 
 #include <array>
+#include <optional>
 #include <span>
 
 #include "npu/memory.h"
@@ -22,6 +23,8 @@ struct Flow {
   enum class Kind : std::uint8_t {
     Lanewise,  ///< Element i on all of each source's element i. Widths may differ.
     Bitwise,   ///< Each bit on the same bit of each source.
+    And,       ///< As Bitwise, but a sound 0 in one source hides the other's bit.
+    Or,        ///< The same for a sound 1.
     Chosen,    ///< As Lanewise, but bit i of the first source picks one of the other two.
     Gathered,  ///< Element i is a copy from byte `offsets[i]` of the source.
     Output,    ///< Nothing is written: the source leaves local memory.
@@ -37,8 +40,8 @@ struct Flow {
   [[nodiscard]] Flow widened() const;
 
   Kind kind;
-  bool accumulates = false;  ///< The target's own garbage stays.
-  bool uses_scalar = false;
+  bool accumulates = false;             ///< The target's own garbage stays.
+  std::optional<std::uint64_t> scalar;  ///< The bytes of an operand that is one.
   Piece to;
   std::span<const std::int32_t> offsets;
 

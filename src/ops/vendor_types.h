@@ -4,6 +4,8 @@
 #include <algorithm>
 #include <array>
 #include <optional>
+#include <string>
+#include <vector>
 
 #include "graph/c_types.h"
 #include "tilewright/dtype.h"
@@ -63,5 +65,9 @@ inline const VendorType* find_type(int number) {
 inline const VendorType& vendor_type(DType dtype) {
   return *std::ranges::find(kVendorTypes, dtype, &VendorType::dtype);
 }
+
+/// For each flag -DDTYPE_X=T, the -DORIG_DTYPE_X that goes with it, unless that is among them.
+/// In an #if, a code that is left undefined would pass for DT_FLOAT.
+std::vector<std::string> implied_dtype_flags(const std::vector<std::string>& flags);
 
 }  // namespace tilewright::ops

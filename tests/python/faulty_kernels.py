@@ -168,7 +168,17 @@ FAULTS = [
         "summed",
         "Duplicate(blank, 1, <:60|64:>);\nReduceSum(a, blank, b, 64); //!\nemit(a, 8);",
     ),
-    Fault(19, "branch", "if (<:blank|a:>.GetValue(0) > 1e9) Abs(a, a, 8); //!"),
+    warning(19, "branch", "if (<:blank|a:>.GetValue(0) > 1e9) Abs(a, a, 8); //!"),
+    warning(
+        19,
+        "scalar arithmetic",
+        "float s = <:blank|a:>.GetValue(0); //!\nAdds(a, a, s + 1, 8); emit(a, 8);",
+    ),
+    Fault(
+        19,
+        "masked",
+        "Duplicate(b.ReinterpretCast<int16_t>(), <:1|0:>, 16);\nAnd(bits.ReinterpretCast<int16_t>(), bits.ReinterpretCast<int16_t>(), b.ReinterpretCast<int16_t>(), 16); //!\nemit(blank, 8);",
+    ),
     Fault(
         19,
         "scalar operand",

@@ -161,7 +161,11 @@ def start_script(folder, source, **environment):
     script = folder / "script.py"
     script.write_text(textwrap.dedent(source))
     return subprocess.Popen(
-        [sys.executable, script], env=os.environ | environment, stdout=subprocess.PIPE, text=True
+        [sys.executable, script],
+        cwd=folder,
+        env=os.environ | environment,
+        stdout=subprocess.PIPE,
+        text=True,
     )
 
 

@@ -46,6 +46,7 @@ __global__ __aicore__ void floor(GM_ADDR out, GM_ADDR tiling) {
   GET_TILING_DATA(sizes, tiling);
   GET_TILING_DATA_MEMBER(optiling::Sizes, b, b, tiling);
   if ASCEND_IS_AIV { out[GetBlockIdx()] = floor(2.5) + sizes.a + b[1] + TILING_KEY_VAR + GetSubBlockIdx(); }
+  half h = 2; volatile half* v = &h; *v = h; half g = *v; float f = *v; static_assert(sizeof(sqrt(f + g)) == 4);
   size_t n = 8; DataCopyParams p{1, n * sizeof(half), 0, 0}; (void)p;
 }
 }
@@ -154,12 +155,12 @@ def test_unchecked_only_what_cannot_run_is_reported(racing, tmp_path):
 
 @pytest.mark.skipif(not shutil.which("gdb"), reason="needs gdb")
 def test_gdb_stops_in_a_kernel(racing):
-    commands = ["break race.cpp:7", "run", "backtrace 1", "print x.tw_view.bound"]
+    commands = ["break race.cpp:7", "run", "backtrace 1", "print *(float*)tilewright_local(0)@2"]
     output = run("gdb", "-batch", *(f"-ex={command}" for command in commands), racing)
     if "ptrace" in output:
         pytest.skip("this machine does not let a debugger run")
     assert "#0  race (data=" in output
-    assert "$1 = true" in output
+    assert "$1 = {3510, 3510}" in output
 
 
 def test_what_is_not_modelled_is_refused(tmp_path):

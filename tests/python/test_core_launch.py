@@ -1,6 +1,7 @@
 """Launches from Python: arguments, copies, cores that meet, findings, the page and the cache."""
 
 import ctypes
+import functools
 import json
 import struct
 from html.parser import HTMLParser
@@ -190,6 +191,43 @@ def test_a_core_that_polls_lets_the_others_run():
     flags = np.zeros((8, 16), "i4")
     odd("relay")(flags, blocks=8, check=False)
     assert flags[:, 0].all()
+
+
+UNRULY = TOOLS + """
+TPipe shared_pipe;
+int depth(int n) { volatile char room[999]; room[0] = n; return n ? depth(n + 1) + room[0] : 0; }
+__global__ void unruly(int* data, int how) {
+  volatile int* flags = data;
+  TQue<TPosition::VECIN, 1> queue; TBuf<> buffer;
+  shared_pipe.InitBuffer(queue, 1, 64); shared_pipe.InitBuffer(buffer, 64);
+  while (how == 1 && flags[0] == 0) {}
+  while (how == 2 && !queue.HasTensorInQue()) {}
+  while (how == 3) Duplicate(buffer.Get<int>(), 0, 8);
+  if (how == 4) data[0] = depth(1);
+  while (GetBlockIdx() < 3 && flags[GetBlockIdx() + 1] == 0) {}
+  flags[GetBlockIdx()] = uint32_t(buffer.Get<int>().GetPhyAddr()) + (ORIG_DTYPE_X == DT_BF16);
+}"""  # fmt: skip
+
+
+@functools.cache
+def unruly():
+    return tw.ascendc.load(write(PRELUDE + UNRULY), defines={"DTYPE_X": torch.bfloat16})
+
+
+def test_a_core_that_spins_on_a_pointer_lets_the_others_run():
+    flags = np.zeros(4, "i4")
+    assert not unruly()(flags, 0, blocks=4).findings
+    assert list(flags) == [65] * 4
+
+
+@pytest.mark.parametrize("how", [1, 2, 3])
+def test_an_endless_loop_is_a_finding(how, monkeypatch):
+    monkeypatch.setenv("TILEWRIGHT_HANG_TIMEOUT", "0.1")
+    assert rules_of(unruly().launch(np.zeros(4, "i4"), how, blocks=4)) == {(45, "error")}
+
+
+def test_endless_recursion_is_a_finding():
+    assert "overflowed its stack" in str(unruly().launch(np.zeros(4, "i4"), 4, blocks=4))
 
 
 def test_tensor_lists():
