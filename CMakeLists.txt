@@ -4,6 +4,7 @@ project(tilewright VERSION 0.1.0 LANGUAGES CXX)
 option(TILEWRIGHT_PYTHON "Build the Python extension" OFF)
 option(TILEWRIGHT_TESTS "Build the C++ tests" OFF)
 option(TILEWRIGHT_WERROR "Treat warnings as errors" OFF)
+option(TILEWRIGHT_SANITIZE "Build with ASan and UBSan" OFF)
 
 set(CMAKE_CXX_STANDARD 20)
 set(CMAKE_CXX_STANDARD_REQUIRED ON)
@@ -15,6 +16,11 @@ if(NOT CMAKE_BUILD_TYPE)
 endif()
 
 set(TILEWRIGHT_WARNINGS -Wall -Wextra $<$<BOOL:${TILEWRIGHT_WERROR}>:-Werror>)
+
+if(TILEWRIGHT_SANITIZE)
+  add_compile_options(-fsanitize=address,undefined -fno-sanitize-recover=all)
+  add_link_options(-fsanitize=address,undefined)
+endif()
 
 find_package(OpenMP REQUIRED COMPONENTS CXX)
 
@@ -53,19 +59,22 @@ add_library(tilewright::ascendc ALIAS ascendc)
 target_link_libraries(ascendc INTERFACE tilewright)
 target_include_directories(ascendc SYSTEM INTERFACE
   "$<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/compat;${TILEWRIGHT_ALIASES}>"
-  "$<INSTALL_INTERFACE:include/tilewright/compat>")
+  "$<INSTALL_INTERFACE:include/tilewright/compat>" "$<INSTALL_INTERFACE:include/tilewright/aliases>")
 target_compile_options(ascendc INTERFACE
   -fno-strict-aliasing -ffp-contract=off -fwrapv -Wno-unknown-pragmas -Wno-narrowing)
 target_compile_definitions(ascendc INTERFACE ASCENDC_CPU_DEBUG=1 __CCE_KT_TEST__=1)
 
-# The library finds the prelude at ../include/tilewright/prelude, in the build tree as when installed.
+# The library finds headers in ../include/tilewright, in the build tree as when installed.
 set_target_properties(tilewright PROPERTIES LIBRARY_OUTPUT_DIRECTORY "${PROJECT_BINARY_DIR}/lib")
-file(MAKE_DIRECTORY "${PROJECT_BINARY_DIR}/include/tilewright")
-file(CREATE_LINK "${PROJECT_SOURCE_DIR}/prelude" "${PROJECT_BINARY_DIR}/include/tilewright/prelude" SYMBOLIC)
+file(GLOB headers include/tilewright/* prelude compat)
+foreach(path IN LISTS headers)
+  cmake_path(GET path FILENAME name)
+  file(CREATE_LINK "${path}" "${PROJECT_BINARY_DIR}/include/tilewright/${name}" SYMBOLIC)
+endforeach()
 
 install(TARGETS tilewright ascendc EXPORT tilewright LIBRARY DESTINATION lib)
 install(DIRECTORY include/tilewright/ prelude compat DESTINATION include/tilewright FILES_MATCHING PATTERN "*.h")
-install(DIRECTORY "${TILEWRIGHT_ALIASES}/" DESTINATION include/tilewright/compat)
+install(DIRECTORY "${TILEWRIGHT_ALIASES}" DESTINATION include/tilewright)
 install(EXPORT tilewright NAMESPACE tilewright:: FILE tilewrightConfig.cmake DESTINATION lib/cmake/tilewright)
 include(CMakePackageConfigHelpers)
 write_basic_package_version_file(tilewrightConfigVersion.cmake COMPATIBILITY AnyNewerVersion)

@@ -6,7 +6,7 @@ export PATH := $(CURDIR)/$(BIN):$(PATH)
 CPP_FILES := $(shell find include src prelude compat python/bindings tests examples -name '*.cpp' -o -name '*.h')
 CMAKE_FILES := CMakeLists.txt compat/aliases.cmake python/bindings/CMakeLists.txt tests/cpp/CMakeLists.txt
 
-.PHONY: demo build test bench lint format clean
+.PHONY: demo build test sanitize bench lint format clean
 
 demo: build
 	$(BIN)/python examples/demo.py
@@ -19,10 +19,16 @@ test: build .venv/test.group
 	$(BIN)/ctest --test-dir build --output-on-failure --no-tests=error -j 2
 	$(BIN)/pytest -n 2
 
+sanitize: .venv/build.group
+	$(BIN)/cmake -S . -B build/sanitize -G Ninja -DCMAKE_BUILD_TYPE=None -DTILEWRIGHT_SANITIZE=ON -DTILEWRIGHT_TESTS=ON
+	$(BIN)/cmake --build build/sanitize --target tilewright_tests
+	$(BIN)/ctest --test-dir build/sanitize --output-on-failure --no-tests=error -j 2
+
 bench: build .venv/bench.group
 	$(BIN)/python bench/run.py
 	$(BIN)/python bench/tiled.py
 	$(BIN)/python bench/ascendc.py
+	$(BIN)/python bench/aclnn.py
 
 lint: build .venv/lint.group
 	$(BIN)/cmake -DTILEWRIGHT_TESTS=ON build > /dev/null

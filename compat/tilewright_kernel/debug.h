@@ -11,24 +11,6 @@ constexpr bool kIsSilent = true;
 constexpr bool kIsSilent = false;
 #endif
 
-template <class T>
-Printed printed(T value) {
-  using Kind = Printed::Kind;
-  if constexpr (std::is_convertible_v<T, const char*>) {
-    const char* const text = value;
-    return {Kind::Text, reinterpret_cast<std::uintptr_t>(text), 8, 0, text};
-  } else if constexpr (std::is_pointer_v<T>) {
-    return {Kind::Pointer, reinterpret_cast<std::uintptr_t>(value)};
-  } else if constexpr (type_of<T>().dtype >= DType::Float16) {
-    return {Kind::Real, 0, 8, static_cast<double>(value)};
-  } else {
-    const auto integer = static_cast<std::int64_t>(value);
-    return {std::is_unsigned_v<T> ? Kind::Unsigned : Kind::Signed,
-            static_cast<std::uint64_t>(integer), std::is_class_v<T> ? 8 : int{sizeof(T)},
-            static_cast<double>(integer)};
-  }
-}
-
 /// Takes an assertion's arguments: its condition, and perhaps a message.
 template <class Condition, class... Message>
 bool holds(const Condition& condition, const char* format = "", Message... values) {

@@ -5,6 +5,7 @@
 
 #include "tilewright/npu/entry.h"
 #include "tilewright_kernel/bridge.h"
+#include "tilewright_kernel/tilings.h"
 
 namespace tilewright::compat {
 
@@ -44,3 +45,5 @@ Entry entry_for(void (*kernel)(Parameters...)) {
 }
 
 }  // namespace tilewright::compat
+
+static_assert(true, "The loader's declarations go here.");

@@ -1,15 +1,13 @@
-// result = base ** exponent, with broadcasting. The three dtypes are independent: each is one of
-// float, half, bfloat16_t, int32_t, int16_t, int8_t and uint8_t. An integer result is computed in
-// integers, so it is exact and wraps; any other is computed in float.
-#include "kernel_operator.h"
+// The kernel of the power operator, launched by hand. Here either operand may be a scalar.
+#include "../operators/power/op_kernel/power.h"
+
 #include "split.h"
 
-using namespace AscendC;
+using namespace power_op;
 
 constexpr int kMaxRank = 10;
 
-/// Strides count elements, and are 0 along an axis that is broadcast. Along the last they are 0 or
-/// 1. An operand that is a scalar has no tensor, and its value is here.
+/// An operand that is a scalar has no tensor, and its value is here.
 struct PowerOperand {
   uint64_t strides[kMaxRank];
   uint32_t isScalar;
@@ -24,142 +22,37 @@ struct PowerTiling {
   PowerOperand exponent;
 };
 
-constexpr int32_t kTile = 2048;
-constexpr uint32_t kTileBytes = kTile * sizeof(float);
-
-template <typename T>
-constexpr bool kIsInteger = Std::is_integral_v<T>;
-
-/// The chip casts 8-bit integers only to half, and 16-bit ones to no other integer.
-template <typename Wide, typename T>
-__aicore__ inline void Widen(const LocalTensor<Wide>& to, const LocalTensor<T>& from,
-                             TBuf<>& scratch, int32_t count) {
-  if constexpr (Std::is_same_v<T, Wide>) {
-    Muls(to, from, Wide(1), count);
-  } else if constexpr (sizeof(T) == 1) {
-    Cast(scratch.Get<half>(), from, RoundMode::CAST_NONE, count);
-    Cast(to, scratch.Get<half>(), kIsInteger<Wide> ? RoundMode::CAST_RINT : RoundMode::CAST_NONE,
-         count);
-  } else if constexpr (kIsInteger<Wide>) {
-    Cast(scratch.Get<float>(), from, RoundMode::CAST_NONE, count);
-    Cast(to, scratch.Get<float>(), RoundMode::CAST_RINT, count);
-  } else {
-    Cast(to, from, RoundMode::CAST_NONE, count);
-  }
-}
-
-/// This overwrites `from`.
 template <typename T, typename Wide>
-__aicore__ inline void Narrow(const LocalTensor<T>& to, const LocalTensor<Wide>& from,
-                              TBuf<>& scratch, int32_t count) {
-  if constexpr (Std::is_same_v<T, Wide>) {
-    Muls(to, from, Wide(1), count);
-  } else if constexpr (!kIsInteger<T>) {
-    Cast(to, from, RoundMode::CAST_RINT, count);
-  } else {
-    // Casts saturate, so first we keep only the low bits, extended as T extends them.
-    using Extended = Std::conditional_t<Std::is_signed_v<T>, int32_t, uint32_t>;
-    constexpr int kDropped = 32 - 8 * sizeof(T);
-    const auto bits = from.template ReinterpretCast<uint32_t>();
-    const auto extended = from.template ReinterpretCast<Extended>();
-    ShiftLeft(bits, bits, kDropped, count);
-    ShiftRight(extended, extended, kDropped, count);
-    if constexpr (sizeof(T) == 2) {
-      Cast(to, from, RoundMode::CAST_NONE, count);
-    } else {
-      SetDeqScale(half(1));
-      Cast(scratch.Get<half>(), from, RoundMode::CAST_NONE, count);
-      Cast(to, scratch.Get<half>(), RoundMode::CAST_NONE, count);
-    }
-  }
-}
-
-/// Brings pieces of one operand into local memory, in the type of the computation.
-template <typename T, typename Wide>
-class Operand {
+class TensorOrScalar {
  public:
-  __aicore__ inline Operand(TPipe& pipe, GM_ADDR data, const PowerTiling& tiling,
-                            const PowerOperand& layout)
-      : tiling_(tiling), layout_(layout) {
-    data_.SetGlobalBuffer(reinterpret_cast<__gm__ T*>(data));
-    pipe.InitBuffer(queue_, 2, kTile * sizeof(T));
-    pipe.InitBuffer(widened_, kTileBytes);
-  }
+  __aicore__ inline TensorOrScalar(TPipe& pipe, GM_ADDR data, const PowerTiling& tiling,
+                                   const PowerOperand& layout)
+      : tensor_(pipe, data, tiling.rank, tiling.shape, layout.strides), layout_(layout) {}
 
-  /// The values for `count` results from `first` on, which lie in one row.
   __aicore__ inline LocalTensor<Wide> Fetch(uint64_t first, int32_t count, TBuf<>& scratch) {
-    const LocalTensor<Wide> values = widened_.Get<Wide>();
-    if (layout_.isScalar != 0) {
-      Duplicate(
-          values,
-          kIsInteger<Wide> ? static_cast<Wide>(layout_.integer) : static_cast<Wide>(layout_.real),
-          count);
-      return values;
-    }
-    const bool repeats = layout_.strides[tiling_.rank - 1] == 0;
-    const int32_t loaded = repeats ? 1 : count;
-    LocalTensor<T> tile = queue_.AllocTensor<T>();
-    DataCopyPad(tile, data_[OffsetOf(first)], {1, loaded * sizeof(T), 0, 0, 0}, {});
-    queue_.EnQue(tile);
-    tile = queue_.DeQue<T>();
-    Widen(values, tile, scratch, loaded);
-    queue_.FreeTensor(tile);
-    if (repeats) Duplicate(values, values.GetValue(0), count);
-    return values;
+    if (layout_.isScalar == 0) return tensor_.Fetch(first, count, scratch);
+    const auto value =
+        kIsInteger<Wide> ? static_cast<Wide>(layout_.integer) : static_cast<Wide>(layout_.real);
+    Duplicate(tensor_.Values(), value, count);
+    return tensor_.Values();
   }
 
  private:
-  __aicore__ inline uint64_t OffsetOf(uint64_t position) const {
-    uint64_t offset = 0;
-    for (uint64_t axis = tiling_.rank; axis-- > 0; position /= tiling_.shape[axis]) {
-      offset += position % tiling_.shape[axis] * layout_.strides[axis];
-    }
-    return offset;
-  }
-
-  const PowerTiling& tiling_;
+  Operand<T, Wide> tensor_;
   const PowerOperand& layout_;
-  GlobalTensor<T> data_;
-  TQue<TPosition::VECIN, 1> queue_;
-  TBuf<> widened_;
 };
 
 template <typename Base, typename Exponent, typename Result>
 __global__ __aicore__ void power(GM_ADDR base, GM_ADDR exponent, GM_ADDR result,
                                  GM_ADDR /*workspace*/, GM_ADDR tiling) {
-  static_assert(!kIsInteger<Result> || (kIsInteger<Base> && kIsInteger<Exponent>));
-  using Wide = Std::conditional_t<kIsInteger<Result>, int32_t, float>;
   GET_TILING_DATA_WITH_STRUCT(PowerTiling, sizes, tiling);
   uint64_t total = 1;
   for (uint64_t axis = 0; axis < sizes.rank; ++axis) total *= sizes.shape[axis];
-  const uint64_t rowLength = sizes.shape[sizes.rank - 1];
+  const Share share = ShareOfThisCore(total, ONE_BLK_SIZE / sizeof(Result));
 
   TPipe pipe;
-  Operand<Base, Wide> bases(pipe, base, sizes, sizes.base);
-  Operand<Exponent, Wide> exponents(pipe, exponent, sizes, sizes.exponent);
-  GlobalTensor<Result> results;
-  results.SetGlobalBuffer(reinterpret_cast<__gm__ Result*>(result));
-  TQue<TPosition::VECOUT, 1> computed;
-  TBuf<> powers;
-  TBuf<> scratch;
-  pipe.InitBuffer(computed, 2, kTile * sizeof(Result));
-  pipe.InitBuffer(powers, kTileBytes);
-  pipe.InitBuffer(scratch, kTileBytes);
-
-  const Share share = ShareOfThisCore(total, ONE_BLK_SIZE / sizeof(Result));
-  for (uint64_t first = share.first; first < share.last;) {
-    const auto count =
-        static_cast<int32_t>(min(min(kTile, share.last - first), rowLength - first % rowLength));
-    const LocalTensor<Wide> x = bases.Fetch(first, count, scratch);
-    const LocalTensor<Wide> y = exponents.Fetch(first, count, scratch);
-    Power(powers.Get<Wide>(), x, y, count);
-
-    LocalTensor<Result> tile = computed.AllocTensor<Result>();
-    Narrow(tile, powers.Get<Wide>(), scratch, count);
-    computed.EnQue(tile);
-    tile = computed.DeQue<Result>();
-    DataCopyPad(results[first], tile, {1, count * sizeof(Result), 0, 0, 0});
-    computed.FreeTensor(tile);
-    first += count;
-  }
+  TensorOrScalar<Base, ComputedAs<Result>> bases(pipe, base, sizes, sizes.base);
+  TensorOrScalar<Exponent, ComputedAs<Result>> exponents(pipe, exponent, sizes, sizes.exponent);
+  Raise<Result>(pipe, bases, exponents, result, sizes.shape[sizes.rank - 1], share.first,
+                share.last);
 }

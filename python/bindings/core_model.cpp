@@ -20,7 +20,7 @@ using Argument = CoreKernel::Argument;
 /// Source lines and paths may be in any encoding.
 nb::bytes as_bytes(std::string_view content) { return nb::bytes(content.data(), content.size()); }
 
-Argument argument_from(nb::handle given, std::deque<Loan>& loans) {
+Argument argument_from(nb::handle given, const std::string& name, std::deque<Loan>& loans) {
   if (given.is_none()) return nullptr;
   if (nb::isinstance<CoreKernel::Workspace>(given)) return nb::cast<CoreKernel::Workspace>(given);
   if (nb::bytes bytes; nb::try_cast(given, bytes, false))
@@ -35,8 +35,9 @@ Argument argument_from(nb::handle given, std::deque<Loan>& loans) {
     throw UserError("does not fit in 64 bits");
   }
   if (!nb::isinstance<nb::list>(given)) return loans.emplace_back().borrow(given);
-  std::vector<TensorRef> tensors;
-  for (const nb::handle tensor : given) tensors.push_back(loans.emplace_back().borrow(tensor));
+  std::vector<npu::Shaped> tensors;
+  for (const nb::handle tensor : given)
+    tensors.push_back(npu::shaped(loans.emplace_back().borrow(tensor), name));
   return tensors;
 }
 
@@ -45,11 +46,11 @@ npu::Report launch(const CoreKernel& kernel, const nb::list& given, std::int64_t
   std::deque<Loan> loans;
   std::vector<Argument> arguments;
   for (const nb::handle argument : given) {
+    const std::string name = text("argument {}", arguments.size() + 1);
     try {
-      arguments.push_back(argument_from(argument, loans));
+      arguments.push_back(argument_from(argument, name, loans));
     } catch (const UserError& error) {
-      throw UserError(
-          text("argument {} of {} {}", arguments.size() + 1, kernel.name(), error.what()));
+      throw UserError(text("{} of {} {}", name, kernel.name(), error.what()));
     }
   }
   const nb::gil_scoped_release release;

@@ -7,6 +7,7 @@
 #include "driver/dispatcher.h"
 #include "jit/cache.h"
 #include "jit/toolchain.h"
+#include "ops/status.h"
 #include "runtime/host.h"
 #include "runtime/threads.h"
 #include "tilewright/error.h"
@@ -38,9 +39,11 @@ nb::handle bind_error(nb::module_& module, const std::string& name, const char* 
 void bind_errors(nb::module_& module) {
   const nb::handle base =
       bind_error<Error>(module, "Error", "The base of Tilewright's errors.", PyExc_Exception);
-  bind_error<UserError>(module, "UserError",
-                        "A mistake in a kernel, or in the arguments of a call.",
-                        nb::make_tuple(base, nb::handle(PyExc_ValueError)));
+  const nb::handle mistake = bind_error<UserError>(
+      module, "UserError", "A mistake in a kernel, or in the arguments of a call.",
+      nb::make_tuple(base, nb::handle(PyExc_ValueError)));
+  bind_error<ops::Refusal>(module, "Refusal",
+                           "An operator's own tiling or shape inference said no.", mistake);
   bind_error<CompilerError>(module, "CompilerError",
                             "The host's C++ compiler is missing or failed.",
                             nb::make_tuple(base, nb::handle(PyExc_RuntimeError)));
@@ -69,6 +72,7 @@ void bind_environment(nb::module_& module) {
   using tiling::Chip;
   nb::class_<Chip>(module, "Chip")
       .def_ro("name", &Chip::name)
+      .def_ro("architecture", &Chip::architecture)
       .def_ro("vector_cores", &Chip::vector_cores)
       .def_ro("unified_buffer", &Chip::local_bytes)
       .def_ro("l0a", &Chip::l0a)
@@ -96,4 +100,5 @@ NB_MODULE(_core, module) {
   bind_language(module);
   bind_launcher(module);
   bind_core_model(module);
+  bind_operators(module);
 }

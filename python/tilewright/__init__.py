@@ -148,6 +148,7 @@ from tilewright._layout import (
     zeros,
 )
 from tilewright._matmul import dequantize, matmul, quantize
+from tilewright._operator import load_op
 from tilewright._options import (
     get_codegen_options,
     get_conv_tile_shapes,
@@ -391,6 +392,7 @@ __all__ = [
     "isnan",
     "jit",
     "le",
+    "load_op",
     "log",
     "log1p",
     "log2",

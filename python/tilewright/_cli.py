@@ -11,6 +11,7 @@ import tilewright
 from tilewright import _core
 from tilewright._cc import compile_program
 from tilewright._host_device import MODULES
+from tilewright._op_commands import op
 
 
 class _Commands(click.Group):
@@ -50,12 +51,23 @@ def run(script: str, args: tuple[str, ...]) -> None:
 @click.option("--no-check", is_flag=True, help="Run kernels at full speed, without the checker.")
 @click.option("--strict", is_flag=True, help="Assume no automatic synchronisation.")
 @click.option("--chip", metavar="NAME", help="910B (the default), 910B3, 910B4, 910C, 310P or 950.")
+@click.option("--op", "operators", metavar="FOLDER", multiple=True, help="Add an operator folder.")
 @click.argument("args", nargs=-1, type=click.UNPROCESSED, required=True)
-def cc(no_check: bool, strict: bool, chip: str | None, args: tuple[str, ...]) -> None:
+def cc(
+    no_check: bool,
+    strict: bool,
+    chip: str | None,
+    operators: tuple[str, ...],
+    args: tuple[str, ...],
+) -> None:
     """Compile and link Ascend C for this machine. Other arguments go to the C++ compiler."""
     if no_check and strict:
         raise click.UsageError("--strict is a way of checking, so it cannot go with --no-check")
-    sys.exit(compile_program(args, chip, "off" if no_check else "strict" if strict else None))
+    checking = "off" if no_check else "strict" if strict else None
+    sys.exit(compile_program(args, chip, checking, operators))
+
+
+main.add_command(op)
 
 
 @main.group(invoke_without_command=True)

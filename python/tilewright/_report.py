@@ -60,6 +60,15 @@ class Traffic(NamedTuple):
     written: int
 
 
+class Tiling(NamedTuple):
+    """What an operator's tiling function chose for one call."""
+
+    key: int
+    blocks: int
+    workspace: int
+    data: bytes
+
+
 class Report:
     """The findings and the counters of one launch."""
 

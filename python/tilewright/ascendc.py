@@ -2,39 +2,29 @@
 
 import ctypes
 import operator
-import os
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
 from tilewright import _core
-from tilewright._report import CheckError, CoreUsage, Finding, Note, Report, Traffic
+from tilewright._core import Refusal
+from tilewright._core_settings import PathLike, check_options, compiler_flags, many, spell
+from tilewright._operator import Operator, Result
+from tilewright._report import CheckError, CoreUsage, Finding, Note, Report, Tiling, Traffic
 
-__all__ = ["CheckError", "CoreUsage", "Finding", "Kernel", "Note", "Report", "Traffic", "load"]
-
-_Path = str | os.PathLike[str]
-_FLOAT_TYPES = {
-    "float16": "half",
-    "bfloat16": "bfloat16_t",
-    "float32": "float",
-    "float64": "double",
-}
-
-
-def _spell(value: object) -> str:
-    """A template argument, or a macro's value, in C++."""
-    import numpy as np  # Not above, where it would slow each `tilewright cc`.
-
-    if isinstance(value, bool | np.bool_):
-        return str(value).lower()
-    if isinstance(value, str | int | float | np.number):
-        return str(value)
-    if type(value).__module__ == "torch":
-        name = str(value).removeprefix("torch.")
-    elif isinstance(value, np.dtype | type):
-        name = np.dtype(value).name
-    else:
-        raise _core.UserError(f"{value!r} is not a number, a dtype or a string of C++")
-    return _FLOAT_TYPES.get(name, name if name == "bool" else f"{name}_t")
+__all__ = [
+    "CheckError",
+    "CoreUsage",
+    "Finding",
+    "Kernel",
+    "Note",
+    "Operator",
+    "Refusal",
+    "Report",
+    "Result",
+    "Tiling",
+    "Traffic",
+    "load",
+]
 
 
 def _argument(value: Any) -> Any:
@@ -47,19 +37,6 @@ def _argument(value: Any) -> Any:
     if isinstance(value, bool):
         return int(value)
     return list(value) if isinstance(value, tuple) else value
-
-
-def _many(values: Any) -> list[Any]:
-    """Takes one value for a list of one, so that a string is not taken apart."""
-    is_list = isinstance(values, Iterable) and not isinstance(values, str | type)
-    return list(values) if is_list else [values]
-
-
-def _check_options(
-    check: bool, strict: bool, enable: Iterable[int], suppress: Iterable[int | str]
-) -> _core.CheckOptions:
-    checking = "off" if not check else "strict" if strict else "on"
-    return _core.CheckOptions(checking, [*map(str, _many(enable))], [*map(str, _many(suppress))])
 
 
 class Kernel:
@@ -98,7 +75,7 @@ class Kernel:
             arguments.append(tiling.tobytes() if hasattr(tiling, "tobytes") else _argument(tiling))
         if not (abs(operator.index(blocks)) < 2**63 and 0 <= operator.index(tiling_key) < 2**64):
             raise _core.UserError(f"{blocks=} or {tiling_key=} does not fit its 64 bits")
-        options = _check_options(check, strict, enable, suppress)
+        options = check_options(check, strict, enable, suppress)
         return Report(self._kernel.launch(arguments, blocks, tiling_key, options))
 
     def __call__(self, *args: Any, **options: Any) -> Report:
@@ -110,12 +87,12 @@ class Kernel:
 
 
 def load(
-    source: _Path,
+    source: PathLike,
     entry: str | None = None,
     *,
     template: Sequence[object] = (),
     defines: Mapping[str, object] | None = None,
-    include: Iterable[_Path] = (),
+    include: Iterable[PathLike] = (),
     chip: str = "910B",
 ) -> Kernel:
     """Builds an entry of a source file, or finds it in the cache.
@@ -123,8 +100,7 @@ def load(
     `entry` may be left out if the file has only one. A template argument or a macro's value is a
     number, a NumPy or PyTorch dtype, or a string of C++.
     """
-    flags = [f"-D{name}={_spell(value)}" for name, value in (defines or {}).items()]
+    flags = compiler_flags(defines, include)
     flags += _core.implied_dtype_flags(flags)
-    flags += [f"-I{os.path.abspath(folder)}" for folder in _many(include)]  # noqa: PTH100
-    arguments = [_spell(value) for value in _many(template)]
+    arguments = [spell(value) for value in many(template)]
     return Kernel(_core.CoreKernel(source, entry or "", arguments, flags, _core.find_chip(chip)))

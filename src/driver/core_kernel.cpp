@@ -4,7 +4,6 @@
 
 #include "base/check.h"
 #include "jit/ascendc_source.h"
-#include "npu/global_memory.h"
 
 namespace tilewright {
 namespace {
@@ -27,10 +26,34 @@ const jit::KernelEntry& choose_entry(const CoreKernel::Source& source,
   throw UserError(text("{} has no entry '{}', only {}", where.file, source.entry, names));
 }
 
-/// The source, with a function that describes its entry.
-std::string with_description(const CoreKernel::Source& source, const std::string& preprocessed) {
-  jit::AscendcSource rewritten = jit::rewrite_ascendc(preprocessed);
-  const jit::KernelEntry& entry = choose_entry(source, rewritten.entries);
+/// A function template of the key, whose body describes the instantiation that the key names.
+std::string description_by_key(const jit::AscendcSource& source, const jit::KernelEntry& entry) {
+  const auto declared = source.key_names.find("tilewright_key_fields");
+  if (declared == source.key_names.end()) {
+    throw UserError(
+        text("{} is a template, and no ASCENDC_TPL_ARGS_DECL gives its arguments", entry.name));
+  }
+  const auto selected = source.key_names.find("tilewright_key_is_selected");
+  std::string body =
+      selected == source.key_names.end()
+          ? ""
+          : text("if constexpr (!{}({}, key)) return; else\n", selected->second, declared->second);
+  // Parameters with defaults may have no field. Only the branch that is taken has to compile.
+  std::vector<std::string> arguments;
+  for (const bool is_type : entry.template_parameters) {
+    const std::string value = text("{}.argument(key, {})", declared->second, arguments.size());
+    arguments.push_back(is_type ? text("typename ::TypeFromId<{}.value>::type", value) : value);
+  }
+  for (; !arguments.empty(); arguments.pop_back()) {
+    body += text(
+        "if constexpr (key * 0 + {}.count() >= {}) *entry = "
+        "::tilewright::compat::entry_for(&::{}<{}>); else\n",
+        declared->second, arguments.size(), entry.name, join(arguments));
+  }
+  return body + ";";
+}
+
+std::string description(const CoreKernel::Source& source, const jit::KernelEntry& entry) {
   const size_t given = source.template_arguments.size();
   if (given > entry.template_parameters.size()) {
     throw UserError(text("{} takes {}, and is given {}", entry.name,
@@ -39,13 +62,30 @@ std::string with_description(const CoreKernel::Source& source, const std::string
   std::string address = "&::" + entry.name;
   if (!entry.template_parameters.empty()) address += text("<{}>", join(source.template_arguments));
   if (entry.clashes) address = text("static_cast<void (*)({})>({})", entry.parameters, address);
-  return rewritten.text +
-         text(
-             "\n# 1 \"<the entry, with its template arguments>\"\n"
-             "extern \"C\" __attribute__((visibility(\"default\"))) const char* {}("
-             "::tilewright::npu::Entry* entry) {\n"
-             "  *entry = ::tilewright::compat::entry_for({});\n  return \"{}\";\n}\n",
-             kEntryPoint, address, entry.name);
+  return text("*entry = ::tilewright::compat::entry_for({});", address);
+}
+
+/// The source, with its declarations, and with a function that describes its entry.
+std::string completed(const CoreKernel::Source& source, const std::string& preprocessed) {
+  constexpr std::string_view kPlace = "The loader's declarations go here.\");";
+  jit::AscendcSource rewritten = jit::rewrite_ascendc(preprocessed);
+  const jit::KernelEntry& entry = choose_entry(source, rewritten.entries);
+  const bool is_template = !entry.template_parameters.empty();
+  rewritten.text.insert(rewritten.text.find(kPlace) + kPlace.size(),
+                        join(source.declarations, " ", [&](const CoreKernel::Declaration& one) {
+                          return rewritten.structs.contains(one.name) ? "" : one.code;
+                        }));
+  return rewritten.text + text(
+                              "\n# 1 \"<the entry, with its template arguments>\"\n"
+                              "template <unsigned long long key> void "
+                              "tilewright_describe(::tilewright::npu::Entry* entry) {\n{}\n}\n"
+                              "extern \"C\" __attribute__((visibility(\"default\"))) const char* "
+                              "{}(::tilewright::npu::Entry* entry) {\n"
+                              "  tilewright_describe<{}ULL>(entry);\n  entry->is_template = {};\n  "
+                              "return \"{}\";\n}\n",
+                              is_template && source.key ? description_by_key(rewritten, entry)
+                                                        : description(source, entry),
+                              kEntryPoint, source.key.value_or(0), int{is_template}, entry.name);
 }
 
 jit::Module build(const CoreKernel::Source& source) {
@@ -57,10 +97,10 @@ jit::Module build(const CoreKernel::Source& source) {
   flags.insert(flags.end(), {"-include", "tilewright_kernel/entry.h"});
   return jit::build_units(
       {{std::filesystem::absolute(source.file), flags}},
-      text("entry {}<{}>", source.entry, join(source.template_arguments)),
-      [&](size_t, const std::string& preprocessed) {
-        return with_description(source, preprocessed);
-      },
+      text("entry {}<{}> {} {}", source.entry, join(source.template_arguments),
+           source.key ? to_text(*source.key) : "",
+           join(source.declarations, " ", [](const auto& one) { return one.code; })),
+      [&](size_t, const std::string& preprocessed) { return completed(source, preprocessed); },
       kEntryPoint);
 }
 
@@ -86,6 +126,11 @@ std::string describe(const npu::EntryParameter& parameter) {
 
 CoreKernel::CoreKernel(const Source& source) : source_(source), module_(build(source)) {
   name_ = module_.entry<const char*(npu::Entry*)>()(&entry_);
+  if (entry_.kernel == nullptr) {
+    throw UserError(
+        text("the tiling key is {}, and ASCENDC_TPL_SEL selects no such instantiation of {}",
+             source.key.value_or(0), name_));
+  }
   if (!source.template_arguments.empty()) name_ += text("<{}>", join(source.template_arguments));
 }
 
@@ -109,36 +154,40 @@ npu::Report CoreKernel::launch(std::span<const Argument> arguments, std::int64_t
         return;
       throw UserError("must be " + describe(parameter));
     };
-    const auto place =
-        Overloaded{[&](const Scalar& number) -> const void* {
-                     require(Kind::Number);
-                     return (values[i] = number_for(parameter, number)).data();
-                   },
-                   [&](const std::string& bytes) -> const void* {
-                     if (parameter.kind == Kind::Pointer) return memory.add_copy(bytes, name);
-                     require(Kind::Struct, bytes.size());
-                     return bytes.data();
-                   },
-                   [&](std::nullptr_t) -> const void* {
-                     require(Kind::Pointer);
-                     return (values[i] = std::string(sizeof(void*), 0)).data();
-                   },
-                   [&](const Workspace& wanted) -> const void* {
-                     require(Kind::Pointer);
-                     return workspace = memory.add_scratch(wanted.bytes, "the workspace");
-                   },
-                   [&](const TensorRef& tensor) -> const void* {
-                     require(Kind::Pointer);
-                     if (parameter.type.bits > 8 && parameter.type.dtype != tensor.dtype) {
-                       throw UserError(text("is {}, and the parameter points to {}", tensor.dtype,
-                                            parameter.type.dtype));
-                     }
-                     return memory.add(tensor, name);
-                   },
-                   [&](const std::vector<TensorRef>& tensors) -> const void* {
-                     require(Kind::Pointer);
-                     return memory.add_list(tensors, name);
-                   }};
+    const auto place = Overloaded{
+        [&](const Scalar& number) -> const void* {
+          require(Kind::Number);
+          return (values[i] = number_for(parameter, number)).data();
+        },
+        [&](const std::string& bytes) -> const void* {
+          if (parameter.kind == Kind::Pointer) return memory.add_copy(bytes, name);
+          require(Kind::Struct, bytes.size());
+          return bytes.data();
+        },
+        [&](std::nullptr_t) -> const void* {
+          require(Kind::Pointer);
+          return (values[i] = std::string(sizeof(void*), 0)).data();
+        },
+        [&](const Workspace& wanted) -> const void* {
+          require(Kind::Pointer);
+          return workspace = memory.add_scratch(wanted.data, wanted.bytes, "the workspace");
+        },
+        [&](const TensorRef& tensor) -> const void* {
+          require(Kind::Pointer);
+          if (parameter.type.bits > 8 && parameter.type.dtype != tensor.dtype) {
+            throw UserError(
+                text("is {}, and the parameter points to {}", tensor.dtype, parameter.type.dtype));
+          }
+          return memory.add(npu::shaped(tensor, name).memory);
+        },
+        [&](const npu::Allocation& allocation) -> const void* {
+          require(Kind::Pointer);
+          return memory.add(allocation);
+        },
+        [&](const std::vector<npu::Shaped>& tensors) -> const void* {
+          require(Kind::Pointer);
+          return memory.add_list(tensors, name);
+        }};
     try {
       addresses.push_back(std::visit(place, arguments[i]));
     } catch (const UserError& error) {

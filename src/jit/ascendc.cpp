@@ -83,8 +83,14 @@ class Build {
   }
 
   std::string list_files() {
+    // The compiler calls what it finds by this option a system header, but it is the user's.
+    constexpr std::string_view kLastResort = "-idirafter";
+    Words folders;
+    for (const std::string& flag : units_[0].flags) {
+      if (flag.starts_with(kLastResort)) folders.push_back(flag.substr(kLastResort.size()));
+    }
     std::set<std::string> files;
-    for (const std::string& source : preprocessed()) files.merge(included_files(source));
+    for (const std::string& source : preprocessed()) files.merge(included_files(source, folders));
     return join(files, "\n");
   }
 
@@ -111,6 +117,8 @@ Words ascendc_flags() {
           "-D__CCE_KT_TEST__=1",
           "-isystem",
           include / "tilewright/compat",
+          "-isystem",
+          include / "tilewright/aliases",
           "-isystem",
           include};
 }

@@ -5,7 +5,6 @@
 #include <algorithm>
 #include <cctype>
 #include <iomanip>
-#include <map>
 #include <sstream>
 
 #include "base/check.h"
@@ -67,6 +66,7 @@ class Rewriter {
     for (size_t i = 0; i < tokens_.size(); ++i) {
       if (matches(i, {"<", "<", "<"}) && at(i - 1) != "operator") rewrite_launch(i);
       if (matches(i, {"__attribute__", "(", "(", ",", ")", ")"})) note_entry(statement, i + 6);
+      note_names(i);
       if (at(i) == "{") {
         const size_t keyword = at(statement) == "inline" ? statement + 1 : statement;
         scopes_.push_back(
@@ -151,6 +151,14 @@ class Rewriter {
     return are_types;
   }
 
+  void note_names(size_t i) {
+    if (at(i).starts_with("tilewright_key_"))
+      result_.key_names.emplace(at(i), "::" + join(scopes_, "").append(at(i)));
+    if ((at(i) == "struct" || at(i) == "class") && at(i + 2) == "{" &&
+        (scopes_.empty() || scopes_[0] != "std::"))
+      result_.structs.emplace(at(i + 1));
+  }
+
   void note_entry(size_t statement, size_t name) {
     for (; name < tokens_.size() && at(name) != ";"; ++name) {
       if (at(name) == "__attribute__") name = partner(name + 1, ")", 1);
@@ -203,7 +211,8 @@ AscendcSource rewrite_ascendc(std::string_view preprocessed) {
   return Rewriter(preprocessed).run();
 }
 
-std::set<std::string> included_files(std::string_view preprocessed) {
+std::set<std::string> included_files(std::string_view preprocessed,
+                                     const std::vector<std::string>& folders) {
   std::set<std::string> files;
   for (size_t at = 0; (at = preprocessed.find("\n# ", at)) != kEnd; ++at) {
     const std::string_view marker =
@@ -211,9 +220,10 @@ std::set<std::string> included_files(std::string_view preprocessed) {
     const size_t open = marker.find('"');
     const size_t close = marker.rfind('"');
     const bool is_system = marker.find('3', close) != kEnd;
-    if (open < close && !is_system && marker[open + 1] != '<') {
-      files.insert(unescape(marker.substr(open + 1, close - open - 1)));
-    }
+    if (open >= close || marker[open + 1] == '<') continue;
+    std::string file = unescape(marker.substr(open + 1, close - open - 1));
+    const auto holds_it = [&](const std::string& folder) { return file.starts_with(folder); };
+    if (!is_system || std::ranges::any_of(folders, holds_it)) files.insert(std::move(file));
   }
   return files;
 }

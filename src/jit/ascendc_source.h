@@ -1,6 +1,7 @@
 // Makes preprocessed Ascend C into C++ that a host compiler takes. Every line keeps its number.
 #pragma once
 
+#include <map>
 #include <set>
 #include <string>
 #include <vector>
@@ -19,13 +20,17 @@ struct KernelEntry {
 struct AscendcSource {
   std::string text;
   std::vector<KernelEntry> entries;
+  std::set<std::string> structs;  ///< Defined outside the standard library.
+  /// What the template key's macros have declared, with its namespaces.
+  std::map<std::string, std::string> key_names;
 };
 
 /// Turns `<<<>>>` into a call, and gives C++ linkage to an entry that is named like a function of
 /// the C library, which it then merely overloads.
 AscendcSource rewrite_ascendc(std::string_view preprocessed);
 
-/// The files that went into preprocessed text, except system headers.
-std::set<std::string> included_files(std::string_view preprocessed);
+/// The files that went into preprocessed text. System headers count only if they are in `folders`.
+std::set<std::string> included_files(std::string_view preprocessed,
+                                     const std::vector<std::string>& folders);
 
 }  // namespace tilewright::jit

@@ -21,7 +21,7 @@ void* const* GlobalMemory::add(Allocation allocation) {
   return &parts_.emplace_back(Part{std::move(allocation)}).pointer;
 }
 
-void* const* GlobalMemory::add(const TensorRef& tensor, const std::string& name) {
+Shaped shaped(const TensorRef& tensor, const std::string& name) {
   std::int64_t count = 1;
   bool is_dense = true;
   for (int axis = tensor.rank - 1; axis >= 0; --axis) {
@@ -30,23 +30,25 @@ void* const* GlobalMemory::add(const TensorRef& tensor, const std::string& name)
   }
   if (!is_dense && count > 0)
     throw UserError("is not contiguous, and a kernel sees only its address");
-  return add(
-      {static_cast<char*>(tensor.data), count * bytes_of(tensor.dtype), name, {}, tensor.writable});
+  return {
+      {static_cast<char*>(tensor.data), count * bytes_of(tensor.dtype), name, {}, tensor.writable},
+      {tensor.shape.begin(), tensor.shape.begin() + tensor.rank}};
 }
 
-void* const* GlobalMemory::add_list(std::span<const TensorRef> tensors, const std::string& name) {
+void* const* GlobalMemory::add_list(std::span<const Shaped> tensors, const std::string& name) {
   std::vector<std::uint64_t> words{0};
   for (size_t i = 0; i < tensors.size(); ++i) {
-    const TensorRef& tensor = tensors[i];
-    words.push_back(static_cast<std::uint64_t>(tensor.rank) | (i == 0 ? tensors.size() : i) << 32U);
-    words.insert(words.end(), tensor.shape.begin(), tensor.shape.begin() + tensor.rank);
+    const std::vector<std::int64_t>& shape = tensors[i].shape;
+    words.push_back(shape.size() | (i == 0 ? tensors.size() : i) << 32U);
+    words.insert(words.end(), shape.begin(), shape.end());
   }
   const size_t table = words[0] = words.size() * sizeof(std::uint64_t);
   Part& list = add_owned(static_cast<std::int64_t>(table + tensors.size() * sizeof(void*)), name);
   std::memcpy(list.allocation.data, words.data(), table);
   for (size_t i = 0; i < tensors.size(); ++i) {
-    list_entries_.emplace_back(list.allocation.data + table + i * sizeof(void*),
-                               add(tensors[i], text("tensor {} of {}", i, name)));
+    Allocation member = tensors[i].memory;
+    member.name = text("tensor {} of {}", i, member.name);
+    list_entries_.emplace_back(list.allocation.data + table + i * sizeof(void*), add(member));
   }
   return &list.pointer;
 }
@@ -57,9 +59,10 @@ void* const* GlobalMemory::add_copy(std::string_view bytes, const std::string& n
   return &part.pointer;
 }
 
-void* const* GlobalMemory::add_scratch(std::int64_t bytes, const std::string& name) {
+void* const* GlobalMemory::add_scratch(char* data, std::int64_t bytes, const std::string& name) {
   if (bytes < 0) throw UserError(text("has a size of {}", bytes));
-  Part& part = add_owned(bytes, name);
+  Part& part = data == nullptr || bytes == 0 ? add_owned(bytes, name)
+                                             : parts_.emplace_back(Part{{data, bytes, name}});
   part.allocation.is_scratch = true;
   part.allocation.written = false;
   return &part.pointer;

@@ -10,17 +10,25 @@
 
 namespace tilewright::npu {
 
+/// A member of a list of tensors.
+struct Shaped {
+  Allocation memory;
+  std::vector<std::int64_t> shape;
+};
+
+/// Throws UserError, with the rest of a sentence about the tensor, unless it is dense.
+Shaped shaped(const TensorRef& tensor, const std::string& name);
+
 /// Makes a caller's tensors the global memory of one launch. Each `add` gives the place of the
 /// pointer that the kernel is to have, which `lay_out` fills in.
 class GlobalMemory {
  public:
-  /// Throws UserError, with the rest of a sentence about the tensor, unless it is dense.
-  void* const* add(const TensorRef& tensor, const std::string& name);
   void* const* add(Allocation allocation);
   /// In the form that ListTensorDesc reads.
-  void* const* add_list(std::span<const TensorRef> tensors, const std::string& name);
+  void* const* add_list(std::span<const Shaped> tensors, const std::string& name);
   void* const* add_copy(std::string_view bytes, const std::string& name);
-  void* const* add_scratch(std::int64_t bytes, const std::string& name);
+  /// With null `data`, it is made here.
+  void* const* add_scratch(char* data, std::int64_t bytes, const std::string& name);
 
   /// With `isolate`, the kernel works on copies of all but large tensors. They lie far apart, so
   /// that neither an offset nor a raw pointer can stray from one into another, or into the heap.

@@ -22,7 +22,7 @@ struct Host {
 
   std::mutex mutex;
   std::map<const char*, Memory, std::less<>> memory;
-  std::string chip{tiling::kDefaultChip};
+  std::string chip;
   std::string check = "on";
   std::uint64_t key = 0;
   int ratio = 1;
@@ -76,7 +76,11 @@ bool configure(const char* chip, const char* check) noexcept {
   return true;
 }
 
-tiling::Chip host_chip() { return tiling::find_chip(host().chip); }
+const std::string& chosen_chip() { return host().chip; }
+
+tiling::Chip host_chip() {
+  return tiling::find_chip(host().chip.empty() ? tiling::kDefaultChip : host().chip);
+}
 
 Options host_options() {
   const std::string check = runtime::setting("TILEWRIGHT_CHECK");

@@ -1,3 +1,5 @@
+#include "npu/print.h"
+
 #include <cstdio>
 #include <cstring>
 
@@ -66,8 +68,7 @@ void dump_elements(const char* data, std::int64_t count, std::int64_t address, P
 
 }  // namespace
 
-int print(const char* format, std::initializer_list<Printed> values, bool silent_in_kernels) {
-  if (Core::running() != nullptr && (silent_in_kernels || is_silenced())) return 0;
+std::string format_printed(const char* format, std::initializer_list<Printed> values) {
   std::string output;
   const Printed* next = values.begin();
   for (const char* at = format; *at != 0; ++at) {
@@ -86,7 +87,12 @@ int print(const char* format, std::initializer_list<Printed> values, bool silent
     if (*at == 0) break;
     output += next == values.end() ? "(missing)" : format_one(flags, *at, *next++);
   }
-  return write_out(output);
+  return output;
+}
+
+int print(const char* format, std::initializer_list<Printed> values, bool silent_in_kernels) {
+  if (Core::running() != nullptr && (silent_in_kernels || is_silenced())) return 0;
+  return write_out(format_printed(format, values));
 }
 
 // A dump is for debugging, so it neither orders nor disturbs what the checker sees.

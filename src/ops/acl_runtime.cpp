@@ -5,7 +5,7 @@
 
 #include "acl/acl.h"
 #include "base/scalar.h"
-#include "npu/harness.h"
+#include "ops/platform.h"
 #include "ops/status.h"
 #include "ops/vendor_types.h"
 
@@ -134,18 +134,21 @@ float aclFloat16ToFloat(aclFloat16 value) {
   return static_cast<float>(Scalar::load(DType::Float16, &value).real());
 }
 
-const char* aclGetRecentErrMsg() { return ops::latest_error().c_str(); }
+const char* aclGetRecentErrMsg() { return ops::take_errors().c_str(); }
 
 const char* aclrtGetSocName() {
   thread_local std::string name;
-  name = text("Ascend{}", npu::host_chip().name);
+  name = text("Ascend{}", ops::current_chip().name);
   return name.c_str();
 }
 
 void aclAppLog(aclLogLevel level, const char* function, const char* /*file*/, uint32_t /*line*/,
                const char* format, ...) {
+  std::array<char, 2048> message{};
   va_list values;
   va_start(values, format);
-  ops::log(static_cast<ops::Severity>(level), function, format, values);
+  static_cast<void>(std::vsnprintf(message.data(), message.size(), format, values));
   va_end(values);
+  ops::log_values(static_cast<ops::Severity>(level), function, "%s",
+                  {npu::printed(message.data())});
 }

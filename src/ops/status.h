@@ -1,26 +1,73 @@
 // The C API returns a status, and keeps the text of the error for whoever asks.
 #pragma once
 
-#include <cstdarg>
-#include <cstdint>
+#include <new>
 
+#include "aclnn/acl_meta.h"
 #include "base/text.h"
+#include "tilewright/error.h"
+#include "tilewright_host/logging.h"
 
 namespace tilewright::ops {
 
-enum class Severity : std::uint8_t { Debug, Info, Warning, Error };
+/// A mistake of the caller's, or a refusal by the operator, with its status.
+class Failure : public UserError {
+ public:
+  template <class... Args>
+  Failure(aclnnStatus status, std::string_view pattern, const Args&... args)
+      : UserError(text(pattern, args...)), status_(status) {}
+  [[nodiscard]] aclnnStatus status() const { return status_; }
 
-/// This thread's.
-std::string& latest_error();
+ private:
+  aclnnStatus status_;
+};
 
-/// Prints what is at least as severe as TILEWRIGHT_LOG, and keeps an error as the latest.
+/// An operator's own callback has said no.
+class Refusal : public Failure {
+ public:
+  using Failure::Failure;
+};
+
+/// Prints what is at least as severe as TILEWRIGHT_LOG, and keeps errors.
 void log(Severity severity, const std::string& message);
-void log(Severity severity, const char* who, const char* format, va_list values);
+/// This thread's errors, a line each. The next error starts afresh.
+const std::string& take_errors();
+
+/// While it lives, this thread's errors go to it alone.
+class ErrorTrap {
+ public:
+  ErrorTrap();
+  ErrorTrap(const ErrorTrap&) = delete;
+  ErrorTrap& operator=(const ErrorTrap&) = delete;
+  ~ErrorTrap();
+
+  std::string lines;  ///< Each begins with a line break.
+
+ private:
+  ErrorTrap* outer_;
+};
 
 template <class... Args>
 int fail(int status, std::string_view pattern, const Args&... args) {
   log(Severity::Error, text(pattern, args...));
   return status;
+}
+
+/// Turns what `work` throws into a message and a status.
+template <class Work>
+aclnnStatus guarded(std::string_view function, const Work& work) {
+  try {
+    work();
+    return ACLNN_SUCCESS;
+  } catch (const Failure& failure) {
+    return fail(failure.status(), "{}: {}", function, failure.what());
+  } catch (const CompilerError& error) {
+    return fail(ACLNN_ERR_INNER_FIND_KERNEL_ERROR, "{}: {}", function, error.what());
+  } catch (const UserError& error) {
+    return fail(ACLNN_ERR_PARAM_INVALID, "{}: {}", function, error.what());
+  } catch (const std::exception& error) {
+    return fail(ACLNN_ERR_INNER, "{}: {}", function, error.what());
+  }
 }
 
 }  // namespace tilewright::ops

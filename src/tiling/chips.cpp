@@ -54,7 +54,7 @@ Chip ascend_950() {
 
 }  // namespace
 
-Chip find_chip(std::string_view name) {
+std::optional<Chip> known_chip(std::string_view name) {
   std::string model(name);
   for (char& letter : model) letter = static_cast<char>(std::toupper(letter & 0xff));
   if (model.starts_with("ASCEND")) model.erase(0, 6);
@@ -67,6 +67,11 @@ Chip find_chip(std::string_view name) {
   if (is({"910C", "910_93", "A3"})) return second_generation("910C", 24);
   if (is({"310P"})) return ascend_310p();
   if (is({"950", "950PR", "950DT", "910_95"})) return ascend_950();
+  return std::nullopt;
+}
+
+Chip find_chip(std::string_view name) {
+  if (const auto chip = known_chip(name)) return *chip;
   throw UserError(
       text("there is no chip '{}'; the chips are 910B (or A2), 910B3, 910B4, 910C (or A3), 310P "
            "and 950",

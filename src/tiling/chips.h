@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <optional>
 #include <string_view>
 
 #include "tiling/platform.h"
@@ -31,5 +32,6 @@ inline constexpr std::string_view kDefaultChip = "910B";
 
 /// Takes "910B", "Ascend910B2" and the like. Throws UserError for a name that it does not know.
 Chip find_chip(std::string_view name);
+std::optional<Chip> known_chip(std::string_view name);
 
 }  // namespace tilewright::tiling

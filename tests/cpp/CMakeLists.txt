@@ -7,10 +7,11 @@ set(INSTALL_GTEST OFF)
 FetchContent_MakeAvailable(GTest)
 
 file(GLOB tests CONFIGURE_DEPENDS *.cpp)
-add_executable(tilewright_tests ${tests})
+set(operators "${PROJECT_SOURCE_DIR}/examples/operators")
+add_executable(tilewright_tests ${tests} "${operators}/power/op_host/power.cpp")
 target_compile_options(tilewright_tests PRIVATE ${TILEWRIGHT_WARNINGS} -O0)
 target_include_directories(tilewright_tests PRIVATE ${TILEWRIGHT_INTERNALS})
-target_link_libraries(tilewright_tests PRIVATE tilewright GTest::gtest_main)
+target_link_libraries(tilewright_tests PRIVATE tilewright::ascendc GTest::gtest_main)
 
 include(GoogleTest)
 gtest_discover_tests(tilewright_tests DISCOVERY_MODE PRE_TEST
@@ -25,3 +26,20 @@ file(GLOB kernels "${PROJECT_SOURCE_DIR}/examples/ascendc/*.cpp")
 add_library(kernel_examples OBJECT ${kernels})
 target_compile_options(kernel_examples PRIVATE ${TILEWRIGHT_WARNINGS} -O0)
 target_link_libraries(kernel_examples PRIVATE tilewright::ascendc)
+
+# For the linter alone. Python tests build these as users do.
+file(GLOB operator_sources "${operators}/a*/*/*.cpp" "${operators}/power/op_kernel/*.cpp" "${operators}/power/examples/*.cpp")
+add_library(operator_examples OBJECT EXCLUDE_FROM_ALL ${operator_sources})
+target_link_libraries(operator_examples PRIVATE tilewright::ascendc)
+target_include_directories(operator_examples PRIVATE "${operators}/axpy/op_api" "${CMAKE_CURRENT_BINARY_DIR}/api")
+file(GLOB operator_kernels "${operators}/*/op_kernel/*.cpp")
+set_source_files_properties(${operator_kernels} PROPERTIES
+  COMPILE_DEFINITIONS "__CCE_AICORE__=220;DTYPE_X1=half;DTYPE_BASE=half;DTYPE_EXPONENT=half;DTYPE_RESULT=half"
+  COMPILE_OPTIONS "-include;${operators}/power/op_host/power_tiling.h")
+function(declare_api header function parameters)
+  file(CONFIGURE OUTPUT "api/${header}" CONTENT "#include <aclnnop/aclnn_add.h>
+decltype(aclnnAdd) ${function};
+aclnnStatus ${function}GetWorkspaceSize(${parameters}, uint64_t*, aclOpExecutor**);")
+endfunction()
+declare_api(aclnnInner_adds.h aclnnInnerAdds "aclTensor*, double, aclTensor*")
+declare_api(aclnn_power.h aclnnPower "aclTensor*, aclTensor*, aclTensor*")

@@ -18,6 +18,7 @@ struct Entry {
   void (*kernel)();
   /// Each argument is the address of a value's bytes.
   void (*call)(void (*kernel)(), const void* const* arguments);
+  bool is_template = false;
 };
 
 }  // namespace tilewright::npu

@@ -5,6 +5,7 @@
 #include <initializer_list>
 
 #include "tilewright/npu/operands.h"
+#include "tilewright/npu/printed.h"
 
 namespace tilewright::npu {
 
@@ -208,14 +209,6 @@ void extract(const Call& call, const Operand& scores, const Operand& indices,
 
 // Printing (print.cpp).
 
-struct Printed {
-  enum class Kind : std::uint8_t { Signed, Unsigned, Real, Text, Pointer };
-  Kind kind = Kind::Signed;
-  std::uint64_t integer = 0;
-  int bytes = 8;
-  double real = 0;
-  const char* text = nullptr;
-};
 /// Works outside a launch too, since host code may find it in place of the C library's.
 int print(const char* format, std::initializer_list<Printed> values, bool silent_in_kernels);
 

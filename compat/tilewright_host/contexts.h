@@ -1,0 +1,188 @@
+// The callbacks' views of one call of an operator.
+#pragma once
+
+#include "tilewright_host/values.h"
+
+namespace fe {
+class PlatFormInfos;
+}
+
+namespace tilewright::ops {
+
+/// The tensors that are present, in order, and the declared parameters that they belong to.
+struct Ports {
+  size_t find(size_t parameter, size_t position) const {
+    const bool exists =
+        parameter + 1 < starts.size() && position < starts[parameter + 1] - starts[parameter];
+    return exists ? starts[parameter] + position : SIZE_MAX;
+  }
+  const gert::Tensor* at(size_t index) const {
+    return index < tensors.size() ? &tensors[index] : nullptr;
+  }
+
+  std::vector<gert::Tensor> tensors;
+  std::vector<size_t> starts{0};
+};
+
+struct Node {
+  size_t GetInputsNum() const { return inputs.tensors.size(); }
+  size_t GetOutputsNum() const { return outputs.tensors.size(); }
+  size_t GetIrInputsNum() const { return inputs.starts.size() - 1; }
+
+  const char* type = "";
+  Ports inputs;
+  Ports outputs;
+  gert::RuntimeAttrs attributes;
+  fe::PlatFormInfos* platform = nullptr;
+  void* compile_info = nullptr;
+};
+
+}  // namespace tilewright::ops
+
+// A getter by the index of a tensor, and its variants by the index of a declared input.
+#define TW_INPUT_GETTERS(Result, What, value)                             \
+  Result GetInput##What(size_t index) const {                             \
+    const Tensor* const input = tw_node.inputs.at(index);                 \
+    return value;                                                         \
+  }                                                                       \
+  Result GetDynamicInput##What(size_t parameter, size_t position) const { \
+    return GetInput##What(tw_node.inputs.find(parameter, position));      \
+  }                                                                       \
+  Result GetOptionalInput##What(size_t parameter) const {                 \
+    return GetDynamicInput##What(parameter, 0);                           \
+  }                                                                       \
+  Result GetRequiredInput##What(size_t parameter) const {                 \
+    return GetDynamicInput##What(parameter, 0);                           \
+  }
+
+namespace gert {
+
+using ComputeNodeInfo = tilewright::ops::Node;
+
+class ExtendedKernelContext {
+ public:
+  explicit ExtendedKernelContext(tilewright::ops::Node& node) : tw_node(node) {}
+
+  TW_INPUT_GETTERS(const CompileTimeTensorDesc*, Desc, input)
+  TW_INPUT_GETTERS(const Tensor*, Tensor, input)
+  const CompileTimeTensorDesc* GetOutputDesc(size_t index) const {
+    return tw_node.outputs.at(index);
+  }
+  const char* GetNodeName() const { return tw_node.type; }
+  const char* GetNodeType() const { return tw_node.type; }
+  const RuntimeAttrs* GetAttrs() const { return &tw_node.attributes; }
+  const ComputeNodeInfo* GetComputeNodeInfo() const { return &tw_node; }
+  size_t GetComputeNodeInputNum() const { return tw_node.GetInputsNum(); }
+  size_t GetComputeNodeOutputNum() const { return tw_node.GetOutputsNum(); }
+  fe::PlatFormInfos* GetPlatformInfo() const { return tw_node.platform; }
+
+  tilewright::ops::Node& tw_node;
+};
+
+class TilingParseContext : public ExtendedKernelContext {
+ public:
+  using ExtendedKernelContext::ExtendedKernelContext;
+  template <typename T>
+  T* GetCompiledInfo() {
+    return static_cast<T*>(tw_node.compile_info);
+  }
+};
+
+class TilingContext : public ExtendedKernelContext {
+ public:
+  TilingContext(tilewright::ops::Node& node, size_t capacity)
+      : ExtendedKernelContext(node), data_(capacity) {}
+
+  TW_INPUT_GETTERS(const StorageShape*, Shape, input ? &input->tw_shape : nullptr)
+  const StorageShape* GetOutputShape(size_t index) const {
+    const Tensor* const output = tw_node.outputs.at(index);
+    return output ? &output->tw_shape : nullptr;
+  }
+  template <typename T = void>
+  const T* GetCompileInfo() const {
+    return static_cast<const T*>(tw_node.compile_info);
+  }
+
+  ge::graphStatus SetBlockDim(uint32_t blocks) {
+    blocks_ = blocks;
+    return ge::GRAPH_SUCCESS;
+  }
+  ge::graphStatus SetSimdNumBlocks(uint32_t blocks) { return SetBlockDim(blocks); }
+  uint32_t GetBlockDim() const { return blocks_; }
+  ge::graphStatus SetTilingKey(uint64_t key) {
+    key_ = key;
+    return ge::GRAPH_SUCCESS;
+  }
+  uint64_t GetTilingKey() const { return key_; }
+  // These steer the device's scheduler, and change no value.
+  ge::graphStatus SetLocalMemorySize(uint32_t /*bytes*/) { return ge::GRAPH_SUCCESS; }
+  ge::graphStatus SetScheduleMode(uint32_t /*mode*/) { return ge::GRAPH_SUCCESS; }
+  ge::graphStatus SetNeedAtomic(bool /*needs*/) { return ge::GRAPH_SUCCESS; }
+
+  size_t* GetWorkspaceSizes(size_t count) {
+    return count <= tw_workspaces.size() ? tw_workspaces.data() : nullptr;
+  }
+  TilingData* GetRawTilingData() { return &data_; }
+  template <typename T>
+  T* GetTilingData() {
+    if (sizeof(T) > data_.GetCapacity()) return nullptr;
+    data_.SetDataSize(sizeof(T));
+    return static_cast<T*>(data_.GetData());
+  }
+
+  std::array<size_t, 16> tw_workspaces{};
+
+ private:
+  TilingData data_;
+  uint32_t blocks_ = 0;
+  uint64_t key_ = 0;
+};
+
+class InferShapeContext : public ExtendedKernelContext {
+ public:
+  using ExtendedKernelContext::ExtendedKernelContext;
+
+  TW_INPUT_GETTERS(const Shape*, Shape, input ? &input->GetOriginShape() : nullptr)
+  Shape* GetOutputShape(size_t index) {
+    if (index >= tw_fetched.size()) return nullptr;
+    tw_fetched[index] = true;
+    return &tw_node.outputs.tensors[index].tw_shape.MutableOriginShape();
+  }
+
+  /// An output that was never fetched has not been inferred.
+  std::vector<bool> tw_fetched = std::vector<bool>(tw_node.GetOutputsNum());
+};
+
+class InferDataTypeContext : public ExtendedKernelContext {
+ public:
+  using ExtendedKernelContext::ExtendedKernelContext;
+
+  TW_INPUT_GETTERS(ge::DataType, DataType, input ? input->tw_dtype : ge::DT_UNDEFINED)
+  ge::DataType GetOutputDataType(size_t index) const {
+    const Tensor* const output = tw_node.outputs.at(index);
+    return output ? output->tw_dtype : ge::DT_UNDEFINED;
+  }
+  ge::graphStatus SetOutputDataType(size_t index, ge::DataType type) {
+    if (index >= tw_node.GetOutputsNum()) return ge::GRAPH_FAILED;
+    tw_node.outputs.tensors[index].tw_dtype = type;
+    return ge::GRAPH_SUCCESS;
+  }
+};
+
+/// Only graph mode would make one.
+class InferShapeRangeContext : public ExtendedKernelContext {
+ public:
+  template <typename T>
+  struct Range {
+    T* GetMin() const { return nullptr; }
+    T* GetMax() const { return nullptr; }
+    void SetMin(T* /*shape*/) {}
+    void SetMax(T* /*shape*/) {}
+  };
+  const Range<Shape>* GetInputShapeRange(size_t /*index*/) const { return nullptr; }
+  Range<Shape>* GetOutputShapeRange(size_t /*index*/) { return nullptr; }
+};
+
+}  // namespace gert
+
+#undef TW_INPUT_GETTERS

@@ -1,0 +1,118 @@
+#include <nanobind/stl/filesystem.h>
+#include <nanobind/stl/optional.h>
+#include <nanobind/stl/string.h>
+#include <nanobind/stl/string_view.h>
+#include <nanobind/stl/variant.h>
+#include <nanobind/stl/vector.h>
+
+#include <bit>
+
+#include "base/text.h"
+#include "bindings.h"
+#include "ops/kernel_source.h"
+#include "ops/operator.h"
+#include "ops/vendor_types.h"
+
+namespace tilewright::python {
+namespace {
+
+using namespace ops;
+using Unlocked = nb::call_guard<nb::gil_scoped_release>;
+
+void bind_definition(nb::module_& module) {
+  using Parameter = ::ops::OpParamDef;
+  nb::class_<Parameter>(module, "OpParameter")
+      .def_ro("name", &Parameter::tw_name)
+      .def_prop_ro("is_optional",
+                   [](const Parameter& one) { return one.tw_option == ::ops::OPTIONAL; })
+      .def_prop_ro("is_list", [](const Parameter& one) { return one.tw_option == ::ops::DYNAMIC; })
+      .def_ro("is_scalar", &Parameter::tw_is_scalar)
+      .def_ro("is_sized_by_kernel", &Parameter::tw_is_sized_by_kernel);
+  using Attr = ::ops::OpAttrDef;
+  nb::class_<Attr>(module, "OpAttribute")
+      .def_ro("name", &Attr::tw_name)
+      .def_ro("default", &Attr::tw_default)
+      .def_prop_ro("is_required", [](const Attr& one) { return one.tw_option == ::ops::REQUIRED; })
+      .def_prop_ro("kind", [](const Attr& one) { return static_cast<int>(one.tw_kind); });
+  nb::class_<Definition>(module, "OpDefinition")
+      .def_ro("type", &Definition::type)
+      .def_ro("parameters", &Definition::parameters)
+      .def_ro("inputs", &Definition::inputs)
+      .def_ro("attributes", &Definition::attributes)
+      .def("input_behind", &Definition::input_behind)
+      .def_prop_ro("rows", [](const Definition& definition) {
+        std::vector<std::vector<int>> rows;
+        for (const Row& row : definition.rows) {
+          std::ranges::transform(row, std::back_inserter(rows.emplace_back()),
+                                 &gert::CompileTimeTensorDesc::tw_dtype);
+        }
+        return rows;
+      });
+}
+
+}  // namespace
+
+void bind_operators(nb::module_& module) {
+  bind_definition(module);
+  // The caller keeps the memory alive.
+  nb::class_<gert::Tensor>(module, "OpTensor")
+      .def(
+          "__init__",
+          [](gert::Tensor* self, std::optional<int> dtype, const std::vector<std::int64_t>& extents,
+             std::uintptr_t address) {
+            if (extents.size() > gert::Shape::kMaxDimNum)
+              throw UserError(text("a tensor has rank {}, and the limit is {}", extents.size(),
+                                   gert::Shape::kMaxDimNum));
+            const gert::Shape shape(extents.data(), extents.size());
+            new (self) gert::Tensor{{static_cast<ge::DataType>(dtype.value_or(ge::DT_UNDEFINED))},
+                                    {shape, shape},
+                                    std::bit_cast<void*>(address)};
+          },
+          nb::arg().none(), nb::arg(), nb::arg())
+      .def_prop_ro("dtype", [](const gert::Tensor& tensor) { return int{tensor.tw_dtype}; })
+      .def_prop_ro("shape", [](const gert::Tensor& tensor) {
+        return std::vector(tensor.GetStorageShape().begin(), tensor.GetStorageShape().end());
+      });
+  nb::class_<Invocation>(module, "Invocation")
+      .def(nb::init<std::vector<std::vector<gert::Tensor>>, std::vector<Attribute>>())
+      .def_ro("tensors", &Invocation::tensors, nb::rv_policy::copy);
+  nb::class_<Tiling>(module, "OpTiling")
+      .def_prop_ro(
+          "data",
+          [](const Tiling& tiling) { return nb::bytes(tiling.data.data(), tiling.data.size()); })
+      .def_ro("key", &Tiling::key)
+      .def_ro("blocks", &Tiling::blocks)
+      .def_ro("workspace", &Tiling::workspace);
+
+  nb::class_<Operator>(module, "Op")
+      .def_prop_ro("definition", &Operator::definition)
+      .def_prop_ro("chip", &Operator::chip)
+      .def("is_readable", &Operator::is_readable)
+      .def("infer_dtypes", &Operator::infer_dtypes)
+      .def("infer_shapes", &Operator::infer_shapes)
+      .def("has_work", &Operator::has_work)
+      .def("tile", &Operator::tile)
+      .def(
+          "build", [](Operator& self, const Tiling& tiling) { self.kernel(tiling); }, Unlocked())
+      .def(
+          "launch",
+          [](Operator& self, Invocation& invocation, const Tiling& tiling,
+             const npu::Options& options) {
+            return self.launch(invocation, tiling, nullptr, options);
+          },
+          Unlocked());
+  nb::class_<Library>(module, "OpLibrary")
+      .def_static("load", &Library::load, nb::rv_policy::reference, Unlocked())
+      .def("types", &Library::types)
+      .def("find", &Library::find, nb::rv_policy::reference);
+
+  module.def("include_flags", include_flags)
+      .def("snake_case", snake_case)
+      .def("known_chip", tiling::known_chip)
+      .def("dtype_name", [](int number) {
+        const VendorType* const type = find_type(number);
+        return type != nullptr ? type->name : "UNDEFINED";
+      });
+}
+
+}  // namespace tilewright::python

@@ -1,0 +1,1 @@
+"""`tilewright op check`."""

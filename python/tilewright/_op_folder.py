@@ -1,0 +1,154 @@
+"""Finds the sources of an operator folder that belong to one chip."""
+
+import json
+import os
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from tilewright import _core
+
+_COMMENT = re.compile(r'"(?:\\.|[^"\\\n])*"|(//[^\n]*|/\*.*?\*/)', re.DOTALL)
+_ARCH_FOLDERS = {2201: ["arch22", "arch32"], 2002: ["arch20"], 3510: ["arch35"]}
+_PREFIXES = {"aclnn": "aclnn", "aclnn_inner": "aclnnInner"}
+_NOT_HOST_CODE = {"op_api", "config", "tests", "test", "build"}
+
+
+def _sources_in(folder: Path) -> list[Path]:
+    return sorted(path for path in folder.rglob("*") if path.suffix in {".cpp", ".cc"})
+
+
+def build_flag(chip: str | None, kernel_flags: Sequence[str]) -> str:
+    """Tells OP_ADD what a build of its kernel will need."""
+    lines = "\n".join([str(Path.cwd()), chip or "", *kernel_flags])
+    return "-DTILEWRIGHT_BUILD=" + json.dumps(lines, ensure_ascii=False)
+
+
+@dataclass(frozen=True)
+class _Source:
+    path: Path
+    variant: str
+    """The chips' subfolder that it is in, if any."""
+    code: str
+
+    def types(self, macros: str = r"OP_ADD|IMPL_OP\w*|REGISTER_OPS_TILING_TEMPLATE") -> set[str]:
+        return set(re.findall(rf"\b(?:{macros})\s*\(\s*(\w+)", self.code))
+
+    @property
+    def tiles(self) -> bool:
+        return re.search(r"\.\s*(Set)?Tiling\s*\(", self.code) is not None
+
+
+class OperatorFolder:
+    """With `name`, only what that operator needs."""
+
+    def __init__(
+        self, path: str | os.PathLike[str], chip: str | None = None, name: str | None = None
+    ) -> None:
+        self.path = Path(path).resolve()
+        host = self.path / "op_host"
+        if not host.is_dir():
+            lack = "has no op_host folder" if self.path.is_dir() else "is not a folder"
+            raise _core.UserError(f"'{path}' {lack}")
+        lists = (self.path / "CMakeLists.txt", host / "CMakeLists.txt")
+        cmake = "".join(file.read_text(errors="replace") for file in lists if file.is_file())
+        self._cmake = re.sub("#.*", "", cmake)
+        self._sources = [
+            self._read(source, parts)
+            for source in _sources_in(host)
+            if not _NOT_HOST_CODE & set(parts := source.relative_to(host).parts[:-1])
+        ]
+        self.types = sorted({type_ for one in self._sources for type_ in one.types("OP_ADD")})
+        if not self.types:
+            raise _core.UserError(f"no source in '{host}' has an OP_ADD")
+        self.type = None if name is None else self._find_type(name)
+        self.chip = _core.find_chip(chip) if chip else self._default_chip()
+        self.flags = _core.include_flags(self.path)
+
+    def _read(self, source: Path, folders: tuple[str, ...]) -> _Source:
+        code = _COMMENT.sub(
+            lambda found: " " if found[1] else found[0], source.read_text(errors="replace")
+        )
+        named = self._setting("TILING_DIR")
+        variants = [part for part in folders if part in named or re.fullmatch(r"arch\d+", part)]
+        return _Source(source, variants[0] if variants else "", code)
+
+    def _setting(self, keyword: str) -> list[str]:
+        """The words that follow a keyword in the folder's CMake calls."""
+        lists = re.findall(rf'\b{keyword}((?:\s+(?:"[^"]*"|[a-z$][^\s)]*))+)', self._cmake)
+        words = " ".join(lists)
+        for variable, value in re.findall(r"\bset\s*\(\s*(\w+)([^)]*)\)", self._cmake):
+            words = words.replace(f"${{{variable}}}", value)
+        return [word.strip('"') for word in words.split()]
+
+    def _find_type(self, name: str) -> str:
+        for type_ in self.types:
+            if name in (type_, _core.snake_case(type_)):
+                return type_
+        raise _core.UserError(
+            f"'{self.path}' has no operator '{name}', only {', '.join(self.types)}"
+        )
+
+    def _default_chip(self) -> _core.Chip:
+        code = "".join(one.code for one in self._own(self._sources))
+        if own := re.search(rf"\b{self.type}\s*:.*?OP_ADD", code, re.DOTALL):
+            code = own[0]
+        named = filter(None, map(_core.known_chip, re.findall(r'AddConfig\s*\(\s*"(\w+)"', code)))
+
+        def preference(chip: _core.Chip) -> tuple[bool, bool]:
+            variant = self._variant_for(chip)
+            tiles = any(one.tiles and one.variant in ("", variant) for one in self._sources)
+            return tiles, chip.name == "910B"
+
+        return max(named, key=preference, default=_core.find_chip("910B"))
+
+    def _variant_for(self, chip: _core.Chip) -> str:
+        present = {one.variant for one in self._sources}
+        pairs = zip(self._setting("COMPUTE_UNIT"), self._setting("TILING_DIR"), strict=False)
+        named = [
+            folder
+            for unit, folder in pairs
+            if (known := _core.known_chip(unit)) and known.architecture == chip.architecture
+        ]
+        return next((f for f in named + _ARCH_FOLDERS[chip.architecture] if f in present), "")
+
+    def _own(self, sources: list[_Source]) -> list[_Source]:
+        return [
+            one for one in sources if not (self.type and one.types()) or self.type in one.types()
+        ]
+
+    def host_sources(self) -> list[Path]:
+        """A chip's subfolder replaces what the others, and the files above it, register."""
+        variant = self._variant_for(self.chip)
+        tiling = {one.variant for one in self._sources if one.tiles}
+        if len(tiling) == 1 and variant not in tiling:
+            variant = tiling.pop() or variant
+        chosen = [one for one in self._sources if variant and one.variant == variant]
+        rivals = {one.variant for one in self._sources if one.types()} - {"", variant}
+
+        def is_replaced(one: _Source) -> bool:
+            return one.variant in rivals or any(
+                one.path.name == new.path.name
+                or (
+                    one.tiles
+                    and new.tiles
+                    and one.types() & new.types()
+                    and not one.types("OP_ADD")
+                )
+                for new in chosen
+            )
+
+        rest = [one for one in self._sources if one not in chosen and not is_replaced(one)]
+        return [one.path for one in self._own(rest + chosen)]
+
+    def api_folders(self) -> list[Path]:
+        return [f for f in (self.path / "op_api", self.path / "op_host/op_api") if f.is_dir()]
+
+    def api_sources(self) -> list[Path]:
+        return [source for folder in self.api_folders() for source in _sources_in(folder)]
+
+    def api_prefixes(self) -> list[str]:
+        """Of the functions that are to be generated."""
+        kinds = self._setting("ACLNNTYPE") or ["aclnn"]
+        return [prefix for kind, prefix in _PREFIXES.items() if kind in kinds]

@@ -1,0 +1,47 @@
+// The built-in operators. Consecutive ones become one program for our own compiler.
+#pragma once
+
+#include <set>
+#include <span>
+
+#include "opdev/common_types.h"
+#include "tilewright/kernel.h"
+
+namespace tilewright::ops {
+
+struct BuiltInStep {
+  enum class Kind : std::uint8_t {
+    Copy,  ///< To any dtype, and to any shape with as many elements.
+    Add,
+    Mul,
+    Pow,
+    // These compute in the dtype of their last input, which is a scalar.
+    Adds,
+    Axpy,
+  };
+
+  Kind kind;
+  std::vector<View> inputs;
+  View output;
+};
+
+/// Throws Failure unless the step's dtypes and shapes suit it.
+void check_step(const BuiltInStep& step);
+
+class FusedPass {
+ public:
+  /// The `transient` storages never reach memory: they are written whole, and then read whole.
+  FusedPass(std::span<const BuiltInStep> steps, const std::set<const Storage*>& transient);
+
+  /// Checks the addresses and builds the code, without writing.
+  void prepare() const;
+  void run() const;
+
+ private:
+  [[nodiscard]] std::vector<TensorRef> tensors() const;
+
+  std::vector<View> arguments_;
+  std::optional<Kernel> kernel_;
+};
+
+}  // namespace tilewright::ops
