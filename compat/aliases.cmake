@@ -79,5 +79,4 @@ foreach(name IN ITEMS op_dfx op_arg_def op_def aicpu/aicpu_task shape_utils data
   alias_header(opdev/make_op_executor.h opdev/${name}.h)
 endforeach()
 alias_header(aclnn_kernels/contiguous.h aclnn_kernels/cast.h aclnn_kernels/reshape.h)
-alias_header(aclnn_kernels/common/op_error_check.h op_api/level2_base.h)
 alias_header(aclnn_kernels/arithmetic.h level0/add.h level0/mul.h level0/pow.h level0/axpy.h)

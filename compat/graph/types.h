@@ -81,6 +81,7 @@ enum UnknowShapeOpType {
   DEPEND_COMPUTE
 };
 
+using char_t = char;
 using graphStatus = uint32_t;
 using Status = uint32_t;
 constexpr graphStatus GRAPH_SUCCESS = 0;
@@ -95,6 +96,8 @@ constexpr int64_t UNKNOWN_DIM_NUM = -2;
 /// In bytes, or 1000 plus the bits of a type that is not whole bytes, or -1.
 int GetSizeByDataType(DataType type);
 int64_t GetSizeInBytes(int64_t count, DataType type);
+
+constexpr int32_t GetPrimaryFormat(int32_t format) { return format & 0xff; }
 
 struct TypeUtils {
   static bool GetDataTypeLength(DataType type, uint32_t& bytes);

@@ -39,6 +39,9 @@ class TilingBaseClass {
   uint32_t blockDim_ = 0;
   uint64_t workspaceSize_ = 0;
   uint64_t tilingKey_ = 0;
+  struct {
+    uint64_t ubSize, blockDim, numBlocks, aicNum, l1Size, l0aSize, l0bSize, l0cSize;
+  } aicoreParams_{};
 };
 
 }  // namespace Ops::Base

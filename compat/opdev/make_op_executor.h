@@ -2,10 +2,15 @@
 #pragma once
 
 // API code counts on this header for these, and for the names in std.
+#include <bitset>
+#include <cfloat>
+#include <cinttypes>
 #include <cmath>
 #include <limits>
 #include <map>
+#include <numeric>
 #include <set>
+#include <sstream>
 #include <tuple>
 
 #include "opdev/op_log.h"

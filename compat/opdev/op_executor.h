@@ -16,7 +16,8 @@ struct aclOpExecutor {
   aclTensor* AllocTensor(const op::Shape& shape, op::DataType dtype,
                          op::Format format = ge::FORMAT_ND);
   aclTensor* AllocTensor(const op::Shape& storageShape, const op::Shape& /*originShape*/,
-                         op::DataType dtype, op::Format format, op::Format /*originFormat*/) {
+                         op::DataType dtype, op::Format format,
+                         op::Format /*originFormat*/ = ge::FORMAT_ND) {
     return AllocTensor(storageShape, dtype, format);
   }
   /// For INFER_SHAPE to give a shape.

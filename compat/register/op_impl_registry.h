@@ -2,13 +2,17 @@
 #pragma once
 
 // Operator sources count on this header for these.
+#include <cfloat>
+#include <cinttypes>
 #include <cmath>
 #include <cstring>
 #include <functional>
 #include <limits>
 #include <map>
 #include <memory>
+#include <numeric>
 #include <set>
+#include <sstream>
 
 #include "securec.h"
 #include "tilewright_host/contexts.h"

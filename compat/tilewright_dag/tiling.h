@@ -51,6 +51,14 @@ class Scalars {
 
 namespace Ops::Base {
 
+// For TilingParse. The tiling itself asks the platform.
+struct ElewiseCompileInfo {
+  bool isAscendC = true;
+  uint64_t coreNum = 0;
+  uint64_t ubSize = 0;
+};
+struct BroadcastCompileInfo : ElewiseCompileInfo {};
+
 class ElewiseBaseTiling : public tw_dag::Scalars {
  public:
   explicit ElewiseBaseTiling(gert::TilingContext* context) : context_(context) {}

@@ -11,23 +11,34 @@ namespace tilewright::ops {
 
 /// The tensors that are present, in order, and the declared parameters that they belong to.
 struct Ports {
+  struct Members {
+    size_t GetInstanceStart() const { return first; }
+    size_t GetInstanceNum() const { return count; }
+    size_t first;
+    size_t count;
+  };
+
+  const Members* members_of(size_t parameter) const {
+    return parameter < parameters.size() ? &parameters[parameter] : nullptr;
+  }
   size_t find(size_t parameter, size_t position) const {
-    const bool exists =
-        parameter + 1 < starts.size() && position < starts[parameter + 1] - starts[parameter];
-    return exists ? starts[parameter] + position : SIZE_MAX;
+    const Members* const members = members_of(parameter);
+    return members != nullptr && position < members->count ? members->first + position : SIZE_MAX;
   }
   const gert::Tensor* at(size_t index) const {
     return index < tensors.size() ? &tensors[index] : nullptr;
   }
 
   std::vector<gert::Tensor> tensors;
-  std::vector<size_t> starts{0};
+  std::vector<Members> parameters;
 };
 
 struct Node {
   size_t GetInputsNum() const { return inputs.tensors.size(); }
   size_t GetOutputsNum() const { return outputs.tensors.size(); }
-  size_t GetIrInputsNum() const { return inputs.starts.size() - 1; }
+  size_t GetIrInputsNum() const { return inputs.parameters.size(); }
+  auto GetInputInstanceInfo(size_t parameter) const { return inputs.members_of(parameter); }
+  auto GetOutputInstanceInfo(size_t parameter) const { return outputs.members_of(parameter); }
 
   const char* type = "";
   Ports inputs;
@@ -67,6 +78,9 @@ class ExtendedKernelContext {
   TW_INPUT_GETTERS(const Tensor*, Tensor, input)
   const CompileTimeTensorDesc* GetOutputDesc(size_t index) const {
     return tw_node.outputs.at(index);
+  }
+  auto GetIrInputInstanceInfo(size_t parameter) const {
+    return tw_node.GetInputInstanceInfo(parameter);
   }
   const char* GetNodeName() const { return tw_node.type; }
   const char* GetNodeType() const { return tw_node.type; }
@@ -144,13 +158,10 @@ class InferShapeContext : public ExtendedKernelContext {
 
   TW_INPUT_GETTERS(const Shape*, Shape, input ? &input->GetOriginShape() : nullptr)
   Shape* GetOutputShape(size_t index) {
-    if (index >= tw_fetched.size()) return nullptr;
-    tw_fetched[index] = true;
-    return &tw_node.outputs.tensors[index].tw_shape.MutableOriginShape();
+    return index < tw_node.GetOutputsNum()
+               ? &tw_node.outputs.tensors[index].tw_shape.MutableOriginShape()
+               : nullptr;
   }
-
-  /// An output that was never fetched has not been inferred.
-  std::vector<bool> tw_fetched = std::vector<bool>(tw_node.GetOutputsNum());
 };
 
 class InferDataTypeContext : public ExtendedKernelContext {

@@ -36,6 +36,10 @@ void log_for(Severity severity, const Who& who, const Format& format, const Valu
 
 }  // namespace tilewright::ops
 
+#ifndef unlikely
+#define unlikely(condition) __builtin_expect(!!(condition), 0)
+#endif
+
 #define TW_LOG(severity, ...)                                                           \
   (::tilewright::ops::is_logged(::tilewright::ops::Severity::severity)                  \
        ? ::tilewright::ops::log_for(::tilewright::ops::Severity::severity, __VA_ARGS__) \

@@ -20,17 +20,21 @@ class Shape {
   }
 
   size_t GetDimNum() const { return rank_; }
-  void SetDimNum(size_t rank) { rank_ = std::min(rank, kMaxDimNum); }
+  void SetDimNum(size_t rank) {
+    rank_ = std::min(rank, kMaxDimNum);
+    tw_is_set = true;
+  }
   int64_t GetDim(size_t axis) const {
     return axis < kMaxDimNum ? extents_[axis] : kInvalidDimValue;
   }
   void SetDim(size_t axis, int64_t extent) { (*this)[axis] = extent; }
   Shape& AppendDim(int64_t extent) {
-    if (rank_ < kMaxDimNum) extents_[rank_++] = extent;
+    SetDim(rank_, extent);
+    SetDimNum(rank_ + 1);
     return *this;
   }
   bool IsScalar() const { return rank_ == 0; }
-  void SetScalar() { rank_ = 0; }
+  void SetScalar() { SetDimNum(0); }
 
   int64_t GetShapeSize() const {
     int64_t size = 1;
@@ -49,6 +53,8 @@ class Shape {
 
   const int64_t* begin() const { return extents_; }
   const int64_t* end() const { return extents_ + rank_; }
+
+  bool tw_is_set = true;  ///< False for an output that shape inference has left alone.
 
  private:
   size_t rank_ = 0;

@@ -11,6 +11,7 @@ struct CompileTimeTensorDesc {
   ge::DataType GetDataType() const { return tw_dtype; }
   ge::Format GetStorageFormat() const { return tw_format; }
   ge::Format GetOriginFormat() const { return tw_format; }
+  const CompileTimeTensorDesc& GetFormat() const { return *this; }
 
   ge::DataType tw_dtype = ge::DT_UNDEFINED;
   ge::Format tw_format = ge::FORMAT_ND;

@@ -1,6 +1,8 @@
 // The older way to define tiling data. Here it is a plain struct, which a test can also fill.
 #pragma once
 
+#include <stdint.h>
+
 #include <cstddef>
 #include <cstring>
 

@@ -1,6 +1,7 @@
 // The whole public API. docs/cpp.md introduces it.
 #pragma once
 
+#include "tilewright/ascendc.h"
 #include "tilewright/builder.h"
 #include "tilewright/kernel.h"
 #include "tilewright/ops.h"

@@ -124,7 +124,7 @@ void bind_core_model(nb::module_& module) {
            })
       .def_prop_ro("name", &CoreKernel::name)
       .def_prop_ro("parameters", &CoreKernel::parameters)
-      .def("launch", launch, nb::keep_alive<0, 1>());
+      .def("launch", launch);
 
   module.def("ascendc_flags", jit::ascendc_flags)
       .def("device_flags", jit::device_flags)

@@ -1,6 +1,7 @@
 #include <nanobind/stl/filesystem.h>
 #include <nanobind/stl/pair.h>
 #include <nanobind/stl/string.h>
+#include <nanobind/stl/string_view.h>
 #include <nanobind/stl/vector.h>
 
 #include <bit>
@@ -10,6 +11,7 @@
 
 #include "arrays.h"
 #include "base/check.h"
+#include "driver/ascendc_target.h"
 #include "driver/dispatcher.h"
 
 namespace tilewright::python {
@@ -162,15 +164,32 @@ auto method(nb::pointer_and_handle<Launcher> self, const nb::args& args,
                              });
 }
 
+/// The same, for a function that takes a chip too.
+template <auto Use>
+auto method_for_chip(nb::pointer_and_handle<Launcher> self, const std::string& chip,
+                     const nb::args& args, const nb::kwargs& keywords) {
+  return self.p->with_kernel(self.h, args, keywords,
+                             [&](const Kernel& kernel, Kernel::Arguments tensors) {
+                               const nb::gil_scoped_release released;
+                               return Use(kernel, tensors, chip);
+                             });
+}
+
 }  // namespace
 
 void bind_launcher(nb::module_& module) {
+  module.def("export_operator", [](const Program& program, const std::filesystem::path& folder,
+                                   std::string_view chip, std::string_view name) {
+    ascendc::export_operator(Kernel(program), folder, chip, name);
+  });
   nb::class_<Launcher>(module, "Launcher")
       .def(nb::init<std::string, const std::filesystem::path&, int, std::vector<std::string>,
                     std::vector<std::uint64_t>>())
       .def("__call__", method<launch>)
       .def("_reference", method<&Kernel::reference>)
       .def("_cpu_source", method<&Kernel::source>)
+      .def("_ascendc_source", method_for_chip<ascendc::source>)
+      .def("_run_on_core_model", method_for_chip<ascendc::launch>)
       .def("_explain", method<&Kernel::explain>)
       .def("_retrace", [](nb::pointer_and_handle<Launcher> self, const nb::args& args,
                           const nb::kwargs& keywords) { self.p->retrace(self.h, args, keywords); });

@@ -3,6 +3,7 @@
 import os
 import subprocess
 import sys
+from pathlib import Path
 from typing import Any
 
 import click
@@ -68,6 +69,29 @@ def cc(
 
 
 main.add_command(op)
+
+
+@main.command()
+@click.argument("kernel", metavar="MODULE:KERNEL")
+@click.argument("folder", type=click.Path(path_type=Path))
+@click.option(
+    "--tensor",
+    "tensors",
+    metavar="NAME=FP32:8x1024",
+    multiple=True,
+    help="What an annotation leaves open.",
+)
+@click.option(
+    "--set", "settings", metavar="NAME=VALUE", multiple=True, help="A build-time argument."
+)
+@click.option("--chip", metavar="NAME", help="910B (the default), 910B3, 910B4, 910C or 950.")
+@click.option("--name", help="The operator's type. By default, rms_norm gives RmsNormCustom.")
+def export(kernel: str, folder: Path, **options: Any) -> None:
+    """Write a kernel as an Ascend C operator folder. MODULE may be a file."""
+    from tilewright import _export  # It needs NumPy, which `cc` does not.
+
+    _export.export(kernel, folder, **options)
+    click.echo(f"Wrote {folder}. Next: tilewright op check {folder}")
 
 
 @main.group(invoke_without_command=True)

@@ -14,9 +14,19 @@ from tilewright._enums import CompStage, DataType
 from tilewright._events import Event, recording
 from tilewright._fingerprint import HoldsTensorError, fingerprint
 from tilewright._parameters import read_tensor_parameters
+from tilewright._report import CheckError, Report
 from tilewright._trace import Trace, error, tracing, user_frame
 
 TensorType = tuple[_core.DType, list[int]]
+TARGETS = ("cpu", "ascendc")
+
+
+def check_target(operation: str, target: str) -> None:
+    if target not in TARGETS:
+        raise error(
+            operation,
+            f"there is no target {target!r}; the targets are: {', '.join(map(repr, TARGETS))}",
+        )
 
 
 class Kernel(_core.Launcher):
@@ -27,6 +37,8 @@ class Kernel(_core.Launcher):
     """
 
     __name__: str
+    _target = "cpu"
+    _chip = "910B"
 
     def __init__(self, function: Callable[..., object], options: Mapping[str, Any]) -> None:
         written = inspect.unwrap(function)
@@ -52,10 +64,16 @@ class Kernel(_core.Launcher):
         dynamic_axes = [tensor.dynamic_axes for tensor in self._tensors]
         super().__init__(self.__name__, *self._place, list(parameters), dynamic_axes)
 
-    def source(self, *args: Any, target: str = "cpu", **kwargs: Any) -> str:
-        """The code that a call with these arguments would run. Nothing is compiled."""
-        if target != "cpu":
-            raise error("source", f"there is no target {target!r}; the targets are: 'cpu'")
+    def source(
+        self, *args: Any, target: str | None = None, chip: str | None = None, **kwargs: Any
+    ) -> str:
+        """The code that a call with these arguments would run. Nothing is compiled.
+
+        The target and the chip default to the kernel's own.
+        """
+        check_target("source", target := target or self._target)
+        if target == "ascendc":
+            return self._ascendc_source(chip or self._chip, *args, **kwargs)
         return self._cpu_source(*args, **kwargs)
 
     def explain(self, *args: Any, **kwargs: Any) -> str:
@@ -127,3 +145,22 @@ class Kernel(_core.Launcher):
         except TypeError as cause:
             raise error(self.__name__, str(cause)) from None
         raise error(self.__name__, "tensors must be passed by position, not by keyword")
+
+
+class AscendcKernel(Kernel):
+    """A kernel that runs as Ascend C, on the core model."""
+
+    _target = "ascendc"
+
+    def __init__(
+        self, function: Callable[..., object], options: Mapping[str, Any], chip: str
+    ) -> None:
+        super().__init__(function, options)
+        self._chip = _core.find_chip(chip).name
+
+    def __call__(self, *args: Any, **kwargs: Any) -> Report:  # type: ignore[override]
+        """Gives the launch's report, or raises CheckError if any finding is an error."""
+        report = Report(self._run_on_core_model(self._chip, *args, **kwargs))
+        if report.errors:
+            raise CheckError(report)
+        return report

@@ -104,6 +104,8 @@ class Unmade:
     dtype: int | None = None
     shape: Shape | None = None
     """For when the operator's shape inference sets none."""
+    is_forced: bool = False
+    """Whether that shape stands even if it does."""
 
 
 class Call:
@@ -170,7 +172,7 @@ class Call:
                 is_known = next(are_set) and min(tensor.shape, default=0) >= 0
                 if not isinstance(some[i], Unmade):
                     continue
-                shape = tensor.shape if is_known else some[i].shape
+                shape = tensor.shape if is_known and not some[i].is_forced else some[i].shape
                 if shape is None:
                     raise _core.UserError(
                         f"{self._definition.type} infers no shape for '{name}', so pass it as out="

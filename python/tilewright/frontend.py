@@ -5,7 +5,7 @@ from collections.abc import Callable, Mapping
 from typing import Any, TypeVar, overload
 
 from tilewright._enums import RunMode
-from tilewright._kernel import Kernel
+from tilewright._kernel import AscendcKernel, Kernel, check_target
 from tilewright._scalars import SymbolicScalar
 from tilewright._trace import error
 
@@ -23,6 +23,8 @@ def jit(func: None = None, **options: Any) -> Callable[[_Body], Kernel]: ...
 def jit(  # type: ignore[misc]
     func: _Body | None = None,
     *,
+    target: str = "cpu",
+    chip: str = "910B",
     host_options: _Options = None,
     codegen_options: _Options = None,
     pass_options: _Options = None,
@@ -34,7 +36,8 @@ def jit(  # type: ignore[misc]
 ) -> Kernel | Callable[[_Body], Kernel]:
     """Makes a kernel of a function. It can be used bare or called, and compiles nothing yet.
 
-    The options tune the device's compiler, and change nothing here, except that a
+    With the target "ascendc", a call runs as Ascend C on the model of `chip`, under the checker.
+    The other options tune the device's compiler, and change nothing here, except that a
     `compile_stage` short of `ALL_COMPLETE` builds the kernel without running it.
     """
     mode = (runtime_options or {}).get("run_mode", RunMode.SIM)
@@ -48,7 +51,10 @@ def jit(  # type: ignore[misc]
         "verify_options": verify_options,
         "debug_options": debug_options,
     }
-    make = functools.partial(Kernel, options=groups)
+    check_target("jit", target)
+    make: Callable[[_Body], Kernel] = functools.partial(Kernel, options=groups)
+    if target == "ascendc":
+        make = functools.partial(AscendcKernel, options=groups, chip=chip)
     return make if func is None else make(func)
 
 

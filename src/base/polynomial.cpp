@@ -52,7 +52,7 @@ bool never_negative(const Factor& factor) {
   switch (factor.kind) {
     case Kind::Symbol:
       return factor.symbol.kind == Symbol::Kind::Size || factor.symbol.kind == Symbol::Kind::Loop ||
-             factor.symbol.kind == Symbol::Kind::Axis;
+             factor.symbol.kind == Symbol::Kind::Axis || factor.symbol.kind == Symbol::Kind::Tiling;
     case Kind::Div:
     case Kind::Min: return never_negative(factor.a) && never_negative(factor.b);
     case Kind::Mod: return never_negative(factor.a);

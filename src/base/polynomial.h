@@ -25,6 +25,7 @@ struct Symbol {
     Pitch = 'w',   ///< A stride of a window.
     Loop = 'i',    ///< Counts a loop's trips, from 0.
     Read = 'r',    ///< An element of a tensor.
+    Tiling = 't',  ///< A size that the host's tiling chooses for a launch.
     Axis = 'a',    ///< The position along an axis of a nest.
   };
   Kind kind = Kind::Size;

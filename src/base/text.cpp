@@ -1,6 +1,7 @@
 #include "base/text.h"
 
 #include <array>
+#include <cctype>
 #include <charconv>
 
 namespace tilewright {
@@ -25,6 +26,19 @@ std::string fill_holes(std::string_view pattern, std::initializer_list<std::stri
     pattern = hole == std::string_view::npos ? "" : pattern.substr(hole + 2);
   }
   return result.append(pattern);
+}
+
+std::string snake_case(std::string_view type) {
+  const auto is_upper = [&](size_t i) { return std::isupper(type[i] & 0xff) != 0; };
+  std::string name;
+  for (size_t i = 0; i < type.size(); ++i) {
+    const bool starts_word =
+        i > 0 && is_upper(i) && type[i - 1] != '_' &&
+        (!is_upper(i - 1) || (i + 1 < type.size() && std::islower(type[i + 1] & 0xff) != 0));
+    if (starts_word) name += '_';
+    name += static_cast<char>(std::tolower(type[i] & 0xff));
+  }
+  return name;
 }
 
 std::string count_of(long long count, std::string_view noun) {

@@ -41,6 +41,9 @@ std::string join(const Range& items, std::string_view separator = ", ") {
   return join(items, separator, [](const auto& item) { return to_text(item); });
 }
 
+/// "add_v2" for "AddV2", and "rms_norm" for "RMSNorm".
+std::string snake_case(std::string_view type);
+
 /// "1 nest", "2 nests".
 std::string count_of(long long count, std::string_view noun);
 

@@ -48,7 +48,8 @@ class CpuWriter : Dialect {
   void write_routine(int index) override { write_cpu_routine(plan_, index, out_); }
   void write_window(const Window& window) override { write_cpu_window(plan_, window, out_); }
 
-  void write_parallel_loop(const Loop& loop) override {
+  bool write_loop(const Loop& loop) override {
+    if (!loop.parallel) return false;
     out_.open("parallel_loop(launch, {}, /*cycles=*/{}, [=](i64 first, i64 last) {", loop.trips,
               loop.trips * most_cycles(plan_, loop.body, schedules_));
     if (plan_.private_bytes != 0) out_.line("char* const workspace = launch.private_workspace();");
@@ -57,6 +58,7 @@ class CpuWriter : Dialect {
     write_steps(plan_, loop.body, out_, *this);
     out_.close();
     out_.close("});");
+    return true;
   }
 
   [[nodiscard]] bool has_much_math() const {

@@ -59,14 +59,10 @@ void write_cpu_window(const Plan& plan, const Window& window, Writer& out) {
   const Storage& storage = plan.buffers.at(window.buffer);
   const std::string& name = storage.name;
   const std::vector<Index> dense = ir::row_major_strides(storage.shape);
-  out.line("const bool {}_inside = {};", name, window.points_at_source);
-  out.line("auto* const {} = {}_inside ? {} : {}_copy;", name, name,
-           pointer_to(plan, window.source.buffer, window.source.address), name);
+  write_window_choice(plan, window, out);
   std::vector<std::string> axes;
   for (size_t i = 0; i < dense.size(); ++i) {
     const auto& [extent, first, last, stride] = window.axes[i];
-    if (is_pitch(storage.strides[i]))
-      out.line("const i64 {} = {}_inside ? {} : {};", storage.strides[i], name, stride, dense[i]);
     axes.push_back(text("{{}, {}, {}, {}, {}}", extent, first, last, dense[i], stride));
   }
   out.open("if (!{}_inside) {", name);

@@ -65,12 +65,27 @@ std::string digit_of(const std::string& number, std::span<const Index> counts, s
   return digit;
 }
 
+void write_window_choice(const Plan& plan, const Window& window, Writer& out) {
+  const Storage& storage = plan.buffers.at(window.buffer);
+  const std::string& name = storage.name;
+  const std::vector<Index> dense = ir::row_major_strides(storage.shape);
+  out.line("const bool {}_inside = {};", name, window.points_at_source);
+  out.line("auto* const {} = {}_inside ? {} : {}_copy;", name, name,
+           pointer_to(plan, window.source.buffer, window.source.address), name);
+  for (size_t i = 0; i < dense.size(); ++i) {
+    if (!is_pitch(storage.strides[i])) continue;
+    out.line("const i64 {} = {}_inside ? {} : {};", storage.strides[i], name, window.axes[i].stride,
+             dense[i]);
+  }
+}
+
 void write_steps(const Plan& plan, const Steps& steps, Writer& out, Dialect& dialect) {
   const Overloaded write{
       [&](const Run& run) { dialect.write_nest(run.nest); },
       [&](const Invoke& invoke) { dialect.write_routine(invoke.routine); },
       [&](const Window& window) { dialect.write_window(window); },
       [&](const ir::Read& read) {
+        dialect.before_read(read);
         const Storage& storage = plan.buffers.at(read.buffer);
         Index inside = 1;
         for (size_t axis = 0; axis < read.position.size(); ++axis) {
@@ -81,7 +96,7 @@ void write_steps(const Plan& plan, const Steps& steps, Writer& out, Dialect& dia
                  pointer_name(plan, read.buffer), storage.address_of(read.position));
       },
       [&](const Loop& loop) {
-        if (loop.parallel) return dialect.write_parallel_loop(loop);
+        if (dialect.write_loop(loop)) return;
         out.open("for (i64 {} = 0; {} < {}; ++{}) {", loop.counter, loop.counter, loop.trips,
                  loop.counter);
         write_steps(plan, loop.body, out, dialect);

@@ -25,6 +25,9 @@ std::string combiner_name(ir::Op combine);
 /// Digit `place` of a number in the mixed radix `counts`.
 std::string digit_of(const std::string& number, std::span<const Index> counts, size_t place);
 
+/// Points a window into its source or at its copy, and declares NAME_inside and its strides.
+void write_window_choice(const schedule::Plan& plan, const schedule::Window& window, Writer& out);
+
 /// The steps that each target writes in its own way.
 class Dialect {
  public:
@@ -32,7 +35,9 @@ class Dialect {
   virtual void write_nest(int index) = 0;
   virtual void write_routine(int index) = 0;
   virtual void write_window(const schedule::Window& window) = 0;
-  virtual void write_parallel_loop(const schedule::Loop& loop) = 0;
+  /// False leaves it to be written as a plain loop.
+  virtual bool write_loop(const schedule::Loop& loop) = 0;
+  virtual void before_read(const ir::Read& /*read*/) {}
 };
 
 void write_steps(const schedule::Plan& plan, const schedule::Steps& steps, Writer& out,

@@ -89,14 +89,15 @@ std::string completed(const CoreKernel::Source& source, const std::string& prepr
 }
 
 jit::Module build(const CoreKernel::Source& source) {
-  if (!std::filesystem::is_regular_file(source.file)) {
+  if (source.text.empty() && !std::filesystem::is_regular_file(source.file)) {
     throw UserError(text("there is no file '{}'", source.file.string()));
   }
   jit::Words flags = source.flags;
   for (const std::string& flag : jit::device_flags(source.chip)) flags.push_back(flag);
   flags.insert(flags.end(), {"-include", "tilewright_kernel/entry.h"});
   return jit::build_units(
-      {{std::filesystem::absolute(source.file), flags}},
+      {{source.text.empty() ? std::filesystem::absolute(source.file) : source.file, flags,
+        source.text}},
       text("entry {}<{}> {} {}", source.entry, join(source.template_arguments),
            source.key ? to_text(*source.key) : "",
            join(source.declarations, " ", [](const auto& one) { return one.code; })),
@@ -127,6 +128,8 @@ std::string describe(const npu::EntryParameter& parameter) {
 CoreKernel::CoreKernel(const Source& source) : source_(source), module_(build(source)) {
   name_ = module_.entry<const char*(npu::Entry*)>()(&entry_);
   if (entry_.kernel == nullptr) {
+    if (source.key == ~std::uint64_t{0})
+      throw UserError("GET_TPL_TILING_KEY was given a value that is not declared");
     throw UserError(
         text("the tiling key is {}, and ASCENDC_TPL_SEL selects no such instantiation of {}",
              source.key.value_or(0), name_));
@@ -180,9 +183,9 @@ npu::Report CoreKernel::launch(std::span<const Argument> arguments, std::int64_t
           }
           return memory.add(npu::shaped(tensor, name).memory);
         },
-        [&](const npu::Allocation& allocation) -> const void* {
+        [&](const Within& pointer) -> const void* {
           require(Kind::Pointer);
-          return memory.add(allocation);
+          return memory.add(pointer.memory, pointer.offset);
         },
         [&](const std::vector<npu::Shaped>& tensors) -> const void* {
           require(Kind::Pointer);

@@ -30,6 +30,8 @@ class CoreKernel {
     /// Gives the template arguments instead, by the source's ASCENDC_TPL_ARGS_DECL.
     std::optional<std::uint64_t> key = {};
     std::vector<Declaration> declarations = {};
+    /// In place of the file's own. It may include only our headers.
+    std::string text = {};
   };
 
   /// Memory that holds nothing at first. With no `data`, the launch makes it.
@@ -37,9 +39,14 @@ class CoreKernel {
     std::int64_t bytes;
     char* data = nullptr;
   };
+  /// A pointer into some memory.
+  struct Within {
+    npu::Allocation memory;
+    std::int64_t offset = 0;
+  };
   /// Bytes are a struct, or what a pointer points to. A list goes to a ListTensorDesc.
-  using Argument = std::variant<std::nullptr_t, TensorRef, npu::Allocation,
-                                std::vector<npu::Shaped>, Scalar, std::string, Workspace>;
+  using Argument = std::variant<std::nullptr_t, TensorRef, Within, std::vector<npu::Shaped>, Scalar,
+                                std::string, Workspace>;
 
   /// Throws UserError if there is no such entry, and CompilerError if it does not build.
   explicit CoreKernel(const Source& source);

@@ -40,6 +40,7 @@ class Build {
     const std::string command = toolchain_.identity() + join(units_, "\n", [](const Unit& unit) {
                                   return join(unit.flags + Words{unit.file}, std::string(1, '\1'));
                                 });
+    if (!units_[0].text.empty()) return command + units_[0].text;
     std::set<std::string> seen;
     for (std::string files =
              join(units_, "\n", [](const Unit& unit) { return unit.file.string(); });
@@ -77,7 +78,13 @@ class Build {
     if (!preprocessed_.empty()) return preprocessed_;
     const ScratchFolder scratch(cache_.folder());
     return preprocessed_ = for_each_unit(units_.size(), [&](size_t i) {
-             return toolchain_.run(units_[i].flags + Words{"-E", "-x", "c++", units_[i].file},
+             const Unit& unit = units_[i];
+             const Path file =
+                 unit.text.empty()
+                     ? unit.file
+                     : scratch.add(text("unit{}.cpp", i),
+                                   text("#line 1 \"{}\"\n{}", unit.file.string(), unit.text));
+             return toolchain_.run(unit.flags + Words{"-E", "-x", "c++", file},
                                    scratch.path() / text("unit{}.ii", i), units_[i].file);
            });
   }

@@ -15,6 +15,7 @@ Words link_flags();
 struct Unit {
   Path file;
   Words flags;
+  std::string text = {};  ///< In place of the file's own, if it includes none of the user's.
 };
 
 /// Gives the text to compile for a unit's preprocessed text.

@@ -16,9 +16,9 @@ std::unique_ptr<Mapping> mapping_for(std::int64_t bytes) {
 
 }  // namespace
 
-void* const* GlobalMemory::add(Allocation allocation) {
+void* const* GlobalMemory::add(Allocation allocation, std::int64_t offset) {
   if (allocation.bytes == 0) return &add_owned(0, allocation.name).pointer;
-  return &parts_.emplace_back(Part{std::move(allocation)}).pointer;
+  return &parts_.emplace_back(Part{std::move(allocation), nullptr, offset}).pointer;
 }
 
 Shaped shaped(const TensorRef& tensor, const std::string& name) {
@@ -85,7 +85,7 @@ std::vector<Allocation> GlobalMemory::lay_out(bool isolate) {
     for (++last; last != parts_.end() && last->allocation.data - whole.data < whole.bytes; ++last) {
       const Allocation& part = last->allocation;
       whole.bytes = std::max(whole.bytes, part.data - whole.data + part.bytes);
-      whole.name += " and " + part.name;
+      if (part.name != first->allocation.name) whole.name += " and " + part.name;
       whole.writable |= part.writable;
       whole.written |= part.written;
     }
@@ -95,7 +95,7 @@ std::vector<Allocation> GlobalMemory::lay_out(bool isolate) {
       std::memcpy(data, whole.data, whole.bytes);
     }
     for (auto part = first; part != last; ++part)
-      part->pointer = data + (part->allocation.data - whole.data);
+      part->pointer = data + (part->allocation.data - whole.data) + part->offset;
     whole.data = data;
     allocations.push_back(std::move(whole));
   }

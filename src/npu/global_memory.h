@@ -23,7 +23,7 @@ Shaped shaped(const TensorRef& tensor, const std::string& name);
 /// pointer that the kernel is to have, which `lay_out` fills in.
 class GlobalMemory {
  public:
-  void* const* add(Allocation allocation);
+  void* const* add(Allocation allocation, std::int64_t offset = 0);
   /// In the form that ListTensorDesc reads.
   void* const* add_list(std::span<const Shaped> tensors, const std::string& name);
   void* const* add_copy(std::string_view bytes, const std::string& name);
@@ -40,6 +40,7 @@ class GlobalMemory {
   struct Part {
     Allocation allocation;
     std::unique_ptr<Mapping> owned = nullptr;
+    std::int64_t offset = 0;
     void* pointer = nullptr;
   };
   struct Copy {

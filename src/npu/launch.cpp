@@ -114,6 +114,15 @@ void find_garbage_in_output(Device& device, Findings& findings) {
       });
 }
 
+/// A report may outlive the kernel's code, and the names in that. There are few of them.
+const char* lasting(const char* name) {
+  static std::mutex mutex;
+  static auto& names = *new std::set<std::string, std::less<>>;
+  const std::scoped_lock lock(mutex);
+  const auto known = names.find(name);
+  return (known != names.end() ? known : names.emplace(name).first)->c_str();
+}
+
 Findings run_blocks(const Launch& launch, const Options& options, Report& report) {
   Findings findings;
   if (launch.blocks < 1 || launch.blocks > kMostBlocks) {
@@ -129,6 +138,7 @@ Findings run_blocks(const Launch& launch, const Options& options, Report& report
       report.global[allocation].traffic.read += traffic.read;
       report.global[allocation].traffic.written += traffic.written;
     }
+    for (Usage::Calls& some : outcome.usage.calls) some.name = lasting(some.name);
     report.cores.push_back(std::move(outcome.usage));
   }
   find_garbage_in_output(device, findings);

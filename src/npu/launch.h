@@ -30,7 +30,7 @@ struct Traffic {
 /// What one core did.
 struct Usage {
   struct Calls {
-    const char* name;  ///< It lives as long as the kernel's code.
+    const char* name;
     Pipe pipe;
     std::int64_t count;
   };

@@ -1,7 +1,5 @@
 #include "ops/definition.h"
 
-#include <cctype>
-
 #include "base/check.h"
 #include "ops/spelling.h"
 #include "ops/status.h"
@@ -140,19 +138,6 @@ std::optional<int> Definition::input_behind(int parameter) const {
       std::ranges::find(parameters, parameters[parameter].tw_name, &Parameter::tw_name) -
       parameters.begin();
   return first == parameter ? std::nullopt : std::optional<int>(first);
-}
-
-std::string snake_case(std::string_view type) {
-  const auto is_upper = [&](size_t i) { return std::isupper(type[i] & 0xff) != 0; };
-  std::string name;
-  for (size_t i = 0; i < type.size(); ++i) {
-    const bool starts_word =
-        i > 0 && is_upper(i) && type[i - 1] != '_' &&
-        (!is_upper(i - 1) || (i + 1 < type.size() && std::islower(type[i + 1] & 0xff) != 0));
-    if (starts_word) name += '_';
-    name += static_cast<char>(std::tolower(type[i] & 0xff));
-  }
-  return name;
 }
 
 }  // namespace tilewright::ops

@@ -34,7 +34,4 @@ struct Definition {
   bool launches_when_empty = false;
 };
 
-/// "add_v2" for "AddV2".
-std::string snake_case(std::string_view type);
-
 }  // namespace tilewright::ops

@@ -7,7 +7,7 @@
 namespace tilewright::ops {
 
 struct Request {
-  explicit Request(std::initializer_list<Group> groups = {});
+  Request(std::initializer_list<Group> groups = {});
 
   Arguments inputs;
   Arguments outputs;

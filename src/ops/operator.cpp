@@ -54,11 +54,11 @@ class Operator::Scene {
     for (int i = 0; i < count(invocation.tensors); ++i) {
       const bool is_output = owner.definition_.is_output(i);
       Ports& ports = is_output ? node.outputs : node.inputs;
+      ports.parameters.push_back({ports.tensors.size(), invocation.tensors[i].size()});
       for (gert::Tensor tensor : invocation.tensors[i]) {
         if (is_output || !owner.is_readable(i)) tensor.tw_data = nullptr;
         ports.tensors.push_back(tensor);
       }
-      ports.starts.push_back(ports.tensors.size());
     }
   }
 
@@ -66,17 +66,15 @@ class Operator::Scene {
   void call(ge::graphStatus (*callback)(Context*), Context& context, aclnnStatus status,
             const char* step) {
     const ErrorTrap errors;
-    std::string thrown;
     try {
       if (callback(&context) == ge::GRAPH_SUCCESS) return;
     } catch (const std::exception& error) {
-      thrown = text("\nit threw: {}", error.what());
+      throw Failure(status, "the {} of {} throws: {}", step, node.type, error.what());
     }
     const std::string shapes = join(node.inputs.tensors, ", ", [](const gert::Tensor& input) {
       return text("{}{}", input.tw_dtype, input.GetStorageShape());
     });
-    throw Refusal(status, "the {} of {} refuses {}{}{}", step, node.type, shapes, errors.lines,
-                  thrown);
+    throw Refusal(status, "the {} of {} refuses {}{}", step, node.type, shapes, errors.lines);
   }
 
   Node node;
@@ -101,6 +99,9 @@ bool Operator::is_readable(int input) const {
 std::vector<bool> Operator::infer_shapes(Invocation& invocation) {
   Scene scene(*this, invocation);
   gert::InferShapeContext context(scene.node);
+  for (gert::Tensor& output : scene.node.outputs.tensors)
+    output.tw_shape.MutableOriginShape().tw_is_set = false;
+  std::vector<bool> are_set;
   if (const auto infer = registration_.callbacks.infer_shape)
     scene.call(infer, context, ACLNN_ERR_INNER_INFERSHAPE_ERROR, "shape inference");
   size_t index = 0;
@@ -112,15 +113,16 @@ std::vector<bool> Operator::infer_shapes(Invocation& invocation) {
                                           &::ops::OpParamDef::tw_name) -
                         definition_.parameters.begin();
     for (gert::Tensor& output : invocation.tensors[i]) {
-      if (!context.tw_fetched[index] && leader < definition_.inputs &&
+      if (!context.GetOutputShape(index)->tw_is_set && leader < definition_.inputs &&
           !invocation.tensors[leader].empty()) {
         *context.GetOutputShape(index) = invocation.tensors[leader][0].GetOriginShape();
       }
-      const gert::Shape& shape = scene.node.outputs.tensors[index++].GetOriginShape();
+      gert::Shape shape = *context.GetOutputShape(index++);
+      are_set.push_back(std::exchange(shape.tw_is_set, true));
       output.tw_shape = {shape, shape};
     }
   }
-  return context.tw_fetched;
+  return are_set;
 }
 
 void Operator::infer_dtypes(Invocation& invocation) {
@@ -247,13 +249,14 @@ npu::Report Operator::launch(Invocation& invocation, const Tiling& tiling, char*
     if (own.tw_option == ::ops::DYNAMIC) {
       arguments.emplace_back(std::move(list));
     } else {
-      arguments.push_back(list.empty() ? CoreKernel::Argument(nullptr) : list[0].memory);
+      arguments.push_back(list.empty() ? CoreKernel::Argument(nullptr)
+                                       : CoreKernel::Within{list[0].memory});
     }
   }
   std::vector<std::int64_t> shapes(sized_by_kernel.size() * kShapeWords);
   if (!shapes.empty())
-    arguments.emplace_back(npu::Allocation{reinterpret_cast<char*>(shapes.data()),
-                                           std::ssize(shapes) * 8, "the output shapes"});
+    arguments.emplace_back(CoreKernel::Within{
+        {reinterpret_cast<char*>(shapes.data()), std::ssize(shapes) * 8, "the output shapes"}});
   // An operator that forgot the system's area is taken to have asked only for its own.
   const std::int64_t reserved =
       tiling.workspace >= chip().system_workspace ? chip().system_workspace : 0;

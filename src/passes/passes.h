@@ -9,6 +9,8 @@ namespace tilewright::passes {
 
 /// Runs all the passes, for calls whose arguments have this layout.
 ir::Program optimise(ir::Program program, const ir::Layout& layout);
+/// All but `split_long_reductions`, which a target may not want.
+ir::Program optimise_unsplit(ir::Program program, const ir::Layout& layout);
 
 /// Makes arguments that are the same tensor one buffer, so that in-place work is seen as such.
 ir::Program merge_twins(ir::Program program, const ir::Layout& layout);

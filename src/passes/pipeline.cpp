@@ -3,7 +3,7 @@
 
 namespace tilewright::passes {
 
-ir::Program optimise(ir::Program program, const ir::Layout& layout) {
+ir::Program optimise_unsplit(ir::Program program, const ir::Layout& layout) {
   struct Pass {
     std::string_view name;
     std::function<ir::Program(ir::Program)> run;
@@ -23,7 +23,6 @@ ir::Program optimise(ir::Program program, const ir::Layout& layout) {
       {"fuse-multiply-add", fuse_multiply_add},
       // After fusing: only the products that the user wrote may fuse.
       {"reduce-strength", reduce_strength},
-      {"split-long-reductions", split_long_reductions},
       // Last: a dead store would look like a dependence.
       {"find-parallel-loops", with_layout(find_parallel_loops)},
   };
@@ -31,6 +30,12 @@ ir::Program optimise(ir::Program program, const ir::Layout& layout) {
     program = pass.run(std::move(program));
     verify(program, pass.name);
   }
+  return program;
+}
+
+ir::Program optimise(ir::Program program, const ir::Layout& layout) {
+  program = split_long_reductions(optimise_unsplit(std::move(program), layout));
+  verify(program, "split-long-reductions");
   return program;
 }
 

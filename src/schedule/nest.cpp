@@ -35,6 +35,7 @@ AxisSet axes_in(const Index& address) {
 std::int64_t estimate(const Index& index) {
   return evaluate(index, [](Symbol symbol) -> std::int64_t {
     switch (symbol.kind) {
+      case Symbol::Kind::Tiling:
       case Symbol::Kind::Size: return 509;  // Prime, so that nothing seems to divide it.
       case Symbol::Kind::Stride:
       case Symbol::Kind::Pitch: return 1 << 16;

@@ -31,7 +31,8 @@ class Argument:
 class Case:
     """The arguments of one program."""
 
-    def __init__(self, seed, exact):
+    def __init__(self, seed, exact, dtypes=DTYPES):
+        self.dtypes = dtypes
         rng = self.rng = random.Random(seed)
         self.shape = [2**20]
         while np.prod(self.shape) > 30_000:
@@ -39,7 +40,8 @@ class Case:
         if rng.random() < 0.3:
             self.shape[rng.randrange(len(self.shape))] = min(self.shape)  # Equal axes confuse.
         self.dynamic = [rng.random() < 0.25 for _ in self.shape]
-        dtypes = [*rng.sample(DTYPES if exact else FLOATS, 2), np.dtype("f4")]
+        usable = [dtype for dtype in (DTYPES if exact else FLOATS) if dtype in dtypes]
+        dtypes = [*rng.sample(usable, 2), np.dtype("f4")]
         self.inputs = rng.randint(1, 3)
         self.arguments = []
         for i in range(self.inputs + rng.randint(1, 3)):
@@ -128,6 +130,7 @@ def as_number(x):
 class ExactProgram:
     def __init__(self, seed, case, tensors):
         self.rng = random.Random(seed)
+        self.dtypes = case.dtypes
         self.targets = [t for t, arg in zip(tensors, case.arguments, strict=True) if arg.written]
         self.values = list(tensors[: case.inputs])
         self.scalars = []
@@ -298,7 +301,7 @@ class ExactProgram:
 
     def cast(self):
         mode, satmode = self.rng.choice(list(tw.CastMode)), self.rng.choice(list(tw.SaturationMode))
-        return tw.cast(self.pick(), TW[self.rng.choice(DTYPES)], mode, satmode)
+        return tw.cast(self.pick(), TW[self.rng.choice(self.dtypes)], mode, satmode)
 
     def reduce(self, x=None, axis=None):
         x = as_number(self.pick() if x is None else x)
@@ -335,6 +338,7 @@ class ApproximateProgram:
         self.rng = random.Random(seed)
         self.values = [Bounded(tensor, 2, 0) for tensor in tensors[: case.inputs]]
         self.targets = tensors[case.inputs :]
+        self.widest = tw.DT_FP64 if np.dtype("f8") in case.dtypes else tw.DT_FP32
 
     def draw(self):
         """Gives the bound on the error of each output."""
@@ -387,7 +391,7 @@ class ApproximateProgram:
         return self.rounded(combine(a.tensor, b.tensor), a.size + b.size, a.error + b.error)
 
     def mean(self, x=None, axis=None):
-        x = self.cast(x or self.pick(), self.rng.choice([tw.DT_FP32, tw.DT_FP32, tw.DT_FP64]))
+        x = self.cast(x or self.pick(), self.rng.choice([tw.DT_FP32, tw.DT_FP32, self.widest]))
         axis = self.rng.randrange(x.tensor.dim) if axis is None else axis
         length = tw.max(x.tensor.shape[axis], 1)
         return self.rounded(tw.sum(x.tensor, axis, True) / length, x.size, x.error, units=8)
@@ -398,14 +402,22 @@ class ApproximateProgram:
         return self.rounded(result, 1, 2.1 * x.error, units=12 + x.size)
 
 
-def exact_kernel(seed):
-    case = Case(seed, exact=True)
-    return case, kernel_of(lambda *t: ExactProgram(seed, case, t).draw(), case.annotations())
+class VectorProgram(ExactProgram):
+    """With no matmul, sort, gather or scan."""
+
+    multiply = index = ExactProgram.binary
 
 
-def approximate_kernel(seed, errors):
+def exact_kernel(seed, dtypes=DTYPES, program=ExactProgram, **options):
+    case = Case(seed, exact=True, dtypes=dtypes)
+    return case, kernel_of(lambda *t: program(seed, case, t).draw(), case.annotations(), **options)
+
+
+def approximate_kernel(seed, errors, dtypes=DTYPES, **options):
     """The bound on each output's error is put in `errors` when the kernel is first called."""
-    case = Case(seed, exact=False)
+    case = Case(seed, exact=False, dtypes=dtypes)
     return case, kernel_of(
-        lambda *t: errors.extend(ApproximateProgram(seed, case, t).draw()), case.annotations()
+        lambda *t: errors.extend(ApproximateProgram(seed, case, t).draw()),
+        case.annotations(),
+        **options,
     )

@@ -36,7 +36,7 @@ DTYPES = list(TW)
 FLOATS, INTEGERS, BOOL = DTYPES[:4], DTYPES[4:12], DTYPES[12]
 
 
-def kernel_of(body, annotations):
+def kernel_of(body, annotations, **options):
     """A kernel that passes its tensors to `body`. A number stands for that many `Tensor()`."""
     if isinstance(annotations, int):
         annotations = [tw.Tensor()] * annotations
@@ -48,7 +48,7 @@ def kernel_of(body, annotations):
         inspect.Parameter(f"t{i}", inspect.Parameter.POSITIONAL_ONLY, annotation=annotation)
         for i, annotation in enumerate(annotations)
     )
-    return tw.jit(kernel)
+    return tw.jit(kernel, **options)
 
 
 def both_ways(formula, inputs, like, dynamic=False):

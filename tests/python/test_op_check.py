@@ -115,6 +115,7 @@ def test_faults_of_one_folder_do_not_stop_the_next(fresh, tmp_path):
         "FAILED: hang": (tiling, "  data->scale", "  for (volatile int i = 1; i;) {} data->scale"),
         "FAILED: rule 45": (kernel, "first += data.tileLength", ""),
         "FAILED: build": (kernel, "TPipe pipe;", "TPipe pipe"),
+        "FAILED: error": (tiling, "  data->scale", "  std::string().at(1); data->scale"),
         "FAILED: unwritten": (kernel, "first < end;", "first + 8 < end;"),
         "ok": (
             tiling,
@@ -125,7 +126,37 @@ def test_faults_of_one_folder_do_not_stop_the_next(fresh, tmp_path):
     folders = [
         changed_copy(fresh, tmp_path / str(i), *change) for i, change in enumerate(changes.values())
     ]
-    (folders[4] / "reference.py").unlink()
+    (folders[5] / "reference.py").unlink()
     cases = ["--dtype", "FLOAT", "--shape", "3", "--shape", "40", "--timeout", "1"]
     table = check(tmp_path, *folders, *cases, status=1).rpartition("\n\n")[2].splitlines()
     assert [re.split(" {2,}", line)[-1] for line in table] == ["result", "FAILED: error", *changes]
+
+
+@pytest.mark.parametrize(
+    ("file", "old", "new", "repeat"),
+    [
+        ("op_kernel/scaled_add_v2.cpp", "data.scale", "2", "--attr scale=1.125"),
+        (
+            "op_host/scaled_add_v2_tiling.cpp",
+            "  data->scale",
+            "  if (data->length % 8) return 1; data->length = std::min(data->length, 5000UL); data->scale",
+            "--values mild",
+        ),
+    ],
+    ids=["an ignored attribute", "aligned sizes only"],
+)
+def test_faults_that_plain_cases_miss(fresh, tmp_path, file, old, new, repeat):
+    folder = changed_copy(fresh, tmp_path / "copy", file, old, new)
+    assert repeat in check(folder, "--dtype", "FLOAT", status=1).partition("repeat with")[2]
+
+
+def test_inference_that_sets_no_shape(fresh, tmp_path):
+    lax = "[](gert::InferShapeContext* c) { return c->GetOutputShape(0) ? 0U : 1U; }"
+    folder = changed_copy(
+        fresh,
+        tmp_path / "copy",
+        "op_host/scaled_add_v2_def.cpp",
+        "Ops::Base::InferShape4Elewise",
+        lax,
+    )
+    assert check(folder, "--dtype", "FLOAT", "--shape", "99").rstrip().endswith(" ok")

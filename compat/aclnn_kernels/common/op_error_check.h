@@ -3,7 +3,12 @@
 
 #include "opdev/make_op_executor.h"
 
-#define TW_REQUIRE(holds, exit, ...) OP_CHECK(holds, TW_LOG(Error, __func__, __VA_ARGS__), exit)
+// A block, since callers may leave out the semicolon.
+#define TW_REQUIRE(holds, exit, ...)      \
+  if (!(holds)) {                         \
+    TW_LOG(Error, __func__, __VA_ARGS__); \
+    exit;                                 \
+  }
 #define TW_TEXT(...) ::op::ToString(__VA_ARGS__).GetString()
 
 #define OP_CHECK_NULL(pointer, exit) TW_REQUIRE((pointer) != nullptr, exit, "%s is null", #pointer)

@@ -5,7 +5,7 @@ import os
 import textwrap
 from collections import Counter
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import partial
 from pathlib import Path
 
@@ -60,12 +60,12 @@ def _spell_tiling(tiling: Tiling) -> str:
 
 def _check_row(trial: Trial, row: tuple[int, ...]) -> _Results:
     """Up to the first failure."""
-    verdicts: dict[tuple[object, str], tuple[Case, Verdict]] = {}
+    verdicts: dict[Case, tuple[Case, Verdict]] = {}
     cases = Explorer(trial, row).cases()
     with contextlib.suppress(StopIteration):
         case = next(cases)
         while True:
-            key = case.shapes, case.values
+            key = replace(case, purpose="")
             if key not in verdicts:
                 verdicts[key] = case, trial.run(case)
             if verdicts[key][1].has_failed:
@@ -135,8 +135,11 @@ class _Check:
             _say(f"{counts['unjudged']} cases were not compared: {cause}", 1)
         if failures:
             result = "FAILED: " + ", ".join(verdict.kind for _, verdict in failures)
+            if not any(one.has_failed and case.values == "mild" for case, one in self.results):
+                result += ", on awkward values only"
         elif counts["passed"]:
             result = "ok" if self.trial.reference else "ok, with no reference for the values"
+            result += f", with {counts['unjudged']} not compared" if counts["unjudged"] else ""
         elif counts["unjudged"]:
             result = "FAILED: the reference"
         else:
@@ -146,7 +149,7 @@ class _Check:
 
     def _explain(self, case: Case, verdict: Verdict) -> None:
         if verdict.kind not in ("build", "error"):
-            case, verdict = shrink(case, verdict, self.trial.run)
+            case, verdict = shrink(case, verdict, self.trial)
         _say(f"failure ({verdict.kind}) in the row {spell_row(case.row)}, on {case}:", 1)
         _say(verdict.message, 2)
         if verdict.tiling is not None:

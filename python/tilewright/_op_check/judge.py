@@ -4,8 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from tilewright._op_call import DTYPES, Array
-from tilewright._op_check.settings import Case
+from tilewright._op_call import Array
 
 POISON = 0xA5
 """What the outputs of a second run start as."""
@@ -21,7 +20,7 @@ Fault = tuple[str, str]
 class Tolerance:
     rtol: float | None
     atol: float | None
-    case: Case
+    values: str
 
     def beyond(self, actual: Array, wanted: Array) -> Array:
         """The positions where two flat arrays of one dtype differ too much."""
@@ -29,15 +28,14 @@ class Tolerance:
         is_exact = actual.dtype.kind in "biu"
         if not suspects.size or (is_exact and not self.rtol and not self.atol):
             return suspects
-        coarsest = max(_SHARES.get(DTYPES[number].name, 0) for number in self.case.row)
-        rtol = self.rtol if self.rtol is not None else 0 if is_exact else coarsest
+        rtol = _SHARES.get(actual.dtype.name, 0) if self.rtol is None else self.rtol
         wide = complex if actual.dtype.kind == "c" else float
         atol = self.atol
         if atol is None:
             # Cancellation leaves errors in proportion to the usual size of a result.
             sizes = np.abs(wanted[:_SAMPLE].astype(wide))
             usual = float(np.median(sizes[np.isfinite(sizes)])) if np.isfinite(sizes).any() else 0
-            atol = rtol * (min(usual, 1) if self.case.values == "awkward" else usual)
+            atol = rtol * (min(usual, 1) if self.values == "awkward" else usual)
             atol += _SMALLEST.get(actual.dtype.name, 0)
         a, b = actual[suspects].astype(wide), wanted[suspects].astype(wide)
         return np.asarray(suspects[~np.isclose(a, b, rtol, atol, equal_nan=True)])
@@ -51,9 +49,9 @@ class Output:
     inputs: list[Array]
 
     def gap(self) -> Fault | None:
-        """Only an element-wise operator is sure to owe every element."""
+        """Only an element-wise operator is sure to owe every element, but any owes some."""
         unwritten = self._unwritten()
-        if not unwritten.size or not self._operands():
+        if not unwritten.size or not (self._operands() or unwritten.size == self.actual.size):
             return None
         return "unwritten", self._count(unwritten, "never written")
 

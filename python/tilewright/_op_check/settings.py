@@ -35,7 +35,7 @@ def spell_shapes(shapes: tuple[Shape | None, ...]) -> str:
 def parse_attribute(spelling: str) -> tuple[str, Any]:
     name, equals, value = spelling.partition("=")
     if not equals:
-        raise _core.UserError(f"--attr takes NAME=VALUE, not '{spelling}'")
+        raise _core.UserError(f"'{spelling}' is not NAME=VALUE")
     try:
         return name, ast.literal_eval({"true": "True", "false": "False"}.get(value, value))
     except (ValueError, SyntaxError):
@@ -73,10 +73,13 @@ class Case:
     shapes: tuple[Shape | None, ...]
     values: str = "mild"
     purpose: str = ""
+    attributes: tuple[str, ...] = ()
 
     def __str__(self) -> str:
         purpose = f" ({self.purpose})" if self.purpose else ""
-        return f"{spell_shapes(self.shapes)}{purpose}, {self.values} values"
+        return ", ".join(
+            [f"{spell_shapes(self.shapes)}{purpose}", f"{self.values} values", *self.attributes]
+        )
 
 
 def spell_row(row: tuple[int, ...]) -> str:
@@ -129,7 +132,7 @@ class Settings:
             *(("-D", macro) for macro in self.defines),
             ("--reference", self.reference),
             ("--inputs", self.inputs),
-            *(("--attr", attribute) for attribute in self.attributes),
+            *(("--attr", attribute) for attribute in self.attributes + case.attributes),
             ("--rtol", self.rtol),
             ("--atol", self.atol),
             ("--seed", self.seed or None),
@@ -139,7 +142,6 @@ class Settings:
             ("--shape", spell_shapes(case.shapes)),
             ("--values", case.values),
         ]
+        switches = ["--strict"] * self.strict + ["--broadcast"] * bool(self.broadcast)
         words = [str(word) for option in options if option[1] is not None for word in option]
-        return shlex.join(
-            ["tilewright", "op", "check", folder, *words, *["--strict"] * self.strict]
-        )
+        return shlex.join(["tilewright", "op", "check", folder, *words, *switches])

@@ -1,7 +1,7 @@
 """Chooses a row's cases from what the operator's tiling does, and shrinks one that fails."""
 
 import time
-from collections.abc import Callable, Generator, Iterator
+from collections.abc import Generator, Iterator
 from dataclasses import replace
 from itertools import pairwise
 
@@ -12,6 +12,7 @@ from tilewright._op_check.isolation import Death, isolated, time_limit
 from tilewright._op_check.settings import Case, parse_shapes
 from tilewright._op_check.trial import Trial, Verdict, most_stores
 
+_ALIGNED = 256
 _LONGEST = 1 << 23
 _SLOW_SECONDS = 2
 _SHRINKING_SECONDS = 10
@@ -35,7 +36,9 @@ class Explorer:
         chosen = tuple(
             (1,) if is_small else shape for is_small, shape in zip(small, shapes, strict=False)
         )
-        return Case(self._row, chosen, self._trial.settings.values or "mild", purpose)
+        return self._trial.fitted(
+            Case(self._row, chosen, self._trial.settings.values or "mild", purpose)
+        )
 
     def _line(self, purpose: str, length: int) -> Case:
         return self._case(purpose, (*self._leading, length))
@@ -46,14 +49,18 @@ class Explorer:
             return
         # The lowest rank that the operator takes.
         for self._leading in [(), (2,), (2, 2), (2, 2, 2), ()]:
-            aligned = yield self._line("aligned", 256)
+            aligned = yield self._line("aligned", _ALIGNED)
             if aligned.kind != "refused":
                 break
         yield self._case("one element", (1,) * (len(self._leading) + 1))
         ladder = {7: (yield self._line("unaligned", 7))}
         length = 1003
         while length < _LONGEST:
-            last = ladder[length] = yield self._line("uneven cores", length)
+            last = yield self._line("uneven cores", length)
+            if last.kind == "refused":
+                length += -length % _ALIGNED
+                last = yield self._line("uneven cores, aligned", length)
+            ladder[length] = last
             if last.stores >= 3 * max(aligned.stores, 1) or last.seconds > _SLOW_SECONDS:
                 break
             length = 3 * length + 2
@@ -66,8 +73,16 @@ class Explorer:
             yield self._case("rows", shape)
         if self._broadcasts():
             yield from self._broadcast_cases(length)
+        yield from self._variations(self._line("", 4096))
+
+    def _variations(self, case: Case) -> Cases:
+        for change in self._trial.other_attributes():
+            yield replace(case, attributes=(change,))
+        for i, one in enumerate(self._trial.inputs):
+            if one.is_optional:
+                yield replace(case, shapes=(*case.shapes[:i], None, *case.shapes[i + 1 :]))
         if self._trial.settings.values is None:
-            yield replace(self._line("", 4099), values="awkward")
+            yield replace(case, values="awkward")
 
     def _given(self) -> Cases:
         count = len(self._trial.inputs)
@@ -153,15 +168,16 @@ def _size_of(case: Case, axis: int) -> int:
     return max((shape[axis] for shape in case.shapes if shape and len(shape) >= -axis), default=0)
 
 
-def shrink(case: Case, verdict: Verdict, run: Callable[[Case], Verdict]) -> tuple[Case, Verdict]:
+def shrink(case: Case, verdict: Verdict, trial: Trial) -> tuple[Case, Verdict]:
     """A smaller case that fails in the same way, as far as a few seconds can find one."""
     deadline = time.monotonic() + _SHRINKING_SECONDS - 2 * verdict.seconds
 
     def attempt(smaller: Case) -> bool:
         nonlocal case, verdict
+        smaller = trial.fitted(smaller)
         if smaller == case or time.monotonic() > deadline:
             return False
-        if (outcome := run(smaller)).kind != verdict.kind:
+        if (outcome := trial.run(smaller)).kind != verdict.kind:
             return False
         case, verdict = smaller, outcome
         return True

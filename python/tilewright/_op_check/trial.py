@@ -1,6 +1,7 @@
 """Runs one case of one operator, and says what came of it."""
 
 import inspect
+import mmap
 import os
 import time
 from collections.abc import Callable, Mapping
@@ -79,6 +80,9 @@ class Trial:
 
         self.reference = function(settings.reference, "reference")
         self._make_inputs = function(settings.inputs, "inputs")
+        self._fit_shapes = function(None, "shapes")
+        self._stage = mmap.mmap(-1, 32)
+        """Shared with a case's process, to tell where that died."""
         self._attributes = {one.name: self._default(one) for one in self.definition.attributes}
         for name, value in map(parse_attribute, settings.attributes):
             if name not in self._attributes:
@@ -96,15 +100,35 @@ class Trial:
             return [0] if isinstance(guess, list) else type(guess)(0)
         return guess
 
+    def fitted(self, case: Case) -> Case:
+        """With the nearest shapes that the operator takes, if its folder can say."""
+        if self._fit_shapes is None:
+            return case
+        return replace(case, shapes=tuple(self._fit_shapes(list(case.shapes))))
+
+    def other_attributes(self) -> list[str]:
+        """Changes that a kernel which ignored an attribute would not survive."""
+        fixed = dict(map(parse_attribute, self.settings.attributes))
+        return [
+            f"{name}={not value if isinstance(value, bool) else value / 2 + 0.125}"
+            for name, value in self._attributes.items()
+            if isinstance(value, bool | float) and name not in fixed
+        ]
+
+    def _enter(self, stage: str) -> None:
+        self._stage[:] = stage.encode().ljust(len(self._stage))
+
     def _arguments(self, case: Case) -> tuple[list[list[Array]], dict[str, Any]]:
         dtypes = [DTYPES[number] for number in case.row[: len(self.inputs)]]
         seeds = np.random.default_rng(self.settings.seed).spawn(len(dtypes) + 1)
         given: dict[str, Any] = {}
+        self._enter("inputs(shapes, dtypes, rng)")
         if self._make_inputs is not None:
             made = self._make_inputs(list(case.shapes), dtypes, seeds[-1])
             names = [*(one.name for one in self.inputs), *self._attributes]
             in_order = made if isinstance(made, list | tuple) else [made]
             given = dict(made if isinstance(made, Mapping) else zip(names, in_order, strict=False))
+        given |= map(parse_attribute, case.attributes)
         tensors = []
         for one, shape, dtype, rng in zip(self.inputs, case.shapes, dtypes, seeds, strict=False):
             if one.name in given:
@@ -163,10 +187,16 @@ class Trial:
             parse_shapes(self.settings.out_shape) if self.settings.out_shape else shapes or ()
         )
         members = max(map(len, given), default=1)
+        # On the device the caller shapes the outputs, so an operator's own inference may be lax.
+        is_forced = bool(self.settings.out_shape or self.settings.broadcast)
+        if self.settings.broadcast:
+            widest = np.broadcast_arrays(*_flat(given))[0]
         for i in range(len(given), len(case.row)):
             behind = self.definition.input_behind(i)
             count = members if self.definition.parameters[i].is_list else 1
-            made = [Unmade(case.row[i], next(fallbacks, widest.shape)) for _ in range(count)]
+            made = [
+                Unmade(case.row[i], next(fallbacks, widest.shape), is_forced) for _ in range(count)
+            ]
             tensors.append(made if behind is None else tensors[behind])
         return Call(self.op, tensors, list(attributes.values()))
 
@@ -174,13 +204,15 @@ class Trial:
         start = time.perf_counter()
         verdict = isolated(lambda: self._run(case))
         if isinstance(verdict, Death):
-            return Verdict(verdict.kind, verdict.cause, seconds=time.perf_counter() - start)
+            message = f"in {self._stage[:].decode().strip()}: {verdict.cause}"
+            return Verdict(verdict.kind, message, seconds=time.perf_counter() - start)
         return verdict
 
     def _run(self, case: Case) -> Verdict:
         np.seterr(all="ignore")
         arguments = self._arguments(case)
         expected, trouble = None, ""
+        self._enter("the reference")
         if self.reference is not None:
             try:
                 expected = self._expected(*arguments)
@@ -189,7 +221,9 @@ class Trial:
         shapes = [array.shape for array in expected or []]
         try:
             with time_limit(self.settings.timeout):
+                self._enter("shape inference")
                 call = self.call(case, arguments, shapes)
+                self._enter("tiling")
                 chosen = call.tile()
         except _core.Refusal as refusal:
             return Verdict("refused", str(refusal))
@@ -201,6 +235,7 @@ class Trial:
         except _core.Error as error:
             return Verdict("build", str(error), tiling)
 
+        self._enter("the kernel")
         start = time.perf_counter()
         with time_limit(self.settings.timeout):
             report = call.launch(chosen, check_options(True, self.settings.strict, (), ()))
@@ -247,7 +282,7 @@ class Trial:
         if expected is not None and len(expected) != len(outputs):
             counts = f"{len(expected)} outputs, and the operator {len(outputs)}"
             return Verdict("error", f"the reference gives {counts}")
-        tolerance = Tolerance(self.settings.rtol, self.settings.atol, case)
+        tolerance = Tolerance(self.settings.rtol, self.settings.atol, case.values)
         for i, (name, actual) in enumerate(outputs):
             output = Output(name, actual, poisoned[i] if poisoned else actual, _flat(inputs))
             fault = output.gap() if expected is None else output.mismatch(expected[i], tolerance)

@@ -1,0 +1,110 @@
+#include "driver/ascendc_target.h"
+
+#include "ascendc/source.h"
+#include "base/check.h"
+#include "driver/core_kernel.h"
+#include "driver/dispatcher.h"
+
+namespace tilewright::ascendc {
+namespace {
+
+struct Compiled {
+  Compiled(const ir::Program& program, const ir::Layout& layout, std::string_view chip,
+           std::string_view name = {})
+      : schedule(program, layout, tiling::find_chip(chip)), interface(program, schedule, name) {}
+  [[nodiscard]] std::string source() const {
+    return kernel_source(schedule, interface, tiling_struct(interface));
+  }
+
+  Schedule schedule;
+  Interface interface;
+};
+
+/// All the bytes between a tensor's lowest element and its highest.
+CoreKernel::Within memory_of(const TensorRef& tensor, std::string name) {
+  std::int64_t lowest = 0;
+  std::int64_t highest = 1;
+  for (int axis = 0; axis < tensor.rank; ++axis) {
+    if (tensor.shape[axis] == 0) return {{nullptr, 0, std::move(name)}, 0};
+    (tensor.strides[axis] < 0 ? lowest : highest) +=
+        tensor.strides[axis] * (tensor.shape[axis] - 1);
+  }
+  const int width = bytes_of(tensor.dtype);
+  return {{static_cast<char*>(tensor.data) + lowest * width,
+           (highest - lowest) * width,
+           std::move(name),
+           {},
+           tensor.writable},
+          -lowest * width};
+}
+
+}  // namespace
+
+std::string source(const Kernel& kernel, Kernel::Arguments arguments, std::string_view chip) {
+  const Dispatcher& dispatcher = Dispatcher::of(kernel);
+  return Compiled(dispatcher.program(),
+                  dispatcher.bind(arguments).signature.layout(dispatcher.program()), chip)
+      .source();
+}
+
+npu::Report launch(const Kernel& kernel, Kernel::Arguments arguments, std::string_view chip) {
+  const Dispatcher& dispatcher = Dispatcher::of(kernel);
+  const ir::Program& program = dispatcher.program();
+  const driver::Call& call = dispatcher.bind(arguments);
+  const Compiled compiled(program, call.signature.layout(program), chip);
+  const auto& [schedule, interface] = compiled;
+
+  std::vector<std::int64_t> choices;
+  const auto value_of = [&](const Index& index) {
+    return evaluate(index, [&](Symbol symbol) {
+      if (symbol.kind == Symbol::Kind::Tiling) return choices[symbol.id];
+      return call.symbols[symbol.id + (symbol.kind == Symbol::Kind::Stride ? call.size_count : 0)];
+    });
+  };
+  for (const Index& choice : schedule.choices.definitions()) choices.push_back(value_of(choice));
+  for (const ir::Requirement& one : schedule.requirements) {
+    if (value_of(one.holds) == 0) throw UserError(program.where, one.complaint);
+  }
+  std::vector<std::int64_t> data{value_of(schedule.blocks)};
+  for (const Symbol field : interface.fields) data.push_back(value_of(index_of(field)));
+
+  std::vector<CoreKernel::Argument> given;
+  for (const auto* ports : {&interface.inputs, &interface.outputs}) {
+    for (const ir::BufferId id : *ports)
+      given.emplace_back(memory_of(arguments[id], program.buffers[id].name));
+  }
+  given.emplace_back(CoreKernel::Workspace{value_of(schedule.workspace)});
+  given.emplace_back(
+      std::string(reinterpret_cast<const char*>(data.data()), data.size() * sizeof data[0]));
+  npu::Options options;
+  options.checking = npu::Checking::Strict;
+  options.read_environment();
+  const CoreKernel built({.file = text("<{}>", interface.entry),
+                          .entry = interface.entry,
+                          .template_arguments = {},
+                          .flags = {},
+                          .chip = schedule.chip,
+                          .text = compiled.source()});
+  return built.launch(given, data[0], 0, options);
+}
+
+std::string run(const Kernel& kernel, Kernel::Arguments arguments, std::string_view chip) {
+  return join(launch(kernel, arguments, chip).findings, "");
+}
+
+void export_operator(const Kernel& kernel, const std::filesystem::path& folder,
+                     std::string_view chip, std::string_view name) {
+  const ir::Program& program = Dispatcher::of(kernel).program();
+  const Compiled compiled(program, driver::Signature().layout(program), chip, name);
+  const auto files = operator_files(program, compiled.schedule, compiled.interface);
+  std::error_code error;
+  if (std::filesystem::exists(folder, error) && !std::filesystem::is_empty(folder, error))
+    throw UserError(text("'{}' already exists, and is not empty", folder.string()));
+  for (const auto& [path, content] : files) {
+    std::filesystem::create_directories((folder / path).parent_path(), error);
+    if (!jit::write_file(folder / path, content))
+      throw UserError(text("cannot write '{}'", (folder / path).string()));
+  }
+}
+
+}  // namespace tilewright::ascendc
