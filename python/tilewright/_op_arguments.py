@@ -34,10 +34,12 @@ class Arguments:
         for parameter, given, input_ in zip(
             self._outputs, self._spread(out), behind[definition.inputs :], strict=True
         ):
-            if given is not None:
-                tensors.append(self._tensors(parameter, given, is_written=True))
-            elif input_ is not None:
+            if input_ is not None:
+                if given is not None and given is not values[input_]:
+                    raise _core.UserError(f"'{parameter.name}' is written in place, not to out=")
                 tensors.append(tensors[input_])
+            elif given is not None:
+                tensors.append(self._tensors(parameter, given, is_written=True))
             else:
                 tensors.append([Unmade()] * (members if parameter.is_list else 1))
         self.call = Call(op, tensors, values[definition.inputs :])
@@ -79,6 +81,7 @@ class Arguments:
         # Some kernels use an input as scratch space.
         dense: Array = np.require(array, requirements=["C", "A", "W"])
         if is_written:
+            _core.note_write(value)
             self._given[id(dense)] = value
             if dense is not array:
                 self._copies.append((array, dense))

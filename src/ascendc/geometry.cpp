@@ -1,4 +1,5 @@
 #include <bit>
+#include <ranges>
 
 #include "ascendc/tile_ops.h"
 #include "base/check.h"
@@ -54,10 +55,10 @@ bool is_in_runs(const Geometry& geometry, const Index& address, AxisSet axes) {
   // With no padded rows, it must be one run. A tile cuts the reduced axis apart from the others.
   if ((axes & geometry.reduced) != 0 && axes != geometry.reduced) return false;
   Index dense = 1;
-  for (auto axis = geometry.box.rbegin(); axis != geometry.box.rend(); ++axis) {
-    if ((axes & axis->bit()) == 0) continue;
-    if (slope(address, axis->symbol) != dense) return false;
-    dense = dense * axis->extent;
+  for (const auto& axis : std::views::reverse(geometry.box)) {
+    if ((axes & axis.bit()) == 0) continue;
+    if (slope(address, axis.symbol) != dense) return false;
+    dense = dense * axis.extent;
   }
   return true;
 }

@@ -224,6 +224,13 @@ Interface::Interface(const ir::Program& program, const Schedule& schedule, std::
       entry(snake_case(type)) {
   Touched touched;
   for (const Step& step : schedule.plan.steps) touched.add(schedule, step);
+  // A store to a place that the data chooses leaves the rest as it was.
+  for (const Nest& nest : schedule.plan.nests) {
+    for (const Output& output : nest.outputs) {
+      if (any_symbol(output.address, [](Symbol one) { return one.kind == Symbol::Kind::Read; }))
+        touched.read.insert(output.buffer);
+    }
+  }
   const auto has = [&](const std::set<ir::BufferId>& buffers, ir::BufferId argument) {
     return std::ranges::any_of(buffers, [&](ir::BufferId id) {
       return schedule.plan.buffers.at(id).base.value_or(id) == argument;
@@ -235,7 +242,7 @@ Interface::Interface(const ir::Program& program, const Schedule& schedule, std::
     if (has(touched.written, id)) outputs.push_back(id);
     // Macros are made of these names, in capitals.
     std::string own = snake_case(codegen::sanitise(program.buffers[id].name));
-    if (own.empty() || std::isalpha(own[0]) == 0) own = "tensor" + own;
+    if (own.empty() || std::isalpha(own[0]) == 0) own.insert(0, "tensor");
     while (std::ranges::count(names, own) != 0) own += to_text(id);
     names.push_back(own);
     for (const Index& size : program.declared_shapes[id]) symbols.merge(symbols_in(size));

@@ -1,5 +1,6 @@
 // Turns a nest's terms into the calls of one tile.
 #include <algorithm>
+#include <utility>
 #include "ascendc/primitives.h"
 
 #include "base/check.h"
@@ -143,7 +144,8 @@ class Lowering {
   }
 
   Id reduce(const Term& term) {
-    if (term.dtype == DType::Int64) refuse(term, "the vector unit has no INT64 arithmetic");
+    if (term.dtype == DType::Int64)
+      refuse(term, "the vector unit has no INT64 arithmetic; cast to INT32");
     const Op combine = std::get<ir::Reduce>(term.attributes).combine;
     Id x = calls_.spread(value(term.args[0]), geometry_.all());
     calls_.line = term.where.line;
@@ -178,29 +180,55 @@ class Lowering {
                        .text = text("int32_t({}({}))", type_name(dtype), index)});
   }
 
-  Id iota(const Term& term) {
-    const auto size_of = [](const Index& index) { return max(index, -index); };
-    Index first = term.address;
+  /// An INT64 that is made of positions and sizes alone, as one expression.
+  [[nodiscard]] std::optional<Index> as_index(const Term& term) const {
+    if (term.dtype != DType::Int64) return std::nullopt;
+    if (term.op == Op::Iota) return term.address;
+    if (term.op == Op::Constant)
+      return static_cast<std::int64_t>(std::get<Scalar>(term.attributes).integer());
+    if (term.op != Op::Add && term.op != Op::Sub && term.op != Op::Mul) return std::nullopt;
+    const auto a = as_index(nest_.terms[term.args[0]]);
+    const auto b = a ? as_index(nest_.terms[term.args[1]]) : std::nullopt;
+    if (!b || (term.op == Op::Mul && axes_in(*a) != 0 && axes_in(*b) != 0)) return std::nullopt;
+    return term.op == Op::Add ? *a + *b : term.op == Op::Sub ? *a - *b : *a * *b;
+  }
+
+  /// Requires that the index, or with `from_origin` its change across the nest, is small.
+  void limit(const Term& term, const Index& index, bool from_origin) {
+    const auto size_of = [](const Index& value) { return max(value, -value); };
+    Index first = index;
     Index reach;
     for (const std::vector<Axis>* axes : {&geometry_.loops, &geometry_.box}) {
       for (const Axis& axis : *axes) {
         first = substitute(first, axis.symbol, 0);
-        reach = reach + size_of(slope(term.address, axis.symbol)) * axis.capacity;
+        reach = reach + size_of(slope(index, axis.symbol)) * axis.capacity;
       }
     }
-    if (term.dtype == DType::Int64) {
-      if (!is_known_at_launch(first + reach))
-        refuse(term, "it is an INT64 that may not fit 32 bits");
-      limits_.push_back(size_of(first) + reach);
-    }
-    const DType dtype = term.dtype == DType::Int64 ? DType::Int32 : term.dtype;
-    Id sum = scalar(dtype, term.address);
+    reach = from_origin ? 2 * reach : reach + size_of(first);
+    if (!is_known_at_launch(reach)) refuse(term, "it is an INT64 that may not fit 32 bits");
+    limits_.push_back(reach);
+  }
+
+  /// Only the sign of the difference matters, so a large offset can be clamped.
+  std::optional<Id> compare_indices(const Term& term) {
+    constexpr std::int64_t kFar = 1 << 30;
+    const auto a = as_index(nest_.terms[term.args[0]]);
+    const auto b = a ? as_index(nest_.terms[term.args[1]]) : std::nullopt;
+    if (!b) return std::nullopt;
+    limit(term, *a - *b, true);
+    const Id difference = positions(DType::Int32, *a - *b, min(max(*a - *b, -kFar), kFar));
+    return apply_primitive(calls_, term.op, term.dtype, {difference, calls_.integer(0)});
+  }
+
+  /// The index throughout a tile, given its value at the tile's origin.
+  Id positions(DType dtype, const Index& index, const Index& at_origin) {
+    Id sum = scalar(dtype, at_origin);
     for (const Axis& axis : geometry_.box) {
-      const Index step = slope(term.address, axis.symbol);
+      const Index step = slope(index, axis.symbol);
       if (step == 0) continue;
-      const Id positions =
+      const Id counting =
           calls_.add({Kind::Call, DType::Int32, axis.bit(), {calls_.integer(0)}, "CreateVecIndex"});
-      sum = calls_.plus(sum, step == 1 ? positions : calls_.times(positions, scalar(dtype, step)));
+      sum = calls_.plus(sum, step == 1 ? counting : calls_.times(counting, scalar(dtype, step)));
     }
     return calls_[sum].is_scalar() ? sum : wrap(calls_, sum, dtype);
   }
@@ -209,15 +237,14 @@ class Lowering {
   std::optional<Id> scalar_cast(const Term& term) {
     const Term& source = nest_.terms[term.args[0]];
     const auto how = std::get<ir::Cast>(term.attributes);
-    if (source.op != Op::Iota || source.dtype != DType::Int64 ||
-        (source.axes & geometry_.all()) != 0)
-      return std::nullopt;
-    if (is(term.dtype, kIntegers)) return scalar(term.dtype, source.address);
+    const auto index = as_index(source);
+    if (!index || (source.axes & geometry_.all()) != 0) return std::nullopt;
+    if (is(term.dtype, kIntegers)) return scalar(term.dtype, *index);
     if (term.dtype == DType::Float32 && how.mode != CastMode::None) return std::nullopt;
-    const Id real = calls_.add(
-        {.kind = Kind::Scalar,
-         .dtype = DType::Float32,
-         .text = text("{}({})", is_half(term.dtype) ? "ToOddFloat" : "float", source.address)});
+    const Id real =
+        calls_.add({.kind = Kind::Scalar,
+                    .dtype = DType::Float32,
+                    .text = text("{}({})", is_half(term.dtype) ? "ToOddFloat" : "float", *index)});
     return apply_cast(calls_, real, DType::Float32, term.dtype, how);
   }
 
@@ -274,14 +301,18 @@ class Lowering {
 
   Id compute(const Term& term) {
     if (!is_supported(term.dtype)) refuse(term, text("the vector unit has no {}", term.dtype));
+    if (const auto index = as_index(term)) {
+      if (!std::in_range<std::int32_t>(index->constant().value_or(0)))
+        refuse(term, "it is an INT64 that does not fit 32 bits");
+      if (!index->constant()) limit(term, *index, false);
+      return positions(DType::Int32, *index, *index);
+    }
+    if (info(term.op).signature == ir::Signature::Compare) {
+      if (const auto direct = compare_indices(term)) return *direct;
+    }
     switch (term.op) {
-      case Op::Constant: {
-        const auto& number = std::get<Scalar>(term.attributes);
-        if (term.dtype == DType::Int64 && number.cast(DType::Int32).integer() != number.integer())
-          refuse(term, text("{} does not fit 32 bits", number));
-        return constant(number);
-      }
-      case Op::Iota: return iota(term);
+      case Op::Constant: return constant(std::get<Scalar>(term.attributes));
+      case Op::Iota: return positions(term.dtype, term.address, term.address);
       case Op::Load: return load(term);
       case Op::Reduce: return finished(term, reduce(term));
       default: break;
@@ -295,7 +326,7 @@ class Lowering {
                         std::get<ir::Cast>(term.attributes));
     if (const auto result = apply_primitive(calls_, term.op, term.dtype, args)) return *result;
     refuse(term, nest_.terms[term.args.back()].dtype == DType::Int64
-                     ? "the vector unit has no INT64 arithmetic"
+                     ? "the vector unit has no INT64 arithmetic; cast to INT32"
                      : "the vector unit has no such call");
   }
 

@@ -21,7 +21,6 @@ constexpr std::int64_t kLeftFree = 8 << 10;
 constexpr std::int64_t kLeastTile = 1024;
 /// The columns that a reduction of long columns takes at once.
 constexpr std::int64_t kSweptColumns = 256;
-constexpr std::int64_t kFewIterations = 8;
 
 /// Whether anything is read again once a reduction is known.
 bool revisits_rows(const Nest& nest) {
@@ -199,6 +198,18 @@ class Scheduler {
     }
   }
 
+  /// Whether a nest among these steps has, as far as we can tell, a tile for every core.
+  [[nodiscard]] bool fills_cores(const Steps& steps) const {
+    bool fills = false;
+    walk(steps, [&](const Step& step) {
+      const auto* const run = std::get_if<Run>(&step.kind);
+      if (run == nullptr || plan_.nests[run->nest].reduced) return;
+      const Nest nest = plan_.nests[run->nest].at_capacity();
+      fills |= provably_at_most(self_.chip.vector_cores * kLeastTile, nest.volume(nest.all_axes()));
+    });
+    return fills;
+  }
+
   void cut_tiles(const Steps& steps, int cores) {
     const Overloaded cut{
         [&](const Run& run) { cut_nest(run.nest, cores); },
@@ -206,8 +217,8 @@ class Scheduler {
           for (const int nest : self_.window_nests.at(window.buffer)) cut_nest(nest, cores);
         },
         [&](const Loop& loop) {
-          const bool is_shared =
-              loop.parallel && cores > 1 && !provably_at_most(loop.trips, kFewIterations - 1);
+          const bool is_shared = loop.parallel && cores > 1 &&
+                                 (provably_at_most(cores, loop.trips) || !fills_cores(loop.body));
           if (is_shared) self_.shared_loops.insert(loop.counter);
           if (is_shared)
             self_.blocks = max(self_.blocks, bound_at_launch(loop.trips).value_or(cores));

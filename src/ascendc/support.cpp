@@ -1,4 +1,5 @@
 // A kernel carries the support code that it uses, so that it stands alone.
+#include <ranges>
 #include <regex>
 
 #include "ascendc/source.h"
@@ -46,8 +47,8 @@ bool uses(std::string_view code, const std::string& name) {
 std::string support_for(const std::string& code) {
   static const std::vector<Definition> kDefinitions = read_definitions();
   std::string support;
-  for (auto one = kDefinitions.rbegin(); one != kDefinitions.rend(); ++one) {
-    if (uses(code, one->name) || uses(support, one->name)) support.insert(0, one->code);
+  for (const Definition& one : std::views::reverse(kDefinitions)) {
+    if (uses(code, one.name) || uses(support, one.name)) support.insert(0, one.code);
   }
   return support;
 }
