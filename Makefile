@@ -29,6 +29,7 @@ bench: build .venv/bench.group
 	$(BIN)/python bench/tiled.py
 	$(BIN)/python bench/ascendc.py
 	$(BIN)/python bench/aclnn.py
+	$(BIN)/python bench/models.py
 
 lint: build .venv/lint.group
 	$(BIN)/cmake -DTILEWRIGHT_TESTS=ON build > /dev/null

@@ -11,8 +11,8 @@ import tilewright as tw
 from timing import Call, best_medians, prepare
 
 sys.path.insert(0, str(Path(__file__).parents[1] / "examples"))
-from kernels.flash_attention import flash_attention
-from kernels.paged_attention import paged_attention
+from tile_kernels.flash_attention import flash_attention
+from tile_kernels.paged_attention import paged_attention
 
 ROWS = tw.Tensor([tw.DYNAMIC, tw.STATIC])
 

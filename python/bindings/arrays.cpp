@@ -113,6 +113,21 @@ TensorRef from_dlpack(nb::handle array, const nb::dlpack::dltensor& given, bool 
 
 }  // namespace
 
+void note_write(nb::handle array) {
+  // Both are kept alive, and PyTorch is never imported for this.
+  static PyObject* tensor_type = nullptr;
+  static PyObject* bump = nullptr;
+  if (PyObject_CheckBuffer(array.ptr()) != 0) return;
+  if (bump == nullptr) {
+    const nb::handle torch = PyDict_GetItemString(PyImport_GetModuleDict(), "torch");
+    if (!torch) return;
+    tensor_type = nb::object(torch.attr("Tensor")).release().ptr();
+    bump = nb::object(torch.attr("_C").attr("_increment_version")).release().ptr();
+  }
+  if (PyObject_TypeCheck(array.ptr(), reinterpret_cast<PyTypeObject*>(tensor_type)) != 0)
+    nb::handle{bump}(nb::make_tuple(array));
+}
+
 TensorRef Loan::borrow(nb::handle array) {
   const ExchangeApi* api = exchange_api_of(array.type());
   if (api == nullptr)

@@ -26,4 +26,7 @@ class Loan {
   nb::ndarray<nb::ro> capsule_;
 };
 
+/// Bumps the version counter of a PyTorch tensor, so that autograd notices a write.
+void note_write(nb::handle array);
+
 }  // namespace tilewright::python

@@ -155,24 +155,51 @@ void launch(const Kernel& kernel, Kernel::Arguments tensors) {
   dispatcher.find_or_build(call).run(call);
 }
 
-template <auto Use>
+/// Before the run, since one that fails may have written too.
+void note_writes(const Kernel& kernel, const nb::args& args, size_t tensors) {
+  for (size_t i = 0; i < tensors; ++i) {
+    if (Dispatcher::of(kernel).writes(i)) note_write(args[i]);
+  }
+}
+
+enum class Effect : std::uint8_t { Describes, Runs };
+
+template <auto Use, Effect effect = Effect::Describes>
 auto method(nb::pointer_and_handle<Launcher> self, const nb::args& args,
             const nb::kwargs& keywords) {
   return self.p->with_kernel(self.h, args, keywords,
-                             [](const Kernel& kernel, Kernel::Arguments tensors) {
+                             [&](const Kernel& kernel, Kernel::Arguments tensors) {
+                               if (effect == Effect::Runs)
+                                 note_writes(kernel, args, tensors.size());
                                return std::invoke(Use, kernel, tensors);
                              });
 }
 
 /// The same, for a function that takes a chip too.
-template <auto Use>
+template <auto Use, Effect effect = Effect::Describes>
 auto method_for_chip(nb::pointer_and_handle<Launcher> self, const std::string& chip,
                      const nb::args& args, const nb::kwargs& keywords) {
   return self.p->with_kernel(self.h, args, keywords,
                              [&](const Kernel& kernel, Kernel::Arguments tensors) {
+                               if (effect == Effect::Runs)
+                                 note_writes(kernel, args, tensors.size());
                                const nb::gil_scoped_release released;
                                return Use(kernel, tensors, chip);
                              });
+}
+
+void build(const Kernel& kernel, Kernel::Arguments tensors) {
+  const nb::gil_scoped_release released;
+  Dispatcher& dispatcher = Dispatcher::of(kernel);
+  dispatcher.find_or_build(dispatcher.bind(tensors));
+}
+
+/// For a program that is already traced, and whose outputs are new.
+template <auto Use>
+void with_tensors(const Kernel& kernel, const nb::args& args) {
+  Frame frame(args.size());
+  for (size_t i = 0; i < args.size(); ++i) frame.tensors.push_back(frame.loans[i].borrow(args[i]));
+  Use(kernel, frame.tensors);
 }
 
 }  // namespace
@@ -182,14 +209,18 @@ void bind_launcher(nb::module_& module) {
                                    std::string_view chip, std::string_view name) {
     ascendc::export_operator(Kernel(program), folder, chip, name);
   });
+  nb::class_<Kernel>(module, "TracedKernel")
+      .def(nb::init<const Program&>())
+      .def("__call__", with_tensors<launch>)
+      .def("build", with_tensors<build>);
   nb::class_<Launcher>(module, "Launcher")
       .def(nb::init<std::string, const std::filesystem::path&, int, std::vector<std::string>,
                     std::vector<std::uint64_t>>())
-      .def("__call__", method<launch>)
-      .def("_reference", method<&Kernel::reference>)
+      .def("__call__", method<launch, Effect::Runs>)
+      .def("_reference", method<&Kernel::reference, Effect::Runs>)
       .def("_cpu_source", method<&Kernel::source>)
       .def("_ascendc_source", method_for_chip<ascendc::source>)
-      .def("_run_on_core_model", method_for_chip<ascendc::launch>)
+      .def("_run_on_core_model", method_for_chip<ascendc::launch, Effect::Runs>)
       .def("_explain", method<&Kernel::explain>)
       .def("_retrace", [](nb::pointer_and_handle<Launcher> self, const nb::args& args,
                           const nb::kwargs& keywords) { self.p->retrace(self.h, args, keywords); });

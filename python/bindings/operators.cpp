@@ -7,8 +7,8 @@
 
 #include <bit>
 
+#include "arrays.h"
 #include "base/text.h"
-#include "bindings.h"
 #include "ops/kernel_source.h"
 #include "ops/operator.h"
 #include "ops/vendor_types.h"
@@ -107,6 +107,7 @@ void bind_operators(nb::module_& module) {
       .def("find", &Library::find, nb::rv_policy::reference);
 
   module.def("include_flags", include_flags)
+      .def("note_write", note_write)
       .def("snake_case", snake_case)
       .def("known_chip", tiling::known_chip)
       .def("dtype_name", [](int number) {

@@ -197,6 +197,7 @@ from tilewright._reductions import (
 )
 from tilewright._scalars import Element, SymbolicScalar, ceildiv, max, min
 from tilewright._tensor import Tensor
+from tilewright._torch_operator import torch_op
 from tilewright._unsupported import (
     conv,
     from_torch,
@@ -473,6 +474,7 @@ __all__ = [
     "tanh",
     "tensor",
     "topk",
+    "torch_op",
     "transpose",
     "tril",
     "triu",

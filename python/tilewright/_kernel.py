@@ -4,6 +4,7 @@ import contextvars
 import functools
 import inspect
 import itertools
+import sys
 from collections.abc import Callable, Mapping
 from typing import Any, NoReturn
 
@@ -38,9 +39,10 @@ class Kernel(_core.Launcher):
 
     __name__: str
     _target = "cpu"
-    _chip = "910B"
 
-    def __init__(self, function: Callable[..., object], options: Mapping[str, Any]) -> None:
+    def __init__(
+        self, function: Callable[..., object], options: Mapping[str, Any], chip: str
+    ) -> None:
         written = inspect.unwrap(function)
         if (
             not inspect.isfunction(written)
@@ -50,6 +52,7 @@ class Kernel(_core.Launcher):
             raise error("jit", f"needs a plain function, but got {function!r}")
         functools.update_wrapper(self, function)
         self._function, self._options = function, options
+        self._chip = _core.find_chip(chip).name
         self._place = (written.__code__.co_filename, written.__code__.co_firstlineno)
         self._signature = inspect.signature(function)
         self._tensors = read_tensor_parameters(
@@ -94,6 +97,15 @@ class Kernel(_core.Launcher):
 
     def __deepcopy__(self, memo: object) -> "Kernel":
         return self  # As for a function.
+
+    def __reduce__(self) -> str | tuple[Any, ...]:
+        """By name, as for a function, unless that name is still the plain function's."""
+        named: object = sys.modules.get(self.__module__)
+        for part in self._function.__qualname__.split("."):
+            named = getattr(named, part, None)
+        if named is self:
+            return self._function.__qualname__
+        return type(self), (self._function, self._options, self._chip)
 
     def __repr__(self) -> str:
         return f"<tilewright kernel {self.__name__}>"
@@ -151,12 +163,6 @@ class AscendcKernel(Kernel):
     """A kernel that runs as Ascend C, on the core model."""
 
     _target = "ascendc"
-
-    def __init__(
-        self, function: Callable[..., object], options: Mapping[str, Any], chip: str
-    ) -> None:
-        super().__init__(function, options)
-        self._chip = _core.find_chip(chip).name
 
     def __call__(self, *args: Any, **kwargs: Any) -> Report:  # type: ignore[override]
         """Gives the launch's report, or raises CheckError if any finding is an error."""

@@ -52,9 +52,8 @@ def jit(  # type: ignore[misc]
         "debug_options": debug_options,
     }
     check_target("jit", target)
-    make: Callable[[_Body], Kernel] = functools.partial(Kernel, options=groups)
-    if target == "ascendc":
-        make = functools.partial(AscendcKernel, options=groups, chip=chip)
+    kind = AscendcKernel if target == "ascendc" else Kernel
+    make = functools.partial(kind, options=groups, chip=chip)
     return make if func is None else make(func)
 
 

@@ -49,6 +49,7 @@ class Dispatcher {
   [[nodiscard]] const Build* find(const driver::Call& call) const;
   const Build& find_or_build(const driver::Call& call);
 
+  [[nodiscard]] bool writes(size_t argument) const { return uses_.written[argument]; }
   [[nodiscard]] const ir::Program& program() const { return *program_; }
 
  private:

@@ -5,6 +5,7 @@ import pytest
 
 def pytest_addoption(parser):
     parser.addoption("--programs", type=int, default=120, help="how many random programs to run")
+    parser.addoption("--samples", type=int, default=2, help="of each PyTorch operator")
     parser.addoption("--first-seed", type=int, default=0, help="the seed of the first of them")
 
 

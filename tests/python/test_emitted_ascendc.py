@@ -9,10 +9,10 @@ import torch
 from ml_dtypes import bfloat16
 
 import tilewright as tw
-from kernels.ragged_batch import mean_pool
 from random_programs import VectorProgram, approximate_kernel, exact_kernel
 from support import DTYPES, FLOATS, TW, assert_same, awkward, edge_values, kernel_of, ulp_errors
 from test_command import tilewright
+from tile_kernels.ragged_batch import mean_pool
 
 pytestmark = pytest.mark.filterwarnings("ignore::RuntimeWarning")
 
@@ -207,6 +207,15 @@ def test_a_size_rounds_once_to_bfloat16():
         target="ascendc",
     )
     compare(kernel, [np.zeros(length, bool)], [np.zeros(3, bfloat16)])
+
+
+@pytest.mark.parametrize("dynamic", [False, True])
+def test_masks_made_of_positions(dynamic):
+    def formula(x):
+        ragged = tw.view(x, x.shape, [3, 5])
+        return [tw.tril(x), tw.triu(x, 2), tw.fillpad(ragged, value=7)]
+
+    agree(formula, [normal(150, 301)], [normal(150, 301) for _ in range(3)], dynamic=dynamic)
 
 
 def test_loops_over_views():

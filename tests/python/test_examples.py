@@ -5,13 +5,13 @@ import torch
 import torch.nn.functional as F
 from torch.testing import assert_close
 
-from kernels.dynamic_quantisation import quantise
-from kernels.expert_routing import route
-from kernels.flash_attention import flash_attention
-from kernels.gated_ffn import gated_ffn
-from kernels.paged_attention import paged_attention
-from kernels.ragged_batch import mean_pool
-from kernels.rotary_embedding import rotary
+from tile_kernels.dynamic_quantisation import quantise
+from tile_kernels.expert_routing import route
+from tile_kernels.flash_attention import flash_attention
+from tile_kernels.gated_ffn import gated_ffn
+from tile_kernels.paged_attention import paged_attention
+from tile_kernels.ragged_batch import mean_pool
+from tile_kernels.rotary_embedding import rotary
 
 PRECISIONS = [(torch.float32, 2e-5), (torch.bfloat16, 2e-2)]
 

@@ -1,0 +1,60 @@
+"""`torch.compile(model, backend="tilewright")`."""
+
+import os
+import sys
+from collections import Counter
+from collections.abc import Callable, Mapping, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from functools import partial
+from typing import Any
+
+from torch import fx
+from torch._dynamo.backends.common import aot_autograd
+from torch._functorch._aot_autograd.utils import make_boxed_func
+from torch._functorch.partitioners import min_cut_rematerialization_partition
+
+from tilewright import _core
+from tilewright._torch.decompositions import DECOMPOSITIONS
+from tilewright._torch.partition import Partition
+
+
+def compile_graph(
+    module: fx.GraphModule,
+    inputs: Sequence[Any],
+    *,
+    options: Mapping[str, Any] | None = None,
+    mode: str | None = None,
+) -> Callable[..., Any]:
+    """`mode` is Inductor's, and changes nothing here."""
+    options = dict(options or {})
+    logs = options.pop("log", os.environ.get("TILEWRIGHT_LOG") in ("info", "debug"))
+    if options:
+        raise _core.UserError(
+            f"the tilewright back end has only the option 'log', not {[*options]}"
+        )
+    backend = aot_autograd(
+        fw_compiler=partial(_compile, "forward", logs),
+        bw_compiler=partial(_compile, "backward", logs),
+        decompositions=DECOMPOSITIONS,
+        partition_fn=min_cut_rematerialization_partition,
+    )
+    compiled: Callable[..., Any] = backend(module, inputs)
+    return compiled
+
+
+def _compile(direction: str, logs: bool, module: fx.GraphModule, _inputs: Sequence[Any]) -> Any:
+    partition = Partition(module.graph)
+    distinct = {(id(region.kernel), region.layout): region for region in partition.regions}
+    with ThreadPoolExecutor(len(os.sched_getaffinity(0))) as pool:
+        list(pool.map(lambda build: build(), [region.builder() for region in distinct.values()]))
+    if logs:
+        print(_account(direction, partition, len(distinct)), file=sys.stderr)
+    return make_boxed_func(fx.GraphModule(module, partition.graph).forward)
+
+
+def _account(direction: str, partition: Partition, builds: int) -> str:
+    lines = [f"tilewright: {direction} graph: {len(partition.regions)} fused, by {builds} distinct"]
+    fused = Counter(region.description for region in partition.regions)
+    lines += [f"  fused, {count} of: {what}" for what, count in fused.items()]
+    lines += [f"  left, {count} of: {what}: {why}" for (what, why), count in partition.left.items()]
+    return "\n".join(lines)

@@ -1,0 +1,190 @@
+"""Some nodes of a graph as one kernel, and the callable that takes their place."""
+
+import contextlib
+import math
+import threading
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import sympy
+import torch
+from torch import fx
+from torch.utils._python_dispatch import _disable_current_modes
+from torch.utils._sympy.printers import PythonPrinter
+
+from tilewright import _core
+from tilewright._torch.lowerings import COMPUTED, FREE
+from tilewright._torch.values import DTYPES, Site, Tensor, cast, expression_of
+
+_DYNAMIC = -1
+_MOST_KERNELS = 4096
+_kernels: dict[str, _core.TracedKernel] = {}
+_lock = threading.Lock()
+
+
+def fake_of(node: fx.Node) -> Any:
+    return node.meta.get("val")
+
+
+def symbols_in(nodes: Sequence[fx.Node]) -> set[sympy.Symbol]:
+    fakes = [*map(fake_of, nodes)]
+    sizes = [
+        size
+        for fake in fakes
+        for size in (fake.shape if isinstance(fake, torch.Tensor) else [fake])
+    ]
+    return set().union(*(expression_of(size).free_symbols for size in sizes))
+
+
+def _hint(size: Any) -> int:
+    hint: Any = size.node.hint if isinstance(size, torch.SymInt) else size
+    return int(hint)
+
+
+def _allocator(fake: torch.Tensor) -> str:
+    """Python for a new tensor, dense in the order of this one's strides, which later views need."""
+    order = sorted(range(fake.ndim), key=lambda axis: _hint(fake.stride(axis)))
+    sizes, strides, dense = [*map(expression_of, fake.shape)], {}, sympy.Integer(1)
+    for axis in order:
+        own = expression_of(fake.stride(axis))
+        strides[axis] = own if sizes[axis] == 1 and own.is_Integer else dense
+        dense *= sizes[axis]
+
+    def spell(numbers: Sequence[sympy.Expr]) -> str:
+        return "".join(f"{PythonPrinter().doprint(number)}, " for number in numbers)
+
+    return (
+        f"empty(({spell(sizes)}), ({spell([strides[a] for a in range(fake.ndim)])}), {fake.dtype})"
+    )
+
+
+class Region:
+    """Raises UserError if the builder cannot take the nodes, which are in the graph's order."""
+
+    def __init__(self, nodes: Sequence[fx.Node], outputs: Sequence[fx.Node]) -> None:
+        self._nodes, self.outputs = nodes, outputs
+        inside = set(nodes)
+        given = dict.fromkeys(
+            one for node in nodes for one in node.all_input_nodes if one not in inside
+        )
+        self.inputs = [node for node in given if isinstance(fake_of(node), torch.Tensor)]
+        self.symbols = sorted(symbols_in([*nodes, *given]), key=str)
+        self._fakes = [fake_of(node) for node in [*self.inputs, *outputs]]
+        sizes = {expression_of(size) for fake in self._fakes for size in fake.shape}
+        # A size that no tensor has comes as the length of a tensor with no contents.
+        self._carried = [symbol for symbol in self.symbols if symbol not in sizes]
+        self.layout = tuple(tuple(map(_hint, fake.stride())) for fake in self._fakes)
+        computed = [str(node.target) for node in nodes if node.target in COMPUTED]
+        self.description = ", ".join(name.split(".")[1] for name in computed)
+
+        key = self._key()
+        with _lock:
+            if len(_kernels) >= _MOST_KERNELS:
+                _kernels.clear()
+            if key not in _kernels:
+                _kernels[key] = _core.TracedKernel(self._program())
+            self.kernel = _kernels[key]
+
+    def _key(self) -> str:
+        numbers = {node: i for i, node in enumerate([*self.inputs, *self._nodes])}
+
+        def refer(node: fx.Node) -> Any:
+            return ("node", numbers[node]) if node in numbers else expression_of(fake_of(node))
+
+        return repr(
+            [
+                [
+                    (fake_of(node).dtype, [*map(expression_of, fake_of(node).shape)])
+                    for node in numbers
+                ],
+                [
+                    (node.target, fx.map_arg((node.args, node.kwargs), refer))
+                    for node in self._nodes
+                ],
+                [numbers[node] for node in self.outputs],
+            ]
+        )
+
+    def _program(self) -> _core.Program:
+        builder = _core.Builder("region", "", 0)
+        sizes: dict[sympy.Expr, _core.Index] = {}
+
+        def declare(dtype: torch.dtype, shape: Sequence[sympy.Expr]) -> _core.Buffer:
+            declared = [int(size) if size.is_Integer else _DYNAMIC for size in shape] or [1]
+            return builder.argument("tensor", DTYPES[dtype], declared)
+
+        shapes = [[*map(expression_of, fake.shape)] for fake in self._fakes]
+        buffers = [
+            declare(fake.dtype, shape) for fake, shape in zip(self._fakes, shapes, strict=True)
+        ]
+        buffers += [declare(torch.bool, [symbol]) for symbol in self._carried]
+        for buffer, shape in zip(buffers, shapes + [[s] for s in self._carried], strict=True):
+            for index, size in zip(buffer.shape, shape, strict=False):
+                builder.require_equal(sizes.setdefault(size, index), index)
+
+        loaded = zip(self.inputs, buffers, strict=False)
+        tensors = {node: Tensor(buffer.load(), fake_of(node)) for node, buffer in loaded}
+        targets = dict(zip(self.outputs, buffers[len(self.inputs) :], strict=False))
+
+        def operand(node: fx.Node) -> Any:
+            return tensors.get(node) or fake_of(node)
+
+        for node in self._nodes:
+            site = Site(builder, sizes, fake_of(node))
+            args, options = fx.map_arg((node.args, node.kwargs), operand)
+            value = (COMPUTED.get(node.target) or FREE[node.target])(site, *args, **options)
+            tensors[node] = Tensor(
+                _core.reshape(cast(value, site.dtype), site.shape()), site.result
+            )
+        for node, buffer in targets.items():
+            buffer.assign(tensors[node].value)
+        return builder.finish()
+
+    def builder(self) -> Callable[[], None]:
+        """What compiles the kernel for the layout that was traced. Any thread may call it."""
+        with _disable_current_modes():
+            samples = [
+                torch.empty_strided(
+                    [*map(_hint, fake.shape)], strides, dtype=fake.dtype, device="cpu"
+                )
+                for fake, strides in zip(self._fakes, self.layout, strict=True)
+            ]
+            hints = {
+                expression_of(size): _hint(size) for fake in self._fakes for size in fake.shape
+            }
+            samples += [
+                torch.empty(hints.get(s, 2), dtype=torch.bool, device="cpu") for s in self._carried
+            ]
+
+        def build() -> None:
+            # Made-up sizes may break a requirement. Then the first call builds it.
+            with contextlib.suppress(_core.UserError):
+                self.kernel.build(*samples)
+
+        return build
+
+    def function(self) -> Callable[..., Any]:
+        """Takes the inputs and then the symbols' values, and gives a tuple of the outputs."""
+        inputs = [f"x{i}" for i in range(len(self.inputs))]
+        outputs = [f"y{i}" for i in range(len(self.outputs))]
+        carriers = [f"empty(({symbol},), (1,), torch.bool)" for symbol in self._carried]
+        # As source, since a model makes this call hundreds of times in each of its own.
+        lines = [f"def fused({', '.join([*inputs, *map(str, self.symbols)])}):"]
+        lines += [
+            f"{name} = {_allocator(fake_of(node))}"
+            for name, node in zip(outputs, self.outputs, strict=True)
+        ]
+        lines += [
+            f"kernel({', '.join(inputs + outputs + carriers)})",
+            f"return {', '.join(outputs)},",
+        ]
+        scope: dict[str, Any] = {
+            "__name__": __name__,
+            "kernel": self.kernel,
+            "torch": torch,
+            "math": math,
+            "empty": torch._C._dynamo.guards._empty_strided_cpu,  # type: ignore[attr-defined]
+        }
+        exec("\n    ".join(lines), scope)
+        function: Callable[..., Any] = scope["fused"]
+        return function

@@ -1,0 +1,87 @@
+"""Tile kernels as operators of torch.library."""
+
+import inspect
+from collections.abc import Callable
+from typing import Any
+
+from tilewright._kernel import Kernel
+from tilewright._trace import error
+
+_SCHEMA_TYPES = ("int", "float", "bool", "str")
+
+
+def _declare(parameter: inspect.Parameter) -> str:
+    has_default = parameter.default is not parameter.empty
+    kind = (
+        parameter.annotation
+        if parameter.annotation is not parameter.empty
+        else type(parameter.default)
+    )
+    name = getattr(kind, "__name__", kind)
+    if name not in _SCHEMA_TYPES:
+        raise error("torch_op", f"annotate '{parameter.name}' as one of {', '.join(_SCHEMA_TYPES)}")
+    return f"{name} {parameter.name}" + (f"={parameter.default!r}" if has_default else "")
+
+
+def torch_op(
+    name: str,
+    kernel: Kernel,
+    shape: Callable[..., Any],
+    *,
+    outputs: int = 1,
+    backward: Callable[..., Any] | None = None,
+) -> Any:
+    """Registers a kernel as the PyTorch operator `name`, such as "mine::softmax".
+
+    The kernel's last `outputs` tensors are the results. `shape` takes the other tensors, and gives
+    new ones for those, as `torch.empty_like` does. `backward` takes the results' gradients, the
+    inputs, the results and the build-time arguments, and gives a gradient or None for each input.
+    """
+    import torch
+
+    if not isinstance(kernel, Kernel) or not 0 < outputs <= len(kernel._tensors):
+        raise error("torch_op", f"needs a kernel with {outputs} tensors or more, not {kernel!r}")
+    inputs = len(kernel._tensors) - outputs
+    parameters = [*kernel._signature.parameters.values()]
+    constants = parameters[inputs + outputs :]
+    declared = [f"Tensor {one.name}" for one in parameters[:inputs]] + [*map(_declare, constants)]
+    schema = f"({', '.join(declared)}) -> ({', '.join(['Tensor'] * outputs)})"
+
+    def listed(results: Any) -> list[Any]:
+        return [*results] if isinstance(results, list | tuple) else [results]
+
+    def allocate(*args: Any) -> Any:
+        results = listed(shape(*args[:inputs]))
+        return results[0] if outputs == 1 else tuple(results)
+
+    def run(*args: Any) -> Any:
+        results = allocate(*args)
+        # An operator that wrote an input would mislead autograd and the compiler.
+        versions = [None if x.is_inference() else x._version for x in args[:inputs]]
+        kernel(
+            *args[:inputs],
+            *listed(results),
+            **{one.name: value for one, value in zip(constants, args[inputs:], strict=False)},
+        )
+        if versions != [None if x.is_inference() else x._version for x in args[:inputs]]:
+            raise error(
+                name, f"the kernel may write only its last {outputs} of {inputs + outputs} tensors"
+            )
+        return results
+
+    operator = torch.library.custom_op(name, run, mutates_args=(), schema=schema)
+    operator.register_fake(allocate)
+    if backward is None:
+        return operator
+
+    def save(ctx: Any, inputs: tuple[Any, ...], output: Any) -> None:
+        tensors = len(kernel._tensors) - outputs
+        ctx.save_for_backward(*inputs[:tensors], *listed(output))
+        ctx.constants = inputs[tensors:]
+
+    def differentiate(ctx: Any, *gradients: Any) -> tuple[Any, ...]:
+        results = listed(backward(*gradients, *ctx.saved_tensors, *ctx.constants))
+        return (*results, *[None] * len(constants))
+
+    operator.register_autograd(differentiate, setup_context=save)
+    return operator

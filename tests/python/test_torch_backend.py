@@ -1,0 +1,133 @@
+"""torch.compile with our back end, and kernels as PyTorch operators. Eager PyTorch is the judge."""
+
+import pickle
+import sys
+
+import pytest
+import torch
+import transformers
+from torch import nn
+
+import tilewright as tw
+from pytorch import operators
+from test_command import ROOT, run
+
+
+@pytest.fixture(autouse=True)
+def _fresh():
+    torch.compiler.reset()
+    torch.manual_seed(0)
+
+
+def compiled(function, **options):
+    return torch.compile(function, backend="tilewright", options={"log": True}, **options)
+
+
+SMALL = {
+    "GPT-2": lambda: transformers.GPT2LMHeadModel(
+        transformers.GPT2Config(vocab_size=99, n_embd=32, n_layer=2, n_head=2, use_cache=False)
+    ),
+    "DistilBERT": lambda: transformers.DistilBertForMaskedLM(
+        transformers.DistilBertConfig(vocab_size=99, dim=32, hidden_dim=64, n_layers=2, n_heads=2)
+    ),
+}
+
+
+@pytest.mark.parametrize(("name", "dynamic"), [("GPT-2", True), ("DistilBERT", False)])
+@torch.no_grad()
+def test_language_models(name, dynamic, capsys):
+    model = SMALL[name]().eval()
+    ours = compiled(model, dynamic=dynamic)
+    for shape in [(3, 17), (5, 8)][: 1 + dynamic]:
+        ids, mask = torch.randint(99, shape), torch.ones(shape, dtype=torch.long)
+        mask[0, -3:] = 0
+        torch.testing.assert_close(*(f(ids, attention_mask=mask).logits for f in (ours, model)))
+    log = capsys.readouterr().err
+    assert "fused, 2 of:" in log
+    assert "aten.addmm.default: it has no lowering" in log
+    assert all(line.endswith("no lowering") for line in log.splitlines() if "left," in line)
+
+
+@pytest.mark.parametrize("dynamic", [False, True])
+def test_gradients_of_a_transformer(dynamic, capsys):
+    layer = nn.TransformerEncoderLayer(16, 2, 32, 0, "gelu", batch_first=True, norm_first=True)
+
+    def loss(x, labels):
+        return nn.functional.cross_entropy(layer(x).flatten(0, 1), labels.flatten())
+
+    ours = compiled(loss, dynamic=dynamic)
+    for shape in [(3, 7), (4, 9)][: 1 + dynamic]:
+        x, labels = torch.randn(*shape, 16, requires_grad=True), torch.randint(16, shape)
+        torch.testing.assert_close(
+            *(torch.autograd.grad(f(x, labels), [x, *layer.parameters()]) for f in (ours, loss))
+        )
+    assert capsys.readouterr().err.count("backward graph") == 1
+
+
+def layouts(x, n):
+    y = (x + 1).transpose(0, 1)
+    z = y[1:, -1].unsqueeze(0).expand(3, -1, -1) * n + y.reshape(-1)[2].exp()
+    return y, y[0], z.flatten(1).sum(0) / x.shape[0], (x * 2)[:, ::2] - torch.ones_like(x)[:, :1]
+
+
+def mutation(x, n):
+    y = x * 2
+    x[0].add_(n)
+    return (y + x).relu_(), x.view(-1)
+
+
+def data_dependent(x, n):
+    return x[x > 0] * n + 1, (x.to(torch.complex64) * 1j).abs() + 1, x[:0].sum(0) + 1
+
+
+@pytest.mark.parametrize("dynamic", [False, True])
+@pytest.mark.parametrize("function", [layouts, mutation, data_dependent])
+def test_graphs(function, dynamic):
+    ours = compiled(function, dynamic=dynamic)
+    for shape, n in [((4, 5, 6), 3), ((7, 3, 2), -2)]:
+        x = torch.randn(shape)
+        copy = x.clone()
+        torch.testing.assert_close((ours(x, n), x), (function(copy, n), copy), check_stride=True)
+
+
+@pytest.mark.parametrize(
+    ("operator", "arguments"),
+    [(operators.softmax, ()), (operators.softmax, (0.5,)), (operators.row_range, ())],
+)
+def test_operators_pass_opcheck(operator, arguments):
+    x = torch.randn(5, 9, requires_grad=operator is operators.softmax)
+    assert set(torch.library.opcheck(operator, (x, *arguments)).values()) == {"SUCCESS"}
+
+
+def test_an_operator_in_eager_and_compiled_code():
+    x = torch.randn(5, 9, dtype=torch.float64, requires_grad=True)
+    (expected,) = torch.autograd.grad((x.sin() / 2).softmax(-1)[:, 0].sum(), x)
+    for wrap in (lambda f: f, lambda f: compiled(f, fullgraph=True)):
+        total = wrap(lambda x: operators.softmax(x.sin(), temperature=2.0)[:, 0].sum())(x)
+        torch.testing.assert_close(torch.autograd.grad(total, x)[0], expected)
+
+
+def double(x: tw.Tensor(), out: tw.Tensor()):
+    out[:] = x * 2
+
+
+def test_autograd_notices_a_write():
+    x = torch.ones(3, requires_grad=True)
+    y = x.exp()
+    tw.jit(double)(x, y)
+    assert x._version == 0
+    with pytest.raises(RuntimeError, match="modified by an inplace operation"):
+        y.sum().backward()
+    with torch.inference_mode():
+        tw.jit(double)(torch.ones(3), torch.ones(3))
+
+
+def test_kernels_are_pickled():
+    assert pickle.loads(pickle.dumps(operators.softmax_kernel)) is operators.softmax_kernel
+    out = torch.zeros(3)
+    assert pickle.loads(pickle.dumps(tw.jit(double, target="ascendc")))(torch.ones(3), out).cores
+    assert (out == 2).all()
+
+
+def test_two_ranks_match_one_process():
+    assert "two ranks match" in run(sys.executable, ROOT / "examples/pytorch/distributed.py")
