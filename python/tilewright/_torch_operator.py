@@ -10,6 +10,11 @@ from tilewright._trace import error
 _SCHEMA_TYPES = ("int", "float", "bool", "str")
 
 
+def aligned(tensor: Any) -> Any:
+    """Weights that are mapped from a file may start at any byte, which a kernel refuses."""
+    return tensor.clone() if tensor.data_ptr() % tensor.itemsize else tensor
+
+
 def _declare(parameter: inspect.Parameter) -> str:
     has_default = parameter.default is not parameter.empty
     kind = (
@@ -59,7 +64,7 @@ def torch_op(
         # An operator that wrote an input would mislead autograd and the compiler.
         versions = [None if x.is_inference() else x._version for x in args[:inputs]]
         kernel(
-            *args[:inputs],
+            *map(aligned, args[:inputs]),
             *listed(results),
             **{one.name: value for one, value in zip(constants, args[inputs:], strict=False)},
         )

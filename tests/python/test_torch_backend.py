@@ -111,6 +111,13 @@ def double(x: tw.Tensor(), out: tw.Tensor()):
     out[:] = x * 2
 
 
+def test_weights_at_an_odd_address():
+    x = torch.frombuffer(bytearray(65), dtype=torch.float32, offset=1).view(2, 8)
+    x.copy_(torch.randn(2, 8))
+    torch.testing.assert_close(torch.compile(torch.exp, backend="tilewright")(x), x.exp())
+    torch.testing.assert_close(operators.softmax(x), x.softmax(-1))
+
+
 def test_autograd_notices_a_write():
     x = torch.ones(3, requires_grad=True)
     y = x.exp()

@@ -15,6 +15,7 @@ from torch.utils._sympy.printers import PythonPrinter
 from tilewright import _core
 from tilewright._torch.lowerings import COMPUTED, FREE
 from tilewright._torch.values import DTYPES, Site, Tensor, cast, expression_of
+from tilewright._torch_operator import aligned
 
 _DYNAMIC = -1
 _MOST_KERNELS = 4096
@@ -175,12 +176,13 @@ class Region:
             for name, node in zip(outputs, self.outputs, strict=True)
         ]
         lines += [
-            f"kernel({', '.join(inputs + outputs + carriers)})",
+            f"kernel({', '.join([*map('aligned({})'.format, inputs), *outputs, *carriers])})",
             f"return {', '.join(outputs)},",
         ]
         scope: dict[str, Any] = {
             "__name__": __name__,
             "kernel": self.kernel,
+            "aligned": aligned,
             "torch": torch,
             "math": math,
             "empty": torch._C._dynamo.guards._empty_strided_cpu,  # type: ignore[attr-defined]
