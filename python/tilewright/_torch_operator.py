@@ -1,6 +1,7 @@
 """Tile kernels as operators of torch.library."""
 
 import inspect
+import math
 from collections.abc import Callable
 from typing import Any
 
@@ -25,6 +26,8 @@ def _declare(parameter: inspect.Parameter) -> str:
     name = getattr(kind, "__name__", kind)
     if name not in _SCHEMA_TYPES:
         raise error("torch_op", f"annotate '{parameter.name}' as one of {', '.join(_SCHEMA_TYPES)}")
+    if isinstance(parameter.default, float) and not math.isfinite(parameter.default):
+        raise error("torch_op", f"PyTorch needs a finite default for '{parameter.name}'")
     return f"{name} {parameter.name}" + (f"={parameter.default!r}" if has_default else "")
 
 
@@ -44,8 +47,12 @@ def torch_op(
     """
     import torch
 
-    if not isinstance(kernel, Kernel) or not 0 < outputs <= len(kernel._tensors):
-        raise error("torch_op", f"needs a kernel with {outputs} tensors or more, not {kernel!r}")
+    if name.count("::") != 1:
+        raise error("torch_op", f"a name has the form 'namespace::name', unlike {name!r}")
+    if not isinstance(kernel, Kernel) or not callable(shape):
+        raise error("torch_op", f"needs a kernel and a function, not {kernel!r} and {shape!r}")
+    if not 0 < outputs <= len(kernel._tensors):
+        raise error("torch_op", f"outputs must be from 1 to {len(kernel._tensors)}, not {outputs}")
     inputs = len(kernel._tensors) - outputs
     parameters = [*kernel._signature.parameters.values()]
     constants = parameters[inputs + outputs :]
@@ -57,6 +64,8 @@ def torch_op(
 
     def allocate(*args: Any) -> Any:
         results = listed(shape(*args[:inputs]))
+        if len(results) != outputs:
+            raise error(name, f"the shape function gave {len(results)} tensors, not {outputs}")
         return results[0] if outputs == 1 else tuple(results)
 
     def run(*args: Any) -> Any:

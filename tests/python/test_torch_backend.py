@@ -2,6 +2,7 @@
 
 import pickle
 import sys
+from copy import deepcopy
 
 import pytest
 import torch
@@ -64,6 +65,31 @@ def test_gradients_of_a_transformer(dynamic, capsys):
     assert capsys.readouterr().err.count("backward graph") == 1
 
 
+@pytest.mark.parametrize("training", [False, True])
+def test_batch_norm(training):
+    model = nn.Sequential(nn.Conv2d(3, 4, 3, bias=False), nn.BatchNorm2d(4), nn.ReLU())
+    twin = deepcopy(model.train(training))
+    x = torch.randn(2, 3, 6, 6).to(memory_format=torch.channels_last)
+    torch.testing.assert_close(compiled(model)(x), twin(x))
+    torch.testing.assert_close(model.state_dict(), twin.state_dict())
+
+
+def test_numbers_that_the_dtype_cannot_hold():
+    def function(half, scale, byte):
+        return half * scale, half * 1e6 / scale, byte == -1, half == 1j
+
+    arguments = torch.tensor([1e-3, 2e-3]).half(), torch.tensor(1e5), torch.tensor([1, 255]).byte()
+    torch.testing.assert_close(compiled(function)(*arguments), function(*arguments))
+
+
+def test_a_copy_keeps_the_layout_of_its_destination():
+    def function(x, y):
+        return x.copy_(y).as_strided((3,), (2,)) + 1
+
+    results = [f(torch.zeros(14)[2::2], torch.arange(6.0)) for f in (compiled(function), function)]
+    torch.testing.assert_close(*results)
+
+
 def layouts(x, n):
     y = (x + 1).transpose(0, 1)
     z = y[1:, -1].unsqueeze(0).expand(3, -1, -1) * n + y.reshape(-1)[2].exp()
@@ -109,6 +135,20 @@ def test_an_operator_in_eager_and_compiled_code():
 
 def double(x: tw.Tensor(), out: tw.Tensor()):
     out[:] = x * 2
+
+
+@pytest.mark.parametrize(
+    ("name", "shape", "outputs", "message"),
+    [
+        ("double", torch.empty_like, 1, "namespace::name"),
+        ("bad::a", None, 1, "a kernel and a function"),
+        ("bad::b", torch.empty_like, 0, "from 1 to 2, not 0"),
+        ("bad::c", lambda x: (x + 1, x + 1), 1, "gave 2 tensors, not 1"),
+    ],
+)
+def test_a_faulty_operator(name, shape, outputs, message):
+    with pytest.raises(tw.UserError, match=message):
+        tw.torch_op(name, tw.jit(double), shape, outputs=outputs)(torch.ones(3))
 
 
 def test_weights_at_an_odd_address():

@@ -12,6 +12,7 @@ aten = torch.ops.aten
 _WITH_BACKWARD = """elu gelu glu hardsigmoid hardswish hardtanh leaky_relu mish mse_loss
 native_group_norm native_layer_norm silu smooth_l1_loss softplus threshold"""
 _OTHERS = """_fused_rms_norm _log_softmax _log_softmax_backward_data
+_native_batch_norm_legit _native_batch_norm_legit_functional
 _native_batch_norm_legit_no_training _softmax _softmax_backward_data addcdiv addcmul celu lerp
 masked_fill nan_to_num native_dropout_backward rsub sigmoid_backward tanh_backward"""
 

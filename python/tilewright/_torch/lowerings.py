@@ -9,7 +9,7 @@ import torch
 
 from tilewright import _core
 from tilewright._core import Index, Value
-from tilewright._torch.values import Site, Tensor, cast, computed_as
+from tilewright._torch.values import Site, Tensor, cast, computed_as, expression_of
 
 aten, prims = torch.ops.aten, torch.ops.prims
 Lowering = Callable[..., Value]
@@ -41,8 +41,6 @@ def _plain(name: str, site: Site, *operands: Any) -> Value:
 def _compared(name: str, site: Site, a: Tensor, b: Any) -> Value:
     other = b.fake if isinstance(b, Tensor) else 1 if isinstance(b, torch.SymInt) else b
     dtype = torch.result_type(a.fake, other)
-    if isinstance(other, int) and not dtype.is_floating_point:
-        dtype = torch.int64  # The number may be out of the tensor's range.
     return _apply(name, *(cast(site.operand(x, dtype), computed_as(dtype)) for x in (a, b)))
 
 
@@ -55,11 +53,10 @@ def _on_bits(name: str, site: Site, *operands: Any) -> Value:
 
 
 _SAME = """abs acos acosh asin asinh atan atan2 atanh ceil copysign.Tensor cos cosh erf erfc exp
-exp2 expm1 floor hypot log log10 log1p log2 maximum minimum mul.Tensor mul.Scalar neg pow.Scalar
+exp2 expm1 floor hypot log log10 log1p log2 maximum minimum neg pow.Scalar
 pow.Tensor_Tensor reciprocal relu round rsqrt sigmoid sign sin sinh sqrt tan tanh trunc"""
 for _name in _SAME.split():
     _lowers(_name)(partial(_plain, _name.partition(".")[0]))
-_lowers("div.Tensor div.Scalar prims::div")(partial(_plain, "div"))
 _lowers("clamp_min clamp_min.Tensor")(partial(_plain, "maximum"))
 _lowers("clamp_max clamp_max.Tensor")(partial(_plain, "minimum"))
 for _name in ("eq", "ne", "lt", "le", "gt", "ge"):
@@ -71,6 +68,16 @@ for _name in ("and", "or", "xor"):
 _lowers("bitwise_not logical_not")(partial(_on_bits, "bitwise_not"))
 for _name in ("isnan", "signbit"):
     _lowers(_name)(partial(_as_given, _name))
+
+
+def _by_factor(name: str, site: Site, a: Any, b: Any) -> Value:
+    # PyTorch does not round a lone factor, such as a loss scale, to 16 bits.
+    is_lone = isinstance(b, Tensor) and all(expression_of(size) == 1 for size in b.fake.shape)
+    return _plain(name, site, a, b.value if is_lone and site.dtype.is_floating_point else b)
+
+
+_lowers("mul.Tensor mul.Scalar")(partial(_by_factor, "mul"))
+_lowers("div.Tensor div.Scalar prims::div")(partial(_by_factor, "div"))
 
 
 def _scaled(name: str, site: Site, a: Any, b: Any, alpha: Any = 1) -> Value:

@@ -10,7 +10,7 @@ from torch import fx
 
 from tilewright import _core
 from tilewright._torch.lowerings import COMPUTED, FREE
-from tilewright._torch.region import Region, fake_of, symbols_in
+from tilewright._torch.region import Region, fake_of, is_allocatable, symbols_in
 from tilewright._torch.values import DTYPES, expression_of
 
 _MOST_RANK = 10
@@ -76,6 +76,10 @@ class Partition:
                 return obstacle
         if not symbols_in([node, *node.all_input_nodes]) <= self._sources.keys():
             return "a size does not follow from the inputs' shapes"
+        if any(isinstance(one, complex) for one in [*node.args, *node.kwargs.values()]):
+            return "a number is complex"
+        if node.target in COMPUTED and not is_allocatable(fake_of(node)):
+            return "its result is laid out as part of a larger tensor"
         return None
 
     def _visit(self, node: fx.Node) -> None:

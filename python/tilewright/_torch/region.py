@@ -42,6 +42,16 @@ def _hint(size: Any) -> int:
     return int(hint)
 
 
+def is_allocatable(fake: torch.Tensor) -> bool:
+    """Whether a new tensor can have this layout, with no gaps and no offset."""
+    dense = 1
+    for stride, size in sorted(zip(map(_hint, fake.stride()), map(_hint, fake.shape), strict=True)):
+        if size != 1 and stride != dense:
+            return False
+        dense *= size
+    return bool(expression_of(fake.storage_offset()) == 0)
+
+
 def _allocator(fake: torch.Tensor) -> str:
     """Python for a new tensor, dense in the order of this one's strides, which later views need."""
     order = sorted(range(fake.ndim), key=lambda axis: _hint(fake.stride(axis)))
