@@ -5,7 +5,7 @@ import random
 import pytest
 import torch
 from torch import fx
-from torch.fx.experimental.proxy_tensor import make_fx
+from torch._functorch.aot_autograd import aot_function, make_boxed_func
 from torch.testing._internal.common_methods_invocations import op_db
 from torch.utils import _pytree as pytree
 
@@ -38,6 +38,10 @@ def flat_samples(info, dtype):
     ]
 
 
+def partitioned(module, _inputs):
+    return make_boxed_func(fx.GraphModule(module, Partition(module.graph).graph).forward)
+
+
 def run_sample(info, leaves, structure):
     places = [i for i, leaf in enumerate(leaves) if isinstance(leaf, torch.Tensor)]
 
@@ -50,8 +54,7 @@ def run_sample(info, leaves, structure):
         return [result.clone() for result in pytree.tree_leaves(info.op(*args, **options))]
 
     tensors = [leaves[place] for place in places]
-    module = make_fx(torch.func.functionalize(function), DECOMPOSITIONS, "fake")(*tensors)
-    ours = fx.GraphModule(module, Partition(module.graph).graph)
+    ours = aot_function(function, partitioned, decompositions=DECOMPOSITIONS)
     return ours(*tensors), function(*tensors)
 
 
