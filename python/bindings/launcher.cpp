@@ -162,6 +162,13 @@ void note_writes(const Kernel& kernel, const nb::args& args, size_t tensors) {
   }
 }
 
+/// How many tensors come before the first that the kernel writes.
+size_t leading_inputs(const Kernel& kernel, Kernel::Arguments tensors) {
+  size_t inputs = 0;
+  while (inputs < tensors.size() && !Dispatcher::of(kernel).writes(inputs)) ++inputs;
+  return inputs;
+}
+
 enum class Effect : std::uint8_t { Describes, Runs };
 
 template <auto Use, Effect effect = Effect::Describes>
@@ -222,6 +229,7 @@ void bind_launcher(nb::module_& module) {
       .def("_ascendc_source", method_for_chip<ascendc::source>)
       .def("_run_on_core_model", method_for_chip<ascendc::launch, Effect::Runs>)
       .def("_explain", method<&Kernel::explain>)
+      .def("_leading_inputs", method<leading_inputs>)
       .def("_retrace", [](nb::pointer_and_handle<Launcher> self, const nb::args& args,
                           const nb::kwargs& keywords) { self.p->retrace(self.h, args, keywords); });
 }

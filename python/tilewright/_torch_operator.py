@@ -70,17 +70,12 @@ def torch_op(
 
     def run(*args: Any) -> Any:
         results = allocate(*args)
+        tensors = [*map(aligned, args[:inputs]), *listed(results)]
+        given = {one.name: value for one, value in zip(constants, args[inputs:], strict=False)}
         # An operator that wrote an input would mislead autograd and the compiler.
-        versions = [None if x.is_inference() else x._version for x in args[:inputs]]
-        kernel(
-            *map(aligned, args[:inputs]),
-            *listed(results),
-            **{one.name: value for one, value in zip(constants, args[inputs:], strict=False)},
-        )
-        if versions != [None if x.is_inference() else x._version for x in args[:inputs]]:
-            raise error(
-                name, f"the kernel may write only its last {outputs} of {inputs + outputs} tensors"
-            )
+        if (first := kernel._leading_inputs(*tensors, **given)) < inputs:
+            raise error(name, f"the kernel writes '{parameters[first].name}', which is an input")
+        kernel(*tensors, **given)
         return results
 
     operator = torch.library.custom_op(name, run, mutates_args=(), schema=schema)

@@ -151,6 +151,19 @@ def test_a_faulty_operator(name, shape, outputs, message):
         tw.torch_op(name, tw.jit(double), shape, outputs=outputs)(torch.ones(3))
 
 
+@torch.inference_mode()
+def test_an_operator_may_not_write_an_input():
+    @tw.jit
+    def swap(x: tw.Tensor(), out: tw.Tensor()):
+        out[:] = x
+        x[:] = x + 1
+
+    x = torch.ones(3)
+    with pytest.raises(tw.UserError, match="writes 'x', which is an input"):
+        tw.torch_op("bad::swap", swap, torch.empty_like)(x)
+    assert (x == 1).all()
+
+
 def test_weights_at_an_odd_address():
     x = torch.frombuffer(bytearray(65), dtype=torch.float32, offset=1).view(2, 8)
     x.copy_(torch.randn(2, 8))
