@@ -57,7 +57,7 @@ def test_the_examples_programs(name, tmp_path):
         (
             "data_[OffsetOf(first)]",
             "data_[OffsetOf(rank_ == 2 && strides_[0] == 0 ? first % shape_[rank_ - 1] % kTile : first)]",
-            r"2x20\d\d,20\d\d",
+            "1x2049,2049",  # One element past the first tile.
             "are wrong",
         ),
         ("Power(powers", "Abs(x, x, count); Power(powers", r"\d\d?,\d\d?", r"should be (-|nan)"),
