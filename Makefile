@@ -6,7 +6,7 @@ export PATH := $(CURDIR)/$(BIN):$(PATH)
 CPP_FILES := $(shell find include src prelude compat python/bindings tests examples -name '*.cpp' -o -name '*.h')
 CMAKE_FILES := CMakeLists.txt compat/aliases.cmake python/bindings/CMakeLists.txt tests/cpp/CMakeLists.txt
 
-.PHONY: demo build test sanitize bench lint format clean
+.PHONY: demo build test test-gpu sanitize bench lint format clean
 
 demo: build
 	$(BIN)/python examples/demo.py
@@ -18,6 +18,9 @@ test: build .venv/test.group
 	$(BIN)/cmake --build build
 	$(BIN)/ctest --test-dir build --output-on-failure --no-tests=error -j 2
 	$(BIN)/pytest -n 2
+
+test-gpu: build .venv/test.group
+	$(BIN)/pytest --gpu -rs tests/python/test_cuda.py tests/python/test_cuda_torch.py
 
 sanitize: .venv/build.group
 	$(BIN)/cmake -S . -B build/sanitize -G Ninja -DCMAKE_BUILD_TYPE=None -DTILEWRIGHT_SANITIZE=ON -DTILEWRIGHT_TESTS=ON

@@ -1,7 +1,7 @@
 // The primitives with exact results, beyond Vec's own operators.
 #pragma once
 
-#include "convert.h"
+#include "halves.h"
 
 namespace tilewright::prelude {
 

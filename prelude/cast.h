@@ -46,10 +46,10 @@ TW_INLINE VecOf<V, f32> narrow_float(const V& x) {
 
 /// Rounds an integer to `Digits` significant bits.
 template <int Digits, Rounding Mode, class T>
-f64 round_integer(T x) {
+TW_INLINE f64 round_integer(T x) {
   const bool negative = x < T{0};
   const u64 size = negative ? 0 - static_cast<u64>(x) : static_cast<u64>(x);
-  const int dropped = 64 - __builtin_clzll(size | 1U) - Digits;
+  const int dropped = 64 - isa::leading_zeros(size | 1U) - Digits;
   if (dropped <= 0) return static_cast<f64>(x);
   const u64 unit = u64{1} << dropped;
   const u64 kept = size / unit;
@@ -68,9 +68,9 @@ f64 round_integer(T x) {
 }
 
 /// The low 64 bits of a float's whole part. NaN and the infinities have none.
-inline u64 low_bits(f64 x) {
-  if (!(__builtin_fabs(x) < __builtin_inf())) return 0;
-  const u64 low = static_cast<u64>(__builtin_fmod(__builtin_fabs(x), 0x1p64));
+TW_INLINE u64 low_bits(f64 x) {
+  if (!(TW_C(fabs)(x) < kInfinity)) return 0;
+  const u64 low = static_cast<u64>(TW_C(fmod)(TW_C(fabs)(x), 0x1p64));
   return x < 0 ? 0 - low : low;
 }
 
@@ -89,7 +89,8 @@ TW_MATH auto to_float(const V& x) {
   } else if constexpr (Integers<V> && kBytes<From> == 4) {
     return to_float<To, Mode>(convert<f64>(x));
   } else if constexpr (Integers<V> && Float<To>) {
-    return by_lane<VecOf<V, Held>>(detail::round_integer<Format<To>::kFraction + 1, Mode, From>, x);
+    return by_lane<VecOf<V, Held>>(
+        [](From lane) { return detail::round_integer<Format<To>::kFraction + 1, Mode>(lane); }, x);
   } else if constexpr (Half<To> && !Singles<V>) {
     // Rounding to odd keeps what the second rounding needs to know.
     return to_float<To, Mode>(to_float<f32, Rounding::Odd>(x));
@@ -105,7 +106,8 @@ template <class To, Floats V>
 TW_MATH VecOf<V, To> wrap_to(const V& x) {
   using Whole = Choose<kBytes<To> == 8 || kSame<To, u32>, i64, i32>;
   const auto fits = abs(x) < FormatOf<V>::power_of_two(8 * kBytes<Whole> - 1);
-  if (TW_UNLIKELY(any(~fits))) return by_lane<VecOf<V, To>>(detail::low_bits, x);
+  if (TW_UNLIKELY(any(~fits)))
+    return by_lane<VecOf<V, To>>([](f64 lane) { return detail::low_bits(lane); }, x);
   return convert<To>(convert<Whole>(x));
 }
 

@@ -3,7 +3,8 @@
 #pragma once
 
 #include "cast.h"
-#include "launch.h"
+#include "cpu/caches.h"
+#include "cpu/launch.h"
 #include "reduce.h"
 #include "special.h"
 #include "trigonometry.h"

@@ -2,7 +2,7 @@
 // nest.
 #pragma once
 
-#include "launch.h"
+#include "indices.h"
 #include "reduce.h"
 
 namespace tilewright::prelude {
@@ -14,8 +14,6 @@ struct Line {
 
   TW_INLINE T& operator[](i64 i) const { return first[i * stride]; }
 };
-template <class T>
-Line(T*, i64) -> Line<T>;
 
 /// How a line of positions addresses the indexed axis.
 struct Indexing {
@@ -31,13 +29,12 @@ struct Indexing {
     const bool negative = position < P{0};
     if (!TW_UNLIKELY(negative || static_cast<u64>(position) >= static_cast<u64>(limit)))
       return true;
-    int none = -1;
     if (!(negative && allows_negative) &&
-        __atomic_compare_exchange_n(&fault->site, &none, site, false, __ATOMIC_RELAXED,
-                                    __ATOMIC_RELAXED)) {
+        isa::replace(&fault->site, Fault::kNone, Fault::kClaimed)) {
       fault->negative = negative;
       fault->position = static_cast<i64>(position);
       fault->limit = limit;
+      isa::publish(&fault->site, site);
     }
     return false;
   }
@@ -52,7 +49,7 @@ template <class Op, class T>
 TW_INLINE void update(Line<T> to, Line<T> from, i64 length) {
   if constexpr (kSame<Op, Replace>) {
     if (to.stride == 1 && from.stride == 1 && length > 1) {
-      __builtin_memcpy(to.first, from.first, static_cast<u64>(length) * sizeof(T));
+      TW_C(memcpy)(to.first, from.first, static_cast<u64>(length) * sizeof(T));
     } else {
       for (i64 i = 0; i < length; ++i) to[i] = from[i];
     }
@@ -110,7 +107,7 @@ TW_INLINE void scan_line(Line<T> to, Line<T> from, i64 length) {
 /// Writes the positions of the first `wanted` elements in sorted order. They are kept as a heap
 /// with the last of them on top, so that most of a long line costs one comparison.
 template <bool Descending, class T>
-void sort_line(Line<i32> order, Line<T> values, i64 wanted, i64 length) {
+TW_OUTLINE void sort_line(Line<i32> order, Line<T> values, i64 wanted, i64 length) {
   const auto is_below = [](T a, T b) { return a < b || (b != b && a == a); };
   const auto precedes = [&](i32 i, i32 j) {
     const T a = values[Descending ? j : i];
@@ -134,35 +131,6 @@ void sort_line(Line<i32> order, Line<T> values, i64 wanted, i64 length) {
     const i32 displaced = order[size];
     order[size] = order[0];
     sink(displaced, 0, size);
-  }
-}
-
-struct WindowAxis {
-  i64 extent;
-  i64 first;  ///< The source has the elements [first, last).
-  i64 last;
-  i64 to_stride;
-  i64 from_stride;
-};
-
-/// Copies a box that overhangs its source, with zeros for the overhang. `offset` is where the box
-/// would start in `from`, which is null if it has none of it.
-template <class T>
-[[gnu::noinline]] void fill_window(T* to, const T* from, i64 offset, const WindowAxis* axes,
-                                   int rank) {
-  const WindowAxis axis = axes[0];
-  for (i64 i = 0; i < axis.extent; ++i) {
-    const bool present = from != nullptr && i >= axis.first && i < axis.last;
-    if (rank > 1) {
-      fill_window(to + i * axis.to_stride, present ? from : nullptr, offset + i * axis.from_stride,
-                  axes + 1, rank - 1);
-    } else if (present && axis.from_stride == 1) {
-      const i64 run = min(axis.last, axis.extent) - i;
-      __builtin_memcpy(to + i, from + offset + i, static_cast<u64>(run) * sizeof(T));
-      i += run - 1;
-    } else {
-      to[i] = present ? from[offset + i * axis.from_stride] : T{};
-    }
   }
 }
 

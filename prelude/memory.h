@@ -1,7 +1,7 @@
 // Loads and stores. None of them touches a byte outside the lanes that are active.
 #pragma once
 
-#include "convert.h"
+#include "halves.h"
 
 namespace tilewright::prelude {
 
@@ -53,25 +53,6 @@ TW_INLINE VecOf<V, Raw<T>> to_raw(const V& x) {
   }
 }
 
-/// Copies fewer than 2 * Piece elements, in pieces whose sizes the compiler knows.
-template <int Piece, class T>
-TW_INLINE void copy_first(T* to, const T* from, int count) {
-  const int done = count & -(2 * Piece);
-  if ((count & Piece) != 0) __builtin_memcpy(to + done, from + done, Piece * sizeof(T));
-  if constexpr (Piece > 1) copy_first<Piece / 2>(to, from, count);
-}
-
-template <class V>
-TW_INLINE V load_first(const typename V::Lane* from, int count) {
-  if constexpr (isa::kMaskedLoads && kBytes<typename V::Lane> >= 4) {
-    return V::load_masked(from, count);
-  } else {
-    typename V::Lane lanes[V::kLanes] = {};
-    copy_first<V::kLanes / 2>(lanes, from, count);
-    return V::load(lanes);
-  }
-}
-
 template <class T>
 TW_INLINE const Raw<T>* raw(const T* address) {
   return reinterpret_cast<const Raw<T>*>(address);
@@ -89,9 +70,11 @@ TW_INLINE auto load(const T* from, Lanes<N, Tail> lanes) {
   using V = Vec<detail::Raw<T>, N>;
   if constexpr (Tail == 0) {
     return detail::from_raw<T>(V::load(from));
+  } else if constexpr (isa::kTailsAreFree) {
+    return detail::from_raw<T>(V::load_first(detail::raw(from), lanes.count()));
   } else {
-    return detail::from_raw<T>(
-        lanes.whole() ? V::load(from) : detail::load_first<V>(detail::raw(from), lanes.tail()));
+    return detail::from_raw<T>(lanes.whole() ? V::load(from)
+                                             : V::load_first(detail::raw(from), lanes.tail()));
   }
 }
 
@@ -104,93 +87,32 @@ TW_INLINE auto load_one(const T* from) {
 template <class T, int N, int Tail>
 TW_INLINE auto gather(const T* from, i64 stride, Lanes<N, Tail> lanes) {
   using V = Vec<detail::Raw<T>, N>;
-  if (lanes.whole()) return detail::from_raw<T>(V::gather(detail::raw(from), stride));
-  detail::Raw<T> found[N] = {};
-  for (int i = 0; i < lanes.tail(); ++i) found[i] = detail::raw(from)[i * stride];
-  return detail::from_raw<T>(V::load(found));
+  if (!isa::kTailsAreFree && lanes.whole())
+    return detail::from_raw<T>(V::gather(detail::raw(from), stride));
+  return detail::from_raw<T>(V::gather_first(detail::raw(from), stride, lanes.count()));
 }
 
 template <class T, class V, int N, int Tail>
 TW_INLINE void store(T* to, const V& x, Lanes<N, Tail> lanes) {
   const auto raw = detail::to_raw<T>(x);
-  if (lanes.whole()) {
+  if constexpr (isa::kTailsAreFree) {
+    raw.store_first(detail::raw(to), lanes.count());
+  } else if (lanes.whole()) {
     raw.store(to);
   } else if constexpr (Tail != 0) {
-    detail::Raw<T> values[N];
-    raw.store(values);
-    detail::copy_first<N / 2>(detail::raw(to), values, lanes.tail());
-  }
-}
-
-/// A store that, if `bypass` is set, spares the caches a result too large to stay in them.
-template <class T, class V, int N, int Tail>
-TW_INLINE void stream(T* to, const V& x, Lanes<N, Tail> lanes, bool bypass) {
-  if (bypass && lanes.whole() && reinterpret_cast<__UINTPTR_TYPE__>(to) % 16 == 0) {
-    detail::to_raw<T>(x).stream(to);
-  } else {
-    store(to, x, lanes);
+    raw.store_first(detail::raw(to), lanes.tail());
   }
 }
 
 /// Stores the first lane.
 template <class T, class V>
 TW_INLINE void store_one(T* to, const V& x) {
-  *detail::raw(to) = detail::to_raw<T>(x).r[0][0];
+  *detail::raw(to) = detail::to_raw<T>(x)[0];
 }
 
 template <class T, class V, int N, int Tail>
 TW_INLINE void scatter(T* to, i64 stride, const V& x, Lanes<N, Tail> lanes) {
-  detail::Raw<T> values[N];
-  detail::to_raw<T>(x).store(values);
-  if (lanes.whole()) {
-#pragma GCC unroll 16
-    for (int i = 0; i < N; ++i) detail::raw(to)[i * stride] = values[i];
-  } else {
-    for (int i = 0; i < lanes.tail(); ++i) detail::raw(to)[i * stride] = values[i];
-  }
+  detail::to_raw<T>(x).scatter_first(detail::raw(to), stride, lanes.count());
 }
-
-/// Asks for the cache lines of N elements. The address may be invalid, so it is never formed as
-/// a pointer into the tensor.
-template <int N, class T>
-TW_INLINE void prefetch(const T* base, i64 offset) {
-  const auto address =
-      reinterpret_cast<__UINTPTR_TYPE__>(base) + static_cast<u64>(offset) * sizeof(T);
-#pragma GCC unroll 8
-  for (u64 line = 0; line < N * sizeof(T); line += 64) {
-    __builtin_prefetch(reinterpret_cast<const void*>(address + line));  // NOLINT(*-int-to-ptr)
-  }
-}
-
-/// A dense copy of up to `Rows` short rows, so that vectors can run across the ends of rows.
-template <class T, int Rows, int Columns>
-class PackedRows {
- public:
-  TW_INLINE const T* pack(const T* from, i64 rows, i64 row_stride, i64 column_stride) {
-    if (row_stride == 0) {
-      if (from == repeated_) return elements_;
-      repeated_ = from;
-      rows = Rows;
-    }
-    for (i64 row = 0; row < rows; ++row) {
-      const auto* source = detail::raw(from) + row * row_stride;
-      auto* target = detail::raw(elements_) + row * Columns;
-      if (column_stride == 0) {
-        for (int i = 0; i < Columns; i += kStep)
-          Vec<detail::Raw<T>, kStep>(*source).store(target + i);
-      } else if (column_stride == 1) {
-        __builtin_memcpy(target, source, Columns * sizeof(T));
-      } else {
-        for (int i = 0; i < Columns; ++i) target[i] = source[i * column_stride];
-      }
-    }
-    return elements_;
-  }
-
- private:
-  static constexpr int kStep = kFewestLanes;
-  alignas(64) T elements_[Rows * Columns + kStep];
-  const T* repeated_ = nullptr;  ///< The row that `elements_` already repeats.
-};
 
 }  // namespace tilewright::prelude

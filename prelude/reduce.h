@@ -40,34 +40,6 @@ struct Minimum {
   }
 };
 
-namespace detail {
-
-template <int Distance, class R, int... L>
-TW_INLINE R exchange(R x, Sequence<L...>) {
-  return __builtin_shufflevector(x, x, (L ^ Distance)...);
-}
-
-/// Combines all lanes as a balanced tree: first the registers, then the lanes of the last one.
-template <class Op, int Distance, class V>
-TW_INLINE typename V::Lane fold_lanes(const V& x) {
-  if constexpr (Distance == 0) {
-    return x.r[0][0];
-  } else if constexpr (Distance >= V::kWidth) {
-    using Halved = Vec<typename V::Lane, Distance>;
-    const auto half = [&]<int... I>(int first, Sequence<I...>) {
-      return Halved{{}, x.r[first + I]...};
-    };
-    constexpr typename Halved::Indices kEach;
-    return fold_lanes<Op, Distance / 2>(
-        Op::combine(half(0, kEach), half(Distance / V::kWidth, kEach)));
-  } else {
-    const V other = {{}, exchange<Distance>(x.r[0], UpTo<V::kWidth>{})};
-    return fold_lanes<Op, Distance / 2>(Op::combine(x, other));
-  }
-}
-
-}  // namespace detail
-
 /// One running result in each lane.
 template <class Op, class V>
 struct Fold {
@@ -76,7 +48,7 @@ struct Fold {
 
   TW_INLINE void add(const V& x) { running = Op::combine(running, x); }
   TW_INLINE V each_lane() const { return running; }
-  TW_INLINE V all_lanes() const { return detail::fold_lanes<Op, V::kLanes / 2>(running); }
+  TW_INLINE V all_lanes() const { return running.template fold<Op>(); }
 };
 
 /// Keeps the minimum of the negations, which takes fewer instructions.
@@ -111,7 +83,7 @@ struct LongSum {
     }
   }
   TW_INLINE V each_lane() const { return total + block; }
-  TW_INLINE V all_lanes() const { return detail::fold_lanes<Add, V::kLanes / 2>(each_lane()); }
+  TW_INLINE V all_lanes() const { return each_lane().template fold<Add>(); }
 };
 
 }  // namespace tilewright::prelude

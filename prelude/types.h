@@ -2,28 +2,40 @@
 // because parsing one would cost more than compiling a kernel.
 #pragma once
 
+#ifdef TW_CUDA
+#define TW_INLINE __device__ __forceinline__
+#define TW_OUTLINE __device__ __noinline__
+#define TW_CONSTEXPR __host__ __device__ constexpr
+#define TW_C(name) ::name
+#define TW_UNROLL _Pragma("unroll")
+#else
 #define TW_INLINE [[gnu::always_inline]] inline
+#define TW_OUTLINE [[gnu::noinline]]
+#define TW_CONSTEXPR TW_INLINE constexpr
+#define TW_C(name) __builtin_##name
+#endif
 #define TW_UNLIKELY(condition) __builtin_expect(static_cast<bool>(condition), 0)
 
 // A long kernel defines TW_OUTLINE_MATH, so that each function is compiled once, not at each use.
 #ifdef TW_OUTLINE_MATH
-#define TW_MATH [[gnu::noinline]]
+#define TW_MATH TW_OUTLINE
 #else
 #define TW_MATH TW_INLINE
 #endif
 
 namespace tilewright::prelude {
 
-using i8 = __INT8_TYPE__;
-using i16 = __INT16_TYPE__;
-using i32 = __INT32_TYPE__;
-using i64 = __INT64_TYPE__;
-using u8 = __UINT8_TYPE__;
-using u16 = __UINT16_TYPE__;
-using u32 = __UINT32_TYPE__;
-using u64 = __UINT64_TYPE__;
+using i8 = signed char;
+using i16 = short;
+using i32 = int;
+using i64 = long;
+using u8 = unsigned char;
+using u16 = unsigned short;
+using u32 = unsigned;
+using u64 = unsigned long;
 using f32 = float;
 using f64 = double;
+static_assert(sizeof(i64) == 8);
 
 // These three exist in memory only. In registers the floats are f32, and a truth value is a mask.
 enum class f16 : u16 {};
@@ -31,7 +43,9 @@ enum class bf16 : u16 {};
 enum class b8 : u8 {};
 
 template <class A, class B>
-inline constexpr bool kSame = __is_same(A, B);
+inline constexpr bool kSame = false;
+template <class A>
+inline constexpr bool kSame<A, A> = true;
 template <class T>
 concept Float = kSame<T, f32> || kSame<T, f64>;
 template <class T>
@@ -57,17 +71,17 @@ using Signed = Choose<Bytes == 1, i8, Choose<Bytes == 2, i16, Choose<Bytes == 4,
 template <int Bytes>
 using Unsigned = Choose<Bytes == 1, u8, Choose<Bytes == 2, u16, Choose<Bytes == 4, u32, u64>>>;
 
+inline constexpr f32 kInfinity = __builtin_bit_cast(f32, 0x7f800000U);
+inline constexpr f32 kNaN = __builtin_bit_cast(f32, 0x7fc00000U);
+
 template <class T>
 inline constexpr T kHighest = static_cast<T>(~u64{0} >> (64 - 8 * kBytes<T> + int{kSigned<T>}));
 template <class T>
 inline constexpr T kLowest = static_cast<T>(~kHighest<T>);
 template <Float T>
-inline constexpr T kHighest<T> = __builtin_inff();
+inline constexpr T kHighest<T> = kInfinity;
 template <Float T>
-inline constexpr T kLowest<T> = -__builtin_inff();
-
-inline constexpr f32 kInfinity = __builtin_inff();
-inline constexpr f32 kNaN = __builtin_nanf("");
+inline constexpr T kLowest<T> = -kInfinity;
 
 /// The layout of an IEEE 754 format.
 template <Float T>
@@ -79,23 +93,11 @@ struct Format {
   /// Adding this to a small number rounds it, and leaves the integer in the sum's low bits.
   static constexpr T kShifter = T(Bits{3} << (kFraction - 1));
 
-  static constexpr T power_of_two(int exponent) {
+  TW_CONSTEXPR static T power_of_two(int exponent) {
     return __builtin_bit_cast(T, static_cast<Bits>(kBias + exponent) << kFraction);
   }
 };
 
 enum class Rounding : u8 { NearestEven, NearestAway, Floor, Ceil, Trunc, Odd };
-
-template <int... I>
-struct Sequence {};
-#ifdef __clang__
-template <class T, T... I>
-using SequenceOf = Sequence<I...>;
-template <int N>
-using UpTo = __make_integer_seq<SequenceOf, int, N>;
-#else
-template <int N>
-using UpTo = Sequence<__integer_pack(N)...>;
-#endif
 
 }  // namespace tilewright::prelude

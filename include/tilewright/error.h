@@ -25,7 +25,7 @@ class UserError : public Error {
   UserError(const SourceLocation& where, const std::string& message);
 };
 
-/// The host compiler is missing or failed. No argument has been changed.
+/// A compiler or the CUDA driver is missing, or a compiler failed. No argument has been changed.
 class CompilerError : public Error {
  public:
   using Error::Error;

@@ -11,7 +11,7 @@ namespace tilewright {
 
 inline constexpr int kMaxRank = 10;
 
-/// An argument of a kernel: host memory that the caller owns, and its layout.
+/// An argument of a kernel: memory that the caller owns, and its layout.
 struct TensorRef {
   TensorRef() = default;
   /// A dense, row-major tensor. Through a pointer to const, it is read-only.

@@ -3,5 +3,6 @@
 
 #include "tilewright/ascendc.h"
 #include "tilewright/builder.h"
+#include "tilewright/cuda.h"
 #include "tilewright/kernel.h"
 #include "tilewright/ops.h"

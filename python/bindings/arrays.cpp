@@ -8,20 +8,32 @@
 #include "base/dtypes.h"
 
 namespace tilewright::python {
+
+/// DLPack's C exchange interface, as of its version 1. Its functions return 0 if they succeed.
+struct ExchangeApi {
+  struct Managed {
+    std::uint32_t version[2];
+    void* owner;
+    void (*release)(Managed*);
+    std::uint64_t flags;
+    nb::dlpack::dltensor tensor;
+  };
+  using Report = void (*)(void* context, const char* kind, const char* message);
+
+  std::uint32_t major_version;
+  std::uint32_t minor_version;
+  const ExchangeApi* older;
+  int (*allocate)(nb::dlpack::dltensor* like, Managed** result, void* context, Report report);
+  void* conversions[2];
+  /// Fills in a description that lasts until Python code next runs.
+  int (*describe)(void* object, nb::dlpack::dltensor* description);
+  int (*current_stream)(int device_type, std::int32_t device, void** stream);
+};
+
 namespace {
 
 using Code = nb::dlpack::dtype_code;
 using Sizes = std::span<const std::int64_t>;
-
-/// The start of DLPack's C exchange interface, as of its version 1.
-struct ExchangeApi {
-  std::uint32_t major_version;
-  std::uint32_t minor_version;
-  const ExchangeApi* older;
-  void* managed_functions[3];
-  /// Fills in a description that lasts until Python code next runs. Returns 0, or sets an error.
-  int (*describe)(void* object, nb::dlpack::dltensor* description);
-};
 
 const ExchangeApi* exchange_api_of(nb::handle type) {
   // Types are few, and are kept alive so that no other can take their address.
@@ -97,9 +109,39 @@ bool is_lazily_negated(nb::handle array, const TensorRef& tensor) {
   return nb::hasattr(array, "is_neg") && array.attr("is_neg")().is(nb::bool_(true));
 }
 
-TensorRef from_dlpack(nb::handle array, const nb::dlpack::dltensor& given, bool writable) {
-  if (given.device.device_type != nb::device::cpu::value)
-    throw UserError("is not in the CPU's memory");
+}  // namespace
+
+void note_writes(std::span<const nb::handle> arrays) {
+  // Both are kept alive, and PyTorch is never imported for this.
+  static PyObject* tensor_type = nullptr;
+  static PyObject* bump = nullptr;
+  nb::list tensors;
+  for (const nb::handle array : arrays) {
+    if (PyObject_CheckBuffer(array.ptr()) != 0) continue;
+    if (bump == nullptr) {
+      const nb::handle torch = PyDict_GetItemString(PyImport_GetModuleDict(), "torch");
+      if (!torch) return;
+      tensor_type = nb::object(torch.attr("Tensor")).release().ptr();
+      bump = nb::object(torch.attr("_C").attr("_increment_version")).release().ptr();
+    }
+    if (PyObject_TypeCheck(array.ptr(), reinterpret_cast<PyTypeObject*>(tensor_type)) != 0)
+      tensors.append(array);
+  }
+  if (!tensors.empty()) nb::handle{bump}(tensors);
+}
+
+TensorRef Loan::from_dlpack(nb::handle array, const nb::dlpack::dltensor& given, bool writable) {
+  if (given.device.device_type == nb::device::cuda::value) {
+    if (api_ == nullptr || api_->current_stream == nullptr || api_->allocate == nullptr) {
+      throw UserError(
+          "is on a GPU, but its library does not tell its stream and allocator through DLPack's "
+          "C exchange interface; pass torch.from_dlpack() of it, with PyTorch 2.10 or later");
+    }
+    gpu_ = given.device.device_id;
+  } else if (given.device.device_type != nb::device::cpu::value &&
+             given.device.device_type != nb::device::cuda_host::value) {
+    throw UserError("is in the memory of neither the CPU nor an NVIDIA GPU");
+  }
   if (given.dtype.lanes != 1) refuse_dtype(array);
   const auto rank = static_cast<size_t>(given.ndim);
   const TensorRef tensor = make_tensor(
@@ -111,29 +153,35 @@ TensorRef from_dlpack(nb::handle array, const nb::dlpack::dltensor& given, bool 
   return tensor;
 }
 
-}  // namespace
-
-void note_write(nb::handle array) {
-  // Both are kept alive, and PyTorch is never imported for this.
-  static PyObject* tensor_type = nullptr;
-  static PyObject* bump = nullptr;
-  if (PyObject_CheckBuffer(array.ptr()) != 0) return;
-  if (bump == nullptr) {
-    const nb::handle torch = PyDict_GetItemString(PyImport_GetModuleDict(), "torch");
-    if (!torch) return;
-    tensor_type = nb::object(torch.attr("Tensor")).release().ptr();
-    bump = nb::object(torch.attr("_C").attr("_increment_version")).release().ptr();
-  }
-  if (PyObject_TypeCheck(array.ptr(), reinterpret_cast<PyTypeObject*>(tensor_type)) != 0)
-    nb::handle{bump}(nb::make_tuple(array));
+cuda::Stream Loan::stream() const {
+  cuda::Stream stream{*gpu_};
+  if (api_->current_stream(nb::device::cuda::value, *gpu_, &stream.handle) != 0)
+    throw nb::python_error();
+  stream.allocate = [this](std::int64_t bytes) {
+    nb::dlpack::dltensor like{.device = {nb::device::cuda::value, *gpu_},
+                              .ndim = 1,
+                              .dtype = nb::dtype<std::uint8_t>(),
+                              .shape = &bytes};
+    ExchangeApi::Managed* managed = nullptr;
+    std::string cause;
+    const auto report = [](void* context, const char*, const char* message) {
+      *static_cast<std::string*>(context) = message;
+    };
+    if (api_->allocate(&like, &managed, &cause, report) != 0)
+      throw Error(text("the kernel's temporaries need {} bytes on the GPU: {}", bytes, cause));
+    return std::shared_ptr<void>(
+        static_cast<char*>(managed->tensor.data) + managed->tensor.byte_offset,
+        [managed](void*) { managed->release(managed); });
+  };
+  return stream;
 }
 
 TensorRef Loan::borrow(nb::handle array) {
-  const ExchangeApi* api = exchange_api_of(array.type());
-  if (api == nullptr)
+  api_ = exchange_api_of(array.type());
+  if (api_ == nullptr)
     return PyObject_CheckBuffer(array.ptr()) != 0 ? borrow_buffer(array) : borrow_capsule(array);
   nb::dlpack::dltensor description;
-  if (api->describe(array.ptr(), &description) != 0)
+  if (api_->describe(array.ptr(), &description) != 0)
     throw UserError("cannot be read as a tensor: " + take_error());
   return from_dlpack(array, description, true);
 }
@@ -178,6 +226,7 @@ TensorRef Loan::borrow_capsule(nb::handle array) {
   nb::dlpack::dltensor description;
   description.data = const_cast<void*>(capsule_.data());
   description.device.device_type = capsule_.device_type();
+  description.device.device_id = capsule_.device_id();
   description.ndim = static_cast<std::int32_t>(capsule_.ndim());
   description.dtype = capsule_.dtype();
   description.shape = const_cast<std::int64_t*>(capsule_.shape_ptr());

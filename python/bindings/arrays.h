@@ -2,10 +2,14 @@
 
 #include <nanobind/ndarray.h>
 
+#include <optional>
+
 #include "bindings.h"
-#include "tilewright/tensor_ref.h"
+#include "tilewright/cuda.h"
 
 namespace tilewright::python {
+
+struct ExchangeApi;
 
 /// Holds a Python array's memory in place for the length of a call.
 class Loan {
@@ -18,15 +22,23 @@ class Loan {
   /// Throws UserError with the rest of a sentence that begins "the argument 'x'".
   TensorRef borrow(nb::handle array);
 
+  /// The GPU that has the memory, if it is not the host's.
+  [[nodiscard]] std::optional<int> gpu() const { return gpu_; }
+  /// That GPU's current stream and allocator, in the array's own library.
+  [[nodiscard]] cuda::Stream stream() const;
+
  private:
+  TensorRef from_dlpack(nb::handle array, const nb::dlpack::dltensor& given, bool writable);
   TensorRef borrow_buffer(nb::handle array);
   TensorRef borrow_capsule(nb::handle array);
 
+  const ExchangeApi* api_ = nullptr;
+  std::optional<int> gpu_;
   Py_buffer buffer_{};
   nb::ndarray<nb::ro> capsule_;
 };
 
-/// Bumps the version counter of a PyTorch tensor, so that autograd notices a write.
-void note_write(nb::handle array);
+/// Bumps the version counters of any PyTorch tensors, so that autograd notices the writes.
+void note_writes(std::span<const nb::handle> arrays);
 
 }  // namespace tilewright::python

@@ -20,17 +20,36 @@ namespace {
 /// What one call needs, on the stack unless it has very many arguments.
 struct Frame {
   explicit Frame(size_t tensor_count) : loans(tensor_count, &memory) {
+    arrays.reserve(tensor_count);
     tensors.reserve(tensor_count);
     key.reserve(512);
+  }
+
+  /// Throws UserError with the rest of a sentence that begins "the argument 'x'".
+  void add_tensor(nb::handle array) {
+    Loan& loan = loans[tensors.size()];
+    tensors.push_back(loan.borrow(array));
+    arrays.push_back(array);
+    const auto place = [](const Loan& one) {
+      return one.gpu() ? text("cuda:{}", *one.gpu()) : "the CPU";
+    };
+    if (loan.gpu() != loans[0].gpu()) {
+      throw UserError(
+          text("is on {}, but the first is on {}; a kernel moves nothing between devices",
+               place(loan), place(loans[0])));
+    }
   }
 
   void add_to_key(std::int64_t word) {
     key.append(reinterpret_cast<const char*>(&word), sizeof word);
   }
 
+  [[nodiscard]] bool is_on_gpu() const { return !loans.empty() && loans[0].gpu(); }
+
   std::array<std::byte, 8192> stack;  // NOLINT(*-member-init)
   std::pmr::monotonic_buffer_resource memory{stack.data(), stack.size()};
   std::pmr::vector<Loan> loans;
+  std::pmr::vector<nb::handle> arrays{&memory};
   std::pmr::vector<TensorRef> tensors{&memory};
   std::pmr::vector<nb::handle> constants{&memory};
   std::pmr::string key{&memory};  ///< All that a trace of the kernel's body can depend on.
@@ -52,7 +71,7 @@ class Launcher {
         parameters_(std::move(parameters)),
         dynamic_axes_(std::move(dynamic_axes)) {}
 
-  /// Calls `use` with the kernel and the tensors.
+  /// Calls `use` with the kernel and the frame.
   template <class Use>
   auto with_kernel(nb::handle self, const nb::args& args, const nb::kwargs& keywords,
                    const Use& use) {
@@ -63,7 +82,7 @@ class Launcher {
       const Kernel kernel = trace(self, frame);
       found = kernels_.emplace(frame.key, kernel).first;
     }
-    return use(found->second, frame.tensors);
+    return use(found->second, frame);
   }
 
   /// Runs the kernel's body again, for what it does on the way.
@@ -100,7 +119,7 @@ class Launcher {
 
   void add_tensor(size_t index, nb::handle array, Frame& frame) const {
     try {
-      frame.tensors.push_back(frame.loans[index].borrow(array));
+      frame.add_tensor(array);
     } catch (const UserError& error) {
       throw UserError(where_,
                       text("{}: the argument '{}' {}", name_, parameters_[index], error.what()));
@@ -146,67 +165,112 @@ class Launcher {
   std::unordered_map<std::string, Kernel, KeyHash, std::equal_to<>> kernels_;
 };
 
-void launch(const Kernel& kernel, Kernel::Arguments tensors) {
+void launch(const Kernel& kernel, const Frame& frame) {
+  if (frame.is_on_gpu()) {
+    const cuda::Stream stream = frame.loans[0].stream();
+    const nb::gil_scoped_release released;
+    return cuda::launch(kernel, frame.tensors, stream);
+  }
   Dispatcher& dispatcher = Dispatcher::of(kernel);
-  const driver::Call& call = dispatcher.bind(tensors);
+  const driver::Call& call = dispatcher.bind(frame.tensors);
   const Dispatcher::Build* build = dispatcher.find(call);
   if (build != nullptr && !build->may_take_long(call)) return build->run(call);
   const nb::gil_scoped_release released;
   dispatcher.find_or_build(call).run(call);
 }
 
+void build(const Kernel& kernel, const Frame& frame) {
+  const nb::gil_scoped_release released;
+  if (frame.is_on_gpu()) return cuda::prepare(kernel, frame.tensors, *frame.loans[0].gpu());
+  Dispatcher& dispatcher = Dispatcher::of(kernel);
+  dispatcher.find_or_build(dispatcher.bind(frame.tensors));
+}
+
 /// Before the run, since one that fails may have written too.
-void note_writes(const Kernel& kernel, const nb::args& args, size_t tensors) {
-  for (size_t i = 0; i < tensors; ++i) {
-    if (Dispatcher::of(kernel).writes(i)) note_write(args[i]);
+void note_writes(const Kernel& kernel, const Frame& frame) {
+  std::pmr::vector<nb::handle> written(frame.arrays.get_allocator());
+  for (size_t i = 0; i < frame.arrays.size(); ++i) {
+    if (Dispatcher::of(kernel).writes(i)) written.push_back(frame.arrays[i]);
   }
+  python::note_writes(written);
+}
+
+[[noreturn]] void refuse_device(const Kernel& kernel, std::string_view reason) {
+  const ir::Program& program = Dispatcher::of(kernel).program();
+  throw UserError(program.where, text("{}: {}", program.name, reason));
+}
+
+/// For what runs on the host whatever the tensors' place.
+Kernel::Arguments to_run_on_host(const Kernel& kernel, const Frame& frame, std::string_view what) {
+  if (frame.is_on_gpu())
+    refuse_device(
+        kernel,
+        text("the tensors are on a GPU, but {} runs on the CPU; pass copies that are there", what));
+  note_writes(kernel, frame);
+  return frame.tensors;
+}
+
+void call(const Kernel& kernel, const Frame& frame) {
+  note_writes(kernel, frame);
+  launch(kernel, frame);
+}
+
+void call_on_gpu(const Kernel& kernel, const Frame& frame) {
+  if (!frame.is_on_gpu())
+    refuse_device(kernel, "its target is 'cuda', but the tensors are on the CPU");
+  call(kernel, frame);
+}
+
+void reference(const Kernel& kernel, const Frame& frame) {
+  kernel.reference(to_run_on_host(kernel, frame, "the reference evaluator"));
+}
+
+npu::Report run_on_core_model(const Kernel& kernel, const Frame& frame, const std::string& chip) {
+  const Kernel::Arguments tensors = to_run_on_host(kernel, frame, "the core model");
+  const nb::gil_scoped_release released;
+  return ascendc::launch(kernel, tensors, chip);
+}
+
+/// With no target, the tensors' place chooses.
+bool is_for_gpu(const Frame& frame, const std::string& target) {
+  return target.empty() ? frame.is_on_gpu() : target == "cuda";
+}
+
+std::string source(const Kernel& kernel, const Frame& frame, const std::string& target,
+                   const std::string& chip) {
+  const nb::gil_scoped_release released;
+  if (target == "ascendc") return ascendc::source(kernel, frame.tensors, chip);
+  return is_for_gpu(frame, target) ? cuda::source(kernel, frame.tensors)
+                                   : kernel.source(frame.tensors);
+}
+
+std::string explain(const Kernel& kernel, const Frame& frame, const std::string& target) {
+  return is_for_gpu(frame, target) ? cuda::explain(kernel, frame.tensors)
+                                   : kernel.explain(frame.tensors);
 }
 
 /// How many tensors come before the first that the kernel writes.
-size_t leading_inputs(const Kernel& kernel, Kernel::Arguments tensors) {
+size_t leading_inputs(const Kernel& kernel, const Frame& frame) {
   size_t inputs = 0;
-  while (inputs < tensors.size() && !Dispatcher::of(kernel).writes(inputs)) ++inputs;
+  while (inputs < frame.tensors.size() && !Dispatcher::of(kernel).writes(inputs)) ++inputs;
   return inputs;
 }
 
-enum class Effect : std::uint8_t { Describes, Runs };
-
-template <auto Use, Effect effect = Effect::Describes>
-auto method(nb::pointer_and_handle<Launcher> self, const nb::args& args,
+/// A method that takes some options, and then the arguments of a call.
+template <auto Use, class... Options>
+auto method(nb::pointer_and_handle<Launcher> self, const Options&... options, const nb::args& args,
             const nb::kwargs& keywords) {
-  return self.p->with_kernel(self.h, args, keywords,
-                             [&](const Kernel& kernel, Kernel::Arguments tensors) {
-                               if (effect == Effect::Runs)
-                                 note_writes(kernel, args, tensors.size());
-                               return std::invoke(Use, kernel, tensors);
-                             });
-}
-
-/// The same, for a function that takes a chip too.
-template <auto Use, Effect effect = Effect::Describes>
-auto method_for_chip(nb::pointer_and_handle<Launcher> self, const std::string& chip,
-                     const nb::args& args, const nb::kwargs& keywords) {
-  return self.p->with_kernel(self.h, args, keywords,
-                             [&](const Kernel& kernel, Kernel::Arguments tensors) {
-                               if (effect == Effect::Runs)
-                                 note_writes(kernel, args, tensors.size());
-                               const nb::gil_scoped_release released;
-                               return Use(kernel, tensors, chip);
-                             });
-}
-
-void build(const Kernel& kernel, Kernel::Arguments tensors) {
-  const nb::gil_scoped_release released;
-  Dispatcher& dispatcher = Dispatcher::of(kernel);
-  dispatcher.find_or_build(dispatcher.bind(tensors));
+  return self.p->with_kernel(self.h, args, keywords, [&](const Kernel& kernel, const Frame& frame) {
+    return Use(kernel, frame, options...);
+  });
 }
 
 /// For a program that is already traced, and whose outputs are new.
 template <auto Use>
 void with_tensors(const Kernel& kernel, const nb::args& args) {
   Frame frame(args.size());
-  for (size_t i = 0; i < args.size(); ++i) frame.tensors.push_back(frame.loans[i].borrow(args[i]));
-  Use(kernel, frame.tensors);
+  for (const nb::handle array : args) frame.add_tensor(array);
+  Use(kernel, frame);
 }
 
 }  // namespace
@@ -223,12 +287,12 @@ void bind_launcher(nb::module_& module) {
   nb::class_<Launcher>(module, "Launcher")
       .def(nb::init<std::string, const std::filesystem::path&, int, std::vector<std::string>,
                     std::vector<std::uint64_t>>())
-      .def("__call__", method<launch, Effect::Runs>)
-      .def("_reference", method<&Kernel::reference, Effect::Runs>)
-      .def("_cpu_source", method<&Kernel::source>)
-      .def("_ascendc_source", method_for_chip<ascendc::source>)
-      .def("_run_on_core_model", method_for_chip<ascendc::launch, Effect::Runs>)
-      .def("_explain", method<&Kernel::explain>)
+      .def("__call__", method<call>)
+      .def("_call_on_gpu", method<call_on_gpu>)
+      .def("_reference", method<reference>)
+      .def("_run_on_core_model", method<run_on_core_model, std::string>)
+      .def("_source", method<source, std::string, std::string>)
+      .def("_explain", method<explain, std::string>)
       .def("_leading_inputs", method<leading_inputs>)
       .def("_retrace", [](nb::pointer_and_handle<Launcher> self, const nb::args& args,
                           const nb::kwargs& keywords) { self.p->retrace(self.h, args, keywords); });

@@ -6,6 +6,7 @@
 #include "bindings.h"
 #include "driver/dispatcher.h"
 #include "jit/cache.h"
+#include "jit/nvrtc.h"
 #include "jit/toolchain.h"
 #include "ops/status.h"
 #include "runtime/host.h"
@@ -45,7 +46,7 @@ void bind_errors(nb::module_& module) {
   bind_error<ops::Refusal>(module, "Refusal",
                            "An operator's own tiling or shape inference said no.", mistake);
   bind_error<CompilerError>(module, "CompilerError",
-                            "The host's C++ compiler is missing or failed.",
+                            "A compiler or the CUDA driver is missing, or a compiler failed.",
                             nb::make_tuple(base, nb::handle(PyExc_RuntimeError)));
 }
 
@@ -86,6 +87,13 @@ void bind_environment(nb::module_& module) {
   module.def("instruction_set", [] { return runtime::detect_host().platform.name; })
       .def("available_threads", runtime::available_threads)
       .def("installation", jit::installation);
+  using Released = nb::call_guard<nb::gil_scoped_release>;
+  module.def("add_package_folder", jit::add_package_folder)
+      .def("check_gpu", cuda::check, Released());
+  module.def("compile_for_gpu", [](const std::string& source, int architecture) {
+    const std::string binary = jit::compile_for_gpu(source, architecture);
+    return nb::bytes(binary.data(), binary.size());
+  });
 }
 
 }  // namespace

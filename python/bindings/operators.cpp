@@ -107,7 +107,7 @@ void bind_operators(nb::module_& module) {
       .def("find", &Library::find, nb::rv_policy::reference);
 
   module.def("include_flags", include_flags)
-      .def("note_write", note_write)
+      .def("note_write", [](nb::handle array) { note_writes({&array, 1}); })
       .def("snake_case", snake_case)
       .def("known_chip", tiling::known_chip)
       .def("dtype_name", [](int number) {

@@ -3,6 +3,7 @@
 from tilewright import (
     _methods,
     ascendc,
+    cuda,
     distributed,
     experimental,
     frontend,
@@ -339,6 +340,7 @@ __all__ = [
     "copysign",
     "cos",
     "cosh",
+    "cuda",
     "cumprod",
     "cumsum",
     "deinterleave",

@@ -19,11 +19,11 @@ from tilewright._report import CheckError, Report
 from tilewright._trace import Trace, error, tracing, user_frame
 
 TensorType = tuple[_core.DType, list[int]]
-TARGETS = ("cpu", "ascendc")
+TARGETS = ("cpu", "cuda", "ascendc")
 
 
-def check_target(operation: str, target: str) -> None:
-    if target not in TARGETS:
+def check_target(operation: str, target: str | None) -> None:
+    if target is not None and target not in TARGETS:
         raise error(
             operation,
             f"there is no target {target!r}; the targets are: {', '.join(map(repr, TARGETS))}",
@@ -38,7 +38,8 @@ class Kernel(_core.Launcher):
     """
 
     __name__: str
-    _target = "cpu"
+    _target = ""
+    """With none, the kernel runs where its tensors are."""
 
     def __init__(
         self, function: Callable[..., object], options: Mapping[str, Any], chip: str
@@ -74,14 +75,12 @@ class Kernel(_core.Launcher):
 
         The target and the chip default to the kernel's own.
         """
-        check_target("source", target := target or self._target)
-        if target == "ascendc":
-            return self._ascendc_source(chip or self._chip, *args, **kwargs)
-        return self._cpu_source(*args, **kwargs)
+        check_target("source", target)
+        return self._source(target or self._target, chip or self._chip, *args, **kwargs)
 
     def explain(self, *args: Any, **kwargs: Any) -> str:
         """What such a call would fuse, how it would be tiled, and how many bytes it would move."""
-        return self._explain(*args, **kwargs)
+        return self._explain(self._target, *args, **kwargs)
 
     def reference(self, *args: Any, **kwargs: Any) -> None:
         """Makes the call with the reference evaluator: plainly, slowly, and with no compiler."""
@@ -157,6 +156,15 @@ class Kernel(_core.Launcher):
         except TypeError as cause:
             raise error(self.__name__, str(cause)) from None
         raise error(self.__name__, "tensors must be passed by position, not by keyword")
+
+
+class CudaKernel(Kernel):
+    """A kernel that refuses tensors that are not on a GPU."""
+
+    _target = "cuda"
+
+    def __call__(self, *args: Any, **kwargs: Any) -> None:
+        self._call_on_gpu(*args, **kwargs)
 
 
 class AscendcKernel(Kernel):

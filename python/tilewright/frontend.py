@@ -5,7 +5,7 @@ from collections.abc import Callable, Mapping
 from typing import Any, TypeVar, overload
 
 from tilewright._enums import RunMode
-from tilewright._kernel import AscendcKernel, Kernel, check_target
+from tilewright._kernel import AscendcKernel, CudaKernel, Kernel, check_target
 from tilewright._scalars import SymbolicScalar
 from tilewright._trace import error
 
@@ -23,7 +23,7 @@ def jit(func: None = None, **options: Any) -> Callable[[_Body], Kernel]: ...
 def jit(  # type: ignore[misc]
     func: _Body | None = None,
     *,
-    target: str = "cpu",
+    target: str | None = None,
     chip: str = "910B",
     host_options: _Options = None,
     codegen_options: _Options = None,
@@ -36,7 +36,8 @@ def jit(  # type: ignore[misc]
 ) -> Kernel | Callable[[_Body], Kernel]:
     """Makes a kernel of a function. It can be used bare or called, and compiles nothing yet.
 
-    With the target "ascendc", a call runs as Ascend C on the model of `chip`, under the checker.
+    A call runs where its tensors are, on the CPU or a GPU. The target "cuda" insists on a GPU.
+    With "ascendc", a call runs as Ascend C on the model of `chip`, under the checker.
     The other options tune the device's compiler, and change nothing here, except that a
     `compile_stage` short of `ALL_COMPLETE` builds the kernel without running it.
     """
@@ -52,7 +53,7 @@ def jit(  # type: ignore[misc]
         "debug_options": debug_options,
     }
     check_target("jit", target)
-    kind = AscendcKernel if target == "ascendc" else Kernel
+    kind = {"cuda": CudaKernel, "ascendc": AscendcKernel}.get(target or "cpu", Kernel)
     make = functools.partial(kind, options=groups, chip=chip)
     return make if func is None else make(func)
 

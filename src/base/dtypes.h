@@ -51,6 +51,13 @@ constexpr bool is_half(DType dtype) { return is(dtype, kFloats) && info(dtype).b
 /// The dtype that operations on `dtype` compute in.
 constexpr DType computed_as(DType dtype) { return is_half(dtype) ? DType::Float32 : dtype; }
 
+constexpr DType signed_integer_of(int bytes) {
+  return bytes == 1   ? DType::Int8
+         : bytes == 2 ? DType::Int16
+         : bytes == 4 ? DType::Int32
+                      : DType::Int64;
+}
+
 /// Whether every value of `narrow` is a value of `wide`.
 bool holds_all(DType wide, DType narrow);
 

@@ -5,7 +5,7 @@
 #include <numeric>
 
 #include "base/check.h"
-#include "prelude/launch.h"
+#include "prelude/indices.h"
 
 namespace tilewright {
 namespace {

@@ -5,11 +5,8 @@
 
 namespace tilewright::codegen {
 
-/// The function that the source defines: `extern "C" void (const prelude::Launch&)`.
-inline constexpr const char* kEntryPoint = "tilewright_kernel";
-
-/// A whole C++ file. `schedules` has one entry for each nest of the plan. `Launch::symbols` must
-/// hold `size_count` sizes, and then the strides.
+/// A whole C++ file, whose entry point takes a `const prelude::Launch&`. `schedules` has one entry
+/// for each nest of the plan. `Launch::symbols` must hold `size_count` sizes, and then the strides.
 std::string cpu_source(const schedule::Plan& plan, std::span<const schedule::CpuSchedule> schedules,
                        int size_count);
 

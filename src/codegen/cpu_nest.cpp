@@ -4,8 +4,8 @@
 
 #include "base/check.h"
 #include "codegen/cpu.h"
-#include "codegen/cpu_terms.h"
 #include "codegen/source.h"
+#include "codegen/terms.h"
 
 namespace tilewright::codegen {
 
@@ -14,8 +14,6 @@ using ir::Op;
 
 namespace {
 
-/// The most terms that a lane adds up plainly. Longer sums go in blocks of this size.
-constexpr int kPlainSumTerms = 32;
 /// How far the rows of a wide tile advance before their running results are updated.
 constexpr int kColumnBlock = 8;
 
@@ -24,15 +22,14 @@ struct Span {
   std::string end;
 };
 
-class NestWriter {
+class NestWriter : TermWriter {
  public:
   NestWriter(const Plan& plan, const CpuSchedule& schedule, Writer& out)
-      : plan_(plan),
+      : TermWriter(plan, schedule.nest, {schedule.lane_axis(), schedule.lanes, schedule.mask}, out),
+        plan_(plan),
         schedule_(schedule),
         nest_(schedule.nest),
-        spell_(plan, schedule),
-        out_(out),
-        scopes_(1) {
+        out_(out) {
     for (const Output& output : nest_.outputs) stored_.push_back(output.value);
   }
 
@@ -52,7 +49,7 @@ class NestWriter {
       enter_loop(nest_.outer[i], tile_of(nest_.outer[i]));
     }
     write_rows();
-    while (count(scopes_) > 1) leave();
+    leave_all();
     if (std::ranges::count(schedule_.streams, 0) != count(schedule_.streams))
       out_.line("isa::finish_streaming();");
     out_.line("isa::finish_vector_work();");
@@ -60,22 +57,6 @@ class NestWriter {
   }
 
  private:
-  struct Scope {
-    AxisSet axes = 0;  ///< Those that have a position here.
-    std::set<TermId> defined;
-  };
-
-  void enter(const std::string& header, AxisSet axes) {
-    out_.open("{}", header);
-    scopes_.push_back(scopes_.back());
-    scopes_.back().axes |= axes;
-  }
-
-  void leave() {
-    out_.close();
-    scopes_.pop_back();
-  }
-
   void enter_loop(const Axis& axis, const Span& span) {
     const Symbol i = axis.symbol;
     if (i != schedule_.lane_axis().symbol) {
@@ -85,14 +66,7 @@ class NestWriter {
     const int lanes = schedule_.lanes;
     enter(text("for (i64 {} = {}; {} < {}; {} += {}) {", i, span.begin, i, span.end, i, lanes),
           axis.bit());
-    // Tiles are whole numbers of vectors, so the only short step is at the end of the axis.
-    const auto tail = (axis.extent % lanes).constant();
-    if (tail == 0) {
-      out_.line("const Lanes<{}> lanes;", lanes);
-    } else {
-      out_.line("const Lanes<{}, {}> lanes{{} - {}};", lanes, tail ? to_text(*tail) : "kAnyTail",
-                span.end, i);
-    }
+    declare_lanes(span.end);
   }
 
   static Span tile_of(const Axis& axis) {
@@ -114,7 +88,7 @@ class NestWriter {
     }
     for (const auto& [id, keeping] : schedule_.kept) {
       if (!keeping.output)
-        out_.line("{} kept{}[{}];", spell_.type_of(id), id,
+        out_.line("{} kept{}[{}];", type_of(id), id,
                   ceil_div(nest_.reduced->capacity, reduced_step()));
     }
   }
@@ -135,7 +109,7 @@ class NestWriter {
       const auto [begin, end] = tile_of(axis);
       if (tile == 1) {
         out_.line("const i64 {} = {};", axis.symbol, place);
-        scopes_.back().axes |= axis.bit();
+        locate(axis.bit());
       } else if (counts[i] == 1) {
         out_.line("const i64 {} = 0, {} = {};", begin, end, axis.extent);
       } else {
@@ -148,13 +122,6 @@ class NestWriter {
   void multiply(const Product& product) {
     const Axis& rows = nest_.outer.end()[-2];
     const Axis& columns = nest_.outer.back();
-    const auto factor = [&](const Product::Factor& operand, const Axis& lines) {
-      const auto& [buffer, address] = operand.access;
-      const Index stride = slope(address, lines.symbol);
-      return text("Factor{{} + {} * ({}), {}, {}}",
-                  pointer_to(plan_, buffer, substitute(address, lines.symbol, 0)),
-                  tile_of(lines).begin, stride, stride, operand.depth_stride);
-    };
     const auto length = [](const Axis& axis) {
       return text("{} - {}", tile_of(axis).end, tile_of(axis).begin);
     };
@@ -163,8 +130,8 @@ class NestWriter {
     out_.line("multiply<{}, Dense::{}>(tile{}, {},",
               min(rows.capacity, schedule_.tiles.end()[-2]).constant().value_or(0), dense,
               product.term, schedule_.tiles.back());
-    out_.line("    {},", factor(product.left, rows));
-    out_.line("    {},", factor(product.right, columns));
+    out_.line("    {},", factor(product.left, rows, tile_of(rows).begin));
+    out_.line("    {},", factor(product.right, columns, tile_of(columns).begin));
     out_.line("    {}, {}, /*depth=*/{});", length(rows), length(columns), product.depth);
   }
 
@@ -182,62 +149,32 @@ class NestWriter {
     }
   }
 
-  /// Whether the term is read from where an earlier sweep left it.
-  [[nodiscard]] bool is_saved(TermId id) const {
-    const auto kept = schedule_.kept.find(id);
-    return nest_.terms[id].op == Op::Reduce
-               ? nest_.terms[id].stage <= sweep_
-               : kept != schedule_.kept.end() && kept->second.sweep < sweep_;
-  }
-
-  /// Defines whatever the goals need that can be known in this scope.
-  void define(const std::vector<TermId>& goals) {
-    Scope& scope = scopes_.back();
-    std::vector<bool> needed(nest_.terms.size());
-    for (const TermId goal : goals) needed[goal] = true;
-    for (TermId id = count(needed) - 1; id >= 0; --id) {
-      needed[id] = needed[id] && !scope.defined.contains(id);
-      if (!needed[id] || is_saved(id)) continue;
-      for (const TermId arg : nest_.terms[id].args) needed[arg] = true;
-    }
-    for (TermId id = 0; id < count(needed); ++id) {
-      const Term& term = nest_.terms[id];
-      const bool has_operands =
-          term.op != Op::Reduce &&
-          std::ranges::all_of(term.args, [&](TermId arg) { return scope.defined.contains(arg); });
-      if (!needed[id] || (term.axes & ~scope.axes) != 0 || !(is_saved(id) || has_operands))
-        continue;
-      out_.line("const {} v{} = {};", spell_.type_of(id), id, value_of(id));
-      scope.defined.insert(id);
-      if (schedule_.kept.contains(id) && !is_saved(id)) keep(id);
-    }
-  }
-
-  [[nodiscard]] std::string value_of(TermId id) const {
+  [[nodiscard]] std::optional<std::string> saved(TermId id) const override {
     const Term& term = nest_.terms[id];
-    if (term.op == Op::Reduce) {
+    if (term.op == Op::Reduce && term.stage <= sweep_) {
       return text("{}.{}()", accumulator(id),
                   schedule_.traversal == Traversal::AlongRows ? "all_lanes" : "each_lane");
     }
-    if (is_saved(id)) {
-      const auto output = schedule_.kept.at(id).output;
-      return output ? spell_.load(nest_.outputs[*output].buffer, nest_.outputs[*output].address)
+    if (const auto kept = schedule_.kept.find(id);
+        kept != schedule_.kept.end() && kept->second.sweep < sweep_) {
+      const auto output = kept->second.output;
+      return output ? load(nest_.outputs[*output].buffer, nest_.outputs[*output].address)
                     : scratch_slot(id);
     }
     if (term.op == Op::Matmul) {
       const auto within = [](const Axis& axis) {
         return text("({} - {})", axis.symbol, tile_of(axis).begin);
       };
-      return spell_.load_adjacent(text("tile{} + {} * ({}) + {}", id, within(nest_.outer.end()[-2]),
-                                       schedule_.tiles.back(), within(nest_.outer.back())),
-                                  term.dtype);
+      return load_adjacent(text("tile{} + {} * ({}) + {}", id, within(nest_.outer.end()[-2]),
+                                schedule_.tiles.back(), within(nest_.outer.back())),
+                           term.dtype);
     }
     if (schedule_.packed.contains(id)) {
       const Axis& axis = nest_.outer.back();
-      return spell_.load_adjacent(
-          text("packed{} + ({} - {})", id, axis.symbol, tile_of(axis).begin), term.dtype);
+      return load_adjacent(text("packed{} + ({} - {})", id, axis.symbol, tile_of(axis).begin),
+                           term.dtype);
     }
-    return spell_.expression(id);
+    return std::nullopt;
   }
 
   [[nodiscard]] std::string scratch_slot(TermId id) const {
@@ -247,10 +184,11 @@ class NestWriter {
                     : text(" >> {}", std::countr_zero(static_cast<unsigned>(reduced_step()))));
   }
 
-  void keep(TermId id) {
+  void computed(TermId id) override {
+    if (!schedule_.kept.contains(id)) return;
     const auto output = schedule_.kept.at(id).output;
-    out_.line("{}", output ? spell_.store(nest_.outputs[*output], id)
-                           : text("{} = v{};", scratch_slot(id), id));
+    out_.line("{}",
+              output ? store(nest_.outputs[*output], id) : text("{} = v{};", scratch_slot(id), id));
   }
 
   [[nodiscard]] std::string accumulator(TermId id) const {
@@ -259,50 +197,27 @@ class NestWriter {
     return text("total{}[({} - {}) / {}]", id, axis.symbol, tile_of(axis).begin, schedule_.lanes);
   }
 
-  /// The accumulator for a reduction in which each lane takes up to `terms` operands.
-  [[nodiscard]] std::string accumulator_type(TermId id, const Index& terms) const {
-    const Term& term = nest_.terms[id];
-    const Op combine = std::get<ir::Reduce>(term.attributes).combine;
-    if (combine == Op::Add && is(term.dtype, kFloats) && !provably_at_most(terms, kPlainSumTerms)) {
-      return text("LongSum<{}, {}>", spell_.type_of(id), kPlainSumTerms);
-    }
-    return text("Fold<{}, {}>", combiner_name(combine), spell_.type_of(id));
-  }
-
   void write_rows() {
     for (; nest_.reduced && sweep_ <= nest_.stages(); ++sweep_) write_sweep();
     // Last, since a sweep may still read what these overwrite.
-    std::vector<int> per_row;
-    for (int i = 0; i < count(nest_.outputs); ++i) {
-      if (!is_per_point(i)) per_row.push_back(i);
-    }
+    const std::vector<int> per_row = outputs_with(/*per_point=*/false);
     if (per_row.empty()) return;
     if (schedule_.traversal == Traversal::Columns)
       enter_loop(nest_.outer.back(), tile_of(nest_.outer.back()));
     write_stores(per_row);
   }
 
-  [[nodiscard]] bool is_per_point(int output) const {
-    return (axes_in(nest_.outputs[output].address) & nest_.reduced_axis()) != 0;
-  }
-
   /// Every load comes before any store, since they may be to the same address.
   void write_stores(const std::vector<int>& outputs) {
-    std::vector<TermId> values;
-    for (const int i : outputs) values.push_back(nest_.outputs[i].value);
-    define(values);
+    define(values_of(outputs));
     for (const int i : outputs)
-      out_.line("{}", spell_.store(nest_.outputs[i], nest_.outputs[i].value, schedule_.streams[i]));
+      out_.line("{}", store(nest_.outputs[i], nest_.outputs[i].value, schedule_.streams[i]));
   }
 
   void write_sweep() {
     const std::vector<TermId> goals = goals_of_sweep(nest_, sweep_);
     if (goals.empty()) return;
-    std::vector<TermId> reductions;
-    for (TermId id = 0; id < count(nest_.terms); ++id) {
-      if (nest_.terms[id].op == Op::Reduce && nest_.terms[id].stage == sweep_ + 1)
-        reductions.push_back(id);
-    }
+    const std::vector<TermId> reductions = reductions_of_sweep(nest_, sweep_);
     define(goals);
     if (schedule_.traversal == Traversal::Columns) return sweep_in_blocks(goals, reductions);
     const Axis& axis = *nest_.reduced;
@@ -340,20 +255,8 @@ class NestWriter {
     enter_loop(*nest_.reduced, span);
     if (sweep_ == 1) prefetch_next_row();
     define(goals);
-    for (const TermId id : reductions) {
-      const TermId operand = nest_.terms[id].args[0];
-      if (schedule_.traversal == Traversal::AlongRows &&
-          nest_.reduced->extent % schedule_.lanes != 0) {
-        out_.line("{}{}.add(lanes.fill(v{}, {}{}.kIdentity));", sum, id, operand, sum, id);
-      } else {
-        out_.line("{}{}.add(v{});", sum, id, operand);
-      }
-    }
-    std::vector<int> per_point;
-    for (int i = 0; i < count(nest_.outputs); ++i) {
-      if (reductions.empty() && is_per_point(i)) per_point.push_back(i);
-    }
-    write_stores(per_point);
+    for (const TermId id : reductions) accumulate(id, text("{}{}", sum, id));
+    if (reductions.empty()) write_stores(outputs_with(/*per_point=*/true));
     leave();
   }
 
@@ -369,9 +272,7 @@ class NestWriter {
   const Plan& plan_;
   const CpuSchedule& schedule_;
   const Nest& nest_;
-  CpuTerms spell_;
   Writer& out_;
-  std::vector<Scope> scopes_;
   std::vector<TermId> stored_;
   int sweep_ = 0;
 };

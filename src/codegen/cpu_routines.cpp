@@ -1,4 +1,4 @@
-// Routines and windows, as calls of prelude/lines.h.
+// Routines and windows, as calls of the prelude.
 #include "base/check.h"
 #include "codegen/cpu.h"
 #include "codegen/source.h"
@@ -6,38 +6,6 @@
 namespace tilewright::codegen {
 
 using namespace schedule;
-using ir::Op;
-
-namespace {
-
-std::string call_for(const Plan& plan, const Routine& routine, int site) {
-  const auto line = [&](const Access& access) {
-    const Symbol along = routine.line.symbol;
-    return text("Line{{}, {}}",
-                pointer_to(plan, access.buffer, substitute(access.address, along, 0)),
-                slope(access.address, along));
-  };
-  const ir::Node& node = routine.node;
-  const std::string lines = text("{}, {}", line(routine.to), line(routine.from));
-  const Index& length = routine.line.extent;
-  if (node.op == Op::Scan)
-    return text("scan_line<{}>({}, {});", combiner_name(node.get<ir::Reduce>().combine), lines,
-                length);
-  if (node.op == Op::Sort) {
-    return text("sort_line</*descending=*/{}>({}, {}, {});",
-                literal(node.get<ir::Sort>().descending), lines, length, routine.limit);
-  }
-  const auto& indexed = node.get<ir::Indexed>();
-  const std::string function =
-      node.op == Op::Gather
-          ? "gather_line"
-          : text("scatter_line<{}>", indexed.combine ? combiner_name(*indexed.combine) : "Replace");
-  return text("{}({}, {}, {}, Indexing{{}, {}, {}, launch.fault, {}});", function, lines,
-              line(*routine.positions), length, routine.indexed_stride, routine.limit,
-              literal(indexed.allows_negative), site);
-}
-
-}  // namespace
 
 void write_cpu_routine(const Plan& plan, int index, Writer& out) {
   const Routine& routine = plan.routines[index];
@@ -49,7 +17,7 @@ void write_cpu_routine(const Plan& plan, int index, Writer& out) {
   out.open("for (i64 task = first; task < last; ++task) {");
   for (size_t i = 0; i < counts.size(); ++i)
     out.line("const i64 {} = {};", routine.outer[i].symbol, digit_of("task", counts, i));
-  out.line("{}", call_for(plan, routine, index));
+  out.line("{}", call_of(plan, routine, to_text(index)));
   out.close();
   out.line("isa::finish_vector_work();");
   out.close("});");

@@ -65,6 +65,76 @@ std::string digit_of(const std::string& number, std::span<const Index> counts, s
   return digit;
 }
 
+std::string call_of(const Plan& plan, const Routine& routine, const std::string& site) {
+  const auto line = [&](const Access& access) {
+    const Symbol along = routine.line.symbol;
+    return text("Line<{}>{{}, {}}", info(plan.buffers.at(access.buffer).dtype).prelude_name,
+                pointer_to(plan, access.buffer, substitute(access.address, along, 0)),
+                slope(access.address, along));
+  };
+  const ir::Node& node = routine.node;
+  const std::string lines = text("{}, {}", line(routine.to), line(routine.from));
+  const Index& length = routine.line.extent;
+  if (node.op == ir::Op::Scan)
+    return text("scan_line<{}>({}, {});", combiner_name(node.get<ir::Reduce>().combine), lines,
+                length);
+  if (node.op == ir::Op::Sort) {
+    return text("sort_line</*descending=*/{}>({}, {}, {});",
+                literal(node.get<ir::Sort>().descending), lines, length, routine.limit);
+  }
+  const auto& indexed = node.get<ir::Indexed>();
+  const std::string function =
+      node.op == ir::Op::Gather
+          ? "gather_line"
+          : text("scatter_line<{}>", indexed.combine ? combiner_name(*indexed.combine) : "Replace");
+  return text("{}({}, {}, {}, Indexing{{}, {}, {}, launch.fault, {}});", function, lines,
+              line(*routine.positions), length, routine.indexed_stride, routine.limit,
+              literal(indexed.allows_negative), site);
+}
+
+void write_includes(const Plan& plan, std::string_view target, Writer& out) {
+  // Past this many instructions of inlined math, compile time matters more than the calls would.
+  constexpr int kMostInlinedMath = 200;
+  constexpr int kLeastMathCost = 16;
+  int math = 0;
+  bool multiplies = false;
+  for (const Nest& nest : plan.nests) {
+    multiplies |= !nest.products.empty();
+    for (const Term& term : nest.terms)
+      math += info(term.op).cost >= kLeastMathCost ? info(term.op).cost : 0;
+  }
+  if (math > kMostInlinedMath) out.line("#define TW_OUTLINE_MATH");
+  out.line("#include <tilewright/prelude/{}.h>", target);
+  if (multiplies) out.line("#include <tilewright/prelude/{}/matmul.h>", target);
+  if (!plan.routines.empty()) out.line("#include <tilewright/prelude/lines.h>");
+}
+
+void declare_symbols(const Plan& plan, int size_count, Writer& out) {
+  for (int id = 0; id < size_count; ++id) out.line("const i64 n{} = launch.symbols[{}];", id, id);
+  std::set<Symbol> symbols;
+  for (const auto& [_, storage] : plan.buffers) {
+    for (const Index& stride : storage.strides) symbols.merge(symbols_in(stride));
+  }
+  for (const Symbol symbol : symbols) {
+    if (symbol.kind == Symbol::Kind::Stride)
+      out.line("const i64 {} = launch.symbols[{}];", symbol, size_count + symbol.id);
+  }
+}
+
+void declare_buffers(const Plan& plan, const std::optional<Symbol>& loop,
+                     std::string_view workspace, std::string_view cast, Writer& out) {
+  const std::set<ir::BufferId> windows = plan.windows();
+  for (const auto& [id, storage] : plan.buffers) {
+    if (storage.private_to != loop) continue;
+    std::string memory = text("launch.arguments[{}]", id);
+    if (storage.base) memory = pointer_name(plan, *storage.base);
+    if (storage.workspace_offset) memory = text("{} + {}", workspace, *storage.workspace_offset);
+    out.line("auto* const {}{} = {}<{}*>({});  // [{}]", pointer_name(plan, id),
+             windows.contains(id) ? "_copy" : "", cast, info(storage.dtype).prelude_name, memory,
+             join(storage.shape));
+  }
+}
+
 void write_window_choice(const Plan& plan, const Window& window, Writer& out) {
   const Storage& storage = plan.buffers.at(window.buffer);
   const std::string& name = storage.name;
@@ -113,6 +183,7 @@ void write_steps(const Plan& plan, const Steps& steps, Writer& out, Dialect& dia
   for (const Step& step : steps) {
     if (&step != steps.data() && !std::holds_alternative<ir::Read>(step.kind)) out.line("");
     std::visit(write, step.kind);
+    dialect.after(step);
   }
 }
 

@@ -6,6 +6,8 @@
 
 namespace tilewright::codegen {
 
+inline constexpr const char* kEntryPoint = "tilewright_kernel";
+
 /// Keeps the ASCII letters and digits of a user's name, so that it can never become code.
 std::string sanitise(std::string_view name);
 
@@ -25,6 +27,17 @@ std::string combiner_name(ir::Op combine);
 /// Digit `place` of a number in the mixed radix `counts`.
 std::string digit_of(const std::string& number, std::span<const Index> counts, size_t place);
 
+/// The statement that runs one line of a routine. A fault in it is reported with `site`.
+std::string call_of(const schedule::Plan& plan, const schedule::Routine& routine,
+                    const std::string& site);
+
+// A CPU's and a GPU's kernels both take a `launch`, with `arguments` and `symbols`.
+void write_includes(const schedule::Plan& plan, std::string_view target, Writer& out);
+void declare_symbols(const schedule::Plan& plan, int size_count, Writer& out);
+/// Those that are private to `loop`, or to none. `cast` is the template that makes their pointers.
+void declare_buffers(const schedule::Plan& plan, const std::optional<Symbol>& loop,
+                     std::string_view workspace, std::string_view cast, Writer& out);
+
 /// Points a window into its source or at its copy, and declares NAME_inside and its strides.
 void write_window_choice(const schedule::Plan& plan, const schedule::Window& window, Writer& out);
 
@@ -38,6 +51,7 @@ class Dialect {
   /// False leaves it to be written as a plain loop.
   virtual bool write_loop(const schedule::Loop& loop) = 0;
   virtual void before_read(const ir::Read& /*read*/) {}
+  virtual void after(const schedule::Step& /*step*/) {}
 };
 
 void write_steps(const schedule::Plan& plan, const schedule::Steps& steps, Writer& out,

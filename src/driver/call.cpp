@@ -90,4 +90,10 @@ void Call::bind(const ir::Program& program, const Uses& uses,
   signature.classify(arguments, uses.written);
 }
 
+UserError error_for(const ir::Node& site, const prelude::Fault& fault) {
+  const Wide position =
+      fault.negative ? Wide{fault.position} : Wide{static_cast<std::uint64_t>(fault.position)};
+  return index_error(site, position, fault.limit);
+}
+
 }  // namespace tilewright::driver

@@ -1,6 +1,7 @@
 #pragma once
 
 #include "driver/signature.h"
+#include "prelude/indices.h"
 
 namespace tilewright::driver {
 
@@ -27,5 +28,8 @@ struct Call {
   int size_count = 0;
   Signature signature;
 };
+
+/// The error for a fault that a run of this node reported.
+UserError error_for(const ir::Node& site, const prelude::Fault& fault);
 
 }  // namespace tilewright::driver

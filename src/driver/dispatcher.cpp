@@ -5,6 +5,7 @@
 #include <utility>
 
 #include "codegen/cpu.h"
+#include "codegen/source.h"
 #include "passes/passes.h"
 #include "reference/evaluate.h"
 #include "runtime/host.h"
@@ -22,7 +23,7 @@ std::atomic<double> build_seconds = 0;
 struct CpuPlan {
   CpuPlan(const ir::Program& program, const driver::Call& call) {
     const ir::Layout layout = call.signature.layout(program);
-    plan = schedule::fuse(passes::optimise(program, layout), layout);
+    plan = schedule::fuse(passes::optimise(program, layout, passes::kCpuSplitting), layout);
     for (const schedule::Nest& nest : plan.nests)
       schedules.push_back(schedule_for_cpu(plan, nest, host.platform));
   }
@@ -53,12 +54,7 @@ void Dispatcher::Build::run(const driver::Call& call) const {
   module_.entry<void(const prelude::Launch&)>()(
       {call.pointers.data(), call.symbols.data(), workspace.data(), workspace.data() + shared, each,
        &fault, runtime::run_tasks, runtime::run_iterations, runtime::worker});
-  if (fault.site >= 0) {
-    throw index_error(
-        fault_sites_[fault.site],
-        fault.negative ? Wide{fault.position} : Wide{static_cast<std::uint64_t>(fault.position)},
-        fault.limit);
-  }
+  if (fault.site >= 0) throw driver::error_for(fault_sites_[fault.site], fault);
 }
 
 bool Dispatcher::Build::may_take_long(const driver::Call& call) const {
@@ -68,10 +64,6 @@ bool Dispatcher::Build::may_take_long(const driver::Call& call) const {
 Dispatcher::Dispatcher(std::shared_ptr<const ir::Program> program)
     : program_(std::move(program)), uses_(*program_) {}
 
-Dispatcher::~Dispatcher() {
-  for (const Build* build = builds_; build != nullptr;) delete std::exchange(build, build->next_);
-}
-
 const driver::Call& Dispatcher::bind(Kernel::Arguments arguments) const {
   thread_local driver::Call call;
   call.bind(*program_, uses_, arguments);
@@ -79,9 +71,7 @@ const driver::Call& Dispatcher::bind(Kernel::Arguments arguments) const {
 }
 
 const Dispatcher::Build* Dispatcher::find(const driver::Call& call) const {
-  const Build* build = builds_.load(std::memory_order_acquire);
-  while (build != nullptr && build->signature_ != call.signature) build = build->next_;
-  return build;
+  return builds_.find([&](const Build& build) { return build.signature_ == call.signature; });
 }
 
 const Dispatcher::Build& Dispatcher::find_or_build(const driver::Call& call) {
@@ -89,18 +79,15 @@ const Dispatcher::Build& Dispatcher::find_or_build(const driver::Call& call) {
   const auto start = std::chrono::steady_clock::now();
   const CpuPlan cpu(*program_, call);
   const std::string source = codegen::cpu_source(cpu.plan, cpu.schedules, call.size_count);
-  auto* build = new Build(
-      call.signature,
-      {jit::Toolchain::for_emitted_code(cpu.host.compiler_flags), source, codegen::kEntryPoint});
-  build->shared_bytes_ = cpu.plan.shared_bytes;
-  build->private_bytes_ = cpu.plan.private_bytes;
+  Build build(call.signature, {jit::Toolchain::for_emitted_code(cpu.host.compiler_flags), source,
+                               codegen::kEntryPoint});
+  build.shared_bytes_ = cpu.plan.shared_bytes;
+  build.private_bytes_ = cpu.plan.private_bytes;
   for (const schedule::Routine& routine : cpu.plan.routines)
-    build->fault_sites_.push_back(routine.node);
-  build->cycles_ = cpu.cycles();
+    build.fault_sites_.push_back(routine.node);
+  build.cycles_ = cpu.cycles();
   build_seconds = std::chrono::duration<double>(std::chrono::steady_clock::now() - start).count();
-  while (!builds_.compare_exchange_weak(build->next_, build)) {
-  }
-  return *build;
+  return builds_.add(std::move(build));
 }
 
 double Dispatcher::latest_build_seconds() { return build_seconds; }

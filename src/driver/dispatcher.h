@@ -1,18 +1,18 @@
 // The driver: it takes a program through every stage, and keeps the builds.
 #pragma once
 
-#include <atomic>
-
+#include "base/growing_list.h"
 #include "driver/call.h"
+#include "driver/cuda_target.h"
 #include "jit/module.h"
-#include "prelude/launch.h"
+#include "prelude/cpu/launch.h"
 #include "tilewright/kernel.h"
 
 namespace tilewright {
 
 class Dispatcher {
  public:
-  /// The program, compiled for one class of calls.
+  /// The program, compiled for one class of calls on the CPU.
   class Build {
    public:
     void run(const driver::Call& call) const;
@@ -30,13 +30,9 @@ class Dispatcher {
     Index private_bytes_;
     std::vector<ir::Node> fault_sites_;
     std::optional<Index> cycles_;  ///< Unknown unless the plan is only nests.
-    const Build* next_ = nullptr;
   };
 
   explicit Dispatcher(std::shared_ptr<const ir::Program> program);
-  Dispatcher(const Dispatcher&) = delete;
-  Dispatcher& operator=(const Dispatcher&) = delete;
-  ~Dispatcher();
 
   static Dispatcher& of(const Kernel& kernel) { return *kernel.dispatcher_; }
 
@@ -49,14 +45,16 @@ class Dispatcher {
   [[nodiscard]] const Build* find(const driver::Call& call) const;
   const Build& find_or_build(const driver::Call& call);
 
+  GrowingList<cuda::Build>& cuda_builds() { return cuda_builds_; }
+
   [[nodiscard]] bool writes(size_t argument) const { return uses_.written[argument]; }
   [[nodiscard]] const ir::Program& program() const { return *program_; }
 
  private:
   std::shared_ptr<const ir::Program> program_;
   driver::Uses uses_;
-  /// A list that only grows. With no lock to hold, a fork cannot leave one held.
-  std::atomic<const Build*> builds_ = nullptr;
+  GrowingList<Build> builds_;
+  GrowingList<cuda::Build> cuda_builds_;
 };
 
 }  // namespace tilewright

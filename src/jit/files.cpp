@@ -31,6 +31,12 @@ std::string digest(std::string_view content) {
   return digits.str();
 }
 
+std::string identity_of(const Path& file) {
+  namespace fs = std::filesystem;
+  return text("{} ({} bytes, {})", fs::canonical(file).string(), fs::file_size(file),
+              fs::last_write_time(file).time_since_epoch().count());
+}
+
 ScratchFolder::ScratchFolder(const Path& parent) {
   std::error_code ignored;
   const Path temporary = std::filesystem::temp_directory_path(ignored);

@@ -15,6 +15,9 @@ std::optional<std::string> read_file(const Path& path);
 /// Sixteen hexadecimal digits that change with the content. It detects accidents, not attacks.
 std::string digest(std::string_view content);
 
+/// A program or a library, by its real path, size and time.
+std::string identity_of(const Path& file);
+
 /// A new folder that only this user can enter, removed with this object.
 class ScratchFolder {
  public:

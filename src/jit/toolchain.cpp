@@ -104,9 +104,7 @@ std::string Toolchain::identity() const {
   // A program is known by its file, since asking for its version would start it.
   const std::string programs = join(compiler_, " ", [](const std::string& word) {
     const auto path = find_program(word);
-    if (!path) return word;
-    return text("{} ({} bytes, {})", fs::canonical(*path).string(), fs::file_size(*path),
-                fs::last_write_time(*path).time_since_epoch().count());
+    return path ? identity_of(*path) : word;
   });
   return text("tilewright {}\nheaders {}\n{}\n{}\n", TILEWRIGHT_VERSION, headers, programs,
               join(flags_, " "));

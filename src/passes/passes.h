@@ -7,8 +7,23 @@
 
 namespace tilewright::passes {
 
+/// When a target splits a reduction, and how finely.
+struct Splitting {
+  std::int64_t most_chunks;  ///< The partial results are kept in memory.
+  /// The least elements in a chunk of one row, and of all the columns together.
+  std::int64_t least_row_chunk;
+  std::int64_t least_columns_chunk;
+  /// With more results than these, threads have enough to share. Neighbouring columns go together,
+  /// so it takes many more of those.
+  std::int64_t enough_rows;
+  std::int64_t enough_columns;
+  bool splits_dynamic_columns;  ///< Which may turn out to be enough.
+};
+inline constexpr Splitting kCpuSplitting{64, 1 << 14, 1 << 17, 16, 4096, false};
+inline constexpr Splitting kCudaSplitting{1024, 1 << 13, 1 << 13, 128, 1 << 15, true};
+
 /// Runs all the passes, for calls whose arguments have this layout.
-ir::Program optimise(ir::Program program, const ir::Layout& layout);
+ir::Program optimise(ir::Program program, const ir::Layout& layout, const Splitting& splitting);
 /// All but `split_long_reductions`, which a target may not want.
 ir::Program optimise_unsplit(ir::Program program, const ir::Layout& layout);
 
@@ -36,7 +51,7 @@ ir::Program fuse_multiply_add(ir::Program program);
 
 /// Gives a long reduction with few results two steps, so that threads can share the first.
 /// It reorders sums, by their shape alone.
-ir::Program split_long_reductions(ir::Program program);
+ir::Program split_long_reductions(ir::Program program, const Splitting& splitting);
 
 /// Marks the loops whose iterations can run at once: those that provably touch different parts of
 /// what they write. A promise by the user counts as proof for the arguments, but not for locals.

@@ -33,8 +33,8 @@ ir::Program optimise_unsplit(ir::Program program, const ir::Layout& layout) {
   return program;
 }
 
-ir::Program optimise(ir::Program program, const ir::Layout& layout) {
-  program = split_long_reductions(optimise_unsplit(std::move(program), layout));
+ir::Program optimise(ir::Program program, const ir::Layout& layout, const Splitting& splitting) {
+  program = split_long_reductions(optimise_unsplit(std::move(program), layout), splitting);
   verify(program, "split-long-reductions");
   return program;
 }

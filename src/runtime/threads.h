@@ -2,7 +2,7 @@
 
 #include <cstdint>
 
-#include "prelude/launch.h"
+#include "prelude/cpu/launch.h"
 
 namespace tilewright::runtime {
 

@@ -3,7 +3,6 @@
 #include <algorithm>
 
 #include "base/check.h"
-#include "tilewright/tensor_ref.h"
 #include "tiling/tiling.h"
 
 namespace tilewright::schedule {
@@ -30,6 +29,14 @@ bool is_strided(const Index& address, const Axis& axis) {
   return stride != 0 && stride != 1;
 }
 
+/// Vector instructions to evaluate the term once, given its operands.
+int cost_of(const Term& term, const Axis& lanes) {
+  const int conversion = is_half(term.dtype) && term.op != Op::Constant ? 2 : 0;
+  if (term.op == Op::Load && is_strided(term.address, lanes)) return kGatherCost + conversion;
+  const ir::Op op = term.op == Op::Reduce ? std::get<ir::Reduce>(term.attributes).combine : term.op;
+  return info(op).cost * (bytes_of(term.dtype) == 8 ? 2 : 1) + conversion;
+}
+
 bool has_strided_access(const Nest& nest, const Axis& axis) {
   return std::ranges::any_of(
              nest.outputs,
@@ -47,18 +54,14 @@ class Scheduler {
   }
 
   CpuSchedule run() {
-    if (!nest_.products.empty()) {
-      order_product_axes(nest_);
-    } else {
-      if (nest_.outer.empty()) nest_.outer.push_back({{Symbol::Kind::Axis, kMaxRank + 1}, 1, 1});
-      if (!fold_short_rows()) choose_lane_axis();
-    }
+    prepare_axes(nest_);
+    if (nest_.products.empty() && !fold_short_rows()) choose_lane_axis();
     nest_.annotate();
     choose_lanes();
     if (schedule_.traversal == Traversal::AcrossRows && suits_wide_tiles())
       schedule_.traversal = Traversal::Columns;
     choose_tiles();
-    choose_kept_terms(plan_, platform_, schedule_);
+    if (nest_.reduced) keep_costly_terms();
     plan_memory_traffic();
     return std::move(schedule_);
   }
@@ -157,17 +160,8 @@ class Scheduler {
   /// taking long to compile.
   void choose_lanes() {
     const Axis& axis = schedule_.lane_axis();
-    int widest = 1;
-    for (const Term& term : nest_.terms) {
-      const bool in_inner_loop = (term.axes & (axis.bit() | nest_.reduced_axis())) != 0;
-      if (in_inner_loop) widest = std::max(widest, bytes_of(computed_as(term.dtype)));
-    }
-    for (const Output& output : nest_.outputs)
-      widest = std::max(widest, bytes_of(computed_as(nest_.terms[output.value].dtype)));
-    schedule_.mask = widest == 1   ? DType::Int8
-                     : widest == 2 ? DType::Int16
-                     : widest == 4 ? DType::Int32
-                                   : DType::Int64;
+    const int widest = nest_.widest_along(axis.bit() | nest_.reduced_axis());
+    schedule_.mask = signed_integer_of(widest);
 
     const bool big = count(nest_.terms) > 48 || has_strided_access(nest_, axis);
     int lanes = std::clamp((big ? 2 : 4) * platform_.vector_bytes / widest, narrowest_, 64);
@@ -250,6 +244,34 @@ class Scheduler {
     return extent ? tiling::balance(*extent, tile, step) : tile;
   }
 
+  /// In a scratch row if there is room, else in an output that is not yet written.
+  void keep_costly_terms() {
+    std::int64_t room = 2 * platform_.local_bytes;
+    const auto try_to_keep = [&](TermId id, int sweep) {
+      const DType dtype = nest_.terms[id].dtype;
+      const std::int64_t bytes =
+          nest_.reduced->capacity.constant().value_or(0) *
+          bytes_of(dtype == DType::Bool ? schedule_.mask : computed_as(dtype)) *
+          (schedule_.traversal == Traversal::AcrossRows ? schedule_.lanes : 1);
+      if (schedule_.traversal != Traversal::Columns && bytes > 0 && bytes <= room) {
+        room -= bytes;
+        schedule_.kept[id] = {sweep, std::nullopt};
+      }
+      for (int output = 0; output < count(nest_.outputs); ++output) {
+        if (can_hold(output, dtype)) schedule_.kept.try_emplace(id, Keeping{sweep, output});
+      }
+      return schedule_.kept.contains(id);
+    };
+    choose_kept_terms(
+        nest_, [&](const Term& term) { return cost_of(term, schedule_.lane_axis()); }, try_to_keep);
+  }
+
+  [[nodiscard]] bool can_hold(int index, DType dtype) const {
+    const Output& output = nest_.outputs[index];
+    return plan_.buffers.at(output.buffer).dtype == dtype && nest_.is_per_point(output) &&
+           slope(output.address, schedule_.lane_axis().symbol) == 1 && schedule_.only_writes(index);
+  }
+
   [[nodiscard]] Index bytes_moved(const Nest& nest) const {
     Index bytes;
     for (TermId id = 0; id < count(nest.terms); ++id) {
@@ -282,8 +304,7 @@ class Scheduler {
                                       ? less(platform_.shared_bytes, bytes_moved(nest_))
                                       : 0);
     }
-    const bool sweeps_again = nest_.stages() > 1 || !goals_of_sweep(nest_, nest_.stages()).empty();
-    if (schedule_.traversal != Traversal::AlongRows || !sweeps_again) return;
+    if (schedule_.traversal != Traversal::AlongRows || count_sweeps(nest_) == 1) return;
     for (TermId id = 0; id < count(nest_.terms); ++id) {
       const Term& term = nest_.terms[id];
       const bool is_row = (term.axes & nest_.outer.back().bit()) != 0 &&
@@ -316,13 +337,6 @@ class Scheduler {
 };
 
 }  // namespace
-
-int cost_of(const Term& term, const Axis& lanes) {
-  const int conversion = is_half(term.dtype) && term.op != Op::Constant ? 2 : 0;
-  if (term.op == Op::Load && is_strided(term.address, lanes)) return kGatherCost + conversion;
-  const ir::Op op = term.op == Op::Reduce ? std::get<ir::Reduce>(term.attributes).combine : term.op;
-  return info(op).cost * (bytes_of(term.dtype) == 8 ? 2 : 1) + conversion;
-}
 
 bool CpuSchedule::only_writes(int output) const {
   return !nest.loads(nest.outputs[output].buffer) &&

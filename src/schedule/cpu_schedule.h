@@ -1,6 +1,7 @@
 // How a CPU runs a nest: which axis the vector lanes take, what a task is, and what stays in cache.
 #pragma once
 
+#include "schedule/keep.h"
 #include "schedule/plan.h"
 #include "tiling/platform.h"
 
@@ -57,23 +58,11 @@ struct CpuSchedule {
   [[nodiscard]] bool only_writes(int output) const;
 };
 
-/// The terms that a sweep along the reduced axis is for: the operands of its reductions, or, for
-/// the one after the last of those, the values that are stored at each point.
-std::vector<TermId> goals_of_sweep(const Nest& nest, int sweep);
-
 CpuSchedule schedule_for_cpu(const Plan& plan, Nest nest, const tiling::Platform& platform);
 
 /// A guess at the work of some steps, in terms of the dynamic sizes alone.
 Index most_cycles(const Plan& plan, const Steps& steps, std::span<const CpuSchedule> schedules);
 
-/// Makes the products' rows and columns the last two outer axes.
-void order_product_axes(Nest& nest);
 void choose_product_tiles(const tiling::Platform& platform, CpuSchedule& schedule);
-
-/// Chooses the terms to keep. The rest of the schedule must be settled.
-void choose_kept_terms(const Plan& plan, const tiling::Platform& platform, CpuSchedule& schedule);
-
-/// Vector instructions to evaluate the term once, given its operands, with lanes along `lanes`.
-int cost_of(const Term& term, const Axis& lanes);
 
 }  // namespace tilewright::schedule

@@ -35,20 +35,21 @@ std::string source_lines(const Nest& nest) {
   return listed.empty() ? "" : text(" ({})", listed);
 }
 
+template <class Schedule>
 class Explainer {
  public:
-  Explainer(const Plan& plan, std::span<const CpuSchedule> schedules,
+  Explainer(const Plan& plan, std::span<const Schedule> schedules,
             std::span<const std::int64_t> sizes)
       : plan_(plan), schedules_(schedules), sizes_(sizes) {}
 
-  std::string run(const tiling::Platform& platform) {
-    out_.line("{} on the CPU ({}): {}", plan_.name, platform.name,
-              count_of(count(plan_.nests), "nest"));
+  std::string run(std::string_view machine) {
+    out_.line("{} on {}: {}", plan_.name, machine, count_of(count(plan_.nests), "nest"));
     describe(plan_.steps, 1);
     out_.line("In all, it reads {} bytes and writes {} bytes, with {} bytes of temporaries.", read_,
               written_, value_of(plan_.shared_bytes + plan_.private_bytes));
     if (plan_.private_bytes != 0)
-      out_.line("Each further thread takes {} bytes more.", value_of(plan_.private_bytes));
+      out_.line("Each further iteration that runs at once takes {} bytes more.",
+                value_of(plan_.private_bytes));
     if (estimated_)
       out_.line(
           "These are estimates: both arms of a branch count, and loop indices and element reads "
@@ -157,24 +158,22 @@ class Explainer {
     });
   }
 
+  void describe_space(const Nest& nest, std::string_view remark = "") {
+    const std::string extents =
+        join(nest.outer, " x ", [&](const Axis& axis) { return to_text(value_of(axis.extent)); });
+    if (!nest.reduced) return out_.line("space:  {} elements{}", extents, remark);
+    out_.line("space:  {} rows of {}, each in {}", extents, value_of(nest.reduced->extent),
+              count_of(count_sweeps(nest), "sweep"));
+  }
+
   void describe_tiling(const CpuSchedule& schedule) {
     const Nest& nest = schedule.nest;
-    std::vector<std::int64_t> extents;
+    describe_space(nest, schedule.folded_row == 0
+                             ? ""
+                             : text(", from rows of {} laid end to end", schedule.folded_row));
     std::vector<std::int64_t> tiles;
-    for (size_t i = 0; i < nest.outer.size(); ++i) {
-      extents.push_back(value_of(nest.outer[i].extent));
-      tiles.push_back(std::min(value_of(schedule.tiles[i]), extents.back()));
-    }
-    if (nest.reduced) {
-      const int sweeps = nest.stages() + (goals_of_sweep(nest, nest.stages()).empty() ? 0 : 1);
-      out_.line("space:  {} rows of {}, each in {}", join(extents, " x "),
-                value_of(nest.reduced->extent), count_of(sweeps, "sweep"));
-    } else {
-      out_.line("space:  {} elements{}", join(extents, " x "),
-                schedule.folded_row == 0
-                    ? ""
-                    : text(", from rows of {} laid end to end", schedule.folded_row));
-    }
+    for (size_t i = 0; i < nest.outer.size(); ++i)
+      tiles.push_back(value_of(min(schedule.tiles[i], nest.outer[i].extent)));
     static constexpr std::string_view kDirections[] = {"", " along each row", " across rows",
                                                        " across rows, which advance together"};
     out_.line("tiled:  {} of {} {}, with {} lanes{}", count_of(value_of(schedule.tasks()), "task"),
@@ -187,8 +186,26 @@ class Explainer {
     }
   }
 
+  void describe_tiling(const CudaSchedule& schedule) {
+    const Nest& nest = schedule.nest;
+    describe_space(nest);
+    std::string sharing = schedule.strip == 0 ? "" : ", in strips";
+    if (!nest.products.empty())
+      sharing = text(", in tiles of {} x {}", schedule.reach(count(nest.outer) - 2),
+                     schedule.reach(count(nest.outer) - 1));
+    if (nest.reduced) {
+      sharing = text(" {}, and {} to a row",
+                     schedule.kind == CudaSchedule::Kind::Rows ? "along each row" : "across rows",
+                     count_of(value_of(schedule.group()), "thread"));
+    }
+    out_.line("tiled:  {}, with {} in a thread{}", count_of(value_of(schedule.blocks()), "block"),
+              count_of(schedule.lanes, "lane"), sharing);
+    if (count_sweeps(nest) > 1 && value_of(schedule.holds_rows()) != 0)
+      out_.line("keeps:  each row between sweeps, in registers");
+  }
+
   const Plan& plan_;
-  std::span<const CpuSchedule> schedules_;
+  std::span<const Schedule> schedules_;
   std::span<const std::int64_t> sizes_;
   Writer out_;
   int described_ = 0;
@@ -201,7 +218,12 @@ class Explainer {
 
 std::string explain(const Plan& plan, std::span<const CpuSchedule> schedules,
                     const tiling::Platform& platform, std::span<const std::int64_t> sizes) {
-  return Explainer(plan, schedules, sizes).run(platform);
+  return Explainer(plan, schedules, sizes).run(text("the CPU ({})", platform.name));
+}
+
+std::string explain(const Plan& plan, std::span<const CudaSchedule> schedules,
+                    std::span<const std::int64_t> sizes) {
+  return Explainer(plan, schedules, sizes).run("an NVIDIA GPU");
 }
 
 }  // namespace tilewright::schedule

@@ -1,6 +1,7 @@
 #pragma once
 
 #include "schedule/cpu_schedule.h"
+#include "schedule/cuda_schedule.h"
 
 namespace tilewright::schedule {
 
@@ -8,5 +9,7 @@ namespace tilewright::schedule {
 /// each Size symbol.
 std::string explain(const Plan& plan, std::span<const CpuSchedule> schedules,
                     const tiling::Platform& platform, std::span<const std::int64_t> sizes);
+std::string explain(const Plan& plan, std::span<const CudaSchedule> schedules,
+                    std::span<const std::int64_t> sizes);
 
 }  // namespace tilewright::schedule

@@ -4,6 +4,7 @@
 #include <bit>
 
 #include "base/check.h"
+#include "tilewright/tensor_ref.h"
 
 namespace tilewright::schedule {
 namespace {
@@ -20,6 +21,23 @@ bool walked_as_one(Nest& nest, const Axis& major, const Axis& minor) {
   return std::ranges::all_of(nest.addresses(), [&](const Index* address) {
     return slope(*address, major.symbol) == slope(*address, minor.symbol) * minor.extent;
   });
+}
+
+void order_product_axes(Nest& nest) {
+  // A matrix by a vector is a vector by the transpose, and then the lanes have work.
+  if (!nest.product_columns && nest.product_rows) {
+    std::swap(nest.product_rows, nest.product_columns);
+    for (Product& product : nest.products) std::swap(product.left, product.right);
+  }
+  int spare = kMaxRank + 1;
+  for (const auto& symbol : {nest.product_rows, nest.product_columns}) {
+    if (!symbol) {
+      nest.outer.push_back({{Symbol::Kind::Axis, spare++}, 1, 1});
+      continue;
+    }
+    const auto axis = std::ranges::find(nest.outer, *symbol, &Axis::symbol);
+    std::rotate(axis, axis + 1, nest.outer.end());
+  }
 }
 
 }  // namespace
@@ -83,6 +101,20 @@ Nest Nest::at_capacity() const {
 
 int Nest::stages() const { return std::ranges::max(terms, {}, &Term::stage).stage; }
 
+int Nest::widest_along(AxisSet axes) const {
+  int widest = 1;
+  for (const Term& term : terms) {
+    if ((term.axes & axes) != 0) widest = std::max(widest, bytes_of(computed_as(term.dtype)));
+  }
+  for (const Output& output : outputs)
+    widest = std::max(widest, bytes_of(computed_as(terms[output.value].dtype)));
+  return widest;
+}
+
+bool Nest::is_per_point(const Output& output) const {
+  return (axes_in(output.address) & reduced_axis()) != 0;
+}
+
 std::vector<Index*> Nest::addresses() {
   std::vector<Index*> found;
   for (Output& output : outputs) found.push_back(&output.address);
@@ -121,6 +153,11 @@ void simplify_axes(Nest& nest) {
     nest.outer.erase(nest.outer.begin() + i - 1);
   }
   nest.annotate();
+}
+
+void prepare_axes(Nest& nest) {
+  if (!nest.products.empty()) order_product_axes(nest);
+  if (nest.outer.empty()) nest.outer.push_back({{Symbol::Kind::Axis, kMaxRank + 1}, 1, 1});
 }
 
 }  // namespace tilewright::schedule

@@ -91,6 +91,10 @@ struct Nest {
   [[nodiscard]] Nest at_capacity() const;
   /// The number of sweeps that end in reductions.
   [[nodiscard]] int stages() const;
+  /// The bytes in a lane of the widest value that varies along these axes, or that is stored.
+  [[nodiscard]] int widest_along(AxisSet axes) const;
+  /// Whether the output has an element for each point of a row, and not one for the row.
+  [[nodiscard]] bool is_per_point(const Output& output) const;
   /// The addresses of the outputs, then of the terms that have one.
   std::vector<Index*> addresses();
 
@@ -107,5 +111,7 @@ std::int64_t estimate(const Axis& axis);
 
 /// Puts the outer axes in the order of memory, and merges those that every access walks as one.
 void simplify_axes(Nest& nest);
+/// Leaves at least one outer axis, and makes the rows and columns of any products the last two.
+void prepare_axes(Nest& nest);
 
 }  // namespace tilewright::schedule

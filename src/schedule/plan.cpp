@@ -82,6 +82,23 @@ void walk(const Steps& steps, const std::function<void(const Step&)>& visit) {
   }
 }
 
+std::set<ir::BufferId> Plan::windows() const {
+  std::set<ir::BufferId> found;
+  walk(steps, [&](const Step& step) {
+    if (const auto* window = std::get_if<Window>(&step.kind)) found.insert(window->buffer);
+  });
+  return found;
+}
+
+bool Plan::writes(ir::BufferId buffer) const {
+  bool found = windows().contains(buffer);
+  for (const Routine& routine : routines) found |= layout.may_alias(routine.to.buffer, buffer);
+  for (const Nest& nest : nests) {
+    for (const Output& output : nest.outputs) found |= layout.may_alias(output.buffer, buffer);
+  }
+  return found;
+}
+
 void assign_workspace(Plan& plan) {
   const auto lifetimes = find_lifetimes(plan);
   std::erase_if(plan.buffers, [&](const auto& entry) { return !lifetimes.contains(entry.first); });

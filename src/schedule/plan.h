@@ -98,6 +98,10 @@ struct Plan {
   Steps steps;
   Index shared_bytes;
   Index private_bytes;  ///< For each thread.
+
+  [[nodiscard]] std::set<ir::BufferId> windows() const;
+  /// Whether any step writes bytes that may be this buffer's.
+  [[nodiscard]] bool writes(ir::BufferId buffer) const;
 };
 
 /// Visits every step in order, each before those inside it.

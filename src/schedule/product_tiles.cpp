@@ -1,10 +1,8 @@
-// The tiles of a nest with matrix products, to suit prelude/matmul.h.
+// The tiles of a nest with matrix products, to suit prelude/cpu/matmul.h.
 #include <algorithm>
-#include <utility>
 
 #include "base/check.h"
 #include "schedule/cpu_schedule.h"
-#include "tilewright/tensor_ref.h"
 #include "tiling/tiling.h"
 
 namespace tilewright::schedule {
@@ -21,23 +19,6 @@ constexpr std::int64_t kStreamedColumns = 1024;
 constexpr std::int64_t kEnoughTasks = 4;
 
 }  // namespace
-
-void order_product_axes(Nest& nest) {
-  // A matrix by a vector is a vector by the transpose, and then the lanes have work.
-  if (!nest.product_columns && nest.product_rows) {
-    std::swap(nest.product_rows, nest.product_columns);
-    for (Product& product : nest.products) std::swap(product.left, product.right);
-  }
-  int spare = kMaxRank + 1;
-  for (const auto& symbol : {nest.product_rows, nest.product_columns}) {
-    if (!symbol) {
-      nest.outer.push_back({{Symbol::Kind::Axis, spare++}, 1, 1});
-      continue;
-    }
-    const auto axis = std::ranges::find(nest.outer, *symbol, &Axis::symbol);
-    std::rotate(axis, axis + 1, nest.outer.end());
-  }
-}
 
 void choose_product_tiles(const tiling::Platform& platform, CpuSchedule& schedule) {
   const std::vector<Axis>& outer = schedule.nest.outer;

@@ -27,6 +27,11 @@ add_library(kernel_examples OBJECT ${kernels})
 target_compile_options(kernel_examples PRIVATE ${TILEWRIGHT_WARNINGS} -O0)
 target_link_libraries(kernel_examples PRIVATE tilewright::ascendc)
 
+file(GLOB gpu_model "${PROJECT_SOURCE_DIR}/tests/gpu_model/*.cpp")
+add_library(gpu_model OBJECT ${gpu_model})
+target_compile_options(gpu_model PRIVATE ${TILEWRIGHT_WARNINGS} -Wno-unknown-pragmas -O0)
+target_include_directories(gpu_model PRIVATE "${PROJECT_SOURCE_DIR}")
+
 # For the linter alone. Python tests build these as users do.
 file(GLOB operator_sources "${operators}/a*/*/*.cpp" "${operators}/power/op_kernel/*.cpp" "${operators}/power/examples/*.cpp")
 add_library(operator_examples OBJECT EXCLUDE_FROM_ALL ${operator_sources})

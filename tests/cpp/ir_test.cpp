@@ -35,8 +35,8 @@ struct Sketch {
   [[nodiscard]] std::string optimised(bool overlapping = false) const {
     Layout layout{{{1}, {1}}, {0, 1}, {}};
     if (overlapping) layout.overlaps = {{0, 1}};
-    const Program result = passes::optimise(program, layout);
-    EXPECT_EQ(to_text(passes::optimise(result, layout)), to_text(result))
+    const Program result = passes::optimise(program, layout, passes::kCpuSplitting);
+    EXPECT_EQ(to_text(passes::optimise(result, layout, passes::kCpuSplitting)), to_text(result))
         << "a second run changes it";
     std::string names;
     walk(result.body, [&](const Statement& statement) {

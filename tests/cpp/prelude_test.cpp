@@ -5,8 +5,8 @@
 #include <cmath>
 
 #include "prelude/cpu.h"
+#include "prelude/cpu/matmul.h"
 #include "prelude/lines.h"
-#include "prelude/matmul.h"
 
 namespace tilewright::prelude {
 namespace {
@@ -30,15 +30,15 @@ TEST(Prelude, ALongSumKeepsWhatAPlainOneLoses) {
 TEST(Prelude, ASortKeepsTiesInOrder) {
   std::array<f32, 5> values{2, kNaN, 7, 2, 1};
   std::array<i32, 4> order{};
-  sort_line<true>(Line{order.data(), 1}, Line{values.data(), 1}, 4, 5);
+  sort_line<true>(Line<i32>{order.data(), 1}, Line<f32>{values.data(), 1}, 4, 5);
   EXPECT_EQ(order, (std::array{1, 2, 0, 3}));
 }
 
 TEST(Prelude, AProductOfBytesIsExact) {
   const std::array<i8, 2> row{-128, 127};
   std::array<i32, 12 * 64> tile{};
-  multiply<0, Dense::AlongDepth>(tile.data(), 64, Factor{row.data(), 2, 1},
-                                 Factor{row.data(), 2, 1}, 1, 1, 2);
+  multiply<0, Dense::AlongDepth>(tile.data(), 64, Factor<i8>{row.data(), 2, 1},
+                                 Factor<i8>{row.data(), 2, 1}, 1, 1, 2);
   EXPECT_EQ(tile[0], 128 * 128 + 127 * 127);
 }
 

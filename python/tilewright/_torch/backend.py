@@ -44,7 +44,9 @@ def compile_graph(
 
 def _compile(direction: str, logs: bool, module: fx.GraphModule, _inputs: Sequence[Any]) -> Any:
     partition = Partition(module.graph)
-    distinct = {(id(region.kernel), region.layout): region for region in partition.regions}
+    distinct = {
+        (id(region.kernel), region.layout, region.device): region for region in partition.regions
+    }
     with ThreadPoolExecutor(len(os.sched_getaffinity(0))) as pool:
         list(pool.map(lambda build: build(), [region.builder() for region in distinct.values()]))
     if logs:

@@ -19,7 +19,7 @@ _MOST_NODES = 200
 
 
 def _tensor_obstacle(fake: torch.Tensor) -> str | None:
-    if fake.device.type != "cpu":
+    if fake.device.type not in ("cpu", "cuda") or (fake.is_cuda and torch.version.hip):
         return f"a tensor is on {fake.device.type}"
     if fake.dtype not in DTYPES:
         return f"a tensor is {fake.dtype}"
@@ -69,11 +69,14 @@ class Partition:
             return "it has no lowering"
         if node.target is torch.ops.aten.slice.Tensor and node.args[4:] not in ((), (1,)):
             return "it has a step"
-        for fake in map(fake_of, [node, *node.all_input_nodes]):
+        fakes = [*map(fake_of, [node, *node.all_input_nodes])]
+        for fake in fakes:
             if not isinstance(fake, torch.Tensor | torch.SymInt):
                 return "an argument is known only at run time"
             if isinstance(fake, torch.Tensor) and (obstacle := _tensor_obstacle(fake)):
                 return obstacle
+        if len({fake.device for fake in fakes if isinstance(fake, torch.Tensor)}) > 1:
+            return "its tensors are on several devices"
         if not symbols_in([node, *node.all_input_nodes]) <= self._sources.keys():
             return "a size does not follow from the inputs' shapes"
         if any(isinstance(one, complex) for one in [*node.args, *node.kwargs.values()]):

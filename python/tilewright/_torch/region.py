@@ -69,6 +69,13 @@ def _allocator(fake: torch.Tensor) -> str:
     )
 
 
+def _empty_on(device: torch.device) -> Callable[..., Any]:
+    """Takes sizes, strides and a dtype."""
+    if device.type == "cpu":
+        return torch._C._dynamo.guards._empty_strided_cpu  # type: ignore[attr-defined,no-any-return]
+    return lambda *layout: torch.empty_strided(*layout[:2], dtype=layout[2], device=device)
+
+
 class Region:
     """Raises UserError if the builder cannot take the nodes, which are in the graph's order."""
 
@@ -85,6 +92,7 @@ class Region:
         # A size that no tensor has comes as the length of a tensor with no contents.
         self._carried = [symbol for symbol in self.symbols if symbol not in sizes]
         self.layout = tuple(tuple(map(_hint, fake.stride())) for fake in self._fakes)
+        self.device: torch.device = fake_of(outputs[0]).device
         computed = [str(node.target) for node in nodes if node.target in COMPUTED]
         self.description = ", ".join(name.split(".")[1] for name in computed)
 
@@ -156,7 +164,7 @@ class Region:
         with _disable_current_modes():
             samples = [
                 torch.empty_strided(
-                    [*map(_hint, fake.shape)], strides, dtype=fake.dtype, device="cpu"
+                    [*map(_hint, fake.shape)], strides, dtype=fake.dtype, device=self.device
                 )
                 for fake, strides in zip(self._fakes, self.layout, strict=True)
             ]
@@ -164,7 +172,8 @@ class Region:
                 expression_of(size): _hint(size) for fake in self._fakes for size in fake.shape
             }
             samples += [
-                torch.empty(hints.get(s, 2), dtype=torch.bool, device="cpu") for s in self._carried
+                torch.empty(hints.get(s, 2), dtype=torch.bool, device=self.device)
+                for s in self._carried
             ]
 
         def build() -> None:
@@ -195,7 +204,7 @@ class Region:
             "aligned": aligned,
             "torch": torch,
             "math": math,
-            "empty": torch._C._dynamo.guards._empty_strided_cpu,  # type: ignore[attr-defined]
+            "empty": _empty_on(self.device),
         }
         exec("\n    ".join(lines), scope)
         function: Callable[..., Any] = scope["fused"]

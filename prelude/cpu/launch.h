@@ -1,20 +1,12 @@
-// What the runtime hands to a compiled kernel, and the index arithmetic of its loops.
+// What the runtime hands to a compiled kernel.
 #pragma once
 
-#include "types.h"
+#include "../indices.h"
 
 namespace tilewright::prelude {
 
 /// Runs the tasks [first, last) of a nest.
 using TaskRange = void (*)(const void* body, i64 first, i64 last);
-
-/// The first index that was found to be out of range.
-struct Fault {
-  int site = -1;
-  bool negative = false;
-  i64 position = 0;
-  i64 limit = 0;
-};
 
 struct Launch {
   void* const* arguments;
@@ -48,15 +40,5 @@ template <class Body>
 TW_INLINE void parallel_loop(const Launch& launch, i64 trips, i64 cycles, const Body& body) {
   launch.run_iterations(run_range<Body>, &body, trips, cycles);
 }
-
-TW_INLINE constexpr i64 min(i64 a, i64 b) { return a < b ? a : b; }
-TW_INLINE constexpr i64 max(i64 a, i64 b) { return a < b ? b : a; }
-
-/// Truncating division that never traps: a zero divisor gives 0, and overflow wraps.
-TW_INLINE constexpr i64 div(i64 a, i64 b) {
-  if (b == 0) return 0;
-  return b == -1 ? static_cast<i64>(0 - static_cast<u64>(a)) : a / b;
-}
-TW_INLINE constexpr i64 mod(i64 a, i64 b) { return b == 0 || b == -1 ? 0 : a % b; }
 
 }  // namespace tilewright::prelude

@@ -4,24 +4,12 @@
 // registers of sums. With a few rows, B is read just once, where it lies.
 #pragma once
 
-#include "launch.h"
-#include "reduce.h"
+#include "../factor.h"
+#include "../indices.h"
+#include "../reduce.h"
+#include "caches.h"
 
 namespace tilewright::prelude {
-
-/// The rows of A, or the columns of B. Each of these lines runs along the depth.
-template <class T>
-struct Factor {
-  const T* first;
-  i64 line_stride;
-  i64 depth_stride;
-
-  TW_INLINE const T* at(i64 line, i64 depth) const {
-    return first + line * line_stride + depth * depth_stride;
-  }
-};
-template <class T>
-Factor(const T*, i64, i64) -> Factor<T>;
 
 /// Which stride of B is known to be 1.
 enum class Dense : u8 { AlongLines, AlongDepth, Neither };
@@ -36,8 +24,6 @@ inline constexpr int kPanelRows = 6;
 inline constexpr int kPackedDepth = 256;
 inline constexpr int kFewRowsDepth = 1024;
 
-template <class T>
-using SumOf = Choose<kSame<T, i8>, i32, Choose<Half<T>, f32, T>>;
 template <class T>
 inline constexpr int kRegisterLanes = kSame<T, f64> ? kFewestLanes / 2 : kFewestLanes;
 /// Vectors of this many sums make one step along the depth.
@@ -191,7 +177,7 @@ TW_INLINE void add_dot_products(SumOf<T>* c, i64 pitch, bool fresh, const SumOf<
   for (; k + kStep <= depth; k += kStep) step(k, Lanes<kStep>{});
   if (k < depth) step(k, Lanes<kStep, kAnyTail>{depth - k});
   const auto finish = [&](SumOf<T>& total, const V& sum) __attribute__((always_inline)) {
-    total = (fresh ? 0 : total) + fold_lanes<Add, kStep / 2>(sum);
+    total = (fresh ? 0 : total) + sum.template fold<Add>();
   };
   (finish(c[I / Columns * pitch + I % Columns], sums[I]), ...);
 }
@@ -234,8 +220,8 @@ inline constexpr int kFewRows = 4;
 /// Fills `rows` by `columns` of the tile. `MostRows` bounds `rows`. It is 0 if the whole product's
 /// rows are dynamic, and so may be few.
 template <int MostRows, Dense Layout, class T>
-TW_INLINE void multiply(detail::SumOf<T>* tile, i64 pitch, Factor<T> a, Factor<T> b, i64 rows,
-                        i64 columns, i64 depth) {
+TW_INLINE void multiply(SumOf<T>* tile, i64 pitch, Factor<T> a, Factor<T> b, i64 rows, i64 columns,
+                        i64 depth) {
   if constexpr (MostRows <= kFewRows && Layout != Dense::Neither) {
     if (MostRows > 0 || rows <= kFewRows) {
       return detail::multiply_few_rows<(MostRows > 0 ? MostRows : kFewRows), Layout>(

@@ -2,7 +2,7 @@
 // portable form, and AVX2 overloads where the compilers would not find the instruction themselves.
 #pragma once
 
-#include "types.h"
+#include "../types.h"
 
 #ifndef TW_VECTOR_BYTES
 #ifdef __AVX2__
@@ -19,6 +19,18 @@
 namespace tilewright::prelude {
 
 inline constexpr int kVectorBytes = TW_VECTOR_BYTES;
+
+template <int... I>
+struct Sequence {};
+#ifdef __clang__
+template <class T, T... I>
+using SequenceOf = Sequence<I...>;
+template <int N>
+using UpTo = __make_integer_seq<SequenceOf, int, N>;
+#else
+template <int N>
+using UpTo = Sequence<__integer_pack(N)...>;
+#endif
 
 template <class T, int N>
 struct NativeOf {
@@ -39,6 +51,7 @@ inline constexpr bool kFusedMultiplyAdd = kAvx2;
 inline constexpr bool kConvertsHalves = kAvx2;
 inline constexpr bool kMaskedLoads = kAvx2;
 inline constexpr bool kRounds = kAvx2;
+inline constexpr bool kTailsAreFree = false;
 
 template <class R>
 inline constexpr int kLanes = sizeof(R) / sizeof(R{}[0]);
@@ -195,6 +208,16 @@ TW_INLINE void stream(void* to, R x) {
 }
 
 #endif
+
+TW_INLINE int leading_zeros(u64 x) { return __builtin_clzll(x); }
+
+/// Atomically. False if the word was not `expected`.
+TW_INLINE bool replace(int* word, int expected, int value) {
+  return __atomic_compare_exchange_n(word, &expected, value, false, __ATOMIC_RELAXED,
+                                     __ATOMIC_RELAXED);
+}
+/// Whoever sees this store sees the thread's earlier ones.
+TW_INLINE void publish(int* word, int value) { __atomic_store_n(word, value, __ATOMIC_RELEASE); }
 
 /// Intel's processors slow all later SSE code unless this follows AVX code. g++ -O1 omits it.
 TW_INLINE void finish_vector_work() {

@@ -1,0 +1,61 @@
+// Accesses that are arranged to suit a CPU's caches.
+#pragma once
+
+#include "../memory.h"
+
+namespace tilewright::prelude {
+
+/// A store that, if `bypass` is set, spares the caches a result too large to stay in them.
+template <class T, class V, int N, int Tail>
+TW_INLINE void stream(T* to, const V& x, Lanes<N, Tail> lanes, bool bypass) {
+  if (bypass && lanes.whole() && reinterpret_cast<__UINTPTR_TYPE__>(to) % 16 == 0) {
+    detail::to_raw<T>(x).stream(to);
+  } else {
+    store(to, x, lanes);
+  }
+}
+
+/// Asks for the cache lines of N elements. The address may be invalid, so it is never formed as
+/// a pointer into the tensor.
+template <int N, class T>
+TW_INLINE void prefetch(const T* base, i64 offset) {
+  const auto address =
+      reinterpret_cast<__UINTPTR_TYPE__>(base) + static_cast<u64>(offset) * sizeof(T);
+#pragma GCC unroll 8
+  for (u64 line = 0; line < N * sizeof(T); line += 64) {
+    __builtin_prefetch(reinterpret_cast<const void*>(address + line));  // NOLINT(*-int-to-ptr)
+  }
+}
+
+/// A dense copy of up to `Rows` short rows, so that vectors can run across the ends of rows.
+template <class T, int Rows, int Columns>
+class PackedRows {
+ public:
+  TW_INLINE const T* pack(const T* from, i64 rows, i64 row_stride, i64 column_stride) {
+    if (row_stride == 0) {
+      if (from == repeated_) return elements_;
+      repeated_ = from;
+      rows = Rows;
+    }
+    for (i64 row = 0; row < rows; ++row) {
+      const auto* source = detail::raw(from) + row * row_stride;
+      auto* target = detail::raw(elements_) + row * Columns;
+      if (column_stride == 0) {
+        for (int i = 0; i < Columns; i += kStep)
+          Vec<detail::Raw<T>, kStep>(*source).store(target + i);
+      } else if (column_stride == 1) {
+        __builtin_memcpy(target, source, Columns * sizeof(T));
+      } else {
+        for (int i = 0; i < Columns; ++i) target[i] = source[i * column_stride];
+      }
+    }
+    return elements_;
+  }
+
+ private:
+  static constexpr int kStep = kFewestLanes;
+  alignas(64) T elements_[Rows * Columns + kStep];
+  const T* repeated_ = nullptr;  ///< The row that `elements_` already repeats.
+};
+
+}  // namespace tilewright::prelude

@@ -1,0 +1,32 @@
+#pragma once
+
+#include "base/text.h"
+#include "schedule/cuda_schedule.h"
+
+namespace tilewright::codegen {
+
+struct CudaSource {
+  /// A file that includes the prelude. Its entry point takes a `prelude::GridLaunch`.
+  std::string text;
+  /// How many barriers each block needs. With any, the blocks must all be resident.
+  int barriers = 0;
+};
+
+/// The lengths of the launch's arrays, and what holds for its pointers.
+struct CudaInterface {
+  int arguments = 0;
+  int sizes = 0;
+  int symbols = 0;
+  bool aligned = false;  ///< To the widest access.
+};
+
+/// The whole plan is one kernel, whose steps are parted by barriers.
+CudaSource cuda_source(const schedule::Plan& plan,
+                       std::span<const schedule::CudaSchedule> schedules,
+                       const CudaInterface& interface);
+
+/// `team` names the blocks that share the nest.
+void write_cuda_nest(const schedule::Plan& plan, const schedule::CudaSchedule& schedule,
+                     const std::string& team, Writer& out);
+
+}  // namespace tilewright::codegen

@@ -1,0 +1,26 @@
+#pragma once
+
+#include "driver/signature.h"
+#include "runtime/gpu.h"
+#include "tilewright/cuda.h"
+
+namespace tilewright::cuda {
+
+/// A program, compiled for one class of calls on one device.
+struct Build {
+  driver::Signature signature;
+  int device = 0;
+  bool aligned = false;
+
+  runtime::Gpu::Function function;
+  Index blocks;
+  int barriers = 0;
+  Index shared_bytes;
+  Index private_bytes;
+  std::optional<int> first_site;  ///< Set if it has routines, which may report a fault.
+};
+
+/// Compiles what `launch` would run.
+void prepare(const Kernel& kernel, Kernel::Arguments arguments, int device);
+
+}  // namespace tilewright::cuda

@@ -1,0 +1,113 @@
+#include "jit/nvrtc.h"
+
+#include <dlfcn.h>
+
+#include <regex>
+#include <set>
+#include <sstream>
+
+#include "base/check.h"
+#include "jit/cache.h"
+#include "jit/toolchain.h"
+#include "runtime/library.h"
+
+namespace tilewright::jit {
+namespace {
+
+namespace fs = std::filesystem;
+
+void paste(const std::string& source, const Path& folder, std::set<Path>& seen, std::string& out) {
+  static const std::regex kInclude(R"(#include (?:<tilewright/prelude/|")(.*)[">])");
+  std::istringstream lines(source);
+  for (std::string line; std::getline(lines, line);) {
+    std::smatch included;
+    if (!line.starts_with("#include") || !std::regex_match(line, included, kInclude)) {
+      if (line != "#pragma once") out += line + '\n';
+      continue;
+    }
+    const Path path = (folder / included.str(1)).lexically_normal();
+    if (included.str(1).starts_with("cpu/") || !seen.insert(path).second) continue;
+    const auto header = read_file(path);
+    if (!header)
+      throw CompilerError(text("the installation is incomplete: cannot read '{}'", path.string()));
+    paste(*header, path.parent_path(), seen, out);
+  }
+}
+
+std::vector<Path>& package_folders() {
+  static std::vector<Path> folders;
+  return folders;
+}
+
+runtime::OptionalLibrary find_nvrtc() {
+  std::vector<std::string> names;
+  for (const Path& folder : package_folders()) {
+    for (const char* file : {"cu13/lib/libnvrtc.so.13", "cuda_nvrtc/lib/libnvrtc.so.12"}) {
+      if (fs::exists(folder / file)) names.push_back(folder / file);
+    }
+  }
+  names.insert(names.end(),
+               {"libnvrtc.so.13", "libnvrtc.so.12", "/usr/local/cuda/lib64/libnvrtc.so"});
+  return {"TILEWRIGHT_NVRTC", names,
+          "kernels for a GPU need NVRTC. Run `pip install 'tilewright[cuda]'`"};
+}
+
+std::string compile(const runtime::OptionalLibrary& nvrtc, const std::string& source,
+                    const std::vector<const char*>& options) {
+  void* program = nullptr;
+  const auto read = [&](const char* measure, const char* fetch) {
+    size_t bytes = 0;
+    nvrtc.function<int(void*, size_t*)>(measure)(program, &bytes);
+    std::string content(bytes, '\0');
+    nvrtc.function<int(void*, char*)>(fetch)(program, content.data());
+    return content;
+  };
+  int status = nvrtc.function<int(void**, const char*, const char*, int, void*, void*)>(
+      "nvrtcCreateProgram")(&program, source.c_str(), "kernel.cu", 0, nullptr, nullptr);
+  const std::shared_ptr<void*> owner(&program, nvrtc.function<int(void**)>("nvrtcDestroyProgram"));
+  if (status == 0)
+    status = nvrtc.function<int(void*, int, const char* const*)>("nvrtcCompileProgram")(
+        program, count(options), options.data());
+  if (status == 0) return read("nvrtcGetCUBINSize", "nvrtcGetCUBIN");
+  throw CompilerError(text("NVRTC ('{}', with {}) failed: {}.\n{}", nvrtc.path(),
+                           join(options, " "),
+                           nvrtc.function<const char*(int)>("nvrtcGetErrorString")(status),
+                           read("nvrtcGetProgramLogSize", "nvrtcGetProgramLog").c_str()));
+}
+
+/// NVRTC opens this library by its bare name, which finds a package's copy only if it is loaded.
+void load_builtins(const Path& nvrtc) {
+  std::error_code ignored;
+  for (const auto& entry : fs::directory_iterator(nvrtc.parent_path(), ignored)) {
+    if (entry.path().filename().string().starts_with("libnvrtc-builtins.so."))
+      dlopen(entry.path().c_str(), RTLD_NOW | RTLD_LOCAL);
+  }
+}
+
+}  // namespace
+
+std::string with_prelude(const std::string& source) {
+  std::set<Path> seen;
+  std::string whole;
+  paste(source, installation() / "include/tilewright/prelude", seen, whole);
+  return whole;
+}
+
+void add_package_folder(const Path& folder) { package_folders().push_back(folder); }
+
+std::string compile_for_gpu(const std::string& source, int architecture) {
+  const runtime::OptionalLibrary nvrtc = find_nvrtc();
+  const std::string target = text("--gpu-architecture=sm_{}", architecture);
+  const std::vector options{target.c_str(), "--std=c++20"};
+  std::string binary;
+  Cache().obtain(
+      text("{}\n{}\n{}", identity_of(nvrtc.path()), join(options, " "), source),
+      [&] {
+        load_builtins(nvrtc.path());
+        return compile(nvrtc, source, options);
+      },
+      [&](const std::string& found) { binary = found; });
+  return binary;
+}
+
+}  // namespace tilewright::jit

@@ -1,0 +1,19 @@
+#pragma once
+
+#include <string>
+
+#include "jit/files.h"
+
+namespace tilewright::jit {
+
+/// Pastes in the parts of the prelude that CUDA source includes, so that it stands alone.
+std::string with_prelude(const std::string& source);
+
+/// A folder in which packages put NVIDIA's libraries, to be searched before the system's.
+void add_package_folder(const Path& folder);
+
+/// Machine code for an architecture such as 90, from the cache or from NVRTC. Throws CompilerError
+/// with NVRTC's log.
+std::string compile_for_gpu(const std::string& source, int architecture);
+
+}  // namespace tilewright::jit
