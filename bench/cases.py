@@ -20,6 +20,7 @@ class Case:
     in_torch: Callable[..., Any]
     in_jax: Callable[..., Any]
     dynamic: bool = False  # Whether our kernel is built for any size of its axes.
+    multiply_adds: int = 0  # In its matrix products.
 
 
 def normal(
@@ -31,7 +32,7 @@ def normal(
 
 
 def everywhere(
-    name: str, inputs: Callable[[], list[torch.Tensor]], formula: Callable[..., Any]
+    name: str, inputs: Callable[[], list[torch.Tensor]], formula: Callable[..., Any], **more: Any
 ) -> Case:
     """For a formula that each framework spells alike, given its module."""
     return Case(
@@ -40,6 +41,7 @@ def everywhere(
         lambda *x: formula(tw, *x),
         lambda *x: formula(torch, *x),
         lambda *x: formula(jnp, *x),
+        **more,
     )
 
 
@@ -76,6 +78,55 @@ def tanh_gelu(x: tw.Tensor) -> tw.Tensor:
 
 def quantise(x: tw.Tensor) -> tw.Tensor:
     return tw.cast(x / tw.amax(tw.abs(x), -1, True) * 127, tw.DT_INT8, tw.CastMode.CAST_RINT)
+
+
+def matmul(
+    name: str, rows: int, depth: int, columns: int, dtype: torch.dtype = torch.float32
+) -> Case:
+    inputs = normal((rows, depth), (depth, columns), dtype=dtype)
+    return everywhere(name, inputs, lambda m, a, b: a @ b, multiply_adds=rows * depth * columns)
+
+
+def axpy(name: str, size: int) -> Case:
+    return Case(
+        name,
+        normal((size,), (size,)),
+        lambda x, y: x + y * 3,
+        lambda x, y: torch.add(x, y, alpha=3),
+        lambda x, y: x + y * 3,
+    )
+
+
+def adam_step(m: Any, weight: Any, gradient: Any, mean: Any, square: Any) -> tuple[Any, ...]:
+    mean = mean * 0.9 + gradient * 0.1
+    square = m.abs(square) * 0.999 + gradient * gradient * 0.001
+    return weight - mean * 0.01 / (m.sqrt(square) + 1e-8), mean, square
+
+
+def layer_norm(name: str, rows: int, length: int, dynamic: bool = False) -> Case:
+    def ours(x: tw.Tensor, gamma: tw.Tensor) -> tw.Tensor:
+        centred = x - tw.sum(x, -1, True) / x.shape[-1]
+        return centred * tw.rsqrt(tw.sum(centred * centred, -1, True) / x.shape[-1] + 1e-5) * gamma
+
+    return Case(
+        name,
+        normal((rows, length), (length,)),
+        ours,
+        lambda x, gamma: F.layer_norm(x, [length], gamma),
+        lambda x, gamma: jax.nn.standardize(x, epsilon=1e-5, algorithm="stable") * gamma,
+        dynamic,
+    )
+
+
+def attention(name: str, heads: int, length: int, width: int) -> Case:
+    return Case(
+        name,
+        normal(*[(heads, length, width)] * 3),
+        lambda q, k, v: tw.softmax(tw.matmul(q, k, q.dtype, b_trans=True) * width**-0.5, -1) @ v,
+        lambda *qkv: F.scaled_dot_product_attention(*(x[None] for x in qkv))[0],
+        lambda q, k, v: jax.nn.softmax(q @ k.mT * width**-0.5) @ v,
+        multiply_adds=2 * heads * length * length * width,
+    )
 
 
 MATRIX = (768, 768)
@@ -140,16 +191,46 @@ CASES = [
         lambda: [torch.randn(MATRIX), torch.randn(MATRIX).T],
         lambda m, x, y: x + y,
     ),
-    everywhere("add, 256 elements", normal((256,), (256,)), lambda m, x, y: x + y),
-    everywhere("multiply-add, 25M", normal(LARGE, LARGE), lambda m, x, y: x * y + 1),
+    everywhere(
+        "add every other element",
+        lambda: [torch.randn(768, 1536)[:, ::2], torch.randn(MATRIX)],
+        lambda m, x, y: x + y,
+    ),
+    Case(
+        "transpose",
+        normal((1000, 1500)),
+        lambda x: tw.transpose(x, 0, 1),
+        lambda x: x.T.contiguous(),
+        lambda x: x.T,
+    ),
+    everywhere(
+        "bias and tanh, dynamic sizes",
+        normal((1001, 515), (1, 515)),
+        lambda m, x, b: m.tanh(x + b),
+        dynamic=True,
+    ),
+    everywhere("sin, FP64", normal(MATRIX, dtype=torch.float64), lambda m, x: m.sin(x)),
+    everywhere("Adam step", normal(*[MATRIX] * 4), adam_step),
+    layer_norm("layer norm, rows of 17", 30000, 17),
+    layer_norm("layer norm, rows of 131", 4000, 131),
+    layer_norm("layer norm, dynamic sizes", 700, 769, dynamic=True),
+    axpy("axpy, 1K", 1 << 10),
+    axpy("axpy, 32K", 1 << 15),
+    axpy("axpy, 1M", 1 << 20),
+    axpy("axpy, 32M", 1 << 25),
+    axpy("axpy, 256M", 1 << 28),
     summed("sum of rows, 25M", LARGE, 1),
     summed("sum of columns, 25M", LARGE, 0),
+    summed("sum of one row, 25M", (1, 25_000_000), 1),
     summed("sum of 3 columns", (1 << 19, 3), 0),
-    everywhere("matmul, 768", normal(MATRIX, MATRIX), lambda m, a, b: a @ b),
-    everywhere(
-        "matmul, BF16", normal((128, 768), MATRIX, dtype=torch.bfloat16), lambda m, a, b: a @ b
-    ),
-    everywhere("matmul, one row by 25M", normal((1, LARGE[0]), LARGE), lambda m, a, b: a @ b),
+    summed("sum of rows of 4", (1 << 18, 4), 1),
+    summed("sum of a middle axis", (64, 100, 130), 1),
+    matmul("matmul, 64", 64, 64, 64),
+    matmul("matmul, 768", 768, 768, 768),
+    matmul("matmul, odd sizes", 301, 1003, 517),
+    matmul("matmul, BF16", 128, 768, 768, torch.bfloat16),
+    matmul("matmul, one row by 1M", 1, 1024, 1024),
+    matmul("matmul, one row by 25M", 1, *LARGE),
     Case(
         "matmul, 3 rows by 25M, transposed",
         normal((3, LARGE[1]), LARGE),
@@ -157,4 +238,5 @@ CASES = [
         F.linear,
         lambda a, b: a @ b.T,
     ),
+    attention("attention", 6, 700, 80),
 ]

@@ -1,117 +1,156 @@
 """Times Tilewright beside PyTorch, torch.compile and JAX, in one process and with cold caches.
 
-    python bench/run.py [WORD ...]     # only the cases whose names hold one of the words
-
-Every call allocates its result. Each contender's result is checked against eager PyTorch's first.
+Every call allocates its results. Each contender's are checked against eager PyTorch's first.
 """
 
+import argparse
+import inspect
 import statistics
-import sys
 import time
+from dataclasses import dataclass
+from pathlib import Path
 from typing import Any
 
 import jax
 import torch
-from rich.console import Console
-from rich.table import Table
 
 import tilewright as tw
 from cases import CASES, Case
+from chart import draw
+from limits import fma_rate, seconds_to_move
 from timing import Call, best_medians, prepare
 
-PEERS = ["PyTorch", "torch.compile", "JAX"]
 OURS = "Tilewright"
 
 
-def our_call(case: Case, inputs: list[torch.Tensor], like: torch.Tensor) -> Call:
-    any_tensor = tw.Tensor([tw.DYNAMIC] * like.dim() if case.dynamic else [])
+def listed(results: Any) -> list[Any]:
+    return [*results] if isinstance(results, tuple | list) else [results]
 
-    def one(a: any_tensor, out: any_tensor) -> None:
-        out[:] = case.ours(a)
 
-    def two(a: any_tensor, b: any_tensor, out: any_tensor) -> None:
-        out[:] = case.ours(a, b)
+def our_call(case: Case, inputs: list[torch.Tensor], likes: list[torch.Tensor]) -> Call:
+    def body(*tensors: tw.Tensor) -> None:
+        results = listed(case.ours(*tensors[: len(inputs)]))
+        for out, result in zip(tensors[len(inputs) :], results, strict=True):
+            out[:] = result
 
-    def three(a: any_tensor, b: any_tensor, c: any_tensor, out: any_tensor) -> None:
-        out[:] = case.ours(a, b, c)
+    def parameter(place: int, tensor: torch.Tensor) -> inspect.Parameter:
+        axes = [tw.DYNAMIC if case.dynamic and n != 1 else tw.STATIC for n in tensor.shape]
+        return inspect.Parameter(
+            f"t{place}", inspect.Parameter.POSITIONAL_ONLY, annotation=tw.Tensor(axes)
+        )
 
-    kernel = tw.jit([one, two, three][len(inputs) - 1])
+    body.__signature__ = inspect.Signature([parameter(*one) for one in enumerate(inputs + likes)])
+    kernel = tw.jit(body)
 
-    def call() -> torch.Tensor:
-        kernel(*inputs, out := torch.empty_like(like))
-        return out
+    def call() -> list[torch.Tensor]:
+        results = [*map(torch.empty_like, likes)]
+        kernel(*inputs, *results)
+        return results
 
     return call
 
 
-def contenders(case: Case, inputs: list[torch.Tensor], like: torch.Tensor) -> dict[str, Call]:
+def contenders(
+    case: Case, inputs: list[torch.Tensor], likes: list[torch.Tensor]
+) -> dict[str, Call]:
     torch.compiler.reset()
     compiled = torch.compile(case.in_torch, dynamic=False)
-    jitted = jax.jit(case.in_jax)
-    # JAX has no strides, so it is given dense copies.
-    arrays = [jax.numpy.from_dlpack(x.contiguous()) for x in inputs]
-    return {
-        "PyTorch": lambda: case.in_torch(*inputs),
-        "torch.compile": lambda: compiled(*inputs),
-        "JAX": lambda: jitted(*arrays).block_until_ready(),
-        OURS: our_call(case, inputs, like),
-    }
+    calls = {"PyTorch": lambda: case.in_torch(*inputs), "torch.compile": lambda: compiled(*inputs)}
+    if not inputs[0].is_cuda:
+        jitted = jax.jit(case.in_jax)
+        # JAX has no strides, so it is given dense copies.
+        arrays = [jax.numpy.from_dlpack(x.contiguous()) for x in inputs]
+        calls["JAX"] = lambda: jax.block_until_ready(jitted(*arrays))
+    return calls | {OURS: our_call(case, inputs, likes)}
 
 
 def check(result: Any, expected: torch.Tensor) -> None:
-    """Loosely: the tests hold results to the contract, and this only guards the timing."""
+    """Loosely, on a sample: the tests hold results to the contract, and this guards the timing."""
+    assert result.shape == expected.shape
+    step = expected.numel() >> 21 | 1
+    result, expected = torch.from_dlpack(result).flatten()[::step], expected.flatten()[::step]
     rounding = torch.finfo(expected.dtype).eps if expected.is_floating_point() else 0
     tolerance = max(2 * rounding, 1e-5)
     # A quantised value may fall on either side of a tie.
     floor = 1 if expected.dtype == torch.int8 else tolerance * expected.abs().max().item()
-    torch.testing.assert_close(torch.from_dlpack(result), expected, rtol=tolerance, atol=floor)
+    torch.testing.assert_close(result, expected, rtol=tolerance, atol=floor)
 
 
-def measure(case: Case) -> tuple[dict[str, float], dict[str, float]]:
-    """Seconds for each contender's first call, and its best median over alternating turns."""
+@dataclass
+class Row:
+    first: dict[str, float]
+    steady: dict[str, float]
+    limit: float  # The seconds that its bytes or its multiply-adds alone would take.
+
+    @property
+    def ratio(self) -> float:
+        return (
+            min(seconds for who, seconds in self.steady.items() if who != OURS) / self.steady[OURS]
+        )
+
+
+def measure(case: Case, device: str) -> Row:
     torch.manual_seed(0)
-    inputs = case.inputs()
-    expected = case.in_torch(*inputs)
+    with torch.device(device):
+        inputs = case.inputs()
+    expected = listed(case.in_torch(*inputs))
     calls = contenders(case, inputs, expected)
     first = {}
     for name, call in calls.items():
         start = time.perf_counter()
-        result = call()
+        results = call()
         first[name] = time.perf_counter() - start
-        check(result, expected)
-    return first, best_medians(calls)
+        for pair in zip(listed(results), expected, strict=True):
+            check(*pair)
+    moving = seconds_to_move(sum(x.nbytes for x in inputs + expected), device)
+    return Row(
+        first, best_medians(calls, device), max(moving, case.multiply_adds / fma_rate(device))
+    )
 
 
-def main(words: list[str]) -> None:
-    cases = [case for case in CASES if not words or any(word in case.name for word in words)]
-    if not cases:
-        sys.exit(f"no case is named by any of {words}")
-    jax.config.update("jax_enable_x64", True)
-    console = Console(width=100)
-    table = Table("microseconds", box=None)
-    for heading in [*PEERS, OURS, "ratio"]:
-        table.add_column(heading, justify="right")
-    ratios, first_calls = [], []
-    for case in cases:
-        with console.status(case.name):
-            first, steady = measure(case)
-        # torch.compile only calls a library for a lone matmul, and compiles nothing.
-        if "matmul" not in case.name:
-            first_calls.append(first)
-        ratios.append(min(steady[peer] for peer in PEERS) / steady[OURS])
-        table.add_row(case.name, *(f"{s * 1e6:.1f}" for s in steady.values()), f"{ratios[-1]:.2f}")
-    console.print(table)
-    console.print(f"Geometric mean of the ratios: {statistics.geometric_mean(ratios):.2f}")
+def summarise(rows: dict[str, Row]) -> None:
+    ratios = [row.ratio for row in rows.values()]
+    print(f"\nThe geometric mean of the ratios is {statistics.geometric_mean(ratios):.2f}.")
     # The first case also pays for starting each framework's compiler.
-    if later := first_calls[1:]:
-        for peer in PEERS[1:]:
-            shares = [first[OURS] / first[peer] for first in later]
-            console.print(
-                f"Our first call over that of {peer}: "
-                f"median {statistics.median(shares):.2f}, worst {max(shares):.2f}"
-            )
+    later = [*rows.items()][1:]
+    for peer in {"torch.compile", "JAX"} & set(later and later[0][1].first):
+        shares = {name: row.first[OURS] / row.first[peer] for name, row in later}
+        worst = max(shares, key=shares.__getitem__)
+        print(
+            f"Our first call over that of {peer}: median {statistics.median(shares.values()):.2f}, "
+            f"worst {shares[worst]:.2f} ({worst})."
+        )
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("words", nargs="*", help="only the cases whose names hold one of these")
+    parser.add_argument("--device", choices=["cpu", "cuda"], default="cpu")
+    parser.add_argument("--chart", type=Path, help="an SVG file to draw the ratios in")
+    options = parser.parse_args()
+    cases = [case for case in CASES if any(word in case.name for word in options.words or [""])]
+    if not cases:
+        parser.error(f"no case is named by any of {options.words}")
+    if options.device == "cuda" and not torch.cuda.is_available():
+        parser.error("there is no NVIDIA GPU")
+    jax.config.update("jax_enable_x64", True)
+    print(
+        f"The machine does {fma_rate(options.device) / 1e9:.0f} billion multiply-adds a second.\n"
+    )
+    rows: dict[str, Row] = {}
+    for case in cases:
+        row = rows[case.name] = measure(case, options.device)
+        if len(rows) == 1:
+            print("| Case, in microseconds", *row.steady, "Ratio", "Of the limit |", sep=" | ")
+            print("|---|" + "--:|" * (len(row.steady) + 2))
+        times = [f"{s * 1e6:.{int(s < 1e-4)}f}" for s in row.steady.values()]
+        share = f"{row.limit / row.steady[OURS]:.0%} |"
+        print(f"| {case.name}", *times, f"{row.ratio:.2f}", share, sep=" | ", flush=True)
+    summarise(rows)
+    if options.chart:
+        draw({name: row.ratio for name, row in rows.items()}, options.chart)
 
 
 if __name__ == "__main__":
     with prepare():
-        main(sys.argv[1:])
+        main()

@@ -10,6 +10,8 @@ import timeit
 from collections.abc import Callable, Iterator
 from typing import Any
 
+import torch
+
 Call = Callable[[], Any]
 
 
@@ -28,14 +30,27 @@ def prepare() -> Iterator[None]:
         yield
 
 
-def best_medians(calls: dict[str, Call]) -> dict[str, float]:
+def _time_on_the_cpu(call: Call) -> float:
+    repeats = max(3, int(0.03 / timeit.timeit(call, number=1)))
+    return statistics.median(timeit.repeat(call, number=1, repeat=repeats))
+
+
+def _time_on_a_gpu(call: Call) -> float:
+    """Calls are queued back to back, so this is the longer of the launch and the kernel."""
+    torch.cuda.synchronize()
+    start = time.perf_counter()
+    for _ in range(50):
+        call()
+    torch.cuda.synchronize()
+    return (time.perf_counter() - start) / 50
+
+
+def best_medians(calls: dict[str, Call], device: str = "cpu") -> dict[str, float]:
     """Seconds for each call: the best of five turns, each the median of about 30 ms of calls."""
+    take_turn = _time_on_the_cpu if device == "cpu" else _time_on_a_gpu
     best = dict.fromkeys(calls, float("inf"))
     for _ in range(5):
         for name, call in calls.items():
             time.sleep(0.03)  # For the last contender's threads to stop spinning.
-            repeats = max(5, int(0.03 / timeit.timeit(call, number=1)))
-            best[name] = min(
-                best[name], statistics.median(timeit.repeat(call, number=1, repeat=repeats))
-            )
+            best[name] = min(best[name], take_turn(call))
     return best
