@@ -6,7 +6,7 @@ export PATH := $(CURDIR)/$(BIN):$(PATH)
 CPP_FILES := $(shell find include src prelude compat python/bindings tests examples -name '*.cpp' -o -name '*.h')
 CMAKE_FILES := CMakeLists.txt compat/aliases.cmake python/bindings/CMakeLists.txt tests/cpp/CMakeLists.txt
 
-.PHONY: demo build test test-gpu sanitize bench lint format clean
+.PHONY: demo build test test-gpu test-prelude accuracy sanitize bench lint format clean
 
 demo: build
 	$(BIN)/python examples/demo.py
@@ -21,6 +21,13 @@ test: build .venv/test.group
 
 test-gpu: build .venv/test.group
 	$(BIN)/pytest --gpu -rs tests/python/test_cuda.py tests/python/test_cuda_torch.py
+
+# It needs clang++, aarch64-linux-gnu-g++ and qemu-aarch64.
+test-prelude:
+	$(MAKE) --no-print-directory --output-sync -j 2 -f tests/prelude/targets.mk
+
+accuracy: build .venv/test.group
+	$(BIN)/python tools/sweep_accuracy.py
 
 sanitize: .venv/build.group
 	$(BIN)/cmake -S . -B build/sanitize -G Ninja -DCMAKE_BUILD_TYPE=None -DTILEWRIGHT_SANITIZE=ON -DTILEWRIGHT_TESTS=ON

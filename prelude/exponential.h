@@ -28,6 +28,7 @@ struct Exp {
 
 template <class V>
 struct Reduced {
+  V n;
   V rest;
   typename V::Bits scale;  ///< The bits of 2^(n + Offset).
 };
@@ -39,7 +40,7 @@ TW_INLINE Reduced<V> reduce_by_ln2(const V& x) {
   constexpr auto kShifter = F::kShifter + F::kBias + Offset;
   const V shifted = mul_add(x, E::kLog2E, kShifter);
   const V n = shifted - kShifter;
-  return {mul_add(n, -E::kLn2Low, mul_add(n, -E::kLn2High, x)), shifted.bits() << F::kFraction};
+  return {n, mul_add(n, -E::kLn2Low, mul_add(n, -E::kLn2High, x)), shifted.bits() << F::kFraction};
 }
 
 /// (1 + r * slope) * 2^(n + Extra), from the bits of 2^(n - kStep). `sign` has the sign of n:
@@ -58,8 +59,14 @@ TW_INLINE V scale_up(const Reduced<V>& reduced, const V& slope, const V& sign) {
 template <int Extra, Floats V>
 TW_INLINE V scaled_exp(const V& x) {
   using E = Exp<typename V::Lane>;
-  const auto reduced = reduce_by_ln2<-E::kStep>(at_most(at_least(x, E::kLeast), E::kMost));
-  return scale_up<Extra>(reduced, exp_slope(reduced.rest), x);
+  if constexpr (isa::kScales) {
+    const auto [n, r, _] = reduce_by_ln2<0>(at_most(x, E::kMost));
+    return blend(x < E::kLeast, V(0), mul_add(exp_slope(r), r, 1))
+        .scale_in_hardware(Extra == 0 ? n : n + Extra);
+  } else {
+    const auto reduced = reduce_by_ln2<-E::kStep>(at_most(at_least(x, E::kLeast), E::kMost));
+    return scale_up<Extra>(reduced, exp_slope(reduced.rest), x);
+  }
 }
 
 /// 2^(n + rest) for a whole n of at most 160 either way.
@@ -67,13 +74,13 @@ template <Singles V>
 TW_INLINE V exp2_of_parts(const V& n, const V& rest) {
   using F = Format<f32>;
   const auto scale = (n + (F::kShifter + F::kBias - Exp<f32>::kStep)).bits() << F::kFraction;
-  return scale_up<0>(Reduced<V>{rest, scale}, exp2_slope(rest), n);
+  return scale_up<0>(Reduced<V>{n, rest, scale}, exp2_slope(rest), n);
 }
 
 /// (e^x - 1) * 2^Offset, for x whose 2^(n + Offset) is a normal number.
 template <int Offset, Floats V>
 TW_INLINE V scaled_expm1(const V& x) {
-  const auto [r, bits] = reduce_by_ln2<Offset>(x);
+  const auto [n, r, bits] = reduce_by_ln2<Offset>(x);
   const V scale = bits.template as<typename V::Lane>();
   return mul_add(mul_add(r * r, expm1_tail(r), r), scale,
                  scale - FormatOf<V>::power_of_two(Offset));
@@ -112,7 +119,7 @@ TW_MATH V sigmoid(const V& x) {
   using E = detail::Exp<T>;
   // Both parts of the fraction carry a factor 2^kStep, which spares e its second scaling.
   constexpr T kOne = Format<T>::power_of_two(E::kStep);
-  const auto [r, bits] = detail::reduce_by_ln2<E::kStep>(at_least(-abs(x), E::kLeast));
+  const auto [n, r, bits] = detail::reduce_by_ln2<E::kStep>(at_least(-abs(x), E::kLeast));
   const V scale = bits.template as<T>();
   const V e = mul_add(exp_slope(r), r * scale, scale);
   return blend(x < 0, e, kOne) / (e + kOne);

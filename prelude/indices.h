@@ -18,9 +18,9 @@ TW_CONSTEXPR i64 mod(i64 a, i64 b) { return b == 0 || b == -1 ? 0 : a % b; }
 /// The first index that was found to be out of range.
 struct Fault {
   static constexpr int kNone = -1;
-  static constexpr int kClaimed = -2;  ///< One thread is filling it in.
+  static constexpr int kClaimed = -2;  ///< The host is reading what a GPU wrote.
 
-  int site = kNone;  ///< Written last.
+  int site = kNone;
   bool negative = false;
   i64 position = 0;
   i64 limit = 0;

@@ -29,13 +29,8 @@ struct Indexing {
     const bool negative = position < P{0};
     if (!TW_UNLIKELY(negative || static_cast<u64>(position) >= static_cast<u64>(limit)))
       return true;
-    if (!(negative && allows_negative) &&
-        isa::replace(&fault->site, Fault::kNone, Fault::kClaimed)) {
-      fault->negative = negative;
-      fault->position = static_cast<i64>(position);
-      fault->limit = limit;
-      isa::publish(&fault->site, site);
-    }
+    if (!(negative && allows_negative))
+      isa::record(fault, {site, negative, static_cast<i64>(position), limit});
     return false;
   }
 };

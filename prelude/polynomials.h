@@ -88,6 +88,14 @@ TW_INLINE V sin_tail(const V& x) {
   return horner(x, 0x1.5d3f98p-19F, -0x1.9f6774p-13F, 0x1.110ea8p-7F, -0x1.55554ap-3F);
 }
 
+/// (sin(x) - x) / x^3, as a function of x^2. Error 2^-56.1.
+template <Doubles V>
+TW_INLINE V sin_tail(const V& x) {
+  return horner(x, 0x1.87d7e1b54a61ep-49, -0x1.ae401bdf75024p-41, 0x1.6123bfb8baa73p-33,
+                -0x1.ae64549e59c17p-26, 0x1.71de3a5226cbep-19, -0x1.a01a01a013acdp-13,
+                0x1.11111111110b2p-7, -0x1.5555555555555p-3);
+}
+
 /// (tan(x) - x) / x^3, as a function of x^2. Error 2^-29.1.
 template <Doubles V>
 TW_INLINE V tan_tail(const V& x) {
@@ -102,11 +110,32 @@ TW_INLINE V asin_tail(const V& x) {
   return horner(x, 0x1.596d26p-5F, 0x1.8c283ep-6F, 0x1.747e4ap-5F, 0x1.3301e4p-4F, 0x1.5555c8p-3F);
 }
 
+/// (asin(x) - x) / x^3, as a function of x^2. Error 2^-55.7.
+template <Doubles V>
+TW_INLINE V asin_tail(const V& x) {
+  return horner(x, 0x1.056cc641d53f5p-5, -0x1.09d1246607382p-6, 0x1.3ff349e33b7a3p-6,
+                0x1.abd186cbf46bbp-8, 0x1.8ec2b7078d55cp-7, 0x1.c6fdcd50eab38p-7,
+                0x1.1c6be0fe74f35p-6, 0x1.6e89f44cb8baep-6, 0x1.f1c72c385f0dap-6,
+                0x1.6db6db427c937p-5, 0x1.333333336e7c8p-4, 0x1.555555555539p-3);
+}
+
 /// (atan(x) - x) / x^3, as a function of x^2. Error 2^-25.7.
 template <Singles V>
 TW_INLINE V atan_tail(const V& x) {
   return horner(x, 0x1.7ed228p-9F, -0x1.0c2c0ep-6F, 0x1.61fdd4p-5F, -0x1.3556b2p-4F, 0x1.b4e128p-4F,
                 -0x1.230adcp-3F, 0x1.9978f4p-3F, -0x1.5554dcp-2F);
+}
+
+/// (atan(x) - x) / x^3, as a function of x^2. Error 2^-55.1.
+template <Doubles V>
+TW_INLINE V atan_tail(const V& x) {
+  return horner(x, 0x1.bbc338fa0762dp-17, -0x1.3f1b2804e260ep-13, 0x1.b3da9673dd18ep-11,
+                -0x1.7a221c1fdc539p-9, 0x1.d7a193099ced9p-8, -0x1.c77e8a5c14424p-7,
+                0x1.683340e40de04p-6, -0x1.e9f1f1fecefd7p-6, 0x1.2c2bad74b30a9p-5,
+                -0x1.59a29ae09d95p-5, 0x1.82da471f7e79cp-5, -0x1.ae5e4526ce33ep-5,
+                0x1.e1bb9b56cf9b5p-5, -0x1.110e5021d8175p-4, 0x1.3b136676a229fp-4,
+                -0x1.745d11ab01ef3p-4, 0x1.c71c717f95778p-4, -0x1.249249237e27ep-3,
+                0x1.9999999995549p-3, -0x1.5555555555526p-2);
 }
 
 /// tan(asin(erf(x))) / x - 1, as a function of x^2. Error 2^-24.5.

@@ -5,6 +5,23 @@
 
 namespace tilewright::prelude {
 
+namespace detail {
+
+/// x / sqrt(square), for a normal `square`. A step of Newton's method is faster than the divider,
+/// and rounds less.
+template <Singles V>
+TW_INLINE V over_root(const V& x, const V& square) {
+  if constexpr (isa::kEstimatesRoots) {
+    const V guess = square.estimate_rsqrt();
+    const V half = guess * 0.5F;
+    return mul_add(x, guess, x * half * mul_add(-square * guess, guess, 1));
+  } else {
+    return x / sqrt(square);
+  }
+}
+
+}  // namespace detail
+
 template <Floats V>
 TW_INLINE V rsqrt(const V& x) {
   return 1 / sqrt(x);
@@ -37,9 +54,9 @@ TW_MATH V erf(const V& x) {
   if constexpr (Doubles<V>) {
     return by_lane<V>(TW_LIBM(erf), x);
   } else {
-    const V bounded = at_most(at_least(x, -4), 4);
+    const V bounded = at_most(abs(x), 4);
     const V u = mul_add(bounded, erf_tangent(bounded * bounded), bounded);
-    return u / sqrt(mul_add(u, u, 1));
+    return flip_sign(at_most(detail::over_root(u, mul_add(u, u, 1)), 1), sign_bit(x));
   }
 }
 

@@ -97,10 +97,10 @@ FITS = [
         {"f64": 5},
     ),
     odd_tail("sinh", mp.sinh, 1, {"f32": 3}),
-    odd_tail("sin", mp.sin, 1.59, {"f32": 4}),
+    odd_tail("sin", mp.sin, 1.59, {"f32": 4, "f64": 8}),
     odd_tail("tan", mp.tan, 0.8, {"f64": 7}),
-    odd_tail("asin", mp.asin, 0.5, {"f32": 5}),
-    odd_tail("atan", mp.atan, 1, {"f32": 8}),
+    odd_tail("asin", mp.asin, 0.5, {"f32": 5, "f64": 12}),
+    odd_tail("atan", mp.atan, 1, {"f32": 8, "f64": 20}),
     Fit(
         "erf_tangent",
         "tan(asin(erf(x))) / x - 1, as a function of x^2",

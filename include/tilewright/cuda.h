@@ -26,7 +26,7 @@ std::string explain(const Kernel& kernel, Kernel::Arguments arguments);
 /// earlier launch has met an index out of range, it throws that UserError instead.
 void launch(const Kernel& kernel, Kernel::Arguments arguments, const Stream& stream = {});
 
-/// Waits for the device, and throws UserError if a launch met an index out of range.
-void check(int device = 0);
+/// Waits for each GPU that has run a kernel, and throws UserError if one met an index out of range.
+void check();
 
 }  // namespace tilewright::cuda

@@ -34,7 +34,7 @@ TW_INLINE To narrow(const V& x, Sequence<I...>) {
   constexpr UpTo<To::kWidth> kEach;
   if constexpr (To::kWidth == V::kWidth) {
     return {{}, __builtin_convertvector(x.r[I], Part)...};
-  } else if constexpr (!Float<typename V::Lane> && !Float<typename To::Lane>) {
+  } else if constexpr (!Float<typename V::Lane> && !Float<typename To::Lane> && To::kWidth < 64) {
     return {{}, join<2>(Whole(x.r[2 * I]), Whole(x.r[2 * I + 1]), kEach)...};  // Little-endian.
   } else {
     return {{},

@@ -8,6 +8,7 @@
 #include "../indices.h"
 #include "../reduce.h"
 #include "caches.h"
+#include "transpose.h"
 
 namespace tilewright::prelude {
 
@@ -21,6 +22,7 @@ inline constexpr int kMostPackedColumns = 128;
 namespace detail {
 
 inline constexpr int kPanelRows = 6;
+inline constexpr int kPanelRegisters = kVectorBytes == 64 ? 4 : 2;
 inline constexpr int kPackedDepth = 256;
 inline constexpr int kFewRowsDepth = 1024;
 
@@ -57,26 +59,6 @@ template <int Rows, class T>
                      : convert<SumOf<T>>(gather(a.at(row, k), a.depth_stride, lanes));
       values.store(to + row * pitch + k);
     }
-  }
-}
-
-template <int Distance, class R, int... L>
-TW_INLINE void swap_blocks(R& a, R& b, Sequence<L...>) {
-  constexpr int kWidth = sizeof...(L);
-  const R low =
-      __builtin_shufflevector(a, b, ((L & Distance) != 0 ? kWidth + (L ^ Distance) : L)...);
-  b = __builtin_shufflevector(a, b, ((L & Distance) != 0 ? kWidth + L : L ^ Distance)...);
-  a = low;
-}
-
-/// Transposes a square of registers, by swapping ever smaller blocks across the diagonal.
-template <int Distance, class V, int... I>
-TW_INLINE void transpose(V* rows, Sequence<I...> each) {
-  if constexpr (Distance > 0) {
-    (((I & Distance) == 0 ? swap_blocks<Distance>(rows[I].r[0], rows[I | Distance].r[0], each)
-                          : void()),
-     ...);
-    transpose<Distance / 2>(rows, each);
   }
 }
 
@@ -141,7 +123,7 @@ template <Dense Layout, class T>
 [[gnu::noinline]] void multiply_packed(SumOf<T>* c, i64 pitch, Factor<T> a, Factor<T> b, i64 rows,
                                        i64 columns, i64 depth) {
   using S = SumOf<T>;
-  constexpr int kPanel = 2 * kRegisterLanes<T>;
+  constexpr int kPanel = kPanelRegisters * kRegisterLanes<T>;
   alignas(64) S panels[kPackedDepth * kMostPackedColumns];
   alignas(64) S strip[kPanelRows * kPackedDepth];
   for (i64 k = 0; k == 0 || k < depth; k += kPackedDepth) {

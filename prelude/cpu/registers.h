@@ -125,6 +125,13 @@ struct Vec<T, N, Sequence<I...>> {
     return {{}, isa::round<Mode>(r[I])...};
   }
 
+  /// Times 2 to a whole power.
+  TW_INLINE Vec scale_in_hardware(const Vec& exponent) const {
+    return {{}, isa::scale(r[I], exponent.r[I])...};
+  }
+  /// Good to 14 bits.
+  TW_INLINE Vec estimate_rsqrt() const { return {{}, isa::estimate_rsqrt(r[I])...}; }
+
   /// 0, 1, 2, ...
   TW_INLINE static Vec iota() { return {{}, count_from(I * kWidth, UpTo<kWidth>{})...}; }
 
@@ -145,7 +152,7 @@ struct Vec<T, N, Sequence<I...>> {
 
   // These touch the first `count` lanes alone, and load zero into the others.
   TW_INLINE static Vec load_first(const T* from, int count) {
-    if constexpr (isa::kMaskedLoads && kBytes<T> >= 4) {
+    if constexpr (isa::kMaskedLoads<T>) {
       return {{}, isa::load_first<Register>(from + I * kWidth, count - I * kWidth)...};
     } else {
       T lanes[N] = {};
@@ -154,9 +161,13 @@ struct Vec<T, N, Sequence<I...>> {
     }
   }
   TW_INLINE void store_first(T* to, int count) const {
-    T lanes[N];
-    store(lanes);
-    detail::copy_first<N / 2>(to, lanes, count);
+    if constexpr (isa::kMaskedStores) {
+      (isa::store_first(to + I * kWidth, r[I], count - I * kWidth), ...);
+    } else {
+      T lanes[N];
+      store(lanes);
+      detail::copy_first<N / 2>(to, lanes, count);
+    }
   }
   TW_INLINE static Vec gather_first(const T* from, i64 stride, int count) {
     T lanes[N] = {};

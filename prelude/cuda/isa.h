@@ -2,12 +2,14 @@
 // integers through unsigned types, which wrap.
 #pragma once
 
-#include "../types.h"
+#include "../indices.h"
 
 namespace tilewright::prelude::isa {
 
 inline constexpr bool kFusedMultiplyAdd = true;
 inline constexpr bool kRounds = true;
+inline constexpr bool kScales = false;
+inline constexpr bool kEstimatesRoots = false;
 /// Whether a whole vector is best accessed by the same code as a tail.
 inline constexpr bool kTailsAreFree = true;
 #ifdef __CUDA_ARCH__
@@ -71,8 +73,8 @@ TW_INLINE u16 to_f16(f32 x) {
   return bits;
 }
 #else
-TW_INLINE f32 from_f16(u16 bits);
-TW_INLINE u16 to_f16(f32 x);
+__device__ f32 from_f16(u16 bits);
+__device__ u16 to_f16(f32 x);
 #endif
 
 TW_INLINE int leading_zeros(u64 x) { return __clzll(static_cast<long long>(x)); }
@@ -84,14 +86,20 @@ TW_INLINE T exchange(T x, int bits) {
   return static_cast<T>(__shfl_xor_sync(~0U, static_cast<Word>(x), bits));
 }
 
-/// Atomically. False if the word was not `expected`.
-TW_INLINE bool replace(int* word, int expected, int value) {
-  return atomicCAS(word, expected, value) == expected;
-}
-/// Whoever sees this store, the host included, sees the thread's earlier ones.
-TW_INLINE void publish(int* word, int value) {
+/// Keeps the first fault. The record is in the host's memory, which is slow and has no atomics that
+/// can be relied on, so one thread at a time goes there, and the others leave it to that one.
+TW_INLINE void record(Fault* first, const Fault& fault) {
+  static __device__ int busy = 0;
+  if (atomicCAS(&busy, 0, 1) != 0) return;
+  if (volatile Fault& kept = *first; kept.site == Fault::kNone) {
+    kept.negative = fault.negative;
+    kept.position = fault.position;
+    kept.limit = fault.limit;
+    __threadfence_system();
+    kept.site = fault.site;
+  }
   __threadfence_system();
-  *static_cast<volatile int*>(word) = value;
+  atomicCAS(&busy, 1, 0);
 }
 
 }  // namespace tilewright::prelude::isa

@@ -90,10 +90,11 @@ void bind_environment(nb::module_& module) {
   using Released = nb::call_guard<nb::gil_scoped_release>;
   module.def("add_package_folder", jit::add_package_folder)
       .def("check_gpu", cuda::check, Released());
-  module.def("compile_for_gpu", [](const std::string& source, int architecture) {
-    const std::string binary = jit::compile_for_gpu(source, architecture);
-    return nb::bytes(binary.data(), binary.size());
-  });
+  module.def(
+      "compile_for_gpu", [](const std::string& source, int architecture, int driver_version) {
+        const std::string binary = jit::compile_for_gpu(source, architecture, driver_version);
+        return nb::bytes(binary.data(), binary.size());
+      });
 }
 
 }  // namespace

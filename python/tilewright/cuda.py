@@ -7,9 +7,9 @@ from tilewright import _core
 __all__ = ["check"]
 
 
-def check(device: int = 0) -> None:
-    """Waits for a GPU, and raises UserError if a kernel met an index out of range."""
-    _core.check_gpu(device)
+def check() -> None:
+    """Waits for each GPU that has run a kernel, and raises any index that was out of range."""
+    _core.check_gpu()
 
 
 def _add_package_folders() -> None:

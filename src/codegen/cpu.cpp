@@ -1,5 +1,7 @@
 #include "codegen/cpu.h"
 
+#include <algorithm>
+
 #include "base/check.h"
 #include "codegen/source.h"
 
@@ -18,6 +20,9 @@ class CpuWriter : Dialect {
     out_.line("// The kernel '{}', as Tilewright compiles it for the CPU.", sanitise(plan_.name));
     write_includes(plan_, "cpu", out_);
     if (!plan_.windows().empty()) out_.line("#include <tilewright/prelude/cpu/window.h>");
+    if (std::ranges::any_of(schedules_,
+                            [](const CpuSchedule& one) { return one.staging.has_value(); }))
+      out_.line("#include <tilewright/prelude/cpu/transpose.h>");
     out_.line("\nusing namespace tilewright::prelude;\n");
     out_.open("extern \"C\" [[gnu::visibility(\"default\")]] void {}(const Launch& launch) {",
               kEntryPoint);

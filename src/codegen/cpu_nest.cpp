@@ -1,5 +1,6 @@
 // The loops of a nest. Each term is written in the outermost loop where it can be known.
 #include <algorithm>
+#include <array>
 #include <bit>
 
 #include "base/check.h"
@@ -41,15 +42,23 @@ class NestWriter : TermWriter {
     locate_task();
     for (const Product& product : nest_.products) multiply(product);
     const int last = count(nest_.outer) - 1;
+    const int staged = !schedule_.staging ? -1 : nest_.reduced ? last : last - 1;
+    int staged_depth = 0;
     for (int i = 0; i <= last; ++i) {
       if (i == last && schedule_.traversal == Traversal::Columns) break;
       if (i == last) pack_rows();
+      if (i == staged) {
+        stage_loads();
+        staged_depth = depth();
+      }
       if (schedule_.tiles[i] == 1) continue;
       define(stored_);
       enter_loop(nest_.outer[i], tile_of(nest_.outer[i]));
     }
     write_rows();
-    leave_all();
+    leave_to(staged_depth);
+    if (schedule_.staging) unstage_outputs();
+    leave_to(0);
     if (std::ranges::count(schedule_.streams, 0) != count(schedule_.streams))
       out_.line("isa::finish_streaming();");
     out_.line("isa::finish_vector_work();");
@@ -85,6 +94,14 @@ class NestWriter : TermWriter {
     for (const auto& [id, _] : schedule_.packed) {
       out_.line("PackedRows<{}, {}, {}> rows{};", info(nest_.terms[id].dtype).prelude_name,
                 schedule_.tiles.back() / schedule_.folded_row, schedule_.folded_row, id);
+    }
+    if (const auto& staging = schedule_.staging) {
+      const auto declare = [&](const std::string& name, TermId id) {
+        out_.line("alignas(64) {} {}[{}];", info(nest_.terms[id].dtype).prelude_name, name,
+                  staging->lines * staged_pitch());
+      };
+      for (const TermId id : staging->loads) declare(text("staged{}", id), id);
+      for (const int i : staging->outputs) declare(text("result{}", i), nest_.outputs[i].value);
     }
     for (const auto& [id, keeping] : schedule_.kept) {
       if (!keeping.output)
@@ -135,6 +152,52 @@ class NestWriter : TermWriter {
     out_.line("    {}, {}, /*depth=*/{});", length(rows), length(columns), product.depth);
   }
 
+  [[nodiscard]] Index staged_pitch() const { return schedule_.tiles.back(); }
+
+  [[nodiscard]] Span staged_span() const {
+    const Axis& axis = schedule_.staging->axis;
+    return nest_.reduced ? Span{"0", to_text(axis.extent)} : tile_of(axis);
+  }
+
+  [[nodiscard]] std::string staged_element(const std::string& name) const {
+    const Axis& lanes = nest_.outer.back();
+    return text("{} + ({} - {}) * {} + ({} - {})", name, schedule_.staging->axis.symbol,
+                staged_span().begin, staged_pitch(), lanes.symbol, tile_of(lanes).begin);
+  }
+
+  void transpose(const std::string& name, const Access& access, bool inward) {
+    const Axis& lanes = nest_.outer.back();
+    const Index stride = slope(access.address, lanes.symbol);
+    const Index corner =
+        substitute(substitute(access.address, lanes.symbol, 0), schedule_.staging->axis.symbol, 0);
+    const Span across = tile_of(lanes);
+    const Span along = staged_span();
+    std::array sides{text("{}, {}", name, staged_pitch()),
+                     text("{} + {} * ({}) + {}, {}", pointer_to(plan_, access.buffer, corner),
+                          across.begin, stride, along.begin, stride)};
+    std::array sizes{text("{} - {}", across.end, across.begin),
+                     text("{} - {}", along.end, along.begin)};
+    std::array<std::int64_t, 2> fixed{0, nest_.reduced ? schedule_.staging->lines : 0};
+    if (!inward) {
+      std::ranges::reverse(sides);
+      std::ranges::reverse(sizes);
+      std::ranges::reverse(fixed);
+    }
+    out_.line("transpose<{}>({}, {});", join(fixed), join(sides), join(sizes));
+  }
+
+  void stage_loads() {
+    for (const TermId id : schedule_.staging->loads)
+      transpose(text("staged{}", id), {nest_.terms[id].buffer(), nest_.terms[id].address},
+                /*inward=*/true);
+  }
+
+  void unstage_outputs() {
+    for (const int i : schedule_.staging->outputs)
+      transpose(text("result{}", i), {nest_.outputs[i].buffer, nest_.outputs[i].address},
+                /*inward=*/false);
+  }
+
   void pack_rows() {
     const Axis& axis = nest_.outer.back();
     const auto [begin, end] = tile_of(axis);
@@ -169,6 +232,8 @@ class NestWriter : TermWriter {
                                 schedule_.tiles.back(), within(nest_.outer.back())),
                            term.dtype);
     }
+    if (schedule_.staging && schedule_.staging->loads.contains(id))
+      return load_adjacent(staged_element(text("staged{}", id)), term.dtype);
     if (schedule_.packed.contains(id)) {
       const Axis& axis = nest_.outer.back();
       return load_adjacent(text("packed{} + ({} - {})", id, axis.symbol, tile_of(axis).begin),
@@ -210,8 +275,14 @@ class NestWriter : TermWriter {
   /// Every load comes before any store, since they may be to the same address.
   void write_stores(const std::vector<int>& outputs) {
     define(values_of(outputs));
-    for (const int i : outputs)
-      out_.line("{}", store(nest_.outputs[i], nest_.outputs[i].value, schedule_.streams[i]));
+    for (const int i : outputs) {
+      const Output& output = nest_.outputs[i];
+      if (schedule_.staging && schedule_.staging->outputs.contains(i)) {
+        out_.line("store({}, v{}, lanes);", staged_element(text("result{}", i)), output.value);
+      } else {
+        out_.line("{}", store(output, output.value, schedule_.streams[i]));
+      }
+    }
   }
 
   void write_sweep() {

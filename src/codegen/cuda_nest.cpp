@@ -31,7 +31,7 @@ class NestWriter : TermWriter {
       case Kind::Rows:
       case Kind::Columns: write_reduction(); break;
     }
-    leave_all();
+    leave_to(0);
   }
 
  private:

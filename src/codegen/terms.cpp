@@ -45,8 +45,8 @@ void TermWriter::leave() {
   scopes_.pop_back();
 }
 
-void TermWriter::leave_all() {
-  while (count(scopes_) > 1) leave();
+void TermWriter::leave_to(int outer_depth) {
+  while (depth() > outer_depth) leave();
 }
 
 void TermWriter::declare_lanes(const std::string& end) {

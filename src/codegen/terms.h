@@ -31,7 +31,8 @@ class TermWriter {
 
   void enter(const std::string& header, schedule::AxisSet axes = 0);
   void leave();
-  void leave_all();
+  [[nodiscard]] int depth() const { return static_cast<int>(scopes_.size()) - 1; }
+  void leave_to(int outer_depth);
   /// Says that these axes have a position from here to the end of the scope.
   void locate(schedule::AxisSet axes) { scopes_.back().axes |= axes; }
   /// Declares `lanes`, for a step along their axis that stops short of `end`.

@@ -101,9 +101,11 @@ const Build& find_or_build(Dispatcher& dispatcher, const driver::Call& call, int
   const auto [plan, schedules, source] = CudaPlan(dispatcher.program(), call);
   return dispatcher.cuda_builds().add(
       {call.signature, device, aligned,
-       gpu.load(jit::compile_for_gpu(source.text, gpu.architecture()), codegen::kEntryPoint),
-       most_blocks(plan, plan.steps, schedules), source.barriers, plan.shared_bytes,
-       plan.private_bytes,
+       gpu.load(
+           jit::compile_for_gpu(source.text, gpu.architecture(), runtime::Gpu::driver_version()),
+           codegen::kEntryPoint),
+       most_blocks(plan, plan.steps, schedules), most_iterations(plan.steps), source.barriers,
+       plan.shared_bytes, plan.private_bytes,
        plan.routines.empty() ? std::nullopt
                              : std::optional(Faults::of_process().add_sites(plan.routines, gpu))});
 }
@@ -117,7 +119,9 @@ void run(const Build& build, const driver::Call& call, const Stream& stream,
   const std::int64_t shared = call.value_of(build.shared_bytes);
   const std::int64_t each = call.value_of(build.private_bytes);
   const std::int64_t copies =
-      each == 0 ? blocks : std::clamp<std::int64_t>(kPrivateBudget / each, 1, blocks);
+      each == 0 ? blocks
+                : std::clamp<std::int64_t>(
+                      std::min(kPrivateBudget / each, call.value_of(build.iterations)), 1, blocks);
   const std::int64_t barrier_bytes =
       together ? build.barriers * blocks * prelude::kBytes<prelude::Barrier> : 0;
 
@@ -170,8 +174,8 @@ void launch(const Kernel& kernel, Kernel::Arguments arguments, const Stream& str
   run(find_or_build(dispatcher, call, stream.device, gpu), call, stream, gpu);
 }
 
-void check(int device) {
-  runtime::Gpu(device).synchronise();
+void check() {
+  runtime::Gpu::synchronise_all();
   Faults::of_process().raise_any();
 }
 

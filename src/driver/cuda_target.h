@@ -14,6 +14,7 @@ struct Build {
 
   runtime::Gpu::Function function;
   Index blocks;
+  Index iterations;
   int barriers = 0;
   Index shared_bytes;
   Index private_bytes;

@@ -23,7 +23,9 @@ std::atomic<double> build_seconds = 0;
 struct CpuPlan {
   CpuPlan(const ir::Program& program, const driver::Call& call) {
     const ir::Layout layout = call.signature.layout(program);
-    plan = schedule::fuse(passes::optimise(program, layout, passes::kCpuSplitting), layout);
+    plan = schedule::fuse(
+        passes::block_rows(passes::optimise(program, layout, passes::kCpuSplitting), layout),
+        layout);
     for (const schedule::Nest& nest : plan.nests)
       schedules.push_back(schedule_for_cpu(plan, nest, host.platform));
   }

@@ -39,17 +39,21 @@ std::vector<Path>& package_folders() {
   return folders;
 }
 
-runtime::OptionalLibrary find_nvrtc() {
+runtime::OptionalLibrary find_nvrtc(int driver_version) {
   std::vector<std::string> names;
-  for (const Path& folder : package_folders()) {
-    for (const char* file : {"cu13/lib/libnvrtc.so.13", "cuda_nvrtc/lib/libnvrtc.so.12"}) {
-      if (fs::exists(folder / file)) names.push_back(folder / file);
+  for (const auto& [version, place] : {std::pair(13, "cu13"), std::pair(12, "cuda_nvrtc")}) {
+    if (version > driver_version) continue;
+    const std::string file = text("libnvrtc.so.{}", version);
+    for (const Path& folder : package_folders()) {
+      if (fs::exists(folder / place / "lib" / file)) names.push_back(folder / place / "lib" / file);
     }
+    names.insert(names.end(), {file, "/usr/local/cuda/lib64/" + file});
   }
-  names.insert(names.end(),
-               {"libnvrtc.so.13", "libnvrtc.so.12", "/usr/local/cuda/lib64/libnvrtc.so"});
+  const char* package = driver_version >= 13 ? "'tilewright[cuda]'" : "nvidia-cuda-nvrtc-cu12";
   return {"TILEWRIGHT_NVRTC", names,
-          "kernels for a GPU need NVRTC. Run `pip install 'tilewright[cuda]'`"};
+          text("kernels for a GPU need NVRTC, from 12.4 up to the driver's CUDA {}. Run `pip "
+               "install {}`",
+               driver_version, package)};
 }
 
 std::string compile(const runtime::OptionalLibrary& nvrtc, const std::string& source,
@@ -95,10 +99,11 @@ std::string with_prelude(const std::string& source) {
 
 void add_package_folder(const Path& folder) { package_folders().push_back(folder); }
 
-std::string compile_for_gpu(const std::string& source, int architecture) {
-  const runtime::OptionalLibrary nvrtc = find_nvrtc();
+std::string compile_for_gpu(const std::string& source, int architecture, int driver_version) {
+  const runtime::OptionalLibrary nvrtc = find_nvrtc(driver_version);
   const std::string target = text("--gpu-architecture=sm_{}", architecture);
-  const std::vector options{target.c_str(), "--std=c++20"};
+  // NVRTC 12 takes a generic lambda for the host's unless it is told otherwise.
+  const std::vector options{target.c_str(), "--std=c++20", "-default-device"};
   std::string binary;
   Cache().obtain(
       text("{}\n{}\n{}", identity_of(nvrtc.path()), join(options, " "), source),

@@ -53,6 +53,11 @@ ir::Program fuse_multiply_add(ir::Program program);
 /// It reorders sums, by their shape alone.
 ir::Program split_long_reductions(ir::Program program, const Splitting& splitting);
 
+/// Where a large product is reduced or multiplied again, as in attention, computes the stored value
+/// a block of rows at a time, so that each block stays in a CPU's cache from the first product on.
+/// It takes an optimised program, and leaves one.
+ir::Program block_rows(ir::Program program, const ir::Layout& layout);
+
 /// Marks the loops whose iterations can run at once: those that provably touch different parts of
 /// what they write. A promise by the user counts as proof for the arguments, but not for locals.
 ir::Program find_parallel_loops(ir::Program program, const ir::Layout& layout);

@@ -50,6 +50,7 @@ class DriverCall {
 struct Driver {
   Driver() { DriverCall<unsigned>("cuInit")(0); }
 
+  DriverCall<int*> get_version{"cuDriverGetVersion"};
   DriverCall<int*, int> get_device{"cuDeviceGet"};
   DriverCall<int*, int, int> get_attribute{"cuDeviceGetAttribute"};
   DriverCall<void**, int> retain_context{"cuDevicePrimaryCtxRetain"};
@@ -76,6 +77,9 @@ const Driver& driver() {
   return kDriver;
 }
 
+/// Of the devices that have been used.
+std::array<std::atomic<void*>, 256> contexts;
+
 /// Setting up is no part of a graph, so it may happen while one is being captured.
 class OutsideCapture {
  public:
@@ -92,7 +96,6 @@ class OutsideCapture {
 }  // namespace
 
 Gpu::Gpu(int device) {
-  static std::array<std::atomic<void*>, 256> contexts;
   driver().get_device(&device_, device);
   void* context = contexts.at(device);
   if (context == nullptr) {
@@ -134,7 +137,19 @@ prelude::Fault* Gpu::new_fault_record() const {
   return new (memory) prelude::Fault;
 }
 
-void Gpu::synchronise() const { driver().synchronise(); }
+void Gpu::synchronise_all() {
+  for (int device = 0; device < count(contexts); ++device) {
+    if (contexts[device] == nullptr) continue;
+    const Gpu current(device);
+    driver().synchronise();
+  }
+}
+
+int Gpu::driver_version() {
+  int version = 0;
+  driver().get_version(&version);
+  return version / 1000;
+}
 
 std::shared_ptr<void> Gpu::allocate(std::int64_t bytes, void* stream) const {
   void* memory = nullptr;

@@ -28,7 +28,10 @@ class Gpu {
   [[nodiscard]] Function load(const std::string& binary, const char* entry_point) const;
   /// A record in the host's memory that every device can write. It is never freed.
   [[nodiscard]] prelude::Fault* new_fault_record() const;
-  void synchronise() const;
+  /// Waits for every device that has been used.
+  static void synchronise_all();
+  /// The major version of CUDA that the driver has.
+  static int driver_version();
 
   // These only add to the stream.
   [[nodiscard]] std::shared_ptr<void> allocate(std::int64_t bytes, void* stream) const;

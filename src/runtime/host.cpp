@@ -26,13 +26,19 @@ double numeric_setting(const char* name, double otherwise) {
 
 Host detect_host() {
   const std::string wanted = setting("TILEWRIGHT_ISA");
-  if (!wanted.empty() && wanted != "baseline") {
-    throw UserError(text("TILEWRIGHT_ISA must be 'baseline' or unset, but it is '{}'", wanted));
+  if (!wanted.empty() && wanted != "baseline" && wanted != "avx2") {
+    throw UserError(
+        text("TILEWRIGHT_ISA must be 'baseline', 'avx2' or unset, but it is '{}'", wanted));
   }
   Host host{{.name = "128-bit baseline"}, {}};
 #ifdef __x86_64__
-  if (wanted.empty() && __builtin_cpu_supports("avx2") && __builtin_cpu_supports("fma")) {
+  if (wanted != "baseline" && __builtin_cpu_supports("avx2") && __builtin_cpu_supports("fma")) {
     host = {{.name = "AVX2", .vector_bytes = 32}, {"-mavx2", "-mfma", "-mf16c"}};
+  }
+  if (wanted.empty() && __builtin_cpu_supports("avx512bw") && __builtin_cpu_supports("avx512dq") &&
+      __builtin_cpu_supports("avx512vl")) {
+    host = {{.name = "AVX-512", .vector_bytes = 64},
+            {"-mavx512bw", "-mavx512dq", "-mavx512vl", "-mfma", "-mbmi2"}};
   }
 #endif
   // Not sysconf, which adds up the caches of a whole package.

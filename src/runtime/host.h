@@ -14,7 +14,7 @@ struct Host {
   std::vector<std::string> compiler_flags;
 };
 
-/// TILEWRIGHT_ISA=baseline rules out the extensions that the CPU has.
+/// TILEWRIGHT_ISA can rule out extensions that the CPU has.
 Host detect_host();
 
 /// The value of an environment variable, or "" if it is not set.

@@ -11,14 +11,17 @@ namespace {
 using ir::Op;
 
 // Costs are in vector instructions, for one register of 32-bit lanes.
-constexpr int kGatherCost = 10;
-constexpr int kScatterCost = 12;
+constexpr int kStagedCost = 7;
 constexpr int kTailCost = 5;
 constexpr int kCombineLanesCost = 25;
 
 /// Tasks are small, so that any number of threads can share them evenly.
 constexpr std::int64_t kTaskElements = 4096;
 constexpr std::int64_t kLongestFoldedRow = 63;
+constexpr std::int64_t kLongestStagedRow = 64;
+constexpr std::int64_t kTransposedTile = 64;
+/// Each takes a tile of the stack.
+constexpr int kMostStaged = 8;
 /// More streams than this defeat the hardware's prefetcher.
 constexpr std::int64_t kMostStreams = 16;
 
@@ -27,14 +30,6 @@ std::int64_t round_up(std::int64_t x, std::int64_t step) { return (x + step - 1)
 bool is_strided(const Index& address, const Axis& axis) {
   const Index stride = slope(address, axis.symbol);
   return stride != 0 && stride != 1;
-}
-
-/// Vector instructions to evaluate the term once, given its operands.
-int cost_of(const Term& term, const Axis& lanes) {
-  const int conversion = is_half(term.dtype) && term.op != Op::Constant ? 2 : 0;
-  if (term.op == Op::Load && is_strided(term.address, lanes)) return kGatherCost + conversion;
-  const ir::Op op = term.op == Op::Reduce ? std::get<ir::Reduce>(term.attributes).combine : term.op;
-  return info(op).cost * (bytes_of(term.dtype) == 8 ? 2 : 1) + conversion;
 }
 
 bool has_strided_access(const Nest& nest, const Axis& axis) {
@@ -73,6 +68,27 @@ class Scheduler {
     int pass = 0;
   };
 
+  /// Whether the lanes could take a row each, from a transposed copy of some short rows.
+  [[nodiscard]] bool is_short_row(const Index& address) const {
+    const auto length = nest_.reduced ? nest_.reduced->extent.constant().value_or(0) : 0;
+    return length > 1 && length <= kLongestStagedRow && slope(address, nest_.reduced->symbol) == 1;
+  }
+
+  [[nodiscard]] int cost_of_access(const Index& address, const Axis& lanes) const {
+    if (!is_strided(address, lanes)) return 1;
+    return is_short_row(address) ? kStagedCost : narrowest_ * 5 / 4;
+  }
+
+  /// To evaluate the term once, given its operands.
+  [[nodiscard]] int cost_of(const Term& term, const Axis& lanes) const {
+    const int conversion = is_half(term.dtype) && term.op != Op::Constant ? 2 : 0;
+    if (term.op == Op::Load && is_strided(term.address, lanes))
+      return cost_of_access(term.address, lanes) + conversion;
+    const ir::Op op =
+        term.op == Op::Reduce ? std::get<ir::Reduce>(term.attributes).combine : term.op;
+    return info(op).cost * (bytes_of(term.dtype) == 8 ? 2 : 1) + conversion;
+  }
+
   [[nodiscard]] Costs costs_along(const Axis& lanes) const {
     const bool along_rows = nest_.reduced_axis() == lanes.bit();
     const AxisSet innermost = nest_.reduced ? nest_.reduced_axis() : lanes.bit();
@@ -89,7 +105,7 @@ class Scheduler {
       if (term.op == Op::Reduce && along_rows) costs.pass += kCombineLanesCost;
     }
     for (const Output& output : nest_.outputs) {
-      charge(axes_in(output.address), is_strided(output.address, lanes) ? kScatterCost : 2, true);
+      charge(axes_in(output.address), cost_of_access(output.address, lanes) + 1, true);
     }
     return costs;
   }
@@ -164,7 +180,8 @@ class Scheduler {
     schedule_.mask = signed_integer_of(widest);
 
     const bool big = count(nest_.terms) > 48 || has_strided_access(nest_, axis);
-    int lanes = std::clamp((big ? 2 : 4) * platform_.vector_bytes / widest, narrowest_, 64);
+    int lanes = std::clamp((big ? 2 : 4) * platform_.vector_bytes / widest, narrowest_,
+                           std::max(64, 2 * platform_.vector_bytes));
     if (const auto extent = (axis.extent.constant() ? axis.extent : axis.capacity).constant()) {
       const auto is_wasteful = [&] {
         return 4 * round_up(*extent, lanes) > 5 * round_up(*extent, lanes / 2);
@@ -211,15 +228,39 @@ class Scheduler {
     if (const auto axis = schedule_.traversal == Traversal::Map && schedule_.folded_row == 0
                               ? transposed_axis()
                               : std::nullopt) {
-      // A narrow strip, so that each cache line of either side is used up before it is evicted.
       std::rotate(nest_.outer.begin() + *axis, nest_.outer.begin() + *axis + 1,
                   nest_.outer.end() - 1);
-      tile = std::max(schedule_.lanes, 32);
+      tiles[last] = std::max<std::int64_t>(schedule_.lanes, kTransposedTile);
+      tiles[last - 1] = kTransposedTile;
+      return stage(nest_.outer[last - 1], kTransposedTile);
+    }
+    if (schedule_.traversal == Traversal::AcrossRows && nest_.reduced->extent.constant()) {
+      if (const std::int64_t length = *nest_.reduced->extent.constant();
+          length <= kLongestStagedRow)
+        stage(*nest_.reduced, length);
+      if (schedule_.staging)
+        tile = tiling::tile_length(kTaskElements / 4, estimate(row), schedule_.lanes);
     }
     tiles[last] = tile;
     if (last > 0 && schedule_.traversal != Traversal::Columns) {
       tiles[last - 1] = as_many_as_fit(min(nest_.outer[last].capacity, tile) * row);
     }
+  }
+
+  void stage(const Axis& axis, std::int64_t lines) {
+    Staging staging{axis, lines};
+    const auto gains = [&](const Index& address) {
+      return is_strided(address, schedule_.lane_axis()) && slope(address, axis.symbol) == 1 &&
+             lines > 1 && count(staging.loads) + count(staging.outputs) < kMostStaged;
+    };
+    for (TermId id = 0; id < count(nest_.terms); ++id) {
+      if (nest_.terms[id].op == Op::Load && gains(nest_.terms[id].address))
+        staging.loads.insert(id);
+    }
+    for (int i = 0; i < count(nest_.outputs); ++i) {
+      if (gains(nest_.outputs[i].address)) staging.outputs.insert(i);
+    }
+    if (!staging.loads.empty() || !staging.outputs.empty()) schedule_.staging = staging;
   }
 
   [[nodiscard]] std::int64_t lane_tile(std::int64_t row) const {
@@ -263,7 +304,12 @@ class Scheduler {
       return schedule_.kept.contains(id);
     };
     choose_kept_terms(
-        nest_, [&](const Term& term) { return cost_of(term, schedule_.lane_axis()); }, try_to_keep);
+        nest_,
+        [&](TermId id) {
+          const bool is_staged = schedule_.staging && schedule_.staging->loads.contains(id);
+          return is_staged ? 1 : cost_of(nest_.terms[id], schedule_.lane_axis());
+        },
+        try_to_keep);
   }
 
   [[nodiscard]] bool can_hold(int index, DType dtype) const {

@@ -30,6 +30,15 @@ struct Keeping {
   std::optional<int> output;
 };
 
+/// Accesses that are strided along the lanes but dense along another axis. Each goes through a
+/// buffer in which it is transposed.
+struct Staging {
+  Axis axis;
+  std::int64_t lines = 0;  ///< The most that a task covers along that axis.
+  std::set<TermId> loads{};
+  std::set<int> outputs{};
+};
+
 struct CpuSchedule {
   Nest nest;  ///< With its axes in the order of the loops.
   Traversal traversal = Traversal::Map;
@@ -40,6 +49,7 @@ struct CpuSchedule {
   /// The length of the rows that were laid end to end along the lanes, or 0.
   std::int64_t folded_row = 0;
   std::map<TermId, Packing> packed;
+  std::optional<Staging> staging;
   std::map<TermId, Keeping> kept;
   /// For each output, whether its stores should bypass the caches.
   std::vector<Index> streams;

@@ -27,6 +27,10 @@ constexpr int kUnrolledCost = 2000;
 /// More blocks than any card keeps resident.
 constexpr int kPlenty = 1 << 14;
 
+Index ways_of(const Loop& loop) {
+  return loop.parallel ? min(bound_at_launch(loop.trips).value_or(kPlenty), kPlenty) : 1;
+}
+
 class Scheduler {
  public:
   explicit Scheduler(Nest nest) { nest_ = std::move(nest); }
@@ -148,7 +152,7 @@ class Scheduler {
     schedule_.steps =
         needed && *needed <= most_steps ? std::max(static_cast<int>(*needed), 1) : usual_steps;
     choose_kept_terms(
-        nest_, [](const Term& term) { return info(term.op).cost; },
+        nest_, [&](TermId id) { return info(nest_.terms[id].op).cost; },
         [&](TermId id, int /*sweep*/) {
           registers += registers_for(id);
           return registers * schedule_.steps <= 2 * kRowRegisters &&
@@ -245,8 +249,7 @@ Index most_blocks(const Plan& plan, const Steps& steps, std::span<const CudaSche
         return ceil_div(product(plan.buffers.at(window.buffer).shape), kBlockThreads);
       },
       [&](const Loop& loop) {
-        const Index ways = loop.parallel ? bound_at_launch(loop.trips).value_or(kPlenty) : 1;
-        return min(ways, kPlenty) * min(most_blocks(plan, loop.body, schedules), kPlenty);
+        return ways_of(loop) * min(most_blocks(plan, loop.body, schedules), kPlenty);
       },
       [&](const Branch& branch) {
         return max(most_blocks(plan, branch.then, schedules),
@@ -256,6 +259,17 @@ Index most_blocks(const Plan& plan, const Steps& steps, std::span<const CudaSche
   };
   Index most = 1;
   for (const Step& step : steps) most = max(most, std::visit(blocks, step.kind));
+  return most;
+}
+
+Index most_iterations(const Steps& steps) {
+  Index most = 1;
+  for (const Step& step : steps) {
+    if (const auto* loop = std::get_if<Loop>(&step.kind))
+      most = max(most, ways_of(*loop) * min(most_iterations(loop->body), kPlenty));
+    if (const auto* branch = std::get_if<Branch>(&step.kind))
+      most = max(most, max(most_iterations(branch->then), most_iterations(branch->otherwise)));
+  }
   return most;
 }
 

@@ -51,4 +51,7 @@ Routine with_short_lines(Routine routine);
 /// How many blocks some steps have work for, in terms of the dynamic sizes alone.
 Index most_blocks(const Plan& plan, const Steps& steps, std::span<const CudaSchedule> schedules);
 
+/// How many iterations of their parallel loops could run at once, likewise.
+Index most_iterations(const Steps& steps);
+
 }  // namespace tilewright::schedule

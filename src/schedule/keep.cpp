@@ -30,7 +30,7 @@ int count_sweeps(const Nest& nest) {
   return nest.stages() + (goals_of_sweep(nest, nest.stages()).empty() ? 0 : 1);
 }
 
-void choose_kept_terms(const Nest& nest, const std::function<int(const Term&)>& cost,
+void choose_kept_terms(const Nest& nest, const std::function<int(TermId)>& cost,
                        const std::function<bool(TermId, int sweep)>& try_to_keep) {
   constexpr int kCostOfKeeping = 4;  // A store and a load, and some room for error.
   const auto varies = [&](TermId id) { return (nest.terms[id].axes & nest.reduced_axis()) != 0; };
@@ -41,7 +41,7 @@ void choose_kept_terms(const Nest& nest, const std::function<int(const Term&)>& 
     for (TermId id = 0; id < count(nest.terms); ++id) {
       if (!varies(id)) continue;
       const auto& args = nest.terms[id].args;
-      int total = cost(nest.terms[id]);
+      int total = cost(id);
       for (const TermId arg : std::set(args.begin(), args.end())) total += to_recompute[arg];
       to_recompute[id] = kept[id] ? 1 : std::min(total, 1000);
     }

@@ -16,7 +16,7 @@ int count_sweeps(const Nest& nest);
 
 /// Offers `try_to_keep` each term that is worth keeping, with the sweep that first computes it.
 /// `cost` is that of one term, given its operands.
-void choose_kept_terms(const Nest& nest, const std::function<int(const Term&)>& cost,
+void choose_kept_terms(const Nest& nest, const std::function<int(TermId)>& cost,
                        const std::function<bool(TermId, int sweep)>& try_to_keep);
 
 }  // namespace tilewright::schedule

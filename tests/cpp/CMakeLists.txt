@@ -27,6 +27,12 @@ add_library(kernel_examples OBJECT ${kernels})
 target_compile_options(kernel_examples PRIVATE ${TILEWRIGHT_WARNINGS} -O0)
 target_link_libraries(kernel_examples PRIVATE tilewright::ascendc)
 
+# `make test-prelude` builds it for every instruction set.
+add_executable(prelude_check "${PROJECT_SOURCE_DIR}/tests/prelude/check.cpp")
+target_compile_options(prelude_check PRIVATE ${TILEWRIGHT_WARNINGS} -O0 -fwrapv -ffp-contract=off -fno-strict-aliasing)
+target_include_directories(prelude_check PRIVATE "${PROJECT_SOURCE_DIR}")
+add_test(NAME Prelude COMMAND prelude_check)
+
 file(GLOB gpu_model "${PROJECT_SOURCE_DIR}/tests/gpu_model/*.cpp")
 add_library(gpu_model OBJECT ${gpu_model})
 target_compile_options(gpu_model PRIVATE ${TILEWRIGHT_WARNINGS} -Wno-unknown-pragmas -O0)

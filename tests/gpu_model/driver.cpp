@@ -57,6 +57,7 @@ int nvrtcGetCUBIN(void* program, char* binary) {
 }
 
 int cuInit(unsigned) { return kSuccess; }
+int cuDriverGetVersion(int* version) { return give(version, 13000); }
 int cuGetErrorString(int, const char** meaning) { return give(meaning, "the model refused"); }
 int cuDeviceGet(int* device, int number) {
   return number < 2 ? give(device, number) : kInvalidDevice;

@@ -83,7 +83,7 @@ class Gpu:
         memory = self.upload(np.full(-(-like[0].shape[0] // 16) * 16, 0xFF, "u1"))
         managed = Managed(release=self._release, tensor=Description(memory.data_ptr()))
         self.scratch[c.addressof(managed)] = managed, memory
-        self.allocations += 1
+        self.allocations, self.allocated = self.allocations + 1, like[0].shape[0]
         return giving(result, c.addressof(managed))
 
     def array(self, view, address=None, device=0):

@@ -3,6 +3,7 @@
 import os
 import shutil
 import subprocess
+from pathlib import Path
 from unittest import mock
 
 import numpy as np
@@ -26,7 +27,7 @@ def normal(*shape, dtype="f4"):
 
 def compile_with_nvrtc(source, architecture):
     with mock.patch.dict(os.environ, TILEWRIGHT_NVRTC=""):
-        assert _core.compile_for_gpu(source, architecture).startswith(b"\x7fELF")
+        assert _core.compile_for_gpu(source, architecture, 13).startswith(b"\x7fELF")
 
 
 def kernel_for(formula, arrays, inputs, dynamic=False):
@@ -227,9 +228,12 @@ def test_a_row_may_update_what_it_reads(gpu):
 
 
 def test_loops_are_shared_among_blocks(gpu):
+    scratch = []
     for lengths in ([70], [1, 95], [1, 0, 33, 95, 7, 8, 9]):
         arrays = [normal(len(lengths), 96, 40), np.array(lengths, "i4"), normal(len(lengths), 40)]
         compare(gpu, mean_pool, arrays, 1e-5)
+        scratch.append(gpu.allocated)
+    assert scratch[0] < scratch[1] < scratch[2]  # For each iteration, and not for each block.
     assert "team.split(" in mean_pool.source(*arrays, target="cuda")
     arrays = [normal(2, 150, 16) for _ in range(4)]
     compile_with_nvrtc(flash_attention.source(*arrays, target="cuda"), 90)
@@ -292,18 +296,21 @@ def test_nothing_moves_between_devices(gpu):
 
 def test_a_missing_library_is_named(tmp_path, monkeypatch):
     script = """
-    import numpy as np, tilewright as tw
+    import numpy as np, tilewright as tw, gpu_support, support
+    library = gpu_support.Gpu()
+    library.stream = lambda: 0
     try:
-        tw.cuda.check()
+        support.kernel_of(lambda x: x.move(x + 1), 1)(library.array(np.ones(1)))
     except tw.CompilerError as error:
         print(error)
     """
-    assert "the NVIDIA driver cannot be loaded" in run_script(
-        tmp_path, script, TILEWRIGHT_CUDA_DRIVER="/absent.so"
-    )
+    settings = {"TILEWRIGHT_CUDA_DRIVER": "/absent.so", "PYTHONPATH": str(Path(__file__).parent)}
+    assert "the NVIDIA driver cannot be loaded" in run_script(tmp_path, script, **settings)
     monkeypatch.setenv("TILEWRIGHT_NVRTC", "/absent.so")
     with pytest.raises(tw.CompilerError, match=r"pip install 'tilewright\[cuda\]'"):
-        _core.compile_for_gpu("", 90)
+        _core.compile_for_gpu("", 90, 13)
+    with pytest.raises(tw.CompilerError, match=r"the driver's CUDA 12.*nvrtc-cu12"):
+        _core.compile_for_gpu("", 90, 12)
     with pytest.raises(tw.CompilerError, match='identifier "absent" is undefined'):
         compile_with_nvrtc("int x = absent;", 90)
 

@@ -37,7 +37,8 @@ def centre_columns(x: tw.Tensor(), out: tw.Tensor()):
 
 def test_a_kernel_follows_the_current_stream(card):
     x, out = torch.zeros(2, 5000, 300, device="cuda")
-    centre_columns(x, out)
+    centre_columns(x.normal_(), out)  # Loading either kernel may wait.
+    torch.cuda._sleep(1)
     torch.cuda.synchronize()
     with torch.cuda.stream(stream := torch.cuda.Stream()):
         torch.cuda._sleep(10**9)
