@@ -39,17 +39,22 @@ target_link_libraries(tilewright PRIVATE OpenMP::OpenMP_CXX ${CMAKE_DL_LIBS})
 set(TILEWRIGHT_INTERNALS "${PROJECT_SOURCE_DIR}/src" "${PROJECT_SOURCE_DIR}" "${PROJECT_SOURCE_DIR}/compat")
 target_include_directories(tilewright PRIVATE ${TILEWRIGHT_INTERNALS})
 
-# The core model's loops are made of the prelude, so they need its flags, and a build for each
-# instruction set. Renaming its namespace keeps the linker from mixing the two.
-set_source_files_properties(src/npu/lanes.cpp PROPERTIES
+# The core model's loops and the matrix products are made of the prelude, so they need its flags, and a
+# build for each instruction set. Renaming its namespace keeps the linker from mixing those.
+set_source_files_properties(src/npu/lanes.cpp src/runtime/products.cpp PROPERTIES
   COMPILE_OPTIONS "-fwrapv;-ffp-contract=off;-fno-strict-aliasing;-fno-math-errno;-Wno-psabi")
+function(build_for set flags)
+  add_library(${set}_code OBJECT ${ARGN})
+  target_compile_options(${set}_code PRIVATE ${TILEWRIGHT_WARNINGS} -O2 ${flags})
+  target_compile_definitions(${set}_code PRIVATE
+    TW_LOOPS=kAvx2Loops TW_PRODUCTS=tilewright_${set}_products prelude=prelude_${set})
+  target_include_directories(${set}_code PRIVATE include ${TILEWRIGHT_INTERNALS})
+  set_target_properties(${set}_code PROPERTIES POSITION_INDEPENDENT_CODE ON)
+  target_sources(tilewright PRIVATE $<TARGET_OBJECTS:${set}_code>)
+endfunction()
 if(CMAKE_SYSTEM_PROCESSOR MATCHES "x86_64|AMD64")
-  add_library(avx2_lanes OBJECT src/npu/lanes.cpp)
-  target_compile_options(avx2_lanes PRIVATE ${TILEWRIGHT_WARNINGS} -O2 -mavx2 -mfma -mf16c)
-  target_compile_definitions(avx2_lanes PRIVATE TW_LOOPS=kAvx2Loops prelude=prelude_avx2)
-  target_include_directories(avx2_lanes PRIVATE include ${TILEWRIGHT_INTERNALS})
-  set_target_properties(avx2_lanes PROPERTIES POSITION_INDEPENDENT_CODE ON)
-  target_sources(tilewright PRIVATE $<TARGET_OBJECTS:avx2_lanes>)
+  build_for(avx2 "-mavx2;-mfma;-mf16c" src/npu/lanes.cpp src/runtime/products.cpp)
+  build_for(avx512 "-mavx512bw;-mavx512dq;-mavx512vl;-mfma;-mbmi2" src/runtime/products.cpp)
 endif()
 
 # What Ascend C kernels and their host programs link to. src/jit/ascendc.cpp has the same flags.

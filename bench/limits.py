@@ -20,7 +20,7 @@ def seconds_to_move(size: int, device: str) -> float:
     return min(best_medians(calls, device).values())
 
 
-CHAINS, STEPS = 6, 128
+CHAINS, STEPS = 96, 8
 
 
 @tw.jit
@@ -33,7 +33,7 @@ def multiply_and_add(x: tw.Tensor(), out: tw.Tensor()) -> None:
 
 @functools.cache
 def fma_rate(device: str) -> float:
-    """FP32 multiply-adds in a second, from independent chains of them in registers."""
+    """FP32 multiply-adds in a second, from short chains of them that overlap."""
     x, out = torch.zeros(2, 1 << (18 if device == "cpu" else 24), device=device)
     seconds = best_medians({"": lambda: multiply_and_add(x, out)}, device)[""]
-    return x.numel() * CHAINS * STEPS / seconds
+    return x.numel() * CHAINS * (STEPS + 2) / seconds  # An addition takes the same slot.

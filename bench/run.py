@@ -47,7 +47,11 @@ def our_call(case: Case, inputs: list[torch.Tensor], likes: list[torch.Tensor]) 
         kernel(*inputs, *results)
         return results
 
-    return call
+    def call_for_one(like: torch.Tensor = likes[0]) -> torch.Tensor:
+        kernel(*inputs, result := torch.empty_like(like))
+        return result
+
+    return call if len(likes) > 1 else call_for_one
 
 
 def contenders(

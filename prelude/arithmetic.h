@@ -84,6 +84,11 @@ TW_INLINE V trunc(const V& x) {
   return round_whole<Rounding::Trunc>(x);
 }
 
+template <Floats V>
+TW_INLINE V rsqrt(const V& x) {
+  return 1 / sqrt(x);
+}
+
 /// A count that is negative, or the type's width or more, shifts every bit out.
 template <Integers V>
 TW_INLINE V shift_left(const V& x, const V& count) {

@@ -1,4 +1,4 @@
-// All that a kernel for the CPU includes. It must be compiled with -fwrapv, -ffp-contract=off and
+// What every kernel for the CPU includes. It must be compiled with -fwrapv, -ffp-contract=off and
 // -fno-strict-aliasing.
 #pragma once
 
@@ -6,5 +6,3 @@
 #include "cpu/caches.h"
 #include "cpu/launch.h"
 #include "reduce.h"
-#include "special.h"
-#include "trigonometry.h"

@@ -1,4 +1,4 @@
-// All that an element-wise or reducing kernel for NVIDIA GPUs includes. No compiler flag changes
+// What every kernel for NVIDIA GPUs includes. No compiler flag changes
 // its results, short of those that flush subnormals.
 #pragma once
 
@@ -9,6 +9,4 @@
 #endif
 
 #include "cast.h"
-#include "cuda/team.h"
-#include "special.h"
-#include "trigonometry.h"
+#include "cuda/matmul.h"

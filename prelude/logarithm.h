@@ -138,28 +138,93 @@ TW_MATH V atanh(const V& x) {
   return flip_sign(log1p(blend(size > 1, V(kNaN), argument)) * 0.5F, sign_bit(x));
 }
 
+namespace detail {
+
 /// 2^(y log2 |x|). The product is formed in f64, since its absolute error becomes the result's
 /// relative error.
+template <Singles V>
+TW_INLINE V any_power(const V& x, const V& y) {
+  const auto [k, narrow_f] = factor(abs(x));
+  const auto f = convert<f64>(narrow_f);
+  const auto s = f / (f + 2);
+  const auto product = mul_add(s, log2_ratio(s * s), convert<f64>(k)) * convert<f64>(y);
+  const V n = round(at_most(at_least(convert<f32>(product), -160), 160));
+  const V rest = at_most(at_least(convert<f32>(product - convert<f64>(n)), -1), 1);
+  V result = exp2_of_parts(n, rest);
+  if (TW_UNLIKELY(any(~((x > 0) & (result == result))))) {
+    const auto whole = y == trunc(y);
+    const auto odd = whole & (y * 0.5F != trunc(y * 0.5F));
+    result = blend((y == 0) | (x == 1) | ((x == -1) & whole), V(1), result);
+    result = flip_sign(result, sign_bit(x) & odd.bits());
+    result = blend((x < 0) & (x > -kInfinity) & ~whole, V(kNaN), result);
+  }
+  return result;
+}
+
+/// One register at a time, to leave less to compile.
+template <Singles V>
+TW_OUTLINE V any_power_outlined(V x, V y) {
+  using Part = Vec<f32, kFewestLanes>;
+  f32 bases[V::kLanes];
+  f32 exponents[V::kLanes];
+  x.store(bases);
+  y.store(exponents);
+  for (int i = 0; i < V::kLanes; i += kFewestLanes)
+    any_power(Part::load(bases + i), Part::load(exponents + i)).store(bases + i);
+  return V::load(bases);
+}
+
+/// A number as the sum of two floats.
+template <class V>
+struct Pair {
+  V high;
+  V low;
+};
+
+/// `large` is zero, or no smaller than `small`.
+template <Singles V>
+TW_INLINE Pair<V> add_exactly(const V& large, const V& small, const V& low) {
+  const V sum = large + small;
+  return {sum, large - sum + small + low};
+}
+
+/// To 29 bits, for a positive normal x. It is k + 2 atanh(s) / ln 2, where s = f / (f + 2).
+template <Singles V>
+TW_INLINE Pair<V> precise_log2(const V& x) {
+  constexpr f64 kScale = 2 * Exp<f64>::kLog2E;
+  constexpr auto kHigh = static_cast<f32>(kScale);
+  const auto [k, f] = factor_normal(x);
+  const V s = f / (f + 2);
+  const V square = s * s;
+  // The division's remainder, times the slope of the whole along it: kScale / (2 + 2 s).
+  const V lost = mul_add(-s, f, mul_add(s, -2, f)) * mul_add(square - s, kHigh / 2, kHigh / 2);
+  const V leading = s * kHigh;
+  const V low = mul_add(s, static_cast<f32>(kScale - kHigh), mul_add(s, kHigh, -leading)) + lost;
+  const auto fraction = add_exactly(leading, leading * square * atanh_tail(square), low);
+  return add_exactly(k, fraction.high, fraction.low);
+}
+
+}  // namespace detail
+
+/// Pairs of floats serve a positive x whose power is moderate.
 template <Floats V>
 TW_MATH V pow(const V& x, const V& y) {
   if constexpr (Doubles<V>) {
     return by_lane<V>(TW_LIBM(pow), x, y);
-  } else {
-    const auto [k, narrow_f] = detail::factor(abs(x));
-    const auto f = convert<f64>(narrow_f);
-    const auto s = f / (f + 2);
-    const auto product = mul_add(s, log2_ratio(s * s), convert<f64>(k)) * convert<f64>(y);
-    const V n = round(at_most(at_least(convert<f32>(product), -160), 160));
-    const V rest = at_most(at_least(convert<f32>(product - convert<f64>(n)), -1), 1);
-    V result = detail::exp2_of_parts(n, rest);
-    if (TW_UNLIKELY(any(~((x > 0) & (result == result))))) {
-      const auto whole = y == trunc(y);
-      const auto odd = whole & (y * 0.5F != trunc(y * 0.5F));
-      result = blend((y == 0) | (x == 1) | ((x == -1) & whole), V(1), result);
-      result = flip_sign(result, sign_bit(x) & odd.bits());
-      result = blend((x < 0) & (x > -kInfinity) & ~whole, V(kNaN), result);
-    }
+  } else if constexpr (isa::kFusedMultiplyAdd) {
+    constexpr f32 kShifter = Format<f32>::kShifter + Format<f32>::kBias;
+    const auto [high, low] = detail::precise_log2(x);
+    const V shifted = mul_add(high, y, kShifter);
+    const V n = shifted - kShifter;
+    const V rest = mul_add(low, y, mul_add(high, y, -n));
+    const V scale = (shifted.bits() << Format<f32>::kFraction).template as<f32>();
+    const V result = mul_add(exp2_slope(rest), rest * scale, scale);
+    const auto is_normal = x.bits() - 0x00800000U < 0x7f000000U;
+    const auto rare = ~(is_normal & (abs(n) < 24));
+    if (TW_UNLIKELY(any(rare))) return blend(rare, detail::any_power_outlined(x, y), result);
     return result;
+  } else {
+    return detail::any_power(x, y);
   }
 }
 

@@ -76,6 +76,12 @@ TW_INLINE V log2_ratio(const V& x) {
                 0x1.ec709d12a6f04p-1, 0x1.71547652bee11p+1);
 }
 
+/// (atanh(x) - x) / x^3, as a function of x^2. Error 2^-31.1.
+template <Singles V>
+TW_INLINE V atanh_tail(const V& x) {
+  return horner(x, 0x1.e2f52ep-4F, 0x1.2438e2p-3F, 0x1.999a7ap-3F, 0x1.555554p-2F);
+}
+
 /// (sinh(x) - x) / x^3, as a function of x^2. Error 2^-25.2.
 template <Singles V>
 TW_INLINE V sinh_tail(const V& x) {

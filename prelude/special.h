@@ -7,25 +7,20 @@ namespace tilewright::prelude {
 
 namespace detail {
 
-/// x / sqrt(square), for a normal `square`. A step of Newton's method is faster than the divider,
-/// and rounds less.
+/// u / sqrt(1 + u^2). A step of Newton's method is faster than the divider, and its residual is
+/// formed so that the result reaches one and never passes it.
 template <Singles V>
-TW_INLINE V over_root(const V& x, const V& square) {
+TW_INLINE V sine_from_tangent(const V& u) {
   if constexpr (isa::kEstimatesRoots) {
-    const V guess = square.estimate_rsqrt();
-    const V half = guess * 0.5F;
-    return mul_add(x, guess, x * half * mul_add(-square * guess, guess, 1));
+    const V cosine = mul_add(u, u, 1).estimate_rsqrt();
+    const V sine = u * cosine;
+    return mul_add(sine * 0.5F, mul_add(-cosine, cosine, mul_add(-sine, sine, 1)), sine);
   } else {
-    return x / sqrt(square);
+    return u / sqrt(mul_add(u, u, 1));
   }
 }
 
 }  // namespace detail
-
-template <Floats V>
-TW_INLINE V rsqrt(const V& x) {
-  return 1 / sqrt(x);
-}
 
 /// An estimate through logarithms, then one step of Newton's method.
 template <Floats V>
@@ -54,9 +49,9 @@ TW_MATH V erf(const V& x) {
   if constexpr (Doubles<V>) {
     return by_lane<V>(TW_LIBM(erf), x);
   } else {
-    const V bounded = at_most(abs(x), 4);
+    const V bounded = at_most(at_least(x, -4), 4);
     const V u = mul_add(bounded, erf_tangent(bounded * bounded), bounded);
-    return flip_sign(at_most(detail::over_root(u, mul_add(u, u, 1)), 1), sign_bit(x));
+    return detail::sine_from_tangent(u);
   }
 }
 

@@ -5,12 +5,14 @@
 #ifdef TW_CUDA
 #define TW_INLINE __device__ __forceinline__
 #define TW_OUTLINE __device__ __noinline__
+#define TW_RARE TW_OUTLINE
 #define TW_CONSTEXPR __host__ __device__ constexpr
 #define TW_C(name) ::name
 #define TW_UNROLL _Pragma("unroll")
 #else
 #define TW_INLINE [[gnu::always_inline]] inline
 #define TW_OUTLINE [[gnu::noinline]]
+#define TW_RARE [[gnu::noinline, gnu::cold]]
 #define TW_CONSTEXPR TW_INLINE constexpr
 #define TW_C(name) __builtin_##name
 #endif

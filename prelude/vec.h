@@ -34,7 +34,7 @@ TW_INLINE V select(const M& mask, const V& yes, const V& no) {
 
 /// Applies a scalar function to each lane: for rare inputs and for what has no vector form.
 template <class Result, class Function, class... V>
-TW_OUTLINE Result by_lane(Function function, V... operands) {
+TW_RARE Result by_lane(Function function, V... operands) {
   typename Result::Lane lanes[Result::kLanes];
   for (int i = 0; i < Result::kLanes; ++i) {
     lanes[i] = static_cast<typename Result::Lane>(function(operands[i]...));

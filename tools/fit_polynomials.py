@@ -96,6 +96,7 @@ FITS = [
         (0, 0.1716**2),
         {"f64": 5},
     ),
+    odd_tail("atanh", mp.atanh, 0.1716, {"f32": 4}),
     odd_tail("sinh", mp.sinh, 1, {"f32": 3}),
     odd_tail("sin", mp.sin, 1.59, {"f32": 4, "f64": 8}),
     odd_tail("tan", mp.tan, 0.8, {"f64": 7}),

@@ -1,6 +1,7 @@
 """Prints the worst error of each unary function over every FP32 input, against PyTorch in FP64."""
 
 import argparse
+import math
 import sys
 from collections.abc import Callable
 
@@ -33,17 +34,16 @@ def measure(
 ) -> None:
     """`bits` is `exact` as INT64. A wrong NaN or sign is infinitely wrong."""
     got = tw.cast(result, tw.DT_FP64)
-    exponent = tw.clip((bits >> 52) & 0x7FF, 1023 - 126, 1023 + 127)
-    unit = tw.view((exponent - 23) << 52, dtype=tw.DT_FP64)
+    exponent = tw.clip(
+        tw.bitwise_and(tw.bitwise_right_shift(bits, 52), 0x7FF), 1023 - 126, 1023 + 127
+    )
+    unit = tw.view(tw.bitwise_left_shift(exponent - 23, 52), dtype=tw.DT_FP64)
     errors = (
         tw.abs(tw.clip(got, -(2.0**128), 2.0**128) - tw.clip(exact, -(2.0**128), 2.0**128)) / unit
     )
-    is_wrong = (errors != errors) | (
-        (tw.copysign(tw.full(got.shape, 1.0, got.dtype), got) < 0) != (bits < 0)
-    )
-    errors = tw.where(
-        (got != got) & (exact != exact), 0.0, tw.where(is_wrong, float("inf"), errors)
-    )
+    is_negative = tw.copysign(tw.full(got.shape, 1.0, got.dtype), got) < 0
+    errors = tw.where(tw.logical_or(errors != errors, is_negative != (bits < 0)), math.inf, errors)
+    errors = tw.where(tw.logical_and(got != got, exact != exact), 0.0, errors)
     worst[:] = tw.amax(errors, 0, True)
     place[:] = tw.argmax(errors, 0, True)
 

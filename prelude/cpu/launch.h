@@ -1,12 +1,26 @@
 // What the runtime hands to a compiled kernel.
 #pragma once
 
+#include "../factor.h"
 #include "../indices.h"
 
 namespace tilewright::prelude {
 
 /// Runs the tasks [first, last) of a nest.
 using TaskRange = void (*)(const void* body, i64 first, i64 last);
+
+template <class T>
+using Multiply = void (*)(SumOf<T>* tile, i64 pitch, Factor<T> a, Factor<T> b, i64 rows,
+                          i64 columns, i64 depth);
+
+/// The library's builds of `multiply_tile`, for one instruction set.
+struct Products {
+  Multiply<i8> of_i8;
+  Multiply<f16> of_f16;
+  Multiply<bf16> of_bf16;
+  Multiply<f32> of_f32;
+  Multiply<f64> of_f64;
+};
 
 struct Launch {
   void* const* arguments;
@@ -20,14 +34,15 @@ struct Launch {
   void (*run_tasks)(TaskRange range, const void* body, i64 tasks, i64 cycles);
   void (*run_iterations)(TaskRange range, const void* body, i64 trips, i64 cycles);
   int (*worker)();
+  const Products* products;
 
   char* private_workspace() const { return private_workspaces + worker() * private_bytes; }
 };
 
 template <class Body>
-void run_range(const void* body, i64 first, i64 last) {
+[[gnu::flatten]] void run_range(const void* body, i64 first, i64 last) {
   // A copy, so that the captures live in registers and no store can alias them.
-  const Body local = *static_cast<const Body*>(body);
+  Body local = *static_cast<const Body*>(body);
   local(first, last);
 }
 

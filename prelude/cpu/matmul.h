@@ -1,7 +1,9 @@
 // One tile of a matrix product, into a buffer that the nest's epilogue then reads from cache.
 //
-// With many rows, a block of B is packed into L2 and every six rows of A run over it, with 6 x 2
-// registers of sums. With a few rows, B is read just once, where it lies.
+// With many rows, a block of B is packed into L2 and every six rows of A run over it, with their
+// sums in registers. With a few rows, B is read just once, where it lies.
+//
+// This does not depend on a kernel, so the library carries it ready built for each instruction set.
 #pragma once
 
 #include "../factor.h"
@@ -12,7 +14,7 @@
 
 namespace tilewright::prelude {
 
-/// Which stride of B is known to be 1.
+/// Which stride of B is 1.
 enum class Dense : u8 { AlongLines, AlongDepth, Neither };
 
 /// A tile has room for whole register tiles: a multiple of 12 rows, and of four registers of
@@ -21,10 +23,11 @@ inline constexpr int kMostPackedColumns = 128;
 
 namespace detail {
 
+inline constexpr int kFewRows = 4;
 inline constexpr int kPanelRows = 6;
 inline constexpr int kPanelRegisters = kVectorBytes == 64 ? 4 : 2;
 inline constexpr int kPackedDepth = 256;
-inline constexpr int kFewRowsDepth = 1024;
+inline constexpr int kFewRowsDepth = 4096;
 
 template <class T>
 inline constexpr int kRegisterLanes = kSame<T, f64> ? kFewestLanes / 2 : kFewestLanes;
@@ -110,13 +113,25 @@ TW_INLINE void add_outer_products(S* c, i64 pitch, bool fresh, const S* a, i64 a
   (sums[Row].store(c + Row * pitch), ...);
 }
 
-template <int N, class S>
+/// The last panel takes only the registers that it needs.
+template <int Registers, class S>
+TW_INLINE void multiply_panel(S* c, i64 pitch, bool fresh, const S* a, i64 a_pitch, const S* panel,
+                              i64 columns, i64 depth) {
+  constexpr int kWidth = kRegisterLanes<S>;
+  if constexpr (Registers > 1) {
+    if (columns <= (Registers - 1) * kWidth)
+      return multiply_panel<Registers - 1>(c, pitch, fresh, a, a_pitch, panel, columns, depth);
+  }
+  add_outer_products(c, pitch, fresh, a, a_pitch, panel, kPanelRegisters * kWidth,
+                     Lanes<Registers * kWidth>{}, depth, UpTo<kPanelRows>{});
+}
+
+template <class S>
 [[gnu::noinline]] void multiply_panels(S* c, i64 pitch, bool fresh, const S* a, i64 a_pitch,
                                        const S* panels, i64 columns, i64 depth) {
-  for (i64 j = 0; j < columns; j += N) {
-    add_outer_products(c + j, pitch, fresh, a, a_pitch, panels + j * depth, N, Lanes<N>{}, depth,
-                       UpTo<kPanelRows>{});
-  }
+  for (i64 j = 0; j < columns; j += kPanelRegisters * kRegisterLanes<S>)
+    multiply_panel<kPanelRegisters>(c + j, pitch, fresh, a, a_pitch, panels + j * depth,
+                                    columns - j, depth);
 }
 
 template <Dense Layout, class T>
@@ -135,9 +150,9 @@ template <Dense Layout, class T>
       if (!in_place)
         pack_rows<kPanelRows, T>(strip, kPackedDepth, {a.at(i, k), a.line_stride, a.depth_stride},
                                  rows - i, block);
-      multiply_panels<kPanel>(c + i * pitch, pitch, k == 0,
-                              in_place ? reinterpret_cast<const S*>(a.at(i, k)) : strip,
-                              in_place ? a.line_stride : kPackedDepth, panels, columns, block);
+      multiply_panels(c + i * pitch, pitch, k == 0,
+                      in_place ? reinterpret_cast<const S*>(a.at(i, k)) : strip,
+                      in_place ? a.line_stride : kPackedDepth, panels, columns, block);
     }
   }
 }
@@ -173,15 +188,15 @@ template <int Rows, Dense Layout, class T>
     pack_rows<Rows, T>(strip, kFewRowsDepth, {a.at(0, k), a.line_stride, a.depth_stride}, rows,
                        block);
     if constexpr (Layout == Dense::AlongDepth) {
-      constexpr int kColumns = Rows <= 2 ? 4 : 2;
+      constexpr int kColumns = Rows <= 2 ? 4 : kPanelRegisters;
       for (i64 j = 0; j < columns; j += kColumns) {
         add_dot_products<kColumns, T>(c + j, pitch, k == 0, strip, {b.at(j, k), b.line_stride, 1},
                                       columns - j, block, UpTo<Rows * kColumns>{});
       }
     } else {
       // A few rows of B at a time, from end to end, so that the prefetcher can follow them.
-      constexpr int kLanes = (Rows <= 2 ? 4 : 2) * kRegisterLanes<T>;
-      constexpr int kStreams = 8;
+      constexpr int kLanes = (Rows <= 2 ? 4 : kPanelRegisters) * kRegisterLanes<T>;
+      constexpr int kStreams = 16;
       for (i64 d = 0; d == 0 || d < block; d += kStreams) {
         for (i64 j = 0; j < columns; j += kLanes) {
           const auto add = [&](auto lanes) __attribute__((always_inline)) {
@@ -195,28 +210,31 @@ template <int Rows, Dense Layout, class T>
   }
 }
 
+template <Dense Layout, class T>
+void multiply_as(SumOf<T>* tile, i64 pitch, Factor<T> a, Factor<T> b, i64 rows, i64 columns,
+                 i64 depth) {
+  if constexpr (Layout != Dense::Neither) {
+    if (rows == 1) return multiply_few_rows<1, Layout>(tile, pitch, a, b, rows, columns, depth);
+    if (rows <= kFewRows)
+      return multiply_few_rows<kFewRows, Layout>(tile, pitch, a, b, rows, columns, depth);
+  }
+  for (i64 j = 0; j < columns; j += kMostPackedColumns) {
+    multiply_packed<Layout, T>(tile + j, pitch, a, {b.at(j, 0), b.line_stride, b.depth_stride},
+                               rows, min(columns - j, kMostPackedColumns), depth);
+  }
+}
+
 }  // namespace detail
 
-inline constexpr int kFewRows = 4;
-
-/// Fills `rows` by `columns` of the tile. `MostRows` bounds `rows`. It is 0 if the whole product's
-/// rows are dynamic, and so may be few.
-template <int MostRows, Dense Layout, class T>
-TW_INLINE void multiply(SumOf<T>* tile, i64 pitch, Factor<T> a, Factor<T> b, i64 rows, i64 columns,
-                        i64 depth) {
-  if constexpr (MostRows <= kFewRows && Layout != Dense::Neither) {
-    if (MostRows > 0 || rows <= kFewRows) {
-      return detail::multiply_few_rows<(MostRows > 0 ? MostRows : kFewRows), Layout>(
-          tile, pitch, a, b, rows, columns, depth);
-    }
-  }
-  if constexpr (MostRows == 0 || MostRows > kFewRows || Layout == Dense::Neither) {
-    for (i64 j = 0; j < columns; j += kMostPackedColumns) {
-      detail::multiply_packed<Layout, T>(tile + j, pitch, a,
-                                         {b.at(j, 0), b.line_stride, b.depth_stride}, rows,
-                                         min(columns - j, kMostPackedColumns), depth);
-    }
-  }
+/// Fills `rows` by `columns` of the tile.
+template <class T>
+void multiply_tile(SumOf<T>* tile, i64 pitch, Factor<T> a, Factor<T> b, i64 rows, i64 columns,
+                   i64 depth) {
+  const auto multiply = b.line_stride == 1    ? detail::multiply_as<Dense::AlongLines, T>
+                        : b.depth_stride == 1 ? detail::multiply_as<Dense::AlongDepth, T>
+                                              : detail::multiply_as<Dense::Neither, T>;
+  multiply(tile, pitch, a, b, rows, columns, depth);
+  isa::finish_vector_work();
 }
 
 }  // namespace tilewright::prelude

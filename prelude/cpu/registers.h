@@ -46,7 +46,8 @@ struct Vec<T, N, Sequence<I...>> {
   using Register = Native<T, kWidth>;
   struct Parts {};
 
-  Register r[sizeof...(I)];
+  // Mutable only because g++ keeps a const aggregate in memory.
+  mutable Register r[sizeof...(I)];
 
   Vec() = default;
   // Implicit, so that formulas can name constants. Subtracting zero preserves -0.
@@ -54,8 +55,8 @@ struct Vec<T, N, Sequence<I...>> {
   // NOLINTNEXTLINE(*-explicit-*): the pack is never empty.
   TW_INLINE Vec(Parts, Choose<I >= 0, Register, void>... parts) : r{parts...} {}
 
-  Vec(const Vec&) = default;
-  // By registers: left to itself, g++ copies to memory in small pieces.
+  // By registers: left to itself, g++ copies through memory.
+  TW_INLINE Vec(const Vec& other) : r{other.r[I]...} {}
   TW_INLINE Vec& operator=(const Vec& other) {  // NOLINT(*-self-assignment)
     ((r[I] = other.r[I]), ...);
     return *this;

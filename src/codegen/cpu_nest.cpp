@@ -142,11 +142,9 @@ class NestWriter : TermWriter {
     const auto length = [](const Axis& axis) {
       return text("{} - {}", tile_of(axis).end, tile_of(axis).begin);
     };
-    std::string_view dense = product.right.depth_stride == 1 ? "AlongDepth" : "Neither";
-    if (slope(product.right.access.address, columns.symbol) == 1) dense = "AlongLines";
-    out_.line("multiply<{}, Dense::{}>(tile{}, {},",
-              min(rows.capacity, schedule_.tiles.end()[-2]).constant().value_or(0), dense,
-              product.term, schedule_.tiles.back());
+    out_.line("launch.products->of_{}(tile{}, {},",
+              info(plan_.buffers.at(product.left.access.buffer).dtype).prelude_name, product.term,
+              schedule_.tiles.back());
     out_.line("    {},", factor(product.left, rows, tile_of(rows).begin));
     out_.line("    {},", factor(product.right, columns, tile_of(columns).begin));
     out_.line("    {}, {}, /*depth=*/{});", length(rows), length(columns), product.depth);

@@ -97,16 +97,19 @@ void write_includes(const Plan& plan, std::string_view target, Writer& out) {
   constexpr int kMostInlinedMath = 200;
   constexpr int kLeastMathCost = 16;
   int math = 0;
-  bool multiplies = false;
+  std::set<std::string_view> headers;
   for (const Nest& nest : plan.nests) {
-    multiplies |= !nest.products.empty();
-    for (const Term& term : nest.terms)
-      math += info(term.op).cost >= kLeastMathCost ? info(term.op).cost : 0;
+    for (const Term& term : nest.terms) {
+      const ir::OpInfo& row = info(term.op);
+      math += row.cost >= kLeastMathCost ? row.cost : 0;
+      if (!row.header.empty()) headers.insert(row.header);
+    }
   }
+  if (!plan.routines.empty()) headers.insert("lines");
   if (math > kMostInlinedMath) out.line("#define TW_OUTLINE_MATH");
   out.line("#include <tilewright/prelude/{}.h>", target);
-  if (multiplies) out.line("#include <tilewright/prelude/{}/matmul.h>", target);
-  if (!plan.routines.empty()) out.line("#include <tilewright/prelude/lines.h>");
+  for (const std::string_view header : headers)
+    out.line("#include <tilewright/prelude/{}.h>", header);
 }
 
 void declare_symbols(const Plan& plan, int size_count, Writer& out) {

@@ -55,7 +55,7 @@ void Dispatcher::Build::run(const driver::Call& call) const {
   prelude::Fault fault;
   module_.entry<void(const prelude::Launch&)>()(
       {call.pointers.data(), call.symbols.data(), workspace.data(), workspace.data() + shared, each,
-       &fault, runtime::run_tasks, runtime::run_iterations, runtime::worker});
+       &fault, runtime::run_tasks, runtime::run_iterations, runtime::worker, products_});
   if (fault.site >= 0) throw driver::error_for(fault_sites_[fault.site], fault);
 }
 
@@ -83,6 +83,7 @@ const Dispatcher::Build& Dispatcher::find_or_build(const driver::Call& call) {
   const std::string source = codegen::cpu_source(cpu.plan, cpu.schedules, call.size_count);
   Build build(call.signature, {jit::Toolchain::for_emitted_code(cpu.host.compiler_flags), source,
                                codegen::kEntryPoint});
+  build.products_ = cpu.host.products;
   build.shared_bytes_ = cpu.plan.shared_bytes;
   build.private_bytes_ = cpu.plan.private_bytes;
   for (const schedule::Routine& routine : cpu.plan.routines)

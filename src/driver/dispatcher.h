@@ -26,6 +26,7 @@ class Dispatcher {
 
     driver::Signature signature_;
     jit::Module module_;
+    const prelude::Products* products_ = nullptr;
     Index shared_bytes_;
     Index private_bytes_;
     std::vector<ir::Node> fault_sites_;

@@ -103,6 +103,7 @@ struct OpInfo {
   bool closed = false;  ///< Results are always values of the dtype, and need no rounding.
   Signature signature = Signature::Uniform;
   std::string_view spelling{};  ///< The C++ operator, or the prelude's name where that differs.
+  std::string_view header{};    ///< The prelude's file for it, if not every kernel includes that.
   /// The meaning, before rounding or wrapping to the dtype.
   double (*real)(Reals) = nullptr;
   Wide (*integer)(Integers) = nullptr;

@@ -2,6 +2,8 @@
 
 #define TW_OUTLINE_MATH
 #include "prelude/cpu.h"
+#include "prelude/special.h"
+#include "prelude/trigonometry.h"
 
 #ifndef TW_LOOPS
 #define TW_LOOPS kBaselineLoops

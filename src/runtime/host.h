@@ -3,6 +3,7 @@
 #include <string>
 #include <vector>
 
+#include "prelude/cpu/launch.h"
 #include "tiling/platform.h"
 
 namespace tilewright::runtime {
@@ -12,6 +13,7 @@ struct Host {
   tiling::Platform platform;
   /// Selects the instruction set by name, so that the flags say all that a binary needs.
   std::vector<std::string> compiler_flags;
+  const prelude::Products* products;
 };
 
 /// TILEWRIGHT_ISA can rule out extensions that the CPU has.

@@ -18,8 +18,10 @@ constexpr int kCombineLanesCost = 25;
 /// Tasks are small, so that any number of threads can share them evenly.
 constexpr std::int64_t kTaskElements = 4096;
 constexpr std::int64_t kLongestFoldedRow = 63;
-constexpr std::int64_t kLongestStagedRow = 64;
-constexpr std::int64_t kTransposedTile = 64;
+constexpr std::int64_t kLongestStagedRow = 32;
+/// A transposed tile has long runs on the side that the lanes follow, and whole lines on the other.
+constexpr std::int64_t kTransposedRun = 256;
+constexpr std::int64_t kTransposedLines = 32;
 /// Each takes a tile of the stack.
 constexpr int kMostStaged = 8;
 /// More streams than this defeat the hardware's prefetcher.
@@ -230,9 +232,9 @@ class Scheduler {
                               : std::nullopt) {
       std::rotate(nest_.outer.begin() + *axis, nest_.outer.begin() + *axis + 1,
                   nest_.outer.end() - 1);
-      tiles[last] = std::max<std::int64_t>(schedule_.lanes, kTransposedTile);
-      tiles[last - 1] = kTransposedTile;
-      return stage(nest_.outer[last - 1], kTransposedTile);
+      tiles[last] = tiling::balance(estimate(nest_.outer[last]), kTransposedRun, schedule_.lanes);
+      tiles[last - 1] = kTransposedLines;
+      return stage(nest_.outer[last - 1], kTransposedLines);
     }
     if (schedule_.traversal == Traversal::AcrossRows && nest_.reduced->extent.constant()) {
       if (const std::int64_t length = *nest_.reduced->extent.constant();

@@ -15,7 +15,7 @@ constexpr std::int64_t kRowStep = 12;
 constexpr std::int64_t kMostRows = 264;
 constexpr std::int64_t kPackedColumns = 128;
 /// With few rows B is not packed, and long runs of it keep the prefetcher going.
-constexpr std::int64_t kStreamedColumns = 1024;
+constexpr std::int64_t kStreamedColumns = 2048;
 constexpr std::int64_t kEnoughTasks = 4;
 
 }  // namespace
@@ -34,8 +34,9 @@ void choose_product_tiles(const tiling::Platform& platform, CpuSchedule& schedul
   };
 
   const std::int64_t share =
-      tiling::tile_length(columns * batches, kEnoughTasks, 2 * kPackedColumns);
-  const std::int64_t streamed = fit(outer.back(), std::min(kStreamedColumns, share), step);
+      tiling::tile_length(columns * batches + platform.cores * step - 1, platform.cores, step);
+  const std::int64_t streamed =
+      fit(outer.back(), std::clamp(share, 2 * kPackedColumns, kStreamedColumns), step);
   const std::int64_t packed = fit(outer.back(), kPackedColumns, step);
   const std::int64_t tasks = batches * ((columns + packed - 1) / packed);
   const std::int64_t height =

@@ -5,13 +5,15 @@
 
 namespace tilewright::tiling {
 
-/// What tiling needs to know about a machine. The number of cores is left out: work is cut into
-/// tasks by its shape alone, so that results do not depend on who runs them.
+/// What tiling needs to know about a machine.
 struct Platform {
   std::string_view name;
   int vector_bytes = 16;
   std::int64_t local_bytes = 32 << 10;   ///< The fast memory of one core: on a CPU, its L1 cache.
   std::int64_t shared_bytes = 32 << 20;  ///< The cache that all cores share.
+  /// Results must not depend on who runs the tasks, so this may shape only tiles that change no
+  /// sum.
+  int cores = 1;
 };
 
 }  // namespace tilewright::tiling

@@ -2,8 +2,9 @@
 #include "device.h"
 // After the model's definitions.
 #include "prelude/cuda.h"
-#include "prelude/cuda/matmul.h"
 #include "prelude/lines.h"
+#include "prelude/special.h"
+#include "prelude/trigonometry.h"
 
 namespace tilewright::prelude {
 

@@ -14,6 +14,8 @@
 #include "prelude/cpu.h"
 #include "prelude/cpu/matmul.h"
 #include "prelude/lines.h"
+#include "prelude/special.h"
+#include "prelude/trigonometry.h"
 
 namespace tilewright::prelude {
 namespace {
@@ -164,7 +166,7 @@ void check_product(int rows) {
   const auto right = Layout == Dense::AlongLines ? Factor<T>{b.data(), 1, kColumns}
                                                  : Factor<T>{b.data(), kDepth, 1};
   std::vector<SumOf<T>> tile(24 * kPitch);
-  multiply<0, Layout>(tile.data(), kPitch, left, right, rows, kColumns, kDepth);
+  multiply_tile(tile.data(), kPitch, left, right, rows, kColumns, kDepth);
   for (int i = 0; i < rows * kColumns; ++i) {
     double sum = 0;
     for (int k = 0; k < kDepth; ++k) sum += *left.at(i / kColumns, k) * *right.at(i % kColumns, k);

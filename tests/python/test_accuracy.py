@@ -1,6 +1,7 @@
 """Each function is within its bound, on a dense sample, against NumPy in higher precision."""
 
 import shutil
+import sys
 
 import numpy as np
 import pytest
@@ -8,6 +9,7 @@ import scipy.special
 
 import tilewright as tw
 from support import FLOATS, both_ways, edge_values, kernel_of, ulp_errors
+from test_command import ROOT, run
 
 pytestmark = pytest.mark.filterwarnings("ignore::RuntimeWarning")
 
@@ -63,7 +65,12 @@ def operands(name, dtype, count):
         return [np.concatenate([sample(dtype, count), edge_values(dtype)])]
     a, b = sample(dtype, count), np.random.default_rng(1).permutation(sample(dtype, count, 2))
     if name == "pow":  # Powers that span the whole range of results, and whole ones.
-        wanted = np.random.default_rng(3).uniform(-155, 130, len(a)) / np.log2(abs(a).astype(float))
+        rng = np.random.default_rng(3)
+        wanted = (
+            rng.uniform(-155, 130, len(a))
+            * rng.choice([1, 0.2], len(a))
+            / np.log2(abs(a).astype(float))
+        )
         b = np.choose(
             np.arange(len(a)) % 3, [b, wanted.astype(dtype), np.round(wanted).astype(dtype)]
         )
@@ -86,7 +93,7 @@ def check_compiled(name, dtype, count):
     assert_within(min(BOUNDS.get(name, 3.5), claimed), name, inputs, result)
 
 
-@pytest.mark.parametrize("isa", ["", "baseline"])
+@pytest.mark.parametrize("isa", ["", "avx2", "baseline"])
 @pytest.mark.parametrize("name", UNARY | BINARY)
 def test_fp32(name, isa, monkeypatch):
     monkeypatch.setenv("TILEWRIGHT_ISA", isa)
@@ -133,3 +140,16 @@ def test_constant_powers(exponent):
 def test_with_clang(dtype, monkeypatch):
     monkeypatch.setenv("TILEWRIGHT_CXX", "clang++")
     check_all_at_once(dtype)
+
+
+def test_erf_saturates():
+    x = np.concatenate([np.linspace(3, 5, 100_000), [1e30, np.inf]]).astype("f4")
+    for (result,) in both_ways(lambda x: [tw.erf(-x)], [x], [x]):
+        assert result.min() == result[x >= 4].max() == -1
+
+
+def test_the_sweep_samples_every_binade():
+    lines = run(
+        sys.executable, ROOT / "tools/sweep_accuracy.py", "--step=4099", "exp", "tanh"
+    ).splitlines()
+    assert [0.5 < float(line.split()[1]) < 3.5 for line in lines] == [True, True]
