@@ -1,4 +1,4 @@
-"""Times kernels that have loops, each beside what it replaces, and the build of a long kernel."""
+"""Times kernels that have loops, each beside what it replaces, a long build, and scaling."""
 
 import sys
 import time
@@ -72,6 +72,34 @@ def softmaxes() -> tuple[Call, Call]:
     return into_new(tiled_softmax, x, x), into_new(whole_softmax, x, x)
 
 
+def scaling() -> None:
+    """With size, past the caches, and with threads, on work that the arithmetic bounds."""
+
+    @tw.jit
+    def mish(x: ROWS, out: ROWS) -> None:
+        out[:] = x * tw.tanh(tw.log1p(tw.exp(x)))
+
+    @tw.jit
+    def product(a: ROWS, b: ROWS, out: ROWS) -> None:
+        out[:] = a @ b
+
+    for rows in (1 << 14, 1 << 16, 1 << 18):
+        x = torch.randn(rows, 1024)
+        seconds = best_medians({"": into_new(whole_softmax, x, x)})[""]
+        print(
+            f"softmax of {x.numel() >> 20}M elements: {seconds / x.numel() * 1e9:.2f} ns for each"
+        )
+
+    def on(threads: int, call: Call) -> Call:
+        return lambda: (torch.set_num_threads(threads), call())
+
+    x, threads = torch.randn(1024, 1024), torch.get_num_threads()
+    for name, call in {"mish": into_new(mish, x, x), "matmul": into_new(product, x, x, x)}.items():
+        one, two = best_medians({"one": on(1, call), "two": on(2, call)}).values()
+        print(f"{name}: two threads give {one / two:.2f} times one")
+    torch.set_num_threads(threads)
+
+
 def build_seconds(operations: int) -> float:
     steps = [lambda y, x: y * x, lambda y, x: tw.tanh(y), lambda y, x: y + 0.25, tw.maximum, tw.sub]
 
@@ -111,3 +139,4 @@ def main() -> None:
 if __name__ == "__main__":
     with prepare():
         main()
+        scaling()

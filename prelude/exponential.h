@@ -111,18 +111,17 @@ TW_MATH V expm1(const V& x) {
   return blend(abs(x) < 0x1p-60F, x, result);
 }
 
-/// With e = e^-|x|, this is 1 / (1 + e) or e / (1 + e): nothing overflows, and the left tail
-/// stays accurate down through the subnormals.
+/// 1 / (1 + e^-x), with both parts of the fraction scaled down. So nothing overflows until the
+/// result is zero, and the left tail stays accurate through the subnormals.
 template <Floats V>
 TW_MATH V sigmoid(const V& x) {
   using T = typename V::Lane;
   using E = detail::Exp<T>;
-  // Both parts of the fraction carry a factor 2^kStep, which spares e its second scaling.
-  constexpr T kOne = Format<T>::power_of_two(E::kStep);
-  const auto [n, r, bits] = detail::reduce_by_ln2<E::kStep>(at_least(-abs(x), E::kLeast));
-  const V scale = bits.template as<T>();
-  const V e = mul_add(exp_slope(r), r * scale, scale);
-  return blend(x < 0, e, kOne) / (e + kOne);
+  constexpr T kOne = Format<T>::power_of_two(-E::kStep);
+  constexpr T kInfiniteScale = (Format<T>::kBias + 1 + E::kStep) / E::kLog2E;
+  const auto [n, r, bits] =
+      detail::reduce_by_ln2<-E::kStep>(-at_most(at_least(x, -kInfiniteScale), E::kNegligible));
+  return kOne / mul_add(mul_add(exp_slope(r), r, 1), bits.template as<T>(), kOne);
 }
 
 template <Floats V>

@@ -36,7 +36,7 @@ TW_INLINE VecOf<V, f32> decode(const V& bits) {
 template <Half H, Singles V>
 TW_INLINE VecOf<V, u16> encode(const V& x) {
   if constexpr (kSame<H, bf16>) {
-    return convert<u16>(detail::bias_for_bf16(x) >> 16U);
+    return upper_halves(detail::bias_for_bf16(x));
   } else if constexpr (isa::kConvertsHalves) {
     return encode_f16_in_hardware(x);
   } else {

@@ -47,11 +47,15 @@ TW_INLINE V signed_sine(const V& r, const V& shifted) {
 }
 
 /// The C library reduces the angles that we cannot.
-template <Floats V, class Function>
-TW_INLINE V unless_huge(const V& x, const V& result, Function exact) {
+template <Floats V, class Single, class Double>
+TW_INLINE V unless_huge(const V& x, const V& result, Single single, Double twice) {
   const auto huge = abs(x) > PiOf<V>::kMost;
-  if (TW_UNLIKELY(any(huge))) return blend(huge, by_lane<V>(exact, x), result);
-  return result;
+  if (!TW_UNLIKELY(any(huge))) return result;
+  if constexpr (Singles<V>) {
+    return blend(huge, by_lane<V>(single, x), result);
+  } else {
+    return blend(huge, by_lane<V>(twice, x), result);
+  }
 }
 
 /// asin |x| up to one half. Beyond, asin of sqrt((1 - |x|) / 2), which is half of acos |x|.
@@ -71,7 +75,7 @@ TW_MATH V sin(const V& x) {
     const V size = abs(x);
     const V shifted = mul_add(size, detail::PiOf<V>::kInverse, kShifter);
     const V sine = detail::signed_sine(detail::minus_half_turns(size, shifted - kShifter), shifted);
-    return detail::unless_huge(x, flip_sign(sine, sign_bit(x)), TW_LIBM(sin));
+    return detail::unless_huge(x, flip_sign(sine, sign_bit(x)), TW_C_SINGLE(sin), TW_LIBM(sin));
   } else {
     return by_lane<V>(TW_LIBM(sin), x);
   }
@@ -86,7 +90,7 @@ TW_MATH V cos(const V& x) {
     const V shifted = mul_add(size, P::kInverse, 0.5F) + kShifter;
     const V r = detail::minus_half_turns(size, shifted - kShifter - 0.5F);
     return detail::unless_huge(x, blend(size < P::kTiny, V(1), detail::signed_sine(r, shifted)),
-                               TW_LIBM(cos));
+                               TW_C_SINGLE(cos), TW_LIBM(cos));
   } else {
     return by_lane<V>(TW_LIBM(cos), x);
   }
@@ -106,7 +110,7 @@ TW_MATH V tan(const V& x) {
         mul_add(n, -(f64{P::kMiddle} + P::kLow), mul_add(n, -P::kHigh, convert<f64>(size)));
     const V near = convert<f32>(mul_add(r * r * r, tan_tail(r * r), r));
     const V tangent = blend((shifted.bits() & 1U) == 0U, near, -1 / near);
-    return detail::unless_huge(x, flip_sign(tangent, sign_bit(x)), TW_LIBM(tan));
+    return detail::unless_huge(x, flip_sign(tangent, sign_bit(x)), TW_C_SINGLE(tan), TW_LIBM(tan));
   }
 }
 

@@ -8,6 +8,7 @@
 #define TW_RARE TW_OUTLINE
 #define TW_CONSTEXPR __host__ __device__ constexpr
 #define TW_C(name) ::name
+#define TW_C_SINGLE(name) [](double x) { return ::name(x); }  // CUDA's tanf is past our bound.
 #define TW_UNROLL _Pragma("unroll")
 #else
 #define TW_INLINE [[gnu::always_inline]] inline
@@ -15,6 +16,7 @@
 #define TW_RARE [[gnu::noinline, gnu::cold]]
 #define TW_CONSTEXPR TW_INLINE constexpr
 #define TW_C(name) __builtin_##name
+#define TW_C_SINGLE(name) [](float x) { return __builtin_##name##f(x); }
 #endif
 #define TW_UNLIKELY(condition) __builtin_expect(static_cast<bool>(condition), 0)
 

@@ -6,9 +6,9 @@
 namespace tilewright::prelude {
 namespace detail {
 
-template <int Step, class R, int... L>
+template <int Step, int First = 0, class R, int... L>
 TW_INLINE auto join(R low, R high, Sequence<L...>) {
-  return __builtin_shufflevector(low, high, (Step * L)...);
+  return __builtin_shufflevector(low, high, (First + Step * L)...);
 }
 
 /// The lanes of `x` that end up in register `Part` of a vector with `Width` lanes to a register.
@@ -58,6 +58,12 @@ TW_INLINE To to_f16_in_hardware(const V& x, Sequence<I...>) {
   }
 }
 
+template <class To, class V, int... I>
+TW_INLINE To odd_halves(const V& x, Sequence<I...>) {
+  using Whole = typename To::Register;
+  return {{}, join<2, 1>(Whole(x.r[2 * I]), Whole(x.r[2 * I + 1]), UpTo<To::kWidth>{})...};
+}
+
 }  // namespace detail
 
 /// Integers wrap, and floats round to nearest. A float must fit the integer it becomes.
@@ -82,6 +88,16 @@ TW_INLINE Vec<T, V::kLanes> convert(const V& x) {
     return convert<T>(convert<Signed<kBytes<From> / 2>>(x));
   } else {
     return detail::narrow<To>(x, typename To::Indices{});
+  }
+}
+
+template <int N>
+TW_INLINE Vec<u16, N> upper_halves(const Vec<u32, N>& x) {
+  using To = Vec<u16, N>;
+  if constexpr (N > kFewestLanes) {
+    return detail::odd_halves<To>(x, typename To::Indices{});
+  } else {
+    return convert<u16>(x >> 16U);
   }
 }
 

@@ -116,22 +116,25 @@ TW_INLINE void add_outer_products(S* c, i64 pitch, bool fresh, const S* a, i64 a
 /// The last panel takes only the registers that it needs.
 template <int Registers, class S>
 TW_INLINE void multiply_panel(S* c, i64 pitch, bool fresh, const S* a, i64 a_pitch, const S* panel,
-                              i64 columns, i64 depth) {
+                              i64 b_pitch, i64 columns, i64 depth) {
   constexpr int kWidth = kRegisterLanes<S>;
   if constexpr (Registers > 1) {
     if (columns <= (Registers - 1) * kWidth)
-      return multiply_panel<Registers - 1>(c, pitch, fresh, a, a_pitch, panel, columns, depth);
+      return multiply_panel<Registers - 1>(c, pitch, fresh, a, a_pitch, panel, b_pitch, columns,
+                                           depth);
   }
-  add_outer_products(c, pitch, fresh, a, a_pitch, panel, kPanelRegisters * kWidth,
-                     Lanes<Registers * kWidth>{}, depth, UpTo<kPanelRows>{});
+  add_outer_products(c, pitch, fresh, a, a_pitch, panel, b_pitch, Lanes<Registers * kWidth>{},
+                     depth, UpTo<kPanelRows>{});
 }
 
+/// The panel of B that starts at column j is at `panels.at(j, 0)`.
 template <class S>
 [[gnu::noinline]] void multiply_panels(S* c, i64 pitch, bool fresh, const S* a, i64 a_pitch,
-                                       const S* panels, i64 columns, i64 depth) {
-  for (i64 j = 0; j < columns; j += kPanelRegisters * kRegisterLanes<S>)
-    multiply_panel<kPanelRegisters>(c + j, pitch, fresh, a, a_pitch, panels + j * depth,
-                                    columns - j, depth);
+                                       Factor<S> panels, i64 columns, i64 depth) {
+  for (i64 j = 0; j < columns; j += kPanelRegisters * kRegisterLanes<S>) {
+    multiply_panel<kPanelRegisters>(c + j, pitch, fresh, a, a_pitch, panels.at(j, 0),
+                                    panels.depth_stride, columns - j, depth);
+  }
 }
 
 template <Dense Layout, class T>
@@ -139,12 +142,19 @@ template <Dense Layout, class T>
                                        i64 columns, i64 depth) {
   using S = SumOf<T>;
   constexpr int kPanel = kPanelRegisters * kRegisterLanes<T>;
-  alignas(64) S panels[kPackedDepth * kMostPackedColumns];
+  alignas(64) S packed[kPackedDepth * kMostPackedColumns];
   alignas(64) S strip[kPanelRows * kPackedDepth];
+  // A narrow B of whole, aligned registers is as good as packed.
+  const bool is_packed = kSame<S, T> && Layout == Dense::AlongLines && b.depth_stride == columns &&
+                         (reinterpret_cast<u64>(b.first) | columns * sizeof(T)) % kVectorBytes == 0;
   for (i64 k = 0; k == 0 || k < depth; k += kPackedDepth) {
     const i64 block = min(depth - k, kPackedDepth);
-    pack_panels<kPanel, Layout, T>(panels, {b.at(0, k), b.line_stride, b.depth_stride}, columns,
-                                   block);
+    const Factor<S> panels = is_packed
+                                 ? Factor<S>{reinterpret_cast<const S*>(b.at(0, k)), 1, columns}
+                                 : Factor<S>{packed, block, kPanel};
+    if (!is_packed)
+      pack_panels<kPanel, Layout, T>(packed, {b.at(0, k), b.line_stride, b.depth_stride}, columns,
+                                     block);
     for (i64 i = 0; i < rows; i += kPanelRows) {
       const bool in_place = kSame<S, T> && a.depth_stride == 1 && i + kPanelRows <= rows;
       if (!in_place)

@@ -145,6 +145,11 @@ TW_INLINE Vec<To, N> convert(const Vec<T, N>& x) {
 }
 
 template <int N>
+TW_INLINE Vec<u16, N> upper_halves(const Vec<u32, N>& x) {
+  return convert<u16>(x >> 16U);
+}
+
+template <int N>
 TW_INLINE Vec<f32, N> decode_f16_in_hardware(const Vec<u16, N>& bits) {
   using Result = Vec<f32, N>;
   TW_EACH(Result, isa::from_f16(bits.r[i]));

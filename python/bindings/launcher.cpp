@@ -22,7 +22,7 @@ struct Frame {
   explicit Frame(size_t tensor_count) : loans(tensor_count, &memory) {
     arrays.reserve(tensor_count);
     tensors.reserve(tensor_count);
-    key.reserve(512);
+    words.reserve(64);
   }
 
   /// Throws UserError with the rest of a sentence that begins "the argument 'x'".
@@ -40,8 +40,8 @@ struct Frame {
     }
   }
 
-  void add_to_key(std::int64_t word) {
-    key.append(reinterpret_cast<const char*>(&word), sizeof word);
+  [[nodiscard]] std::string_view key() const {
+    return {reinterpret_cast<const char*>(words.data()), words.size() * sizeof words[0]};
   }
 
   [[nodiscard]] bool is_on_gpu() const { return !loans.empty() && loans[0].gpu(); }
@@ -52,7 +52,8 @@ struct Frame {
   std::pmr::vector<nb::handle> arrays{&memory};
   std::pmr::vector<TensorRef> tensors{&memory};
   std::pmr::vector<nb::handle> constants{&memory};
-  std::pmr::string key{&memory};  ///< All that a trace of the kernel's body can depend on.
+  std::pmr::vector<std::int64_t> words{
+      &memory};  ///< All that a trace of the kernel's body can depend on.
 };
 
 struct KeyHash : std::hash<std::string_view> {
@@ -77,10 +78,10 @@ class Launcher {
                    const Use& use) {
     Frame frame(dynamic_axes_.size());
     read_call(self, args, keywords, frame);
-    auto found = kernels_.find(std::string_view(frame.key));
+    auto found = kernels_.find(frame.key());
     if (found == kernels_.end()) {
       const Kernel kernel = trace(self, frame);
-      found = kernels_.emplace(frame.key, kernel).first;
+      found = kernels_.emplace(frame.key(), kernel).first;
     }
     return use(found->second, frame);
   }
@@ -125,27 +126,27 @@ class Launcher {
                       text("{}: the argument '{}' {}", name_, parameters_[index], error.what()));
     }
     const TensorRef& tensor = frame.tensors.back();
-    frame.add_to_key(tensor.rank << 8 | static_cast<int>(tensor.dtype));
+    frame.words.push_back(tensor.rank << 8 | static_cast<int>(tensor.dtype));
     for (int axis = 0; axis < tensor.rank; ++axis) {
-      if ((dynamic_axes_[index] >> axis & 1U) == 0) frame.add_to_key(tensor.shape[axis]);
+      if ((dynamic_axes_[index] >> axis & 1U) == 0) frame.words.push_back(tensor.shape[axis]);
     }
   }
 
   static void add_constant(nb::handle self, nb::handle value, Frame& frame) {
     std::int64_t word = 0;
     if (PyFloat_CheckExact(value.ptr())) {
-      frame.key += 'f';
+      frame.words.push_back('f');
       word = std::bit_cast<std::int64_t>(PyFloat_AS_DOUBLE(value.ptr()));
     } else if (PyLong_CheckExact(value.ptr()) && nb::try_cast(value, word)) {
-      frame.key += 'i';
+      frame.words.push_back('i');
     } else if (value.is_none() || PyBool_Check(value.ptr())) {
-      frame.key += 's';
+      frame.words.push_back('s');
       word = reinterpret_cast<std::int64_t>(value.ptr());
     } else {
-      frame.key += 'o';
+      frame.words.push_back('o');
       word = nb::cast<std::int64_t>(self.attr("_identify")(value));
     }
-    frame.add_to_key(word);
+    frame.words.push_back(word);
   }
 
   static Kernel trace(nb::handle self, const Frame& frame) {
@@ -265,6 +266,19 @@ auto method(nb::pointer_and_handle<Launcher> self, const Options&... options, co
   });
 }
 
+/// The type's own slot, which spares each call a look-up and a copy of its arguments.
+PyObject* call_slot(PyObject* self, PyObject* args, PyObject* keywords) {
+  static const nb::handle kNoKeywords = nb::dict().release();
+  try {
+    method<call>({nb::cast<Launcher*>(nb::handle(self)), self}, nb::borrow<nb::args>(args),
+                 nb::borrow<nb::kwargs>(keywords == nullptr ? kNoKeywords : keywords));
+    Py_RETURN_NONE;
+  } catch (...) {
+    // nanobind translates only what a function of its own throws.
+    return PyObject_CallNoArgs(nb::cpp_function([] { throw; }).ptr());
+  }
+}
+
 /// For a program that is already traced, and whose outputs are new.
 template <auto Use>
 void with_tensors(const Kernel& kernel, const nb::args& args) {
@@ -284,10 +298,10 @@ void bind_launcher(nb::module_& module) {
       .def(nb::init<const Program&>())
       .def("__call__", with_tensors<launch>)
       .def("build", with_tensors<build>);
-  nb::class_<Launcher>(module, "Launcher")
+  static const PyType_Slot kSlots[] = {{Py_tp_call, reinterpret_cast<void*>(call_slot)}, {}};
+  nb::class_<Launcher>(module, "Launcher", nb::type_slots(kSlots))
       .def(nb::init<std::string, const std::filesystem::path&, int, std::vector<std::string>,
                     std::vector<std::uint64_t>>())
-      .def("__call__", method<call>)
       .def("_call_on_gpu", method<call_on_gpu>)
       .def("_reference", method<reference>)
       .def("_run_on_core_model", method<run_on_core_model, std::string>)

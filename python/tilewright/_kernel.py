@@ -172,7 +172,7 @@ class AscendcKernel(Kernel):
 
     _target = "ascendc"
 
-    def __call__(self, *args: Any, **kwargs: Any) -> Report:  # type: ignore[override]
+    def __call__(self, *args: Any, **kwargs: Any) -> Report:
         """Gives the launch's report, or raises CheckError if any finding is an error."""
         report = Report(self._run_on_core_model(self._chip, *args, **kwargs))
         if report.errors:

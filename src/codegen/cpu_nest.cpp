@@ -2,6 +2,7 @@
 #include <algorithm>
 #include <array>
 #include <bit>
+#include <utility>
 
 #include "base/check.h"
 #include "codegen/cpu.h"
@@ -59,6 +60,11 @@ class NestWriter : TermWriter {
     leave_to(staged_depth);
     if (schedule_.staging) unstage_outputs();
     leave_to(0);
+    if (schedule_.postponed) {
+      enter_loop(*nest_.reduced, {"0", to_text(nest_.reduced->extent)});
+      finish_previous_row();
+      leave();
+    }
     if (std::ranges::count(schedule_.streams, 0) != count(schedule_.streams))
       out_.line("isa::finish_streaming();");
     out_.line("isa::finish_vector_work();");
@@ -94,6 +100,11 @@ class NestWriter : TermWriter {
     for (const auto& [id, _] : schedule_.packed) {
       out_.line("PackedRows<{}, {}, {}> rows{};", info(nest_.terms[id].dtype).prelude_name,
                 schedule_.tiles.back() / schedule_.folded_row, schedule_.folded_row, id);
+    }
+    if (schedule_.postponed) {
+      out_.line("bool has_previous = false;");
+      for (const Axis& axis : nest_.outer) out_.line("i64 previous_{} = 0;", axis.symbol);
+      for (const TermId id : *schedule_.postponed) out_.line("{} previous{} = 0;", type_of(id), id);
     }
     if (const auto& staging = schedule_.staging) {
       const auto declare = [&](const std::string& name, TermId id) {
@@ -212,6 +223,8 @@ class NestWriter : TermWriter {
 
   [[nodiscard]] std::optional<std::string> saved(TermId id) const override {
     const Term& term = nest_.terms[id];
+    if (is_finishing_ && std::ranges::count(*schedule_.postponed, id) > 0)
+      return text("previous{}", id);
     if (term.op == Op::Reduce && term.stage <= sweep_) {
       return text("{}.{}()", accumulator(id),
                   schedule_.traversal == Traversal::AlongRows ? "all_lanes" : "each_lane");
@@ -288,6 +301,7 @@ class NestWriter : TermWriter {
     if (goals.empty()) return;
     const std::vector<TermId> reductions = reductions_of_sweep(nest_, sweep_);
     define(goals);
+    if (schedule_.postponed && reductions.empty()) return postpone_row();
     if (schedule_.traversal == Traversal::Columns) return sweep_in_blocks(goals, reductions);
     const Axis& axis = *nest_.reduced;
     for (const TermId id : reductions)
@@ -322,11 +336,32 @@ class NestWriter : TermWriter {
   void sweep_span(const Span& span, const std::vector<TermId>& goals,
                   const std::vector<TermId>& reductions, std::string_view sum) {
     enter_loop(*nest_.reduced, span);
-    if (sweep_ == 1) prefetch_next_row();
+    if (schedule_.postponed && sweep_ == nest_.stages() - 1) finish_previous_row();
+    if (sweep_ == std::min(1, nest_.stages() - (schedule_.postponed ? 1 : 0))) prefetch_next_row();
     define(goals);
     for (const TermId id : reductions) accumulate(id, text("{}{}", sum, id));
     if (reductions.empty()) write_stores(outputs_with(/*per_point=*/true));
     leave();
+  }
+
+  void postpone_row() {
+    out_.line("has_previous = true;");
+    for (const Axis& axis : nest_.outer) out_.line("previous_{} = {};", axis.symbol, axis.symbol);
+    for (const TermId id : *schedule_.postponed) out_.line("previous{} = v{};", id, id);
+  }
+
+  /// One step of that row's last sweep.
+  void finish_previous_row() {
+    const int current = std::exchange(sweep_, nest_.stages());
+    is_finishing_ = true;
+    enter("if (has_previous) {", nest_.all_axes());
+    forget_terms();
+    for (const Axis& axis : nest_.outer)
+      out_.line("const i64 {} = previous_{};", axis.symbol, axis.symbol);
+    write_stores(outputs_with(/*per_point=*/true));
+    leave();
+    is_finishing_ = false;
+    sweep_ = current;
   }
 
   void prefetch_next_row() {
@@ -344,6 +379,7 @@ class NestWriter : TermWriter {
   Writer& out_;
   std::vector<TermId> stored_;
   int sweep_ = 0;
+  bool is_finishing_ = false;
 };
 
 }  // namespace

@@ -35,6 +35,8 @@ class TermWriter {
   void leave_to(int outer_depth);
   /// Says that these axes have a position from here to the end of the scope.
   void locate(schedule::AxisSet axes) { scopes_.back().axes |= axes; }
+  /// Has this scope define its own terms, since it stands at another position.
+  void forget_terms() { scopes_.back().defined.clear(); }
   /// Declares `lanes`, for a step along their axis that stops short of `end`.
   void declare_lanes(const std::string& end);
 

@@ -25,7 +25,7 @@ std::string find_fault(const TensorRef& tensor, DType dtype, const std::vector<I
   if (written && !tensor.writable) return "is read-only, but the kernel writes it";
   if (std::ranges::count(shape, 0) > 0) return "";
   if (tensor.data == nullptr) return "has no memory";
-  if ((reinterpret_cast<std::uintptr_t>(tensor.data) & (bytes_of(dtype) - 1U)) != 0) {
+  if ((reinterpret_cast<std::uintptr_t>(tensor.data) & (info(dtype).bytes - 1U)) != 0) {
     return text("is not aligned to the {} bytes of {}; pass a copy", bytes_of(dtype), dtype);
   }
   if (aliased && !is_row_major(tensor))
@@ -47,6 +47,7 @@ Uses::Uses(const ir::Program& program)
 }
 
 std::int64_t Call::value_of(const Index& index) const {
+  if (const auto constant = index.constant()) return *constant;
   return evaluate(index, [this](Symbol symbol) { return symbols[symbol.id]; });
 }
 

@@ -5,6 +5,7 @@
 #include <numeric>
 
 #include "base/check.h"
+#include "base/dtypes.h"
 
 namespace tilewright::driver {
 namespace {
@@ -33,7 +34,7 @@ struct Bytes {
 
 /// The bytes that a tensor spans along those of its axes whose step, in bytes, is below `limit`.
 Bytes span_of(const TensorRef& tensor, std::int64_t limit) {
-  const int width = bytes_of(tensor.dtype);
+  const int width = info(tensor.dtype).bytes;
   Bytes span{reinterpret_cast<std::int64_t>(tensor.data), width};
   for (int axis = 0; axis < tensor.rank; ++axis) {
     const std::int64_t step = tensor.strides[axis] * width;
@@ -61,11 +62,8 @@ bool interleave(const TensorRef& a, const TensorRef& b, std::int64_t limit) {
   return one.length <= distance && distance + other.length <= period;
 }
 
+/// For tensors whose spans meet.
 bool may_overlap(const TensorRef& a, const TensorRef& b) {
-  const Bytes one = span_of(a, kUnlimited);
-  const Bytes other = span_of(b, kUnlimited);
-  if (one.first + one.length <= other.first || other.first + other.length <= one.first)
-    return false;
   if (is_empty(a) || is_empty(b)) return false;
   for (int axis = 0; axis < a.rank; ++axis) {
     if (a.strides[axis] != 0 && interleave(a, b, std::abs(a.strides[axis]) * bytes_of(a.dtype)))
@@ -107,13 +105,19 @@ bool may_overlap_itself(const TensorRef& tensor) {
 }
 
 void Signature::classify(std::span<const TensorRef> arguments, const std::vector<bool>& written) {
+  thread_local std::vector<Bytes> scratch;
+  std::vector<Bytes>& spans = scratch;
+  spans.clear();
   axes_.clear();
   overlaps_.clear();
   bool hazard = false;
   for (int i = 0; i < count(arguments); ++i) {
     const TensorRef& tensor = arguments[i];
+    const Bytes own = spans.emplace_back(span_of(tensor, kUnlimited));
     for (int j = 0; j < i; ++j) {
-      if (!may_overlap(arguments[j], tensor)) continue;
+      const bool apart =
+          own.first + own.length <= spans[j].first || spans[j].first + spans[j].length <= own.first;
+      if (apart || !may_overlap(arguments[j], tensor)) continue;
       overlaps_.push_back({j, i, are_identical(arguments[j], tensor)});
       hazard |= written[i] || written[j];
     }

@@ -13,7 +13,7 @@ using namespace ir;
 namespace {
 
 /// What a block of a product may take, so that it stays in L2 with the values made from it.
-constexpr std::int64_t kBlockElements = 48 << 10;
+constexpr std::int64_t kBlockElements = 68 << 10;
 constexpr std::int64_t kRowStep = 12;
 constexpr std::int64_t kFewestRows = 96;
 constexpr std::int64_t kMostRows = 264;

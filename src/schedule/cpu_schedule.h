@@ -51,6 +51,9 @@ struct CpuSchedule {
   std::map<TermId, Packing> packed;
   std::optional<Staging> staging;
   std::map<TermId, Keeping> kept;
+  /// Set if the last sweep of a row runs within the next row's sweep before it, so that its
+  /// divisions overlap other arithmetic. It has the row's own terms that must wait for that.
+  std::optional<std::vector<TermId>> postponed;
   /// For each output, whether its stores should bypass the caches.
   std::vector<Index> streams;
   /// Loads whose next row is worth fetching while this one is finished from cache.
@@ -73,6 +76,7 @@ CpuSchedule schedule_for_cpu(const Plan& plan, Nest nest, const tiling::Platform
 /// A guess at the work of some steps, in terms of the dynamic sizes alone.
 Index most_cycles(const Plan& plan, const Steps& steps, std::span<const CpuSchedule> schedules);
 
-void choose_product_tiles(const tiling::Platform& platform, CpuSchedule& schedule);
+void choose_product_tiles(const Plan& plan, const tiling::Platform& platform,
+                          CpuSchedule& schedule);
 
 }  // namespace tilewright::schedule

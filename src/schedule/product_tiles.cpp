@@ -18,9 +18,20 @@ constexpr std::int64_t kPackedColumns = 128;
 constexpr std::int64_t kStreamedColumns = 2048;
 constexpr std::int64_t kEnoughTasks = 4;
 
+/// Whether the threads already have the iterations of a loop to share.
+bool is_in_parallel_loop(const Plan& plan, const Nest& nest) {
+  bool found = plan.buffers.at(nest.outputs[0].buffer).private_to.has_value();
+  walk(plan.steps, [&](const Step& step) {
+    const auto* loop = std::get_if<Loop>(&step.kind);
+    found |= loop != nullptr && loop->parallel && mentions(nest.outputs[0].address, loop->counter);
+  });
+  return found;
+}
+
 }  // namespace
 
-void choose_product_tiles(const tiling::Platform& platform, CpuSchedule& schedule) {
+void choose_product_tiles(const Plan& plan, const tiling::Platform& platform,
+                          CpuSchedule& schedule) {
   const std::vector<Axis>& outer = schedule.nest.outer;
   const Axis& rows = outer.end()[-2];
   const std::int64_t step = std::max(schedule.lanes, platform.vector_bytes);
@@ -38,7 +49,8 @@ void choose_product_tiles(const tiling::Platform& platform, CpuSchedule& schedul
   const std::int64_t streamed =
       fit(outer.back(), std::clamp(share, 2 * kPackedColumns, kStreamedColumns), step);
   const std::int64_t packed = fit(outer.back(), kPackedColumns, step);
-  const std::int64_t tasks = batches * ((columns + packed - 1) / packed);
+  const std::int64_t tasks = (is_in_parallel_loop(plan, schedule.nest) ? kEnoughTasks : batches) *
+                             ((columns + packed - 1) / packed);
   const std::int64_t height =
       fit(rows,
           std::clamp(tiling::tile_length(estimate(rows) * tasks + kEnoughTasks * kRowStep,

@@ -152,3 +152,47 @@ def test_trans_mode_shortens_the_operands(mode, rounded):
         [a, b],
         np.float32([[rounded]]),
     )
+
+
+def attend(q, k, v):
+    return tw.softmax(tw.matmul(q, k, tw.DT_FP32, b_trans=True) * 0.25, -1) @ v
+
+
+def softmax_in_numpy(x):
+    e = np.exp(x - x.max(-1, keepdims=True))
+    return e / e.sum(-1, keepdims=True)
+
+
+@pytest.mark.parametrize("dynamic", [False, True])
+@pytest.mark.parametrize("in_place", [False, True])
+def test_attention_runs_in_blocks_of_rows(dynamic, in_place):
+    @tw.jit
+    def kernel(
+        q: tw.Tensor([2, tw.DYNAMIC if dynamic else tw.STATIC, 16]),
+        k: tw.Tensor(),
+        v: tw.Tensor(),
+        out: tw.Tensor([2, tw.DYNAMIC if dynamic else tw.STATIC, 16]),
+    ):
+        out[:] = attend(q, k, v) + q
+
+    for rows in (301, 1, 0) if dynamic else (301,):
+        q, k, v = (np.random.randn(2, n, 16).astype("f4") for n in (rows, 600, 600))
+        expected = softmax_in_numpy(q.astype(float) @ k.swapaxes(1, 2) / 4) @ v + q
+        out = q if in_place else np.empty_like(q)
+        kernel(q, k, v, out)
+        np.testing.assert_allclose(out, expected, atol=1e-5)
+        assert "in parallel" in kernel.explain(q, k, v, out)
+
+
+def test_a_product_that_is_needed_whole_is_not_blocked():
+    def twice(a, b, total, out):
+        product = a @ b
+        total[:] = tw.sum(product, 0, True)
+        out[:] = product - tw.amax(product, 1, True)
+
+    a, b = (np.random.randint(-5, 5, shape).astype("f4") for shape in [(700, 9), (9, 500)])
+    arguments = a, b, np.empty((1, 500), "f4"), np.empty((700, 500), "f4")
+    (kernel := kernel_of(twice, 4))(*arguments)
+    np.testing.assert_array_equal(arguments[2][0], (a @ b).sum(0))
+    np.testing.assert_array_equal(arguments[3], a @ b - (a @ b).max(1, keepdims=True))
+    assert kernel.explain(*arguments).count("matmul") == 1
