@@ -2,11 +2,13 @@
 #include <nanobind/stl/string.h>
 #include <nanobind/stl/string_view.h>
 #include <nanobind/stl/vector.h>
+#include <unistd.h>
 
 #include "bindings.h"
 #include "driver/dispatcher.h"
 #include "jit/cache.h"
 #include "jit/nvrtc.h"
+#include "jit/process.h"
 #include "jit/toolchain.h"
 #include "ops/status.h"
 #include "runtime/host.h"
@@ -104,6 +106,12 @@ NB_MODULE(_core, module) {
   using namespace tilewright::python;
   // Kernels are usually globals, and may well outlive the module as the interpreter ends.
   nb::set_leak_warnings(false);
+  tilewright::jit::check_for_interrupt = [] {
+    // Only the main thread handles signals, and any other may outlive the interpreter.
+    if (gettid() != getpid() || Py_IsInitialized() == 0) return;
+    const nb::gil_scoped_acquire locked;
+    if (PyErr_CheckSignals() != 0) throw nb::python_error();
+  };
   bind_errors(module);
   bind_environment(module);
   bind_language(module);

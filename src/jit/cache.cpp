@@ -6,7 +6,9 @@
 #include <unistd.h>
 
 #include <algorithm>
+#include <thread>
 
+#include "jit/process.h"
 #include "runtime/host.h"
 
 namespace tilewright::jit {
@@ -34,21 +36,33 @@ class BuildLock {
  public:
   explicit BuildLock(Path path)
       : path_(std::move(path)),
-        file_(open(path_.c_str(), O_RDWR | O_CREAT | O_CLOEXEC | O_NOFOLLOW, 0600)) {
-    if (file_ >= 0) flock(file_, LOCK_EX);
-  }
+        file_(open(path_.c_str(), O_RDWR | O_CREAT | O_CLOEXEC | O_NOFOLLOW, 0600)) {}
   BuildLock(const BuildLock&) = delete;
   BuildLock& operator=(const BuildLock&) = delete;
   ~BuildLock() {
-    if (file_ < 0) return;
-    unlink(path_.c_str());
-    flock(file_, LOCK_UN);  // Closing is not enough if a forked child shares the file.
-    close(file_);
+    if (held_) {
+      unlink(path_.c_str());
+      flock(file_, LOCK_UN);  // Closing is not enough if a forked child shares the file.
+    }
+    if (file_ >= 0) close(file_);
+  }
+
+  /// Gives up after as long as a build may take, since the holder may have been stopped.
+  void wait() {
+    using namespace std::chrono;
+    const auto deadline = steady_clock::now() + duration<double>(compile_seconds());
+    while (file_ >= 0 && steady_clock::now() < deadline) {
+      held_ = flock(file_, LOCK_EX | LOCK_NB) == 0;
+      if (held_ || errno != EWOULDBLOCK) return;
+      check_for_interrupt();
+      std::this_thread::sleep_for(5ms);
+    }
   }
 
  private:
   Path path_;
   int file_;
+  bool held_ = false;
 };
 
 std::vector<fs::directory_entry> list(const Path& folder) {
@@ -132,7 +146,8 @@ void Cache::obtain(const std::string& recipe, const std::function<std::string()>
   if (const auto binary = find(recipe)) return accept(*binary);
   std::error_code ignored;
   fs::create_directories(folder_, ignored);
-  const BuildLock lock(path_of(recipe).replace_extension(kLockExtension));
+  BuildLock lock(path_of(recipe).replace_extension(kLockExtension));
+  lock.wait();
   if (const auto binary = find(recipe)) return accept(*binary);
   const std::string binary = build();
   accept(binary);

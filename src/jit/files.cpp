@@ -40,7 +40,9 @@ std::string identity_of(const Path& file) {
 ScratchFolder::ScratchFolder(const Path& parent) {
   std::error_code ignored;
   const Path temporary = std::filesystem::temp_directory_path(ignored);
-  for (const Path& place : {parent, temporary}) {
+  constexpr std::uintmax_t kRoomToBuild = 16 << 20;
+  const bool is_full = std::filesystem::space(parent, ignored).available < kRoomToBuild;
+  for (const Path& place : {is_full ? temporary : parent, is_full ? parent : temporary}) {
     std::string name = place / (std::string(kPrefix) + "XXXXXX");
     if (place.empty() || mkdtemp(name.data()) == nullptr) continue;
     path_ = name;

@@ -23,7 +23,7 @@ class ScratchFolder {
  public:
   static constexpr std::string_view kPrefix = "tilewright-build-";
 
-  /// In `parent` if that can be written, else among the system's temporary files.
+  /// In `parent` if that can be written and has room, else among the system's temporary files.
   explicit ScratchFolder(const Path& parent);
   ScratchFolder(const ScratchFolder&) = delete;
   ScratchFolder& operator=(const ScratchFolder&) = delete;

@@ -9,9 +9,11 @@
 #include <array>
 #include <chrono>
 #include <csignal>
+#include <memory>
 #include <system_error>
 
 #include "base/check.h"
+#include "runtime/host.h"
 
 namespace tilewright::jit {
 namespace {
@@ -58,11 +60,20 @@ bool read_some(int input, std::string& output) {
 std::string await(pid_t child, int input, double seconds, std::string& output) {
   const auto deadline = Clock::now() + std::chrono::duration<double>(seconds);
   int status = 0;
+  const auto stop = [&] {
+    kill(-child, SIGKILL);
+    waitpid(child, &status, 0);
+  };
   while (waitpid(child, &status, WNOHANG) == 0) {
     if (Clock::now() > deadline) {
-      kill(-child, SIGKILL);
-      waitpid(child, &status, 0);
+      stop();
       return text("did not finish in {} seconds (see TILEWRIGHT_COMPILE_TIMEOUT)", seconds);
+    }
+    try {
+      check_for_interrupt();
+    } catch (...) {
+      stop();
+      throw;
     }
     if (!read_some(input, output)) usleep(100);
   }
@@ -76,19 +87,23 @@ std::string await(pid_t child, int input, double seconds, std::string& output) {
 
 }  // namespace
 
+void (*check_for_interrupt)() = [] {};
+
+double compile_seconds() { return runtime::numeric_setting("TILEWRIGHT_COMPILE_TIMEOUT", 600); }
+
 Outcome run_process(const std::vector<std::string>& command, double seconds) {
   const auto not_started = [](int error) {
     return "could not be started: " + std::generic_category().message(error);
   };
   std::array<int, 2> ends{};
   if (pipe2(ends.data(), O_CLOEXEC) != 0) return {not_started(errno), ""};
+  const std::shared_ptr<const int> reading(ends.data(), [](const int* end) { close(*end); });
   pid_t child = 0;
   const int error = spawn(command, ends[1], child);
   close(ends[1]);
   Outcome outcome;
   outcome.failure =
       error != 0 ? not_started(error) : await(child, ends[0], seconds, outcome.output);
-  close(ends[0]);
   return outcome;
 }
 

@@ -10,7 +10,13 @@ struct Outcome {
   std::string output;   ///< Standard output and error together.
 };
 
-/// Runs a program, with no shell. After `seconds`, it is killed with its children.
+/// Called often during any wait for a build. Whatever it throws ends the wait.
+extern void (*check_for_interrupt)();
+
+/// How long a build may take.
+double compile_seconds();
+
+/// Runs a program, with no shell. After `seconds`, or an interrupt, it is killed with its children.
 Outcome run_process(const std::vector<std::string>& command, double seconds);
 
 }  // namespace tilewright::jit

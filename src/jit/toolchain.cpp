@@ -4,6 +4,7 @@
 #include <unistd.h>
 
 #include <algorithm>
+#include <fstream>
 #include <iterator>
 #include <set>
 #include <sstream>
@@ -77,6 +78,17 @@ std::string headers_digest() {
   }));
 }
 
+/// The flags alone may not say what a binary needs: a user can add -march=native.
+std::string describe_processor() {
+  std::ifstream facts("/proc/cpuinfo");
+  std::string found;
+  for (std::string line; std::getline(facts, line) && !line.empty();) {
+    for (const char* key : {"model name", "flags", "Features", "CPU part"})
+      found += line.starts_with(key) ? line + '\n' : "";
+  }
+  return found;
+}
+
 // Resolved as the library loads, since its path may be relative to a folder that is later left.
 const Path kInstallation = [] {  // NOLINT(*-throwing-static-initialization)
   Dl_info library{};
@@ -101,13 +113,14 @@ Toolchain Toolchain::for_emitted_code(const Words& target_flags) {
 
 std::string Toolchain::identity() const {
   static const std::string headers = headers_digest();
+  static const std::string processor = describe_processor();
   // A program is known by its file, since asking for its version would start it.
   const std::string programs = join(compiler_, " ", [](const std::string& word) {
     const auto path = find_program(word);
     return path ? identity_of(*path) : word;
   });
-  return text("tilewright {}\nheaders {}\n{}\n{}\n", TILEWRIGHT_VERSION, headers, programs,
-              join(flags_, " "));
+  return text("tilewright {}\nheaders {}\n{}{}\n{}\n", TILEWRIGHT_VERSION, headers, processor,
+              programs, join(flags_, " "));
 }
 
 std::string Toolchain::compile(const std::string& source, const ScratchFolder& scratch) const {
@@ -120,8 +133,7 @@ std::string Toolchain::run(const Words& arguments, const Path& output, const Pat
   for (const Words& more : {flags_, arguments, Words{"-o", output}}) {
     command.insert(command.end(), more.begin(), more.end());
   }
-  Outcome outcome =
-      run_process(command, runtime::numeric_setting("TILEWRIGHT_COMPILE_TIMEOUT", 600));
+  Outcome outcome = run_process(command, compile_seconds());
   if (outcome.failure.empty()) {
     if (auto binary = read_file(output)) return std::move(*binary);
     outcome.failure = "wrote no library";

@@ -1,10 +1,20 @@
 """The disk cache, and compilers that are missing or fail."""
 
+import os
+import signal
+import subprocess
+import sys
+import textwrap
+import time
+from importlib.metadata import version
+from pathlib import Path
+
 import numpy as np
 import pytest
 
 import tilewright as tw
-from support import kernel_of, output_of, start_script
+from support import kernel_of, output_of, run_script, start_script
+from test_command import run
 
 
 def add_and_check(amount):
@@ -44,8 +54,9 @@ def test_a_warm_cache_starts_no_compiler(builds):
     assert builds() == 2
 
 
-def test_processes_that_fill_it_at_once_share_each_build(builds, tmp_path):
-    source = """
+ADD = """
+        import os, sys, threading, time
+        from concurrent.futures import ThreadPoolExecutor
         import numpy as np
         import tilewright as tw
 
@@ -53,17 +64,120 @@ def test_processes_that_fill_it_at_once_share_each_build(builds, tmp_path):
         def add(x: tw.Tensor(), amount):
             x[:] = x + amount
 
-        x = np.zeros(5)
-        for amount in (1, 2, 3):
-            add(x, amount)
-        print(x.sum())
-    """
-    folders = [tmp_path / str(i) for i in range(6)]
+        def added(amount):
+            add(x := np.zeros(5), amount)
+            return x.sum()
+"""
+
+
+def test_processes_and_threads_that_fill_it_at_once_share_each_build(builds, tmp_path):
+    source = ADD + "        print(sum(ThreadPoolExecutor(12).map(added, [1, 2, 3] * 4)))"
+    folders = [tmp_path / str(i) for i in range(16)]
     for folder in folders:
         folder.mkdir()
     processes = [start_script(folder, source) for folder in folders]
-    assert [output_of(process) for process in processes] == ["30.0\n"] * 6
+    assert [output_of(process) for process in processes] == ["120.0\n"] * 16
     assert builds() == 3
+
+
+def wait_until(condition):
+    deadline = time.monotonic() + 60
+    while not condition():
+        assert time.monotonic() < deadline
+        time.sleep(0.01)
+
+
+@pytest.fixture
+def hanging(use_compiler, tmp_path, cache_dir):
+    """A compiler that hangs the first time. Gives the file in which it then leaves its number."""
+    mark = tmp_path / "hanging"
+    use_compiler(
+        f'[ -e "{mark}" ] && exec $REAL "$@"; echo $$ > "{mark}~"; mv "{mark}~" "{mark}"; exec sleep 100'
+    )
+    return mark
+
+
+def test_ctrl_c_ends_a_build_and_a_wait_for_one(hanging, tmp_path, cache_dir):
+    source = (
+        ADD
+        + """
+        import signal
+        signal.signal(signal.SIGINT, signal.default_int_handler)
+        try:
+            print(flush=True)
+            added(1)
+        except KeyboardInterrupt:
+            print("interrupted", flush=True)
+        print(added(2))
+    """
+    )
+    builder = start_script(tmp_path, source)
+    wait_until(hanging.exists)
+    waiter = start_script(tmp_path, source)
+    waiter.stdout.readline()
+    wait_until(lambda: "twlock" in subprocess.getoutput(f"ls -l /proc/{waiter.pid}/fd"))
+    for process in (waiter, builder):
+        process.send_signal(signal.SIGINT)
+        assert output_of(process).split() == ["interrupted", "10.0"]
+    assert not Path("/proc", hanging.read_text().strip()).exists()
+    assert [entry.suffix for entry in cache_dir.iterdir()] == [".twkernel"]
+
+
+@pytest.mark.parametrize("fate", [signal.SIGKILL, signal.SIGSTOP])
+def test_a_builder_that_dies_or_stops_holds_up_no_other(fate, hanging, tmp_path):
+    source = ADD + "        print(added(1))"
+    with start_script(tmp_path, source) as builder:
+        wait_until(hanging.exists)
+        builder.send_signal(fate)
+        try:
+            assert run_script(tmp_path, source, TILEWRIGHT_COMPILE_TIMEOUT="4") == "5.0\n"
+        finally:
+            builder.kill()
+            os.kill(int(hanging.read_text()), signal.SIGKILL)
+
+
+def test_a_fork_during_a_build(use_compiler, tmp_path, cache_dir):
+    use_compiler(f'touch "{tmp_path}/building"; sleep 0.5; exec $REAL "$@"')
+    source = (
+        ADD
+        + """
+        result = ThreadPoolExecutor().submit(added, 1)
+        while not os.path.exists("building"):
+            time.sleep(0.01)
+        if os.fork() == 0:
+            os._exit(int(added(1) + added(2)))
+        print(result.result(), os.waitstatus_to_exitcode(os.wait()[1]))
+    """
+    )
+    assert run_script(tmp_path, source) == "5.0 15\n"
+
+
+def test_an_entry_is_for_one_version_and_one_processor(cache_dir):
+    add_and_check(1)
+    (entry,) = cache_dir.iterdir()
+    facts = Path("/proc/cpuinfo").read_text().splitlines()
+    features = next(line for line in facts if line.startswith(("flags", "Features")))
+    assert f"tilewright {version('tilewright')}\n".encode() in entry.read_bytes()
+    assert features.encode() in entry.read_bytes()
+
+
+@pytest.mark.skipif(os.geteuid() != 0, reason="only root can give a file away")
+def test_another_users_entry_is_not_run(builds, cache_dir):
+    add_and_check(1)
+    os.chown(*cache_dir.iterdir(), 54321, 54321)
+    add_and_check(1)
+    assert builds() == 2
+
+
+@pytest.mark.parametrize("options", ["size=4k", "ro"])
+def test_a_full_or_read_only_disk_is_done_without(options, cache_dir, tmp_path):
+    cache_dir.mkdir()
+    mount = f'mount -t tmpfs -o {options} none "$TILEWRIGHT_CACHE_DIR" && exec "$@"'
+    in_private = ["unshare", "--map-root-user", "--mount", "sh", "-c", mount, "sh"]
+    if subprocess.run([*in_private, "true"], check=False).returncode:
+        pytest.skip("this user cannot have a file system of their own")
+    (tmp_path / "add.py").write_text(textwrap.dedent(ADD) + "print(added(1), added(2))")
+    assert run(*in_private, sys.executable, tmp_path / "add.py") == "5.0 10.0\n"
 
 
 def test_other_flags_or_another_compiler_rebuild(builds, monkeypatch, tmp_path):
