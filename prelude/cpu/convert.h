@@ -91,10 +91,10 @@ TW_INLINE Vec<T, V::kLanes> convert(const V& x) {
   }
 }
 
-template <int N>
-TW_INLINE Vec<u16, N> upper_halves(const Vec<u32, N>& x) {
-  using To = Vec<u16, N>;
-  if constexpr (N > kFewestLanes) {
+template <class V>
+TW_INLINE auto upper_halves(const V& x) {
+  using To = Vec<u16, V::kLanes>;
+  if constexpr (V::kLanes > kFewestLanes) {
     return detail::odd_halves<To>(x, typename To::Indices{});
   } else {
     return convert<u16>(x >> 16U);

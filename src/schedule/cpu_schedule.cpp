@@ -59,7 +59,7 @@ class Scheduler {
       schedule_.traversal = Traversal::Columns;
     choose_tiles();
     if (nest_.reduced) keep_costly_terms();
-    if (schedule_.traversal == Traversal::AlongRows) overlap_divisions();
+    if (schedule_.traversal == Traversal::AlongRows) overlap_divisions(schedule_);
     plan_memory_traffic();
     return std::move(schedule_);
   }
@@ -313,45 +313,6 @@ class Scheduler {
           return is_staged ? 1 : cost_of(nest_.terms[id], schedule_.lane_axis());
         },
         try_to_keep);
-  }
-
-  /// Visits the terms that a sweep computes, and the kept and per-row ones that it reads.
-  void for_each_in_sweep(int sweep, const std::function<void(TermId, bool computes)>& visit) const {
-    std::vector<bool> needed(nest_.terms.size());
-    for (const TermId goal : goals_of_sweep(nest_, sweep)) needed[goal] = true;
-    for (TermId id = count(needed) - 1; id >= 0; --id) {
-      if (!needed[id]) continue;
-      const auto kept = schedule_.kept.find(id);
-      const bool computes = (nest_.terms[id].axes & nest_.reduced_axis()) != 0 &&
-                            (kept == schedule_.kept.end() || kept->second.sweep == sweep);
-      visit(id, computes);
-      for (const TermId arg : nest_.terms[id].args) needed[arg] = needed[arg] || computes;
-    }
-  }
-
-  /// The divider works beside the other units, but only if their instructions are close together.
-  void overlap_divisions() {
-    const int last = nest_.stages();
-    if (nest_.unchunked_extent || nest_.volume(nest_.outer_axes()) == 1) return;
-    int other_work = 0;
-    for_each_in_sweep(last - 1, [&](TermId id, bool computes) {
-      other_work += computes ? cost_of(nest_.terms[id], *nest_.reduced) : 0;
-    });
-    bool divides = false;
-    bool is_overwritten = false;
-    std::vector<TermId> waiting;
-    for_each_in_sweep(last, [&](TermId id, bool computes) {
-      const auto kept = schedule_.kept.find(id);
-      if (computes) {
-        divides |= nest_.terms[id].op == Op::Div;
-      } else if (kept != schedule_.kept.end()) {
-        is_overwritten |= !kept->second.output && kept->second.sweep < last - 1;
-      } else if (nest_.terms[id].op != Op::Constant) {
-        waiting.push_back(id);
-      }
-    });
-    if (divides && !is_overwritten && other_work >= 2 * info(Op::Div).cost)
-      schedule_.postponed = waiting;
   }
 
   [[nodiscard]] bool can_hold(int index, DType dtype) const {

@@ -76,6 +76,8 @@ CpuSchedule schedule_for_cpu(const Plan& plan, Nest nest, const tiling::Platform
 /// A guess at the work of some steps, in terms of the dynamic sizes alone.
 Index most_cycles(const Plan& plan, const Steps& steps, std::span<const CpuSchedule> schedules);
 
+/// Sets `postponed`, where that gains. The kept terms must be settled.
+void overlap_divisions(CpuSchedule& schedule);
 void choose_product_tiles(const Plan& plan, const tiling::Platform& platform,
                           CpuSchedule& schedule);
 

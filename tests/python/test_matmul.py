@@ -195,4 +195,4 @@ def test_a_product_that_is_needed_whole_is_not_blocked():
     (kernel := kernel_of(twice, 4))(*arguments)
     np.testing.assert_array_equal(arguments[2][0], (a @ b).sum(0))
     np.testing.assert_array_equal(arguments[3], a @ b - (a @ b).max(1, keepdims=True))
-    assert kernel.explain(*arguments).count("matmul") == 1
+    assert kernel.explain(*arguments).count("fused:  matmul") == 1

@@ -1,0 +1,61 @@
+// The divider works beside the other units, but only if their instructions are close together.
+#include <algorithm>
+
+#include "base/check.h"
+#include "schedule/cpu_schedule.h"
+
+namespace tilewright::schedule {
+namespace {
+
+using ir::Op;
+
+struct Sweep {
+  std::vector<TermId> computed;
+  std::vector<TermId> read;  ///< Kept by an earlier sweep, or the same all along the row.
+};
+
+Sweep terms_of_sweep(const CpuSchedule& schedule, int sweep) {
+  const Nest& nest = schedule.nest;
+  Sweep terms;
+  std::vector<bool> needed(nest.terms.size());
+  for (const TermId goal : goals_of_sweep(nest, sweep)) needed[goal] = true;
+  for (TermId id = count(needed) - 1; id >= 0; --id) {
+    if (!needed[id]) continue;
+    const auto kept = schedule.kept.find(id);
+    if ((nest.terms[id].axes & nest.reduced_axis()) == 0 ||
+        (kept != schedule.kept.end() && kept->second.sweep < sweep)) {
+      terms.read.push_back(id);
+      continue;
+    }
+    terms.computed.push_back(id);
+    for (const TermId arg : nest.terms[id].args) needed[arg] = true;
+  }
+  return terms;
+}
+
+}  // namespace
+
+void overlap_divisions(CpuSchedule& schedule) {
+  const Nest& nest = schedule.nest;
+  if (nest.unchunked_extent || nest.volume(nest.outer_axes()) == 1) return;
+  const int host = nest.stages() - 1;
+  int other_work = 0;
+  for (const TermId id : terms_of_sweep(schedule, host).computed)
+    other_work += info(nest.terms[id].op).cost;
+  const Sweep last = terms_of_sweep(schedule, nest.stages());
+  const auto divides = [&](TermId id) { return nest.terms[id].op == Op::Div; };
+  if (other_work < 2 * info(Op::Div).cost || std::ranges::none_of(last.computed, divides)) return;
+
+  std::vector<TermId> waiting;
+  for (const TermId id : last.read) {
+    const auto kept = schedule.kept.find(id);
+    if (kept == schedule.kept.end()) {
+      if (nest.terms[id].op != Op::Constant) waiting.push_back(id);
+    } else if (!kept->second.output && kept->second.sweep < host) {
+      return;  // The next row would have overwritten it.
+    }
+  }
+  schedule.postponed = waiting;
+}
+
+}  // namespace tilewright::schedule
