@@ -6,7 +6,7 @@ export PATH := $(CURDIR)/$(BIN):$(PATH)
 CPP_FILES := $(shell find include src prelude compat python/bindings tests examples -name '*.cpp' -o -name '*.h')
 CMAKE_FILES := CMakeLists.txt compat/aliases.cmake python/bindings/CMakeLists.txt tests/cpp/CMakeLists.txt
 
-.PHONY: demo build test test-gpu test-prelude accuracy sanitize bench lint format clean
+.PHONY: demo build test test-gpu test-prelude accuracy sanitize sanitize-kernels bench lint format clean
 
 demo: build
 	$(BIN)/python examples/demo.py
@@ -33,6 +33,13 @@ sanitize: .venv/build.group
 	$(BIN)/cmake -S . -B build/sanitize -G Ninja -DCMAKE_BUILD_TYPE=None -DTILEWRIGHT_SANITIZE=ON -DTILEWRIGHT_TESTS=ON
 	$(BIN)/cmake --build build/sanitize --target tilewright_tests
 	$(BIN)/ctest --test-dir build/sanitize --output-on-failure --no-tests=error -j 2
+
+PROGRAMS ?= 12
+RUNTIMES = $(foreach name,asan ubsan stdc++,$(shell g++ -print-file-name=lib$(name).so))
+sanitize-kernels: build .venv/test.group
+	LD_PRELOAD='$(RUNTIMES)' ASAN_OPTIONS=detect_leaks=0 TILEWRIGHT_CXX='env -u LD_PRELOAD g++' \
+		TILEWRIGHT_CXXFLAGS='-fsanitize=address,undefined -fno-sanitize-recover=all' \
+		$(BIN)/pytest -n 2 tests/python/test_random_programs.py --programs $(PROGRAMS)
 
 bench: build .venv/bench.group
 	$(BIN)/python bench/run.py

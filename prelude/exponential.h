@@ -22,6 +22,8 @@ struct Exp {
   static constexpr T kMost = kSame<T, f32> ? 90 : 711;
   // Past this, 1 + e^-x is 1.
   static constexpr T kNegligible = kSame<T, f32> ? 20 : 40;
+  // Past this, 2^x is zero or infinite.
+  static constexpr T kMostExponent = kSame<T, f32> ? 160 : 1100;
   // 2^n is applied in two steps, 2^(n -+ kStep) and 2^(+-kStep), so that both are normal numbers.
   static constexpr int kStep = (Format<T>::kBias + 1) / 2;
 };
@@ -69,11 +71,12 @@ TW_INLINE V scaled_exp(const V& x) {
   }
 }
 
-/// 2^(n + rest) for a whole n of at most 160 either way.
-template <Singles V>
+/// 2^(n + rest) for a whole n of at most Exp::kMostExponent either way.
+template <Floats V>
 TW_INLINE V exp2_of_parts(const V& n, const V& rest) {
-  using F = Format<f32>;
-  const auto scale = (n + (F::kShifter + F::kBias - Exp<f32>::kStep)).bits() << F::kFraction;
+  using F = FormatOf<V>;
+  const auto scale = (n + (F::kShifter + F::kBias - Exp<typename V::Lane>::kStep)).bits()
+                     << F::kFraction;
   return scale_up<0>(Reduced<V>{n, rest, scale}, exp2_slope(rest), n);
 }
 
@@ -95,13 +98,10 @@ TW_MATH V exp(const V& x) {
 
 template <Floats V>
 TW_MATH V exp2(const V& x) {
-  if constexpr (Doubles<V>) {
-    return by_lane<V>(TW_LIBM(exp2), x);
-  } else {
-    const V bounded = at_most(at_least(x, -160), 160);
-    const V n = round(bounded);
-    return detail::exp2_of_parts(n, bounded - n);
-  }
+  constexpr auto kMost = detail::Exp<typename V::Lane>::kMostExponent;
+  const V bounded = at_most(at_least(x, -kMost), kMost);
+  const V n = round(bounded);
+  return detail::exp2_of_parts(n, bounded - n);
 }
 
 template <Floats V>
@@ -140,15 +140,11 @@ TW_MATH V cosh(const V& x) {
 
 template <Floats V>
 TW_MATH V sinh(const V& x) {
-  if constexpr (Doubles<V>) {
-    return by_lane<V>(TW_LIBM(sinh), x);
-  } else {
-    const V size = abs(x);
-    const V square = x * x;
-    const V half = detail::scaled_exp<-1>(size);
-    const V near_zero = mul_add(size * square, sinh_tail(square), size);
-    return flip_sign(blend(size < 1, near_zero, half - 0.25F / half), sign_bit(x));
-  }
+  const V size = abs(x);
+  const V square = x * x;
+  const V half = detail::scaled_exp<-1>(size);
+  const V near_zero = mul_add(size * square, sinh_tail(square), size);
+  return flip_sign(blend(size < 1, near_zero, half - 0.25F / half), sign_bit(x));
 }
 
 }  // namespace tilewright::prelude

@@ -161,12 +161,17 @@ TW_INLINE V any_power(const V& x, const V& y) {
   return result;
 }
 
+template <Doubles V>
+TW_INLINE V any_power(const V& x, const V& y) {
+  return by_lane<V>(TW_LIBM(pow), x, y);
+}
+
 /// One register at a time, to leave less to compile.
-template <Singles V>
+template <Floats V>
 TW_OUTLINE V any_power_outlined(V x, V y) {
-  using Part = Vec<f32, kFewestLanes>;
-  f32 bases[V::kLanes];
-  f32 exponents[V::kLanes];
+  using Part = Vec<typename V::Lane, kFewestLanes>;
+  typename V::Lane bases[V::kLanes];
+  typename V::Lane exponents[V::kLanes];
   x.store(bases);
   y.store(exponents);
   for (int i = 0; i < V::kLanes; i += kFewestLanes)
@@ -182,24 +187,26 @@ struct Pair {
 };
 
 /// `large` is zero, or no smaller than `small`.
-template <Singles V>
+template <Floats V>
 TW_INLINE Pair<V> add_exactly(const V& large, const V& small, const V& low) {
   const V sum = large + small;
   return {sum, large - sum + small + low};
 }
 
-/// To 29 bits, for a positive normal x. It is k + 2 atanh(s) / ln 2, where s = f / (f + 2).
-template <Singles V>
+/// To five bits more than one float has, for a positive normal x. It is k + 2 atanh(s) / ln 2,
+/// where s = f / (f + 2).
+template <Floats V>
 TW_INLINE Pair<V> precise_log2(const V& x) {
-  constexpr f64 kScale = 2 * Exp<f64>::kLog2E;
-  constexpr auto kHigh = static_cast<f32>(kScale);
+  using T = typename V::Lane;
+  constexpr auto kHigh = T(0x1.71547652b82fep1);
+  constexpr auto kLow = T(0x1.71547652b82fep1 - kHigh + 0x1.777d0ffda0d24p-55);
   const auto [k, f] = factor_normal(x);
   const V s = f / (f + 2);
   const V square = s * s;
-  // The division's remainder, times the slope of the whole along it: kScale / (2 + 2 s).
+  // The division's remainder, times the slope of the whole along it: kHigh / (2 + 2 s).
   const V lost = mul_add(-s, f, mul_add(s, -2, f)) * mul_add(square - s, kHigh / 2, kHigh / 2);
   const V leading = s * kHigh;
-  const V low = mul_add(s, static_cast<f32>(kScale - kHigh), mul_add(s, kHigh, -leading)) + lost;
+  const V low = mul_add(s, kLow, mul_add(s, kHigh, -leading)) + lost;
   const auto fraction = add_exactly(leading, leading * square * atanh_tail(square), low);
   return add_exactly(k, fraction.high, fraction.low);
 }
@@ -209,18 +216,16 @@ TW_INLINE Pair<V> precise_log2(const V& x) {
 /// Pairs of floats serve a positive x whose power is moderate.
 template <Floats V>
 TW_MATH V pow(const V& x, const V& y) {
-  if constexpr (Doubles<V>) {
-    return by_lane<V>(TW_LIBM(pow), x, y);
-  } else if constexpr (isa::kFusedMultiplyAdd) {
-    constexpr f32 kShifter = Format<f32>::kShifter + Format<f32>::kBias;
+  using F = FormatOf<V>;
+  if constexpr (isa::kFusedMultiplyAdd) {
+    constexpr auto kShifter = F::kShifter + F::kBias;
     const auto [high, low] = detail::precise_log2(x);
     const V shifted = mul_add(high, y, kShifter);
     const V n = shifted - kShifter;
     const V rest = mul_add(low, y, mul_add(high, y, -n));
-    const V scale = (shifted.bits() << Format<f32>::kFraction).template as<f32>();
+    const V scale = (shifted.bits() << F::kFraction).template as<typename V::Lane>();
     const V result = mul_add(exp2_slope(rest), rest * scale, scale);
-    const auto is_normal = x.bits() - 0x00800000U < 0x7f000000U;
-    const auto rare = ~(is_normal & (abs(n) < 24));
+    const auto rare = ~((x >= F::power_of_two(1 - F::kBias)) & (x < kInfinity) & (abs(n) < 24));
     if (TW_UNLIKELY(any(rare))) return blend(rare, detail::any_power_outlined(x, y), result);
     return result;
   } else {

@@ -36,6 +36,15 @@ TW_INLINE V exp2_slope(const V& x) {
                 0x1.62e43p-1F);
 }
 
+/// (2^x - 1) / x. Error 2^-54.9.
+template <Doubles V>
+TW_INLINE V exp2_slope(const V& x) {
+  return horner(x, 0x1.e7a136a29a311p-32, 0x1.e61af56bfe4cap-28, 0x1.b526779adbe0ap-24,
+                0x1.62bfc7dbcd5bfp-20, 0x1.ffcbfbad4fd28p-17, 0x1.4309130eba4dep-13,
+                0x1.5d87fe78cc26ap-10, 0x1.3b2ab6fba01dcp-7, 0x1.c6b08d7049ff4p-5,
+                0x1.ebfbdff82c5a4p-3, 0x1.62e42fefa39efp-1);
+}
+
 /// (e^x - 1 - x) / x^2. Error 2^-25.8.
 template <Singles V>
 TW_INLINE V expm1_tail(const V& x) {
@@ -82,10 +91,26 @@ TW_INLINE V atanh_tail(const V& x) {
   return horner(x, 0x1.e2f52ep-4F, 0x1.2438e2p-3F, 0x1.999a7ap-3F, 0x1.555554p-2F);
 }
 
+/// (atanh(x) - x) / x^3, as a function of x^2. Error 2^-61.6.
+template <Doubles V>
+TW_INLINE V atanh_tail(const V& x) {
+  return horner(x, 0x1.0f629c31f17e9p-4, 0x1.0f5cda2426befp-4, 0x1.3b20aa976b798p-4,
+                0x1.745cde3cb3d38p-4, 0x1.c71c7258e1d0ep-4, 0x1.249249242b5e1p-3,
+                0x1.9999999999dfdp-3, 0x1.5555555555555p-2);
+}
+
 /// (sinh(x) - x) / x^3, as a function of x^2. Error 2^-25.2.
 template <Singles V>
 TW_INLINE V sinh_tail(const V& x) {
   return horner(x, 0x1.ab3c62p-13F, 0x1.10f77cp-7F, 0x1.555598p-3F);
+}
+
+/// (sinh(x) - x) / x^3, as a function of x^2. Error 2^-56.6.
+template <Doubles V>
+TW_INLINE V sinh_tail(const V& x) {
+  return horner(x, 0x1.b4c75a82929cp-41, 0x1.611a561e2ca34p-33, 0x1.ae64671b17391p-26,
+                0x1.71de3a465b209p-19, 0x1.a01a01a02899dp-13, 0x1.11111111110a6p-7,
+                0x1.5555555555556p-3);
 }
 
 /// (sin(x) - x) / x^3, as a function of x^2. Error 2^-24.8.
@@ -149,6 +174,25 @@ template <Singles V>
 TW_INLINE V erf_tangent(const V& x) {
   return horner(x, 0x1.d5e6e6p-23F, -0x1.aba8ccp-20F, 0x1.a588e8p-16F, 0x1.877cb6p-14F,
                 0x1.7ec7dap-10F, 0x1.9c8ae4p-7F, 0x1.49a5b4p-4F, 0x1.5e6ed8p-2F, 0x1.06ebaep-3F);
+}
+
+/// erf(x) / x - 1, as a function of x^2. Error 2^-54.8.
+template <Doubles V>
+TW_INLINE V erf_slope(const V& x) {
+  return horner(x, -0x1.acdffb351200dp-31, 0x1.d78491b930456p-27, -0x1.5c16e26a4f2dap-23,
+                0x1.b9827ae9c667ep-20, -0x1.f4ca9491f5aafp-17, 0x1.f9a2bf734c4acp-14,
+                -0x1.c02db072eacf1p-11, 0x1.565bccfa9a328p-8, -0x1.b82ce3120628ap-6,
+                0x1.ce2f21a041017p-4, -0x1.812746b0379c2p-2, 0x1.06eba8214db68p-3);
+}
+
+/// erfc(x) e^(x^2), as a function of 1 / (2 + x) - 1 / 4. Error 2^-56.8.
+template <Doubles V>
+TW_INLINE V erf_shortfall(const V& x) {
+  return horner(x, 0x1.03090b32ab56dp+10, -0x1.f9a0b95a0cb4cp+6, -0x1.d7f2a775e087fp+7,
+                0x1.d03aa38932722p+6, 0x1.ce28a569ed2f7p+4, -0x1.6dae4bc89593fp+5,
+                0x1.6d5a6dae3ecebp+1, 0x1.016b65d8c3cb7p+4, -0x1.bc25a0e5853b2p+1,
+                -0x1.ca95ed65d2108p+2, 0x1.e947159241021p-1, 0x1.437f0b68c571ap+2,
+                0x1.eeea7dc8a7bbep+1, 0x1.b57034efd3f5ap+0, 0x1.058671b52c775p-2);
 }
 
 /// erfc(x) e^(x^2) / t, as a function of t = 1 / (2 + x). Error 2^-28.0.

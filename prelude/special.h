@@ -43,11 +43,15 @@ TW_MATH V hypot(const V& x, const V& y) {
   }
 }
 
-/// erf x = u / sqrt(1 + u^2), where u grows so smoothly that one odd polynomial serves every x.
+/// In f32, erf x = u / sqrt(1 + u^2), where u grows so smoothly that one odd polynomial serves
+/// every x.
 template <Floats V>
 TW_MATH V erf(const V& x) {
   if constexpr (Doubles<V>) {
-    return by_lane<V>(TW_LIBM(erf), x);
+    const V size = at_most(abs(x), 6);
+    const V square = size * size;
+    const V far = mul_add(-exp(-square), erf_shortfall(1 / (size + 2) - 0.25), 1);
+    return flip_sign(blend(size < 1, mul_add(size, erf_slope(square), size), far), sign_bit(x));
   } else {
     const V bounded = at_most(at_least(x, -4), 4);
     const V u = mul_add(bounded, erf_tangent(bounded * bounded), bounded);

@@ -4,6 +4,44 @@
 #include "../memory.h"
 
 namespace tilewright::prelude {
+namespace detail {
+
+/// Takes from the registers `Part` and on what they have of every `Stride`th element. The last
+/// starts early, so as to end at the last element that is wanted.
+template <int Stride, int Part, class R, class T, int... L>
+TW_INLINE R pick(R picked, const T* from, Sequence<L...> each) {
+  constexpr int kWidth = sizeof...(L);
+  constexpr int kFirst = min(Part * kWidth, (Stride - 1) * (kWidth - 1));
+  const R part = Vec<T, kWidth>::load(from + kFirst).r[0];
+  picked = __builtin_shufflevector(picked, part,
+                                   (L * Stride >= kFirst + kWidth ? -1
+                                    : L * Stride >= kFirst        ? kWidth + L * Stride - kFirst
+                                    : Part == 1                   ? L * Stride
+                                                                  : L)...);
+  if constexpr (kFirst + kWidth <= Stride * (kWidth - 1))
+    return pick<Stride, Part + 1>(picked, from, each);
+  return picked;
+}
+
+template <int Stride, class V, int... I>
+TW_INLINE V pick_registers(const typename V::Lane* from, Sequence<I...>) {
+  using One = Vec<typename V::Lane, V::kWidth>;
+  constexpr int kSpan = Stride * V::kWidth;
+  return {
+      {},
+      pick<Stride, 1>(One::load(from + I * kSpan).r[0], from + I * kSpan, UpTo<V::kWidth>{})...};
+}
+
+}  // namespace detail
+
+/// As `gather`, for a short stride through dense memory: it loads all of that, and shuffles.
+template <int Stride, class T, int N, int Tail>
+TW_INLINE auto gather_near(const T* from, Lanes<N, Tail> lanes) {
+  using V = Vec<detail::Raw<T>, N>;
+  return detail::from_raw<T>(
+      lanes.whole() ? detail::pick_registers<Stride, V>(detail::raw(from), typename V::Indices{})
+                    : V::gather_first(detail::raw(from), Stride, lanes.tail()));
+}
 
 /// A store that, if `bypass` is set, spares the caches a result too large to stay in them.
 template <class T, class V, int N, int Tail>

@@ -245,6 +245,10 @@ class NestWriter : TermWriter {
     }
     if (schedule_.staging && schedule_.staging->loads.contains(id))
       return load_adjacent(staged_element(text("staged{}", id)), term.dtype);
+    if (schedule_.shuffled.contains(id)) {
+      return text("gather_near<{}>({}, lanes)", slope(term.address, schedule_.lane_axis().symbol),
+                  pointer_to(plan_, term.buffer(), term.address));
+    }
     if (schedule_.packed.contains(id)) {
       const Axis& axis = nest_.outer.back();
       return load_adjacent(text("packed{} + ({} - {})", id, axis.symbol, tile_of(axis).begin),

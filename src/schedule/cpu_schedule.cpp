@@ -18,6 +18,7 @@ constexpr int kCombineLanesCost = 25;
 /// Tasks are small, so that any number of threads can share them evenly.
 constexpr std::int64_t kTaskElements = 4096;
 constexpr std::int64_t kLongestFoldedRow = 63;
+constexpr std::int64_t kLongestShuffledStride = 4;
 constexpr std::int64_t kLongestStagedRow = 32;
 /// A transposed tile has long runs on the side that the lanes follow, and whole lines on the other.
 constexpr std::int64_t kTransposedRun = 256;
@@ -55,6 +56,10 @@ class Scheduler {
     if (nest_.products.empty() && !fold_short_rows()) choose_lane_axis();
     nest_.annotate();
     choose_lanes();
+    for (TermId id = 0; id < count(nest_.terms); ++id) {
+      if (shuffled_stride(nest_.terms[id], schedule_.lane_axis()) != 0)
+        schedule_.shuffled.insert(id);
+    }
     if (schedule_.traversal == Traversal::AcrossRows && suits_wide_tiles())
       schedule_.traversal = Traversal::Columns;
     choose_tiles();
@@ -77,6 +82,16 @@ class Scheduler {
     return length > 1 && length <= kLongestStagedRow && slope(address, nest_.reduced->symbol) == 1;
   }
 
+  /// The stride of a load that shuffles serve, or 0. A constant one steps over the tensor's own
+  /// elements.
+  [[nodiscard]] static int shuffled_stride(const Term& term, const Axis& lanes) {
+    const std::int64_t stride = slope(term.address, lanes.symbol).constant().value_or(0);
+    return term.op == Op::Load && stride > 1 && stride <= kLongestShuffledStride &&
+                   bytes_of(term.dtype) > 1
+               ? static_cast<int>(stride)
+               : 0;
+  }
+
   [[nodiscard]] int cost_of_access(const Index& address, const Axis& lanes) const {
     if (!is_strided(address, lanes)) return 1;
     return is_short_row(address) ? kStagedCost : narrowest_ * 5 / 4;
@@ -85,6 +100,7 @@ class Scheduler {
   /// To evaluate the term once, given its operands.
   [[nodiscard]] int cost_of(const Term& term, const Axis& lanes) const {
     const int conversion = is_half(term.dtype) && term.op != Op::Constant ? 2 : 0;
+    if (const int stride = shuffled_stride(term, lanes)) return stride + conversion;
     if (term.op == Op::Load && is_strided(term.address, lanes))
       return cost_of_access(term.address, lanes) + conversion;
     const ir::Op op =
@@ -257,7 +273,8 @@ class Scheduler {
              lines > 1 && count(staging.loads) + count(staging.outputs) < kMostStaged;
     };
     for (TermId id = 0; id < count(nest_.terms); ++id) {
-      if (nest_.terms[id].op == Op::Load && gains(nest_.terms[id].address))
+      if (nest_.terms[id].op == Op::Load && !schedule_.shuffled.contains(id) &&
+          gains(nest_.terms[id].address))
         staging.loads.insert(id);
     }
     for (int i = 0; i < count(nest_.outputs); ++i) {
@@ -310,7 +327,9 @@ class Scheduler {
         nest_,
         [&](TermId id) {
           const bool is_staged = schedule_.staging && schedule_.staging->loads.contains(id);
-          return is_staged ? 1 : cost_of(nest_.terms[id], schedule_.lane_axis());
+          return is_staged || schedule_.shuffled.contains(id)
+                     ? 1
+                     : cost_of(nest_.terms[id], schedule_.lane_axis());
         },
         try_to_keep);
   }

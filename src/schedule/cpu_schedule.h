@@ -50,6 +50,7 @@ struct CpuSchedule {
   std::int64_t folded_row = 0;
   std::map<TermId, Packing> packed;
   std::optional<Staging> staging;
+  std::set<TermId> shuffled;  ///< Loads whose stride is so short that whole registers are read.
   std::map<TermId, Keeping> kept;
   /// Set if the last sweep of a row runs within the next row's sweep before it, so that its
   /// divisions overlap other arithmetic. It has the row's own terms that must wait for that.

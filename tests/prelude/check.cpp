@@ -118,7 +118,7 @@ void check_halves() {
 template <class T>
 void check_lanes() {
   constexpr int kMany = 4 * kFewestLanes;
-  std::array<T, 2 * kMany> from;
+  std::array<T, 3 * kMany> from;
   std::iota(from.begin(), from.end(), T{1});
   for (int length = 1; length <= kMany; ++length) {
     const Lanes<kMany, kAnyTail> lanes{length};
@@ -132,6 +132,10 @@ void check_lanes() {
       expect(gathered[kMany - 1 - i] == (i < length ? from[2 * i] : T{0}), "a strided tail",
              length);
     }
+    const auto second = gather_near<2>(from.data(), lanes);
+    const auto third = gather_near<3>(from.data(), lanes);
+    for (int i = 0; i < length; ++i)
+      expect(second[i] == from[2 * i] && third[i] == from[3 * i], "a short stride", length);
     Fold<Minimum, Vec<T, kMany>> least;
     least.add(lanes.fill(load(&from[1], lanes), least.kIdentity));
     expect(least.all_lanes()[0] == 2, "a minimum", length);
