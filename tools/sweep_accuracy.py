@@ -11,8 +11,8 @@ import tilewright as tw
 from tilewright._core import error_bound
 
 CHUNK = 1 << 18
-NAMES = """sqrt rsqrt exp exp2 expm1 sigmoid log log2 log10 log1p sin cos tan asin acos atan sinh cosh tanh
-asinh acosh atanh erf erfc"""
+NAMES = """sqrt rsqrt exp exp2 expm1 sigmoid log log2 log10 log1p sin cos tan asin acos atan
+sinh cosh tanh asinh acosh atanh erf erfc"""
 JUDGES: dict[str, Callable[[torch.Tensor], torch.Tensor]] = {
     name: getattr(torch, name) for name in NAMES.split()
 }

@@ -21,6 +21,7 @@ inline constexpr bool kConvertsHalves = false;
 template <class T>
 using Wrapping = Choose<kBytes<T> == 8, u64, u32>;
 
+// NOLINTBEGIN(*-macro-parentheses)
 #define TW_OPERATION(name, op, single, twice)                                          \
   template <class T>                                                                   \
   TW_INLINE T name(T a, T b) {                                                         \
@@ -32,6 +33,7 @@ TW_OPERATION(add, +, __fadd_rn, __dadd_rn)
 TW_OPERATION(subtract, -, __fsub_rn, __dsub_rn)
 TW_OPERATION(multiply, *, __fmul_rn, __dmul_rn)
 #undef TW_OPERATION
+// NOLINTEND(*-macro-parentheses)
 
 template <class T>
 TW_INLINE T divide(T a, T b) {

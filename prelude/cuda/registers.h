@@ -36,6 +36,7 @@ struct Vec {
   TW_INLINE Bits bits() const { return as<typename Bits::Lane>(); }
   TW_INLINE T operator[](int lane) const { return r[lane]; }
 
+// NOLINTBEGIN(*-macro-parentheses)
 #define TW_OPERATOR(Result, op, value) \
   TW_INLINE friend Result operator op(const Vec& a, const Vec& b) { TW_EACH(Result, value); }
 #define TW_BITWISE(op) TW_OPERATOR(Vec, op, a.r[i] op b.r[i])
@@ -58,6 +59,7 @@ struct Vec {
 #undef TW_OPERATOR
 #undef TW_BITWISE
 #undef TW_COMPARISON
+  // NOLINTEND(*-macro-parentheses)
 
   TW_INLINE Vec operator-() const { TW_EACH(Vec, isa::negate(r[i])); }
   TW_INLINE Vec operator~() const { TW_EACH(Vec, ~r[i]); }

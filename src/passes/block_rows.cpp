@@ -1,5 +1,6 @@
 #include <algorithm>
 #include <map>
+#include <numeric>
 
 #include "base/check.h"
 #include "ir/verify.h"
@@ -22,25 +23,39 @@ constexpr std::int64_t kLeastElements = 256 << 10;
 /// Unblocked, a product is written and read, and so is what is made from it.
 constexpr std::int64_t kTripsSaved = 4;
 
-std::int64_t guess(const Index& size) {
-  return evaluate(size, [](Symbol) { return std::int64_t{512}; });
+/// A dynamic size is taken to be a sequence's length, or, where that is given, a head's width.
+std::int64_t guess(const Index& size, std::int64_t dynamic = 512) {
+  return evaluate(size, [&](Symbol) { return dynamic; });
+}
+constexpr std::int64_t kHeadWidth = 128;
+
+/// The value's axes as they were before any last permutation: batches, then rows, then columns.
+std::vector<int> axes_of(const Node& node) {
+  std::vector<int> axes(node.type.rank());
+  std::iota(axes.begin(), axes.end(), 0);
+  if (node.op == Op::Arrange && std::ranges::is_permutation(node.get<Arrange>().sources, axes))
+    std::ranges::sort(axes, {}, [&](int axis) { return node.get<Arrange>().sources[axis]; });
+  return axes;
 }
 
 /// Writes a stored value again for one block of its rows, in loops over all its leading axes.
 class Slicer {
  public:
-  /// For each axis of a value, the axis of the stored one whose loop cuts it, or kNoAxis.
+  /// For each axis of a value, the loop that cuts it, or kNoAxis.
   using Cuts = std::vector<int>;
 
   Slicer(Program& program, Store store, std::int64_t rows)
-      : program_(program), store_(std::move(store)), whole_(program.nodes[store_.value].type) {
+      : program_(program),
+        store_(std::move(store)),
+        whole_(program.nodes[store_.value].type),
+        axes_(axes_of(program.nodes[store_.value])) {
     int counter = 0;
     walk(program.body, [&](const Statement& statement) {
       if (const auto* loop = std::get_if<Loop>(&statement.kind))
         counter = std::max(counter, loop->counter.id + 1);
     });
     for (int axis = 0; axis + 1 < whole_.rank(); ++axis) {
-      const auto& [capacity, extent] = whole_.dims[axis];
+      const auto& [capacity, extent] = whole_.dims[axes_[axis]];
       const std::int64_t step = axis + 2 == whole_.rank() ? rows : 1;
       loops_.push_back({{Symbol::Kind::Loop, counter + axis}, ceil_div(extent, step), {}});
       offsets_.push_back(loops_.back().trips == 1 ? 0 : index_of(loops_.back().counter) * step);
@@ -53,8 +68,8 @@ class Slicer {
   Statement run() {
     Cuts cuts(whole_.rank(), kNoAxis);
     for (int axis = 0; axis < count(loops_); ++axis) {
-      cuts[axis] = axis;
-      store_.offsets[axis] = store_.offsets[axis] + offsets_[axis];
+      cuts[axes_[axis]] = axis;
+      store_.offsets[axes_[axis]] = store_.offsets[axes_[axis]] + offsets_[axis];
     }
     store_.value = slice(store_.value, cuts);
     body_.push_back({store_});
@@ -118,6 +133,7 @@ class Slicer {
   Program& program_;
   Store store_;
   Type whole_;
+  std::vector<int> axes_;
   std::vector<Loop> loops_;
   std::vector<Index> offsets_;
   std::vector<Dim> dims_;
@@ -142,14 +158,15 @@ std::optional<std::int64_t> rows_for(const Program& program, const Store& store)
     if (node.op != Op::Matmul) continue;
     columns = std::max(columns, guess(node.type.dims.back().capacity));
     elements = std::max(elements, guess(product(node.type.capacities())));
-    packed += guess(node.type.dims.back().capacity *
-                    program.nodes[node.args[0]].type.dims.back().capacity);
+    packed += guess(
+        node.type.dims.back().capacity * program.nodes[node.args[0]].type.dims.back().capacity,
+        kHeadWidth);
   }
   if (count(slicer.moved) < 2 || elements < kLeastElements) return std::nullopt;
   const std::int64_t most =
       std::clamp(kBlockElements / columns, kFewestRows, kMostRows) / kRowStep * kRowStep;
   if (packed > kTripsSaved * most * columns) return std::nullopt;
-  const auto rows = type.dims.end()[-2].capacity.constant();
+  const auto rows = type.dims[axes_of(program.nodes[store.value]).end()[-2]].capacity.constant();
   return rows ? tiling::balance(*rows, most, kRowStep) : most;
 }
 

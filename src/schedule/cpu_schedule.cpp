@@ -23,8 +23,8 @@ constexpr std::int64_t kLongestStagedRow = 32;
 /// A transposed tile has long runs on the side that the lanes follow, and whole lines on the other.
 constexpr std::int64_t kTransposedRun = 256;
 constexpr std::int64_t kTransposedLines = 32;
-/// Each takes a tile of the stack.
-constexpr int kMostStaged = 8;
+/// The tiles are on the stack.
+constexpr std::int64_t kMostStagedBytes = 192 << 10;
 /// More streams than this defeat the hardware's prefetcher.
 constexpr std::int64_t kMostStreams = 16;
 
@@ -251,14 +251,14 @@ class Scheduler {
                   nest_.outer.end() - 1);
       tiles[last] = tiling::balance(estimate(nest_.outer[last]), kTransposedRun, schedule_.lanes);
       tiles[last - 1] = kTransposedLines;
-      return stage(nest_.outer[last - 1], kTransposedLines);
+      return stage(nest_.outer[last - 1], kTransposedLines, estimate(tiles[last]));
     }
     if (schedule_.traversal == Traversal::AcrossRows && nest_.reduced->extent.constant()) {
-      if (const std::int64_t length = *nest_.reduced->extent.constant();
-          length <= kLongestStagedRow)
-        stage(*nest_.reduced, length);
-      if (schedule_.staging)
-        tile = tiling::tile_length(kTaskElements / 4, estimate(row), schedule_.lanes);
+      const std::int64_t length = *nest_.reduced->extent.constant();
+      const std::int64_t run = tiling::tile_length(
+          kTaskElements / 4, std::max<std::int64_t>(length, 1), schedule_.lanes);
+      if (length <= kLongestStagedRow) stage(*nest_.reduced, length, run);
+      if (schedule_.staging) tile = run;
     }
     tiles[last] = tile;
     if (last > 0 && schedule_.traversal != Traversal::Columns) {
@@ -266,19 +266,25 @@ class Scheduler {
     }
   }
 
-  void stage(const Axis& axis, std::int64_t lines) {
+  void stage(const Axis& axis, std::int64_t lines, std::int64_t run) {
     Staging staging{axis, lines};
-    const auto gains = [&](const Index& address) {
-      return is_strided(address, schedule_.lane_axis()) && slope(address, axis.symbol) == 1 &&
-             lines > 1 && count(staging.loads) + count(staging.outputs) < kMostStaged;
+    std::int64_t room = kMostStagedBytes;
+    const auto takes = [&](const Index& address, DType dtype) {
+      if (lines < 2 || !is_strided(address, schedule_.lane_axis()) ||
+          slope(address, axis.symbol) != 1)
+        return false;
+      room -= lines * run * bytes_of(dtype);
+      return room >= 0;
     };
     for (TermId id = 0; id < count(nest_.terms); ++id) {
-      if (nest_.terms[id].op == Op::Load && !schedule_.shuffled.contains(id) &&
-          gains(nest_.terms[id].address))
+      const Term& term = nest_.terms[id];
+      if (term.op == Op::Load && !schedule_.shuffled.contains(id) &&
+          takes(term.address, term.dtype))
         staging.loads.insert(id);
     }
     for (int i = 0; i < count(nest_.outputs); ++i) {
-      if (gains(nest_.outputs[i].address)) staging.outputs.insert(i);
+      if (takes(nest_.outputs[i].address, nest_.terms[nest_.outputs[i].value].dtype))
+        staging.outputs.insert(i);
     }
     if (!staging.loads.empty() || !staging.outputs.empty()) schedule_.staging = staging;
   }

@@ -172,9 +172,11 @@ void check_product(int rows) {
   std::vector<SumOf<T>> tile(24 * kPitch);
   multiply_tile(tile.data(), kPitch, left, right, rows, kColumns, kDepth);
   for (int i = 0; i < rows * kColumns; ++i) {
+    const T* const row = left.at(i / kColumns, 0);
     double sum = 0;
-    for (int k = 0; k < kDepth; ++k) sum += *left.at(i / kColumns, k) * *right.at(i % kColumns, k);
-    expect(tile[i / kColumns * kPitch + i % kColumns] == sum, "a product", i);
+    for (int k = 0; k < kDepth; ++k) sum += row[k] * *right.at(i % kColumns, k);
+    const double found = tile[i / kColumns * kPitch + i % kColumns];
+    expect(found == sum, "a product", i);
   }
 }
 

@@ -92,7 +92,8 @@ def hanging(use_compiler, tmp_path, cache_dir):
     """A compiler that hangs the first time. Gives the file in which it then leaves its number."""
     mark = tmp_path / "hanging"
     use_compiler(
-        f'[ -e "{mark}" ] && exec $REAL "$@"; echo $$ > "{mark}~"; mv "{mark}~" "{mark}"; exec sleep 100'
+        f'[ -e "{mark}" ] && exec $REAL "$@"; '
+        f'echo $$ > "{mark}~"; mv "{mark}~" "{mark}"; exec sleep 100'
     )
     return mark
 

@@ -196,3 +196,13 @@ def test_a_product_that_is_needed_whole_is_not_blocked():
     np.testing.assert_array_equal(arguments[2][0], (a @ b).sum(0))
     np.testing.assert_array_equal(arguments[3], a @ b - (a @ b).max(1, keepdims=True))
     assert kernel.explain(*arguments).count("fused:  matmul") == 1
+
+
+def test_attention_with_merged_heads_runs_in_blocks_at_any_width():
+    heads = tw.Tensor([tw.DYNAMIC] * 4)
+    kernel = kernel_of(lambda *t: t[3].move(tw.permute(attend(*t[:3]), [0, 2, 1, 3])), [heads] * 4)
+    q, k, v = (np.random.randn(2, 3, n, 20).astype("f4") for n in (301, 70, 70))
+    kernel(q, k, v, out := np.empty((2, 301, 3, 20), "f4"))
+    expected = softmax_in_numpy(q.astype(float) @ k.swapaxes(2, 3) / 4) @ v
+    np.testing.assert_allclose(out, expected.swapaxes(1, 2), atol=1e-5)
+    assert kernel.explain(q, k, v, out).count("in parallel") == 3
