@@ -341,7 +341,7 @@ class NestWriter : TermWriter {
                   const std::vector<TermId>& reductions, std::string_view sum) {
     enter_loop(*nest_.reduced, span);
     if (schedule_.postponed && sweep_ == nest_.stages() - 1) finish_previous_row();
-    if (sweep_ == std::min(1, nest_.stages() - (schedule_.postponed ? 1 : 0))) prefetch_next_row();
+    if (sweep_ == schedule_.prefetching_sweep) prefetch_next_row();
     define(goals);
     for (const TermId id : reductions) accumulate(id, text("{}{}", sum, id));
     if (reductions.empty()) write_stores(outputs_with(/*per_point=*/true));

@@ -379,6 +379,9 @@ class Scheduler {
                                       : 0);
     }
     if (schedule_.traversal != Traversal::AlongRows || count_sweeps(nest_) == 1) return;
+    // Beside stores that go to memory, so that reads and writes are under way together.
+    if (std::ranges::count(schedule_.streams, 1) > 0) schedule_.prefetching_sweep = nest_.stages();
+    if (schedule_.postponed) schedule_.prefetching_sweep = nest_.stages() - 1;
     for (TermId id = 0; id < count(nest_.terms); ++id) {
       const Term& term = nest_.terms[id];
       const bool is_row = (term.axes & nest_.outer.back().bit()) != 0 &&

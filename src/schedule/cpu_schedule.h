@@ -59,6 +59,7 @@ struct CpuSchedule {
   std::vector<Index> streams;
   /// Loads whose next row is worth fetching while this one is finished from cache.
   std::vector<TermId> prefetched;
+  int prefetching_sweep = 1;
   Index cycles;
   Index most_cycles;  ///< With every axis at its capacity.
   /// The elements in the buffer for a tile of a product.
