@@ -51,21 +51,26 @@ def kernel_of(body, annotations, **options):
     return tw.jit(kernel, **options)
 
 
+def kernel_for(formula, arrays, inputs, dynamic=False, **options):
+    """It writes what `formula` makes of the first `inputs` arrays to the rest."""
+
+    def body(*tensors):
+        results = formula(*tensors[:inputs])
+        results = [results] if isinstance(results, tw.Tensor) else results
+        for out, result in zip(tensors[inputs:], results, strict=True):
+            out[:] = result
+
+    axes = [[tw.DYNAMIC if dynamic and n != 1 else tw.STATIC for n in x.shape] for x in arrays]
+    return kernel_of(body, [*map(tw.Tensor, axes)], **options)
+
+
 def both_ways(formula, inputs, like, dynamic=False):
     """Yields what the compiled kernel makes of `formula`, then what the evaluator does.
 
     The formula gives a list of tensors, with the shapes and dtypes of the arrays in `like`.
     """
 
-    def body(*tensors):
-        results = formula(*tensors[: len(inputs)])
-        for out, result in zip(tensors[len(inputs) :], results, strict=True):
-            out[:] = result
-
-    def annotation(array):
-        return tw.Tensor([tw.DYNAMIC if dynamic and n != 1 else tw.STATIC for n in array.shape])
-
-    kernel = kernel_of(body, [annotation(array) for array in [*inputs, *like]])
+    kernel = kernel_for(formula, [*inputs, *like], len(inputs), dynamic)
     for run in (kernel, kernel.reference):
         outputs = [np.full(array.shape, 77).astype(array.dtype) for array in like]
         run(*inputs, *outputs)

@@ -11,7 +11,16 @@ import pytest
 from ml_dtypes import bfloat16
 
 import tilewright as tw
-from support import DTYPES, TW, assert_same, edge_values, kernel_of, run_script, ulp_errors
+from support import (
+    DTYPES,
+    TW,
+    assert_same,
+    edge_values,
+    kernel_for,
+    kernel_of,
+    run_script,
+    ulp_errors,
+)
 from test_random_programs import check_approximate_program, check_exact_program
 from tile_kernels.flash_attention import flash_attention
 from tile_kernels.ragged_batch import mean_pool
@@ -28,18 +37,6 @@ def normal(*shape, dtype="f4"):
 def compile_with_nvrtc(source, architecture):
     with mock.patch.dict(os.environ, TILEWRIGHT_NVRTC=""):
         assert _core.compile_for_gpu(source, architecture, 13).startswith(b"\x7fELF")
-
-
-def kernel_for(formula, arrays, inputs, dynamic=False):
-    def body(*tensors):
-        results = formula(*tensors[:inputs])
-        for out, result in zip(
-            tensors[inputs:], results if isinstance(results, list) else [results], strict=True
-        ):
-            out[:] = result
-
-    axes = [[tw.DYNAMIC if dynamic and n != 1 else tw.STATIC for n in x.shape] for x in arrays]
-    return kernel_of(body, [*map(tw.Tensor, axes)])
 
 
 def compare(gpu, kernel, arrays, tolerance=0):

@@ -8,6 +8,7 @@ import pytest
 import torch
 from ml_dtypes import bfloat16
 
+import support
 import tilewright as tw
 from random_programs import VectorProgram, approximate_kernel, exact_kernel
 from support import DTYPES, FLOATS, TW, assert_same, awkward, edge_values, kernel_of, ulp_errors
@@ -20,19 +21,10 @@ NARROW = [dtype for dtype in DTYPES if dtype.itemsize < 8 and dtype != np.uint32
 rng = np.random.default_rng(0)
 
 
-def kernel_for(formula, inputs, outputs, dynamic=False, **options):
-    def body(*tensors):
-        results = formula(*tensors[: len(inputs)])
-        for out, result in zip(
-            tensors[len(inputs) :], results if isinstance(results, list) else [results], strict=True
-        ):
-            out[:] = result
-
-    axes = [
-        [tw.DYNAMIC if dynamic and n != 1 else tw.STATIC for n in x.shape]
-        for x in [*inputs, *outputs]
-    ]
-    return kernel_of(body, [*map(tw.Tensor, axes)], target="ascendc", **options)
+def kernel_for(formula, inputs, outputs, **options):
+    return support.kernel_for(
+        formula, [*inputs, *outputs], len(inputs), target="ascendc", **options
+    )
 
 
 def compare(kernel, inputs, outputs, tolerance=0):
@@ -284,6 +276,7 @@ def test_random_programs(request, capsys):
 
 
 SOURCE = """
+import support
 import tilewright as tw
 ROWS = tw.Tensor([tw.DYNAMIC, tw.DYNAMIC], tw.DT_FP32)
 @tw.jit
