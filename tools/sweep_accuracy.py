@@ -8,7 +8,7 @@ from collections.abc import Callable
 import torch
 
 import tilewright as tw
-from tilewright._core import error_bound
+from tilewright import _core
 
 CHUNK = 1 << 18
 NAMES = """sqrt rsqrt exp exp2 expm1 sigmoid log log2 log10 log1p sin cos tan asin acos atan
@@ -73,7 +73,7 @@ def main() -> int:
     failed = False
     for name in options.names:
         error, x = sweep(name, options.step)
-        bound = error_bound(name) or 0.5
+        bound = _core.error_bound(name) or 0.5
         failed |= error > bound
         print(f"{name:8} {error:.3f} ULP at {x!r}, of {bound} allowed", flush=True)
     return int(failed)

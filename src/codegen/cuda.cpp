@@ -94,10 +94,9 @@ class CudaWriter : Dialect {
     write_window_choice(plan_, window, out_);
     out_.open("if (!{}_inside) {", storage.name);
     open_points(axes);
-    out_.line("{}[{}] = {} ? {}[{}] : {}{{}};", storage.name,
+    out_.line("{}[{}] = {} ? {}[{}] : {}();", storage.name,
               dot(position, ir::row_major_strides(storage.shape)), present,
-              pointer_name(plan_, window.source.buffer), address, info(storage.dtype).prelude_name,
-              "");
+              pointer_name(plan_, window.source.buffer), address, info(storage.dtype).prelude_name);
     out_.close();
     wait();
     out_.close();
