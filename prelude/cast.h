@@ -69,7 +69,7 @@ TW_INLINE f64 round_integer(T x) {
 
 /// The low 64 bits of a float's whole part. NaN and the infinities have none.
 TW_INLINE u64 low_bits(f64 x) {
-  if (!(TW_C(fabs)(x) < f64{kInfinity})) return 0;
+  if (!(TW_C(fabs)(x) < kHighest<f64>)) return 0;
   const u64 low = static_cast<u64>(TW_C(fmod)(TW_C(fabs)(x), 0x1p64));
   return x < 0 ? 0 - low : low;
 }
