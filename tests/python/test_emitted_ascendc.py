@@ -276,7 +276,6 @@ def test_random_programs(request, capsys):
 
 
 SOURCE = """
-import support
 import tilewright as tw
 ROWS = tw.Tensor([tw.DYNAMIC, tw.DYNAMIC], tw.DT_FP32)
 @tw.jit
