@@ -2,6 +2,9 @@
 
 #include "base/check.h"
 
+// NOLINTNEXTLINE(*-reserved-identifier, *-identifier-naming)
+extern "C" [[gnu::weak]] void __asan_init();
+
 namespace tilewright::runtime {
 namespace {
 
@@ -21,7 +24,8 @@ Workspace::Memory Workspace::allocate(std::int64_t bytes) {
 
 Workspace::Workspace(std::int64_t bytes) {
   if (bytes == 0) return;
-  if (bytes > 0 && bytes <= kRetainedBytes) {
+  // AddressSanitizer sees a step past the end only if the memory is no larger than was asked.
+  if (bytes > 0 && bytes <= kRetainedBytes && __asan_init == nullptr) {
     // Pages that no kernel touches cost nothing.
     thread_local const Memory retained = allocate(kRetainedBytes);
     data_ = retained.get();

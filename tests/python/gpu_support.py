@@ -8,7 +8,7 @@ from pathlib import Path
 import numpy as np
 import torch
 
-from support import BOOL, FLOATS, fenced
+from support import BOOL, FLOATS, fenced, storage_of
 
 MODEL = Path(__file__).parent.parent / "gpu_model"
 CUDA = 2  # In DLPack's numbering.
@@ -107,19 +107,16 @@ class Gpu:
 
     def run(self, kernel, *views):
         """As `kernel(*views)`, on copies that overlap just as the views do."""
-        copies, arrays = {}, []
-        for view in views:
-            owner = view
-            while not (isinstance(owner, np.ndarray) and owner.flags.owndata):
-                owner = owner.base
-            if id(owner) not in copies:
-                content = owner.ravel("K").view("u1")
-                copies[id(owner)] = content, self.upload(content)
-            start = copies[id(owner)][1].data_ptr()
-            arrays.append(self.array(view, start + view.ctypes.data - owner.ctypes.data))
-        kernel(*arrays)
-        for content, copy in copies.values():
-            content[:] = copy.cpu().numpy()
+        storage = storage_of(views)
+        copies = {id(content): self.upload(content) for content, _ in storage}
+        kernel(
+            *(
+                self.array(view, copies[id(content)].data_ptr() + offset)
+                for view, (content, offset) in zip(views, storage, strict=True)
+            )
+        )
+        for content, _ in storage:
+            content[:] = copies[id(content)].cpu().numpy()
 
 
 class Card(Gpu):

@@ -1,17 +1,18 @@
-"""Draws random kernels, and the memory to run them on.
+"""Draws random kernels and the memory to run them on, and has the evaluator judge a run.
 
 An exact program uses only operations whose results are fixed to the bit, so it can take any data
 and store anywhere. An approximate one takes tame data, and carries a bound on its error.
 """
 
 import random
+from copy import deepcopy
 from dataclasses import dataclass
 
 import numpy as np
 from ml_dtypes import finfo
 
 import tilewright as tw
-from support import DTYPES, FLOATS, NUMPY, TW, kernel_of
+from support import DTYPES, FLOATS, NUMPY, TW, assert_same, awkward, kernel_of
 
 SIZES = [2, 3, 4, 5, 7, 8, 10, 16, 17, 31, 32, 33, 64, 66, 100, 130, 300, 1100]
 LAYOUTS = ["dense"] * 4 + ["permuted", "padded", "stepped", "reversed"]
@@ -408,16 +409,42 @@ class VectorProgram(ExactProgram):
     multiply = index = ExactProgram.binary
 
 
-def exact_kernel(seed, dtypes=DTYPES, program=ExactProgram, **options):
+def run_each_way(case, kernel, draw, runs):
+    """Yields, for each shape and run, the memory that the run left, and what the evaluator did."""
+    for shape in case.shapes_to_try():
+        before = case.memory(shape, draw)
+        evaluated = deepcopy(before)
+        kernel.reference(*case.carve(shape, evaluated))
+        for run in runs:
+            compiled = deepcopy(before)
+            run(kernel, *case.carve(shape, compiled))
+            yield compiled, evaluated
+
+
+def check_exact_program(seed, runs, dtypes=DTYPES, program=ExactProgram, **options):
+    rng = np.random.default_rng(seed)
+    edges = rng.choice([0, 0.001, 0.2])
     case = Case(seed, exact=True, dtypes=dtypes)
-    return case, kernel_of(lambda *t: program(seed, case, t).draw(), case.annotations(), **options)
+    kernel = kernel_of(lambda *t: program(seed, case, t).draw(), case.annotations(), **options)
+    for compiled, evaluated in run_each_way(
+        case, kernel, lambda n, t: awkward(rng, n, t, edges), runs
+    ):
+        for pool in compiled:
+            assert_same(compiled[pool], evaluated[pool], f"seed {seed}, argument {pool}")
 
 
-def approximate_kernel(seed, errors, dtypes=DTYPES, **options):
-    """The bound on each output's error is put in `errors` when the kernel is first called."""
+def check_approximate_program(seed, runs, dtypes=DTYPES, **options):
+    rng = np.random.default_rng(seed)
     case = Case(seed, exact=False, dtypes=dtypes)
-    return case, kernel_of(
+    errors = [0] * case.inputs  # Those of the outputs follow when the kernel is traced.
+    kernel = kernel_of(
         lambda *t: errors.extend(ApproximateProgram(seed, case, t).draw()),
         case.annotations(),
         **options,
     )
+    for compiled, evaluated in run_each_way(
+        case, kernel, lambda n, t: rng.uniform(-2, 2, n).astype(t), runs
+    ):
+        for pool in compiled:
+            actual, expected = compiled[pool].astype(float), evaluated[pool].astype(float)
+            np.testing.assert_allclose(actual, expected, 0, errors[pool], err_msg=f"seed {seed}")

@@ -10,6 +10,7 @@ import textwrap
 
 import numpy as np
 from ml_dtypes import bfloat16, finfo
+from numpy.lib.array_utils import byte_bounds
 
 import tilewright as tw
 
@@ -160,6 +161,43 @@ def fenced(values, at_end=True):
     copy = memory[start : start + values.nbytes].view(values.dtype).reshape(values.shape)
     copy[...] = values
     return copy
+
+
+def storage_of(views, at_end=True):
+    """For each view, the bytes of the array that it is cut from, and its offset among them.
+
+    The bytes stop where the last view of them does, or else start where the first does.
+    """
+    owners = []
+    for owner in views:
+        while not (isinstance(owner, np.ndarray) and owner.flags.owndata):
+            owner = owner.base
+        owners.append(owner)
+    storage = {}
+    for owner in owners:
+        used = [byte_bounds(v) for v, o in zip(views, owners, strict=True) if o is owner and v.size]
+        places = [address - owner.ctypes.data for bounds in used for address in bounds] or [0]
+        content = owner.ravel("K").view("u1")
+        storage[id(owner)] = content[: max(places)] if at_end else content[min(places) :]
+    return [
+        (storage[id(o)], v.ctypes.data - storage[id(o)].ctypes.data if v.size else 0)
+        for v, o in zip(views, owners, strict=True)
+    ]
+
+
+def run_fenced(kernel, views, at_end):
+    """As `kernel(*views)`, but a step past their end, or else before their start, is a crash."""
+    storage = storage_of(views, at_end)
+    copies = {id(content): fenced(content, at_end) for content, _ in storage}
+    result = kernel(
+        *(
+            np.ndarray(view.shape, view.dtype, copies[id(content)], offset, view.strides)
+            for view, (content, offset) in zip(views, storage, strict=True)
+        )
+    )
+    for content, _ in storage:
+        content[:] = copies[id(content)]
+    return result
 
 
 def start_script(folder, source, **environment):

@@ -11,6 +11,7 @@ import pytest
 from ml_dtypes import bfloat16
 
 import tilewright as tw
+from random_programs import check_approximate_program, check_exact_program
 from support import (
     DTYPES,
     TW,
@@ -21,7 +22,6 @@ from support import (
     run_script,
     ulp_errors,
 )
-from test_random_programs import check_approximate_program, check_exact_program
 from tile_kernels.flash_attention import flash_attention
 from tile_kernels.ragged_batch import mean_pool
 from tilewright import _core
@@ -61,11 +61,11 @@ def compiling_too(gpu, seed):
 
 
 def test_exact_program(gpu, gpu_seed):
-    check_exact_program(gpu_seed, compiling_too(gpu, gpu_seed))
+    check_exact_program(gpu_seed, [compiling_too(gpu, gpu_seed)])
 
 
 def test_approximate_program(gpu, gpu_seed):
-    check_approximate_program(gpu_seed, compiling_too(gpu, gpu_seed))
+    check_approximate_program(gpu_seed, [compiling_too(gpu, gpu_seed)])
 
 
 def wide(x):

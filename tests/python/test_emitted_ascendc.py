@@ -10,8 +10,18 @@ from ml_dtypes import bfloat16
 
 import support
 import tilewright as tw
-from random_programs import VectorProgram, approximate_kernel, exact_kernel
-from support import DTYPES, FLOATS, TW, assert_same, awkward, edge_values, kernel_of, ulp_errors
+from random_programs import VectorProgram, check_approximate_program, check_exact_program
+from support import (
+    DTYPES,
+    FLOATS,
+    TW,
+    assert_same,
+    awkward,
+    edge_values,
+    kernel_of,
+    run_fenced,
+    ulp_errors,
+)
 from test_command import tilewright
 from tile_kernels.ragged_batch import mean_pool
 
@@ -231,38 +241,20 @@ def test_what_cannot_be_expressed_is_refused_with_its_line():
 
 
 def is_expressed(seed, is_exact):
-    draws, errors = np.random.default_rng(seed), []
-    options = {"dtypes": NARROW, "target": "ascendc", "chip": ["910B", "950"][seed % 2]}
-    case, kernel = (
-        exact_kernel(seed, program=VectorProgram, **options)
-        if is_exact
-        else approximate_kernel(seed, errors, **options)
-    )
-
-    def draw(size, dtype):
-        return (
-            awkward(draws, size, dtype, seed % 3 / 10)
-            if is_exact
-            else draws.uniform(-2, 2, size).astype(dtype)
-        )
-
-    for shape in case.shapes_to_try():
-        ours = case.memory(shape, draw)
-        evaluated = {pool: array.copy() for pool, array in ours.items()}
-        kernel.reference(*case.carve(shape, evaluated))
-        try:
-            report = kernel(*case.carve(shape, ours))
-        except tw.UserError as refusal:
-            if "cannot express" in str(refusal):
-                return False
-            raise
+    def run(kernel, *arguments):
+        report = run_fenced(kernel, arguments, at_end=seed % 4 < 2)
         assert not report.findings, f"seed {seed}: {report}"
-        for pool, array in ours.items():
-            if is_exact:
-                assert_same(array, evaluated[pool], f"seed {seed}, argument {pool}")
-            else:
-                error = abs(array.astype(float) - evaluated[pool].astype(float)).max()
-                assert error <= ([0] * case.inputs + errors)[pool], f"seed {seed}"
+
+    options = {"dtypes": NARROW, "target": "ascendc", "chip": ["910B", "950"][seed % 2]}
+    try:
+        if is_exact:
+            check_exact_program(seed, [run], program=VectorProgram, **options)
+        else:
+            check_approximate_program(seed, [run], **options)
+    except tw.UserError as refusal:
+        if "cannot express" not in str(refusal):
+            raise
+        return False
     return True
 
 
