@@ -4,6 +4,7 @@ project(tilewright VERSION 0.1.0 LANGUAGES CXX)
 option(TILEWRIGHT_PYTHON "Build the Python extension" OFF)
 option(TILEWRIGHT_TESTS "Build the C++ tests" OFF)
 option(TILEWRIGHT_WERROR "Treat warnings as errors" OFF)
+option(TILEWRIGHT_UNITY "Compile each folder as one unit, which is much quicker" ON)
 option(TILEWRIGHT_SANITIZE "Build with ASan and UBSan" OFF)
 
 set(CMAKE_CXX_STANDARD 20)
@@ -15,7 +16,8 @@ if(NOT CMAKE_BUILD_TYPE)
   set(CMAKE_BUILD_TYPE Release)
 endif()
 
-set(TILEWRIGHT_WARNINGS -Wall -Wextra $<$<BOOL:${TILEWRIGHT_WERROR}>:-Werror>)
+# g++ 12 imagines overlaps in the inlined code of std::string.
+set(TILEWRIGHT_WARNINGS -Wall -Wextra $<$<CXX_COMPILER_ID:GNU>:-Wno-restrict> $<$<BOOL:${TILEWRIGHT_WERROR}>:-Werror>)
 
 if(TILEWRIGHT_SANITIZE)
   add_compile_options(-fsanitize=address,undefined -fno-sanitize-recover=all)
@@ -27,6 +29,12 @@ find_package(OpenMP REQUIRED COMPONENTS CXX)
 file(GLOB sources CONFIGURE_DEPENDS src/*/*.cpp)
 add_library(tilewright SHARED ${sources})
 add_library(tilewright::tilewright ALIAS tilewright)
+foreach(source IN LISTS sources)
+  cmake_path(GET source PARENT_PATH folder)
+  cmake_path(GET folder FILENAME part)
+  set_source_files_properties("${source}" PROPERTIES UNITY_GROUP ${part})
+endforeach()
+set_target_properties(tilewright PROPERTIES UNITY_BUILD ${TILEWRIGHT_UNITY} UNITY_BUILD_MODE GROUP)
 target_compile_features(tilewright PUBLIC cxx_std_20)
 target_compile_options(tilewright PRIVATE ${TILEWRIGHT_WARNINGS} $<$<CONFIG:Release>:-O2> -fno-semantic-interposition)
 target_compile_definitions(tilewright PRIVATE TILEWRIGHT_VERSION="${PROJECT_VERSION}")
@@ -66,7 +74,7 @@ target_include_directories(ascendc SYSTEM INTERFACE
   "$<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/compat;${TILEWRIGHT_ALIASES}>"
   "$<INSTALL_INTERFACE:include/tilewright/compat>" "$<INSTALL_INTERFACE:include/tilewright/aliases>")
 target_compile_options(ascendc INTERFACE
-  -fno-strict-aliasing -ffp-contract=off -fwrapv -Wno-unknown-pragmas -Wno-narrowing)
+  -fno-strict-aliasing -ffp-contract=off -fwrapv $<$<CXX_COMPILER_ID:GNU>:-fpermissive> -Wno-unknown-pragmas -Wno-narrowing)
 target_compile_definitions(ascendc INTERFACE ASCENDC_CPU_DEBUG=1 __CCE_KT_TEST__=1)
 
 # The library finds headers in ../include/tilewright, in the build tree as when installed.

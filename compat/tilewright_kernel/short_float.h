@@ -109,6 +109,11 @@ class std::numeric_limits<tilewright::compat::ShortFloat<Fraction>>
   static constexpr int digits = Fraction + 1;
   static constexpr int max_exponent = Float::kBias + 1;
   static constexpr int min_exponent = 2 - Float::kBias;
+  // 0.30103 is log10(2).
+  static constexpr int digits10 = Fraction * 30103 / 100000;
+  static constexpr int max_digits10 = digits * 30103 / 100000 + 2;
+  static constexpr int max_exponent10 = max_exponent * 30103 / 100000;
+  static constexpr int min_exponent10 = (min_exponent - 1) * 30103 / 100000;
   static constexpr Float min() { return Float::from_bits(1U << Fraction); }
   static constexpr Float max() { return Float::from_bits(Float::kInfinity - 1); }
   static constexpr Float lowest() { return -max(); }

@@ -115,15 +115,15 @@ void note_writes(std::span<const nb::handle> arrays) {
   // Both are kept alive, and PyTorch is never imported for this.
   static PyObject* tensor_type = nullptr;
   static PyObject* bump = nullptr;
+  if (std::ranges::all_of(arrays, PyObject_CheckBuffer, &nb::handle::ptr)) return;
+  if (bump == nullptr) {
+    const nb::handle torch = PyDict_GetItemString(PyImport_GetModuleDict(), "torch");
+    if (!torch) return;
+    tensor_type = nb::object(torch.attr("Tensor")).release().ptr();
+    bump = nb::object(torch.attr("_C").attr("_increment_version")).release().ptr();
+  }
   nb::list tensors;
   for (const nb::handle array : arrays) {
-    if (PyObject_CheckBuffer(array.ptr()) != 0) continue;
-    if (bump == nullptr) {
-      const nb::handle torch = PyDict_GetItemString(PyImport_GetModuleDict(), "torch");
-      if (!torch) return;
-      tensor_type = nb::object(torch.attr("Tensor")).release().ptr();
-      bump = nb::object(torch.attr("_C").attr("_increment_version")).release().ptr();
-    }
     if (PyObject_TypeCheck(array.ptr(), reinterpret_cast<PyTypeObject*>(tensor_type)) != 0)
       tensors.append(array);
   }

@@ -20,6 +20,12 @@ using Argument = CoreKernel::Argument;
 /// Source lines and paths may be in any encoding.
 nb::bytes as_bytes(std::string_view content) { return nb::bytes(content.data(), content.size()); }
 
+TensorRef borrow_on_host(nb::handle array, std::deque<Loan>& loans) {
+  const TensorRef tensor = loans.emplace_back().borrow(array);
+  if (loans.back().gpu()) throw UserError("is on a GPU, but the core model runs on the CPU");
+  return tensor;
+}
+
 Argument argument_from(nb::handle given, const std::string& name, std::deque<Loan>& loans) {
   if (given.is_none()) return nullptr;
   if (nb::isinstance<CoreKernel::Workspace>(given)) return nb::cast<CoreKernel::Workspace>(given);
@@ -34,15 +40,15 @@ Argument argument_from(nb::handle given, const std::string& name, std::deque<Loa
       return Scalar::from_integer(DType::UInt64, value);
     throw UserError("does not fit in 64 bits");
   }
-  if (!nb::isinstance<nb::list>(given)) return loans.emplace_back().borrow(given);
+  if (!nb::isinstance<nb::list>(given)) return borrow_on_host(given, loans);
   std::vector<npu::Shaped> tensors;
   for (const nb::handle tensor : given)
-    tensors.push_back(npu::shaped(loans.emplace_back().borrow(tensor), name));
+    tensors.push_back(npu::shaped(borrow_on_host(tensor, loans), name));
   return tensors;
 }
 
-npu::Report launch(const CoreKernel& kernel, const nb::list& given, std::int64_t blocks,
-                   std::uint64_t tiling_key, const npu::Options& options) {
+npu::Report launch_on_cores(const CoreKernel& kernel, const nb::list& given, std::int64_t blocks,
+                            std::uint64_t tiling_key, const npu::Options& options) {
   std::deque<Loan> loans;
   std::vector<Argument> arguments;
   for (const nb::handle argument : given) {
@@ -117,14 +123,14 @@ void bind_core_model(nb::module_& module) {
   nb::class_<CoreKernel::Workspace>(module, "Workspace").def(nb::init<std::int64_t>());
   nb::class_<CoreKernel>(module, "CoreKernel")
       .def("__init__",
-           [](CoreKernel* self, const jit::Path& file, const std::string& entry,
+           [](CoreKernel* self, const Path& file, const std::string& entry,
               const jit::Words& arguments, const jit::Words& flags, const tiling::Chip& chip) {
              const nb::gil_scoped_release release;
              new (self) CoreKernel({file, entry, arguments, flags, chip});
            })
       .def_prop_ro("name", &CoreKernel::name)
       .def_prop_ro("parameters", &CoreKernel::parameters)
-      .def("launch", launch);
+      .def("launch", launch_on_cores);
 
   module.def("ascendc_flags", jit::ascendc_flags)
       .def("device_flags", jit::device_flags)

@@ -180,7 +180,7 @@ void launch(const Kernel& kernel, const Frame& frame) {
   dispatcher.find_or_build(call).run(call);
 }
 
-void build(const Kernel& kernel, const Frame& frame) {
+void prepare(const Kernel& kernel, const Frame& frame) {
   const nb::gil_scoped_release released;
   if (frame.is_on_gpu()) return cuda::prepare(kernel, frame.tensors, *frame.loans[0].gpu());
   Dispatcher& dispatcher = Dispatcher::of(kernel);
@@ -216,9 +216,11 @@ void call(const Kernel& kernel, const Frame& frame) {
   launch(kernel, frame);
 }
 
-void call_on_gpu(const Kernel& kernel, const Frame& frame) {
-  if (!frame.is_on_gpu())
-    refuse_device(kernel, "its target is 'cuda', but the tensors are on the CPU");
+void call_on(const Kernel& kernel, const Frame& frame, const std::string& target) {
+  if (frame.is_on_gpu() != (target == "cuda")) {
+    refuse_device(kernel, text("its target is '{}', but the tensors are on {}", target,
+                               frame.is_on_gpu() ? "a GPU" : "the CPU"));
+  }
   call(kernel, frame);
 }
 
@@ -297,12 +299,12 @@ void bind_launcher(nb::module_& module) {
   nb::class_<Kernel>(module, "TracedKernel")
       .def(nb::init<const Program&>())
       .def("__call__", with_tensors<launch>)
-      .def("build", with_tensors<build>);
+      .def("build", with_tensors<prepare>);
   static const PyType_Slot kSlots[] = {{Py_tp_call, reinterpret_cast<void*>(call_slot)}, {}};
   nb::class_<Launcher>(module, "Launcher", nb::type_slots(kSlots))
       .def(nb::init<std::string, const std::filesystem::path&, int, std::vector<std::string>,
                     std::vector<std::uint64_t>>())
-      .def("_call_on_gpu", method<call_on_gpu>)
+      .def("_call_on", method<call_on, std::string>)
       .def("_reference", method<reference>)
       .def("_run_on_core_model", method<run_on_core_model, std::string>)
       .def("_source", method<source, std::string, std::string>)

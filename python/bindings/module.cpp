@@ -76,7 +76,6 @@ void bind_environment(nb::module_& module) {
   nb::class_<Chip>(module, "Chip")
       .def_ro("name", &Chip::name)
       .def_ro("architecture", &Chip::architecture)
-      .def_ro("vector_cores", &Chip::vector_cores)
       .def_ro("unified_buffer", &Chip::local_bytes)
       .def_ro("l0a", &Chip::l0a)
       .def_ro("l0b", &Chip::l0b)
@@ -84,11 +83,12 @@ void bind_environment(nb::module_& module) {
       .def_ro("l1", &Chip::l1)
       .def_ro("bias", &Chip::bias)
       .def_ro("scale", &Chip::scale);
+  module.attr("DEFAULT_CHIP") = tiling::kDefaultChip;
   module.def("find_chip", tiling::find_chip)
       .def("latest_build_seconds", Dispatcher::latest_build_seconds);
   module.def("instruction_set", [] { return runtime::detect_host().platform.name; })
       .def("available_threads", runtime::available_threads)
-      .def("installation", jit::installation);
+      .def("installation", installation);
   using Released = nb::call_guard<nb::gil_scoped_release>;
   module.def("add_package_folder", jit::add_package_folder)
       .def("check_gpu", cuda::check, Released());

@@ -28,12 +28,20 @@ void bind_definition(nb::module_& module) {
       .def_prop_ro("is_list", [](const Parameter& one) { return one.tw_option == ::ops::DYNAMIC; })
       .def_ro("is_scalar", &Parameter::tw_is_scalar)
       .def_ro("is_sized_by_kernel", &Parameter::tw_is_sized_by_kernel);
+  nb::enum_<AttributeKind>(module, "AttributeKind")
+      .value("INT", AttributeKind::Int)
+      .value("FLOAT", AttributeKind::Float)
+      .value("BOOL", AttributeKind::Bool)
+      .value("STRING", AttributeKind::String)
+      .value("LIST_INT", AttributeKind::ListInt)
+      .value("LIST_FLOAT", AttributeKind::ListFloat)
+      .value("LIST_BOOL", AttributeKind::ListBool)
+      .value("LIST_LIST_INT", AttributeKind::ListListInt);
   using Attr = ::ops::OpAttrDef;
   nb::class_<Attr>(module, "OpAttribute")
       .def_ro("name", &Attr::tw_name)
       .def_ro("default", &Attr::tw_default)
-      .def_prop_ro("is_required", [](const Attr& one) { return one.tw_option == ::ops::REQUIRED; })
-      .def_prop_ro("kind", [](const Attr& one) { return static_cast<int>(one.tw_kind); });
+      .def_ro("kind", &Attr::tw_kind);
   nb::class_<Definition>(module, "OpDefinition")
       .def_ro("type", &Definition::type)
       .def_ro("parameters", &Definition::parameters)

@@ -19,9 +19,9 @@ void Calls::begin_section(bool sweeps) {
   broadcasts_.clear();
 }
 
-Id Calls::constant(const tilewright::Scalar& value) {
+Id Calls::constant(const Scalar& value) {
   const bool is_lowest = value.dtype() == DType::Int32 && value.integer() == INT32_MIN;
-  return add({.kind = Scalar,
+  return add({.kind = Expression,
               .dtype = value.dtype(),
               .text = is_lowest ? "INT32_MIN" : codegen::literal(value),
               .constant = value});
@@ -70,21 +70,20 @@ Id Calls::view(Id x, DType dtype) {
   if (const auto value = (*this)[x].constant) {
     std::uint64_t bits = 0;
     value->store(&bits);
-    if (dtype == DType::Int32) return constant(tilewright::Scalar::load(dtype, &bits));
+    if (dtype == DType::Int32) return constant(Scalar::load(dtype, &bits));
   }
   x = tensor(x);
   return add({View, dtype, (*this)[x].axes, {x}});
 }
 
 Id Calls::cast(Id x, DType dtype, CastMode mode, const char* api) {
-  constexpr std::array kModes{"NONE", "RINT", "ROUND", "FLOOR", "CEIL", "TRUNC", "ODD"};
   x = tensor(x);
   return add({Call,
               dtype,
               (*this)[x].axes,
               {x},
               api,
-              text("RoundMode::CAST_{}", kModes.at(static_cast<size_t>(mode)))});
+              text("RoundMode::{}", kCastModeNames.at(static_cast<size_t>(mode)))});
 }
 
 Id Calls::call(const std::string& api, std::vector<Id> args, bool is_high_level) {
@@ -136,7 +135,7 @@ Id Calls::shifted(Id x, int count, bool is_signed) {
   x = tensor(x);
   // Shifting a signed number up would keep its sign bit.
   const DType lanes = is_signed && count < 0 ? DType::Int32 : DType::UInt32;
-  const Id amount = constant(tilewright::Scalar::from_integer(lanes, std::abs(count)));
+  const Id amount = constant(Scalar::from_integer(lanes, std::abs(count)));
   return add({.kind = Call,
               .dtype = DType::Int32,
               .axes = (*this)[x].axes,

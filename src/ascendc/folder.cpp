@@ -1,7 +1,7 @@
 // The host's side of an exported operator.
 #include <algorithm>
-#include "ascendc/source.h"
 
+#include "ascendc/source.h"
 #include "base/check.h"
 
 namespace tilewright::ascendc {
@@ -40,10 +40,7 @@ class HostWriter {
           side, interface_.names[id], vendor_name(program_.buffers[id].dtype),
           *side == 'I' ? ".AutoContiguous()" : "");
     });
-    const std::string_view chip = schedule_.chip.name;
-    out.line("this->AICore().AddConfig(\"ascend{}\");", chip == "950"    ? "950"
-                                                        : chip == "910C" ? "910_93"
-                                                                         : "910b");
+    out.line("this->AICore().AddConfig(\"{}\");", schedule_.chip.config);
     out.close();
     out.close("};");
     out.line("\nOP_ADD({});\n\n}  // namespace ops", interface_.type);

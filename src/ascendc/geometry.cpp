@@ -36,7 +36,7 @@ Geometry::Geometry(const Plan& plan, const Nest& nest) : reduced(nest.reduced_ax
                *nest.reduced);
 
   const auto fit = [&](ir::BufferId buffer) {
-    grain = std::max(grain, 32 / bytes_of(plan.buffers.at(buffer).dtype));
+    grain = std::max(grain, kBlockBytes / bytes_of(plan.buffers.at(buffer).dtype));
   };
   for (const Output& output : nest.outputs) fit(output.buffer);
   for (const Term& term : nest.terms) {
@@ -64,12 +64,7 @@ bool is_in_runs(const Geometry& geometry, const Index& address, AxisSet axes) {
 }
 
 std::string type_name(DType dtype) {
-  switch (dtype) {
-    case DType::Float32: return "float";
-    case DType::Float16: return "half";
-    case DType::BFloat16: return "bfloat16_t";
-    default: return text("{}int{}_t", is(dtype, kSignedIntegers) ? "" : "u", 8 * bytes_of(dtype));
-  }
+  return std::string(info(dtype == DType::Bool ? DType::UInt8 : dtype).ascendc_name);
 }
 
 }  // namespace tilewright::ascendc

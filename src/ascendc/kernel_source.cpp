@@ -1,9 +1,7 @@
 // The kernel around its tile loops: its entry, its buffers, and the order among its steps.
-#include <cctype>
-
 #include <algorithm>
-#include "ascendc/source.h"
 
+#include "ascendc/source.h"
 #include "base/check.h"
 #include "codegen/source.h"
 
@@ -12,13 +10,6 @@ namespace {
 
 using namespace schedule;
 using codegen::pointer_name;
-
-void add_nest(Touched& touched, const Nest& nest) {
-  for (const Output& output : nest.outputs) touched.written.insert(output.buffer);
-  for (const Term& term : nest.terms) {
-    if (term.op == ir::Op::Load) touched.read.insert(term.buffer());
-  }
-}
 
 class KernelWriter : codegen::Dialect {
  public:
@@ -138,10 +129,10 @@ class KernelWriter : codegen::Dialect {
 
   void write_nest(int index) override {
     Touched own;
-    add_nest(own, plan_.nests[index]);
+    own.add(plan_.nests[index]);
     order(own);
     write_tiles(schedule_, index, out_);
-    add_nest(earlier_, plan_.nests[index]);
+    earlier_.add(plan_.nests[index]);
   }
 
   void before_read(const ir::Read& read) override {
@@ -197,73 +188,7 @@ class KernelWriter : codegen::Dialect {
   Writer out_;
 };
 
-std::string camel_case(std::string_view name) {
-  std::string result;
-  bool starts_word = true;
-  for (const char letter : codegen::sanitise(name)) {
-    if (letter != '_') result += starts_word ? static_cast<char>(std::toupper(letter)) : letter;
-    starts_word = letter == '_';
-  }
-  return result.empty() || std::isdigit(result[0]) != 0 ? "Kernel" + result : result;
-}
-
 }  // namespace
-
-void Touched::add(const Schedule& schedule, const Step& step) {
-  walk({step}, [&](const Step& one) {
-    if (const auto* run = std::get_if<Run>(&one.kind))
-      add_nest(*this, schedule.plan.nests[run->nest]);
-    if (const auto* scalar = std::get_if<ir::Read>(&one.kind)) read.insert(scalar->buffer);
-    if (const auto* window = std::get_if<Window>(&one.kind))
-      add_nest(*this, schedule.plan.nests[schedule.window_nests.at(window->buffer)[1]]);
-  });
-}
-
-Interface::Interface(const ir::Program& program, const Schedule& schedule, std::string_view name)
-    : type(name.empty() ? camel_case(program.name) + "Custom" : camel_case(name)),
-      entry(snake_case(type)) {
-  Touched touched;
-  for (const Step& step : schedule.plan.steps) touched.add(schedule, step);
-  // A store to a place that the data chooses leaves the rest as it was.
-  for (const Nest& nest : schedule.plan.nests) {
-    for (const Output& output : nest.outputs) {
-      if (any_symbol(output.address, [](Symbol one) { return one.kind == Symbol::Kind::Read; }))
-        touched.read.insert(output.buffer);
-    }
-  }
-  const auto has = [&](const std::set<ir::BufferId>& buffers, ir::BufferId argument) {
-    return std::ranges::any_of(buffers, [&](ir::BufferId id) {
-      return schedule.plan.buffers.at(id).base.value_or(id) == argument;
-    });
-  };
-  std::set<Symbol> symbols;
-  for (ir::BufferId id = 0; id < program.argument_count(); ++id) {
-    if (has(touched.read, id) || !has(touched.written, id)) inputs.push_back(id);
-    if (has(touched.written, id)) outputs.push_back(id);
-    // Macros are made of these names, in capitals.
-    std::string own = snake_case(codegen::sanitise(program.buffers[id].name));
-    if (own.empty() || std::isalpha(own[0]) == 0) own.insert(0, "tensor");
-    while (std::ranges::count(names, own) != 0) own += to_text(id);
-    names.push_back(own);
-    for (const Index& size : program.declared_shapes[id]) symbols.merge(symbols_in(size));
-    for (const Index& stride : schedule.plan.layout.strides[id]) symbols.merge(symbols_in(stride));
-  }
-  fields.assign(symbols.begin(), symbols.end());
-  for (int id = 0; id < count(schedule.choices.definitions()); ++id)
-    fields.push_back({Symbol::Kind::Tiling, id});
-}
-
-std::string tiling_struct(const Interface& interface) {
-  Writer out;
-  out.line(
-      "// The n are the sizes of dynamic axes, any s are strides, and the t are the host's "
-      "choices.");
-  out.open("struct {}TilingData {", interface.type);
-  out.line("int64_t blocks;");
-  for (const Symbol field : interface.fields) out.line("int64_t {};", field);
-  out.close("};");
-  return out.str();
-}
 
 std::string kernel_source(const Schedule& schedule, const Interface& interface,
                           const std::string& tiling) {

@@ -13,8 +13,6 @@ using namespace schedule;
 using ir::Op;
 using Kind = TileOp::Kind;
 
-constexpr std::int64_t kRepeatLanes = 64;
-
 bool is_supported(DType dtype) {
   return dtype != DType::Float64 && dtype != DType::UInt32 && dtype != DType::UInt64;
 }
@@ -175,7 +173,7 @@ class Lowering {
 
   Id scalar(DType dtype, const Index& index) {
     if (const auto known = index.constant()) return constant(Scalar::from_integer(dtype, *known));
-    return calls_.add({.kind = Kind::Scalar,
+    return calls_.add({.kind = Kind::Expression,
                        .dtype = DType::Int32,
                        .text = text("int32_t({}({}))", type_name(dtype), index)});
   }
@@ -242,7 +240,7 @@ class Lowering {
     if (is(term.dtype, kIntegers)) return scalar(term.dtype, *index);
     if (term.dtype == DType::Float32 && how.mode != CastMode::None) return std::nullopt;
     const Id real =
-        calls_.add({.kind = Kind::Scalar,
+        calls_.add({.kind = Kind::Expression,
                     .dtype = DType::Float32,
                     .text = text("{}({})", is_half(term.dtype) ? "ToOddFloat" : "float", *index)});
     return apply_cast(calls_, real, DType::Float32, term.dtype, how);

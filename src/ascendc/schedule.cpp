@@ -13,8 +13,6 @@ using namespace schedule;
 using ir::Op;
 using tiling::round_up;
 
-/// Compare works on whole repeats, so every slot has room for them.
-constexpr std::int64_t kRepeatLanes = 64;
 /// Select and the high-level functions borrow what is left free.
 constexpr std::int64_t kLeftFree = 8 << 10;
 /// With less, starting a core costs more than it saves.
@@ -69,7 +67,7 @@ std::array<int, 2> add_window_nests(Plan& plan, const Window& window) {
 }
 
 /// How local memory is divided, for one number of buffers in each queue.
-struct Division {
+struct Allotment {
   std::array<std::int64_t, 3> area_bytes{};
   std::vector<std::int64_t> elements;  ///< Of each nest's slots.
 };
@@ -92,10 +90,10 @@ std::array<std::int64_t, 3> bytes_for(const NestSchedule& nest, std::int64_t ele
 
 /// All nests share the queues, so these take what the most demanding needs for the longest tile
 /// that fits. The other nests then get longer ones.
-Division divide(std::span<const NestSchedule> nests, const tiling::Chip& chip, int buffers) {
+Allotment allot(std::span<const NestSchedule> nests, const tiling::Chip& chip, int buffers) {
   const std::int64_t budget = chip.local_bytes - kLeftFree;
   const std::int64_t longest = tiling::tile_length(budget, 1, kRepeatLanes);
-  Division division;
+  Allotment allotment;
   std::int64_t common = 0;
   for (; common < longest; common += kRepeatLanes) {
     std::array<std::int64_t, 3> needed{};
@@ -104,15 +102,15 @@ Division divide(std::span<const NestSchedule> nests, const tiling::Chip& chip, i
                              std::ranges::max);
     }
     if (buffers * (needed[0] + needed[2]) + needed[1] > budget) break;
-    division.area_bytes = needed;
+    allotment.area_bytes = needed;
   }
   for (const NestSchedule& nest : nests) {
-    std::int64_t& own = division.elements.emplace_back(common);
+    std::int64_t& own = allotment.elements.emplace_back(common);
     while (own < longest && std::ranges::equal(bytes_for(nest, own + kRepeatLanes),
-                                               division.area_bytes, std::less_equal()))
+                                               allotment.area_bytes, std::less_equal()))
       own += kRepeatLanes;
   }
-  return division;
+  return allotment;
 }
 
 Index choose(const Index& condition, const Index& yes, const Index& no) {
@@ -172,8 +170,7 @@ class Scheduler {
 
   /// Queues have two buffers, unless only with one does a row stay in local memory.
   void divide_local_memory() {
-    const std::array options{divide(self_.nests, self_.chip, 2),
-                             divide(self_.nests, self_.chip, 1)};
+    const std::array options{allot(self_.nests, self_.chip, 2), allot(self_.nests, self_.chip, 1)};
     Index is_single = 0;
     for (int i = 0; i < count(self_.nests); ++i) {
       if (options[0].elements[i] == 0)
@@ -191,12 +188,12 @@ class Scheduler {
     };
     self_.buffers = 2 - is_single;
     for (size_t area = 0; area < self_.area_bytes.size(); ++area)
-      self_.area_bytes[area] = chosen([&](const Division& one) { return one.area_bytes[area]; });
+      self_.area_bytes[area] = chosen([&](const Allotment& one) { return one.area_bytes[area]; });
     for (int i = 0; i < count(self_.nests); ++i) {
       NestSchedule& nest = self_.nests[i];
-      nest.elements = chosen([&](const Division& one) { return one.elements[i]; });
+      nest.elements = chosen([&](const Allotment& one) { return one.elements[i]; });
       nest.rows =
-          chosen([&](const Division& one) { return rows_for(one.elements[i], nest.geometry); });
+          chosen([&](const Allotment& one) { return rows_for(one.elements[i], nest.geometry); });
     }
   }
 

@@ -98,7 +98,7 @@ class Assignment {
       if (op.kind != Load && op.kind != Store) continue;
       const Area area = op.kind == Load ? Area::Loaded : Area::Stored;
       Slot& end = ends.try_emplace({op.section, area}, Slot{area}).first->second;
-      op.slot = append(end, size_of(op, op.is_spread ? 32 : bytes_of(op.dtype)));
+      op.slot = append(end, size_of(op, op.is_spread ? kBlockBytes : bytes_of(op.dtype)));
       Slot& most = program_.ends[static_cast<size_t>(area)];
       most = {area, std::max(most.full, end.full), std::max(most.small, end.small)};
       placed(id);

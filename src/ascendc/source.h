@@ -39,6 +39,7 @@ std::map<std::string, std::string> operator_files(const ir::Program& program,
 
 /// The buffers that a step reads, and those that it writes, with the steps inside it.
 struct Touched {
+  void add(const schedule::Nest& nest);
   void add(const Schedule& schedule, const schedule::Step& step);
   std::set<ir::BufferId> read;
   std::set<ir::BufferId> written;

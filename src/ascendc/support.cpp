@@ -4,7 +4,7 @@
 
 #include "ascendc/source.h"
 #include "base/check.h"
-#include "jit/toolchain.h"
+#include "base/files.h"
 
 namespace tilewright::ascendc {
 namespace {
@@ -15,16 +15,14 @@ struct Definition {
 };
 
 std::vector<Definition> read_definitions() {
-  const jit::Path path = jit::installation() / "include/tilewright/prelude/ascendc.h";
-  const auto file = jit::read_file(path);
-  if (!file)
-    throw CompilerError(text("the installation is incomplete: cannot read '{}'", path.string()));
+  const Path path = installation() / "include/tilewright/prelude/ascendc.h";
+  const std::string file = read_installed(path);
   static const std::regex kName(R"((?:struct|using|inline \S+|constexpr \S+) (\w+))");
   std::vector<Definition> definitions;
   // After the heading, each paragraph defines one name.
-  for (size_t first = file->find("\n\n") + 2, last = 0; first < file->size(); first = last + 2) {
-    last = std::min(file->find("\n\n", first), file->size() - 1);
-    const std::string code = file->substr(first, last - first);
+  for (size_t first = file.find("\n\n") + 2, last = 0; first < file.size(); first = last + 2) {
+    last = std::min(file.find("\n\n", first), file.size() - 1);
+    const std::string code = file.substr(first, last - first);
     std::smatch name;
     check(std::regex_search(code, name, kName), "a paragraph of {} defines nothing", path.string());
     definitions.push_back({name[1], code + "\n\n"});

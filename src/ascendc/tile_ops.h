@@ -12,6 +12,10 @@ using schedule::Axis;
 using schedule::AxisSet;
 using Id = int;
 
+/// The 32-bit lanes of one repeat. Compare works on whole ones, so every slot has room for them.
+constexpr std::int64_t kRepeatLanes = 64;
+constexpr int kBlockBytes = 32;
+
 /// How a nest's axes are laid out. A value is a dense array over those axes of the box that it
 /// varies along, and the box's last axis is padded to whole blocks.
 struct Geometry {
@@ -40,10 +44,10 @@ struct Slot {
 
 struct TileOp {
   enum class Kind : std::uint8_t {
-    Scalar,  ///< `text` is C++.
-    Fetch,   ///< The one element of a tensor, as a scalar.
-    View,    ///< The same bytes, as another dtype.
-    Spare,   ///< Scratch space for the call that takes it.
+    Expression,  ///< A scalar, and `text` is its C++.
+    Fetch,       ///< The one element of a tensor, as a scalar.
+    View,        ///< The same bytes, as another dtype.
+    Spare,       ///< Scratch space for the call that takes it.
     Load,
     Store,
     Call,    ///< text(result, args..., mode, count)
@@ -72,7 +76,7 @@ struct TileOp {
   int section = 0;
   Slot slot = {};
 
-  [[nodiscard]] bool is_scalar() const { return kind == Kind::Scalar || kind == Kind::Fetch; }
+  [[nodiscard]] bool is_scalar() const { return kind == Kind::Expression || kind == Kind::Fetch; }
 };
 
 /// One way to do a tile, in sections that each load, compute and store.

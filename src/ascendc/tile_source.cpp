@@ -94,7 +94,7 @@ class TileWriter {
 
   [[nodiscard]] std::string name(Id id, std::optional<DType> lanes = {}) const {
     const TileOp& op = ops_[id];
-    if (op.kind == Scalar) return op.text;
+    if (op.kind == Expression) return op.text;
     if (op.is_scalar() || !lanes || *lanes == op.dtype || (op.is_mask && *lanes != DType::UInt16))
       return text("v{}", id);
     return text("As<{}>(v{})", type_name(*lanes), id);
@@ -121,7 +121,7 @@ class TileWriter {
 
   void write_op(Id id) {
     const TileOp& op = ops_[id];
-    if (op.kind == Scalar) return;
+    if (op.kind == Expression) return;
     if (op.kind == Spare) return declare(id);
     if (op.line != 0 && std::exchange(line_, op.line) != op.line) out_.line("// Line {}.", op.line);
     const std::string first = name(op.args[0]);
@@ -160,7 +160,7 @@ class TileWriter {
     for (const Id arg : op.args) words.push_back(name(arg, op.lanes));
     if (!op.mode.empty()) words.push_back(op.mode);
     std::string count = count_of(op.axes);
-    if (op.is_mask) count = text("Padded({}, 64)", count);
+    if (op.is_mask) count = text("Padded({}, {})", count, kRepeatLanes);
     if (op.lanes == DType::UInt16) count = op.is_mask ? count + " / 16" : "2 * " + count;
     vector_call("{}({}, {});", op.text, join(words), count);
   }
@@ -237,7 +237,7 @@ class TileWriter {
     }
     const DType dtype = schedule_.plan.buffers.at(op.access.buffer).dtype;
     const auto local_step = [&](Level level) {
-      if (op.is_spread) level.local.push_back(to_text(32 / bytes_of(dtype)));
+      if (op.is_spread) level.local.push_back(to_text(kBlockBytes / bytes_of(dtype)));
       return product_of(level.local);
     };
     std::string global = codegen::pointer_to(schedule_.plan, op.access.buffer, op.access.address);

@@ -22,6 +22,7 @@ struct DTypeInfo {
   DType dtype;
   std::string_view name;
   std::string_view prelude_name;
+  std::string_view ascendc_name;
   Kinds kind;
   int bytes;
   int digits;            ///< Bits of precision, without the sign.
@@ -29,19 +30,19 @@ struct DTypeInfo {
 };
 
 inline constexpr auto kDTypes = std::to_array<DTypeInfo>({
-    {DType::Bool, "BOOL", "b8", kBools, 1, 1},
-    {DType::Int8, "INT8", "i8", kSignedIntegers, 1, 7},
-    {DType::Int16, "INT16", "i16", kSignedIntegers, 2, 15},
-    {DType::Int32, "INT32", "i32", kSignedIntegers, 4, 31},
-    {DType::Int64, "INT64", "i64", kSignedIntegers, 8, 63},
-    {DType::UInt8, "UINT8", "u8", kUnsignedIntegers, 1, 8},
-    {DType::UInt16, "UINT16", "u16", kUnsignedIntegers, 2, 16},
-    {DType::UInt32, "UINT32", "u32", kUnsignedIntegers, 4, 32},
-    {DType::UInt64, "UINT64", "u64", kUnsignedIntegers, 8, 64},
-    {DType::Float16, "FP16", "f16", kFloats, 2, 11, 15},
-    {DType::BFloat16, "BF16", "bf16", kFloats, 2, 8, 127},
-    {DType::Float32, "FP32", "f32", kFloats, 4, 24, 127},
-    {DType::Float64, "FP64", "f64", kFloats, 8, 53, 1023},
+    {DType::Bool, "BOOL", "b8", "bool", kBools, 1, 1},
+    {DType::Int8, "INT8", "i8", "int8_t", kSignedIntegers, 1, 7},
+    {DType::Int16, "INT16", "i16", "int16_t", kSignedIntegers, 2, 15},
+    {DType::Int32, "INT32", "i32", "int32_t", kSignedIntegers, 4, 31},
+    {DType::Int64, "INT64", "i64", "int64_t", kSignedIntegers, 8, 63},
+    {DType::UInt8, "UINT8", "u8", "uint8_t", kUnsignedIntegers, 1, 8},
+    {DType::UInt16, "UINT16", "u16", "uint16_t", kUnsignedIntegers, 2, 16},
+    {DType::UInt32, "UINT32", "u32", "uint32_t", kUnsignedIntegers, 4, 32},
+    {DType::UInt64, "UINT64", "u64", "uint64_t", kUnsignedIntegers, 8, 64},
+    {DType::Float16, "FP16", "f16", "half", kFloats, 2, 11, 15},
+    {DType::BFloat16, "BF16", "bf16", "bfloat16_t", kFloats, 2, 8, 127},
+    {DType::Float32, "FP32", "f32", "float", kFloats, 4, 24, 127},
+    {DType::Float64, "FP64", "f64", "double", kFloats, 8, 53, 1023},
 });
 
 constexpr const DTypeInfo& info(DType dtype) { return kDTypes[static_cast<size_t>(dtype)]; }
@@ -57,6 +58,9 @@ constexpr DType signed_integer_of(int bytes) {
          : bytes == 4 ? DType::Int32
                       : DType::Int64;
 }
+
+inline constexpr std::array kCastModeNames{"CAST_NONE", "CAST_RINT",  "CAST_ROUND", "CAST_FLOOR",
+                                           "CAST_CEIL", "CAST_TRUNC", "CAST_ODD"};
 
 /// Whether every value of `narrow` is a value of `wide`.
 bool holds_all(DType wide, DType narrow);

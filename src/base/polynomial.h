@@ -23,7 +23,7 @@ struct Symbol {
     Size = 'n',    ///< Of a dynamic axis of an argument.
     Stride = 's',  ///< Of an argument, where the build does not fix it.
     Pitch = 'w',   ///< A stride of a window.
-    Loop = 'i',    ///< Counts a loop's trips, from 0.
+    Loop = 'j',    ///< Counts a loop's trips, from 0. In emitted code, i8 is a type.
     Read = 'r',    ///< An element of a tensor.
     Tiling = 't',  ///< A size that the host's tiling chooses for a launch.
     Axis = 'a',    ///< The position along an axis of a nest.

@@ -8,6 +8,7 @@
 #include "codegen/cpu.h"
 #include "codegen/source.h"
 #include "codegen/terms.h"
+#include "schedule/cpu_costs.h"
 
 namespace tilewright::codegen {
 
@@ -24,9 +25,9 @@ struct Span {
   std::string end;
 };
 
-class NestWriter : TermWriter {
+class CpuNestWriter : TermWriter {
  public:
-  NestWriter(const Plan& plan, const CpuSchedule& schedule, Writer& out)
+  CpuNestWriter(const Plan& plan, const CpuSchedule& schedule, Writer& out)
       : TermWriter(plan, schedule.nest, {schedule.lane_axis(), schedule.lanes, schedule.mask}, out),
         plan_(plan),
         schedule_(schedule),
@@ -245,8 +246,8 @@ class NestWriter : TermWriter {
     }
     if (schedule_.staging && schedule_.staging->loads.contains(id))
       return load_adjacent(staged_element(text("staged{}", id)), term.dtype);
-    if (schedule_.shuffled.contains(id)) {
-      return text("gather_near<{}>({}, lanes)", slope(term.address, schedule_.lane_axis().symbol),
+    if (const int stride = shuffled_stride(term, schedule_.lane_axis())) {
+      return text("gather_near<{}>({}, lanes)", stride,
                   pointer_to(plan_, term.buffer(), term.address));
     }
     if (schedule_.packed.contains(id)) {
@@ -395,7 +396,7 @@ void write_cpu_nest(const Plan& plan, const CpuSchedule& schedule, Writer& out) 
            is(term.dtype, kIntegers);
   };
   if (nest.volume(nest.all_axes()) != 1 || !std::ranges::all_of(nest.terms, is_integer))
-    return NestWriter(plan, schedule, out).write();
+    return CpuNestWriter(plan, schedule, out).write();
   // The scalars that loops carry need no vectors and no tasks.
   for (const Output& output : nest.outputs) {
     const Term& term = nest.terms[output.value];

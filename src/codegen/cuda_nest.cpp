@@ -14,9 +14,9 @@ using Kind = CudaSchedule::Kind;
 
 namespace {
 
-class NestWriter : TermWriter {
+class CudaNestWriter : TermWriter {
  public:
-  NestWriter(const Plan& plan, const CudaSchedule& schedule, std::string team, Writer& out)
+  CudaNestWriter(const Plan& plan, const CudaSchedule& schedule, std::string team, Writer& out)
       : TermWriter(plan, schedule.nest, {schedule.lane_axis(), schedule.lanes, schedule.mask}, out),
         schedule_(schedule),
         nest_(schedule.nest),
@@ -227,7 +227,7 @@ class NestWriter : TermWriter {
 
 void write_cuda_nest(const Plan& plan, const CudaSchedule& schedule, const std::string& team,
                      Writer& out) {
-  NestWriter(plan, schedule, team, out).write();
+  CudaNestWriter(plan, schedule, team, out).write();
 }
 
 }  // namespace tilewright::codegen

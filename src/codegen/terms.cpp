@@ -58,13 +58,10 @@ void TermWriter::declare_lanes(const std::string& end) {
 }
 
 std::vector<bool> TermWriter::needed_for(const std::vector<TermId>& goals) const {
-  std::vector<bool> needed(terms_.size());
-  for (const TermId goal : goals) needed[goal] = true;
-  for (TermId id = count(needed) - 1; id >= 0; --id) {
-    needed[id] = needed[id] && !scopes_.back().defined.contains(id);
-    if (!needed[id] || saved(id)) continue;
-    for (const TermId arg : terms_[id].args) needed[arg] = true;
-  }
+  const std::set<TermId>& defined = scopes_.back().defined;
+  std::vector<bool> needed =
+      nest_.needed_for(goals, [&](TermId id) { return defined.contains(id) || saved(id); });
+  for (const TermId id : defined) needed[id] = false;
   return needed;
 }
 

@@ -22,20 +22,12 @@ struct Compiled {
 
 /// All the bytes between a tensor's lowest element and its highest.
 CoreKernel::Within memory_of(const TensorRef& tensor, std::string name) {
-  std::int64_t lowest = 0;
-  std::int64_t highest = 1;
-  for (int axis = 0; axis < tensor.rank; ++axis) {
-    if (tensor.shape[axis] == 0) return {{nullptr, 0, std::move(name)}, 0};
-    (tensor.strides[axis] < 0 ? lowest : highest) +=
-        tensor.strides[axis] * (tensor.shape[axis] - 1);
-  }
-  const int width = bytes_of(tensor.dtype);
-  return {{static_cast<char*>(tensor.data) + lowest * width,
-           (highest - lowest) * width,
-           std::move(name),
-           {},
-           tensor.writable},
-          -lowest * width};
+  if (is_empty(tensor)) return {{nullptr, 0, std::move(name)}, 0};
+  const ByteSpan span = span_of(tensor);
+  const std::int64_t offset = reinterpret_cast<std::int64_t>(tensor.data) - span.first;
+  return {
+      {static_cast<char*>(tensor.data) - offset, span.length, std::move(name), {}, tensor.writable},
+      offset};
 }
 
 }  // namespace
@@ -102,7 +94,7 @@ void export_operator(const Kernel& kernel, const std::filesystem::path& folder,
     throw UserError(text("'{}' already exists, and is not empty", folder.string()));
   for (const auto& [path, content] : files) {
     std::filesystem::create_directories((folder / path).parent_path(), error);
-    if (!jit::write_file(folder / path, content))
+    if (!write_file(folder / path, content))
       throw UserError(text("cannot write '{}'", (folder / path).string()));
   }
 }

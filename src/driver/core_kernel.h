@@ -22,7 +22,7 @@ class CoreKernel {
   };
 
   struct Source {
-    jit::Path file;
+    Path file;
     std::string entry;  ///< May be left out if the file has only one.
     std::vector<std::string> template_arguments;
     jit::Words flags;
@@ -61,6 +61,8 @@ class CoreKernel {
                                    std::uint64_t tiling_key, npu::Options options) const;
 
  private:
+  static jit::Module build(const Source& source);
+
   Source source_;
   jit::Module module_;
   npu::Entry entry_{};

@@ -42,15 +42,18 @@ struct CudaPlan {
     const ir::Layout layout = call.signature.layout(program);
     plan = schedule::fuse(passes::optimise(program, layout, passes::kCudaSplitting), layout);
     for (const schedule::Nest& nest : plan.nests) schedules.push_back(schedule_for_cuda(nest));
-    source = codegen::cuda_source(
+  }
+
+  [[nodiscard]] codegen::CudaSource source(const driver::Call& call) const {
+    codegen::CudaSource source = codegen::cuda_source(
         plan, schedules,
         {count(call.pointers), call.size_count, count(call.symbols), is_aligned(call)});
     source.text = jit::with_prelude(source.text);
+    return source;
   }
 
   schedule::Plan plan;
   std::vector<schedule::CudaSchedule> schedules;
-  codegen::CudaSource source;
 };
 
 /// Where kernels report an index out of range, for a later call to raise. It outlives them.
@@ -98,7 +101,9 @@ const Build& find_or_build(Dispatcher& dispatcher, const driver::Call& call, int
     return build.device == device && build.aligned == aligned && build.signature == call.signature;
   };
   if (const Build* build = dispatcher.cuda_builds().find(fits)) return *build;
-  const auto [plan, schedules, source] = CudaPlan(dispatcher.program(), call);
+  const CudaPlan cuda(dispatcher.program(), call);
+  const auto& [plan, schedules] = cuda;
+  const codegen::CudaSource source = cuda.source(call);
   return dispatcher.cuda_builds().add(
       {call.signature, device, aligned,
        gpu.load(
@@ -106,8 +111,7 @@ const Build& find_or_build(Dispatcher& dispatcher, const driver::Call& call, int
            codegen::kEntryPoint),
        most_blocks(plan, plan.steps, schedules), most_iterations(plan.steps), source.barriers,
        plan.shared_bytes, plan.private_bytes,
-       plan.routines.empty() ? std::nullopt
-                             : std::optional(Faults::of_process().add_sites(plan.routines, gpu))});
+       plan.routines.empty() ? 0 : Faults::of_process().add_sites(plan.routines, gpu)});
 }
 
 void run(const Build& build, const driver::Call& call, const Stream& stream,
@@ -134,7 +138,7 @@ void run(const Build& build, const driver::Call& call, const Stream& stream,
                         copies,
                         reinterpret_cast<prelude::Barrier*>(workspace + shared + copies * each),
                         Faults::of_process().record(),
-                        build.first_site.value_or(0)};
+                        build.first_site};
   if (together) gpu.clear(scratch.barriers, barrier_bytes, stream.handle);
 
   alignas(Scratch) std::array<char, kMostParameterBytes> parameter;  // A GridLaunch.
@@ -152,7 +156,8 @@ void run(const Build& build, const driver::Call& call, const Stream& stream,
 
 std::string source(const Kernel& kernel, Kernel::Arguments arguments) {
   const Dispatcher& dispatcher = Dispatcher::of(kernel);
-  return CudaPlan(dispatcher.program(), dispatcher.bind(arguments)).source.text;
+  const driver::Call& call = dispatcher.bind(arguments);
+  return CudaPlan(dispatcher.program(), call).source(call).text;
 }
 
 std::string explain(const Kernel& kernel, Kernel::Arguments arguments) {

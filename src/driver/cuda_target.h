@@ -18,7 +18,7 @@ struct Build {
   int barriers = 0;
   Index shared_bytes;
   Index private_bytes;
-  std::optional<int> first_site;  ///< Set if it has routines, which may report a fault.
+  int first_site = 0;  ///< Where its routines start among those that may report a fault.
 };
 
 /// Compiles what `launch` would run.

@@ -2,36 +2,15 @@
 #pragma once
 
 #include "base/growing_list.h"
-#include "driver/call.h"
+#include "driver/cpu_target.h"
 #include "driver/cuda_target.h"
-#include "jit/module.h"
-#include "prelude/cpu/launch.h"
 #include "tilewright/kernel.h"
 
 namespace tilewright {
 
 class Dispatcher {
  public:
-  /// The program, compiled for one class of calls on the CPU.
-  class Build {
-   public:
-    void run(const driver::Call& call) const;
-    /// False only where the call is sure to be over within microseconds.
-    [[nodiscard]] bool may_take_long(const driver::Call& call) const;
-
-   private:
-    friend class Dispatcher;
-    Build(driver::Signature signature, jit::Module module)
-        : signature_(std::move(signature)), module_(std::move(module)) {}
-
-    driver::Signature signature_;
-    jit::Module module_;
-    const prelude::Products* products_ = nullptr;
-    Index shared_bytes_;
-    Index private_bytes_;
-    std::vector<ir::Node> fault_sites_;
-    std::optional<Index> cycles_;  ///< Unknown unless the plan is only nests.
-  };
+  using Build = driver::CpuBuild;
 
   explicit Dispatcher(std::shared_ptr<const ir::Program> program);
 

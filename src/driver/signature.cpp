@@ -1,7 +1,6 @@
 #include "driver/signature.h"
 
 #include <algorithm>
-#include <limits>
 #include <numeric>
 
 #include "base/check.h"
@@ -9,12 +8,6 @@
 
 namespace tilewright::driver {
 namespace {
-
-constexpr std::int64_t kUnlimited = std::numeric_limits<std::int64_t>::max();
-
-bool is_empty(const TensorRef& tensor) {
-  return std::count(tensor.shape.begin(), tensor.shape.begin() + tensor.rank, 0) > 0;
-}
 
 /// The first `rank` entries are the axes, from the smallest stride up. Unit axes come last.
 std::array<int, kMaxRank> by_stride(const TensorRef& tensor) {
@@ -25,24 +18,6 @@ std::array<int, kMaxRank> by_stride(const TensorRef& tensor) {
     return std::pair(steps ? std::abs(tensor.strides[axis]) : kUnlimited, axis);
   });
   return order;
-}
-
-struct Bytes {
-  std::int64_t first;
-  std::int64_t length;
-};
-
-/// The bytes that a tensor spans along those of its axes whose step, in bytes, is below `limit`.
-Bytes span_of(const TensorRef& tensor, std::int64_t limit) {
-  const int width = info(tensor.dtype).bytes;
-  Bytes span{reinterpret_cast<std::int64_t>(tensor.data), width};
-  for (int axis = 0; axis < tensor.rank; ++axis) {
-    const std::int64_t step = tensor.strides[axis] * width;
-    if (std::abs(step) >= limit) continue;
-    span.first += std::min<std::int64_t>(step, 0) * (tensor.shape[axis] - 1);
-    span.length += std::abs(step) * (tensor.shape[axis] - 1);
-  }
-  return span;
 }
 
 /// Tensors such as two blocks of columns of one matrix interleave without touching: all their
@@ -56,8 +31,8 @@ bool interleave(const TensorRef& a, const TensorRef& b, std::int64_t limit) {
     }
   }
   if (period == 0) return false;
-  const Bytes one = span_of(a, limit);
-  const Bytes other = span_of(b, limit);
+  const ByteSpan one = span_of(a, limit);
+  const ByteSpan other = span_of(b, limit);
   const std::int64_t distance = ((other.first - one.first) % period + period) % period;
   return one.length <= distance && distance + other.length <= period;
 }
@@ -83,15 +58,6 @@ bool are_identical(const TensorRef& a, const TensorRef& b) {
 
 }  // namespace
 
-bool is_row_major(const TensorRef& tensor) {
-  std::int64_t expected = 1;
-  for (int axis = tensor.rank - 1; axis >= 0; --axis) {
-    if (tensor.shape[axis] != 1 && tensor.strides[axis] != expected) return is_empty(tensor);
-    expected *= tensor.shape[axis];
-  }
-  return true;
-}
-
 bool may_overlap_itself(const TensorRef& tensor) {
   if (is_row_major(tensor)) return false;
   const auto order = by_stride(tensor);
@@ -105,15 +71,15 @@ bool may_overlap_itself(const TensorRef& tensor) {
 }
 
 void Signature::classify(std::span<const TensorRef> arguments, const std::vector<bool>& written) {
-  thread_local std::vector<Bytes> scratch;
-  std::vector<Bytes>& spans = scratch;
+  thread_local std::vector<ByteSpan> scratch;
+  std::vector<ByteSpan>& spans = scratch;
   spans.clear();
   axes_.clear();
   overlaps_.clear();
   bool hazard = false;
   for (int i = 0; i < count(arguments); ++i) {
     const TensorRef& tensor = arguments[i];
-    const Bytes own = spans.emplace_back(span_of(tensor, kUnlimited));
+    const ByteSpan own = spans.emplace_back(span_of(tensor));
     for (int j = 0; j < i; ++j) {
       const bool apart =
           own.first + own.length <= spans[j].first || spans[j].first + spans[j].length <= own.first;

@@ -3,8 +3,8 @@
 
 #include <span>
 
+#include "base/strides.h"
 #include "ir/layout.h"
-#include "tilewright/tensor_ref.h"
 
 namespace tilewright::driver {
 
@@ -41,7 +41,6 @@ class Signature {
   std::vector<Overlap> overlaps_;
 };
 
-bool is_row_major(const TensorRef& tensor);
 /// Whether two of the tensor's own elements may share memory.
 bool may_overlap_itself(const TensorRef& tensor);
 

@@ -4,8 +4,8 @@
 #include <sstream>
 
 #include "base/check.h"
-#include "jit/ascendc_source.h"
 #include "jit/cache.h"
+#include "jit/line_markers.h"
 
 namespace tilewright::jit {
 namespace {
@@ -90,11 +90,14 @@ class Build {
   }
 
   std::string list_files() {
-    // The compiler calls what it finds by this option a system header, but it is the user's.
-    constexpr std::string_view kLastResort = "-idirafter";
+    // The compiler calls what it finds by these options system headers, but they are the user's.
     Words folders;
-    for (const std::string& flag : units_[0].flags) {
-      if (flag.starts_with(kLastResort)) folders.push_back(flag.substr(kLastResort.size()));
+    for (const Unit& unit : units_) {
+      for (const std::string& flag : unit.flags) {
+        for (const std::string_view option : {"-idirafter", "-isystem"}) {
+          if (flag.starts_with(option)) folders.push_back(flag.substr(option.size()));
+        }
+      }
     }
     std::set<std::string> files;
     for (const std::string& source : preprocessed()) files.merge(included_files(source, folders));

@@ -29,8 +29,4 @@ struct AscendcSource {
 /// the C library, which it then merely overloads.
 AscendcSource rewrite_ascendc(std::string_view preprocessed);
 
-/// The files that went into preprocessed text. System headers count only if they are in `folders`.
-std::set<std::string> included_files(std::string_view preprocessed,
-                                     const std::vector<std::string>& folders);
-
 }  // namespace tilewright::jit

@@ -1,28 +1,12 @@
 #include "jit/files.h"
 
 #include <cstdlib>
-#include <fstream>
 #include <iomanip>
 #include <sstream>
 
 #include "base/check.h"
 
 namespace tilewright::jit {
-
-std::optional<std::string> read_file(const Path& path) {
-  const std::ifstream file(path, std::ios::binary);
-  if (!file) return std::nullopt;
-  std::ostringstream content;
-  content << file.rdbuf();
-  return content.str();
-}
-
-bool write_file(const Path& path, std::string_view content) {
-  std::ofstream file(path, std::ios::binary);
-  file << content;
-  file.close();
-  return file.good();
-}
 
 std::string digest(std::string_view content) {
   std::ostringstream digits;

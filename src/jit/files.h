@@ -1,16 +1,8 @@
 #pragma once
 
-#include <filesystem>
-#include <optional>
-#include <string>
+#include "base/files.h"
 
 namespace tilewright::jit {
-
-using Path = std::filesystem::path;
-
-std::optional<std::string> read_file(const Path& path);
-/// False if any of it could not be written.
-[[nodiscard]] bool write_file(const Path& path, std::string_view content);
 
 /// Sixteen hexadecimal digits that change with the content. It detects accidents, not attacks.
 std::string digest(std::string_view content);

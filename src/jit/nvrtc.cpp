@@ -27,10 +27,7 @@ void paste(const std::string& source, const Path& folder, std::set<Path>& seen, 
     }
     const Path path = (folder / included.str(1)).lexically_normal();
     if (included.str(1).starts_with("cpu/") || !seen.insert(path).second) continue;
-    const auto header = read_file(path);
-    if (!header)
-      throw CompilerError(text("the installation is incomplete: cannot read '{}'", path.string()));
-    paste(*header, path.parent_path(), seen, out);
+    paste(read_installed(path), path.parent_path(), seen, out);
   }
 }
 

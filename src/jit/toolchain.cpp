@@ -1,6 +1,5 @@
 #include "jit/toolchain.h"
 
-#include <dlfcn.h>
 #include <unistd.h>
 
 #include <algorithm>
@@ -89,17 +88,7 @@ std::string describe_processor() {
   return found;
 }
 
-// Resolved as the library loads, since its path may be relative to a folder that is later left.
-const Path kInstallation = [] {  // NOLINT(*-throwing-static-initialization)
-  Dl_info library{};
-  dladdr(reinterpret_cast<const void*>(&installation), &library);
-  std::error_code ignored;
-  return fs::canonical(library.dli_fname, ignored).parent_path().parent_path();
-}();
-
 }  // namespace
-
-Path installation() { return kInstallation; }
 
 Toolchain::Toolchain(Words flags) : compiler_(find_compiler()), flags_(std::move(flags)) {
   std::ranges::copy(split(runtime::setting("TILEWRIGHT_CXXFLAGS")), std::back_inserter(flags_));

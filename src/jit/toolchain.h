@@ -35,7 +35,4 @@ class Toolchain {
   std::vector<std::string> flags_;
 };
 
-/// The folder that holds this library's lib/ and include/.
-Path installation();
-
 }  // namespace tilewright::jit

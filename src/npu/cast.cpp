@@ -11,8 +11,6 @@ constexpr Modes mode_bit(CastMode mode) { return 1U << static_cast<unsigned>(mod
 constexpr Modes kNone = mode_bit(CastMode::None);
 constexpr Modes kOdd = mode_bit(CastMode::Odd);
 constexpr Modes kRoundings = kOdd - 1 - kNone;
-constexpr std::array kModeNames{"CAST_NONE", "CAST_RINT",  "CAST_ROUND", "CAST_FLOOR",
-                                "CAST_CEIL", "CAST_TRUNC", "CAST_ODD"};
 
 struct LegalCast {
   Types from;
@@ -47,11 +45,11 @@ void check_legal(Core& core, Type to, Type from, CastMode mode) {
   } else if ((legal->modes & mode_bit(mode)) == 0) {
     core.report(Rule::SupportedCast, Level::Error, [&] {
       std::vector<const char*> names;
-      for (size_t i = 0; i < kModeNames.size(); ++i) {
-        if ((legal->modes >> i & 1U) != 0) names.push_back(kModeNames[i]);
+      for (size_t i = 0; i < kCastModeNames.size(); ++i) {
+        if ((legal->modes >> i & 1U) != 0) names.push_back(kCastModeNames[i]);
       }
       return text("Cast from {} to {} does not take {}, only {}", from, to,
-                  kModeNames[static_cast<size_t>(mode)], join(names));
+                  kCastModeNames[static_cast<size_t>(mode)], join(names));
     });
   } else if (only(from) == kS32 && only(to) == kF16 && !core.settings.dequantisation_scale) {
     core.error(Rule::SupportedCast, "Cast from int32_t to half comes before any SetDeqScale");

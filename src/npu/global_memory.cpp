@@ -3,6 +3,7 @@
 #include <cstring>
 
 #include "base/check.h"
+#include "base/strides.h"
 
 namespace tilewright::npu {
 namespace {
@@ -22,17 +23,11 @@ void* const* GlobalMemory::add(Allocation allocation, std::int64_t offset) {
 }
 
 Shaped shaped(const TensorRef& tensor, const std::string& name) {
-  std::int64_t count = 1;
-  bool is_dense = true;
-  for (int axis = tensor.rank - 1; axis >= 0; --axis) {
-    is_dense &= tensor.shape[axis] == 1 || tensor.strides[axis] == count;
-    count *= tensor.shape[axis];
-  }
-  if (!is_dense && count > 0)
+  if (!is_row_major(tensor))
     throw UserError("is not contiguous, and a kernel sees only its address");
-  return {
-      {static_cast<char*>(tensor.data), count * bytes_of(tensor.dtype), name, {}, tensor.writable},
-      {tensor.shape.begin(), tensor.shape.begin() + tensor.rank}};
+  const std::int64_t bytes = is_empty(tensor) ? 0 : span_of(tensor).length;
+  return {{static_cast<char*>(tensor.data), bytes, name, {}, tensor.writable},
+          {tensor.shape.begin(), tensor.shape.begin() + tensor.rank}};
 }
 
 void* const* GlobalMemory::add_list(std::span<const Shaped> tensors, const std::string& name) {

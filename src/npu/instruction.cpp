@@ -12,16 +12,7 @@ constexpr std::int64_t kIdleReadsBeforeYielding = 4096;
 }  // namespace
 
 std::string to_text(Type type) {
-  switch (type.dtype) {
-    case DType::Bool: return "bool";
-    case DType::Float16: return "half";
-    case DType::BFloat16: return "bfloat16_t";
-    case DType::Float32: return "float";
-    case DType::Float64: return "double";
-    default: break;
-  }
-  if (type.bits == 4) return "int4b_t";
-  return text("{}int{}_t", is(type.dtype, kUnsignedIntegers) ? "u" : "", type.bits);
+  return type.bits == 4 ? "int4b_t" : std::string(info(type.dtype).ascendc_name);
 }
 
 Instruction::Instruction(const Call& call, Pipe pipe)

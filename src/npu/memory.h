@@ -7,6 +7,7 @@
 #include <utility>
 #include <vector>
 
+#include "base/integers.h"
 #include "npu/clocks.h"
 #include "npu/range_map.h"
 #include "tilewright/error.h"
@@ -14,8 +15,6 @@
 
 namespace tilewright::npu {
 
-constexpr std::int64_t divide_up(std::int64_t a, std::int64_t b) { return (a + b - 1) / b; }
-constexpr std::int64_t round_up(std::int64_t a, std::int64_t b) { return divide_up(a, b) * b; }
 constexpr std::uint64_t low_bits(std::uint64_t count) {
   return count >= 64 ? ~0ULL : (1ULL << count) - 1;
 }

@@ -1,5 +1,4 @@
 // The report of a launch, as HTML.
-#include <fstream>
 
 #include "base/check.h"
 #include "npu/launch.h"

@@ -10,8 +10,6 @@
 namespace tilewright::npu {
 namespace {
 
-using Kind = Printed::Kind;
-
 constexpr std::int64_t kLargestDump = 30 << 10;
 
 bool is_silenced() { return runtime::setting("ASCENDC_DUMP") == "0"; }
@@ -35,12 +33,12 @@ std::string format_one(const std::string& flags, char conversion, const Printed&
   const auto is_one_of = [&](std::string_view letters) {
     return letters.find(conversion) != std::string_view::npos;
   };
-  if (conversion == 'p' || value.kind == Kind::Pointer) {
+  if (conversion == 'p' || value.kind == Printed::Kind::Pointer) {
     return formatted("%#" + flags + "llx", static_cast<unsigned long long>(value.integer));
   }
-  if (value.kind == Kind::Text)
+  if (value.kind == Printed::Kind::Text)
     return formatted("%" + flags + "s", value.text != nullptr ? value.text : "(null)");
-  if (value.kind == Kind::Real || is_one_of("fFeEgGaA")) {
+  if (value.kind == Printed::Kind::Real || is_one_of("fFeEgGaA")) {
     return formatted("%" + flags + (is_one_of("fFeEgGaA") ? conversion : 'f'), value.real);
   }
   if (conversion == 'c') return formatted("%" + flags + "c", static_cast<int>(value.integer));
@@ -48,7 +46,7 @@ std::string format_one(const std::string& flags, char conversion, const Printed&
     const std::uint64_t bits = value.integer & low_bits(8 * std::max(value.bytes, 4));
     return formatted("%" + flags + "ll" + conversion, static_cast<unsigned long long>(bits));
   }
-  return formatted("%" + flags + (value.kind == Kind::Signed ? "lld" : "llu"),
+  return formatted("%" + flags + (value.kind == Printed::Kind::Signed ? "lld" : "llu"),
                    static_cast<unsigned long long>(value.integer));
 }
 

@@ -253,6 +253,7 @@ void sum_rows(const Call& call, const Operand& to, const Operand& from, Scratch 
     tree.put(0, instruction.at(piece), length);
     const auto size = static_cast<std::int64_t>(std::bit_ceil<std::uint64_t>(length));
     std::memcpy(instruction.at(result), tree.fold(size).data(), bytes);
+    saturate_if_asked(instruction.core, instruction.at(result), from.type, 1);
   }
 }
 

@@ -91,6 +91,9 @@ Definition::Definition(const ::ops::OpDef& given, const tiling::Chip& chip)
       entry(snake_case(type)),
       kernel_stem(entry),
       launches_when_empty(given.tw_core.tw_launches_when_empty) {
+  const auto is_letter = [](char one) { return std::isalnum(one & 0xff) != 0 || one == '_'; };
+  if (!std::ranges::all_of(type, is_letter))
+    throw UserError(text("'{}' cannot be an operator's type", type));
   parameters.insert(parameters.end(), given.tw_outputs.begin(), given.tw_outputs.end());
   if (const auto* const config = config_for(given, chip)) {
     override_lists(std::span(parameters).first(inputs), config->tw_inputs);

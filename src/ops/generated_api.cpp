@@ -29,7 +29,7 @@ constexpr std::array kAttributeForms{form<int64_t>("int64_t"),
                                      kFloatArray,
                                      kBools};
 
-struct Parameter {
+struct ApiParameter {
   Group::Role role;
   int index;  ///< Among the definition's parameters, or its attributes.
   Form form;
@@ -47,8 +47,8 @@ Form form_of(const Definition& definition, int index, bool takes_tensors) {
   return form<const aclTensor*>("const aclTensor*");
 }
 
-std::vector<Parameter> parameters_of(const Definition& definition, bool takes_tensors) {
-  std::vector<Parameter> parameters;
+std::vector<ApiParameter> parameters_of(const Definition& definition, bool takes_tensors) {
+  std::vector<ApiParameter> parameters;
   for (int i = 0; i < count(definition.parameters); ++i) {
     if (definition.input_behind(i)) continue;
     parameters.push_back({definition.is_output(i) ? Group::Role::Outputs : Group::Role::Inputs, i,
@@ -66,7 +66,7 @@ std::vector<Parameter> parameters_of(const Definition& definition, bool takes_te
 }
 
 /// A parameter's name may be any text, or a keyword.
-std::string identifier(const Parameter& parameter) {
+std::string identifier(const ApiParameter& parameter) {
   std::string name(parameter.name);
   std::erase_if(name, [](char letter) { return std::isalnum(letter & 0xff) == 0; });
   return text("{}{}_{}", parameter.role == Group::Role::Attributes ? "attribute" : "tensor",
@@ -84,19 +84,19 @@ void write_functions(const Definition& definition, const std::string& function, 
     if (takes_tensors &&
         std::ranges::none_of(definition.parameters, &::ops::OpParamDef::tw_is_readable))
       break;
-    const std::vector<Parameter> parameters = parameters_of(definition, takes_tensors);
+    const std::vector<ApiParameter> parameters = parameters_of(definition, takes_tensors);
     define(
         text(
             "aclnnStatus {}{}GetWorkspaceSize({}uint64_t* workspaceSize, aclOpExecutor** executor)",
             function, takes_tensors ? "Tensor" : "",
             join(parameters, "",
-                 [](const Parameter& one) {
+                 [](const ApiParameter& one) {
                    return text("{} {}, ", one.form.spelling, identifier(one));
                  })),
         text("const void* arguments[] = {{}nullptr}; return tilewright_plan_operator(__func__, "
              "\"{}\", {}, arguments, workspaceSize, executor);",
              join(parameters, "",
-                  [](const Parameter& one) { return text("&{}, ", identifier(one)); }),
+                  [](const ApiParameter& one) { return text("&{}, ", identifier(one)); }),
              definition.type, int{takes_tensors}));
   }
   define(text("aclnnStatus {}(void* workspace, uint64_t workspaceSize, aclOpExecutor* executor, "
@@ -105,7 +105,7 @@ void write_functions(const Definition& definition, const std::string& function, 
          "return CommonOpExecutorRun(workspace, workspaceSize, executor, stream);");
 }
 
-void write_api(const jit::Path& folder, const std::string& prefix, const Definition& definition) {
+void write_api(const Path& folder, const std::string& prefix, const Definition& definition) {
   Writer header;
   Writer source;
   header.line(
@@ -120,8 +120,8 @@ void write_api(const jit::Path& folder, const std::string& prefix, const Definit
   header.line("#ifdef __cplusplus\n}\n#endif");
   source.line("}");
   const std::string stem = text("{}_{}", prefix, snake_case(definition.type));
-  if (!jit::write_file(folder / (stem + ".h"), header.str()) ||
-      !jit::write_file(folder / (stem + ".cpp"), source.str())) {
+  if (!write_file(folder / (stem + ".h"), header.str()) ||
+      !write_file(folder / (stem + ".cpp"), source.str())) {
     throw UserError(text("cannot write in '{}'", folder.string()));
   }
 }
@@ -155,7 +155,7 @@ extern "C" aclnnStatus tilewright_plan_operator(const char* function, const char
     request.outputs.resize(definition.parameters.size() - definition.inputs, nullptr);
     request.attributes.resize(definition.attributes.size(), nullptr);
     Arguments bound_inputs;
-    for (const Parameter& one : parameters_of(definition, takes_tensors)) {
+    for (const ApiParameter& one : parameters_of(definition, takes_tensors)) {
       const Argument given = one.form.read(*arguments++);
       if (one.role == Group::Role::Attributes) request.attributes[one.index] = given;
       if (one.role == Group::Role::Outputs) request.outputs[one.index - definition.inputs] = given;

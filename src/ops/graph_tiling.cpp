@@ -2,6 +2,7 @@
 #include "ops/platform.h"
 #include "ops/spelling.h"
 #include "ops/status.h"
+#include "tilewright/npu/operands.h"
 #include "tilewright_dag/tiling.h"
 #include "tilewright_host/inference.h"
 #include "tiling/tiling.h"
@@ -15,7 +16,7 @@ using Ops::Base::CeilDiv;
 
 /// With less, starting a core costs more than it saves.
 constexpr int64_t kLeastBytesPerCore = 4096;
-constexpr int64_t kRepeatBytes = 256;
+constexpr int64_t kRepeatBytes = npu::kRepeatBytes;
 
 template <class... Args>
 ge::graphStatus refuse(std::string_view pattern, const Args&... args) {

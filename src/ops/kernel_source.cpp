@@ -14,8 +14,8 @@ namespace fs = std::filesystem;
 constexpr int kRootsAbove = 3;
 
 /// The nearest folder above a host source that has kernels.
-jit::Path folder_of(const jit::Path& source) {
-  jit::Path folder = source.parent_path();
+Path folder_of(const Path& source) {
+  Path folder = source.parent_path();
   for (int i = 0; i <= kRootsAbove; ++i, folder = folder.parent_path()) {
     if (fs::is_directory(folder / "op_kernel")) return folder;
   }
@@ -23,11 +23,10 @@ jit::Path folder_of(const jit::Path& source) {
                 "there is no op_kernel folder beside or above {}", source.string());
 }
 
-jit::Path find_file(const jit::Path& kernels, const Definition& definition,
-                    const tiling::Chip& chip) {
+Path find_file(const Path& kernels, const Definition& definition, const tiling::Chip& chip) {
   for (const std::string& stem :
        {definition.kernel_stem, definition.entry + "_apt", definition.entry}) {
-    for (const jit::Path& folder :
+    for (const Path& folder :
          {kernels / text("arch{}", chip.architecture / 100), kernels, kernels / definition.entry}) {
       if (fs::is_regular_file(folder / (stem + ".cpp"))) return folder / (stem + ".cpp");
     }
@@ -38,22 +37,22 @@ jit::Path find_file(const jit::Path& kernels, const Definition& definition,
 
 }  // namespace
 
-jit::Words include_flags(const jit::Path& folder) {
+jit::Words include_flags(const Path& folder) {
   // Ours come after the system's and the SDK's, so that a stray file there hides neither.
   jit::Words flags;
-  const auto add = [&](const char* option, const jit::Path& root) {
+  const auto add = [&](const char* option, const Path& root) {
     std::error_code unreadable;
     if (fs::is_directory(root, unreadable)) flags.push_back(option + root.string());
   };
   for (const char* part : {"op_host", "op_kernel", "op_api", "op_host/op_api"})
     add("-idirafter", folder / part);
-  jit::Path root = folder;
+  Path root = folder;
   for (int i = 0; i <= kRootsAbove && root.has_relative_path(); ++i, root = root.parent_path())
     add("-idirafter", root);
   // Some projects build all their kernels from one flat folder.
   std::error_code unreadable;
-  for (const jit::Path& sibling :
-       std::set<jit::Path>(fs::directory_iterator(folder.parent_path(), unreadable), {})) {
+  for (const Path& sibling :
+       std::set<Path>(fs::directory_iterator(folder.parent_path(), unreadable), {})) {
     if (sibling != folder) add("-idirafter", sibling / "op_kernel");
   }
   return flags;
@@ -61,14 +60,15 @@ jit::Words include_flags(const jit::Path& folder) {
 
 CoreKernel::Source kernel_source(const Definition& definition, const Origin& origin,
                                  const tiling::Chip& chip, const Row& row) {
-  const jit::Path folder = folder_of(origin.file);
+  const Path folder = folder_of(origin.file);
   CoreKernel::Source source{
       find_file(folder / "op_kernel", definition, chip), definition.entry, {}, origin.flags, chip};
   std::ranges::copy(include_flags(folder), std::back_inserter(source.flags));
   for (int i = 0; i < count(row); ++i) {
     std::string name =
         definition.parameters[i].tw_name + (definition.input_behind(i) ? "_ref" : "");
-    for (char& letter : name) letter = static_cast<char>(std::toupper(letter & 0xff));
+    for (char& letter : name)
+      letter = std::isalnum(letter & 0xff) != 0 ? static_cast<char>(std::toupper(letter)) : '_';
     const VendorType* const type = find_type(row[i].tw_dtype);
     if (type == nullptr || type->in_kernels.empty()) {
       throw Failure(ACLNN_ERR_INNER_FIND_KERNEL_ERROR, "the core model has no type for {}",

@@ -8,7 +8,7 @@
 namespace tilewright::ops {
 
 /// The flags by which an operator's sources find headers in and around their folder.
-jit::Words include_flags(const jit::Path& folder);
+jit::Words include_flags(const Path& folder);
 
 /// Throws Failure if there is no file for the kernel.
 CoreKernel::Source kernel_source(const Definition& definition, const Origin& origin,

@@ -1,7 +1,9 @@
 #include "ops/plan.h"
 
 #include "base/check.h"
+#include "base/integers.h"
 #include "npu/harness.h"
+#include "npu/memory.h"
 #include "ops/spelling.h"
 #include "ops/views.h"
 #include "tilewright/npu/harness.h"
@@ -10,7 +12,7 @@ namespace tilewright::ops {
 namespace {
 
 /// As the device's allocator aligns. It also gives kernels the slack that they count on.
-constexpr std::int64_t kSliceAlignment = 512;
+constexpr std::int64_t kSliceAlignment = npu::kAllocatorRounding;
 
 void check_memory(const View& view) {
   const std::int64_t bytes = bytes_reached(view);
@@ -112,7 +114,7 @@ void Plan::pack() {
   std::ranges::stable_sort(slices_, std::greater(), &Slice::bytes);
   workspace_bytes_ = 0;
   for (auto slice = slices_.begin(); slice != slices_.end(); ++slice) {
-    slice->bytes = npu::round_up(slice->bytes, kSliceAlignment);
+    slice->bytes = round_up(slice->bytes, kSliceAlignment);
     std::vector<Slice> placed(slices_.begin(), slice);
     std::ranges::sort(placed, {}, &Slice::offset);
     for (const Slice& other : placed) {

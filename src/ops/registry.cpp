@@ -33,9 +33,9 @@ Library& Library::of_program() {
 
 Library& Library::current() { return loading != nullptr ? *loading : of_program(); }
 
-Library& Library::load(const std::vector<jit::Path>& sources, const jit::Words& flags) {
+Library& Library::load(const std::vector<Path>& sources, const jit::Words& flags) {
   std::vector<jit::Unit> units;
-  for (const jit::Path& source : sources) units.push_back({source, flags});
+  for (const Path& source : sources) units.push_back({source, flags});
   const auto mark = [](size_t unit, const std::string& preprocessed) {
     if (unit > 0) return preprocessed;
     return text("{}\nextern \"C\" __attribute__((visibility(\"default\"))) void {}() {\n}\n",
@@ -78,7 +78,7 @@ bool add_definition(const ::ops::OpDef& definition, const char* file, const char
   std::istringstream lines(build);
   std::string folder;
   std::getline(lines, folder);
-  entry.origin = {std::filesystem::absolute(jit::Path(folder) / file).lexically_normal(), "", {}};
+  entry.origin = {std::filesystem::absolute(Path(folder) / file).lexically_normal(), "", {}};
   std::getline(lines, entry.origin.chip);
   for (std::string flag; std::getline(lines, flag);) entry.origin.flags.push_back(flag);
 

@@ -15,7 +15,7 @@ class Operator;
 
 /// Where a definition is, and how its kernel is to be built.
 struct Origin {
-  jit::Path file;
+  Path file;
   std::string chip;  ///< Empty unless one was chosen.
   jit::Words flags;
 };
@@ -46,7 +46,7 @@ class Library {
   static Library& current();
   /// Builds the host sources through the cache. The result is never unloaded, since what it makes
   /// may point into its code.
-  static Library& load(const std::vector<jit::Path>& sources, const jit::Words& flags);
+  static Library& load(const std::vector<Path>& sources, const jit::Words& flags);
 
   Registration& entry(std::string_view type);
   /// Null if no definition has this type. Throws Failure if that definition is unsound.

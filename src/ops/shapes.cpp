@@ -9,14 +9,12 @@
 #include "tilewright_host/inference.h"
 #include "tilewright_host/opdev_utils.h"
 
-using gert::Shape;
-
 namespace tilewright::ops {
 
-bool broadcast_shapes(const Shape& a, const Shape& b, Shape& result) {
+bool broadcast_shapes(const gert::Shape& a, const gert::Shape& b, gert::Shape& result) {
   const bool a_is_longer = a.GetDimNum() >= b.GetDimNum();
-  Shape longer = a_is_longer ? a : b;
-  const Shape& shorter = a_is_longer ? b : a;
+  gert::Shape longer = a_is_longer ? a : b;
+  const gert::Shape& shorter = a_is_longer ? b : a;
   size_t axis = longer.GetDimNum() - shorter.GetDimNum();
   for (const int64_t extent : shorter) {
     int64_t& met = longer[axis++];
@@ -28,8 +26,8 @@ bool broadcast_shapes(const Shape& a, const Shape& b, Shape& result) {
   return true;
 }
 
-ge::graphStatus reduce_shape(const Shape* shape, const std::vector<int64_t>& axes, bool keeps_axes,
-                             Shape* result) {
+ge::graphStatus reduce_shape(const gert::Shape* shape, const std::vector<int64_t>& axes,
+                             bool keeps_axes, gert::Shape* result) {
   const auto rank = static_cast<int64_t>(shape->GetDimNum());
   const int64_t limit = std::max<int64_t>(rank, 1);
   std::vector<bool> is_reduced(limit);
@@ -40,7 +38,7 @@ ge::graphStatus reduce_shape(const Shape* shape, const std::vector<int64_t>& axe
     }
     is_reduced[(axis + limit) % limit] = true;
   }
-  Shape reduced;
+  gert::Shape reduced;
   for (int64_t axis = 0; axis < rank; ++axis) {
     if (keeps_axes || !is_reduced[axis]) reduced.AppendDim(is_reduced[axis] ? 1 : (*shape)[axis]);
   }
@@ -65,7 +63,7 @@ namespace Ops::Base {
 
 using namespace tilewright::ops;
 
-std::string ToString(const Shape& shape) { return to_text(shape); }
+std::string ToString(const gert::Shape& shape) { return to_text(shape); }
 
 ge::graphStatus InferShape4Elewise(gert::InferShapeContext* context) {
   return InferShape4Broadcast(context, 1);
@@ -75,11 +73,11 @@ ge::graphStatus InferShape4Broadcast(gert::InferShapeContext* context) {
 }
 
 ge::graphStatus InferShape4Broadcast(gert::InferShapeContext* context, size_t inputs) {
-  Shape* const result = context->GetOutputShape(0);
+  gert::Shape* const result = context->GetOutputShape(0);
   OP_CHECK_NULL_WITH_CONTEXT(context, result);
   *result = {};
   for (size_t i = 0; i < inputs; ++i) {
-    const Shape* const input = context->GetInputShape(i);
+    const gert::Shape* const input = context->GetInputShape(i);
     OP_CHECK_NULL_WITH_CONTEXT(context, input);
     OP_CHECK_IF(!broadcast_shapes(*result, *input, *result),
                 OP_LOGE(context, "the shapes %s and %s do not broadcast", to_text(*result),
@@ -90,8 +88,8 @@ ge::graphStatus InferShape4Broadcast(gert::InferShapeContext* context, size_t in
 }
 
 ge::graphStatus InferShape4Reduce(gert::InferShapeContext* context) {
-  const Shape* const input = context->GetInputShape(0);
-  Shape* const result = context->GetOutputShape(0);
+  const gert::Shape* const input = context->GetInputShape(0);
+  gert::Shape* const result = context->GetOutputShape(0);
   std::vector<int64_t> axes;
   OP_CHECK_IF(
       input == nullptr || result == nullptr || !read_integers(context->GetInputTensor(1), axes),
@@ -107,12 +105,12 @@ ge::graphStatus InferShape4Reduce(gert::InferShapeContext* context) {
 
 namespace op {
 
-bool BroadcastInferShape(const Shape& a, const Shape& b, Shape& result) {
+bool BroadcastInferShape(const gert::Shape& a, const gert::Shape& b, gert::Shape& result) {
   return tilewright::ops::broadcast_shapes(a, b, result);
 }
-ge::AscendString ToString(const Shape& shape) { return to_text(shape).c_str(); }
+ge::AscendString ToString(const gert::Shape& shape) { return to_text(shape).c_str(); }
 ge::AscendString ToString(const Strides& strides) {
-  return ToString(Shape(strides.data(), strides.size()));
+  return ToString(gert::Shape(strides.data(), strides.size()));
 }
 
 }  // namespace op

@@ -1,5 +1,6 @@
 // Lays out the macro style of tiling data, as a compiler lays out the kernel's plain struct.
-#include "base/text.h"
+#include "base/check.h"
+#include "base/integers.h"
 #include "ops/registry.h"
 
 namespace tilewright::ops {
@@ -17,7 +18,7 @@ const TilingDef* nested_in(const TilingDef& object, const TilingDef::Field& fiel
 
 struct Packed {
   void align(size_t to) {
-    bytes.resize((bytes.size() + to - 1) / to * to);
+    bytes.resize(round_up(count(bytes), static_cast<std::int64_t>(to)));
     alignment = std::max(alignment, to);
   }
 

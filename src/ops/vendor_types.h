@@ -7,8 +7,8 @@
 #include <string>
 #include <vector>
 
+#include "base/dtypes.h"
 #include "graph/c_types.h"
-#include "tilewright/dtype.h"
 
 namespace tilewright::ops {
 
@@ -20,20 +20,24 @@ struct VendorType {
   std::optional<DType> dtype = {};  ///< If we can compute with it.
 };
 
+constexpr VendorType computable(int number, std::string_view name, DType dtype) {
+  return {number, name, 8 * info(dtype).bytes, info(dtype).ascendc_name, dtype};
+}
+
 inline constexpr auto kVendorTypes = std::to_array<VendorType>({
-    {C_DT_FLOAT, "FLOAT", 32, "float", DType::Float32},
-    {C_DT_FLOAT16, "FLOAT16", 16, "half", DType::Float16},
-    {C_DT_BF16, "BF16", 16, "bfloat16_t", DType::BFloat16},
-    {C_DT_DOUBLE, "DOUBLE", 64, "double", DType::Float64},
-    {C_DT_BOOL, "BOOL", 8, "bool", DType::Bool},
-    {C_DT_INT8, "INT8", 8, "int8_t", DType::Int8},
-    {C_DT_INT16, "INT16", 16, "int16_t", DType::Int16},
-    {C_DT_INT32, "INT32", 32, "int32_t", DType::Int32},
-    {C_DT_INT64, "INT64", 64, "int64_t", DType::Int64},
-    {C_DT_UINT8, "UINT8", 8, "uint8_t", DType::UInt8},
-    {C_DT_UINT16, "UINT16", 16, "uint16_t", DType::UInt16},
-    {C_DT_UINT32, "UINT32", 32, "uint32_t", DType::UInt32},
-    {C_DT_UINT64, "UINT64", 64, "uint64_t", DType::UInt64},
+    computable(C_DT_FLOAT, "FLOAT", DType::Float32),
+    computable(C_DT_FLOAT16, "FLOAT16", DType::Float16),
+    computable(C_DT_BF16, "BF16", DType::BFloat16),
+    computable(C_DT_DOUBLE, "DOUBLE", DType::Float64),
+    computable(C_DT_BOOL, "BOOL", DType::Bool),
+    computable(C_DT_INT8, "INT8", DType::Int8),
+    computable(C_DT_INT16, "INT16", DType::Int16),
+    computable(C_DT_INT32, "INT32", DType::Int32),
+    computable(C_DT_INT64, "INT64", DType::Int64),
+    computable(C_DT_UINT8, "UINT8", DType::UInt8),
+    computable(C_DT_UINT16, "UINT16", DType::UInt16),
+    computable(C_DT_UINT32, "UINT32", DType::UInt32),
+    computable(C_DT_UINT64, "UINT64", DType::UInt64),
     {C_DT_INT4, "INT4", 4, "int4b_t"},
     {C_DT_COMPLEX32, "COMPLEX32", 32, "complex32"},
     {C_DT_COMPLEX64, "COMPLEX64", 64, "complex64"},
@@ -60,10 +64,6 @@ inline constexpr auto kVendorTypes = std::to_array<VendorType>({
 inline const VendorType* find_type(int number) {
   const auto* const type = std::ranges::find(kVendorTypes, number, &VendorType::number);
   return type == kVendorTypes.end() ? nullptr : type;
-}
-
-inline const VendorType& vendor_type(DType dtype) {
-  return *std::ranges::find(kVendorTypes, dtype, &VendorType::dtype);
 }
 
 /// For each flag -DDTYPE_X=T, the -DORIG_DTYPE_X that goes with it, unless that is among them.

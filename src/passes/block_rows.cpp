@@ -10,14 +10,14 @@
 namespace tilewright::passes {
 
 using namespace ir;
+using tiling::kMostRows;
+using tiling::kRowStep;
 
 namespace {
 
 /// What a block of a product may take, so that it stays in L2 with the values made from it.
 constexpr std::int64_t kBlockElements = 68 << 10;
-constexpr std::int64_t kRowStep = 12;
 constexpr std::int64_t kFewestRows = 96;
-constexpr std::int64_t kMostRows = 264;
 /// A product smaller than this stays in cache as it is.
 constexpr std::int64_t kLeastElements = 256 << 10;
 /// Unblocked, a product is written and read, and so is what is made from it.

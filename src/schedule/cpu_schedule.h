@@ -50,7 +50,6 @@ struct CpuSchedule {
   std::int64_t folded_row = 0;
   std::map<TermId, Packing> packed;
   std::optional<Staging> staging;
-  std::set<TermId> shuffled;  ///< Loads whose stride is so short that whole registers are read.
   std::map<TermId, Keeping> kept;
   /// Set if the last sweep of a row runs within the next row's sweep before it, so that its
   /// divisions overlap other arithmetic. It has the row's own terms that must wait for that.
@@ -78,9 +77,15 @@ CpuSchedule schedule_for_cpu(const Plan& plan, Nest nest, const tiling::Platform
 /// A guess at the work of some steps, in terms of the dynamic sizes alone.
 Index most_cycles(const Plan& plan, const Steps& steps, std::span<const CpuSchedule> schedules);
 
-/// Sets `postponed`, where that gains. The kept terms must be settled.
-void overlap_divisions(CpuSchedule& schedule);
+// The steps of `schedule_for_cpu`. Each needs what those before it have settled.
+void choose_lanes(const tiling::Platform& platform, CpuSchedule& schedule);
+void choose_tiles(const Plan& plan, const tiling::Platform& platform, CpuSchedule& schedule);
 void choose_product_tiles(const Plan& plan, const tiling::Platform& platform,
                           CpuSchedule& schedule);
+/// In a scratch row if there is room, else in an output that is not yet written.
+void keep_costly_terms(const Plan& plan, const tiling::Platform& platform, CpuSchedule& schedule);
+/// Sets `postponed`, where that gains.
+void overlap_divisions(CpuSchedule& schedule);
+void plan_memory_traffic(const tiling::Platform& platform, CpuSchedule& schedule);
 
 }  // namespace tilewright::schedule

@@ -45,16 +45,13 @@ void choose_kept_terms(const Nest& nest, const std::function<int(TermId)>& cost,
       for (const TermId arg : std::set(args.begin(), args.end())) total += to_recompute[arg];
       to_recompute[id] = kept[id] ? 1 : std::min(total, 1000);
     }
-    std::vector<bool> needed(nest.terms.size());
-    for (const TermId goal : goals_of_sweep(nest, sweep)) needed[goal] = true;
-    for (TermId id = count(nest.terms) - 1; id >= 0; --id) {
-      if (!needed[id] || !varies(id) || kept[id]) continue;
+    nest.needed_for(goals_of_sweep(nest, sweep), [&](TermId id) {
+      if (!varies(id) || kept[id]) return true;
       kept[id] =
           first_sweep[id] && to_recompute[id] > kCostOfKeeping && try_to_keep(id, *first_sweep[id]);
-      if (kept[id]) continue;
       first_sweep[id] = first_sweep[id].value_or(sweep);
-      for (const TermId arg : nest.terms[id].args) needed[arg] = true;
-    }
+      return bool{kept[id]};
+    });
   }
 }
 

@@ -115,6 +115,17 @@ bool Nest::is_per_point(const Output& output) const {
   return (axes_in(output.address) & reduced_axis()) != 0;
 }
 
+std::vector<bool> Nest::needed_for(const std::vector<TermId>& goals,
+                                   const std::function<bool(TermId)>& is_given) const {
+  std::vector<bool> needed(terms.size());
+  for (const TermId goal : goals) needed[goal] = true;
+  for (TermId id = count(terms) - 1; id >= 0; --id) {
+    if (!needed[id] || is_given(id)) continue;
+    for (const TermId arg : terms[id].args) needed[arg] = true;
+  }
+  return needed;
+}
+
 std::vector<Index*> Nest::addresses() {
   std::vector<Index*> found;
   for (Output& output : outputs) found.push_back(&output.address);

@@ -1,6 +1,7 @@
 // A Nest is one fused iteration space, and what is computed at each of its points.
 #pragma once
 
+#include <functional>
 #include <optional>
 #include <vector>
 
@@ -95,6 +96,10 @@ struct Nest {
   [[nodiscard]] int widest_along(AxisSet axes) const;
   /// Whether the output has an element for each point of a row, and not one for the row.
   [[nodiscard]] bool is_per_point(const Output& output) const;
+  /// Which terms the goals are made of, themselves included. `is_given` is asked about each, users
+  /// before operands, and spares a term's operands.
+  std::vector<bool> needed_for(const std::vector<TermId>& goals,
+                               const std::function<bool(TermId)>& is_given) const;
   /// The addresses of the outputs, then of the terms that have one.
   std::vector<Index*> addresses();
 

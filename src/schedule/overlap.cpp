@@ -17,19 +17,13 @@ struct Sweep {
 Sweep terms_of_sweep(const CpuSchedule& schedule, int sweep) {
   const Nest& nest = schedule.nest;
   Sweep terms;
-  std::vector<bool> needed(nest.terms.size());
-  for (const TermId goal : goals_of_sweep(nest, sweep)) needed[goal] = true;
-  for (TermId id = count(needed) - 1; id >= 0; --id) {
-    if (!needed[id]) continue;
+  nest.needed_for(goals_of_sweep(nest, sweep), [&](TermId id) {
     const auto kept = schedule.kept.find(id);
-    if ((nest.terms[id].axes & nest.reduced_axis()) == 0 ||
-        (kept != schedule.kept.end() && kept->second.sweep < sweep)) {
-      terms.read.push_back(id);
-      continue;
-    }
-    terms.computed.push_back(id);
-    for (const TermId arg : nest.terms[id].args) needed[arg] = true;
-  }
+    const bool is_read = (nest.terms[id].axes & nest.reduced_axis()) == 0 ||
+                         (kept != schedule.kept.end() && kept->second.sweep < sweep);
+    (is_read ? terms.read : terms.computed).push_back(id);
+    return is_read;
+  });
   return terms;
 }
 

@@ -2,17 +2,17 @@
 #include <algorithm>
 
 #include "base/check.h"
+#include "base/integers.h"
 #include "schedule/cpu_schedule.h"
 #include "tiling/tiling.h"
 
 namespace tilewright::schedule {
 namespace {
 
+using tiling::kMostRows;
+using tiling::kRowStep;
+
 constexpr std::int64_t kFewRows = 4;
-constexpr std::int64_t kRowStep = 12;
-/// A block of B is packed once for each tile, so more rows spread that cost. With this many, the
-/// tile and the block fit in L2 together.
-constexpr std::int64_t kMostRows = 264;
 constexpr std::int64_t kPackedColumns = 128;
 /// With few rows B is not packed, and long runs of it keep the prefetcher going.
 constexpr std::int64_t kStreamedColumns = 2048;
@@ -50,7 +50,7 @@ void choose_product_tiles(const Plan& plan, const tiling::Platform& platform,
       fit(outer.back(), std::clamp(share, 2 * kPackedColumns, kStreamedColumns), step);
   const std::int64_t packed = fit(outer.back(), kPackedColumns, step);
   const std::int64_t tasks = (is_in_parallel_loop(plan, schedule.nest) ? kEnoughTasks : batches) *
-                             ((columns + packed - 1) / packed);
+                             divide_up(columns, packed);
   const std::int64_t height =
       fit(rows,
           std::clamp(tiling::tile_length(estimate(rows) * tasks + kEnoughTasks * kRowStep,

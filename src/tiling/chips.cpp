@@ -11,9 +11,11 @@ namespace {
 constexpr std::int64_t kKiB = 1024;
 constexpr std::int64_t kMiB = kKiB * kKiB;
 
-Chip second_generation(std::string_view name, int cube_cores) {
+Chip second_generation(std::string_view name, int cube_cores,
+                       std::string_view config = "ascend910b") {
   Chip chip{};
   chip.name = name;
+  chip.config = config;
   chip.vector_bytes = 256;
   chip.local_bytes = 192 * kKiB;
   chip.architecture = 2201;
@@ -31,7 +33,7 @@ Chip second_generation(std::string_view name, int cube_cores) {
 }
 
 Chip ascend_310p() {
-  Chip chip = second_generation("310P", 8);
+  Chip chip = second_generation("310P", 8, "ascend310p");
   chip.local_bytes = chip.l0c = 256 * kKiB;
   chip.architecture = 2002;
   chip.core_version = 200;
@@ -42,7 +44,7 @@ Chip ascend_310p() {
 }
 
 Chip ascend_950() {
-  Chip chip = second_generation("950", 32);
+  Chip chip = second_generation("950", 32, "ascend950");
   chip.local_bytes = 248 * kKiB;
   chip.architecture = 3510;
   chip.core_version = 310;
@@ -64,7 +66,7 @@ std::optional<Chip> known_chip(std::string_view name) {
   if (is({"910B", "910B1", "910B2", "A2"})) return second_generation("910B", 24);
   if (is({"910B3"})) return second_generation("910B3", 20);
   if (is({"910B4"})) return second_generation("910B4", 20);
-  if (is({"910C", "910_93", "A3"})) return second_generation("910C", 24);
+  if (is({"910C", "910_93", "A3"})) return second_generation("910C", 24, "ascend910_93");
   if (is({"310P"})) return ascend_310p();
   if (is({"950", "950PR", "950DT", "910_95"})) return ascend_950();
   return std::nullopt;

@@ -11,8 +11,9 @@ namespace tilewright::tiling {
 /// An Ascend chip, as its documents give it. As a Platform it is one vector core, whose local
 /// memory is the unified buffer. Sizes are in bytes.
 struct Chip : Platform {
-  int architecture;  ///< __NPU_ARCH__.
-  int core_version;  ///< __CCE_AICORE__.
+  std::string_view config;  ///< Its family, as an operator's AddConfig names it.
+  int architecture;         ///< __NPU_ARCH__.
+  int core_version;         ///< __CCE_AICORE__.
   int vector_cores;
   int cube_cores;
   std::int64_t select_scratch;  ///< The local memory that Select needs left free.

@@ -2,13 +2,13 @@
 
 #include <algorithm>
 
+#include "base/integers.h"
+
 namespace tilewright::tiling {
 namespace {
 
 /// Handing work to a spinning thread and waiting for it costs a few microseconds.
 constexpr std::int64_t kLeastCyclesPerCore = 12'000;
-
-std::int64_t divide_up(std::int64_t a, std::int64_t b) { return (a + b - 1) / b; }
 
 }  // namespace
 

@@ -5,6 +5,12 @@
 
 namespace tilewright::tiling {
 
+/// The rows of a matrix product are cut at multiples of this, which each register tile divides.
+inline constexpr std::int64_t kRowStep = 12;
+/// A block of B is packed once for each tile, so more rows spread that cost. With this many, the
+/// tile and the block fit in L2 together.
+inline constexpr std::int64_t kMostRows = 264;
+
 struct Range {
   std::int64_t first = 0;
   std::int64_t last = 0;  ///< Exclusive.

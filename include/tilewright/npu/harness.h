@@ -10,7 +10,7 @@
 
 namespace tilewright::npu {
 
-/// What `tilewright cc` was told. Null leaves a setting as it is. The environment overrides both.
+/// What `tilewright cc` was told. Null leaves a setting as it is. TILEWRIGHT_CHECK wins.
 bool configure(const char* chip, const char* check) noexcept;
 
 /// Zeroed global memory. Where the host can write it only through our calls, its contents count

@@ -1,0 +1,85 @@
+#include "driver/cpu_target.h"
+
+#include <algorithm>
+
+#include "codegen/cpu.h"
+#include "codegen/source.h"
+#include "passes/passes.h"
+#include "runtime/host.h"
+#include "runtime/threads.h"
+#include "runtime/workspace.h"
+#include "schedule/explain.h"
+
+namespace tilewright::driver {
+
+/// A program, taken as far as it goes without the host compiler.
+struct CpuPlan {
+  CpuPlan(const ir::Program& program, const Call& call) {
+    const ir::Layout layout = call.signature.layout(program);
+    plan = schedule::fuse(
+        passes::block_rows(passes::optimise(program, layout, passes::kCpuSplitting), layout),
+        layout);
+    for (const schedule::Nest& nest : plan.nests)
+      schedules.push_back(schedule_for_cpu(plan, nest, host.platform));
+  }
+
+  [[nodiscard]] std::optional<Index> cycles() const {
+    const auto is_nest = [](const schedule::Step& step) {
+      return std::holds_alternative<schedule::Run>(step.kind);
+    };
+    if (!std::ranges::all_of(plan.steps, is_nest)) return std::nullopt;
+    Index total;
+    for (const schedule::CpuSchedule& schedule : schedules) total = total + schedule.cycles;
+    return total;
+  }
+
+  [[nodiscard]] std::string source(const Call& call) const {
+    return codegen::cpu_source(plan, schedules, call.size_count);
+  }
+
+  runtime::Host host = runtime::detect_host();
+  schedule::Plan plan;
+  std::vector<schedule::CpuSchedule> schedules;
+};
+
+CpuBuild::CpuBuild(const ir::Program& program, const Call& call)
+    : CpuBuild(CpuPlan(program, call), call) {}
+
+CpuBuild::CpuBuild(const CpuPlan& cpu, const Call& call)
+    : signature_(call.signature),
+      module_(jit::Toolchain::for_emitted_code(cpu.host.compiler_flags), cpu.source(call),
+              codegen::kEntryPoint),
+      products_(cpu.host.products),
+      shared_bytes_(cpu.plan.shared_bytes),
+      private_bytes_(cpu.plan.private_bytes),
+      cycles_(cpu.cycles()) {
+  for (const schedule::Routine& routine : cpu.plan.routines) fault_sites_.push_back(routine.node);
+}
+
+void CpuBuild::run(const Call& call) const {
+  const std::int64_t shared = call.value_of(shared_bytes_);
+  const std::int64_t each = call.value_of(private_bytes_);
+  const runtime::Workspace workspace(shared +
+                                     (each == 0 ? 0 : each * runtime::available_threads()));
+  prelude::Fault fault;
+  module_.entry<void(const prelude::Launch&)>()(
+      {call.pointers.data(), call.symbols.data(), workspace.data(), workspace.data() + shared, each,
+       &fault, runtime::run_tasks, runtime::run_iterations, runtime::worker, products_});
+  if (fault.site >= 0) throw error_for(fault_sites_[fault.site], fault);
+}
+
+bool CpuBuild::may_take_long(const Call& call) const {
+  constexpr std::int64_t kLongCycles = 30'000;
+  return !cycles_ || call.value_of(*cycles_) > kLongCycles;
+}
+
+std::string source_for_cpu(const ir::Program& program, const Call& call) {
+  return CpuPlan(program, call).source(call);
+}
+
+std::string explain_for_cpu(const ir::Program& program, const Call& call) {
+  const CpuPlan cpu(program, call);
+  return schedule::explain(cpu.plan, cpu.schedules, cpu.host.platform, call.sizes());
+}
+
+}  // namespace tilewright::driver
