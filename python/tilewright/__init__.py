@@ -148,7 +148,7 @@ from tilewright._layout import (
     view,
     zeros,
 )
-from tilewright._matmul import dequantize, matmul, quantize
+from tilewright._matmul import matmul
 from tilewright._operator import load_op
 from tilewright._options import (
     get_codegen_options,
@@ -181,6 +181,7 @@ from tilewright._options import (
     set_verify_golden_data,
     set_verify_options,
 )
+from tilewright._quantise import dequantize, quantize
 from tilewright._reductions import (
     amax,
     amin,
@@ -245,7 +246,7 @@ tensor = Tensor
 element = Element
 symbolic_scalar = SymbolicScalar
 
-_methods.attach(globals())
+_methods.attach()
 
 __all__ = [
     "DT_BF16",

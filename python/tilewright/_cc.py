@@ -68,7 +68,7 @@ class _Compilation:
         self.chip = chip
         self.scratch = scratch
         self.command = [*_core.Toolchain().compiler, *_core.ascendc_flags()]
-        figures = _core.find_chip(chip or "910B")
+        figures = _core.find_chip(chip or _core.DEFAULT_CHIP)
         if chip is not None:
             self.command.append(f'-DTILEWRIGHT_CHIP="{figures.name}"')
         if checking is not None:
@@ -79,7 +79,7 @@ class _Compilation:
         self.operator_code: list[str] = []
 
     def run(self) -> None:
-        with ThreadPoolExecutor(os.cpu_count()) as pool:
+        with ThreadPoolExecutor(len(os.sched_getaffinity(0))) as pool:
             parts = pool.map(self._spell, self.arguments, range(len(self.arguments)))
         command = self.command + self.device_flags + [word for part in parts for word in part]
         has_input = any(argument.language for argument in self.arguments)
@@ -143,7 +143,7 @@ class _Compilation:
             _run(*self.command, *flags, "-fPIC", "-c", source, "-o", made)
             return source, made
 
-        with ThreadPoolExecutor(os.cpu_count()) as pool:
+        with ThreadPoolExecutor(len(os.sched_getaffinity(0))) as pool:
             return dict(pool.map(compile_one, range(len(sources))))
 
     def _write_api(self, objects: list[str], api: Path, prefixes: list[str]) -> None:

@@ -74,6 +74,8 @@ def loop(*bounds: Integer, parallel: bool = False, **hints: object) -> Loop:
 
     `parallel=True` promises that no iteration touches a part of an argument that another writes.
     """
+    if named := sorted(hints.keys() & {"start", "stop", "end", "step"}):
+        raise error("loop", f"'{named[0]}' must be passed by position, as for range")
     if not 1 <= len(bounds) <= 3:
         raise error("loop", f"takes a stop, or a start, a stop and perhaps a step, not {bounds}")
     given = [_scalars.from_index(to_index("loop", bound)) for bound in bounds]

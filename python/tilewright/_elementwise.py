@@ -1,12 +1,14 @@
 """The element-wise operations. The core defines them; this gives each its Python signature."""
 
-from typing import Protocol, TypeVar
+from collections.abc import Callable
+from typing import Any, Protocol, TypeVar
 
 from tilewright import _core
+from tilewright._apply import Operand, apply, result
 from tilewright._core import CastMode, SaturationMode
 from tilewright._enums import DataType, PrecisionType, core_dtype
 from tilewright._scalars import to_indices, to_int
-from tilewright._tensor import Operand, Tensor, apply, result, value_of
+from tilewright._tensor import Tensor, value_of
 from tilewright._trace import error
 
 _HIGH = PrecisionType.HIGH_PRECISION
@@ -15,12 +17,14 @@ _Function = TypeVar("_Function")
 
 class _Unary(Protocol):
     def __call__(self, input: Tensor, precision_type: PrecisionType = ...) -> Tensor: ...
+    def __get__(self, input: Any, owner: Any, /) -> Callable[..., Tensor]: ...
 
 
 class _Binary(Protocol):
     def __call__(
         self, input: Operand, other: Operand, precision_type: PrecisionType = ...
     ) -> Tensor: ...
+    def __get__(self, input: Any, owner: Any, /) -> Callable[..., Tensor]: ...
 
 
 def _named(name: str, function: _Function) -> _Function:
@@ -143,7 +147,7 @@ def where(condition: Tensor, input: Operand, other: Operand) -> Tensor:
     return apply("where", condition, input, other)
 
 
-def clip(input: Tensor, min: "Operand | None" = None, max: "Operand | None" = None) -> Tensor:
+def clip(input: Tensor, min: Operand | None = None, max: Operand | None = None) -> Tensor:
     """Bounds `input`. If the bounds cross, `max` wins."""
     if min is None:
         return +input if max is None else apply("minimum", input, max)

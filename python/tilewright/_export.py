@@ -6,8 +6,8 @@ from pathlib import Path
 
 from tilewright import _core
 from tilewright._kernel import Kernel, TensorType
-from tilewright._op_check.settings import find_function, parse_attribute
 from tilewright._parameters import TensorParameter
+from tilewright._spellings import find_function, parse_attribute
 
 
 def _type_of(parameter: TensorParameter, given: str | None) -> TensorType:

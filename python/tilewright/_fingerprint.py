@@ -45,7 +45,7 @@ def fingerprint(value: object, within: tuple[int, ...] = ()) -> object:
     if dataclasses.is_dataclass(value) or type(value).__repr__ is object.__repr__:
         return each(*attributes) if attributes else value
     # Holding the object keeps any address in its printed form from being used again.
-    return type(value), _Printed(repr(value), value)
+    return each(*attributes), _Printed(repr(value), value)
 
 
 @dataclasses.dataclass(frozen=True)

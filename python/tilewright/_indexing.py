@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 
 from tilewright import _core
+from tilewright._apply import Operand, apply, result
 from tilewright._enums import DataType, ScatterMode
 from tilewright._layout import (
     Shape,
@@ -18,7 +19,7 @@ from tilewright._layout import (
     zeros,
 )
 from tilewright._scalars import to_indices
-from tilewright._tensor import Operand, Tensor, apply, expect_tensor, result, value_of
+from tilewright._tensor import Tensor, expect_tensor, value_of
 from tilewright._trace import error
 
 _REDUCTIONS = {None: ScatterMode.NONE, "add": ScatterMode.ADD, "multiply": ScatterMode.MULTIPLY}
@@ -143,17 +144,13 @@ def index_put_(
         wrapped = apply("where", apply("logical_and", wide < 0, wide >= -size), wide + size, wide)
         # Looking each up in a range checks it against its own axis.
         rows = select(name, positions(zeros(size), 0), 0, wrapped) + rows * size
-    spread = _repeat(
-        name,
-        reshape(rows, [-1], valid_shape=rows.valid_shape if rows.dim == 1 else None),
-        [],
-        shape[len(indices) :],
-    )
+    flat = rows if rows.dim == 1 else reshape(fillpad(rows, value=-1), [-1])
+    spread = _repeat(name, flat, [], shape[len(indices) :])
     everywhere = full([*rows.shape, *shape[len(indices) :]], 1, DataType.DT_BOOL)
     source = apply("where", everywhere, values, values)
     source = source if rows.dim == 1 else reshape(source, spread.shape)
     mode = ScatterMode.ADD if accumulate else ScatterMode.NONE
-    _put(name, _flattened(name, input, len(indices)), 0, spread, source, mode)
+    _put(name, _flattened(name, input, len(indices)), 0, spread, source, mode, skip_negative=True)
 
 
 def index_add_(
@@ -190,6 +187,8 @@ def paged_rows(
     operation: str, table: Tensor, indices: Tensor, block_table: Tensor, block_size: int
 ) -> Tensor:
     tokens = expect_tensor(operation, indices)._cast(DataType.DT_INT64)
+    if tokens.dim != 2 or (isinstance(tokens.shape[0], int) and tokens.shape[0] != 1):
+        raise error(operation, f"the indices must have the shape [1, k], not {tokens.shape}")
     blocks = take(operation, block_table, 1, tokens // block_size)._cast(DataType.DT_INT64)
     rows = blocks * block_size + tokens % block_size
     valid = rows.valid_shape[0] * rows.valid_shape[1]

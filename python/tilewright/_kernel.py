@@ -34,7 +34,7 @@ class Kernel(_core.Launcher):
     """A function of the tile language. Calling it writes its results into its arguments.
 
     The body runs for each combination of static shapes, dtypes and build-time arguments, and
-    what it did is compiled.
+    what it did is compiled. Only `jit` makes one.
     """
 
     __name__: str
@@ -86,9 +86,9 @@ class Kernel(_core.Launcher):
         """Makes the call with the reference evaluator: plainly, slowly, and with no compiler."""
         self._reference(*args, **kwargs)
 
-    def check(self, *args: Any, chip: str = "910B", **kwargs: Any) -> list[Finding]:
+    def check(self, *args: Any, chip: str | None = None, **kwargs: Any) -> list[Finding]:
         """The limits of the chip that the kernel's tile shapes break. Nothing is run."""
-        figures = _core.find_chip(chip)
+        figures = _core.find_chip(chip or self._chip)
         events: list[Event] = []
         with recording(events):
             self._retrace(*args, **kwargs)
@@ -133,10 +133,9 @@ class Kernel(_core.Launcher):
                     f"{file}:{line}: {self.__name__}: a kernel cannot return a value; "
                     "write it to an argument, as in `out[:] = ...`"
                 )
-            if _options.get_host_options().get("compile_stage") not in (
-                None,
-                CompStage.ALL_COMPLETE,
-            ):
+            # Only jit's own: a trace outlives the settings that surround its first call.
+            stage = (self._options["host_options"] or {}).get("compile_stage")
+            if stage not in (None, CompStage.ALL_COMPLETE):
                 trace.builder.discard_statements()
             return trace.builder.finish()
 
@@ -158,19 +157,29 @@ class Kernel(_core.Launcher):
         raise error(self.__name__, "tensors must be passed by position, not by keyword")
 
 
-class CudaKernel(Kernel):
-    """A kernel that refuses tensors that are not on a GPU."""
-
-    _target = "cuda"
+class _PinnedKernel(Kernel):
+    """A kernel that refuses tensors that are not where its target says."""
 
     def __call__(self, *args: Any, **kwargs: Any) -> None:
-        self._call_on_gpu(*args, **kwargs)
+        self._call_on(self._target, *args, **kwargs)
+
+
+class CpuKernel(_PinnedKernel):
+    _target = "cpu"
+
+
+class CudaKernel(_PinnedKernel):
+    _target = "cuda"
 
 
 class AscendcKernel(Kernel):
     """A kernel that runs as Ascend C, on the core model."""
 
     _target = "ascendc"
+
+    def explain(self, *args: Any, **kwargs: Any) -> str:
+        heading = "This is the CPU's plan. `source` shows the tiles of the Ascend C kernel.\n"
+        return heading + super().explain(*args, **kwargs)
 
     def __call__(self, *args: Any, **kwargs: Any) -> Report:
         """Gives the launch's report, or raises CheckError if any finding is an error."""

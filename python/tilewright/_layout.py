@@ -7,10 +7,11 @@ from collections.abc import Sequence
 from typing import Any
 
 from tilewright import _core
+from tilewright._apply import apply, result
 from tilewright._enums import DataType, bytes_of, core_dtype
 from tilewright._scalars import Element, Integer, origin_of, to_indices, to_int, to_number
 from tilewright._scalars import max as larger
-from tilewright._tensor import Tensor, apply, expect_tensor, filled, result, value_of
+from tilewright._tensor import Tensor, expect_tensor, filled, value_of
 from tilewright._trace import error
 
 Shape = Sequence[Integer]

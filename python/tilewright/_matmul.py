@@ -1,25 +1,21 @@
-"""Matrix products, and quantisation."""
+"""Matrix products."""
 
 import struct
 from collections.abc import Mapping
 from typing import Any
 
 from tilewright import _core
-from tilewright._core import CastMode, SaturationMode
+from tilewright._apply import result
 from tilewright._elementwise import bitwise_and, bitwise_right_shift, cast, isnan, relu, where
 from tilewright._enums import DataType, ReLuType, TransMode, core_dtype
 from tilewright._events import recording
-from tilewright._layout import unsqueeze, view
-from tilewright._tensor import Tensor, expect_tensor, result, value_of
+from tilewright._layout import view
+from tilewright._quantise import convert
+from tilewright._tensor import Tensor, expect_tensor, value_of
 from tilewright._trace import error
 
 _EXTRAS = ("bias_tensor", "scale", "scale_tensor", "relu_type", "trans_mode")
 _TOP_TEN_BITS = 0xFFFFE000  # Of an FP32's fraction, with its sign and exponent.
-
-
-def _convert(x: Tensor, dtype: DataType) -> Tensor:
-    """To nearest, and to the nearest that an integer can hold."""
-    return x if x.dtype is dtype else cast(x, dtype, CastMode.CAST_RINT, SaturationMode.ON)
 
 
 def _shortened(x: Tensor, mode: TransMode) -> Tensor:
@@ -76,31 +72,5 @@ def matmul(
     mode = extras.get("trans_mode", TransMode.CAST_NONE)
     with recording(None):
         product = _core.matmul(_operand(input, a_trans, mode), _operand(mat2, b_trans, mode))
-        finished = value_of("matmul", _convert(_epilogue(Tensor._of(product), extras), out_dtype))
+        finished = value_of("matmul", convert(_epilogue(Tensor._of(product), extras), out_dtype))
     return result("matmul", finished, input, mat2, a_trans=a_trans, extras=extras)
-
-
-def _along(operation: str, factors: Tensor, axis: int) -> Tensor:
-    if axis not in (-1, -2):
-        raise error(operation, f"the axis must be -1 or -2, but it is {axis}")
-    return unsqueeze(cast(factors, DataType.DT_FP32), axis)
-
-
-def quantize(
-    input: Tensor, scale: Tensor, otype: DataType, axis: int, zero_points: Tensor | None = None
-) -> Tensor:
-    """round(input * scale + zero_points), clamped to `otype`. Those two lack `axis`."""
-    scaled = cast(input, DataType.DT_FP32) * _along("quantize", scale, axis)
-    if zero_points is not None:
-        scaled = scaled + _along("quantize", zero_points, axis)
-    return _convert(scaled, otype)
-
-
-def dequantize(
-    input: Tensor, scale: Tensor, otype: DataType, axis: int, zero_points: Tensor | None = None
-) -> Tensor:
-    """(input + zero_points) * scale. Those two lack `axis`."""
-    wide = cast(input, DataType.DT_FP32)
-    if zero_points is not None:
-        wide = wide + _along("dequantize", zero_points, axis)
-    return _convert(wide * _along("dequantize", scale, axis), otype)

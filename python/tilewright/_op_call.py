@@ -3,7 +3,7 @@
 import operator
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
 import ml_dtypes
 import numpy as np
@@ -40,16 +40,26 @@ def _each(convert: Callable[[Any], Any]) -> Callable[[Any], Any]:
     return lambda values: [convert(value) for value in values]
 
 
-ATTRIBUTE_KINDS: list[tuple[str, Callable[[Any], Any]]] = [
-    ("an integer", operator.index),
-    ("a number", float),
-    ("a truth value", _truth),
-    ("a string", _text),
-    ("a list of integers", _each(operator.index)),
-    ("a list of numbers", _each(float)),
-    ("a list of truth values", _each(_truth)),
-    ("a list of lists of integers", _each(_each(operator.index))),
-]
+class AttributeForm(NamedTuple):
+    described: str
+    convert: Callable[[Any], Any]
+    guess: Any
+    """What `op check` tries, for want of a default."""
+
+
+_Kind = _core.AttributeKind
+ATTRIBUTE_FORMS = {
+    _Kind.INT: AttributeForm("an integer", operator.index, 1),
+    _Kind.FLOAT: AttributeForm("a number", float, 1.5),
+    _Kind.BOOL: AttributeForm("a truth value", _truth, False),
+    _Kind.STRING: AttributeForm("a string", _text, ""),
+    _Kind.LIST_INT: AttributeForm("a list of integers", _each(operator.index), [1]),
+    _Kind.LIST_FLOAT: AttributeForm("a list of numbers", _each(float), [1.5]),
+    _Kind.LIST_BOOL: AttributeForm("a list of truth values", _each(_truth), [False]),
+    _Kind.LIST_LIST_INT: AttributeForm(
+        "a list of lists of integers", _each(_each(operator.index)), [[1]]
+    ),
+}
 
 
 def is_torch(value: object) -> bool:
@@ -75,7 +85,7 @@ def to_torch(array: Array) -> Any:
 
 
 def _attribute(declared: _core.OpAttribute, value: Any) -> Any:
-    kind, convert = ATTRIBUTE_KINDS[declared.kind]
+    kind, convert, _ = ATTRIBUTE_FORMS[declared.kind]
     try:
         return None if value is None else convert(value)
     except (TypeError, ValueError):

@@ -99,9 +99,9 @@ class OperatorFolder:
         def preference(chip: _core.Chip) -> tuple[bool, bool]:
             variant = self._variant_for(chip)
             tiles = any(one.tiles and one.variant in ("", variant) for one in self._sources)
-            return tiles, chip.name == "910B"
+            return tiles, chip.name == _core.DEFAULT_CHIP
 
-        return max(named, key=preference, default=_core.find_chip("910B"))
+        return max(named, key=preference, default=_core.find_chip(_core.DEFAULT_CHIP))
 
     def _variant_for(self, chip: _core.Chip) -> str:
         present = {one.variant for one in self._sources}

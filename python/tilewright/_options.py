@@ -106,6 +106,8 @@ def set_options(
     given = {name: value for name, value in locals().items() if value is not None}
     for name, value in given.items():
         _set(name, _get(name, {}) | dict(value) if name.endswith("_options") else value)
+    if vec_tile_shapes is not None:
+        set_vec_tile_shapes(*vec_tile_shapes)
     if cube_tile_shapes is not None:
         set_cube_tile_shapes(*cube_tile_shapes)
 

@@ -5,11 +5,12 @@ import numbers
 from collections.abc import Callable, Sequence
 
 from tilewright import _core
+from tilewright._apply import apply, result
 from tilewright._enums import DataType, TopKAlgo
 from tilewright._indexing import take
 from tilewright._layout import axis_of, full, volume
 from tilewright._scalars import to_index
-from tilewright._tensor import Tensor, apply, result, value_of
+from tilewright._tensor import Tensor, value_of
 from tilewright._trace import error
 
 _Reduce = Callable[[_core.Value, int, bool], _core.Value]

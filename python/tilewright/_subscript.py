@@ -1,6 +1,7 @@
 """What `x[...]` means, for reading and for writing."""
 
 from dataclasses import dataclass
+from typing import Any
 
 from tilewright._indexing import gather, scatter_
 from tilewright._layout import full, reshape, unsqueeze, view
@@ -60,7 +61,8 @@ def _is_whole(key: object) -> bool:
     )
 
 
-def read(tensor: Tensor, key: object) -> "Tensor | Integer":
+def read(tensor: Tensor, key: object) -> Any:
+    """A tensor, or an integer if the key names one element."""
     if isinstance(key, slice) and isinstance(key.stop, Tensor):
         return gather(tensor, key.start or 0, key.stop)
     box = _Box.parse(tensor, key)
@@ -83,7 +85,7 @@ def read(tensor: Tensor, key: object) -> "Tensor | Integer":
     return reshape(view(tensor, shape, box.starts), kept)
 
 
-def write(tensor: Tensor, key: object, value: Tensor) -> None:
+def write(tensor: Tensor, key: object, value: Any) -> None:
     if isinstance(key, slice) and isinstance(key.stop, Tensor):
         scatter_(tensor, key.start or 0, key.stop, value)
     elif _is_whole(key):

@@ -1,38 +1,29 @@
 """Tensor: an annotation outside a kernel, and a traced tensor inside one."""
 
 import copy
-from collections.abc import Callable, Sequence
-from typing import TYPE_CHECKING, Any, NoReturn, TypeAlias
+from collections.abc import Sequence
+from typing import TYPE_CHECKING, Any, NoReturn
 
-from tilewright import _core, _options
+from tilewright import _core
 from tilewright._enums import DataType, TileOpFormat, core_dtype
-from tilewright._events import EVENTS, Event, Footprint
 from tilewright._reads import Reads
 from tilewright._scalars import (
-    Element,
     Integer,
     SymbolicScalar,
     from_index,
     kind_of,
     origin_of,
     to_indices,
-    to_number,
 )
-from tilewright._trace import builder_for, current, error, now, trace_for, user_frame
+from tilewright._trace import builder_for, current, error, now, trace_for
 
-Operand: TypeAlias = "Tensor | Element | SymbolicScalar | float"
-_Method: TypeAlias = Callable[["Tensor", Operand], "Tensor"]
-
-
-def _operator(name: str) -> _Method:
-    return lambda self, other: apply(name, self, other)
+if TYPE_CHECKING:
+    from tilewright._methods import Methods
+else:
+    Methods = object  # They are made of functions that need Tensor, so they are attached later.
 
 
-def _reflected(name: str) -> _Method:
-    return lambda self, other: apply(name, other, self)
-
-
-class Tensor:
+class Tensor(Methods):
     """As an annotation, `Tensor(shape, dtype)` says what a kernel's parameter accepts.
 
     Inside a kernel, it declares a local tensor of zeros. Operations give tensors too.
@@ -199,7 +190,9 @@ class Tensor:
         if isinstance(self._content, _core.Buffer) and self._valid is None:
             return self._storage("read").read(position)
         ones = [_core.Index(1)] * len(position)
-        element = Tensor._of(_core.view(value_of("read", self), ones, position, ones))
+        value = value_of("read", self)
+        # Without the reshape, the view would look through an earlier one, past this tensor's end.
+        element = Tensor._of(_core.view(_core.reshape(value, value.shape), ones, position, ones))
         return element._storage("read").read(origin_of(position))
 
     def _cast(self, dtype: DataType) -> "Tensor":
@@ -269,34 +262,7 @@ class Tensor:
         value = value_of("assemble", src)
         self._writable("assemble").store(value, to_indices("assemble", offsets))
 
-    if TYPE_CHECKING:  # `_methods` adds these, and those that forward to functions.
-
-        def __getitem__(self, key: object) -> Any: ...
-        def __setitem__(self, key: object, value: Operand) -> None: ...
-        def __matmul__(self, other: "Tensor") -> "Tensor": ...
-        def __getattr__(self, name: str) -> Callable[..., Any]: ...
-
-    __add__, __radd__ = _operator("add"), _reflected("add")
-    __sub__, __rsub__ = _operator("sub"), _reflected("sub")
-    __mul__, __rmul__ = _operator("mul"), _reflected("mul")
-    __truediv__, __rtruediv__ = _operator("div"), _reflected("div")
-    __floordiv__, __rfloordiv__ = _operator("floor_div"), _reflected("floor_div")
-    __mod__, __rmod__ = _operator("remainder"), _reflected("remainder")
-    __pow__, __rpow__ = _operator("pow"), _reflected("pow")
-    __lt__, __le__ = _operator("lt"), _operator("le")
-    __gt__, __ge__ = _operator("gt"), _operator("ge")
-    __eq__, __ne__ = _operator("eq"), _operator("ne")  # type: ignore[assignment]
-    __hash__ = object.__hash__
     __iter__ = None
-
-    def __neg__(self) -> "Tensor":
-        return apply("neg", self)
-
-    def __pos__(self) -> "Tensor":
-        return Tensor._of(value_of("pos", self))
-
-    def __abs__(self) -> "Tensor":
-        return apply("abs", self)
 
     def __bool__(self) -> NoReturn:
         raise error(
@@ -334,58 +300,3 @@ def value_of(operation: str, tensor: object) -> _core.Value:
     tensor = expect_tensor(operation, tensor)
     tensor._note_read(operation)
     return tensor._current(operation)
-
-
-def result(
-    operation: str, value: _core.Value, *inputs: object, like: Tensor | None = None, **details: Any
-) -> Tensor:
-    """Wraps what an operation of the language gave, and tells `Kernel.check` about it."""
-    tensor = Tensor._of(value, like)
-    if (events := EVENTS.get()) is not None:
-        frame = user_frame()
-        footprints = [Footprint.of(x) for x in inputs if isinstance(x, Tensor)]
-        events.append(
-            Event(
-                frame.f_code.co_filename,
-                frame.f_lineno,
-                operation,
-                footprints,
-                Footprint.of(tensor),
-                _options.current(),
-                details,
-            )
-        )
-    return tensor
-
-
-def apply(operation: str, *operands: Operand) -> Tensor:
-    """Any element-wise operation, by name."""
-    builder = builder_for(operation)
-
-    tensors = [operand for operand in operands if isinstance(operand, Tensor)]
-    typed = [x for x in tensors if not x._is_number and x.dtype is not DataType.DT_BOOL]
-
-    def convert(operand: Operand) -> _core.Value | _core.Number:
-        if (
-            isinstance(operand, Tensor)
-            and operand._is_number
-            and typed
-            and _core.is_float(core_dtype(operation, typed[0].dtype))
-        ):
-            operand = operand._cast(typed[0].dtype)
-        if isinstance(operand, Element):
-            dtype = core_dtype(operation, operand.dtype)
-            return builder.full([], to_number(operation, operand.value), dtype)
-        if isinstance(operand, Tensor):
-            return value_of(operation, operand)
-        return to_number(operation, operand)
-
-    converted = [convert(operand) for operand in operands]
-    if not tensors:
-        raise error(operation, "at least one operand must be a tensor")
-    value = _core.elementwise(operation, converted)
-    for tensor in tensors:
-        tensor._reads.latest.broadcast_to = value.shape
-    made = result(operation, value, *operands)
-    made._is_number = all(x._is_number for x in tensors) and _core.is_float(value.dtype)
-    return made

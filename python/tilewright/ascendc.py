@@ -93,7 +93,7 @@ def load(
     template: Sequence[object] = (),
     defines: Mapping[str, object] | None = None,
     include: Iterable[PathLike] = (),
-    chip: str = "910B",
+    chip: str = _core.DEFAULT_CHIP,
 ) -> Kernel:
     """Builds an entry of a source file, or finds it in the cache.
 

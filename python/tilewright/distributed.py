@@ -5,6 +5,8 @@ from typing import NoReturn
 
 from tilewright._unsupported import unsupported
 
+__all__: list[str] = []
+
 
 def __getattr__(name: str) -> Callable[..., NoReturn]:
     if name.startswith("_"):

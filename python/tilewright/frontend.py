@@ -4,8 +4,9 @@ import functools
 from collections.abc import Callable, Mapping
 from typing import Any, TypeVar, overload
 
+from tilewright import _core
 from tilewright._enums import RunMode
-from tilewright._kernel import AscendcKernel, CudaKernel, Kernel, check_target
+from tilewright._kernel import AscendcKernel, CpuKernel, CudaKernel, Kernel, check_target
 from tilewright._scalars import SymbolicScalar
 from tilewright._trace import error
 
@@ -24,7 +25,7 @@ def jit(  # type: ignore[misc]
     func: _Body | None = None,
     *,
     target: str | None = None,
-    chip: str = "910B",
+    chip: str = _core.DEFAULT_CHIP,
     host_options: _Options = None,
     codegen_options: _Options = None,
     pass_options: _Options = None,
@@ -36,7 +37,7 @@ def jit(  # type: ignore[misc]
 ) -> Kernel | Callable[[_Body], Kernel]:
     """Makes a kernel of a function. It can be used bare or called, and compiles nothing yet.
 
-    A call runs where its tensors are, on the CPU or a GPU. The target "cuda" insists on a GPU.
+    A call runs where its tensors are, on the CPU or a GPU. The target "cpu" or "cuda" insists.
     With "ascendc", a call runs as Ascend C on the model of `chip`, under the checker.
     The other options tune the device's compiler, and change nothing here, except that a
     `compile_stage` short of `ALL_COMPLETE` builds the kernel without running it.
@@ -53,7 +54,7 @@ def jit(  # type: ignore[misc]
         "debug_options": debug_options,
     }
     check_target("jit", target)
-    kind = {"cuda": CudaKernel, "ascendc": AscendcKernel}.get(target or "cpu", Kernel)
+    kind = {None: Kernel, "cpu": CpuKernel, "cuda": CudaKernel, "ascendc": AscendcKernel}[target]
     make = functools.partial(kind, options=groups, chip=chip)
     return make if func is None else make(func)
 

@@ -2,6 +2,8 @@
 
 from typing import TypeVar
 
+__all__ = ["op_wrapper"]
+
 _Function = TypeVar("_Function")
 
 

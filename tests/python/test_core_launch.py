@@ -340,6 +340,20 @@ def test_counters_json_and_page(tmp_path):
         assert part in "".join(text)
 
 
+@pytest.mark.parametrize("option", ["-isystem", "-idirafter"])
+def test_the_cache_follows_the_users_system_headers(tmp_path, option):
+    (source := tmp_path / "k.cpp").write_text(
+        "#include <n.h>\n__global__ void k(int* x) { *x = N; }"
+    )
+    for value in (1, 2):
+        (tmp_path / "n.h").write_text(f"#define N {value}")
+        kernel = tw._core.CoreKernel(
+            source, "", [], [f"{option}{tmp_path}"], tw._core.find_chip("A2")
+        )
+        tw.ascendc.Kernel(kernel)(out := np.zeros(1, "i4"))
+        assert out[0] == value
+
+
 def test_the_cache_follows_included_files(tmp_path, cache_dir, monkeypatch):
     folder = tmp_path / 'a "b" 目录'
     folder.mkdir()

@@ -149,7 +149,13 @@ def test_rounded_operations(run, name, formula):
 MIXED = case(
     "float", f"Axpy(d, at<half>({A}), half(3), n); MulAddDst(d, at<half>({A}), at<half>({B}), n)"
 )
-SATURATED = case("half", "SetSaturationFlag<SaturationMode::FLOAT>(true); Mul(d, a, b, 3)")
+SATURATED = case(
+    "half",
+    """SetSaturationFlag<SaturationMode::FLOAT>(true); Mul(d, a, b, 3);
+    Duplicate(b, 6e4, 16); Sum(d[16], b, {1, 16, 2}); using Half = std::numeric_limits<half>;
+    static_assert(Half::digits10 == 3 && Half::max_digits10 == 5);
+    static_assert(Half::max_exponent10 == 4 && Half::min_exponent10 == -4)""",
+)
 ROUNDING_SHIFT = case("int16_t", "ShiftRight(d, a, 2, 4, 1, {}, true)")
 BYTE_AND = case("uint8_t", "And(d, a, b, 16)")
 
@@ -169,6 +175,7 @@ def test_small_print():
     )
     SATURATED(image)
     same(view(image, D, "f2", 3), [65504, -65504, 0])
+    same(view(image, D + 32, "f2", 1), [65504])
     image = image_of(at0=np.array([5, 6, -6, -7], "i2"))
     ROUNDING_SHIFT(image)
     same(view(image, D, "i2", 4), [1, 2, -1, -2])

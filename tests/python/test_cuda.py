@@ -10,6 +10,7 @@ import numpy as np
 import pytest
 from ml_dtypes import bfloat16
 
+import core_support
 import tilewright as tw
 from random_programs import check_approximate_program, check_exact_program
 from support import (
@@ -283,6 +284,10 @@ def test_nothing_moves_between_devices(gpu):
         kernel_of(lambda x: None, 1, target="ascendc")(there)
     with pytest.raises(tw.UserError, match="its target is 'cuda', but the tensors are on the CPU"):
         kernel_of(lambda x: None, 1, target="cuda")(x)
+    with pytest.raises(tw.UserError, match="its target is 'cpu', but the tensors are on a GPU"):
+        kernel_of(lambda x: None, 1, target="cpu")(there)
+    with pytest.raises(tw.UserError, match="is on a GPU, but the core model runs on the CPU"):
+        core_support.build("__global__ void k(float* x) {}")(there)
     with pytest.raises(tw.UserError, match="too many tensors for a GPU"):
         kernel_of(lambda *x: None, 260)(*[there] * 260)
     with pytest.raises(tw.Error, match="the CUDA driver failed in cuDeviceGet"):

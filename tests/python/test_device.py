@@ -109,8 +109,19 @@ def test_a_decorated_body_is_staged_and_an_early_stage_does_not_run():
     x = np.zeros(3, np.int32)
     tw.jit(count, host_options={"compile_stage": tw.CompStage.TILE_GRAPH})(x)
     assert x.tolist() == [0, 0, 0]
-    tw.jit(count)(x)
+    with tw.options(host_options={"compile_stage": tw.CompStage.TILE_GRAPH}):
+        tw.jit(count)(x)
     assert x.tolist() == [0, 1, 2]
+
+
+def test_check_takes_the_kernels_chip_and_tiles_from_options():
+    def body(x):
+        with tw.options(vec_tile_shapes=(28, 1024)):
+            x[:] = tw.exp(x)
+
+    x = np.zeros((512, 1024), np.float32)
+    assert kernel_of(body, 1).check(x)
+    assert not kernel_of(body, 1, chip="950").check(x)
 
 
 DEVICE_SCRIPT = textwrap.dedent("""

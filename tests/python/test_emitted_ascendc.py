@@ -290,6 +290,8 @@ def test_exported_folders(tmp_path):
     )
     assert re.search(r"SoftmaxCustom +910B +1 +\d\d +0 +0 +0 +ok$", output)
     assert "not empty" in tilewright("export", f"{file}:softmax", tmp_path / "softmax", status=1)
+    keyword = ["export", f"{file}:softmax", tmp_path / "xor", "--name", "Xor"]
+    assert "C++ needs the name 'xor'" in tilewright(*keyword, status=1)
 
     words = ["export", f"{file}:update", tmp_path / "update", "--chip", "950", "--set", "rate=0.5"]
     assert "'total' needs a dtype" in tilewright(*words, status=1)

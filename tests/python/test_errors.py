@@ -37,6 +37,8 @@ IN_THE_BODY = [
         lambda x, n: x @ x,
         "matmul: cannot multiply FP32[2, 3] by FP32[2, 3]: the left has 3 columns",
     ),
+    (lambda x, n: tw.loop(0, 8, step=4), "loop: 'step' must be passed by position"),
+    (lambda x, n: tw.experimental.gather_in_ub(x, n.reshape([2, 2]), n, 1, -2), "shape [1, k]"),
     (lambda x, n: x[0, 0], "read: needs an integer tensor"),
     (lambda x, n: x[::2], "subscript: a slice's step must be 1"),
     (lambda x, n: x[None], "subscript: needs integers and slices"),

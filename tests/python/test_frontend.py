@@ -137,6 +137,11 @@ class Plain:
         self.values = values
 
 
+class Terse(Plain):
+    def __repr__(self):
+        return "Terse()"
+
+
 class Listed(list):
     __init__ = Plain.__init__
 
@@ -149,7 +154,7 @@ class Private:
         self.__values = values
 
 
-@pytest.mark.parametrize("kind", [Hidden, Plain, Listed, Private])
+@pytest.mark.parametrize("kind", [Hidden, Plain, Terse, Listed, Private])
 def test_mutating_a_build_time_argument_rebuilds(kind):
     @tw.jit
     def add(x: tw.Tensor(), settings):

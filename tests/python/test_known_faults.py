@@ -168,6 +168,19 @@ def test_an_index_has_64_bits():
         kernel_of(lambda x, out: out.move(tw.argmax(x)), 2)(x, np.zeros(1, np.int32))
 
 
+@pytest.mark.parametrize("target", ["cpu", "cuda", "ascendc"])
+def test_no_numbered_name_in_emitted_code_hides_a_type(target, gpu):
+    def many_loops(x, trips):
+        for step in range(18):
+            for _ in tw.loop(trips[0]):
+                x[:] = tw.cast(tw.cast(tw.cast(x, tw.DT_INT16), tw.DT_INT8), x.dtype) + step % 3
+
+    kernel = kernel_of(many_loops, 2, target=target)
+    x, trips = np.zeros(40, np.int32), np.int32([2])
+    gpu.run(kernel, x, trips) if target == "cuda" else kernel(x, trips)
+    assert (x == 36).all()
+
+
 FORKING = """
     import os, signal
     {imports}

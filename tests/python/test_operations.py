@@ -165,6 +165,19 @@ def test_scatter_update_accumulates_over_a_loop(shape, same_memory):
     assert_same(cache_out, expected.reshape(shape))
 
 
+@pytest.mark.parametrize("accumulate", [False, True])
+def test_index_put_skips_what_a_ragged_index_lacks(accumulate):
+    def formula(x, index):
+        result = tw.clone(x)
+        tile = tw.view(index, [3, 3], [0, 0])
+        tw.index_put_(result, (tile,), tw.full([3, 3], 9, x.dtype), accumulate)
+        return result
+
+    x, index = torch.arange(1.0, 7.0), torch.tensor([[1, 2], [-1, 3]])
+    expected = x.index_put((index,), torch.tensor(9.0), accumulate)
+    check(formula, [x.numpy(), index.numpy()], expected.numpy())
+
+
 def test_paged_gathers():
     cache, tokens, table = (
         X.reshape(15, 12).numpy(),

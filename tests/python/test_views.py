@@ -68,6 +68,14 @@ def test_a_valid_shape_can_widen_again():
     check(formula, [X], X[1:5, 1:5])
 
 
+def test_an_element_outside_a_view_is_zero():
+    def formula(values, places):
+        part = values[1:4]
+        return tw.concat([tw.full([1], part[places[i]], tw.DT_INT32) for i in range(4)])
+
+    check(formula, [np.int32([5, 6, 7, 8, 9]), np.int32([-1, 0, 2, 3])], np.int32([0, 6, 8, 0]))
+
+
 def test_widening_never_shows_memory_that_was_not_written():
     def formula(x):
         # The first iteration leaves data in the memory that the second only partly writes.

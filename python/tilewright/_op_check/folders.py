@@ -7,12 +7,12 @@ from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from functools import partial
-from pathlib import Path
 
 import click
 import numpy as np
 
 from tilewright import _core
+from tilewright._core_settings import compiler_flags
 from tilewright._op_call import DTYPES
 from tilewright._op_check.isolation import Death, each_isolated, isolated
 from tilewright._op_check.settings import Case, Settings, spell_row
@@ -79,7 +79,7 @@ class _Check:
         self.path = path
         self.folder = folder
         self.settings = settings
-        flags = [f"-I{Path(one).absolute()}" for one in settings.include]
+        flags = compiler_flags(None, settings.include)
         flags += [f"-D{macro}" for macro in settings.defines]
         self.trial = Trial(load_library(folder, flags), folder.path, settings)
         self.results: _Results = []

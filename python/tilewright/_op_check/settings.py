@@ -1,18 +1,11 @@
 """The command's options, and the cases that they can spell."""
 
-import ast
-import importlib
-import importlib.util
 import shlex
-import sys
-from collections.abc import Callable
 from dataclasses import dataclass
-from operator import attrgetter
-from pathlib import Path
-from typing import Any
 
 from tilewright import _core
 from tilewright._op_call import Shape
+from tilewright._spellings import parse_attribute
 
 
 def parse_shapes(spelling: str) -> tuple[Shape | None, ...]:
@@ -30,41 +23,6 @@ def parse_shapes(spelling: str) -> tuple[Shape | None, ...]:
 
 def spell_shapes(shapes: tuple[Shape | None, ...]) -> str:
     return ",".join("none" if s is None else "x".join(map(str, s)) or "scalar" for s in shapes)
-
-
-def parse_attribute(spelling: str) -> tuple[str, Any]:
-    name, equals, value = spelling.partition("=")
-    if not equals:
-        raise _core.UserError(f"'{spelling}' is not NAME=VALUE")
-    try:
-        return name, ast.literal_eval({"true": "True", "false": "False"}.get(value, value))
-    except (ValueError, SyntaxError):
-        return name, value
-
-
-def import_file(path: Path) -> Any:
-    spec = importlib.util.spec_from_file_location(path.stem, path)
-    assert spec is not None
-    assert spec.loader is not None
-    module = importlib.util.module_from_spec(spec)
-    sys.path.insert(0, str(path.parent))
-    spec.loader.exec_module(module)
-    return module
-
-
-def find_function(spelling: str) -> Callable[..., Any]:
-    """Takes module:function, where the module may be a file."""
-    where, _, name = spelling.rpartition(":")
-    if not where:
-        raise _core.UserError(f"'{spelling}' is not MODULE:FUNCTION")
-    sys.path.insert(0, "")
-    try:
-        is_file = where.endswith(".py")
-        module = import_file(Path(where)) if is_file else importlib.import_module(where)
-        function: Callable[..., Any] = attrgetter(name)(module)
-    except Exception as error:
-        raise _core.UserError(f"cannot load '{spelling}': {error}") from error
-    return function
 
 
 @dataclass(frozen=True)
@@ -112,7 +70,7 @@ class Settings:
             parse_shapes(spelling)
         for spelling in self.attributes:
             parse_attribute(spelling)
-        _core.find_chip(self.chip or "910B")
+        _core.find_chip(self.chip or _core.DEFAULT_CHIP)
 
     def wants(self, row: tuple[int, ...]) -> bool:
         aliases = {"FP32": "FLOAT", "FLOAT32": "FLOAT", "FP16": "FLOAT16", "BFLOAT16": "BF16"}

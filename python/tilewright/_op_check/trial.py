@@ -13,22 +13,23 @@ import numpy as np
 
 from tilewright import _core
 from tilewright._core_settings import check_options
-from tilewright._op_call import DTYPES, Array, Call, Shape, Unmade, from_torch, is_torch, to_torch
+from tilewright._op_call import (
+    ATTRIBUTE_FORMS,
+    DTYPES,
+    Array,
+    Call,
+    Shape,
+    Unmade,
+    from_torch,
+    is_torch,
+    to_torch,
+)
 from tilewright._op_check import values
 from tilewright._op_check.isolation import Death, isolated, time_limit
 from tilewright._op_check.judge import POISON, Output, Tolerance
-from tilewright._op_check.settings import (
-    Case,
-    Settings,
-    find_function,
-    import_file,
-    parse_attribute,
-    parse_shapes,
-)
+from tilewright._op_check.settings import Case, Settings, parse_shapes
 from tilewright._report import Report, Tiling
-
-_GUESSES: list[Any] = [1, 1.5, False, "", [1], [1.5], [False], [[1]]]
-"""For an attribute with no default, by its kind."""
+from tilewright._spellings import find_function, import_file, parse_attribute
 
 
 @dataclass(frozen=True)
@@ -93,7 +94,7 @@ class Trial:
 
     @staticmethod
     def _default(attribute: _core.OpAttribute) -> Any:
-        guess = _GUESSES[attribute.kind]
+        guess = ATTRIBUTE_FORMS[attribute.kind].guess
         if attribute.default is not None:
             return bool(attribute.default) if isinstance(guess, bool) else attribute.default
         if attribute.name in ("dim", "axis", "dims", "axes"):

@@ -1,1 +1,1 @@
-"""The torch.compile back end. Only this package imports PyTorch as it loads."""
+"""The torch.compile back end."""
