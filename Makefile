@@ -6,7 +6,7 @@ export PATH := $(CURDIR)/$(BIN):$(PATH)
 CPP_FILES := $(shell find include src prelude compat python/bindings tests examples -name '*.cpp' -o -name '*.h')
 CMAKE_FILES := CMakeLists.txt compat/aliases.cmake python/bindings/CMakeLists.txt tests/cpp/CMakeLists.txt
 
-.PHONY: demo build test test-gpu test-prelude accuracy sanitize sanitize-kernels bench lint format clean
+.PHONY: demo build test test-gpu test-install test-prelude accuracy sanitize sanitize-kernels bench lint format clean
 
 demo: build
 	$(BIN)/python examples/demo.py
@@ -22,6 +22,9 @@ test: build .venv/test.group
 test-gpu: build .venv/test.group
 	$(BIN)/pytest --gpu -rs tests/python/test_cuda.py tests/python/test_cuda_torch.py
 
+test-install: .venv/build.group .venv/install.group
+	$(BIN)/pytest tests/install
+
 # It needs clang++, aarch64-linux-gnu-g++ and qemu-aarch64.
 test-prelude:
 	$(MAKE) --no-print-directory --output-sync -j 2 -f tests/prelude/targets.mk
@@ -30,8 +33,8 @@ accuracy: build .venv/test.group
 	$(BIN)/python tools/sweep_accuracy.py
 
 sanitize: .venv/build.group
-	$(BIN)/cmake -S . -B build/sanitize -G Ninja -DCMAKE_BUILD_TYPE=None -DTILEWRIGHT_SANITIZE=ON -DTILEWRIGHT_TESTS=ON
-	$(BIN)/cmake --build build/sanitize --target tilewright_tests
+	$(BIN)/cmake --preset sanitize > /dev/null
+	$(BIN)/cmake --build build/sanitize --target tilewright_tests prelude_check
 	$(BIN)/ctest --test-dir build/sanitize --output-on-failure --no-tests=error -j 2
 
 PROGRAMS ?= 12
@@ -49,14 +52,14 @@ bench: build .venv/bench.group
 	$(BIN)/python bench/models.py
 
 lint: build .venv/lint.group
-	$(BIN)/cmake -DTILEWRIGHT_TESTS=ON build > /dev/null
+	$(BIN)/cmake --preset lint -Dnanobind_DIR="$$($(BIN)/python -m nanobind --cmake_dir)" > /dev/null
 	@$(BIN)/clang-format --dry-run --Werror $(CPP_FILES)
 	$(BIN)/ruff format --check
 	$(BIN)/ruff check
 	cp build/python/bindings/_core.pyi python/tilewright/
 	$(BIN)/mypy
 	printf '%s\n' $(filter %.cpp,$(CPP_FILES)) | xargs -n 1 -P $$(nproc) \
-		$(BIN)/clang-tidy -p build --quiet --extra-arg=-idirafter$$($(CXX) -print-file-name=include)
+		$(BIN)/clang-tidy -p build/lint --quiet --extra-arg=-idirafter$$($(CXX) -print-file-name=include)
 
 format: .venv/lint.group
 	@$(BIN)/clang-format -i $(CPP_FILES)
