@@ -13,14 +13,15 @@ demo: build
 
 build: build/installed
 
+# The two workers share two cores, so their idle threads must not spin.
 test: build .venv/test.group
 	$(BIN)/cmake -DTILEWRIGHT_TESTS=ON build > /dev/null
 	$(BIN)/cmake --build build
 	$(BIN)/ctest --test-dir build --output-on-failure --no-tests=error -j 2
-	$(BIN)/pytest -n 2
+	OMP_WAIT_POLICY=passive $(BIN)/pytest -n 2 $(if $(THOROUGH),--thorough)
 
 test-gpu: build .venv/test.group
-	$(BIN)/pytest --gpu -rs tests/python/test_cuda.py tests/python/test_cuda_torch.py
+	$(BIN)/pytest --gpu --thorough -rs tests/python/test_cuda.py tests/python/test_cuda_torch.py
 
 test-install: .venv/build.group .venv/install.group
 	$(BIN)/pytest tests/install

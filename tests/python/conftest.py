@@ -2,13 +2,31 @@ import os
 
 import pytest
 
+COUNTS = {  # What each counts, how many a quick run takes, and how many a thorough one does.
+    "programs": ("seeds of random programs", 30, 120),
+    "gpu-programs": ("seeds of random programs for the GPU", 4, 16),
+    "samples": ("samples of each PyTorch operator", 1, 2),
+}
+
 
 def pytest_addoption(parser):
-    parser.addoption("--programs", type=int, default=120, help="how many random programs to run")
-    parser.addoption("--samples", type=int, default=2, help="of each PyTorch operator")
+    parser.addoption("--thorough", action="store_true", help="run the slow tests, and more seeds")
     parser.addoption("--gpu", action="store_true", help="use a real card, and not the model of one")
-    parser.addoption("--gpu-programs", type=int, default=16, help="as --programs, for the GPU")
-    parser.addoption("--first-seed", type=int, default=0, help="the seed of the first of them")
+    parser.addoption("--first-seed", type=int, default=0, help="of the random programs")
+    for name, (what, *_) in COUNTS.items():
+        parser.addoption(f"--{name}", type=int, help=f"how many {what}")
+
+
+def pytest_configure(config):
+    for name, (_, quick, thorough) in COUNTS.items():
+        if config.getoption(f"--{name}") is None:
+            count = thorough if config.getoption("thorough") else quick
+            setattr(config.option, name.replace("-", "_"), count)
+
+
+def pytest_runtest_setup(item):
+    if item.get_closest_marker("slow") and not item.config.getoption("thorough"):
+        pytest.skip("it is slow, so it needs --thorough")
 
 
 def pytest_generate_tests(metafunc):
@@ -19,8 +37,10 @@ def pytest_generate_tests(metafunc):
 
 
 @pytest.fixture(scope="session", autouse=True)
-def _private_cache(tmp_path_factory):
-    os.environ["TILEWRIGHT_CACHE_DIR"] = str(tmp_path_factory.mktemp("cache"))
+def _private_cache(tmp_path_factory, worker_id):
+    own = tmp_path_factory.getbasetemp()
+    shared_by_workers = own if worker_id == "master" else own.parent
+    os.environ["TILEWRIGHT_CACHE_DIR"] = str(shared_by_workers / "cache")
 
 
 @pytest.fixture

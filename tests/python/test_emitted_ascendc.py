@@ -281,6 +281,7 @@ def judge(x):
 """
 
 
+@pytest.mark.slow
 def test_exported_folders(tmp_path):
     file = tmp_path / "kernels.py"
     file.write_text(SOURCE)

@@ -94,6 +94,7 @@ def test_a_new_folder_passes(fresh):
     assert "already exists" in tilewright("op", "new", fresh, status=1)
 
 
+@pytest.mark.slow
 def test_options_for_constrained_operators(fresh, tmp_path):
     (tmp_path / "own.py").write_text(
         "def make(shapes, dtypes, rng): return {'x': rng.random(shapes[0]), 'scale': 0.5}\n"
@@ -108,6 +109,7 @@ def test_options_for_constrained_operators(fresh, tmp_path):
     assert "is not a shape" in check(fresh, "--shape", "3by4", status=1)
 
 
+@pytest.mark.slow
 def test_faults_of_one_folder_do_not_stop_the_next(fresh, tmp_path):
     tiling, kernel = "op_host/scaled_add_v2_tiling.cpp", "op_kernel/scaled_add_v2.cpp"
     changes = {

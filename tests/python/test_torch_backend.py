@@ -189,5 +189,6 @@ def test_kernels_are_pickled():
     assert (out == 2).all()
 
 
+@pytest.mark.slow
 def test_two_ranks_match_one_process():
     assert "two ranks match" in run(sys.executable, ROOT / "examples/pytorch/distributed.py")
