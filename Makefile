@@ -38,11 +38,12 @@ sanitize: .venv/build.group
 	$(BIN)/cmake --build build/sanitize --target tilewright_tests prelude_check
 	$(BIN)/ctest --test-dir build/sanitize --output-on-failure --no-tests=error -j 2
 
+# Instrumenting fully inlined code takes the compiler minutes, so nothing is inlined.
 PROGRAMS ?= 12
 RUNTIMES = $(foreach name,asan ubsan stdc++,$(shell g++ -print-file-name=lib$(name).so))
 sanitize-kernels: build .venv/test.group
 	LD_PRELOAD='$(RUNTIMES)' ASAN_OPTIONS=detect_leaks=0 TILEWRIGHT_CXX='env -u LD_PRELOAD g++' \
-		TILEWRIGHT_CXXFLAGS='-fsanitize=address,undefined -fno-sanitize-recover=all' \
+		TILEWRIGHT_CXXFLAGS='-O0 -Dalways_inline=unused -fsanitize=address,undefined -fno-sanitize-recover=all' \
 		$(BIN)/pytest -n 2 tests/python/test_random_programs.py --programs $(PROGRAMS)
 
 bench: build .venv/bench.group

@@ -1,11 +1,24 @@
 """Tells when two build-time arguments would build the same kernel."""
 
+import collections
+import ctypes
 import dataclasses
 import enum
+import functools
+import logging
 import types
+from collections.abc import Mapping, MappingView
 
-# Their printed form does not say what they do, and their address could be used again.
-_BY_IDENTITY = (type, enum.Enum, types.FunctionType, types.BuiltinFunctionType, types.ModuleType)
+# Their printed form does not say what they do, and their address could be used again. A logger's
+# parts lead to every other logger.
+_BY_IDENTITY = (
+    type,
+    enum.Enum,
+    types.FunctionType,
+    types.BuiltinFunctionType,
+    types.ModuleType,
+    logging.Logger,
+)
 
 
 class HoldsTensorError(Exception):
@@ -16,7 +29,7 @@ def fingerprint(value: object, within: tuple[int, ...] = ()) -> object:
     """Containers and plain objects compare by their parts, so that a mutation rebuilds."""
     if isinstance(value, _BY_IDENTITY):
         return type(value), value
-    if isinstance(value, str | int | float):
+    if type(value) in (str, int, float, bool):
         return type(value), repr(value)
     if hasattr(value, "__dlpack__"):
         raise HoldsTensorError
@@ -36,10 +49,16 @@ def fingerprint(value: object, within: tuple[int, ...] = ()) -> object:
     attributes = [getattr(value, slot.__name__, None) for slot in slots]
     if hasattr(value, "__dict__"):
         attributes.append(list(vars(value).items()))
-    if isinstance(value, list | tuple | set | frozenset):
+    if isinstance(value, list | tuple | set | frozenset | collections.deque):
         return each(*attributes, *value)
-    if isinstance(value, dict):
-        return each(*attributes, *value.items())
+    if isinstance(value, MappingView):
+        return each(*value)  # type: ignore[misc]
+    if isinstance(value, Mapping):
+        return each(*attributes, getattr(value, "default_factory", None), *value.items())
+    if isinstance(value, ctypes.Structure | ctypes.Union | ctypes.Array):
+        return each(*attributes, bytes(value))
+    if isinstance(value, functools.partial):
+        return each(*attributes, value.func, value.args, value.keywords)
     if isinstance(value, types.MethodType):
         return each(value.__func__, value.__self__)
     if dataclasses.is_dataclass(value) or type(value).__repr__ is object.__repr__:

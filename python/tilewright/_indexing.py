@@ -109,6 +109,17 @@ def _flattened(operation: str, tensor: Tensor, axes: int) -> Tensor:
     )
 
 
+def _listed(rows: Tensor, source: Tensor, axes: int) -> tuple[Tensor, Tensor]:
+    """Flattens `rows`, and the first axes of `source`. What either lacks gets row -1."""
+    count, valid = volume(rows.shape), source.valid_shape
+    is_given = full(source.shape[:axes], 1, DataType.DT_BOOL, valid_shape=valid[:axes])
+    listed = reshape(fillpad(rows, value=-1), [count])
+    return (
+        apply("where", reshape(is_given, [count]), listed, -1),
+        reshape(source, [count, *source.shape[axes:]], valid_shape=[count, *valid[axes:]]),
+    )
+
+
 def scatter_update(input: Tensor, dim: int, index: Tensor, src: Tensor) -> Tensor:
     """Row (i, j) of `src` replaces row `index[i, j]` of a paged cache, unless that is negative."""
     name = "scatter_update"
@@ -119,9 +130,8 @@ def scatter_update(input: Tensor, dim: int, index: Tensor, src: Tensor) -> Tenso
             name, f"needs dim=-2, and ranks of 2, 2 and 2 or 4, 2 and 4, but got {dim}, {shapes}"
         )
     result(name, value_of(name, src), index)
-    count, width = volume(index.shape), input.shape[-1]
-    rows = reshape(fillpad(index._cast(DataType.DT_INT64), value=-1), [count])
-    source = reshape(src, [count, width]) if src.dim == 4 else src
+    rows, source = _listed(index._cast(DataType.DT_INT64), src, src.dim - 1)
+    width = input.shape[-1]
     cache = _flattened(name, input, input.dim - 1)
     _put(name, cache, 0, _repeat(name, rows, [], [width]), source, skip_negative=True)
     return input
@@ -144,11 +154,11 @@ def index_put_(
         wrapped = apply("where", apply("logical_and", wide < 0, wide >= -size), wide + size, wide)
         # Looking each up in a range checks it against its own axis.
         rows = select(name, positions(zeros(size), 0), 0, wrapped) + rows * size
-    flat = rows if rows.dim == 1 else reshape(fillpad(rows, value=-1), [-1])
-    spread = _repeat(name, flat, [], shape[len(indices) :])
     everywhere = full([*rows.shape, *shape[len(indices) :]], 1, DataType.DT_BOOL)
     source = apply("where", everywhere, values, values)
-    source = source if rows.dim == 1 else reshape(source, spread.shape)
+    if rows.dim > 1:
+        rows, source = _listed(rows, source, rows.dim)
+    spread = _repeat(name, rows, [], shape[len(indices) :])
     mode = ScatterMode.ADD if accumulate else ScatterMode.NONE
     _put(name, _flattened(name, input, len(indices)), 0, spread, source, mode, skip_negative=True)
 

@@ -145,7 +145,8 @@ class Kernel(_core.Launcher):
         except HoldsTensorError:
             raise error(
                 self.__name__,
-                "a tensor was passed for a build-time parameter; annotate it as Tensor()",
+                "a tensor was passed for a build-time parameter, or inside its "
+                "argument; give the tensor a parameter of its own, annotated as Tensor()",
             ) from None
         return self._identities.setdefault(key, next(self._numbers))
 

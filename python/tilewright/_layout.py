@@ -169,8 +169,8 @@ def transpose(input: Tensor, dim0: int, dim1: int) -> Tensor:
 def expand_clone(input: Tensor, shape: Shape, *, valid_shape: Shape | None = None) -> Tensor:
     """Repeats the axes of size 1. The result is valid throughout, unless `valid_shape` is given."""
     value = _core.expand(value_of("expand_clone", input), to_indices("expand_clone", shape))
-    valid = shape if valid_shape is None else valid_shape
-    return result("expand_clone", _narrowed("expand_clone", value, valid), input, like=input)
+    whole = _narrowed("expand_clone", _core.reshape(value, value.shape), valid_shape)
+    return result("expand_clone", whole, input, like=input)
 
 
 def concat(tensors: Sequence[Tensor], dim: int = 0) -> Tensor:

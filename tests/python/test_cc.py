@@ -139,6 +139,14 @@ def test_an_error_is_printed_once_and_fails_the_program(racing, tmp_path):
     run(racing, "own status", status=7)
 
 
+def test_the_docs_quote_a_real_finding(tmp_path, monkeypatch):
+    monkeypatch.chdir(EXAMPLES)
+    tilewright("cc", "twice.cpp", "-o", tmp_path / "twice")
+    lines = run(tmp_path / "twice", status=1).splitlines()
+    assert "\n".join(lines[:2]) in (ROOT / "README.md").read_text()
+    assert "\n".join(lines[:-1]) in (ROOT / "docs/ascendc.md").read_text()
+
+
 def test_settings_at_run_time(racing):
     assert run(racing, TILEWRIGHT_CHECK="off") == "got 3510\n"
     assert run(racing, TILEWRIGHT_SUPPRESS="32:race.cpp:7") == "got 3510\n"

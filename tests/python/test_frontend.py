@@ -1,6 +1,11 @@
 """Annotations, build-time arguments, and Python inside a kernel."""
 
+import collections
+import ctypes
 import dataclasses
+import functools
+import logging
+import types
 from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
@@ -154,7 +159,56 @@ class Private:
         self.__values = values
 
 
-@pytest.mark.parametrize("kind", [Hidden, Plain, Terse, Listed, Private])
+class Number(float):
+    def __new__(cls, values):
+        return super().__new__(cls)
+
+    __init__ = Plain.__init__
+
+
+class Packed(ctypes.Structure):
+    _fields_ = [("values", ctypes.c_int * 1)]
+
+    def __init__(self, values):
+        super().__init__(tuple(values))
+
+
+@pytest.mark.parametrize(
+    ("wrap", "unwrap"),
+    [
+        (lambda inner: functools.partial(print, inner), lambda outer: outer.args[0]),
+        (lambda inner: collections.deque([inner]), lambda outer: outer[0]),
+        (lambda inner: types.MappingProxyType({0: inner}), lambda outer: outer[0]),
+        (lambda inner: {0: inner}.values(), lambda outer: next(iter(outer))),
+    ],
+)
+def test_a_mutation_shows_through_any_container(wrap, unwrap):
+    @tw.jit
+    def add(x: tw.Tensor(), outer):
+        x[:] = x + unwrap(outer).values[0]
+
+    x, inner = floats(2), Plain([1])
+    add.reference(x, outer := wrap(inner))
+    inner.values[0] = 10
+    add.reference(x, outer)
+    assert x[0] == 12
+
+
+def test_a_new_logger_does_not_rebuild():
+    builds = []
+
+    @tw.jit
+    def count(x: tw.Tensor(), settings):
+        builds.append(settings)
+
+    settings = Plain(logging.getLogger("first"))
+    for name in ("second", "third"):
+        logging.getLogger(name)
+        count.reference(floats(2), settings)
+    assert len(builds) == 1
+
+
+@pytest.mark.parametrize("kind", [Hidden, Plain, Terse, Listed, Private, Number, Packed])
 def test_mutating_a_build_time_argument_rebuilds(kind):
     @tw.jit
     def add(x: tw.Tensor(), settings):

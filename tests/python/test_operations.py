@@ -178,6 +178,31 @@ def test_index_put_skips_what_a_ragged_index_lacks(accumulate):
     check(formula, [x.numpy(), index.numpy()], expected.numpy())
 
 
+@pytest.mark.parametrize(
+    "put",
+    [
+        lambda cache, rows, new: tw.scatter_update(
+            cache.reshape([6, 1, 1, 3], inplace=True),
+            -2,
+            rows,
+            new.reshape([2, 2, 1, 3], valid_shape=[1, 2, 1, 2]),
+        ),
+        lambda cache, rows, new: tw.index_put_(
+            cache, (rows,), tw.view(new, [2, 2, 3], [0, 0, 0], valid_shape=[1, 2, 2])
+        ),
+    ],
+    ids=["scatter_update", "index_put_"],
+)
+def test_what_ragged_rows_lack_is_not_written(put):
+    rows, new = np.int32([[4, 1], [2, 3]]), X[:2, :2, :3].numpy()
+    expected = np.full((6, 3), 99, np.float32)
+    expected[rows[0], :2] = new[0, :, :2]
+    kernel = kernel_of(put, 3)
+    for run in (kernel, kernel.reference):
+        run(cache := np.full_like(expected, 99), rows, new)
+        assert_same(cache, expected)
+
+
 def test_paged_gathers():
     cache, tokens, table = (
         X.reshape(15, 12).numpy(),

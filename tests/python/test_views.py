@@ -68,6 +68,10 @@ def test_a_valid_shape_can_widen_again():
     check(formula, [X], X[1:5, 1:5])
 
 
+def test_expand_clone_shows_nothing_outside_a_view():
+    check(lambda x: tw.expand_clone(x[0:4][2:6], [4]), [X[0]], padded(X[0, 2:4], (4,)))
+
+
 def test_an_element_outside_a_view_is_zero():
     def formula(values, places):
         part = values[1:4]
