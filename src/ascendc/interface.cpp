@@ -15,15 +15,12 @@ using namespace schedule;
 constexpr std::string_view kTakenNames =
     " alignas alignof and and_eq asm auto bitand bitor bool break case catch char class co_await "
     "co_return co_yield compl concept const const_cast consteval constexpr constinit continue "
-    "decltype default delete do double dynamic_cast else enum explicit export extern false float "
-    "for "
-    "friend goto half if inline int long main mutable namespace new noexcept not not_eq nullptr "
-    "operator "
-    "or or_eq private protected public register reinterpret_cast requires return short signed "
-    "sizeof "
-    "static static_assert static_cast std struct switch template this thread_local throw true try "
-    "tw "
-    "typedef typeid typename union unsigned using virtual void volatile while xor xor_eq ";
+    "decltype default delete do double dynamic_cast else enum explicit export extern false "
+    "float for friend goto half if inline int long main mutable namespace new noexcept not "
+    "not_eq nullptr operator or or_eq private protected public register reinterpret_cast "
+    "requires return short signed sizeof static static_assert static_cast std struct switch "
+    "template this thread_local throw true try tw typedef typeid typename union unsigned using "
+    "virtual void volatile while xor xor_eq ";
 
 std::string camel_case(std::string_view name) {
   std::string result;
