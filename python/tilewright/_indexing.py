@@ -140,18 +140,18 @@ def scatter_update(input: Tensor, dim: int, index: Tensor, src: Tensor) -> Tenso
 def index_put_(
     input: Tensor, indices: Sequence[Tensor], values: Tensor, accumulate: bool = False
 ) -> None:
-    """`input[indices] = values`, or `+=`. A negative index counts from the end."""
+    """`input[indices] = values`, or `+=`. A negative index counts from the valid end."""
     name = "index_put_"
     shape = expect_tensor(name, input).shape
     indices = [indices] if isinstance(indices, Tensor) else indices
     if not 1 <= len(indices) <= len(shape):
         raise error(name, f"{len(indices)} index tensors do not suit the shape {shape}")
     rows = zeros(1, dtype=DataType.DT_INT64)
-    for index, size in zip(indices, shape, strict=False):
+    for index, size, end in zip(indices, shape, input.valid_shape, strict=False):
         if _core.is_float(value_of(name, index).dtype) or index.dtype is DataType.DT_BOOL:
             raise error(name, f"the indices must be integers, but one is {index.dtype.value}")
         wide = index._cast(DataType.DT_INT64)
-        wrapped = apply("where", apply("logical_and", wide < 0, wide >= -size), wide + size, wide)
+        wrapped = apply("where", apply("logical_and", wide < 0, wide >= -end), wide + end, wide)
         # Looking each up in a range checks it against its own axis.
         rows = select(name, positions(zeros(size), 0), 0, wrapped) + rows * size
     everywhere = full([*rows.shape, *shape[len(indices) :]], 1, DataType.DT_BOOL)

@@ -178,6 +178,19 @@ def test_index_put_skips_what_a_ragged_index_lacks(accumulate):
     check(formula, [x.numpy(), index.numpy()], expected.numpy())
 
 
+@pytest.mark.parametrize("dynamic", [False, True])
+def test_index_put_counts_from_the_valid_end_of_a_ragged_tile(dynamic):
+    def formula(x, rows, columns):
+        tile = tw.view(x, [8, 16], [0, 0])
+        tw.index_put_(tile, (rows, columns), tw.full([2], 99, x.dtype))
+        return tile
+
+    x, rows, columns = X[0].numpy(), np.int32([-1, -5]), np.int32([-12, -2])
+    expected = x.copy()
+    expected[rows, columns] = 99
+    check(formula, [x, rows, columns], expected, dynamic)
+
+
 @pytest.mark.parametrize(
     "put",
     [
