@@ -34,9 +34,10 @@ class Value {
 
  private:
   friend class Draft;
-  Value(std::shared_ptr<Draft> draft, int id) : draft_(std::move(draft)), id_(id) {}
+  Value(std::shared_ptr<Draft> draft, int id) : draft_(std::move(draft)), id_(id), base_(id) {}
   std::shared_ptr<Draft> draft_;
   int id_;
+  int base_;  ///< Where the chain of views that gave this starts: `id_`, if it is not a view.
 };
 
 enum class ScatterMode : std::uint8_t { Replace, Add, Multiply };

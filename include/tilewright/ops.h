@@ -92,7 +92,7 @@ Value argsort(const Value& x, int axis, bool descending = false,
 Value matmul(const Value& a, const Value& b);
 
 /// The box of size `shape` at `offsets`. What overhangs the end of `x` is outside the valid shape,
-/// unless that is given. Valid elements that `x` does not have are zeros.
+/// unless that is given. Valid elements that `x` lacks come from what it views, or else are zeros.
 Value view(const Value& x, const Shape& shape, const std::vector<Index>& offsets,
            const std::optional<Shape>& valid_shape = {});
 Value permute(const Value& x, const std::vector<int>& axes);

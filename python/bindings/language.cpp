@@ -151,6 +151,7 @@ void bind_operations(nb::module_& module) {
       .def("matmul", matmul)
       .def("view", view, nb::arg("x"), nb::arg("shape"), nb::arg("offsets"),
            nb::arg("valid_shape").none())
+      .def("as_copy", Draft::as_copy)
       .def("written_part", written_part)
       .def("permute", permute)
       .def("unsqueeze", unsqueeze)

@@ -88,7 +88,7 @@ def arange(*bounds: float) -> Tensor:
 
 def clone(input: Tensor) -> Tensor:
     """A tensor that later writes to `input` do not change."""
-    return Tensor._of(value_of("clone", input))
+    return Tensor._of(_core.as_copy(value_of("clone", input)))
 
 
 def _reinterpret(input: Tensor, dtype: DataType) -> Tensor:
@@ -258,7 +258,7 @@ def interleave(input: Tensor, other: Tensor) -> list[Tensor]:
     valid_shape = [*input.valid_shape[:-1], 2 * input.valid_shape[-1]]
     pairs = concat([unsqueeze(input, -1), unsqueeze(other, -1)], -1)
     both = reshape(pairs, [*rows, 2 * length], valid_shape=valid_shape)
-    return [view(both, shape, [0] * len(rows) + [start]) for start in (0, length)]
+    return [clone(view(both, shape, [0] * len(rows) + [start])) for start in (0, length)]
 
 
 def deinterleave(input: Tensor, other: Tensor | None = None) -> list[Tensor]:

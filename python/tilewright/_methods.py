@@ -7,7 +7,7 @@ from tilewright import _elementwise, _indexing, _layout, _matmul, _reductions, _
 from tilewright._apply import Operand, apply
 from tilewright._enums import DataType
 from tilewright._layout import Shape
-from tilewright._tensor import Tensor, expect_tensor, value_of
+from tilewright._tensor import Tensor, expect_tensor
 
 _Operator: TypeAlias = Callable[[Tensor, Operand], Tensor]
 
@@ -18,10 +18,6 @@ def _operator(name: str) -> _Operator:
 
 def _reflected(name: str) -> _Operator:
     return lambda self, other: apply(name, other, self)
-
-
-def _copy(self: Tensor) -> Tensor:
-    return Tensor._of(value_of("pos", self))
 
 
 def _in_place(operation: Callable[..., Tensor]) -> Callable[..., Tensor]:
@@ -61,7 +57,7 @@ class Methods:
     __gt__, __ge__ = _operator("gt"), _operator("ge")
     __eq__, __ne__ = _operator("eq"), _operator("ne")  # type: ignore[assignment]
     __hash__ = object.__hash__
-    __neg__, __pos__, __abs__ = _elementwise.neg, _copy, _elementwise.abs
+    __neg__, __pos__, __abs__ = _elementwise.neg, _layout.clone, _elementwise.abs
     __matmul__ = _product
     __getitem__, __setitem__ = _subscript.read, _subscript.write
 

@@ -190,9 +190,8 @@ class Tensor(Methods):
         if isinstance(self._content, _core.Buffer) and self._valid is None:
             return self._storage("read").read(position)
         ones = [_core.Index(1)] * len(position)
-        value = value_of("read", self)
-        # Without the reshape, the view would look through an earlier one, past this tensor's end.
-        element = Tensor._of(_core.view(_core.reshape(value, value.shape), ones, position, ones))
+        value = _core.as_copy(value_of("read", self))
+        element = Tensor._of(_core.view(value, ones, position, ones))
         return element._storage("read").read(origin_of(position))
 
     def _cast(self, dtype: DataType) -> "Tensor":

@@ -60,10 +60,17 @@ Buffer Draft::declare_alias(const Buffer& base, DType dtype, const Shape& shape)
   return {shared_from_this(), count(program_.buffers) - 1};
 }
 
-std::optional<std::pair<Value, Shape>> Draft::viewed_by(const Value& value) {
+Value Draft::as_view_of(const Value& source, Value value) {
+  value.base_ = source.base_;
+  return value;
+}
+
+std::optional<std::pair<Value, Shape>> Draft::viewed_by(const Value& value) const {
+  if (value.base_ == value.id_) return std::nullopt;
   const ir::Node& node = program_.nodes[id_of(value)];
-  if (node.op != ir::Op::View && node.op != ir::Op::Window) return std::nullopt;
-  return std::pair(Value(shared_from_this(), node.args[0]), node.get<ir::View>().offsets);
+  Value source = value;
+  source.id_ = node.args[0];
+  return std::pair(source, node.get<ir::View>().offsets);
 }
 
 ir::Buffer Draft::buffer(const Buffer& buffer) const {

@@ -45,8 +45,11 @@ class Draft : public std::enable_shared_from_this<Draft> {
   /// Checks that the value belongs to this program and is in scope.
   [[nodiscard]] ir::ValueId id_of(const Value& value) const;
   [[nodiscard]] ir::Type type_of(const Value& value) const;
-  /// What the value is a View or a Window of, and at which offsets.
-  std::optional<std::pair<Value, Shape>> viewed_by(const Value& value);
+  static Value as_view_of(const Value& source, Value value);
+  /// For an operation that changes nothing: the same node, but no later view reaches past it.
+  static Value as_copy(const Value& value) { return {value.draft_, value.id_}; }
+  /// What the value is a view of, and at which offsets.
+  [[nodiscard]] std::optional<std::pair<Value, Shape>> viewed_by(const Value& value) const;
   Value add(ir::Op op, ir::Type type, std::span<const Value> args = {},
             ir::Attributes attributes = {});
   Value add(ir::Op op, ir::Type type, const Value& arg, ir::Attributes attributes = {}) {

@@ -44,7 +44,7 @@ Value broadcast_to(Value x, const std::vector<Dim>& dims) {
       result[added + axis] = type.dims[axis];
     }
   }
-  if (std::ranges::count(sources, ir::kNoAxis) == 0) return x;
+  if (std::ranges::count(sources, ir::kNoAxis) == 0) return Draft::as_copy(x);
   // An axis of size 1 may be empty at run time, and then there is nothing in memory to repeat.
   if (readable != type.dims) x = window(x, readable, Shape(readable.size()));
   return draft.add(Op::Arrange, {type.dtype, result}, x, ir::Arrange{sources});
@@ -139,15 +139,12 @@ Value view(const Value& x, const Shape& shape, const std::vector<Index>& offsets
     std::ranges::transform(starts, earlier->second, starts.begin(), std::plus());
     return view(earlier->first, sizes, starts, valid_shape);
   }
-  return window(x, dims, starts);
+  return Draft::as_view_of(x, window(x, dims, starts));
 }
 
 Value written_part(const Buffer& buffer, const Shape& valid_shape) {
-  std::vector<int> same_order(valid_shape.size());
-  std::iota(same_order.begin(), same_order.end(), 0);
-  // The arrangement changes nothing, but `view` does not look through it.
-  return permute(view(buffer.load(), buffer.shape(), Shape(valid_shape.size()), valid_shape),
-                 same_order);
+  return Draft::as_copy(
+      view(buffer.load(), buffer.shape(), Shape(valid_shape.size()), valid_shape));
 }
 
 Value unsqueeze(const Value& x, int axis) {

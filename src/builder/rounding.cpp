@@ -56,7 +56,7 @@ Value round_integers(const Value& x, int places) {
 
 Value cast(const Value& x, DType dtype, CastMode mode, Overflow overflow) {
   const DType from = x.dtype();
-  if (from == dtype) return is(dtype, kFloats) ? round_whole(x, mode) : x;
+  if (from == dtype) return Draft::as_copy(is(dtype, kFloats) ? round_whole(x, mode) : x);
   if (dtype == DType::Bool) return x != 0;
   if (holds_all(dtype, from)) return convert(x, dtype);
   if (is(dtype, kFloats)) {
@@ -74,7 +74,7 @@ Value cast(const Value& x, DType dtype, CastMode mode, Overflow overflow) {
 Value round(const Value& x, int decimals) {
   Value whole = elementwise("round", {x});  // It also checks the dtype.
   if (decimals == 0) return whole;
-  if (!is(x.dtype(), kFloats)) return decimals > 0 ? x : round_integers(x, -decimals);
+  if (!is(x.dtype(), kFloats)) return decimals > 0 ? whole : round_integers(x, -decimals);
 
   const Value wide = cast(x, computed_as(x.dtype()));
   const double scale = std::pow(10.0, std::abs(static_cast<double>(decimals)));

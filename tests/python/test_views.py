@@ -1,5 +1,7 @@
 """Views, valid shapes, the write forms and reshapes."""
 
+import operator
+
 import numpy as np
 import pytest
 
@@ -66,6 +68,30 @@ def test_a_valid_shape_can_widen_again():
         return tw.view(narrow, [4, 4], [0, 0], valid_shape=[4, 4])
 
     check(formula, [X], X[1:5, 1:5])
+
+
+def test_widening_goes_back_through_every_view_as_far_as_a_copy():
+    def widened(x):
+        return tw.view(x[1:4][1:3], [2], [3], valid_shape=[2])
+
+    check(lambda x: widened(x[1:7]), [X[0]], X[0, 6:8])
+    check(lambda x: widened(tw.clone(x[1:7])), [X[0]], padded(X[0, 6:7], (2,)))
+
+
+@pytest.mark.parametrize(
+    "same",
+    [
+        tw.clone,
+        operator.pos,
+        tw.floor,
+        lambda x: tw.round(x, 1),
+        lambda x: tw.cast(x, x.dtype),
+        lambda x: tw.interleave(x, x)[0],
+    ],
+)
+def test_what_an_operation_makes_of_a_view_cannot_be_widened(same):
+    x = np.full(8, 7, np.int32)
+    check(lambda x: tw.view(same(x[0:4]), [4], [2], valid_shape=[4]), [x], padded(x[:2], (4,)))
 
 
 def test_expand_clone_shows_nothing_outside_a_view():
