@@ -153,7 +153,8 @@ def index_put_(
         wide = index._cast(DataType.DT_INT64)
         wrapped = apply("where", apply("logical_and", wide < 0, wide >= -end), wide + end, wide)
         # Looking each up in a range checks it against its own axis.
-        rows = select(name, positions(zeros(size), 0), 0, wrapped) + rows * size
+        axis = full([size], 0, DataType.DT_BOOL, valid_shape=[end])
+        rows = select(name, positions(axis, 0), 0, wrapped) + rows * size
     everywhere = full([*rows.shape, *shape[len(indices) :]], 1, DataType.DT_BOOL)
     source = apply("where", everywhere, values, values)
     if rows.dim > 1:

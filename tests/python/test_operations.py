@@ -191,6 +191,19 @@ def test_index_put_counts_from_the_valid_end_of_a_ragged_tile(dynamic):
     check(formula, [x, rows, columns], expected, dynamic)
 
 
+@pytest.mark.parametrize("position", [-5, 4])
+def test_index_put_refuses_the_padding_of_a_ragged_tile(position):
+    def body(x, index):
+        tile = tw.view(x, [8], [0])
+        tw.index_put_(tile, (index,), tw.ones(1))
+        x[:] = tile
+
+    kernel = kernel_of(body, 2)
+    for run in (kernel, kernel.reference):
+        with pytest.raises(tw.UserError, match=f"index {position} is out of range .* size 4"):
+            run(np.zeros(4, np.float32), np.int32([position]))
+
+
 @pytest.mark.parametrize(
     "put",
     [
