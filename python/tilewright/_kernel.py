@@ -5,6 +5,7 @@ import functools
 import inspect
 import itertools
 import sys
+import warnings
 from collections.abc import Callable, Mapping
 from typing import Any, NoReturn
 
@@ -64,6 +65,7 @@ class Kernel(_core.Launcher):
             name: p.default for name, p in parameters.items() if p.default is not p.empty
         }
         self._identities: dict[object, int] = {}
+        self._warned: dict[Any, Any] = {}
         self._numbers = itertools.count()
         dynamic_axes = [tensor.dynamic_axes for tensor in self._tensors]
         super().__init__(self.__name__, *self._place, list(parameters), dynamic_axes)
@@ -132,6 +134,15 @@ class Kernel(_core.Launcher):
                 raise _core.UserError(
                     f"{file}:{line}: {self.__name__}: a kernel cannot return a value; "
                     "write it to an argument, as in `out[:] = ...`"
+                )
+            if not trace.writes_an_argument:
+                warnings.warn_explicit(
+                    f"{self.__name__}: the kernel writes none of its arguments; "
+                    "`out = y` only binds a name, and `out[:] = y` writes",
+                    UserWarning,
+                    *self._place,
+                    module=self.__module__,
+                    registry=self._warned,
                 )
             # Only jit's own: a trace outlives the settings that surround its first call.
             stage = (self._options["host_options"] or {}).get("compile_stage")

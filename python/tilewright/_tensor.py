@@ -152,6 +152,8 @@ class Tensor(Methods):
                 "a run-time loop or branch chose this tensor, so it cannot "
                 "stand for an argument to write to",
             )
+        if self._is_argument:
+            trace_for(operation).writes_an_argument = True
         for other in self._may_be:
             if other is not source and not other._is_in_doubt:
                 other._is_in_doubt = True

@@ -40,6 +40,7 @@ class Trace:
     regions: list[Region] = field(default_factory=list)
     doubts: int = 0  # How many tensors a write through another name may have missed.
     unrolled: int = 0  # Iterations of Python's own loops.
+    writes_an_argument: bool = False
     named_sizes: dict[str, _core.Index] = field(default_factory=dict)
 
 

@@ -171,6 +171,19 @@ def test_a_kernel_cannot_return_a_value():
         returns(np.zeros(2))
 
 
+def test_a_kernel_that_writes_no_argument_is_warned_of():
+    @tw.jit
+    def rebinds(x: tw.Tensor(), out: tw.Tensor()):
+        out += x
+        out[0:] = x
+
+    with pytest.warns(UserWarning, match="rebinds: the kernel writes none of") as caught:
+        rebinds.reference(np.ones(2), np.zeros(2))
+    assert [(w.filename, w.lineno) for w in caught] == [
+        (__file__, rebinds.__wrapped__.__code__.co_firstlineno)
+    ]
+
+
 def test_a_tensor_cannot_outlive_its_kernel():
     leaked = []
     kernel_of(lambda x: leaked.append(x + 1), 1).reference(np.zeros(2))
