@@ -49,8 +49,7 @@ def full(
     value = fill_value.value if isinstance(fill_value, Element) else fill_value
     if isinstance(value, float) and value.is_integer() and not _core.is_float(own):
         value = int(value)
-    made = filled("full", to_indices("full", size), to_number("full", value), own)
-    made = _core.cast(made, target, _core.CastMode.CAST_NONE, _core.SaturationMode.OFF)
+    made = filled("full", to_indices("full", size), to_number("full", value), target, own)
     return result("full", _narrowed("full", made, valid_shape))
 
 
@@ -188,7 +187,7 @@ def _pad(
     shape = [size + sum(margin) for size, margin in zip(x.shape, margins, strict=True)]
     offsets = to_indices(operation, [-before for before, _ in margins])
     sizes = to_indices(operation, shape)
-    padded = Tensor._of(_core.view(value_of(operation, x), sizes, offsets, sizes))
+    padded = Tensor._of(_core.view(_core.as_copy(value_of(operation, x)), sizes, offsets, sizes))
     filler = full([1] * x.dim, value, x.dtype)
     for axis, (extent, (before, _)) in enumerate(zip(x.valid_shape, margins, strict=True)):
         place = positions(padded, axis) - before

@@ -29,7 +29,7 @@ def _in_place(operation: Callable[..., Tensor]) -> Callable[..., Tensor]:
 
 
 def _filled(self: Tensor, value: Any) -> Tensor:
-    return _layout.full(self.shape, value, self.dtype, valid_shape=self.valid_shape)
+    return _layout.full(self.shape, value, self.dtype, valid_shape=self.valid_shape).clone()
 
 
 def _reshape(

@@ -126,7 +126,7 @@ class Tensor(Methods):
             )
         shape = to_indices("Tensor", self._declared_shape)
         dtype = core_dtype("Tensor", self._declared_dtype or DataType.DT_FP32)
-        return filled("Tensor", shape, _core.Number(0), dtype)
+        return filled("Tensor", shape, _core.Number(0), dtype, dtype)
 
     def _current(self, operation: str) -> _core.Value:
         content = self._contents(operation)
@@ -277,7 +277,11 @@ class Tensor(Methods):
 
 
 def filled(
-    operation: str, shape: list[_core.Index], number: _core.Number, dtype: _core.DType
+    operation: str,
+    shape: list[_core.Index],
+    number: _core.Number,
+    dtype: _core.DType,
+    number_dtype: _core.DType,
 ) -> _core.Value:
     """A size that only the run knows becomes a valid extent, within the most that it can be."""
     bounds = [size.bound_at_launch() for size in shape]
@@ -285,7 +289,8 @@ def filled(
     if len(capacities) < len(shape):
         sizes = [from_index(size) for size in shape]
         raise error(operation, f"the shape {sizes} has no bound before the run; give one with min")
-    value = builder_for(operation).full(capacities, number, dtype)
+    value = builder_for(operation).full(capacities, number, number_dtype)
+    value = _core.cast(value, dtype, _core.CastMode.CAST_NONE, _core.SaturationMode.OFF)
     return _core.view(value, capacities, origin_of(shape), shape) if shape else value
 
 

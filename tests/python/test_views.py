@@ -94,6 +94,28 @@ def test_what_an_operation_makes_of_a_view_cannot_be_widened(same):
     check(lambda x: tw.view(same(x[0:4]), [4], [2], valid_shape=[4]), [x], padded(x[:2], (4,)))
 
 
+def test_a_fill_stops_at_the_valid_box():
+    check(
+        lambda x: tw.view(x[8:12].fill_(7), [4], [0], valid_shape=[4]),
+        [X[0]],
+        np.float32([7, 7, 0, 0]),
+    )
+
+
+@pytest.mark.parametrize("value", [7, tw.Element(tw.DT_INT8, 7)])
+def test_full_fills_a_valid_shape_beyond_its_run_time_size(value):
+    check(
+        lambda n: tw.full([n[0].min(4)], value, tw.DT_FP32, valid_shape=[4]),
+        [np.int32([2])],
+        np.full(4, 7, np.float32),
+    )
+
+
+@pytest.mark.parametrize("pad", [tw.fillpad, lambda x: tw.pad(x, [0, 0])])
+def test_padding_shows_nothing_outside_a_view(pad):
+    check(lambda x: pad(tw.view(x[4:8], [4], [-2])), [X[0]], np.pad(X[0, 4:6], (2, 0)))
+
+
 def test_expand_clone_shows_nothing_outside_a_view():
     check(lambda x: tw.expand_clone(x[0:4][2:6], [4]), [X[0]], padded(X[0, 2:4], (4,)))
 
