@@ -35,8 +35,24 @@ struct Launch {
   void (*run_iterations)(TaskRange range, const void* body, i64 trips, i64 cycles);
   int (*worker)();
   const Products* products;
+  bool (*should_stop)();  ///< After an interrupt, such as Ctrl-C.
+  u8* warned;             ///< A flag for each of the program's warnings.
+
+  void warn(int warning) const { __atomic_store_n(warned + warning, 1, __ATOMIC_RELAXED); }
 
   char* private_workspace() const { return private_workspaces + worker() * private_bytes; }
+};
+
+/// Counts the work of a thread's loops, so that they look for an interrupt only now and then.
+struct Pace {
+  static constexpr i64 kCyclesBetweenPolls = 1 << 20;
+  i64 left = kCyclesBetweenPolls;
+
+  TW_INLINE bool should_stop(const Launch& launch, i64 cycles) {
+    if (__builtin_expect((left -= cycles) > 0, 1)) return false;
+    left = kCyclesBetweenPolls;
+    return launch.should_stop();
+  }
 };
 
 template <class Body>

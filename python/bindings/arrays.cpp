@@ -199,6 +199,7 @@ TensorRef Loan::borrow_buffer(nb::handle array) {
       refuse_dtype(array);
     if (PyObject_GetBuffer(array.ptr(), &buffer_, PyBUF_STRIDES) != 0) {
       PyErr_Clear();
+      may_be_immutable_ = true;
       return borrow_capsule(array);
     }
   }

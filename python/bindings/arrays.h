@@ -26,6 +26,9 @@ class Loan {
   [[nodiscard]] std::optional<int> gpu() const { return gpu_; }
   /// That GPU's current stream and allocator, in the array's own library.
   [[nodiscard]] cuda::Stream stream() const;
+  /// Whether the array had to be read through DLPack, which did not say that it is read-only,
+  /// though its own buffer might have. JAX's BF16 arrays are so.
+  [[nodiscard]] bool may_be_immutable() const { return may_be_immutable_; }
 
  private:
   TensorRef from_dlpack(nb::handle array, const nb::dlpack::dltensor& given, bool writable);
@@ -34,6 +37,7 @@ class Loan {
 
   const ExchangeApi* api_ = nullptr;
   std::optional<int> gpu_;
+  bool may_be_immutable_ = false;
   Py_buffer buffer_{};
   nb::ndarray<nb::ro> capsule_;
 };

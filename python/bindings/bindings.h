@@ -2,12 +2,35 @@
 
 #include <nanobind/nanobind.h>
 
+#include <string>
+
+/// Our strings hold paths, flags and compilers' messages, which need not be UTF-8. So they are
+/// converted as `os.fsencode` and `os.fsdecode` do, and any bytes come back as they went.
+template <>
+struct nanobind::detail::type_caster<std::string> {
+  NB_TYPE_CASTER(std::string, const_name("str"))
+
+  bool from_python(handle given, std::uint32_t, cleanup_list*) noexcept {
+    if (!isinstance<str>(given)) return false;
+    const auto encoded = steal<bytes>(PyUnicode_EncodeFSDefault(given.ptr()));
+    if (encoded.is_valid()) value.assign(encoded.c_str(), encoded.size());
+    PyErr_Clear();
+    return encoded.is_valid();
+  }
+
+  static handle from_cpp(const std::string& text, rv_policy, cleanup_list*) noexcept {
+    return PyUnicode_DecodeFSDefaultAndSize(text.data(), std::ssize(text));
+  }
+};
+
 namespace tilewright::python {
 
 namespace nb = nanobind;
 
 /// The builder and its operations, which a kernel's body calls as it is traced.
 void bind_language(nb::module_& module);
+/// Running a kernel's body one operation at a time.
+void bind_eager(nb::module_& module);
 /// The warm call.
 void bind_launcher(nb::module_& module);
 /// Ascend C kernels: building them, launching them, and what the checker found.

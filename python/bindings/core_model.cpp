@@ -1,5 +1,4 @@
 #include <nanobind/stl/filesystem.h>
-#include <nanobind/stl/string.h>
 #include <nanobind/stl/string_view.h>
 #include <nanobind/stl/tuple.h>
 #include <nanobind/stl/vector.h>
@@ -20,13 +19,34 @@ using Argument = CoreKernel::Argument;
 /// Source lines and paths may be in any encoding.
 nb::bytes as_bytes(std::string_view content) { return nb::bytes(content.data(), content.size()); }
 
-TensorRef borrow_on_host(nb::handle array, std::deque<Loan>& loans) {
-  const TensorRef tensor = loans.emplace_back().borrow(array);
-  if (loans.back().gpu()) throw UserError("is on a GPU, but the core model runs on the CPU");
-  return tensor;
-}
+/// The arrays of one launch.
+class Loans {
+ public:
+  TensorRef borrow_on_host(nb::handle array) {
+    const TensorRef tensor = loans_.emplace_back().borrow(array);
+    if (loans_.back().gpu()) throw UserError("is on a GPU, but the core model runs on the CPU");
+    starts_.emplace_back(array, static_cast<const char*>(tensor.data));
+    return tensor;
+  }
 
-Argument argument_from(nb::handle given, const std::string& name, std::deque<Loan>& loans) {
+  /// A hand-written kernel declares no outputs, so only its run tells which arrays it writes.
+  [[nodiscard]] std::vector<nb::handle> written_in(const npu::Report& report) const {
+    std::vector<nb::handle> written;
+    for (const std::span<const char> memory : report.written) {
+      for (const auto& [array, start] : starts_) {
+        if (start >= memory.data() && start < memory.data() + memory.size())
+          written.push_back(array);
+      }
+    }
+    return written;
+  }
+
+ private:
+  std::deque<Loan> loans_;
+  std::vector<std::pair<nb::handle, const char*>> starts_;
+};
+
+Argument argument_from(nb::handle given, const std::string& name, Loans& loans) {
   if (given.is_none()) return nullptr;
   if (nb::isinstance<CoreKernel::Workspace>(given)) return nb::cast<CoreKernel::Workspace>(given);
   if (nb::bytes bytes; nb::try_cast(given, bytes, false))
@@ -40,16 +60,16 @@ Argument argument_from(nb::handle given, const std::string& name, std::deque<Loa
       return Scalar::from_integer(DType::UInt64, value);
     throw UserError("does not fit in 64 bits");
   }
-  if (!nb::isinstance<nb::list>(given)) return borrow_on_host(given, loans);
+  if (!nb::isinstance<nb::list>(given)) return loans.borrow_on_host(given);
   std::vector<npu::Shaped> tensors;
   for (const nb::handle tensor : given)
-    tensors.push_back(npu::shaped(borrow_on_host(tensor, loans), name));
+    tensors.push_back(npu::shaped(loans.borrow_on_host(tensor), name));
   return tensors;
 }
 
 npu::Report launch_on_cores(const CoreKernel& kernel, const nb::list& given, std::int64_t blocks,
                             std::uint64_t tiling_key, const npu::Options& options) {
-  std::deque<Loan> loans;
+  Loans loans;
   std::vector<Argument> arguments;
   for (const nb::handle argument : given) {
     const std::string name = text("argument {}", arguments.size() + 1);
@@ -59,14 +79,22 @@ npu::Report launch_on_cores(const CoreKernel& kernel, const nb::list& given, std
       throw UserError(text("{} of {} {}", name, kernel.name(), error.what()));
     }
   }
-  const nb::gil_scoped_release release;
-  return kernel.launch(arguments, blocks, tiling_key, options);
+  npu::Report report = [&] {
+    const nb::gil_scoped_release release;
+    return kernel.launch(arguments, blocks, tiling_key, options);
+  }();
+  note_writes(loans.written_in(report));
+  return report;
 }
 
 void bind_report(nb::module_& module) {
   using npu::Report;
   using Count = std::int64_t;
   nb::class_<Report>(module, "CoreReport")
+      .def("__init__",
+           [](Report* self, const std::string& kernel, const tiling::Chip& chip) {
+             new (self) Report{kernel, chip, npu::Checking::Off};
+           })
       .def("json", [](const Report& report) { return as_bytes(to_json(report.findings)); })
       .def("html", [](const Report& report) { return as_bytes(to_html(report)); })
       .def("summary", npu::summary_of)

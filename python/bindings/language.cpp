@@ -1,6 +1,5 @@
 #include <nanobind/stl/filesystem.h>
 #include <nanobind/stl/optional.h>
-#include <nanobind/stl/string.h>
 #include <nanobind/stl/string_view.h>
 #include <nanobind/stl/variant.h>
 #include <nanobind/stl/vector.h>
@@ -52,6 +51,7 @@ void bind_index(nb::module_& module) {
       .def("max", Binary{max})
       .def("less", less)
       .def("equal", equal)
+      .def("bitwise_and", bitwise_and)
       .def("__str__", [](const Index& index) { return to_text(index); });
   nb::class_<Number>(module, "Number")
       .def(nb::init<std::int64_t>())
@@ -100,22 +100,30 @@ void bind_builder(nb::module_& module) {
       .def("add_loop", on_draft(&Draft::add_loop))
       .def("add_branch", on_draft(&Draft::add_branch))
       .def("pin", on_draft(&Draft::pin))
+      .def("warn_if", on_draft(&Draft::warn_if))
+      .def("warn_at",
+           [](const Builder& builder, const std::string& file, int line, const Index& condition,
+              std::string message) {
+             Draft::of(builder).warn_at({file, line}, condition, std::move(message));
+           })
+      .def("warn_of_padding", on_draft(&Draft::warn_of_padding))
+      .def("count_unrolled_loops", on_draft(&Draft::count_unrolled_loops))
+      .def("in_loop", [](const Builder& builder) { return Draft::of(builder).in_loop(); })
       .def("discard_statements", on_draft(&Draft::discard_statements))
       .def("in_scope", [](const Builder& builder,
                           const Index& index) { return Draft::of(builder).in_scope(index); })
       .def("same", [](const Builder& builder, const Index& a,
                       const Index& b) { return Draft::of(builder).rename(a - b) == 0; })
-      .def("shape_in_scope",
-           [](const Builder& builder, const std::variant<Value, Buffer>& content) {
-             const auto* value = std::get_if<Value>(&content);
-             return value != nullptr && Draft::of(builder).in_scope(*value) ? value->shape()
-                                                                            : Shape();
+      .def("depth", [](const Builder& builder) { return Draft::of(builder).depth(); })
+      .def("in_outer_scopes",
+           [](const Builder& builder, const Index& index, int depth) {
+             return Draft::of(builder).in_outer_scopes(index, depth);
            })
       .def_static("is_known_at_launch", is_known_at_launch)
       .def("full", &Builder::full)
       .def("require_equal", &Builder::require_equal)
       .def("describe", &Builder::describe)
-      .def("locate", [](Builder& builder, const std::filesystem::path& file,
+      .def("locate", [](Builder& builder, const std::string& file,
                         int line) { builder.locate({file, line}); })
       .def("finish", &Builder::finish);
 }

@@ -1,68 +1,55 @@
 #include <nanobind/stl/filesystem.h>
 #include <nanobind/stl/pair.h>
-#include <nanobind/stl/string.h>
+#include <nanobind/stl/shared_ptr.h>
 #include <nanobind/stl/string_view.h>
 #include <nanobind/stl/vector.h>
 
 #include <bit>
-#include <memory_resource>
 #include <optional>
 #include <unordered_map>
 
-#include "arrays.h"
-#include "base/check.h"
 #include "driver/ascendc_target.h"
 #include "driver/dispatcher.h"
+#include "driver/eager.h"
+#include "frame.h"
+#include "runtime/host.h"
 
 namespace tilewright::python {
 namespace {
-
-/// What one call needs, on the stack unless it has very many arguments.
-struct Frame {
-  explicit Frame(size_t tensor_count) : loans(tensor_count, &memory) {
-    arrays.reserve(tensor_count);
-    tensors.reserve(tensor_count);
-    words.reserve(64);
-  }
-
-  /// Throws UserError with the rest of a sentence that begins "the argument 'x'".
-  void add_tensor(nb::handle array) {
-    Loan& loan = loans[tensors.size()];
-    tensors.push_back(loan.borrow(array));
-    arrays.push_back(array);
-    const auto place = [](const Loan& one) {
-      return one.gpu() ? text("cuda:{}", *one.gpu()) : "the CPU";
-    };
-    if (loan.gpu() != loans[0].gpu()) {
-      throw UserError(
-          text("is on {}, but the first is on {}; a kernel moves nothing between devices",
-               place(loan), place(loans[0])));
-    }
-  }
-
-  [[nodiscard]] std::string_view key() const {
-    return {reinterpret_cast<const char*>(words.data()), words.size() * sizeof words[0]};
-  }
-
-  [[nodiscard]] bool is_on_gpu() const { return !loans.empty() && loans[0].gpu(); }
-
-  std::array<std::byte, 8192> stack;  // NOLINT(*-member-init)
-  std::pmr::monotonic_buffer_resource memory{stack.data(), stack.size()};
-  std::pmr::vector<Loan> loans;
-  std::pmr::vector<nb::handle> arrays{&memory};
-  std::pmr::vector<TensorRef> tensors{&memory};
-  std::pmr::vector<nb::handle> constants{&memory};
-  std::pmr::vector<std::int64_t> words{
-      &memory};  ///< All that a trace of the kernel's body can depend on.
-};
 
 struct KeyHash : std::hash<std::string_view> {
   using is_transparent = void;  // NOLINT(readability-identifier-naming)
 };
 
+bool all_kernels_run_eagerly() {
+  const std::string given = runtime::setting("TILEWRIGHT_EAGER");
+  if (!given.empty() && given != "0" && given != "1")
+    throw UserError(text("TILEWRIGHT_EAGER must be 0 or 1, but it is '{}'", given));
+  return given == "1";
+}
+
+void warn(nb::handle launcher, const ir::Warning& warning) {
+  launcher.attr("_warn")(warning.where.file, warning.where.line, warning.message);
+}
+
+ir::Warning immutable_output(const ir::Program& program, size_t argument) {
+  return {text("{}: the argument '{}' is written, but its library may take it to be immutable, and "
+               "may share its memory with other arrays; pass a NumPy array or a PyTorch tensor",
+               program.name, program.buffers[argument].name),
+          program.where};
+}
+
+[[noreturn]] void refuse_gpu(const SourceLocation& where, std::string_view kernel,
+                             std::string_view what) {
+  throw UserError(
+      where,
+      text("{}: the tensors are on a GPU, but {} runs on the CPU; pass copies that are there",
+           kernel, what));
+}
+
 /// Finds the kernel that a call needs. Python, in a subclass, is asked only for a new one
-/// (`_trace`), about an unusual build-time argument (`_identify`), and to word an error
-/// (`_refuse`).
+/// (`_trace`), to run the body itself (`_run_eagerly`), about an unusual build-time argument
+/// (`_identify`), and to give an error or a warning (`_refuse`, `_warn`).
 class Launcher {
  public:
   Launcher(std::string name, const std::filesystem::path& file, int line,
@@ -78,24 +65,80 @@ class Launcher {
                    const Use& use) {
     Frame frame(dynamic_axes_.size());
     read_call(self, args, keywords, frame);
-    auto found = kernels_.find(frame.key());
-    if (found == kernels_.end()) {
-      const Kernel kernel = trace(self, frame);
-      found = kernels_.emplace(frame.key(), kernel).first;
-    }
-    return use(found->second, frame);
+    return use(prepare(frame, kernels_.find(frame.key())).kernel, frame);
+  }
+
+  /// The same for a `use` that runs the kernel, which TILEWRIGHT_EAGER replaces.
+  template <class Use>
+  void run(nb::handle self, const nb::args& args, const nb::kwargs& keywords, const Use& use) {
+    Frame frame(dynamic_axes_.size());
+    read_call(self, args, keywords, frame);
+    const auto found = kernels_.find(frame.key());
+    // A warm call is spared the search of the environment.
+    const bool is_warm = found != kernels_.end() && found->second.has_run;
+    if (!is_warm && all_kernels_run_eagerly()) return run_eagerly(frame);
+    Traced& traced = prepare(frame, found);
+    traced.has_run = true;
+    use(traced.kernel, frame);
+  }
+
+  void eager(nb::handle self, const nb::args& args, const nb::kwargs& keywords) const {
+    Frame frame(dynamic_axes_.size());
+    read_call(self, args, keywords, frame);
+    run_eagerly(frame);
   }
 
   /// Runs the kernel's body again, for what it does on the way.
   void retrace(nb::handle self, const nb::args& args, const nb::kwargs& keywords) const {
     Frame frame(dynamic_axes_.size());
     read_call(self, args, keywords, frame);
-    trace(self, frame);
+    trace(frame);
   }
 
  private:
+  struct Traced {
+    Kernel kernel;
+    Told told;
+    bool has_run = false;
+  };
+  using Kernels = std::unordered_map<std::string, Traced, KeyHash, std::equal_to<>>;
+
+  /// Traces the kernel, unless it was found.
+  Traced& prepare(Frame& frame, Kernels::iterator found) {
+    if (found == kernels_.end()) {
+      const Kernel kernel = trace(frame);
+      const Told told{std::vector<bool>(Dispatcher::of(kernel).program().warnings.size())};
+      found = kernels_.emplace(frame.key(), Traced{kernel, told}).first;
+    }
+    frame.told = &found->second.told;
+    return found->second;
+  }
+
+  void run_eagerly(const Frame& frame) const {
+    if (frame.is_on_gpu()) refuse_gpu(where_, name_, "an eager call");
+    const Builder builder(name_, where_);
+    const auto call = std::make_shared<driver::EagerCall>(builder, frame.tensors);
+    std::exception_ptr failure;
+    try {
+      frame.launcher.attr("_run_eagerly")(types_of(frame), constants_of(frame), builder, call);
+    } catch (...) {
+      failure = std::current_exception();
+    }
+    call->end();
+    std::vector<ir::Warning> warnings = call->warnings();
+    for (int i = 0; i < count(frame.arrays); ++i) {
+      if (!call->wrote(i)) continue;
+      note_writes({&frame.arrays[i], 1});
+      if (frame.loans[i].may_be_immutable())
+        warnings.push_back(immutable_output(Draft::of(builder).program(), i));
+    }
+    for (const ir::Warning& warning : warnings) warn(frame.launcher, warning);
+    if (failure) std::rethrow_exception(failure);
+  }
+
   void read_call(nb::handle self, const nb::args& args, const nb::kwargs& keywords,
                  Frame& frame) const {
+    frame.launcher = self;
     if (!match_constants(self, args, keywords, frame)) self.attr("_refuse")(args, keywords);
     for (size_t i = 0; i < dynamic_axes_.size(); ++i) add_tensor(i, args[i], frame);
     for (const nb::handle constant : frame.constants) add_constant(self, constant, frame);
@@ -149,25 +192,54 @@ class Launcher {
     frame.words.push_back(word);
   }
 
-  static Kernel trace(nb::handle self, const Frame& frame) {
+  static std::vector<std::pair<DType, std::vector<std::int64_t>>> types_of(const Frame& frame) {
     std::vector<std::pair<DType, std::vector<std::int64_t>>> types;
     for (const TensorRef& tensor : frame.tensors) {
       types.emplace_back(tensor.dtype,
                          std::vector(tensor.shape.begin(), tensor.shape.begin() + tensor.rank));
     }
-    const std::vector<nb::handle> constants(frame.constants.begin(), frame.constants.end());
-    return Kernel(nb::cast<Program>(self.attr("_trace")(types, constants)));
+    return types;
+  }
+
+  static std::vector<nb::handle> constants_of(const Frame& frame) {
+    return {frame.constants.begin(), frame.constants.end()};
+  }
+
+  static Kernel trace(const Frame& frame) {
+    return Kernel(
+        nb::cast<Program>(frame.launcher.attr("_trace")(types_of(frame), constants_of(frame))));
   }
 
   std::string name_;
   SourceLocation where_;
   std::vector<std::string> parameters_;      ///< The tensors, then the build-time ones.
   std::vector<std::uint64_t> dynamic_axes_;  ///< For each tensor, a bit for each axis.
-  std::unordered_map<std::string, Kernel, KeyHash, std::equal_to<>> kernels_;
+  Kernels kernels_;
 };
+
+void tell_warnings(const Kernel& kernel, const Frame& frame, const driver::Call& call) {
+  if (!frame.launcher) return;
+  // They are listed first, since a warning's handler may call a kernel, which reuses `call`.
+  std::vector<size_t> news;
+  for (size_t i = 0; i < call.warned.size(); ++i) {
+    if (call.warned[i] != 0 && !frame.told->of_lines[i]) news.push_back(i);
+  }
+  for (const size_t i : news) {
+    warn(frame.launcher, Dispatcher::of(kernel).program().warnings[i]);
+    frame.told->of_lines[i] = true;
+  }
+}
+
+/// For a target that flags nothing as it runs: the warnings that the sizes decide.
+void tell_warnings_of_launch(const Kernel& kernel, const Frame& frame) {
+  const Dispatcher& dispatcher = Dispatcher::of(kernel);
+  if (!dispatcher.program().warns_at_launch.empty())
+    tell_warnings(kernel, frame, dispatcher.bind(frame.tensors));
+}
 
 void launch(const Kernel& kernel, const Frame& frame) {
   if (frame.is_on_gpu()) {
+    tell_warnings_of_launch(kernel, frame);
     const cuda::Stream stream = frame.loans[0].stream();
     const nb::gil_scoped_release released;
     return cuda::launch(kernel, frame.tensors, stream);
@@ -175,9 +247,13 @@ void launch(const Kernel& kernel, const Frame& frame) {
   Dispatcher& dispatcher = Dispatcher::of(kernel);
   const driver::Call& call = dispatcher.bind(frame.tensors);
   const Dispatcher::Build* build = dispatcher.find(call);
-  if (build != nullptr && !build->may_take_long(call)) return build->run(call);
-  const nb::gil_scoped_release released;
-  dispatcher.find_or_build(call).run(call);
+  if (build != nullptr && !build->may_take_long(call)) {
+    build->run(call);
+  } else {
+    const nb::gil_scoped_release released;
+    dispatcher.find_or_build(call).run(call);
+  }
+  tell_warnings(kernel, frame, call);
 }
 
 void prepare(const Kernel& kernel, const Frame& frame) {
@@ -191,7 +267,12 @@ void prepare(const Kernel& kernel, const Frame& frame) {
 void note_writes(const Kernel& kernel, const Frame& frame) {
   std::pmr::vector<nb::handle> written(frame.arrays.get_allocator());
   for (size_t i = 0; i < frame.arrays.size(); ++i) {
-    if (Dispatcher::of(kernel).writes(i)) written.push_back(frame.arrays[i]);
+    if (!Dispatcher::of(kernel).writes(i)) continue;
+    written.push_back(frame.arrays[i]);
+    if (frame.loans[i].may_be_immutable() && !frame.told->of_immutable_output) {
+      warn(frame.launcher, immutable_output(Dispatcher::of(kernel).program(), i));
+      frame.told->of_immutable_output = true;
+    }
   }
   python::note_writes(written);
 }
@@ -203,10 +284,8 @@ void note_writes(const Kernel& kernel, const Frame& frame) {
 
 /// For what runs on the host whatever the tensors' place.
 Kernel::Arguments to_run_on_host(const Kernel& kernel, const Frame& frame, std::string_view what) {
-  if (frame.is_on_gpu())
-    refuse_device(
-        kernel,
-        text("the tensors are on a GPU, but {} runs on the CPU; pass copies that are there", what));
+  const ir::Program& program = Dispatcher::of(kernel).program();
+  if (frame.is_on_gpu()) refuse_gpu(program.where, program.name, what);
   note_writes(kernel, frame);
   return frame.tensors;
 }
@@ -225,11 +304,16 @@ void call_on(const Kernel& kernel, const Frame& frame, const std::string& target
 }
 
 void reference(const Kernel& kernel, const Frame& frame) {
-  kernel.reference(to_run_on_host(kernel, frame, "the reference evaluator"));
+  const Kernel::Arguments tensors = to_run_on_host(kernel, frame, "the reference evaluator");
+  const Dispatcher& dispatcher = Dispatcher::of(kernel);
+  const driver::Call& call = dispatcher.bind(tensors);
+  dispatcher.evaluate(tensors, call);
+  tell_warnings(kernel, frame, call);
 }
 
 npu::Report run_on_core_model(const Kernel& kernel, const Frame& frame, const std::string& chip) {
   const Kernel::Arguments tensors = to_run_on_host(kernel, frame, "the core model");
+  tell_warnings_of_launch(kernel, frame);
   const nb::gil_scoped_release released;
   return ascendc::launch(kernel, tensors, chip);
 }
@@ -268,12 +352,20 @@ auto method(nb::pointer_and_handle<Launcher> self, const Options&... options, co
   });
 }
 
+/// The same for a method that runs the kernel, and gives nothing.
+template <auto Use, class... Options>
+void running_method(nb::pointer_and_handle<Launcher> self, const Options&... options,
+                    const nb::args& args, const nb::kwargs& keywords) {
+  self.p->run(self.h, args, keywords,
+              [&](const Kernel& kernel, const Frame& frame) { Use(kernel, frame, options...); });
+}
+
 /// The type's own slot, which spares each call a look-up and a copy of its arguments.
 PyObject* call_slot(PyObject* self, PyObject* args, PyObject* keywords) {
   static const nb::handle kNoKeywords = nb::dict().release();
   try {
-    method<call>({nb::cast<Launcher*>(nb::handle(self)), self}, nb::borrow<nb::args>(args),
-                 nb::borrow<nb::kwargs>(keywords == nullptr ? kNoKeywords : keywords));
+    running_method<call>({nb::cast<Launcher*>(nb::handle(self)), self}, nb::borrow<nb::args>(args),
+                         nb::borrow<nb::kwargs>(keywords == nullptr ? kNoKeywords : keywords));
     Py_RETURN_NONE;
   } catch (...) {
     // nanobind translates only what a function of its own throws.
@@ -292,6 +384,7 @@ void with_tensors(const Kernel& kernel, const nb::args& args) {
 }  // namespace
 
 void bind_launcher(nb::module_& module) {
+  module.def("all_kernels_run_eagerly", all_kernels_run_eagerly);
   module.def("export_operator", [](const Program& program, const std::filesystem::path& folder,
                                    std::string_view chip, std::string_view name) {
     ascendc::export_operator(Kernel(program), folder, chip, name);
@@ -304,12 +397,14 @@ void bind_launcher(nb::module_& module) {
   nb::class_<Launcher>(module, "Launcher", nb::type_slots(kSlots))
       .def(nb::init<std::string, const std::filesystem::path&, int, std::vector<std::string>,
                     std::vector<std::uint64_t>>())
-      .def("_call_on", method<call_on, std::string>)
+      .def("_call_on", running_method<call_on, std::string>)
       .def("_reference", method<reference>)
       .def("_run_on_core_model", method<run_on_core_model, std::string>)
       .def("_source", method<source, std::string, std::string>)
       .def("_explain", method<explain, std::string>)
       .def("_leading_inputs", method<leading_inputs>)
+      .def("_eager", [](nb::pointer_and_handle<Launcher> self, const nb::args& args,
+                        const nb::kwargs& keywords) { self.p->eager(self.h, args, keywords); })
       .def("_retrace", [](nb::pointer_and_handle<Launcher> self, const nb::args& args,
                           const nb::kwargs& keywords) { self.p->retrace(self.h, args, keywords); });
 }

@@ -1,14 +1,13 @@
 #include <nanobind/stl/filesystem.h>
-#include <nanobind/stl/string.h>
 #include <nanobind/stl/string_view.h>
 #include <nanobind/stl/vector.h>
 #include <unistd.h>
 
+#include "base/interrupt.h"
 #include "bindings.h"
 #include "driver/dispatcher.h"
 #include "jit/cache.h"
 #include "jit/nvrtc.h"
-#include "jit/process.h"
 #include "jit/toolchain.h"
 #include "ops/status.h"
 #include "runtime/host.h"
@@ -106,7 +105,7 @@ NB_MODULE(_core, module) {
   using namespace tilewright::python;
   // Kernels are usually globals, and may well outlive the module as the interpreter ends.
   nb::set_leak_warnings(false);
-  tilewright::jit::check_for_interrupt = [] {
+  tilewright::interrupt_handler = [] {
     // Only the main thread handles signals, and any other may outlive the interpreter.
     if (gettid() != getpid() || Py_IsInitialized() == 0) return;
     const nb::gil_scoped_acquire locked;
@@ -115,6 +114,7 @@ NB_MODULE(_core, module) {
   bind_errors(module);
   bind_environment(module);
   bind_language(module);
+  bind_eager(module);
   bind_launcher(module);
   bind_core_model(module);
   bind_operators(module);

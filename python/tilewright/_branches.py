@@ -1,78 +1,108 @@
 """Traces the arms of a run-time `if`."""
 
-from typing import Any
-
 from tilewright import _core
-from tilewright._carry import (
-    UNBOUND,
-    Snapshot,
-    TensorSlot,
-    make_slot,
-    same_type,
-    snapshot,
-)
+from tilewright._aliases import Aliases, same_on_every_path
 from tilewright._core import Index
-from tilewright._regions import Bindings, Pass, Place, Variable, restore
-from tilewright._trace import Trace, builder_for
+from tilewright._forms import (
+    Edge,
+    Form,
+    Joiner,
+    Lost,
+    Unset,
+    needs_memory,
+)
+from tilewright._places import Place
+from tilewright._regions import Block, Pass, Surroundings
+from tilewright._scalars import ONE, negation
+from tilewright._slots import Slots
+from tilewright._snapshots import AnyPlace, Snapshots
+from tilewright._trace import Region, Status, Trace, builder_for
+from tilewright._unusable import Unusable
 
 
 class RunTimeBranch:
     """Both arms are traced, and then each saves what either changed."""
 
-    def __init__(self, trace: Trace, condition: Index, variables: list[Variable]) -> None:
-        self._trace, self._condition, self._variables = trace, condition, variables
+    def __init__(
+        self, trace: Trace, condition: Index, block: Block, edge: Edge = Edge.AFTER_BRANCH
+    ) -> None:
+        self._trace, self._conditions, self._edge = trace, [condition, negation(condition)], edge
+        self._around = Surroundings(trace, block)
         self._arms: list[Pass] = []
-        self._shots: list[Bindings] = []
 
     def then(self) -> bool:
         self._trace.builder.enter(_core.Scope())
-        self._arms.append(Pass(self._trace, self._variables))
+        self._arms.append(
+            Pass(self._around, Region(self._conditions[len(self._arms)], self._around.camera))
+        )
         return True
 
     def otherwise(self) -> bool:
-        self._end_arm()
+        self._arms[0].end()
         return self.then()
 
-    def _end_arm(self) -> None:
-        arm = self._arms[-1]
-        arm.end()
-        with arm.resumed():
-            self._shots.append({place: snapshot(held) for place, held in arm.after.items()})
-        arm.undo()
-
     def end(self) -> None:
-        self._end_arm()
+        self._arms[1].end()
         builder = builder_for("if")
-        changed = {place: arm.before[place] for arm in self._arms for place in arm.after}
-        for arm, shots in zip(self._arms, self._shots, strict=True):
+        places = list(dict.fromkeys(place for arm in self._arms for place in arm.changed))
+        aliases = Aliases(self._around.start)
+        paths: list[Snapshots] = []
+        for arm in self._arms:
             with arm.resumed():
-                shots |= {p: snapshot(old) for p, old in changed.items() if p not in shots}
-        slots = {}
-        for place in changed:
-            both = [shots[place] for shots in self._shots]
-            slots[place] = make_slot(builder, place.name, both, self._memory_of(place, both))
-            bound = [shot for shot in both if shot is not UNBOUND]
-            if len(bound) == 1 and changed[place] is UNBOUND:
-                for region in self._trace.regions:
-                    region.left_unset[place.identity] = bound[0]
-        for arm, shots in zip(self._arms, self._shots, strict=True):
-            with arm.resumed():
-                for place, slot in slots.items():
-                    slot.save(builder, shots[place])
-        builder.add_branch(self._condition, *(arm.scope for arm in self._arms))
-        for place, slot in slots.items():
-            restore(self._trace, place, slot, self._arms[0].region.start)
+                paths.append(self._around.take(places))
+                aliases.note_path(paths[-1])
+        # Around a loop, it is the second arm that skips it.
+        earlier, later = paths if self._edge is Edge.AFTER_BRANCH else paths[::-1]
+        forms = {
+            place: Joiner(builder, self._edge, place.name).join(
+                earlier[place].form, later[place].form
+            )
+            for place in places
+        }
+        for place in places:
+            self._note_if_unset(place, earlier[place].form, later[place].form)
+        slots = self._merge(forms, paths)
+        for arm in self._arms:
+            arm.region.status = Status.DONE
+        slots.restore(aliases, same_on_every_path(*paths))
 
-    def _memory_of(self, place: Place, shots: list[Any]) -> _core.Buffer | None:
-        """Where the loop around keeps this place, if it does. Merging there spares a copy."""
-        for region in reversed(self._trace.regions):
-            if region.carried is not None:
-                slot = region.carried.get(place.identity)
-                if not isinstance(slot, TensorSlot):
-                    return None
-                builder = self._trace.builder
-                fits = (
-                    isinstance(s, Snapshot) and same_type(builder, s, slot.example) for s in shots
-                )
-                return slot.memory if all(fits) else None
-        return None
+    def _note_if_unset(self, place: AnyPlace, *forms: Form) -> None:
+        given = [form for form in forms if not isinstance(form, Unset)]
+        if len(given) == 1 and isinstance(place, Place):
+            if place.holder.has_optional_keys:
+                self._around.note_unsure_key(place)
+            note_left_unset(self._trace, place, given[0])
+
+    def _merge(self, forms: dict[AnyPlace, Form], paths: list[Snapshots]) -> Slots:
+        region = self._trace.innermost_loop()
+        slots = Slots(self._trace, forms, region.loop.slots if region and region.loop else None)
+        for arm, snapshots in zip(self._arms, paths, strict=True):
+            with arm.resumed():
+                slots.save(snapshots)
+        self._trace.builder.add_branch(self._conditions[0], *(arm.scope for arm in self._arms))
+        return slots
+
+
+class UnknownBranch(RunTimeBranch):
+    """An `if` whose condition is Unusable. It is accepted if it does not matter which arm runs,
+    as when it only guards a message, or fills a cache with what may be there already."""
+
+    def __init__(self, trace: Trace, condition: Unusable, block: Block) -> None:
+        super().__init__(trace, ONE, block)
+        self._unknown, self._writes = condition, trace.writes
+
+    def _merge(self, forms: dict[AnyPlace, Form], paths: list[Snapshots]) -> Slots:
+        if self._trace.writes != self._writes:
+            self._unknown._refuse()
+        lost = Lost(self._unknown._reason)
+        return Slots(
+            self._trace,
+            {place: lost if needs_memory(form) else form for place, form in forms.items()},
+        )
+
+
+def note_left_unset(trace: Trace, place: Place, given: Form) -> None:
+    """Tells the loops around that a path leaves a variable as their last step left it."""
+    for region in trace.regions:
+        if region.loop:
+            region.loop.left_unset[place] = given

@@ -1,19 +1,15 @@
-"""Run-time control flow: `loop`, and the hooks through which staged code reaches it."""
+"""The language's run-time loops."""
 
-import builtins
-import functools
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
-from typing import Any, NoReturn, TypeVar
+from typing import Any, TypeVar
 
-from tilewright import _options, _scalars, _staging
-from tilewright._branches import RunTimeBranch
-from tilewright._loops import RunTimeLoop
-from tilewright._regions import variables_of
-from tilewright._scalars import Integer, SymbolicScalar, ceildiv, to_index, to_int
-from tilewright._trace import current, error, trace_for
+from tilewright import _loops, _options, _scalars
+from tilewright._forms import Edge
+from tilewright._regions import Block
+from tilewright._scalars import Integer, SymbolicScalar, ceildiv, simplified, to_index, to_int
+from tilewright._trace import current, error, trace_for, user_frame
 
-MOST_UNROLLED = 1_000_000
 _T = TypeVar("_T")
 
 
@@ -33,40 +29,49 @@ class Loop:
     parallel: bool
     factors: tuple[int, ...] = ()  # Of `loop_unroll`, largest first.
 
-    def __iter__(self) -> NoReturn:
-        raise error(
-            "loop",
-            "this must be the subject of a `for` statement, in a function whose source "
-            "can be read (and has not been edited since it was loaded)",
-        )
+    def __iter__(self) -> Iterator[Any]:
+        trace = current()
+        if trace is None or trace.eager is None:
+            raise error(
+                "loop",
+                "this must be the subject of a `for` statement, in a function whose source "
+                "can be read (and has not been edited since it was loaded)",
+            )
+        return self.steps(None)
 
     def trips(self) -> Integer:
         forward = ceildiv(_scalars.max(self.stop - self.start, 0), _scalars.max(self.step, 1))
         backward = ceildiv(_scalars.max(self.start - self.stop, 0), _scalars.max(-self.step, 1))
         return (self.step > 0) * forward + (self.step < 0) * backward
 
-    def passes(self, closure: Callable[..., object], read_first: tuple[str, ...]) -> Iterator[Any]:
+    def steps(self, block: Block | None) -> Iterator[Any]:
+        """Yields the index for each trace of `block`, or for each real step of an eager call."""
         done: Integer = 0
         for factor in self.factors or (1,):
-            trips = _scalars.max(self.trips() - done, 0) // factor
-            for counter in self._counters(trips, closure, read_first):
+            trips = simplified(_scalars.max(self.trips() - done, 0) // factor)
+            for counter in self._counters(trips, block):
                 index = LoopIndex(self.start + (done + counter * factor) * self.step, self)
                 yield (index, factor) if self.factors else index
             done = done + trips * factor
 
-    def _counters(
-        self, trips: Integer, closure: Callable[..., object], read_first: tuple[str, ...]
-    ) -> Iterator[Integer]:
+    def _counters(self, trips: Integer, block: Block | None) -> Iterator[Integer]:
+        trace = trace_for("loop")
         if isinstance(trips, int) and (trips == 1 or (trips == 0 and len(self.factors) > 1)):
             settings = _options.current()
             yield from range(trips)
             _options.restore(settings)
-        else:
-            tracer = RunTimeLoop(trace_for("loop"), variables_of(closure), read_first)
-            yield from map(
-                SymbolicScalar,
-                tracer.passes(to_index("loop", trips), self.parallel, len(self.factors) > 1),
+        elif trace.eager is not None:
+            for step in range(trips):
+                with _loops.one_step(trace):
+                    yield SymbolicScalar(trace.eager.count_step(step))
+        elif block is not None:
+            caller = user_frame().f_back
+            site = block.mentions.__code__, caller and (caller.f_code, caller.f_lasti)
+            after = Edge.AFTER_SMALLER_FACTOR if len(self.factors) > 1 else Edge.AFTER_LOOP
+            counters = _loops.counters(
+                trace, block, site, to_index("loop", trips), self.parallel, after
             )
+            yield from map(SymbolicScalar, counters)
 
 
 def loop(*bounds: Integer, parallel: bool = False, **hints: object) -> Loop:
@@ -106,86 +111,9 @@ def is_loop_begin(index: SymbolicScalar) -> Integer:
 def is_loop_end(index: SymbolicScalar) -> Integer:
     bounds = _loop_of("is_loop_end", index)
     beyond = index + bounds.step - bounds.stop
-    return (bounds.step > 0) * (beyond >= 0) + (bounds.step < 0) * (beyond <= 0)
+    return ((beyond >= 0) & (bounds.step > 0)) | ((beyond <= 0) & (bounds.step < 0))
 
 
 def cond(condition: _T) -> _T:
     """The condition itself. A plain `if` does the same."""
     return condition
-
-
-class _BuildTimeBranch:
-    def __init__(self, taken: bool) -> None:
-        self._taken = taken
-
-    def then(self) -> bool:
-        return self._taken
-
-    def otherwise(self) -> bool:
-        return not self._taken
-
-    def end(self) -> None:
-        pass
-
-
-def _symbolic(
-    builtin: Callable[..., Any], pairwise: Callable[[Any, Any], Integer]
-) -> Callable[..., Any]:
-    def choose(*args: Any, **keywords: Any) -> Any:
-        items = args[0] if len(args) == 1 and isinstance(args[0], list | tuple) else args
-        if len(items) > 1 and not keywords and any(isinstance(x, SymbolicScalar) for x in items):
-            return functools.reduce(pairwise, items)
-        return builtin(*args, **keywords)
-
-    return choose
-
-
-class _Hooks:
-    """What `_staging` makes a function call."""
-
-    _min = staticmethod(_symbolic(builtins.min, _scalars.min))
-    _max = staticmethod(_symbolic(builtins.max, _scalars.max))
-
-    def callee(self, function: Any) -> Any:
-        if function is builtins.min or function is builtins.max:
-            return self._min if function is builtins.min else self._max
-        return _staging.stage(function, self)
-
-    def step(self, item: _T) -> _T:
-        if trace := current():
-            trace.unrolled += 1
-            if trace.unrolled > MOST_UNROLLED:
-                raise error(
-                    "loop",
-                    f"Python's loops have run {MOST_UNROLLED:,} times while the kernel "
-                    "was built, and may never end; they are unrolled, so use `loop` for a long one",
-                )
-        return item
-
-    def unroll(self, items: Iterable[_T]) -> Iterator[_T]:
-        return map(self.step, items)
-
-    def iterate(
-        self, items: Any, closure: Callable[..., object], read_first: tuple[str, ...], escape: str
-    ) -> Iterator[Any]:
-        if not isinstance(items, Loop):
-            return self.unroll(items)
-        if escape:
-            raise error("loop", f"`{escape}` cannot leave a run-time loop")
-        return items.passes(closure, read_first)
-
-    def branch(
-        self, condition: object, closure: Callable[..., object], read_first: object, escape: str
-    ) -> _BuildTimeBranch | RunTimeBranch:
-        if not isinstance(condition, SymbolicScalar) or condition.is_concrete():
-            return _BuildTimeBranch(bool(condition))
-        if escape:
-            raise error(
-                "if",
-                f"`{escape}` cannot leave a run-time branch, "
-                f"and {condition!r} is known only at run time",
-            )
-        return RunTimeBranch(trace_for("if"), condition._index, variables_of(closure))
-
-
-HOOKS = _Hooks()

@@ -3,7 +3,7 @@
 import enum
 
 from tilewright import _core
-from tilewright._trace import error
+from tilewright._trace import error, warn_if
 
 
 class DataType(enum.Enum):
@@ -38,6 +38,29 @@ class DataType(enum.Enum):
 
     def __repr__(self) -> str:
         return str(self)
+
+    def __eq__(self, other: object) -> bool:
+        if not isinstance(other, DataType) and _foreign_name(other) == self.value:
+            warn_if(
+                _core.Index(1),
+                f"a tensor's dtype is never equal to {other}; compare it with DT_{self.value}",
+            )
+        return self is other
+
+    __hash__ = enum.Enum.__hash__
+
+
+def _foreign_name(dtype: object) -> str:
+    """Our name for a dtype of PyTorch, NumPy or JAX."""
+    is_dtype = isinstance(dtype, type) or "dtype" in type(dtype).__name__.lower()
+    name = getattr(dtype, "__name__", str(dtype)) if is_dtype else ""
+    return (
+        name.removeprefix("torch.")
+        .upper()
+        .replace("BFLOAT", "BF")
+        .replace("FLOAT", "FP")
+        .rstrip("_")
+    )
 
 
 class StatusType(enum.Enum):

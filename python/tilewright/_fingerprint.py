@@ -25,19 +25,35 @@ class HoldsTensorError(Exception):
     """An array's contents cannot be compared cheaply, so none may shape a build."""
 
 
-def fingerprint(value: object, within: tuple[int, ...] = ()) -> object:
+def fingerprint(value: object) -> object:
     """Containers and plain objects compare by their parts, so that a mutation rebuilds."""
+    met: dict[int, tuple[int, object]] = {}
+    pending, marks = [value], []
+    while pending:
+        part = pending.pop()
+        if id(part) in met:
+            marks.append(met[id(part)][0])
+            continue
+        mark, parts = _take_apart(part)
+        if parts:
+            # Holding the part keeps a temporary's address from being used again.
+            met[id(part)] = len(met), part
+        marks.append((mark, len(parts)))
+        pending += parts
+    return tuple(marks)
+
+
+def _take_apart(value: object) -> tuple[object, tuple[object, ...]]:
+    """What stands for the object itself, and the parts that it holds."""
     if isinstance(value, _BY_IDENTITY):
-        return type(value), value
+        return (type(value), value), ()
     if type(value) in (str, int, float, bool):
-        return type(value), repr(value)
+        return (type(value), repr(value)), ()
     if hasattr(value, "__dlpack__"):
         raise HoldsTensorError
-    if id(value) in within:
-        return within.index(id(value))
 
-    def each(*parts: object) -> object:
-        return type(value), *(fingerprint(part, (*within, id(value))) for part in parts)
+    def each(*parts: object) -> tuple[object, tuple[object, ...]]:
+        return type(value), parts
 
     # Attributes count whatever the object is: a subclass of a container can have some too.
     slots = [
@@ -62,9 +78,9 @@ def fingerprint(value: object, within: tuple[int, ...] = ()) -> object:
     if isinstance(value, types.MethodType):
         return each(value.__func__, value.__self__)
     if dataclasses.is_dataclass(value) or type(value).__repr__ is object.__repr__:
-        return each(*attributes) if attributes else value
+        return each(*attributes) if attributes else (value, ())
     # Holding the object keeps any address in its printed form from being used again.
-    return each(*attributes), _Printed(repr(value), value)
+    return (type(value), _Printed(repr(value), value)), tuple(attributes)
 
 
 @dataclasses.dataclass(frozen=True)

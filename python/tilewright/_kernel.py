@@ -5,18 +5,21 @@ import functools
 import inspect
 import itertools
 import sys
+import traceback
 import warnings
 from collections.abc import Callable, Mapping
 from typing import Any, NoReturn
 
 from tilewright import _core, _options
-from tilewright._control import HOOKS
+from tilewright._carrying import Carrying
 from tilewright._device_limits import Finding, findings_for
 from tilewright._enums import CompStage, DataType
 from tilewright._events import Event, recording
 from tilewright._fingerprint import HoldsTensorError, fingerprint
+from tilewright._hooks import HOOKS
 from tilewright._parameters import read_tensor_parameters
 from tilewright._report import CheckError, Report
+from tilewright._sharing import give_notes
 from tilewright._trace import Trace, error, tracing, user_frame
 
 TensorType = tuple[_core.DType, list[int]]
@@ -29,6 +32,14 @@ def check_target(operation: str, target: str | None) -> None:
             operation,
             f"there is no target {target!r}; the targets are: {', '.join(map(repr, TARGETS))}",
         )
+
+
+def _unassigned(cause: NameError) -> _core.UserError:
+    frame, line = list(traceback.walk_tb(cause.__traceback__))[-1]
+    return _core.UserError(
+        f"{frame.f_code.co_filename}:{line}: {cause}. Every line of a run-time loop or branch is "
+        "built, even one that its first step skips, so give the variable a value beforehand"
+    )
 
 
 class Kernel(_core.Launcher):
@@ -65,7 +76,7 @@ class Kernel(_core.Launcher):
             name: p.default for name, p in parameters.items() if p.default is not p.empty
         }
         self._identities: dict[object, int] = {}
-        self._warned: dict[Any, Any] = {}
+        self._warned: set[tuple[str, int, str]] = set()
         self._numbers = itertools.count()
         dynamic_axes = [tensor.dynamic_axes for tensor in self._tensors]
         super().__init__(self.__name__, *self._place, list(parameters), dynamic_axes)
@@ -87,6 +98,14 @@ class Kernel(_core.Launcher):
     def reference(self, *args: Any, **kwargs: Any) -> None:
         """Makes the call with the reference evaluator: plainly, slowly, and with no compiler."""
         self._reference(*args, **kwargs)
+
+    def eager(self, *args: Any, **kwargs: Any) -> None:
+        """Makes the call by running the function as it is written, one operation at a time.
+
+        Tensors and scalars then have their values, for `print`, `assert` and `breakpoint()`.
+        It is slow, and needs no compiler. TILEWRIGHT_EAGER=1 makes every call so.
+        """
+        self._eager(*args, **kwargs)
 
     def check(self, *args: Any, chip: str | None = None, **kwargs: Any) -> list[Finding]:
         """The limits of the chip that the kernel's tile shapes break. Nothing is run."""
@@ -112,12 +131,34 @@ class Kernel(_core.Launcher):
         return f"<tilewright kernel {self.__name__}>"
 
     def _trace(self, types: list[TensorType], constants: list[object]) -> _core.Program:
+        trace = Trace(_core.Builder(self.__name__, *self._place), HOOKS.stage, Carrying())
         # In a context of its own, so that its settings end with it.
-        return contextvars.copy_context().run(self._run_body, types, constants)
+        contextvars.copy_context().run(self._run_body, trace, types, constants)
+        if not trace.argument_writes:
+            self._warn(
+                *self._place,
+                f"{self.__name__}: the kernel writes none of its arguments; "
+                "`out = y` only binds a name, and `out[:] = y` writes",
+            )
+        # Only jit's own: a trace outlives the settings that surround its first call.
+        stage = (self._options["host_options"] or {}).get("compile_stage")
+        if stage not in (None, CompStage.ALL_COMPLETE):
+            trace.builder.discard_statements()
+        return trace.builder.finish()
 
-    def _run_body(self, types: list[TensorType], constants: list[object]) -> _core.Program:
+    def _run_eagerly(
+        self,
+        types: list[TensorType],
+        constants: list[object],
+        builder: _core.Builder,
+        call: _core.EagerCall,
+    ) -> None:
+        trace = Trace(builder, lambda function: function, Carrying(), call)
+        contextvars.copy_context().run(self._run_body, trace, types, constants)
+
+    def _run_body(self, trace: Trace, types: list[TensorType], constants: list[object]) -> None:
         _options.set_options(**self._options)
-        with tracing(Trace(_core.Builder(self.__name__, *self._place), HOOKS.callee)) as trace:
+        with tracing(trace):
             tensors = []
             for parameter, (dtype, shape) in zip(self._tensors, types, strict=True):
                 if not parameter.accepts(DataType(dtype.name), shape):
@@ -129,26 +170,29 @@ class Kernel(_core.Launcher):
                 tensors.append(parameter.declare(trace, dtype, shape))
             call = self._signature.bind_partial()
             call.arguments.update(zip(self._signature.parameters, tensors + constants, strict=True))
-            if trace.stage(self._function)(*call.args, **call.kwargs) is not None:
+            try:
+                result = trace.stage(self._function)(*call.args, **call.kwargs)
+            except NameError as cause:
+                # Python words a variable that is unbound so, and a misspelt name otherwise.
+                if trace.regions and "variable" in str(cause):
+                    raise _unassigned(cause) from cause
+                raise
+            finally:
+                trace.carrying.leave_plain_values()
+            if result is not None:
                 file, line = self._place
                 raise _core.UserError(
                     f"{file}:{line}: {self.__name__}: a kernel cannot return a value; "
                     "write it to an argument, as in `out[:] = ...`"
                 )
-            if not trace.writes_an_argument:
-                warnings.warn_explicit(
-                    f"{self.__name__}: the kernel writes none of its arguments; "
-                    "`out = y` only binds a name, and `out[:] = y` writes",
-                    UserWarning,
-                    *self._place,
-                    module=self.__module__,
-                    registry=self._warned,
-                )
-            # Only jit's own: a trace outlives the settings that surround its first call.
-            stage = (self._options["host_options"] or {}).get("compile_stage")
-            if stage not in (None, CompStage.ALL_COMPLETE):
-                trace.builder.discard_statements()
-            return trace.builder.finish()
+            for tensor in tensors:
+                give_notes(trace, tensor._state.identity)
+
+    def _warn(self, file: str, line: int, message: str) -> None:
+        """Each warning is given once, however many builds the kernel has."""
+        if (file, line, message) not in self._warned:
+            warnings.warn_explicit(message, UserWarning, file, line, self.__module__ or file)
+            self._warned.add((file, line, message))
 
     def _identify(self, constant: object) -> int:
         try:
@@ -195,6 +239,9 @@ class AscendcKernel(Kernel):
 
     def __call__(self, *args: Any, **kwargs: Any) -> Report:
         """Gives the launch's report, or raises CheckError if any finding is an error."""
+        if _core.all_kernels_run_eagerly():
+            self.eager(*args, **kwargs)
+            return Report(_core.CoreReport(self.__name__, _core.find_chip(self._chip)))
         report = Report(self._run_on_core_model(self._chip, *args, **kwargs))
         if report.errors:
             raise CheckError(report)

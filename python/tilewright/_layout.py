@@ -9,10 +9,19 @@ from typing import Any
 from tilewright import _core
 from tilewright._apply import apply, result
 from tilewright._enums import DataType, bytes_of, core_dtype
-from tilewright._scalars import Element, Integer, origin_of, to_indices, to_int, to_number
+from tilewright._scalars import (
+    Element,
+    Integer,
+    origin_of,
+    simplified,
+    to_indices,
+    to_int,
+    to_number,
+)
 from tilewright._scalars import max as larger
 from tilewright._tensor import Tensor, expect_tensor, filled, value_of
 from tilewright._trace import error
+from tilewright._unusable import refuse_if_unusable
 
 Shape = Sequence[Integer]
 
@@ -133,8 +142,8 @@ def reshape(
     """Row-major, over the whole shape. With `inplace`, a second name for the same memory."""
     expect_tensor("reshape", input)
     to_indices("reshape", shape)
-    unknown = [axis for axis, size in enumerate(shape) if isinstance(size, int) and size == -1]
-    sizes = list(shape)
+    sizes = [simplified(size) for size in shape]
+    unknown = [axis for axis, size in enumerate(sizes) if isinstance(size, int) and size == -1]
     if len(unknown) == 1:
         sizes[unknown[0]] = volume(input.shape) // larger(-volume(shape), 1)
     if inplace and valid_shape is not None:
@@ -144,7 +153,6 @@ def reshape(
     else:
         value = _core.reshape(value_of("reshape", input), to_indices("reshape", sizes))
         reshaped = Tensor._of(_narrowed("reshape", value, valid_shape), like=input)
-    input._reads.latest.is_reshape = True
     reshaped.format = input.format
     return reshaped
 
@@ -173,6 +181,7 @@ def expand_clone(input: Tensor, shape: Shape, *, valid_shape: Shape | None = Non
 
 
 def concat(tensors: Sequence[Tensor], dim: int = 0) -> Tensor:
+    refuse_if_unusable(tensors)
     if not isinstance(tensors, list | tuple) or not tensors:
         raise error("concat", f"needs a list of tensors, but got {tensors!r}")
     values = [value_of("concat", tensor) for tensor in tensors]

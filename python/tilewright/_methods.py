@@ -7,6 +7,7 @@ from tilewright import _elementwise, _indexing, _layout, _matmul, _reductions, _
 from tilewright._apply import Operand, apply
 from tilewright._enums import DataType
 from tilewright._layout import Shape
+from tilewright._sharing import note_augmented_assignment
 from tilewright._tensor import Tensor, expect_tensor
 
 _Operator: TypeAlias = Callable[[Tensor, Operand], Tensor]
@@ -18,6 +19,15 @@ def _operator(name: str) -> _Operator:
 
 def _reflected(name: str) -> _Operator:
     return lambda self, other: apply(name, other, self)
+
+
+def _augmented(operation: _Operator, symbol: str) -> _Operator:
+    def method(self: Tensor, other: Any) -> Tensor:
+        result = operation(self, other)
+        note_augmented_assignment(self, result, symbol)
+        return result
+
+    return method
 
 
 def _in_place(operation: Callable[..., Tensor]) -> Callable[..., Tensor]:
@@ -53,6 +63,10 @@ class Methods:
     __floordiv__, __rfloordiv__ = _operator("floor_div"), _reflected("floor_div")
     __mod__, __rmod__ = _operator("remainder"), _reflected("remainder")
     __pow__, __rpow__ = _operator("pow"), _reflected("pow")
+    __iadd__, __isub__ = _augmented(__add__, "+"), _augmented(__sub__, "-")
+    __imul__, __itruediv__ = _augmented(__mul__, "*"), _augmented(__truediv__, "/")
+    __ifloordiv__, __imod__ = _augmented(__floordiv__, "//"), _augmented(__mod__, "%")
+    __ipow__, __imatmul__ = _augmented(__pow__, "**"), _augmented(_product, "@")
     __lt__, __le__ = _operator("lt"), _operator("le")
     __gt__, __ge__ = _operator("gt"), _operator("ge")
     __eq__, __ne__ = _operator("eq"), _operator("ne")  # type: ignore[assignment]

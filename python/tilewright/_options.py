@@ -6,7 +6,7 @@ from collections.abc import Callable, Mapping, Sequence
 from contextvars import ContextVar
 from typing import Any
 
-from tilewright._scalars import to_int
+from tilewright._scalars import simplified, to_int
 from tilewright._trace import current as current_trace
 from tilewright._trace import error
 
@@ -35,7 +35,7 @@ def _get(key: str, default: Any) -> Any:
 
 def set_vec_tile_shapes(*sizes: Any) -> None:
     """The tile of the vector operations that follow. On the CPU, tiles follow from the caches."""
-    _set("vec_tile_shapes", list(sizes))
+    _set("vec_tile_shapes", [simplified(size) for size in sizes])
 
 
 def get_vec_tile_shapes() -> list[Any]:

@@ -69,7 +69,7 @@ class TensorParameter:
         for axis, size in zip(self.axes, buffer.shape, strict=False):
             if isinstance(axis, SymbolicScalar):
                 trace.builder.require_equal(trace.named_sizes.setdefault(axis.name, size), size)
-        return Tensor._argument(buffer, self.name, self.format)
+        return Tensor._argument(buffer, self.name, self.format, self.dynamic_axes)
 
     def __str__(self) -> str:
         axes = [str(getattr(axis, "name", axis)) for axis in self.axes] + ["..."] * self.more_axes

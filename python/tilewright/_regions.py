@@ -1,113 +1,140 @@
-"""What run-time loops and branches share: the places that a block can change, and its trace."""
+"""One trace of the body of a run-time loop, or of an arm of a run-time `if`."""
 
 import contextlib
-import copy
+import operator
 import types
-from collections.abc import Callable, Iterator
-from dataclasses import dataclass, field
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
 from typing import Any
 
-from tilewright import _options
-from tilewright._carry import (
-    UNBOUND,
-    Slot,
-)
-from tilewright._tensor import Tensor
-from tilewright._trace import Region, Trace, error
-
-
-@dataclass(frozen=True, eq=False)
-class Variable:
-    name: str
-    cell: types.CellType
-
-    @property
-    def identity(self) -> int:
-        return id(self.cell)
-
-    def get(self) -> Any:
-        try:
-            return self.cell.cell_contents
-        except ValueError:
-            return UNBOUND
-
-    def set(self, held: Any) -> None:
-        self.cell.cell_contents = held
-        if held is UNBOUND:
-            del self.cell.cell_contents
+from tilewright import _core, _options
+from tilewright._places import UNBOUND, Holder, Place, Reach, label_of, place_in
+from tilewright._snapshots import AnyPlace, Camera, Contents, Snapshots, contents_of
+from tilewright._state import State
+from tilewright._trace import Region, Status, Trace, now
 
 
 @dataclass(frozen=True)
-class Contents:
-    """What `tensor[:] = ...` changes, for every name of the tensor."""
+class Block:
+    """What the source of a `for` or an `if` says about its body."""
 
-    identity: int
-    tensor: Tensor = field(compare=False)
-    name: str = "a tensor"
-
-    def get(self) -> Tensor:
-        return copy.copy(self.tensor)
-
-    def set(self, held: Any) -> None:
-        if isinstance(held, Tensor):
-            self.tensor._take_state(held)
-        elif held is not UNBOUND:
-            raise error(
-                "if", "the arms of a run-time if write one tensor with different shapes or dtypes"
-            )
+    mentions: types.FunctionType  # Its closure and its globals are what the body can name.
+    unread: tuple[str, ...] = ()  # The variables that it never reads before it has assigned them.
+    replaced: tuple[str, ...] = ()  # Those of them that it always assigns.
 
 
-Place = Variable | Contents
-Bindings = dict[Place, Any]
+class Surroundings:
+    """The state around a loop or a branch, from the time that it is entered."""
 
+    def __init__(self, trace: Trace, block: Block) -> None:
+        self.trace, self.reach, self.start = trace, Reach(block.mentions), now()
+        self.camera = Camera(trace, self.reach, self.start, self._is_outside)
+        self._depth = trace.builder.depth()
 
-def variables_of(closure: Callable[..., object]) -> list[Variable]:
-    cells = zip(closure.__code__.co_freevars, closure.__closure__ or (), strict=True)
-    return [Variable(name, cell) for name, cell in cells]
+    def _is_outside(self, index: _core.Index) -> bool:
+        return self.trace.builder.in_outer_scopes(index, self._depth)
 
+    def take(self, places: Iterable[AnyPlace]) -> Snapshots:
+        return {place: self.camera.take(place) for place in places}
 
-def restore(trace: Trace, place: Place, slot: Slot, start: int) -> None:
-    """Sets a place from its slot. Tensors older than the region's `start` may have other names."""
-    held = slot.restore(trace.builder)
-    if isinstance(place, Variable) and isinstance(held, Tensor):
-        held._may_be = list({id(t): t for t in slot.may_hold() if t._born < start}.values())
-        for other in held._may_be:
-            other._may_be.append(held)
-    place.set(held)
+    def put_in_doubt(self, path: str, subject: Any, **extent: Any) -> None:
+        reason = (
+            f"'{label_of(path).rstrip('. ')}' was changed in a run-time loop or branch, so what it "
+            "holds is not known while the kernel is built. Only the values of existing variables, "
+            "items and attributes are carried"
+        )
+        self.trace.carrying.containers.put_in_doubt(subject, reason, **extent)
+
+    def note_unsure_key(self, place: Place) -> None:
+        self.put_in_doubt(place.holder.path, place.holder.subject, key=place.identity[1])
 
 
 class Pass:
-    """One trace of a block. When it ends, it has noted what the block changed, and undone it."""
+    """When it ends, it has noted what the block changed, and undone it."""
 
-    def __init__(self, trace: Trace, variables: list[Variable]) -> None:
-        self._trace = trace
+    def __init__(self, surroundings: Surroundings, region: Region) -> None:
+        self._around, self._trace, self.region = surroundings, surroundings.trace, region
         self._settings = _options.current()
-        self.region = Region()
-        self.before: Bindings = {variable: variable.get() for variable in variables}
-        self.after: Bindings = {}
-        trace.regions.append(self.region)
+        self._after: dict[Place, Any] = {}
+        self._states: dict[Contents, tuple[State, State]] = {}
+        self.in_doubt: set[str] = set()  # The paths of the containers that it put in doubt.
+        containers = self._trace.carrying.containers
+        self._doubted = [
+            h for h in surroundings.reach.holders.values() if id(h.subject) in containers.doubts
+        ]
+        for iterator, _ in surroundings.reach.iterators:
+            containers.iterators[id(iterator)] = iterator
+        self._advanced, containers.advanced = containers.advanced, set()
+        self._trace.regions.append(region)
 
-    def end(self) -> None:
-        self.after = {
-            place: place.get() for place, old in self.before.items() if place.get() is not old
-        }
+    @property
+    def changed(self) -> list[AnyPlace]:
+        return [*self._after, *self._states]
+
+    def state_before(self, place: Contents) -> State:
+        return self._states[place][0]
+
+    def end(self, also: Iterable[AnyPlace] = ()) -> None:
+        """The places in `also` count as changed, even if they hold what they did at first."""
+        containers = self._trace.carrying.containers
+        for holder in self._around.reach.holders.values():
+            keys = holder.changed_keys()
+            if keys is None:
+                self._note_uncarried_change(holder)
+            self._after |= {(place := place_in(holder, key)): place.get() for key in keys or ()}
+        for holder in self._doubted:
+            if id(holder.subject) not in containers.doubts:  # It was cleared, on this path alone.
+                self._note_uncarried_change(holder)
+        for iterator, path in self._around.reach.iterators:
+            if id(iterator) in containers.advanced:
+                self.in_doubt.add(path)
+                self._around.put_in_doubt(path, iterator)
+        containers.advanced |= self._advanced
+        for place, held in self._after.items():
+            self._trace.carrying.remember(place, held)
+        self._after |= {place: place.get() for place in also if isinstance(place, Place)}
         for tensor, old in self.region.changed.values():
-            place = Contents(id(tensor), tensor)
-            self.before[place], self.after[place] = old, place.get()
+            if tensor._state is not old:
+                self._states[contents_of(tensor)] = old, tensor._state
+        _options.restore(self._settings)
+        self._leave()
+
+    def _note_uncarried_change(self, holder: Holder) -> None:
+        before, holder.before = holder.before, holder.read()
+        is_same = [*map(operator.is_, before.values(), holder.before.values()), False]
+        self.in_doubt.add(holder.path)
+        self._around.put_in_doubt(holder.path, holder.subject, unchanged=is_same.index(False))
+
+    def keep(self, place: Place, held: Any) -> None:
+        """Takes a change out of those that are carried, and leaves `held` in the place for good."""
+        del self._after[place]
+        place.set(held)
+        place.holder.before[place.identity[1]] = held
+
+    def is_key_change(self, place: AnyPlace) -> bool:
+        """Whether the block added this key to a dict or an object, or removed it."""
+        if not isinstance(place, Place) or not place.holder.has_optional_keys:
+            return False
+        return (place.before is UNBOUND) != (self._after[place] is UNBOUND)
+
+    def _leave(self) -> None:
         self.scope = self._trace.builder.leave()
         self._trace.regions.pop()
-        _options.restore(self._settings)
-
-    def undo(self) -> None:
-        for place in self.after:
-            if isinstance(place, Contents):
-                place.tensor._copy_state(self.before[place])
-            else:
-                place.set(self.before[place])
+        self.region.status = Status.SET_ASIDE
+        for place in self._after:
+            place.set(place.before)
+        for contents, (old, _) in self._states.items():
+            contents.tensor._state = old
 
     @contextlib.contextmanager
     def resumed(self) -> Iterator[None]:
-        """For adding to the end of the block."""
+        """Goes back to the end of the block, to look at what it left or to add to it."""
         self._trace.builder.enter(self.scope)
+        self._trace.regions.append(self.region)
+        self.region.status = Status.OPEN
+        for place, held in self._after.items():
+            place.set(held)
+        for contents, (_, new) in self._states.items():
+            contents.tensor._state = new
         yield
-        self.scope = self._trace.builder.leave()
+        self._leave()

@@ -9,35 +9,35 @@ from typing import Any, SupportsIndex, TypeAlias
 from tilewright import _core
 from tilewright._core import Index
 from tilewright._enums import DataType
-from tilewright._trace import current, error
+from tilewright._state import MISSING_WARNING, Missing
+from tilewright._trace import current, error, is_called_by_user, warn_if
+from tilewright._unusable import refuse_if_unusable
 
 Integer: TypeAlias = "int | SymbolicScalar"
 _Combine: TypeAlias = Callable[[Index, Index], Index]
-_Method: TypeAlias = Callable[["SymbolicScalar", Integer], Integer]
+_Check: TypeAlias = Callable[[Index, Index], None]
+_Method: TypeAlias = Callable[["SymbolicScalar", Integer], "SymbolicScalar"]
 
-_ZERO = Index(0)
+ZERO = Index(0)
+ONE = Index(1)
 # Past this, an expression is computed once and named, or a recurrence would double at each step.
 _HEAVIEST_EXPRESSION = 100
 
 
-def _not(x: Index) -> Index:
-    return x.equal(_ZERO)
+def negation(x: Index) -> Index:
+    return x.equal(ZERO)
 
 
-def _operator(combine: _Combine, *, reflected: bool = False) -> _Method:
-    def method(self: "SymbolicScalar", other: Integer) -> Any:
-        if not isinstance(other, SymbolicScalar | numbers.Integral):
-            if isinstance(other, numbers.Real):
-                raise TypeError(
-                    *error(
-                        "arithmetic", f"{self!r} is an integer, and cannot meet the float {other}"
-                    ).args
-                )
-            return NotImplemented
-        a, b = self._index, to_index("arithmetic", other)
-        return from_index(combine(b, a) if reflected else combine(a, b))
+def differ(a: Index, b: Index) -> Index:
+    return negation(a.equal(b))
 
-    return method
+
+def _both(a: Index, b: Index) -> Index:
+    return negation(negation(a).max(negation(b)))
+
+
+def _either(a: Index, b: Index) -> Index:
+    return negation(negation(a).min(negation(b)))
 
 
 def _dividing(divide: _Combine) -> _Combine:
@@ -49,22 +49,117 @@ def _dividing(divide: _Combine) -> _Combine:
     return checked
 
 
-def _both(a: Index, b: Index) -> Index:
-    return _not(_not(a).max(_not(b)))
+def _check_divisor(b: Index) -> None:
+    warn_if(negation(b), "a SymbolicScalar was divided by zero; test the divisor with an `if`")
 
 
-def _either(a: Index, b: Index) -> Index:
-    return _not(_not(a).min(_not(b)))
+def _check_true_division(a: Index, b: Index) -> None:
+    _check_divisor(b)
+    warn_if(
+        a.mod(b),
+        "`/` on a SymbolicScalar dropped a remainder, where Python gives a float; write `//` if "
+        "that is meant, or else divide a tensor by it, as in `total / n`",
+    )
+
+
+def _check_rounding(a: Index, b: Index) -> None:
+    _check_divisor(b)
+    warn_if(
+        differ(a.less(ZERO), b.less(ZERO)).mul(differ(a.mod(b), ZERO)),
+        "`//` or `%` on a negative SymbolicScalar rounded toward zero, where Python rounds down; "
+        "add a multiple of the divisor first, as in `(i - 1 + n) % n`, or use `ceildiv`",
+    )
+
+
+def _check_and(a: Index, b: Index) -> None:
+    warn_if(
+        differ(_both(a, b), a.bitwise_and(b)),
+        "`&` on a SymbolicScalar is logical, and gave another result than Python's bitwise `&`; "
+        "use `%` and `//` for bits, or compare each side first, as in `(a != 0) & (b != 0)`",
+    )
+
+
+def _check_or(a: Index, b: Index) -> None:
+    warn_if(
+        differ(_either(a, b), a.add(b).sub(a.bitwise_and(b))),
+        "`|` on a SymbolicScalar is logical, and gave another result than Python's bitwise `|`; "
+        "add the bits, or compare each side first, as in `(a != 0) | (b != 0)`",
+    )
+
+
+def is_truth(value: object) -> bool:
+    """Whether it can only be 0 or 1, since it is a bool or the result of a comparison."""
+    return isinstance(value, bool) or (isinstance(value, SymbolicScalar) and value._is_truth)
+
+
+def _operator(
+    combine: _Combine,
+    python: Callable[[Any, Any], Any],
+    check: _Check | None = None,
+    *,
+    reflected: bool = False,
+    gives_truth: bool = False,
+) -> _Method:
+    """`check` warns where the result is not Python's. `python` serves a constant and a float."""
+
+    def method(self: "SymbolicScalar", other: Integer) -> Any:
+        order = -1 if reflected else 1
+        if not isinstance(other, SymbolicScalar | numbers.Integral):
+            if not isinstance(other, numbers.Real):
+                return NotImplemented
+            if self.is_concrete():
+                return python(*(self.concrete(), other)[::order])
+            message = f"{self!r} is an integer, and cannot meet the float {other}"
+            raise TypeError(*error("arithmetic", message).args)
+        a, b = (self._index, to_index("arithmetic", other))[::order]
+        result = SymbolicScalar(_shortened(combine(a, b)))
+        result._is_truth = gives_truth
+        if (
+            check
+            and not (gives_truth and is_truth(self) and is_truth(other))
+            and is_called_by_user()
+        ):
+            check(a, b)
+        return result
+
+    return method
+
+
+def _pair(
+    combine: _Combine, python: Any, check: _Check | None = None, *, gives_truth: bool = False
+) -> tuple[_Method, _Method]:
+    return (
+        _operator(combine, python, check, gives_truth=gives_truth),
+        _operator(combine, python, check, reflected=True, gives_truth=gives_truth),
+    )
+
+
+def _on_constant(python: Callable[..., Any], *, reflected: bool = False) -> Callable[..., Any]:
+    """An operation that the language lacks, which Python can do if the value is known."""
+
+    def method(self: "SymbolicScalar", *others: Any) -> Any:
+        if others and not isinstance(others[0], numbers.Real | SymbolicScalar):
+            return NotImplemented
+        operands = [
+            x if not isinstance(x, SymbolicScalar) else x._constant() for x in (self, *others)
+        ]
+        result = python(*operands[:: -1 if reflected else 1])
+        return SymbolicScalar(result) if isinstance(result, int) else result
+
+    return method
 
 
 class SymbolicScalar:
     """A 64-bit integer that may be known only at run time, such as the size of a DYNAMIC axis.
 
-    Both `/` and `//` truncate toward zero, and `&`, `|` and `~` are logical.
+    Both `/` and `//` truncate toward zero, and `&`, `|` and `~` are logical. A result is a
+    SymbolicScalar even if its value is known, so that it keeps these rules.
     """
 
     __array_ufunc__ = None
     _names_axes = False  # Set by frontend.dynamic.
+    _is_truth = False
+    _missing: Missing | None = None
 
     def __init__(self, name_or_value: "str | Integer | Index" = 0, value: Integer = 0) -> None:
         self.name = name_or_value if isinstance(name_or_value, str) else ""
@@ -73,6 +168,15 @@ class SymbolicScalar:
 
     @property
     def _index(self) -> Index:
+        """Its value, for a use."""
+        if self._missing is not None:
+            warn_if(self._missing.condition, MISSING_WARNING)
+        return self._known_index
+
+    @property
+    def _known_index(self) -> Index:
+        if not self.name:
+            return self._own
         trace = current()
         if self._names_axes and not trace:
             raise error("dynamic", f"'{self.name}' has a value only inside a kernel")
@@ -98,6 +202,10 @@ class SymbolicScalar:
         return self._index.constant() is not None
 
     def concrete(self) -> int:
+        trace = current()
+        return trace.eager.value_of(self._index) if trace and trace.eager else self._constant()
+
+    def _constant(self) -> int:
         value = self._index.constant()
         if value is None:
             raise error(
@@ -107,46 +215,81 @@ class SymbolicScalar:
             )
         return value
 
-    def min(self, other: Integer) -> Integer:
-        return from_index(self._index.min(to_index("min", other)))
+    def min(self, other: Integer) -> "SymbolicScalar":
+        return SymbolicScalar(_shortened(self._index.min(to_index("min", other))))
 
-    def max(self, other: Integer) -> Integer:
-        return from_index(self._index.max(to_index("max", other)))
+    def max(self, other: Integer) -> "SymbolicScalar":
+        return SymbolicScalar(_shortened(self._index.max(to_index("max", other))))
 
-    __add__ = __radd__ = _operator(Index.add)
-    __mul__ = __rmul__ = _operator(Index.mul)
-    __sub__ = _operator(Index.sub)
-    __rsub__ = _operator(Index.sub, reflected=True)
-    __floordiv__ = __truediv__ = _operator(_dividing(Index.div))
-    __rfloordiv__ = __rtruediv__ = _operator(_dividing(Index.div), reflected=True)
-    __mod__ = _operator(_dividing(Index.mod))
-    __rmod__ = _operator(_dividing(Index.mod), reflected=True)
-    __lt__ = _operator(Index.less)
-    __gt__ = _operator(Index.less, reflected=True)
-    __ge__ = _operator(lambda a, b: _not(a.less(b)))
-    __le__ = _operator(lambda a, b: _not(b.less(a)))
-    __eq__ = _operator(Index.equal)  # type: ignore[assignment]
-    __ne__ = _operator(lambda a, b: _not(a.equal(b)))  # type: ignore[assignment]
-    __and__ = __rand__ = _operator(_both)
-    __or__ = __ror__ = _operator(_either)
-    __hash__ = object.__hash__
+    __add__, __radd__ = _pair(Index.add, operator.add)
+    __sub__, __rsub__ = _pair(Index.sub, operator.sub)
+    __mul__, __rmul__ = _pair(Index.mul, operator.mul)
+    __truediv__, __rtruediv__ = _pair(_dividing(Index.div), operator.truediv, _check_true_division)
+    __floordiv__, __rfloordiv__ = _pair(_dividing(Index.div), operator.floordiv, _check_rounding)
+    __mod__, __rmod__ = _pair(_dividing(Index.mod), operator.mod, _check_rounding)
+    __lt__, __gt__ = _pair(Index.less, operator.lt, gives_truth=True)
+    __ge__, __le__ = _pair(lambda a, b: negation(a.less(b)), operator.ge, gives_truth=True)
+    __eq__ = _operator(Index.equal, operator.eq, gives_truth=True)  # type: ignore[assignment]
+    __ne__ = _operator(differ, operator.ne, gives_truth=True)  # type: ignore[assignment]
+    __and__, __rand__ = _pair(_both, operator.and_, _check_and, gives_truth=True)
+    __or__, __ror__ = _pair(_either, operator.or_, _check_or, gives_truth=True)
+    __pow__, __rpow__ = _on_constant(pow), _on_constant(pow, reflected=True)
+    __xor__ = __rxor__ = _on_constant(operator.xor)
+    __lshift__ = _on_constant(operator.lshift)
+    __rlshift__ = _on_constant(operator.lshift, reflected=True)
+    __rshift__ = _on_constant(operator.rshift)
+    __rrshift__ = _on_constant(operator.rshift, reflected=True)
+    __round__ = _on_constant(round)
     __int__ = __index__ = concrete
 
-    def __neg__(self) -> Integer:
+    def __divmod__(self, other: Integer) -> tuple["SymbolicScalar", "SymbolicScalar"]:
+        results = self // other, self % other
+        _check_rounding(self._index, to_index("divmod", other))
+        return results
+
+    def __rdivmod__(self, other: int) -> tuple["SymbolicScalar", "SymbolicScalar"]:
+        return divmod(SymbolicScalar(other), self)
+
+    def bit_length(self) -> int:
+        return self._constant().bit_length()
+
+    def __neg__(self) -> "SymbolicScalar":
         return 0 - self
 
-    def __pos__(self) -> Integer:
+    def __pos__(self) -> "SymbolicScalar":
         return self
 
-    def __invert__(self) -> Integer:
-        return from_index(_not(self._index))
+    def __abs__(self) -> "SymbolicScalar":
+        return self.max(-self)
+
+    def __invert__(self) -> "SymbolicScalar":
+        if not self._is_truth:
+            warn_if(
+                self._index.less(ZERO).max(ONE.less(self._index)),
+                "`~` on a SymbolicScalar is logical, where Python flips the bits; write `-n - 1` "
+                "for that, or `n == 0`",
+            )
+        return self == 0
 
     def __bool__(self) -> bool:
         return self.concrete() != 0
 
+    def __hash__(self) -> int:
+        # In a kernel, a set or a dict would silently take two equal values for different ones.
+        if current() is None and (self._names_axes or not self.is_concrete()):
+            return object.__hash__(self)
+        return hash(self.concrete())
+
+    def __format__(self, spec: str) -> str:
+        trace = current()
+        is_known = trace is not None and (trace.eager is not None or self.is_concrete())
+        return format(self.concrete(), spec) if is_known else repr(self)
+
     def __repr__(self) -> str:
         trace = current()
-        return trace.builder.describe(self._index) if trace else self.name or str(self._index)
+        if trace is None:
+            return self.name or str(self._index)
+        return str(self.concrete()) if trace.eager else trace.builder.describe(self._index)
 
 
 @dataclass(frozen=True)
@@ -172,19 +315,30 @@ def to_index(operation: str, value: Integer) -> Index:
 
 def to_indices(operation: str, values: object) -> list[Index]:
     if not isinstance(values, list | tuple):
+        refuse_if_unusable(values)
         raise error(operation, f"needs a list of integers, but got {values!r}")
     return [to_index(operation, value) for value in values]
 
 
 def origin_of(shape: list[Index]) -> list[Index]:
-    return [_ZERO] * len(shape)
+    return [ZERO] * len(shape)
+
+
+def _shortened(index: Index) -> Index:
+    if index.weight() > _HEAVIEST_EXPRESSION and (trace := current()):
+        return trace.builder.pin(index)
+    return index
 
 
 def from_index(index: Index) -> Integer:
+    """A size or a position, which is a plain int if it is known."""
     constant = index.constant()
-    if index.weight() > _HEAVIEST_EXPRESSION and (trace := current()):
-        return SymbolicScalar(trace.builder.pin(index))
-    return SymbolicScalar(index) if constant is None else constant
+    return SymbolicScalar(_shortened(index)) if constant is None else constant
+
+
+def simplified(value: Any) -> Any:
+    """A SymbolicScalar whose value is known becomes a plain int. Anything else is unchanged."""
+    return from_index(value._index) if isinstance(value, SymbolicScalar) else value
 
 
 def to_number(operation: str, value: object) -> _core.Number:
@@ -196,6 +350,7 @@ def to_number(operation: str, value: object) -> _core.Number:
         if isinstance(value, int) and value.bit_length() > 1023:
             raise error(operation, "the integer is too large for any dtype")
         return _core.Number(float(value))
+    refuse_if_unusable(value)
     hint = "; pass it to the kernel as an argument" if hasattr(type(value), "__dlpack__") else ""
     raise error(
         operation, f"needs a tensor of the kernel or a number, but got {kind_of(value)}{hint}"
@@ -209,12 +364,17 @@ def kind_of(value: object) -> str:
 
 def min(a: Integer, b: Integer) -> Integer:
     """The lesser of two integers. For tensors, see `minimum`."""
-    return from_index(to_index("min", a).min(to_index("min", b)))
+    return _like_operands(to_index("min", a).min(to_index("min", b)), a, b)
 
 
 def max(a: Integer, b: Integer) -> Integer:
     """The greater of two integers. For tensors, see `maximum`."""
-    return from_index(to_index("max", a).max(to_index("max", b)))
+    return _like_operands(to_index("max", a).max(to_index("max", b)), a, b)
+
+
+def _like_operands(result: Index, *operands: Integer) -> Integer:
+    is_symbolic = any(isinstance(operand, SymbolicScalar) for operand in operands)
+    return SymbolicScalar(_shortened(result)) if is_symbolic else from_index(result)
 
 
 def ceildiv(a: Integer, b: Integer) -> Integer:

@@ -1,13 +1,15 @@
 """Tensor: an annotation outside a kernel, and a traced tensor inside one."""
 
-import copy
+import dataclasses
 from collections.abc import Sequence
-from typing import TYPE_CHECKING, Any, NoReturn
+from typing import TYPE_CHECKING, Any
 
 from tilewright import _core
+from tilewright._contents import array_of
+from tilewright._core import Index
 from tilewright._enums import DataType, TileOpFormat, core_dtype
-from tilewright._reads import Reads
 from tilewright._scalars import (
+    ONE,
     Integer,
     SymbolicScalar,
     from_index,
@@ -15,12 +17,66 @@ from tilewright._scalars import (
     origin_of,
     to_indices,
 )
-from tilewright._trace import builder_for, current, error, now, trace_for
+from tilewright._sharing import Box, give_notes, note_write, withdraw_notes
+from tilewright._state import MISSING_WARNING, Identity, State
+from tilewright._store_checks import check_replacement, check_whole_store
+from tilewright._trace import (
+    Status,
+    builder_for,
+    current,
+    error,
+    is_called_by_user,
+    now,
+    trace_for,
+    warn_if,
+)
+from tilewright._unusable import refuse_if_unusable
 
 if TYPE_CHECKING:
     from tilewright._methods import Methods
 else:
     Methods = object  # They are made of functions that need Tensor, so they are attached later.
+
+
+ENDED = (
+    "this tensor was made in a run-time loop or branch, and was not carried out of it. "
+    "Assign it to a variable, or write it to an earlier tensor as `kept[:] = value`"
+)
+_STALE = (
+    "a run-time loop or branch may have given this tensor another name, and that was written; "
+    "write to the tensors themselves, inside the arms"
+)
+
+
+@dataclasses.dataclass(frozen=True, eq=False)
+class Choice:
+    """For a copy that a run-time loop or branch made of a tensor that may be an argument.
+
+    Arguments can overlap, so a write to any of them may change what the name should show.
+    """
+
+    arguments: list["Tensor"]
+    numbers: list[int]  # What `which` is for each of them. It is 0 for any other tensor.
+    which: Index
+    argument_writes: int  # How many the kernel had made when the copy was taken.
+
+
+class ShapeList(list[Integer]):
+    """A shape is a list, and so never equals a tuple. In NumPy and PyTorch it would."""
+
+    def __eq__(self, other: object) -> bool:
+        if isinstance(other, tuple) and len(other) == len(self):
+            equal = ONE
+            for ours, theirs in zip(self, other, strict=True):
+                is_size = isinstance(theirs, int | SymbolicScalar)
+                equal = equal.mul(SymbolicScalar(is_size and ours == theirs)._index)
+            warn_if(equal, "a shape is a list, so it never equals a tuple; compare it with a list")
+        return list.__eq__(self, other)
+
+    def __ne__(self, other: object) -> bool:
+        return self.__eq__(other) is not True
+
+    __hash__ = None
 
 
 class Tensor(Methods):
@@ -42,19 +98,15 @@ class Tensor(Methods):
         self.format = format or TileOpFormat.TILEOP_ND
         self._declared_shape = shape
         self._declared_dtype = dtype
-        self._content: _core.Value | _core.Buffer | None = None
-        self._valid: list[_core.Index] | None = None  # Of a Buffer, if it is not valid throughout.
-
-        self._is_argument = False
-        self._may_be_argument = False  # A run-time choice among tensors that include one.
-        self._names = [self]  # This, and its in-place reshapes.
-        self._is_number = False  # A carried float, which has no dtype of its own.
-        # A loop or a branch carries a copy, so a write cannot reach what may be the same tensor.
-        self._may_be: list[Tensor] = []
-        self._is_in_doubt = False
         self._born = now()
-        self._reads = Reads()
-        self._forms_of = {self._reads}  # The states that it only reshapes or casts.
+        trace = current()
+        self._home = trace.regions[-1] if trace and trace.regions else None
+        self._state = State(Identity(self._born), born=self._born)
+
+    _is_argument = False
+    _dynamic_axes = 0  # Of an argument, a bit for each.
+    _is_number = False  # A carried float, which has no dtype of its own.
+    _choice: Choice | None = None
 
     def __class_getitem__(cls, items: object) -> "Tensor":
         """`Tensor[[shape], dtype]`, whose items are told apart by their types."""
@@ -74,51 +126,76 @@ class Tensor(Methods):
     def _of(cls, content: _core.Value | _core.Buffer, like: "Tensor | None" = None) -> "Tensor":
         """`like` is a tensor that this one only reshapes or casts."""
         tensor = cls()
-        tensor._content = content
-
-        if like is not None:
-            tensor._forms_of |= like._forms_of
+        tensor._state.content = content
+        if like is not None and tensor._home is not None:
+            tensor._state.converts = like._state
         return tensor
 
     @classmethod
-    def _argument(cls, buffer: _core.Buffer, name: str, format: TileOpFormat) -> "Tensor":
+    def _argument(
+        cls, buffer: _core.Buffer, name: str, format: TileOpFormat, dynamic_axes: int
+    ) -> "Tensor":
         tensor = cls(name=name, format=format)
-        tensor._content = buffer
-        tensor._is_argument = True
+        tensor._state.content = buffer
+        tensor._is_argument, tensor._dynamic_axes = True, dynamic_axes
         return tensor
 
-    def _alias(self, shape: list[_core.Index]) -> "Tensor":
+    @property
+    def _has_ended(self) -> bool:
+        """Whether it was made in a loop or a branch that is over, and went with it."""
+        return (
+            self._home is not None
+            and self._home.status is not Status.OPEN
+            and not self._is_argument
+        )
+
+    def _backdate(self, born: int) -> None:
+        self._born = self._state.born = self._state.identity.born = born
+        self._home = None
+
+    def _may_be(self, other: "Tensor") -> bool:
+        """Whether it is a copy that a loop or a branch made, perhaps of `other`."""
+        chosen = self._choice.arguments if self._choice else []
+        return other._state.identity in self._state.identity.may_be or any(
+            other is one for one in chosen
+        )
+
+    def _alias(self, shape: list[Index]) -> "Tensor":
         """A second name. Until either is written, it needs no memory to be a name for."""
-        if isinstance(self._content, _core.Buffer):
-            if self._valid is not None:
-                padded = _core.reshape(self._current("reshape"), self._content.shape)
-                self._content.store(padded, origin_of(self._valid))
+        state = self._state
+        if isinstance(state.content, _core.Buffer):
+            if state.valid is not None:
+                padded = _core.reshape(self._current("reshape"), state.content.shape)
+                state.content.store(padded, origin_of(state.valid))
             alias = Tensor._of(
-                self._storage("reshape").alias(self._content.dtype, shape), like=self
+                self._storage("reshape").alias(state.content.dtype, shape), like=self
             )
         else:
             alias = Tensor._of(_core.reshape(value_of("reshape", self), shape), like=self)
         alias.name, alias.format = self.name, self.format
-        alias._is_argument, alias._may_be_argument = self._is_argument, self._may_be_argument
-        alias._names = self._names
-        self._names.append(alias)
+        alias._is_argument = self._is_argument
+        if self._choice is not None:
+            arguments = [argument._alias(shape) for argument in self._choice.arguments]
+            alias._choice = dataclasses.replace(self._choice, arguments=arguments)
+        alias._state.identity = state.identity
+        state.identity.add(self)
+        state.identity.add(alias)
         return alias
 
-    def _copy_state(self, other: "Tensor") -> None:
-        self._content, self._valid = other._content, other._valid
-        self._reads, self._forms_of = other._reads, other._forms_of
-
-    def _take_state(self, other: "Tensor") -> None:
+    def _take_state(self, state: State) -> None:
         """Changes what the tensor is, which the loops and branches around it must know."""
-        for region in trace_for("assign").regions:
-            if self._born < region.start and id(self) not in region.changed:
-                region.changed[id(self)] = self, copy.copy(self)
-        self._copy_state(other)
+        for region in reversed(trace_for("assign").regions):
+            if self._born > region.start or id(self) in region.changed:
+                break
+            region.changed[id(self)] = self, self._state
+        self._state = state
 
     def _contents(self, operation: str) -> _core.Value | _core.Buffer:
         builder_for(operation)
-        if self._content is not None:
-            return self._content
+        if self._state.content is not None:
+            return self._state.content
+        if self._state.fault:
+            raise error(operation, self._state.fault)
         # Only now, since the same call spells the annotations of the kernel's inner functions.
         if self._declared_shape is None:
             raise error(
@@ -131,33 +208,63 @@ class Tensor(Methods):
     def _current(self, operation: str) -> _core.Value:
         content = self._contents(operation)
         if isinstance(content, _core.Value):
-            return content
-        if self._valid is None:
+            return self._as_chosen(content, self._choice) if self._choice else content
+        if self._state.valid is None:
             return content.load()
-        return _core.written_part(content, self._valid)
+        return _core.written_part(content, self._state.valid)
 
-    def _note_read(self, operation: str) -> None:
-        if self._is_in_doubt:
-            raise error(
-                operation,
-                "a run-time loop or branch may have given this tensor another "
-                "name, and that was written; write to the tensors themselves, inside the arms",
-            )
-        self._reads.note()
+    def _as_chosen(self, copy: _core.Value, choice: Choice) -> _core.Value:
+        """Reads an argument in place of the copy, if the copy may be out of date."""
+        trace = trace_for("read")
+        loop = trace.innermost_loop()
+        if trace.argument_writes == choice.argument_writes and not (
+            loop and self._born < loop.start
+        ):
+            return copy
+        for argument, number in zip(choice.arguments, choice.numbers, strict=True):
+            flag = _core.Number(choice.which.equal(Index(number)))
+            is_chosen = trace.builder.full([], flag, _core.DType.BOOL)
+            copy = _core.elementwise("where", [is_chosen, argument._current("read"), copy])
+        return copy
 
-    def _note_write(self, operation: str, source: object = None) -> None:
-        if self._may_be_argument:
+    def _note_read(self, operation: str, *, broadcasts: bool = False) -> None:
+        """`broadcasts` says that the use would give the same for a smaller tensor's elements."""
+        self._note_use(operation, broadcasts=broadcasts)
+        if self._state.identity.sharing:
+            give_notes(trace_for(operation), self._state.identity)
+
+    def _note_use(self, operation: str, *, broadcasts: bool = False) -> None:
+        state = self._state
+        if state.fault:
+            raise error(operation, state.fault)
+        if self._has_ended and state.content is not None:
+            raise error(operation, ENDED)
+        state.note_use()
+        for stand_in in () if broadcasts else state.stand_ins:
+            stand_in.expose()
+        if state.missing:
+            warn_if(state.missing.condition, MISSING_WARNING)
+
+    def _note_write(
+        self, operation: str, source: "Tensor | None" = None, box: Box | None = None
+    ) -> None:
+        if self._choice is not None:
             raise error(
                 operation,
                 "a run-time loop or branch chose this tensor, so it cannot "
                 "stand for an argument to write to",
             )
-        if self._is_argument:
-            trace_for(operation).writes_an_argument = True
-        for other in self._may_be:
-            if other is not source and not other._is_in_doubt:
-                other._is_in_doubt = True
-                trace_for(operation).doubts += 1
+        trace = trace_for(operation)
+        trace.writes += 1
+        trace.argument_writes += self._is_argument
+        note_write(trace, self, source, box)
+        for identity in self._state.identity.may_be:
+            # If the source is this very tensor, then copying all of it changes nothing.
+            if box is None and source is not None and identity is source._state.identity:
+                continue
+            for other in identity.members():
+                if not other._state.fault and not other._has_ended:
+                    other._take_state(dataclasses.replace(other._state, fault=_STALE))
 
     def _writable(self, operation: str) -> _core.Buffer:
         self._note_write(operation)
@@ -165,33 +272,37 @@ class Tensor(Methods):
 
     def _storage(self, operation: str) -> _core.Buffer:
         """The memory that a write to part of this tensor changes."""
-        self._note_read(operation)
+        self._note_use(operation)
+        return self._allocate(operation)
+
+    def _allocate(self, operation: str) -> _core.Buffer:
         content = self._contents(operation)
         if isinstance(content, _core.Buffer):
             return content
-        trace = trace_for(operation)
+        trace, state = trace_for(operation), self._state
+        others = [
+            name for name in state.identity.members() if name is not self and not name._has_ended
+        ]
         memory = trace.builder.declare_local(content.dtype, content.shape)
         # Another name shows all of the memory, so then the padding is written too.
-        initial = _core.reshape(content, content.shape) if len(self._names) > 1 else content
+        initial = _core.reshape(content, content.shape) if others else content
         memory.store(initial, origin_of(content.shape))
-        stored = Tensor._of(memory)
-        if not all(map(trace.builder.same, content.shape, content.valid_shape)):
-            stored._valid = content.valid_shape
-        self._take_state(stored)
-        for other in self._names:
-            if other is not self and (
-                shape := trace.builder.shape_in_scope(other._contents(operation))
-            ):
-                other._take_state(Tensor._of(memory.alias(memory.dtype, shape)))
+        is_full = all(map(trace.builder.same, content.shape, content.valid_shape))
+        self._take_state(state.stored_in(memory, None if is_full else content.valid_shape))
+        for other in others:
+            alias = memory.alias(memory.dtype, other._contents(operation).shape)
+            other._take_state(other._state.stored_in(alias, None))
         for region in trace.regions:
-            if self._born < region.start:
-                region.given_storage.append(self)
+            region.given_storage += [name for name in (self, *others) if name._born < region.start][
+                :1
+            ]
         return memory
 
-    def _read_element(self, position: list[_core.Index]) -> _core.Index:
-        if isinstance(self._content, _core.Buffer) and self._valid is None:
-            return self._storage("read").read(position)
-        ones = [_core.Index(1)] * len(position)
+    def _read_element(self, position: list[Index]) -> Index:
+        if isinstance(self._state.content, _core.Buffer) and self._state.valid is None:
+            self._note_read("read")
+            return self._state.content.read(position)
+        ones = [ONE] * len(position)
         value = _core.as_copy(value_of("read", self))
         element = Tensor._of(_core.view(value, ones, position, ones))
         return element._storage("read").read(origin_of(position))
@@ -200,21 +311,40 @@ class Tensor(Methods):
         how = _core.CastMode.CAST_NONE, _core.SaturationMode.OFF
         return Tensor._of(_core.cast(value_of("cast", self), core_dtype("cast", dtype), *how))
 
+    def _note_inspection(self) -> None:
+        """The user's code looks at the tensor's type, and may choose what to do by it."""
+        self._state.note_use()
+        for stand_in in self._state.stand_ins:
+            stand_in.expose()
+
     @property
     def shape(self) -> list[Integer]:
-        return [from_index(size) for size in self._contents("shape").shape]
+        sizes = self._contents("shape").shape
+        if not is_called_by_user():
+            return [from_index(size) for size in sizes]
+        self._note_inspection()
+        # A DYNAMIC size keeps its type, even once it has had to equal a static one.
+        return ShapeList(
+            SymbolicScalar(size) if self._dynamic_axes >> axis & 1 else from_index(size)
+            for axis, size in enumerate(sizes)
+        )
 
     @property
     def valid_shape(self) -> list[SymbolicScalar]:
         """The extents of the leading box that holds data."""
+        self._note_use("valid_shape")
         return [SymbolicScalar(extent) for extent in self._current("valid_shape").valid_shape]
 
     @property
     def dtype(self) -> DataType:
+        if is_called_by_user():
+            self._state.note_use()
         return DataType(self._contents("dtype").dtype.name)
 
     @property
     def dim(self) -> int:
+        if is_called_by_user():
+            self._note_inspection()
         return len(self.shape)
 
     @property
@@ -226,54 +356,94 @@ class Tensor(Methods):
 
     def move(self, other: "Tensor") -> None:
         """`self[:] = other`: an argument is written, and any other tensor becomes `other`."""
+        source = expect_tensor("assign", other)._state
         self._note_write("assign", other)
-        is_blank = expect_tensor("assign", other)._content is None and other._declared_shape is None
-        if is_blank and not self._is_argument:
-            return self._take_state(other)
-        value = value_of("assign", other)
-        if other._names is self._names:
+        if source.content is None and other._declared_shape is None and not self._is_argument:
+            return self._become(None)
+        keeps_shape = bool(source.stand_ins) and self._has_type_of(other._contents("assign"))
+        other._note_read("assign", broadcasts=keeps_shape)
+        value = other._current("assign")
+        if source.identity is self._state.identity:
             return None
+        withdraw_notes(self._state.identity, trace_for("assign"))
+        for stand_in in self._state.stand_ins:
+            stand_in.expose()
         if self._is_argument:
-            return self._storage("assign").assign(value)
-        if self._has_memory_for(value):
+            memory = self._storage("assign")
+            memory.assign(value)
+            return check_whole_store(memory, value)
+        is_shared = len(self._state.identity.members()) > 1
+        if (is_shared or isinstance(self._state.content, _core.Buffer)) and self._has_type_of(
+            value
+        ):
             return self._overwrite(value)
-        self._names[:] = [name for name in self._names if name is not self]
-        self._names = [self]
-        return self._take_state(Tensor._of(value, like=other))
+        if self._state.content is not None and not self._state.fault:
+            check_replacement(self._state.content, value)
+        return self._become(value)
 
-    def _has_memory_for(self, value: _core.Value) -> bool:
-        if len(self._names) == 1 and not isinstance(self._content, _core.Buffer):
+    def _become(self, value: _core.Value | None) -> None:
+        """Takes a value, and parts with its in-place reshapes."""
+        identity = self._state.identity
+        if len(identity.members()) > 1:
+            identity = Identity(identity.born)
+            identity.add(self)
+            for other in self._state.identity.may_be:
+                identity.link(other)
+        self._take_state(State(identity, value))
+
+    def _has_type_of(self, other: Any) -> bool:
+        """`other` has a dtype and a shape, as a Value has."""
+        own = self._state.content
+        if own is None or own.dtype != other.dtype or len(own.shape) != len(other.shape):
             return False
-        own = self._contents("assign")
-        same_rank = own.dtype == value.dtype and len(own.shape) == len(value.shape)
-        return same_rank and all(map(builder_for("assign").same, own.shape, value.shape))
+        return all(map(builder_for("assign").same, own.shape, other.shape))
 
     def _overwrite(self, value: _core.Value) -> None:
         """Writes the tensor's memory, so that its other names see it."""
-        memory = self._storage("assign")
+        self._state.note_use()
+        memory = self._allocate("assign")
         memory.store(value, origin_of(value.shape))
-        valid = self._valid or memory.shape
-        if not all(map(builder_for("assign").same, valid, value.valid_shape)):
-            resized = Tensor._of(memory)
-            resized._valid = value.valid_shape
-            self._take_state(resized)
+        state, same = self._state, builder_for("assign").same
+        if (
+            state.fault
+            or state.missing
+            or not all(map(same, state.valid or memory.shape, value.valid_shape))
+        ):
+            is_full = all(map(same, memory.shape, value.valid_shape))
+            self._take_state(
+                State(
+                    state.identity, memory, None if is_full else value.valid_shape, born=state.born
+                )
+            )
 
     def assemble(self, src: "Tensor", offsets: Sequence[Integer]) -> None:
         """Copies the valid box of `src` here at `offsets`, less whatever would fall outside."""
-        value = value_of("assemble", src)
-        self._writable("assemble").store(value, to_indices("assemble", offsets))
+        value, starts = value_of("assemble", src), to_indices("assemble", offsets)
+        box = [
+            (start, start.add(size)) for start, size in zip(starts, value.valid_shape, strict=False)
+        ]
+        self._note_write("assemble", src, box)
+        self._storage("assemble").store(value, starts)
 
     __iter__ = None
 
-    def __bool__(self) -> NoReturn:
-        raise error(
-            "bool", "a tensor's contents are not known while its kernel is built; use where"
-        )
+    def __array__(self, dtype: Any = None, copy: bool | None = None) -> Any:
+        """Under `Kernel.eager`, a copy of the valid box."""
+        array = array_of("array", self._current("array"))
+        return array if dtype is None else array.astype(dtype)
+
+    def __bool__(self) -> bool:
+        return bool(array_of("bool", self._current("bool")))
+
+    def __float__(self) -> float:
+        return float(array_of("float", self._current("float")).item())
 
     def __repr__(self) -> str:
-        if self._content is None or current() is None:
+        trace = current()
+        if self._state.content is None or trace is None or self._has_ended:
             return f"Tensor({self._declared_shape}, {self._declared_dtype})"
-        return f"Tensor({self.shape}, {self.dtype})"
+        heading = f"Tensor({self.shape}, {self.dtype})"
+        return f"{heading}\n{self.__array__()}" if trace.eager else heading
 
 
 def filled(
@@ -297,6 +467,7 @@ def filled(
 def expect_tensor(operation: str, tensor: object) -> Tensor:
     builder_for(operation)
     if not isinstance(tensor, Tensor):
+        refuse_if_unusable(tensor)
         raise error(operation, f"needs a tensor of the kernel, but got {kind_of(tensor)}")
     return tensor
 

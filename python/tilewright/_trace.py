@@ -1,6 +1,7 @@
 """The kernel that is being built, and the line of the user's source that is building it."""
 
 import contextlib
+import enum
 import itertools
 import os
 import sys
@@ -8,40 +9,61 @@ from collections.abc import Callable, Iterator
 from contextvars import ContextVar
 from dataclasses import dataclass, field
 from types import FrameType
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from tilewright import _core
+
+if TYPE_CHECKING:
+    from tilewright._carrying import Carrying
+    from tilewright._loops import RunTimeLoop
+    from tilewright._snapshots import Camera
+    from tilewright._state import State
+    from tilewright._tensor import Tensor
 
 _PACKAGE = os.path.dirname(__file__) + os.sep  # noqa: PTH120
 
 
-# Orders the making and the reading of tensors against the starts of regions.
-now = itertools.count(1).__next__
+# Orders the making and the reading of tensors against the starts of regions. The odd times
+# are left free for `Tensor._backdate`.
+now = itertools.count(2, 2).__next__
 
 
-@dataclass
+class Status(enum.Enum):
+    OPEN = enum.auto()
+    # What it did is undone for now, as for the first arm of a branch while the second is traced.
+    SET_ASIDE = enum.auto()
+    DISCARDED = enum.auto()  # It was a trace of a loop's body, and not the last.
+    DONE = enum.auto()
+
+
+@dataclass(eq=False)
 class Region:
     """The body of a run-time loop, or an arm of a run-time `if`, while it is being traced."""
 
+    condition: _core.Index  # It runs unless this is zero.
+    camera: "Camera"
+    loop: "RunTimeLoop | None" = None  # Set if it is the body of one.
     start: int = field(default_factory=now)
-    # The older tensors that it has changed, by id, each with a copy from before.
-    changed: dict[int, tuple[Any, Any]] = field(default_factory=dict)
-    given_storage: list[Any] = field(default_factory=list)
-    # The variables that only one arm of a branch gave a value, and that value. After the other
-    # arm, they still hold what an earlier iteration left.
-    left_unset: dict[int, Any] = field(default_factory=dict)
-    carried: dict[int, Any] | None = None  # For a loop, the slots that it carries things in.
+    status: Status = Status.OPEN
+    # The older tensors that it has changed, by id, each with its state from before.
+    changed: dict[int, tuple["Tensor", "State"]] = field(default_factory=dict)
+    given_storage: list["Tensor"] = field(default_factory=list)
 
 
-@dataclass
+@dataclass(eq=False)
 class Trace:
     builder: _core.Builder
     stage: Callable[[Any], Any]  # Gives a function run-time control flow.
+    carrying: "Carrying"
+    eager: _core.EagerCall | None = None  # Set if each operation runs as it is traced.
     regions: list[Region] = field(default_factory=list)
-    doubts: int = 0  # How many tensors a write through another name may have missed.
     unrolled: int = 0  # Iterations of Python's own loops.
-    writes_an_argument: bool = False
+    writes: int = 0
+    argument_writes: int = 0
     named_sizes: dict[str, _core.Index] = field(default_factory=dict)
+
+    def innermost_loop(self) -> Region | None:
+        return next((region for region in reversed(self.regions) if region.loop), None)
 
 
 _current: ContextVar[Trace | None] = ContextVar("tilewright_trace", default=None)
@@ -68,6 +90,11 @@ def user_frame() -> FrameType:
     return frame
 
 
+def is_called_by_user() -> bool:
+    """Whether the function that asks this was called from outside this package."""
+    return not sys._getframe(2).f_code.co_filename.startswith(_PACKAGE)
+
+
 def error(operation: str, message: str) -> _core.UserError:
     frame = user_frame()
     return _core.UserError(f"{frame.f_code.co_filename}:{frame.f_lineno}: {operation}: {message}")
@@ -85,3 +112,9 @@ def trace_for(operation: str) -> Trace:
 
 def builder_for(operation: str) -> _core.Builder:
     return trace_for(operation).builder
+
+
+def warn_if(condition: _core.Index, message: str) -> None:
+    """Warns on the user's line, in any run that gets there with a `condition` that is not zero."""
+    if condition.constant() != 0 and _current.get() is not None:
+        builder_for("warn").warn_if(condition, message)

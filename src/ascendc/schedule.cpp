@@ -30,7 +30,7 @@ bool revisits_rows(const Nest& nest) {
 
 /// Splitting a reduction shares it among cores, but parts it from the work around it.
 Plan plan_for(const ir::Program& program, const ir::Layout& layout, const tiling::Chip& chip) {
-  const ir::Program optimised = passes::optimise_unsplit(program, layout);
+  const ir::Program optimised = passes::optimise_unsplit(passes::drop_warnings(program), layout);
   Plan whole = fuse(optimised, layout);
   const bool may_keep_rows = std::ranges::any_of(whole.nests, [&](const Nest& nest) {
     return revisits_rows(nest) && !provably_at_most(chip.local_bytes / 8, nest.reduced->capacity);

@@ -1,6 +1,7 @@
 #include "base/polynomial.h"
 
 #include <algorithm>
+#include <cmath>
 #include <limits>
 #include <numeric>
 
@@ -35,6 +36,7 @@ std::int64_t compute(Kind kind, std::int64_t a, std::int64_t b) {
     case Kind::Max: return std::max(a, b);
     case Kind::Less: return a < b ? 1 : 0;
     case Kind::Equal: return a == b ? 1 : 0;
+    case Kind::And: return a & b;
     case Kind::Symbol: break;
   }
   internal_error("a symbol is not an operation");
@@ -56,6 +58,7 @@ bool never_negative(const Factor& factor) {
     case Kind::Div:
     case Kind::Min: return never_negative(factor.a) && never_negative(factor.b);
     case Kind::Mod: return never_negative(factor.a);
+    case Kind::And:
     case Kind::Max: return never_negative(factor.a) || never_negative(factor.b);
     case Kind::Less:
     case Kind::Equal: break;
@@ -102,6 +105,7 @@ std::optional<Index> simplify(Kind kind, const Index& a, const Index& b) {
     case Kind::Equal:
       if (const auto difference = (a - b).constant()) return *difference == 0 ? 1 : 0;
       break;
+    case Kind::And:
     case Kind::Symbol: break;
   }
   return std::nullopt;
@@ -121,7 +125,8 @@ std::string factor_text(const Factor& factor, const std::function<std::string(Sy
                                                    "min({}, {})",
                                                    "max({}, {})",
                                                    "i64({} < {})",
-                                                   "i64({} == {})"};
+                                                   "i64({} == {})",
+                                                   "i64(({}) & ({}))"};
   return text(kPatterns[static_cast<int>(factor.kind)], to_text(factor.a, name),
               to_text(factor.b, name));
 }
@@ -197,6 +202,7 @@ Index min(const Index& a, const Index& b) { return combine(Kind::Min, a, b); }
 Index max(const Index& a, const Index& b) { return combine(Kind::Max, a, b); }
 Index less(const Index& a, const Index& b) { return combine(Kind::Less, a, b); }
 Index equal(const Index& a, const Index& b) { return combine(Kind::Equal, a, b); }
+Index bitwise_and(const Index& a, const Index& b) { return combine(Kind::And, a, b); }
 
 Index index_of(Symbol symbol) {
   return Polynomial::normalise({{{{Kind::Symbol, symbol, {}, {}}}}}, 0);
@@ -308,6 +314,28 @@ std::int64_t evaluate(const Index& index, const std::function<std::int64_t(Symbo
                                                                  evaluate(f.b, value_of)));
     }
     sum = wrapping_add(sum, part);
+  }
+  return sum;
+}
+
+double magnitude(const Index& index, const std::function<double(Symbol)>& magnitude_of) {
+  const auto of_factor = [&](const Factor& f) {
+    if (f.kind == Kind::Symbol) return magnitude_of(f.symbol);
+    const double a = magnitude(f.a, magnitude_of);
+    const double b = magnitude(f.b, magnitude_of);
+    switch (f.kind) {
+      case Kind::Less:
+      case Kind::Equal: return 1.0;
+      case Kind::Div: return f.b.constant() ? a / std::max(b, 1.0) : a;
+      case Kind::Min: return never_negative(f) ? std::min(a, b) : std::max(a, b);
+      default: return std::max(a, b);
+    }
+  };
+  double sum = std::abs(static_cast<double>(offset_of(index)));
+  for (const Term& term : terms_of(index)) {
+    double part = std::abs(static_cast<double>(term.coefficient));
+    for (const Factor& factor : term.factors) part *= of_factor(factor);
+    sum += part;
   }
   return sum;
 }

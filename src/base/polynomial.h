@@ -37,7 +37,7 @@ struct Symbol {
 struct Polynomial {
   /// A symbol, or an operation that polynomials are not closed under.
   struct Factor {
-    enum class Kind : std::uint8_t { Symbol, Div, Mod, Min, Max, Less, Equal };
+    enum class Kind : std::uint8_t { Symbol, Div, Mod, Min, Max, Less, Equal, And };
     Kind kind = Kind::Symbol;
     Symbol symbol;
     Index a;
@@ -66,6 +66,7 @@ Index index_of(Symbol symbol);
 /// The symbol that `index` consists of, if there is nothing more to it.
 std::optional<Symbol> as_symbol(const Index& index);
 
+Index bitwise_and(const Index& a, const Index& b);
 /// Rounds up. Neither operand is negative.
 Index ceil_div(const Index& a, const Index& b);
 Index product(std::span<const Index> factors);
@@ -87,6 +88,8 @@ Index substitute(const Index& index, Symbol symbol, const Index& value);
 /// How much `index` grows when `symbol` grows by one. It must be linear in the symbol.
 Index slope(const Index& index, Symbol symbol);
 std::int64_t evaluate(const Index& index, const std::function<std::int64_t(Symbol)>& value_of);
+/// At least the absolute value that it would have if nothing wrapped. It grows with each symbol's.
+double magnitude(const Index& index, const std::function<double(Symbol)>& magnitude_of);
 
 std::string to_text(Symbol symbol);
 /// With the default names, this is a C++ expression over the prelude.

@@ -7,6 +7,13 @@
 #include "tilewright/tensor_ref.h"
 
 namespace tilewright {
+namespace {
+
+/// The extent of a view of a view contains the earlier extent, so a chain of them would grow
+/// without bound. One that is heavier than this is computed once, and named.
+constexpr int kHeaviestExtent = 64;
+
+}  // namespace
 
 Draft::Draft(std::string name, const SourceLocation& where) : scopes_(1), where_(where) {
   program_.name = std::move(name);
@@ -40,24 +47,37 @@ Buffer Draft::declare_argument(std::string name, DType dtype,
     sizes.push_back(size == kDynamic ? index_of(bind(Symbol::Kind::Size)) : size);
   }
   program_.declared_shapes.push_back(sizes);
-  program_.buffers.push_back({std::move(name), dtype, sizes});
-  return {shared_from_this(), count(program_.buffers) - 1};
+  return add_buffer({std::move(name), dtype, sizes}, shared_from_this());
 }
 
 Buffer Draft::declare_local(DType dtype, const Shape& shape) {
-  const int id = count(program_.buffers);
-  program_.buffers.push_back({text("local{}", id - program_.argument_count()), dtype, shape});
+  ir::Buffer local{text("local{}", count(program_.buffers) - program_.argument_count()), dtype,
+                   shape};
   for (const Scope& scope : scopes_) {
-    if (scope.counter) program_.buffers.back().loops.push_back(*scope.counter);
+    if (scope.counter) local.loops.push_back(*scope.counter);
   }
-  return {shared_from_this(), id};
+  return add_buffer(std::move(local), shared_from_this());
 }
 
 Buffer Draft::declare_alias(const Buffer& base, DType dtype, const Shape& shape) {
   const ir::BufferId root = program_.root_of(base.id_);
-  program_.buffers.push_back(
-      {program_.buffers[root].name, dtype, shape, root, program_.buffers[root].loops});
-  return {shared_from_this(), count(program_.buffers) - 1};
+  return add_buffer({program_.buffers[root].name, dtype, shape, root, program_.buffers[root].loops},
+                    base.draft_);
+}
+
+Buffer Draft::add_buffer(ir::Buffer buffer, std::shared_ptr<Draft> owner) {
+  const ir::BufferId id = count(program_.buffers);
+  program_.buffers.push_back(std::move(buffer));
+  if (runner_ != nullptr) runner_->declare(id);
+  return {lease(std::move(owner), &Runner::forget_buffer, id), id};
+}
+
+std::shared_ptr<Draft> Draft::lease(std::shared_ptr<Draft> owner, void (Runner::*forget)(int),
+                                    int id) {
+  if (runner_ == nullptr) return owner;
+  return {this, [owner = std::move(owner), forget, id](Draft*) {
+            if (owner->runner_ != nullptr) (owner->runner_->*forget)(id);
+          }};
 }
 
 Value Draft::as_view_of(const Value& source, Value value) {
@@ -86,9 +106,8 @@ ir::ValueId Draft::id_of(const Value& value) const {
     fail(program_.name, "a tensor of another kernel cannot be used here");
   if (!in_scope(value)) {
     fail(program_.name,
-         "a value made in a run-time loop or branch is used after it. Only variables are carried "
-         "out, not the items of a list or the fields of an object: write those as `item[:] = "
-         "value`");
+         "a value made in a run-time loop or branch is used after it, and was not carried out. "
+         "Assign it to a variable, or write it to an earlier tensor as `kept[:] = value`");
   }
   return value.id_;
 }
@@ -101,7 +120,8 @@ ir::Type Draft::type_of(const Value& value) const {
 
 Value Draft::add(ir::Op op, ir::Type type, std::span<const Value> args, ir::Attributes attributes) {
   expect_open();
-  if (count(program_.nodes) == kMaxNodes)
+  shorten_extents(type);
+  if (count(program_.nodes) >= kMaxNodes && runner_ == nullptr)
     fail(program_.name,
          "the kernel has more than {} operations; a Python loop is unrolled, but `loop` is not",
          kMaxNodes);
@@ -111,7 +131,18 @@ Value Draft::add(ir::Op op, ir::Type type, std::span<const Value> args, ir::Attr
   program_.nodes.push_back(std::move(node));
   scopes_.back().values.insert(id);
   append({ir::Define{id}});
-  return {shared_from_this(), id};
+  // A later view may reach back through this one, and read its operand.
+  const bool is_view = op == ir::Op::View || op == ir::Op::Window;
+  return {lease(is_view ? args[0].draft_ : shared_from_this(), &Runner::forget_value, id), id};
+}
+
+void Draft::shorten_extents(ir::Type& type) {
+  for (auto& [capacity, extent] : type.dims) {
+    if (weight_of(extent) <= kHeaviestExtent || extent == capacity) continue;
+    // A name would hide from the host an extent that it could have computed, so those get longer.
+    if (is_known_at_launch(extent) && weight_of(extent) <= 4 * kHeaviestExtent) continue;
+    extent = min(max(pin(extent), 0), capacity);
+  }
 }
 
 Value Draft::scalar(std::string_view operation, const Number& number, DType dtype) {
@@ -143,7 +174,46 @@ Value Draft::scalar(std::string_view operation, const Number& number, DType dtyp
 
 void Draft::append(ir::Statement statement) {
   expect_open();
-  scopes_.back().block.push_back(std::move(statement));
+  const std::vector<ir::Warn> warns = padding_.follow(program_, statement);
+  if (runner_ != nullptr) {
+    runner_->run(statement);
+  } else {
+    scopes_.back().block.push_back(std::move(statement));
+  }
+  for (const ir::Warn& warn : warns) {
+    if (warn.condition != 0) append({warn});
+  }
+}
+
+int Draft::warning_number(const SourceLocation& where, std::string message) {
+  const auto [known, is_new] =
+      warning_numbers_.try_emplace({where.file, where.line, message}, count(program_.warnings));
+  if (is_new) program_.warnings.push_back({std::move(message), where});
+  return known->second;
+}
+
+void Draft::warn_at(const SourceLocation& where, const Index& condition, std::string message) {
+  const Index resolved = resolve(condition);
+  if (resolved != 0) append({ir::Warn{resolved, warning_number(where, std::move(message))}});
+}
+
+void Draft::warn_of_padding(const Value& value, int axis, const Index& start, std::string message) {
+  padding_.mark(id_of(value), {axis, resolve(start), warning_number(where_, std::move(message))});
+}
+
+void Draft::move_warnings_to_launch(ir::Block& block, bool always_runs) {
+  std::erase_if(block, [&](const ir::Statement& statement) {
+    const auto* warn = std::get_if<ir::Warn>(&statement.kind);
+    if (warn == nullptr) return false;
+    const bool moves = warn->condition == 0 || (always_runs && is_known_at_launch(warn->condition));
+    if (moves && warn->condition != 0) program_.warns_at_launch.push_back(*warn);
+    return moves;
+  });
+  for (ir::Statement& statement : block) {
+    const auto* loop = std::get_if<ir::Loop>(&statement.kind);
+    const bool runs = always_runs && loop != nullptr && provably_at_most(1, loop->trips);
+    for (ir::Block* inner : blocks_of(statement)) move_warnings_to_launch(*inner, runs);
+  }
 }
 
 Symbol Draft::bind(Symbol::Kind kind) {
@@ -184,7 +254,8 @@ void Draft::serialise_loops() {
 }
 
 bool Draft::in_loop() const {
-  return std::ranges::any_of(scopes_, [](const Scope& scope) { return scope.counter.has_value(); });
+  return unrolled_loops_ > 0 ||
+         std::ranges::any_of(scopes_, [](const Scope& scope) { return scope.counter.has_value(); });
 }
 
 bool Draft::in_scope(const Value& value) const {
@@ -192,17 +263,23 @@ bool Draft::in_scope(const Value& value) const {
                              [&](const Scope& scope) { return scope.values.contains(value.id_); });
 }
 
-bool Draft::in_scope(const Index& index) const {
+bool Draft::in_scope(const Index& index) const { return in_outer_scopes(index, depth()); }
+
+bool Draft::in_outer_scopes(const Index& index, int depth) const {
   return !any_symbol(index, [&](Symbol symbol) {
-    return std::ranges::none_of(scopes_,
+    return std::ranges::none_of(std::span(scopes_).first(depth),
                                 [&](const Scope& scope) { return scope.symbols.contains(symbol); });
   });
 }
 
 Index Draft::pin(const Index& index) {
+  for (const Scope& scope : scopes_) {
+    if (const auto pinned = scope.pins.find(index); pinned != scope.pins.end())
+      return pinned->second;
+  }
   const Buffer cell = declare_local(DType::Int64, {});
   cell.store(scalar("pin", index, DType::Int64), {});
-  return cell.read({});
+  return scopes_.back().pins[index] = cell.read({});
 }
 
 Index Draft::rename(Index index) const {
@@ -259,10 +336,11 @@ bool Draft::unify(const Index& a, const Index& b, const std::string& complaint) 
 
 void Draft::require(const Index& holds, std::string complaint, std::vector<Index> shown) {
   if (holds == 0) throw UserError(where_, complaint);
-  if (holds.constant() ||
-      std::ranges::count(program_.requirements, holds, &ir::Requirement::holds) > 0)
-    return;
-  program_.requirements.push_back({holds, std::move(complaint), std::move(shown), where_});
+  if (holds.constant() || required_.contains(holds)) return;
+  ir::Requirement requirement{holds, std::move(complaint), std::move(shown), where_};
+  if (runner_ != nullptr) runner_->require(requirement);
+  required_.insert(holds);
+  program_.requirements.push_back(std::move(requirement));
 }
 
 ir::Program Draft::finish() {
@@ -272,8 +350,14 @@ ir::Program Draft::finish() {
   program_.body = std::move(scopes_.back().block);
   scopes_.clear();
   for_each_index(program_, [&](Index& index) { index = rename(index); });
+  move_warnings_to_launch(program_.body, true);
   verify(program_, "building");
   return program_;
+}
+
+void Draft::abandon() {
+  scopes_.clear();
+  runner_ = nullptr;
 }
 
 }  // namespace tilewright

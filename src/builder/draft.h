@@ -6,6 +6,8 @@
 #include <span>
 
 #include "base/check.h"
+#include "builder/padding.h"
+#include "builder/runner.h"
 #include "ir/program.h"
 #include "tilewright/builder.h"
 
@@ -66,6 +68,7 @@ class Draft : public std::enable_shared_from_this<Draft> {
     ir::Block block;
     std::set<ir::ValueId> values;
     std::set<Symbol> symbols;
+    std::map<Index, Index> pins;
     std::optional<Symbol> counter;  ///< Set for the body of a loop.
     bool parallel = false;
   };
@@ -79,6 +82,9 @@ class Draft : public std::enable_shared_from_this<Draft> {
   /// Withdraws the promise that the iterations of the open loops are independent.
   void serialise_loops();
   [[nodiscard]] bool in_scope(const Index& index) const;
+  /// How many scopes are open, and whether the outermost `depth` of them have all of an index.
+  [[nodiscard]] int depth() const { return count(scopes_); }
+  [[nodiscard]] bool in_outer_scopes(const Index& index, int depth) const;
   [[nodiscard]] bool in_scope(const Value& value) const;
   [[nodiscard]] bool in_loop() const;
 
@@ -97,16 +103,44 @@ class Draft : public std::enable_shared_from_this<Draft> {
   /// `holds` is an expression in the sizes, which fails now if it can.
   void require(const Index& holds, std::string complaint, std::vector<Index> shown);
 
+  /// Warns the user about the current line, in any run that gets here with `condition` not zero.
+  void warn_if(const Index& condition, std::string message) {
+    warn_at(where_, condition, std::move(message));
+  }
+  void warn_at(const SourceLocation& where, const Index& condition, std::string message);
+  /// The same, if the elements of `value` from `start` on, along `axis`, reach a result.
+  void warn_of_padding(const Value& value, int axis, const Index& start, std::string message);
+
+  /// From now on, each statement is run at once and is not kept.
+  void run_with(Runner& runner) { runner_ = &runner; }
+  /// A few rules differ inside a loop. This counts those whose steps are built one at a time.
+  void count_unrolled_loops(int change) { unrolled_loops_ += change; }
+  [[nodiscard]] const ir::Program& program() const { return program_; }
+
   ir::Program finish();
+  /// Ends the kernel without making a program of it.
+  void abandon();
 
  private:
   void expect_open() const;
+  Buffer add_buffer(ir::Buffer buffer, std::shared_ptr<Draft> owner);
+  /// A pointer to this draft for a Value or a Buffer to hold. It keeps `owner` alive. When its
+  /// last copy is gone, the runner is told, if there is one.
+  std::shared_ptr<Draft> lease(std::shared_ptr<Draft> owner, void (Runner::*forget)(int), int id);
+  void shorten_extents(ir::Type& type);
+  int warning_number(const SourceLocation& where, std::string message);
+  void move_warnings_to_launch(ir::Block& block, bool always_runs);
 
   ir::Program program_;
   std::vector<Scope> scopes_;        ///< Empty once finished.
   std::map<Symbol, Index> renamed_;  ///< Sizes that must equal something simpler.
   std::map<Symbol::Kind, int> symbol_counts_;
+  std::set<Index> required_;
+  std::map<std::tuple<std::string, int, std::string>, int> warning_numbers_;
+  PaddingTracker padding_;
   SourceLocation where_;
+  Runner* runner_ = nullptr;
+  int unrolled_loops_ = 0;
 };
 
 }  // namespace tilewright

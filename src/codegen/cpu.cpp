@@ -11,6 +11,14 @@ using namespace schedule;
 
 namespace {
 
+bool has_plain_loop(const Steps& steps) {
+  bool found = false;
+  walk(steps, [&](const Step& step) {
+    if (const auto* loop = std::get_if<Loop>(&step.kind)) found |= !loop->parallel;
+  });
+  return found;
+}
+
 class CpuWriter : Dialect {
  public:
   CpuWriter(const Plan& plan, std::span<const CpuSchedule> schedules)
@@ -28,6 +36,7 @@ class CpuWriter : Dialect {
               kEntryPoint);
     declare_symbols(plan_, size_count, out_);
     declare_buffers(plan_, std::nullopt, "launch.workspace", "reinterpret_cast", out_);
+    if (has_plain_loop(plan_.steps)) out_.line("Pace pace;");
     write_steps(plan_, plan_.steps, out_, *this);
     out_.close();
     return out_.str();
@@ -38,13 +47,33 @@ class CpuWriter : Dialect {
   void write_routine(int index) override { write_cpu_routine(plan_, index, out_); }
   void write_window(const Window& window) override { write_cpu_window(plan_, window, out_); }
 
+  void start_iteration(const Loop& loop) override {
+    out_.line("if (pace.should_stop(launch, /*cycles=*/{})) return;", own_cycles(loop.body));
+  }
+
+  /// The work of one iteration, less that of its inner loops, which count their own.
+  [[nodiscard]] Index own_cycles(const Steps& steps) const {
+    Index total = 1;
+    for (const Step& step : steps) {
+      if (const auto* branch = std::get_if<Branch>(&step.kind)) {
+        total = total + own_cycles(branch->then) + own_cycles(branch->otherwise);
+      } else if (const auto* loop = std::get_if<Loop>(&step.kind);
+                 loop == nullptr || loop->parallel) {
+        total = total + most_cycles(plan_, {step}, schedules_);
+      }
+    }
+    return total;
+  }
+
   bool write_loop(const Loop& loop) override {
     if (!loop.parallel) return false;
     out_.open("parallel_loop(launch, {}, /*cycles=*/{}, [=](i64 first, i64 last) {", loop.trips,
               loop.trips * most_cycles(plan_, loop.body, schedules_));
     if (plan_.private_bytes != 0) out_.line("char* const workspace = launch.private_workspace();");
     declare_buffers(plan_, loop.counter, "workspace", "reinterpret_cast", out_);
+    out_.line("Pace pace;");
     out_.open("for (i64 {} = first; {} < last; ++{}) {", loop.counter, loop.counter, loop.counter);
+    start_iteration(loop);
     write_steps(plan_, loop.body, out_, *this);
     out_.close();
     out_.close("});");

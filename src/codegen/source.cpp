@@ -168,10 +168,14 @@ void write_steps(const Plan& plan, const Steps& steps, Writer& out, Dialect& dia
         out.line("const i64 {} = {} ? i64({}[{}]) : 0;", read.symbol, inside,
                  pointer_name(plan, read.buffer), storage.address_of(read.position));
       },
+      [&](const ir::Warn& warn) {
+        out.line("if ({}) launch.warn({});", warn.condition, warn.warning);
+      },
       [&](const Loop& loop) {
         if (dialect.write_loop(loop)) return;
         out.open("for (i64 {} = 0; {} < {}; ++{}) {", loop.counter, loop.counter, loop.trips,
                  loop.counter);
+        dialect.start_iteration(loop);
         write_steps(plan, loop.body, out, dialect);
         out.close();
       },
@@ -184,7 +188,9 @@ void write_steps(const Plan& plan, const Steps& steps, Writer& out, Dialect& dia
       },
   };
   for (const Step& step : steps) {
-    if (&step != steps.data() && !std::holds_alternative<ir::Read>(step.kind)) out.line("");
+    const bool is_one_line =
+        std::holds_alternative<ir::Read>(step.kind) || std::holds_alternative<ir::Warn>(step.kind);
+    if (&step != steps.data() && !is_one_line) out.line("");
     std::visit(write, step.kind);
     dialect.after(step);
   }

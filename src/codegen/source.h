@@ -50,6 +50,8 @@ class Dialect {
   virtual void write_window(const schedule::Window& window) = 0;
   /// False leaves it to be written as a plain loop.
   virtual bool write_loop(const schedule::Loop& loop) = 0;
+  /// Writes what starts each iteration of a plain loop.
+  virtual void start_iteration(const schedule::Loop& /*loop*/) {}
   virtual void before_read(const ir::Read& /*read*/) {}
   virtual void after(const schedule::Step& /*step*/) {}
 };

@@ -108,7 +108,7 @@ npu::Report CoreKernel::launch(std::span<const Argument> arguments, std::int64_t
   if (workspace != nullptr) launch.user_workspace = *workspace;
   launch.code = reinterpret_cast<const void*>(entry_.kernel);
   npu::Report report = npu::run(launch, options);
-  memory.write_back();
+  memory.write_back(report);
   return report;
 }
 

@@ -24,10 +24,11 @@ struct CpuPlan {
   }
 
   [[nodiscard]] std::optional<Index> cycles() const {
-    const auto is_nest = [](const schedule::Step& step) {
-      return std::holds_alternative<schedule::Run>(step.kind);
+    const auto has_known_cost = [](const schedule::Step& step) {
+      return std::holds_alternative<schedule::Run>(step.kind) ||
+             std::holds_alternative<ir::Warn>(step.kind);
     };
-    if (!std::ranges::all_of(plan.steps, is_nest)) return std::nullopt;
+    if (!std::ranges::all_of(plan.steps, has_known_cost)) return std::nullopt;
     Index total;
     for (const schedule::CpuSchedule& schedule : schedules) total = total + schedule.cycles;
     return total;
@@ -57,14 +58,17 @@ CpuBuild::CpuBuild(const CpuPlan& cpu, const Call& call)
 }
 
 void CpuBuild::run(const Call& call) const {
-  const std::int64_t shared = call.value_of(shared_bytes_);
-  const std::int64_t each = call.value_of(private_bytes_);
+  const std::int64_t shared = call.bytes_for(shared_bytes_);
+  const std::int64_t each = call.bytes_for(private_bytes_, runtime::available_threads());
   const runtime::Workspace workspace(shared +
                                      (each == 0 ? 0 : each * runtime::available_threads()));
   prelude::Fault fault;
+  runtime::Interruptible interruptible;
   module_.entry<void(const prelude::Launch&)>()(
       {call.pointers.data(), call.symbols.data(), workspace.data(), workspace.data() + shared, each,
-       &fault, runtime::run_tasks, runtime::run_iterations, runtime::worker, products_});
+       &fault, runtime::run_tasks, runtime::run_iterations, runtime::worker, products_,
+       runtime::should_stop, call.warned.data()});
+  interruptible.rethrow();
   if (fault.site >= 0) throw error_for(fault_sites_[fault.site], fault);
 }
 

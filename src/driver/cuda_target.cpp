@@ -40,7 +40,8 @@ struct CudaPlan {
                            program.name, kMostParameterBytes));
     }
     const ir::Layout layout = call.signature.layout(program);
-    plan = schedule::fuse(passes::optimise(program, layout, passes::kCudaSplitting), layout);
+    plan = schedule::fuse(
+        passes::optimise(passes::drop_warnings(program), layout, passes::kCudaSplitting), layout);
     for (const schedule::Nest& nest : plan.nests) schedules.push_back(schedule_for_cuda(nest));
   }
 
@@ -120,8 +121,8 @@ void run(const Build& build, const driver::Call& call, const Stream& stream,
       std::clamp<std::int64_t>(call.value_of(build.blocks), 1,
                                build.barriers > 0 ? build.function.resident_blocks : kMostBlocks);
   const bool together = build.barriers > 0 && blocks > 1;
-  const std::int64_t shared = call.value_of(build.shared_bytes);
-  const std::int64_t each = call.value_of(build.private_bytes);
+  const std::int64_t shared = call.bytes_for(build.shared_bytes);
+  const std::int64_t each = call.bytes_for(build.private_bytes);
   const std::int64_t copies =
       each == 0 ? blocks
                 : std::clamp<std::int64_t>(

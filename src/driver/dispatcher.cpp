@@ -2,8 +2,10 @@
 
 #include <atomic>
 #include <chrono>
+#include <deque>
 #include <utility>
 
+#include "base/interrupt.h"
 #include "reference/evaluate.h"
 
 namespace tilewright {
@@ -17,7 +19,11 @@ Dispatcher::Dispatcher(std::shared_ptr<const ir::Program> program)
     : program_(std::move(program)), uses_(*program_) {}
 
 const driver::Call& Dispatcher::bind(Kernel::Arguments arguments) const {
-  thread_local driver::Call call;
+  // A kernel that an interrupt handler calls must not disturb the call that was interrupted.
+  thread_local std::deque<driver::Call> calls;
+  const auto depth = static_cast<size_t>(interrupt_depth());
+  if (calls.size() <= depth) calls.resize(depth + 1);
+  driver::Call& call = calls[depth];
   call.bind(*program_, uses_, arguments);
   return call;
 }
@@ -34,6 +40,11 @@ const Dispatcher::Build& Dispatcher::find_or_build(const driver::Call& call) {
   return builds_.add(std::move(build));
 }
 
+void Dispatcher::evaluate(Kernel::Arguments arguments, const driver::Call& call) const {
+  for (const int warning : reference::evaluate(*program_, arguments, call.sizes()))
+    call.warned[warning] = 1;
+}
+
 double Dispatcher::latest_build_seconds() { return build_seconds; }
 
 Kernel::Kernel(const Program& program) : dispatcher_(std::make_shared<Dispatcher>(program.body_)) {}
@@ -44,7 +55,7 @@ void Kernel::operator()(Arguments arguments) const {
 }
 
 void Kernel::reference(Arguments arguments) const {
-  reference::evaluate(dispatcher_->program(), arguments, dispatcher_->bind(arguments).sizes());
+  dispatcher_->evaluate(arguments, dispatcher_->bind(arguments));
 }
 
 std::string Kernel::source(Arguments arguments) const {

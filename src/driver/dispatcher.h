@@ -24,6 +24,8 @@ class Dispatcher {
   /// Null if no call of this class has been built.
   [[nodiscard]] const Build* find(const driver::Call& call) const;
   const Build& find_or_build(const driver::Call& call);
+  /// Makes the call with the reference evaluator.
+  void evaluate(Kernel::Arguments arguments, const driver::Call& call) const;
 
   GrowingList<cuda::Build>& cuda_builds() { return cuda_builds_; }
 

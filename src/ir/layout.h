@@ -22,10 +22,21 @@ struct Layout {
   /// The base of each buffer that is another name for one.
   std::map<BufferId, BufferId> bases{};
 
+  [[nodiscard]] BufferId root_of(BufferId buffer) const {
+    return bases.contains(buffer) ? bases.at(buffer) : buffer;
+  }
   [[nodiscard]] bool may_alias(BufferId a, BufferId b) const {
-    if (bases.contains(a)) a = bases.at(a);
-    if (bases.contains(b)) b = bases.at(b);
+    a = root_of(a);
+    b = root_of(b);
     return a == b || overlaps.contains(std::minmax(a, b));
+  }
+  /// The roots of all the buffers that a store to this one may change.
+  [[nodiscard]] std::vector<BufferId> roots_changed_by(BufferId buffer) const {
+    std::vector roots{root_of(buffer)};
+    for (const auto& [first, second] : overlaps) {
+      if (first == roots[0] || second == roots[0]) roots.push_back(first + second - roots[0]);
+    }
+    return roots;
   }
 };
 

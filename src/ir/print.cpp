@@ -58,6 +58,10 @@ void print_block(const Program& program, const Block& block, Writer& out) {
       [&](const Read& read) {
         out.line("{} = {}[{}]", read.symbol, name(read.buffer), join(read.position));
       },
+      [&](const Warn& warn) {
+        out.line("warn of line {} if {}", program.warnings[warn.warning].where.line,
+                 warn.condition);
+      },
       [&](const Loop& loop) {
         out.open("{}for {} < {} {", loop.parallel ? "parallel " : "", loop.counter, loop.trips);
         print_block(program, loop.body, out);

@@ -81,6 +81,7 @@ void for_each_index(Statement& statement, const std::function<void(Index&)>& vis
                  [](Define&) {},
                  [&](Store& store) { std::ranges::for_each(store.offsets, visit); },
                  [&](Read& read) { std::ranges::for_each(read.position, visit); },
+                 [&](Warn& warn) { visit(warn.condition); },
                  [&](Loop& loop) { visit(loop.trips); },
                  [&](Branch& branch) { visit(branch.condition); },
              },

@@ -150,6 +150,13 @@ struct Read {
   std::vector<Index> position;
 };
 
+/// Flags `Program::warnings[warning]` for the caller, unless `condition` is zero. It changes no
+/// result, so a target may drop it.
+struct Warn {
+  Index condition;
+  int warning = 0;
+};
+
 /// Runs the body with `counter` from 0 to `trips` - 1.
 struct Loop {
   Symbol counter;
@@ -166,7 +173,7 @@ struct Branch {
 };
 
 struct Statement {
-  std::variant<Define, Store, Read, Loop, Branch> kind;
+  std::variant<Define, Store, Read, Warn, Loop, Branch> kind;
 };
 
 struct Buffer {
@@ -187,6 +194,12 @@ struct Requirement {
   SourceLocation where;
 };
 
+/// Tells the user that a line did something else than Python would have done with it.
+struct Warning {
+  std::string message;
+  SourceLocation where;
+};
+
 struct Program {
   std::string name;
   SourceLocation where;
@@ -195,6 +208,9 @@ struct Program {
   std::vector<std::vector<Index>> declared_shapes;
   std::vector<Buffer> buffers;  ///< The arguments, then the locals.
   std::vector<Requirement> requirements;
+  std::vector<Warning> warnings;
+  /// Those that the sizes alone decide. The host checks them, for every target.
+  std::vector<Warn> warns_at_launch;
   std::vector<Node> nodes;  ///< By ValueId. Those that no statement defines are dead.
   Block body;
 

@@ -17,13 +17,13 @@ class Verifier {
   Verifier(const Program& program, std::string_view stage) : program_(program), stage_(stage) {}
 
   void verify_block(const Block& block) {
-    const auto outer_values = values_;
-    const auto outer_symbols = symbols_;
     for (const Statement& statement : block) {
       std::visit([&](const auto& kind) { verify(kind); }, statement.kind);
     }
-    values_ = outer_values;
-    symbols_ = outer_symbols;
+    for (const Statement& statement : block) {
+      if (const auto* define = std::get_if<Define>(&statement.kind)) values_.erase(define->value);
+      if (const auto* read = std::get_if<Read>(&statement.kind)) symbols_.erase(read->symbol);
+    }
   }
 
  private:
@@ -157,6 +157,8 @@ class Verifier {
     expect(is(addressed(read.buffer, read.position).dtype, kIntegers), "only integers can be read");
     symbols_.insert(read.symbol);
   }
+
+  void verify(const Warn& warn) const { expect_in_scope(warn.condition); }
 
   void verify(const Loop& loop) {
     expect_in_scope(loop.trips);

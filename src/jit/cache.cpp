@@ -8,6 +8,7 @@
 #include <algorithm>
 #include <thread>
 
+#include "base/interrupt.h"
 #include "jit/process.h"
 #include "runtime/host.h"
 
@@ -53,7 +54,8 @@ class BuildLock {
     const auto deadline = steady_clock::now() + duration<double>(compile_seconds());
     while (file_ >= 0 && steady_clock::now() < deadline) {
       held_ = flock(file_, LOCK_EX | LOCK_NB) == 0;
-      if (held_ || errno != EWOULDBLOCK) return;
+      // Inside a signal handler, the holder may be the very build that the handler suspended.
+      if (held_ || errno != EWOULDBLOCK || interrupt_depth() > 0) return;
       check_for_interrupt();
       std::this_thread::sleep_for(5ms);
     }

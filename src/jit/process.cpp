@@ -13,6 +13,7 @@
 #include <system_error>
 
 #include "base/check.h"
+#include "base/interrupt.h"
 #include "runtime/host.h"
 
 namespace tilewright::jit {
@@ -86,8 +87,6 @@ std::string await(pid_t child, int input, double seconds, std::string& output) {
 }
 
 }  // namespace
-
-void (*check_for_interrupt)() = [] {};
 
 double compile_seconds() { return runtime::numeric_setting("TILEWRIGHT_COMPILE_TIMEOUT", 600); }
 

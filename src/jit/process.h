@@ -10,9 +10,6 @@ struct Outcome {
   std::string output;   ///< Standard output and error together.
 };
 
-/// Called often during any wait for a build. Whatever it throws ends the wait.
-extern void (*check_for_interrupt)();
-
 /// How long a build may take.
 double compile_seconds();
 

@@ -84,11 +84,10 @@ std::vector<Allocation> GlobalMemory::lay_out(bool isolate) {
       whole.writable |= part.writable;
       whole.written |= part.written;
     }
-    char* data = whole.data;
-    if (isolate && !first->owned && whole.bytes <= kLargestCopy) {
-      data = copies_.emplace_back(Copy{whole, mapping_for(whole.bytes)}).mapping->data();
-      std::memcpy(data, whole.data, whole.bytes);
-    }
+    const bool copies = isolate && !first->owned && whole.bytes <= kLargestCopy;
+    char* const data =
+        placed_.emplace_back(Placed{whole, copies ? mapping_for(whole.bytes) : nullptr}).data();
+    if (copies) std::memcpy(data, whole.data, whole.bytes);
     for (auto part = first; part != last; ++part)
       part->pointer = data + (part->allocation.data - whole.data) + part->offset;
     whole.data = data;
@@ -97,14 +96,19 @@ std::vector<Allocation> GlobalMemory::lay_out(bool isolate) {
   for (const auto& [entry, pointer] : list_entries_)
     std::memcpy(entry, static_cast<const void*>(pointer), sizeof(void*));
   std::ranges::sort(allocations, std::less(), &Allocation::data);
+  std::ranges::sort(placed_, std::less(), &Placed::data);
   return allocations;
 }
 
-void GlobalMemory::write_back() {
-  for (const auto& [original, mapping] : copies_) {
-    if (original.writable && std::memcmp(original.data, mapping->data(), original.bytes) != 0) {
-      std::memcpy(original.data, mapping->data(), original.bytes);
-    }
+void GlobalMemory::write_back(Report& report) {
+  for (size_t i = 0; i < placed_.size(); ++i) {
+    const auto& [original, copy] = placed_[i];
+    // A copy also shows what was written through a raw pointer, which is not counted as traffic.
+    const bool differs =
+        copy && original.writable && std::memcmp(original.data, copy->data(), original.bytes) != 0;
+    if (differs) std::memcpy(original.data, copy->data(), original.bytes);
+    if (differs || report.global[i].traffic.written > 0)
+      report.written.emplace_back(original.data, original.bytes);
   }
 }
 

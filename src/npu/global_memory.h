@@ -4,6 +4,7 @@
 #include <memory>
 #include <span>
 
+#include "npu/launch.h"
 #include "npu/mapping.h"
 #include "npu/memory.h"
 #include "tilewright/tensor_ref.h"
@@ -33,8 +34,8 @@ class GlobalMemory {
   /// With `isolate`, the kernel works on copies of all but large tensors. They lie far apart, so
   /// that neither an offset nor a raw pointer can stray from one into another, or into the heap.
   std::vector<Allocation> lay_out(bool isolate);
-  /// Brings the results back from those copies.
-  void write_back();
+  /// Brings the results back from those copies, and tells the report what was written.
+  void write_back(Report& report);
 
  private:
   struct Part {
@@ -43,15 +44,16 @@ class GlobalMemory {
     std::int64_t offset = 0;
     void* pointer = nullptr;
   };
-  struct Copy {
+  struct Placed {
     Allocation original;
-    std::unique_ptr<Mapping> mapping;
+    std::unique_ptr<Mapping> copy;  ///< Null if the kernel works on the original.
+    [[nodiscard]] char* data() const { return copy ? copy->data() : original.data; }
   };
 
   Part& add_owned(std::int64_t bytes, const std::string& name);
 
   std::list<Part> parts_;
-  std::vector<Copy> copies_;
+  std::vector<Placed> placed_;  ///< In the order of the launch's allocations.
   std::vector<std::pair<char*, void* const*>> list_entries_;
 };
 

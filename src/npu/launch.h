@@ -3,6 +3,7 @@
 
 #include <functional>
 #include <map>
+#include <span>
 
 #include "npu/memory.h"
 #include "npu/options.h"
@@ -64,6 +65,8 @@ struct Report {
   std::vector<Usage> cores = {};
   std::vector<LocalBuffer> buffers = {};  ///< Of the first core that used the most.
   std::vector<GlobalUse> global = {};     ///< For each of the launch's allocations.
+  /// The caller's memory that the kernel was seen to write, where `CoreKernel` launched it.
+  std::vector<std::span<const char>> written = {};
 
   [[nodiscard]] int count(Level level) const;
 };

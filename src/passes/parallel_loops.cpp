@@ -28,8 +28,11 @@ class Dependences {
   }
 
   [[nodiscard]] bool absent() const {
-    return std::ranges::all_of(
-        boxes_, [&](const Box& box) { return !box.written || is_safe_to_write(box.buffer); });
+    std::set<BufferId> written;
+    for (const Box& box : boxes_) {
+      if (box.written) written.insert(box.buffer);
+    }
+    return std::ranges::all_of(written, [&](BufferId buffer) { return is_safe_to_write(buffer); });
   }
 
  private:
@@ -65,6 +68,7 @@ class Dependences {
 
   void note(const Loop& loop) { inner_[loop.counter] = loop.trips; }
   void note(const Branch&) {}
+  void note(const Warn&) {}
 
   [[nodiscard]] bool varies(const Index& index) const {
     return any_symbol(

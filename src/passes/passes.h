@@ -43,8 +43,11 @@ ir::Program reduce_strength(ir::Program program);
 /// Leaves one of each set of equal values, and drops stores of a buffer onto itself.
 ir::Program merge_duplicates(ir::Program program, const ir::Layout& layout);
 
-/// Drops what cannot reach an argument.
+/// Drops what cannot reach an argument or a warning.
 ir::Program remove_unused(ir::Program program);
+
+/// For a target that cannot flag warnings as it runs.
+ir::Program drop_warnings(ir::Program program);
 
 /// Fuses an FP32 or FP64 product into the sum that is its only use, which then rounds once.
 ir::Program fuse_multiply_add(ir::Program program);

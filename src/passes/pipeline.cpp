@@ -1,3 +1,4 @@
+#include "base/interrupt.h"
 #include "ir/verify.h"
 #include "passes/passes.h"
 
@@ -27,6 +28,7 @@ ir::Program optimise_unsplit(ir::Program program, const ir::Layout& layout) {
       {"find-parallel-loops", with_layout(find_parallel_loops)},
   };
   for (const Pass& pass : pipeline) {
+    check_for_interrupt();
     program = pass.run(std::move(program));
     verify(program, pass.name);
   }

@@ -2,8 +2,10 @@
 #include <algorithm>
 #include <map>
 #include <numeric>
-#include <set>
 #include <tuple>
+#include <unordered_map>
+#include <unordered_set>
+#include <utility>
 
 #include "base/check.h"
 #include "passes/passes.h"
@@ -17,133 +19,169 @@ namespace {
 class Merger {
  public:
   Merger(Program& program, const Layout& layout)
-      : program_(program), layout_(layout), replacements_(program.nodes.size()) {
+      : program_(program),
+        layout_(layout),
+        replacements_(program.nodes.size()),
+        in_scope_(program.nodes.size()),
+        versions_(program.buffers.size()) {
     std::iota(replacements_.begin(), replacements_.end(), 0);
   }
 
-  /// The values in scope, and the loads that still show what their buffers hold.
-  struct Known {
-    std::map<std::tuple<Op, Type, std::vector<ValueId>, Attributes>, ValueId> values;
-    std::map<BufferId, ValueId> loads;
-  };
-
-  void merge(Block& block, Known known) {
+  void merge(Block& block) {
     Block kept;
     for (Statement& statement : block) {
-      if (!is_redundant(statement, known)) kept.push_back(std::move(statement));
+      if (!is_redundant(statement)) kept.push_back(std::move(statement));
     }
     block = std::move(kept);
+    for (const Statement& statement : block) {
+      if (const auto* define = std::get_if<Define>(&statement.kind))
+        in_scope_[define->value] = false;
+    }
   }
 
  private:
-  bool is_redundant(Statement& statement, Known& known) {
-    if (const auto* define = std::get_if<Define>(&statement.kind)) {
-      const ValueId value = define->value;
-      Node& node = program_.nodes[value];
-      for (ValueId& arg : node.args) arg = replacements_[arg];
-      replacements_[value] =
-          node.op == Op::Load
-              ? known.loads.try_emplace(node.get<Load>().buffer, value).first->second
-              : known.values.try_emplace({node.op, node.type, node.args, node.attributes}, value)
-                    .first->second;
-      return replacements_[value] != value;
-    }
+  /// Equal for nodes with equal values. The number tells apart the loads of one buffer.
+  using Key = std::tuple<Op, Type, std::vector<ValueId>, Attributes, int>;
+
+  bool is_redundant(Statement& statement) {
+    if (const auto* define = std::get_if<Define>(&statement.kind)) return is_known(define->value);
     if (auto* store = std::get_if<Store>(&statement.kind)) {
       store->value = replacements_[store->value];
-      const auto current = known.loads.find(store->buffer);
-      if (current != known.loads.end() && stores_back(*store, current->second)) return true;
+      if (stores_back(*store)) return true;
+      note_store(statement);
     }
-    // Before the inner blocks too: in a loop, a store comes before the next iteration's loads.
-    forget_overwritten(statement, known);
-    for (Block* inner : blocks_of(statement)) merge(*inner, known);
+    // In a loop, a store comes before the next iteration's loads.
+    if (const auto* loop = std::get_if<Loop>(&statement.kind))
+      walk(loop->body, [&](const Statement& inner) { note_store(inner); });
+    for (Block* inner : blocks_of(statement)) merge(*inner);
     return false;
   }
 
-  [[nodiscard]] bool stores_back(const Store& store, ValueId load) const {
-    const Node& node = program_.nodes[store.value];
-    return store.value == load || (node.op == Op::View && node.args[0] == load &&
-                                   node.get<View>().offsets == store.offsets);
+  bool is_known(ValueId value) {
+    Node& node = program_.nodes[value];
+    for (ValueId& arg : node.args) arg = replacements_[arg];
+    // A scatter is no value: it is half of its store, and each store must have its own.
+    if (node.op == Op::Scatter) return false;
+    ValueId& first = known_.try_emplace(key_of(node), value).first->second;
+    if (!in_scope_[first]) first = value;
+    in_scope_[first] = true;
+    replacements_[value] = first;
+    return first != value;
   }
 
-  void forget_overwritten(const Statement& statement, Known& known) const {
+  [[nodiscard]] Key key_of(const Node& node) const {
+    const int version =
+        node.op == Op::Load ? versions_[layout_.root_of(node.get<Load>().buffer)] : 0;
+    return {node.op, node.type, node.args, node.attributes, version};
+  }
+
+  /// Whether the store writes only what its buffer already holds there.
+  [[nodiscard]] bool stores_back(const Store& store) const {
+    const Node& stored = program_.nodes[store.value];
+    const bool is_part = stored.op == Op::View && stored.get<View>().offsets == store.offsets;
+    const ValueId whole = is_part ? stored.args[0] : store.value;
+    const Node& load = program_.nodes[whole];
+    if (load.op != Op::Load || load.get<Load>().buffer != store.buffer) return false;
+    const auto current = known_.find(key_of(load));
+    return current != known_.end() && current->second == whole;
+  }
+
+  void note_store(const Statement& statement) {
     if (const auto* store = std::get_if<Store>(&statement.kind)) {
-      std::erase_if(known.loads,
-                    [&](const auto& load) { return layout_.may_alias(load.first, store->buffer); });
-    }
-    for (const Block* inner : blocks_of(statement)) {
-      for (const Statement& nested : *inner) forget_overwritten(nested, known);
+      for (const BufferId root : layout_.roots_changed_by(store->buffer)) ++versions_[root];
     }
   }
 
   Program& program_;
   const Layout& layout_;
   std::vector<ValueId> replacements_;
+  std::vector<bool> in_scope_;
+  std::vector<int> versions_;  ///< For each buffer, how many stores may have changed it so far.
+  std::map<Key, ValueId> known_;
 };
 
-/// What the arguments' final contents depend on.
+/// Finds the statements that the arguments' final contents, or a warning, depend on.
 class Liveness {
  public:
-  explicit Liveness(Program& program) : program_(program) {
-    for (BufferId id = 0; id < program.argument_count(); ++id) buffers_.insert(id);
-    // A loop's store can feed a load that comes before it, which one backward sweep would miss.
-    for (size_t known = 0; known != buffers_.size();) {
-      known = buffers_.size();
-      mark(program.body);
+  explicit Liveness(Program& program)
+      : program_(program), definitions_(program.nodes.size()), stores_(program.buffers.size()) {
+    survey(program.body, nullptr);
+    for (BufferId id = 0; id < program.argument_count(); ++id) need_contents(id);
+    while (!pending_.empty()) {
+      Statement* const statement = pending_.back();
+      pending_.pop_back();
+      if (statement != nullptr && live_.insert(statement).second) need_inputs(*statement);
     }
   }
 
   void sweep(Block& block) const {
+    Block kept;
     for (Statement& statement : block) {
+      if (!live_.contains(&statement)) continue;
       for (Block* inner : blocks_of(statement)) sweep(*inner);
+      kept.push_back(std::move(statement));
     }
-    std::erase_if(block, [&](const Statement& statement) { return !is_live(statement); });
+    block = std::move(kept);
   }
 
  private:
-  [[nodiscard]] bool is_live(const Statement& statement) const {
-    const auto any_live = [&](const Block& block) {
-      return std::ranges::any_of(block, [&](const Statement& inner) { return is_live(inner); });
-    };
-    return std::visit(Overloaded{
-                          [&](const Define& define) { return values_.contains(define.value); },
-                          [&](const Store& store) {
-                            const auto extents = program_.nodes[store.value].type.extents();
-                            return buffers_.contains(program_.root_of(store.buffer)) &&
-                                   std::ranges::count(extents, 0) == 0;
-                          },
-                          [&](const Read& read) { return symbols_.contains(read.symbol); },
-                          [&](const Loop& loop) { return any_live(loop.body); },
-                          [&](const Branch& branch) {
-                            return any_live(branch.then) || any_live(branch.otherwise);
-                          },
-                      },
-                      statement.kind);
+  void survey(Block& block, Statement* parent) {
+    for (Statement& statement : block) {
+      parents_[&statement] = parent;
+      const Overloaded note{
+          [&](const Define& define) { definitions_[define.value] = &statement; },
+          [&](const Store& store) {
+            if (std::ranges::count(program_.nodes[store.value].type.extents(), 0) == 0)
+              stores_[program_.root_of(store.buffer)].push_back(&statement);
+          },
+          [&](const Read& read) { reads_[read.symbol] = &statement; },
+          [&](const Warn&) { pending_.push_back(&statement); },
+          [](const auto&) {},
+      };
+      std::visit(note, statement.kind);
+      for (Block* inner : blocks_of(statement)) survey(*inner, &statement);
+    }
   }
 
-  void mark(Block& block) {
-    const auto mark_symbols = [&](Index& index) { symbols_.merge(symbols_in(index)); };
-    for (int i = count(block) - 1; i >= 0; --i) {
-      Statement& statement = block[i];
-      for (Block* inner : blocks_of(statement)) mark(*inner);
-      if (!is_live(statement)) continue;
-      for_each_index(statement, mark_symbols);
-      if (const auto* store = std::get_if<Store>(&statement.kind)) values_.insert(store->value);
-      if (const auto* read = std::get_if<Read>(&statement.kind))
-        buffers_.insert(program_.root_of(read->buffer));
-      if (const auto* define = std::get_if<Define>(&statement.kind)) {
-        Node& node = program_.nodes[define->value];
-        for_each_index(node, mark_symbols);
-        values_.insert(node.args.begin(), node.args.end());
-        if (node.op == Op::Load) buffers_.insert(program_.root_of(node.get<Load>().buffer));
+  void need_contents(BufferId buffer) {
+    for (Statement* store : std::exchange(stores_[program_.root_of(buffer)], {}))
+      pending_.push_back(store);
+  }
+
+  void need_inputs(Statement& statement) {
+    const auto need_symbols = [&](Index& index) {
+      for (const Symbol symbol : symbols_in(index)) {
+        if (symbol.kind == Symbol::Kind::Read) pending_.push_back(reads_.at(symbol));
       }
+    };
+    pending_.push_back(parents_.at(&statement));
+    for_each_index(statement, need_symbols);
+    if (const auto* store = std::get_if<Store>(&statement.kind))
+      pending_.push_back(definitions_[store->value]);
+    if (const auto* read = std::get_if<Read>(&statement.kind)) need_contents(read->buffer);
+    if (const auto* define = std::get_if<Define>(&statement.kind)) {
+      Node& node = program_.nodes[define->value];
+      for_each_index(node, need_symbols);
+      for (const ValueId arg : node.args) pending_.push_back(definitions_[arg]);
+      if (node.op == Op::Load) need_contents(node.get<Load>().buffer);
     }
   }
 
   Program& program_;
-  std::set<ValueId> values_;
-  std::set<BufferId> buffers_;
-  std::set<Symbol> symbols_;
+  std::vector<Statement*> definitions_;          ///< By ValueId.
+  std::vector<std::vector<Statement*>> stores_;  ///< By BufferId, until its contents are needed.
+  std::map<Symbol, Statement*> reads_;
+  std::unordered_map<const Statement*, Statement*> parents_;  ///< The loop or branch around each.
+  std::vector<Statement*> pending_;
+  std::unordered_set<const Statement*> live_;
 };
+
+void erase_warnings(Block& block) {
+  std::erase_if(block, [](const Statement& one) { return std::holds_alternative<Warn>(one.kind); });
+  for (Statement& statement : block) {
+    for (Block* inner : blocks_of(statement)) erase_warnings(*inner);
+  }
+}
 
 }  // namespace
 
@@ -175,7 +213,12 @@ Program merge_twins(Program program, const Layout& layout) {
 }
 
 Program merge_duplicates(Program program, const Layout& layout) {
-  Merger(program, layout).merge(program.body, {});
+  Merger(program, layout).merge(program.body);
+  return program;
+}
+
+Program drop_warnings(Program program) {
+  erase_warnings(program.body);
   return program;
 }
 

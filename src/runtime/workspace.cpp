@@ -1,6 +1,7 @@
 #include "runtime/workspace.h"
 
 #include "base/check.h"
+#include "base/interrupt.h"
 
 // NOLINTNEXTLINE(*-reserved-identifier, *-identifier-naming)
 extern "C" [[gnu::weak]] void __asan_init();
@@ -25,7 +26,7 @@ Workspace::Memory Workspace::allocate(std::int64_t bytes) {
 Workspace::Workspace(std::int64_t bytes) {
   if (bytes == 0) return;
   // AddressSanitizer sees a step past the end only if the memory is no larger than was asked.
-  if (bytes > 0 && bytes <= kRetainedBytes && __asan_init == nullptr) {
+  if (bytes > 0 && bytes <= kRetainedBytes && __asan_init == nullptr && interrupt_depth() == 0) {
     // Pages that no kernel touches cost nothing.
     thread_local const Memory retained = allocate(kRetainedBytes);
     data_ = retained.get();

@@ -7,7 +7,7 @@
 namespace tilewright::runtime {
 
 /// The memory for one launch's temporaries, aligned to a cache line. A thread keeps a small one
-/// for its next launch, and can hold only one at a time.
+/// for its next launch, so it can hold a second only inside an interrupt handler.
 class Workspace {
  public:
   explicit Workspace(std::int64_t bytes);

@@ -255,7 +255,7 @@ Index most_blocks(const Plan& plan, const Steps& steps, std::span<const CudaSche
         return max(most_blocks(plan, branch.then, schedules),
                    most_blocks(plan, branch.otherwise, schedules));
       },
-      [](const ir::Read&) { return Index(1); },
+      [](const auto&) { return Index(1); },
   };
   Index most = 1;
   for (const Step& step : steps) most = max(most, std::visit(blocks, step.kind));

@@ -78,6 +78,7 @@ class Explainer {
         [&](const ir::Read& read) {
           out_.line("Read {} from {}", read.symbol, plan_.buffers.at(read.buffer).name);
         },
+        [](const ir::Warn&) {},
         [&](const Loop& loop) {
           out_.open("Loop {} times over {}, {}", value_of(loop.trips), loop.counter,
                     loop.parallel ? "in parallel" : "in order");

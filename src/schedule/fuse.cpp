@@ -4,6 +4,7 @@
 #include <utility>
 
 #include "base/check.h"
+#include "base/interrupt.h"
 #include "schedule/lower.h"
 
 namespace tilewright::schedule {
@@ -37,6 +38,7 @@ class Planner {
       steps.push_back({make_step()});
     };
     for (int i = count(block) - 1; i >= 0; --i) {
+      check_for_interrupt();
       const Time time = fusion_.timeline.time_of(block[i]);
       const Overloaded plan_statement{
           [&](const ir::Define& define) {
@@ -48,6 +50,8 @@ class Planner {
           },
           [&](const ir::Store& store) { add({store, time, loop_depth}, group, steps); },
           [&](const ir::Read& read) { close_then_add([&] { return read; }); },
+          // It touches no memory, so the stores on either side can still share a nest.
+          [&](const ir::Warn& warn) { steps.push_back({warn}); },
           [&](const ir::Loop& loop) {
             close_then_add([&] {
               return Loop{loop.counter, loop.trips, plan_block(loop.body, loop_depth + 1),

@@ -127,6 +127,8 @@ void assign_workspace(Plan& plan) {
     if (slot == slots.end()) {
       slot = slots.insert(slot, {total, bytes});
       total = total + bytes;
+      if (total.constant().value_or(0) < 0)
+        throw UserError(text("{}: its temporaries have too many elements to address", plan.name));
     }
     slot->busy_until = lifetimes.at(entry.second).last;
     storage.workspace_offset = slot->offset;

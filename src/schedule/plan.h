@@ -86,7 +86,7 @@ struct Invoke {
 };
 
 struct Step {
-  std::variant<Run, Invoke, Window, ir::Read, Loop, Branch> kind;
+  std::variant<Run, Invoke, Window, ir::Read, ir::Warn, Loop, Branch> kind;
 };
 
 struct Plan {

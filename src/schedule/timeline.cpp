@@ -13,6 +13,7 @@ using ir::Op;
 constexpr int kHeavyCost = 64;
 constexpr int kReductionCost = 16;
 constexpr int kLongestChain = 512;
+constexpr int kMostSweeps = 6;
 
 }  // namespace
 
@@ -35,7 +36,8 @@ void Timeline::number(const ir::Block& block, const std::vector<Time>& starts,
       facts_[define->value].loops = counters;
     }
     if (const auto* store = std::get_if<ir::Store>(&statement.kind)) {
-      writes_.push_back({store->buffer, now, starts});
+      for (const ir::BufferId root : layout_.roots_changed_by(store->buffer))
+        writes_[root].push_back({now, starts});
       copies.push_back(&copies_.emplace(store->value, Copy{store, now})->second);
     }
     auto inner_starts = starts;
@@ -53,20 +55,20 @@ void Timeline::number(const ir::Block& block, const std::vector<Time>& starts,
 }
 
 Time Timeline::next_write(ir::BufferId buffer, Time after) const {
-  for (const Write& write :
-       std::span(std::ranges::upper_bound(writes_, after, {}, &Write::time), writes_.end())) {
-    if (!layout_.may_alias(buffer, write.buffer)) continue;
-    // Anywhere in a later loop, an earlier iteration may have done the write.
-    const auto loop = std::ranges::upper_bound(write.loops, after);
-    return loop == write.loops.end() ? write.time : *loop;
-  }
-  return kNever;
+  const auto found = writes_.find(layout_.root_of(buffer));
+  if (found == writes_.end()) return kNever;
+  const auto write = std::ranges::upper_bound(found->second, after, {}, &Write::time);
+  if (write == found->second.end()) return kNever;
+  // Anywhere in a later loop, an earlier iteration may have done the write.
+  const auto loop = std::ranges::upper_bound(write->loops, after);
+  return loop == write->loops.end() ? write->time : *loop;
 }
 
 void Timeline::derive_facts(const ir::Program& program) {
   // Each is counted from the nearest heavy, or deep, value upstream.
   std::vector<int> light_cost(facts_.size());
   std::vector<int> depth(facts_.size());
+  std::vector<int> sweeps(facts_.size());
   walk(program.body, [&](const ir::Statement& statement) {
     const auto* define = std::get_if<ir::Define>(&statement.kind);
     if (define == nullptr) return;
@@ -87,6 +89,7 @@ void Timeline::derive_facts(const ir::Program& program) {
       facts.dense &= facts_[arg].dense;
       light_cost[value] = std::max(light_cost[value], facts_[arg].heavy ? 0 : light_cost[arg]);
       depth[value] = std::max(depth[value], facts_[arg].deep ? 0 : depth[arg]);
+      sweeps[value] = std::max(sweeps[value], facts_[arg].deep ? 0 : sweeps[arg]);
     }
     if (node.op == Op::Reshape) facts_[node.args[0]].reshaped = true;
     // Readers find these in memory, whatever has become of their operands.
@@ -99,7 +102,13 @@ void Timeline::derive_facts(const ir::Program& program) {
     facts.cost += spans_an_axis ? kReductionCost : info(node.op).cost;
     light_cost[value] += info(node.op).cost;
     facts.heavy = spans_an_axis || light_cost[value] >= kHeavyCost;
-    facts.deep = ++depth[value] == kLongestChain;
+    sweeps[value] += node.op == Op::Reduce ? 1 : 0;
+    // The chain goes on where a reduction's result is broadcast back over its rows.
+    const bool ends_sweeps =
+        is_primitive(node.op) && std::ranges::any_of(node.args, [&](ir::ValueId arg) {
+          return program.nodes[arg].op == Op::Arrange && sweeps[arg] >= kMostSweeps;
+        });
+    facts.deep = ++depth[value] == kLongestChain || ends_sweeps;
   });
 }
 

@@ -23,7 +23,8 @@ class Timeline {
     int cost = 0;
     /// Too costly, or too dependent on the order of a sum, to compute in more than one nest.
     bool heavy = false;
-    /// The end of a chain so long that it is kept in memory, to bound the depth of recursion.
+    /// The end of a chain so long that it is kept in memory. That bounds the depth of recursion,
+    /// and the number of sweeps in a nest, each of which repeats the chain up to its reduction.
     bool deep = false;
     /// An element-wise function of dense buffers, which has the same meaning in any shape.
     bool dense = false;
@@ -49,7 +50,6 @@ class Timeline {
 
  private:
   struct Write {
-    ir::BufferId buffer = 0;
     Time time = 0;
     std::vector<Time> loops;  ///< When those around it start, outermost first.
   };
@@ -62,7 +62,8 @@ class Timeline {
   const ir::Layout& layout_;
   std::vector<Facts> facts_;
   std::map<const ir::Statement*, Time> times_;
-  std::vector<Write> writes_;
+  /// For each buffer that is no other's name, the stores that may change it, in order.
+  std::map<ir::BufferId, std::vector<Write>> writes_;
   std::set<Symbol> parallel_loops_;
   std::multimap<ir::ValueId, Copy> copies_;
 };

@@ -319,19 +319,6 @@ def writes_through_a_chosen_name(x, out):
     out[:] = a
 
 
-def sums_before_it_is_broadcast(x, out):
-    held = out[0:1]
-    for i in tw.loop(3):
-        out[i:] = tw.sum(held, 0)
-        held = held + out
-
-
-def starts_from_none(x, out):
-    total = None
-    for _ in tw.loop(3):
-        total = +out if total is None else total + out
-
-
 def grows(x, out):
     held = +out
     for _ in tw.loop(3):
@@ -368,10 +355,8 @@ def never_stops_adding(x, out):
         (breaks, "`break` cannot leave a run-time loop"),
         (returns_from_a_branch, "`return` cannot leave a run-time branch"),
         (writes_through_a_chosen_name, "may have given this tensor another name"),
-        (sums_before_it_is_broadcast, r"changed from INT32\[1\] to INT32\[8\]"),
         (lambda x, out: tw.zeros(x[0]), "has no bound before the run"),
-        (starts_from_none, "'total' is read and then changed from None"),
-        (grows, r"changed from INT32\[8\] to INT32\[16\]"),
+        (grows, r"'held' is read and then changed from INT32\[16\] to INT32\[24\]"),
         (mixes_kinds, "'held' .which is not the same kind of value in both arms"),
         (chooses_an_argument, "cannot stand for an argument"),
         (never_ends, "may never end"),

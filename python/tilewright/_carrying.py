@@ -1,0 +1,88 @@
+"""What all the run-time loops and branches of one kernel share."""
+
+import contextlib
+from collections import Counter
+from collections.abc import Hashable, Iterator
+from dataclasses import dataclass, field
+from typing import Any
+
+from tilewright._containers import Containers
+from tilewright._forms import Form
+from tilewright._places import Address, Place
+from tilewright._scalars import SymbolicScalar
+from tilewright._state import Missing
+from tilewright._tensor import Tensor
+from tilewright._unusable import Unusable
+
+
+@dataclass(eq=False)
+class Lessons:
+    """What a loop's traces have shown.
+
+    An inner loop is entered again for each trace of the loop around it. It starts from these, or
+    else loops nested d deep would take 2 ** d traces. They only save time: the loop checks them.
+    """
+
+    forms: dict[tuple[Address, bool], Form] = field(default_factory=dict)  # True for contents.
+    need_storage: set[Address] = field(default_factory=set)
+    in_doubt: set[str] = field(default_factory=set)
+    # Set if the first step must be built apart from the others. These are for the others.
+    later_steps: "Lessons | None" = None
+    is_new: bool = True
+    _inner: dict[Hashable, "Lessons"] = field(default_factory=dict)
+    _entries: Counter[Hashable] = field(default_factory=Counter)
+
+    def for_inner_loop(self, site: Hashable) -> "Lessons":
+        self._entries[site] += 1
+        return self._inner.setdefault((site, self._entries[site]), Lessons())
+
+
+def _is_plain(held: object) -> bool:
+    if type(held) in (list, tuple):
+        return not any(isinstance(part, Tensor | SymbolicScalar | Unusable) for part in held)  # type: ignore[attr-defined]
+    return not isinstance(held, Tensor | SymbolicScalar | Unusable)
+
+
+@dataclass(eq=False)
+class Carrying:
+    containers: Containers = field(default_factory=Containers)
+    lessons: Lessons = field(default_factory=Lessons)  # Of the innermost loop.
+    # The tuples and lists that may really be None, by id.
+    missing: dict[int, tuple[Any, Missing]] = field(default_factory=dict)
+    _arguments: list[Tensor] = field(default_factory=list)
+    _argument_numbers: dict[Hashable, int] = field(default_factory=dict)
+    _plain_values: dict[Place, Any] = field(default_factory=dict)
+
+    def number_of(self, argument: Tensor) -> int:
+        """Numbers the arguments and their in-place reshapes, from 1."""
+        key = argument._state.identity, str(argument.shape)
+        if key not in self._argument_numbers:
+            self._arguments.append(argument)
+            self._argument_numbers[key] = len(self._arguments)
+        return self._argument_numbers[key]
+
+    def argument(self, number: int) -> Tensor:
+        return self._arguments[number - 1]
+
+    def missing_of(self, held: object) -> Missing | None:
+        if isinstance(held, Tensor | SymbolicScalar):
+            return held._state.missing if isinstance(held, Tensor) else held._missing
+        return self.missing.get(id(held), (None, None))[1]
+
+    @contextlib.contextmanager
+    def inside(self, lessons: Lessons) -> Iterator[None]:
+        """For one trace of a loop's body."""
+        outer, self.lessons = self.lessons, lessons
+        lessons._entries.clear()
+        yield
+        self.lessons = outer
+
+    def remember(self, place: Place, held: Any) -> None:
+        if _is_plain(held):
+            self._plain_values[place] = held
+
+    def leave_plain_values(self) -> None:
+        """A counter of the user's that a loop carried must be a number again after the build."""
+        for place, held in self._plain_values.items():
+            if not _is_plain(place.get()):
+                place.set(held)

@@ -1,0 +1,16 @@
+// How long work lets the program that embeds us handle a signal, such as Ctrl-C.
+#pragma once
+
+namespace tilewright {
+
+/// Set by the embedding program. It may throw to end the work, and it may call kernels itself.
+extern void (*interrupt_handler)();
+
+/// Runs the handler, unless this thread did so a moment ago. It is cheap enough to call often.
+void check_for_interrupt();
+
+/// How many handlers are running on this thread. Each has suspended some work of ours, whose
+/// thread-local state a kernel that it calls must leave alone.
+int interrupt_depth();
+
+}  // namespace tilewright

@@ -1,0 +1,43 @@
+#pragma once
+
+#include "builder/draft.h"
+#include "driver/call.h"
+#include "reference/evaluate.h"
+
+namespace tilewright::driver {
+
+/// A call in which each operation runs on the real arguments as soon as it is built, with the
+/// reference evaluator. It makes the checks of a compiled call, each at the line that needs it.
+class EagerCall : Runner {
+ public:
+  /// The builder is new. It must then declare one argument for each of these tensors.
+  EagerCall(const Builder& builder, std::span<const TensorRef> arguments);
+  ~EagerCall() override { end(); }
+
+  [[nodiscard]] std::int64_t value_of(const Index& index) const;
+  [[nodiscard]] const reference::Box& box_of(const Value& value) const;
+  /// A loop's counter for one step. It is a symbol, so that it has a run-time integer's rules.
+  Index count_step(std::int64_t step);
+
+  [[nodiscard]] bool wrote(int argument) const { return written_[argument]; }
+  /// Those that have been flagged so far.
+  [[nodiscard]] std::vector<ir::Warning> warnings() const;
+  /// Afterwards nothing can reach the arguments' memory, though the user may have kept a tensor.
+  void end() { draft_->abandon(); }
+
+ private:
+  void declare(ir::BufferId buffer) override;
+  void run(const ir::Statement& statement) override;
+  void require(const ir::Requirement& requirement) override;
+  void forget_value(ir::ValueId value) override { evaluator_.forget_value(value); }
+  void forget_buffer(ir::BufferId buffer) override { evaluator_.forget_buffer(buffer); }
+
+  std::shared_ptr<Draft> draft_;
+  const ir::Program& program_;
+  std::vector<TensorRef> arguments_;
+  std::vector<bool> written_;
+  Call call_;  ///< Only its sizes are filled in.
+  reference::Evaluator evaluator_;
+};
+
+}  // namespace tilewright::driver
