@@ -11,9 +11,15 @@ from tilewright._trace import error
 _SCHEMA_TYPES = ("int", "float", "bool", "str")
 
 
-def aligned(tensor: Any) -> Any:
-    """Weights that are mapped from a file may start at any byte, which a kernel refuses."""
-    return tensor.clone() if tensor.data_ptr() % tensor.itemsize else tensor
+def readable(tensor: Any) -> Any:
+    """The tensor, or a copy of it if a kernel could not read its values from its memory.
+
+    PyTorch may note a negation instead of doing it, and its tensors of zeros may have no memory.
+    Weights that are mapped from a file may start at any byte.
+    """
+    if tensor.data_ptr() % tensor.itemsize or tensor.is_neg() or tensor._is_zerotensor():
+        return tensor.clone()
+    return tensor
 
 
 def _declare(parameter: inspect.Parameter) -> str:
@@ -70,7 +76,7 @@ def torch_op(
 
     def run(*args: Any) -> Any:
         results = allocate(*args)
-        tensors = [*map(aligned, args[:inputs]), *listed(results)]
+        tensors = [*map(readable, args[:inputs]), *listed(results)]
         given = {one.name: value for one, value in zip(constants, args[inputs:], strict=False)}
         # An operator that wrote an input would mislead autograd and the compiler.
         if (first := kernel._leading_inputs(*tensors, **given)) < inputs:

@@ -17,6 +17,16 @@ Lowering = Callable[..., Value]
 COMPUTED: dict[Any, Lowering] = {}
 FREE: dict[Any, Lowering] = {}
 """Views and constants, which each of their readers makes for itself."""
+CHECKS_NUMBERS = {
+    aten.clamp.default,
+    aten.clamp_max.default,
+    aten.clamp_min.default,
+    aten.full.default,
+    aten.full_like.default,
+    aten.pow.Tensor_Scalar,
+    aten.scalar_tensor.default,
+}
+"""PyTorch ignores or refuses an integer that these cannot hold, where other operators wrap it."""
 
 
 def _lowers(names: str, table: dict[Any, Lowering] = COMPUTED) -> Callable[[Lowering], Lowering]:
@@ -92,8 +102,9 @@ _lowers("sub.Tensor sub.Scalar")(partial(_scaled, "sub"))
 
 @_lowers("pow.Tensor_Scalar")
 def _power(site: Site, x: Tensor, exponent: Any) -> Value:
-    # PyTorch takes these for roots, whose special values differ.
-    if isinstance(exponent, float) and abs(exponent) == 0.5:
+    # PyTorch takes these for roots, whose special values differ, except in FP16 on the CPU.
+    takes_roots = not (site.dtype == torch.float16 and site.result.is_cpu)
+    if takes_roots and isinstance(exponent, float) and abs(exponent) == 0.5:
         return _plain("sqrt" if exponent > 0 else "rsqrt", site, x)
     return _plain("pow", site, x, exponent)
 
@@ -119,8 +130,8 @@ def _clamp(site: Site, x: Tensor, min: Any = None, max: Any = None) -> Value:
     return value
 
 
-@_lowers("clone _to_copy prims::convert_element_type")
-def _convert(_site: Site, x: Tensor, *_dtype: Any, **_options: Any) -> Value:
+@_lowers("clone _to_copy prims::convert_element_type prims::copy_strided")
+def _convert(_site: Site, x: Tensor, *_how: Any, **_options: Any) -> Value:
     return x.value
 
 
@@ -143,7 +154,12 @@ def _fold(
     return _reduced(combine, site.promoted(x)[0], dim)
 
 
-_lowers("sum sum.dim_IntList prims::sum")(partial(_fold, _core.sum))
+@_lowers("sum sum.dim_IntList prims::sum")
+def _sum(site: Site, x: Tensor, *args: Any, **options: Any) -> Value:
+    # Booleans are computed as bytes, whose sum would wrap to 0 at 256.
+    return _fold(_core.amax if site.dtype == torch.bool else _core.sum, site, x, *args, **options)
+
+
 _lowers("prod prod.dim_int")(partial(_fold, _core.prod))
 _lowers("amax max")(partial(_fold, _core.amax))
 _lowers("amin min")(partial(_fold, _core.amin))

@@ -9,9 +9,9 @@ import torch
 from torch import fx
 
 from tilewright import _core
-from tilewright._torch.lowerings import COMPUTED, FREE
+from tilewright._torch.lowerings import CHECKS_NUMBERS, COMPUTED, FREE
 from tilewright._torch.region import Region, fake_of, is_allocatable, symbols_in
-from tilewright._torch.values import DTYPES, expression_of
+from tilewright._torch.values import DTYPES, expression_of, holds_numbers
 
 _MOST_RANK = 10
 _MOST_NODES = 200
@@ -28,6 +28,22 @@ def _tensor_obstacle(fake: torch.Tensor) -> str | None:
     if fake.ndim > _MOST_RANK:
         return f"a tensor has over {_MOST_RANK} axes"
     return "a tensor is empty" if 0 in map(expression_of, fake.shape) else None
+
+
+def _checked_arguments(node: fx.Node) -> Any:
+    """The arguments whose range PyTorch checks, if they are numbers. `alpha` is always one."""
+    checks_all = node.target in CHECKS_NUMBERS
+    arguments = [*node.args, *node.kwargs.values()] if checks_all else [node.kwargs.get("alpha")]
+    return fx.map_arg(arguments, fake_of)
+
+
+def _selects_from_an_input(node: fx.Node, group: set[fx.Node]) -> bool:
+    """A kernel that has the whole tensor picks from it faster than PyTorch makes a view."""
+    return (
+        node.target is torch.ops.aten.select.int
+        and isinstance(node.args[2], int)
+        and not group.isdisjoint(node.all_input_nodes[0].users)
+    )
 
 
 class Partition:
@@ -81,6 +97,8 @@ class Partition:
             return "a size does not follow from the inputs' shapes"
         if any(isinstance(one, complex) for one in [*node.args, *node.kwargs.values()]):
             return "a number is complex"
+        if not holds_numbers(fakes[0].dtype, _checked_arguments(node)):
+            return "its dtype may not hold a number"
         if node.target in COMPUTED and not is_allocatable(fake_of(node)):
             return "its result is laid out as part of a larger tensor"
         return None
@@ -134,7 +152,10 @@ class Partition:
                 one for one in node.all_input_nodes if isinstance(fake_of(one), torch.Tensor)
             ]
             if node in self._free and (
-                not sources or sources[0] in inside or "_like" in str(node.target)
+                not sources
+                or sources[0] in inside
+                or "_like" in str(node.target)
+                or _selects_from_an_input(node, group)
             ):
                 inside.add(node)
         for node in group:

@@ -14,8 +14,8 @@ from torch.utils._sympy.printers import PythonPrinter
 
 from tilewright import _core
 from tilewright._torch.lowerings import COMPUTED, FREE
-from tilewright._torch.values import DTYPES, Site, Tensor, cast, expression_of
-from tilewright._torch_operator import aligned
+from tilewright._torch.values import DTYPES, Site, Tensor, cast, expression_of, hint_of
+from tilewright._torch_operator import readable
 
 _DYNAMIC = -1
 _MOST_KERNELS = 4096
@@ -37,15 +37,12 @@ def symbols_in(nodes: Sequence[fx.Node]) -> set[sympy.Symbol]:
     return set().union(*(expression_of(size).free_symbols for size in sizes))
 
 
-def _hint(size: Any) -> int:
-    hint: Any = size.node.hint if isinstance(size, torch.SymInt) else size
-    return int(hint)
-
-
 def is_allocatable(fake: torch.Tensor) -> bool:
     """Whether a new tensor can have this layout, with no gaps and no offset."""
     dense = 1
-    for stride, size in sorted(zip(map(_hint, fake.stride()), map(_hint, fake.shape), strict=True)):
+    for stride, size in sorted(
+        zip(map(hint_of, fake.stride()), map(hint_of, fake.shape), strict=True)
+    ):
         if size != 1 and stride != dense:
             return False
         dense *= size
@@ -54,7 +51,7 @@ def is_allocatable(fake: torch.Tensor) -> bool:
 
 def _allocator(fake: torch.Tensor) -> str:
     """Python for a new tensor, dense in the order of this one's strides, which later views need."""
-    order = sorted(range(fake.ndim), key=lambda axis: _hint(fake.stride(axis)))
+    order = sorted(range(fake.ndim), key=lambda a: (hint_of(fake.stride(a)), hint_of(fake.size(a))))
     sizes, strides, dense = [*map(expression_of, fake.shape)], {}, sympy.Integer(1)
     for axis in order:
         own = expression_of(fake.stride(axis))
@@ -91,7 +88,7 @@ class Region:
         sizes = {expression_of(size) for fake in self._fakes for size in fake.shape}
         # A size that no tensor has comes as the length of a tensor with no contents.
         self._carried = [symbol for symbol in self.symbols if symbol not in sizes]
-        self.layout = tuple(tuple(map(_hint, fake.stride())) for fake in self._fakes)
+        self.layout = tuple(tuple(map(hint_of, fake.stride())) for fake in self._fakes)
         self.device: torch.device = fake_of(outputs[0]).device
         computed = [str(node.target) for node in nodes if node.target in COMPUTED]
         self.description = ", ".join(name.split(".")[1] for name in computed)
@@ -164,12 +161,12 @@ class Region:
         with _disable_current_modes():
             samples = [
                 torch.empty_strided(
-                    [*map(_hint, fake.shape)], strides, dtype=fake.dtype, device=self.device
+                    [*map(hint_of, fake.shape)], strides, dtype=fake.dtype, device=self.device
                 )
                 for fake, strides in zip(self._fakes, self.layout, strict=True)
             ]
             hints = {
-                expression_of(size): _hint(size) for fake in self._fakes for size in fake.shape
+                expression_of(size): hint_of(size) for fake in self._fakes for size in fake.shape
             }
             samples += [
                 torch.empty(hints.get(s, 2), dtype=torch.bool, device=self.device)
@@ -195,13 +192,13 @@ class Region:
             for name, node in zip(outputs, self.outputs, strict=True)
         ]
         lines += [
-            f"kernel({', '.join([*map('aligned({})'.format, inputs), *outputs, *carriers])})",
+            f"kernel({', '.join([*map('readable({})'.format, inputs), *outputs, *carriers])})",
             f"return {', '.join(outputs)},",
         ]
         scope: dict[str, Any] = {
             "__name__": __name__,
             "kernel": self.kernel,
-            "aligned": aligned,
+            "readable": readable,
             "torch": torch,
             "math": math,
             "empty": _empty_on(self.device),

@@ -33,6 +33,27 @@ def expression_of(size: Any) -> sympy.Expr:
     return size.node.expr if isinstance(size, torch.SymInt) else sympy.Integer(size)
 
 
+def hint_of(size: Any) -> int:
+    """The value that a size had when it was traced."""
+    hint: Any = size.node.hint if isinstance(size, torch.SymInt) else size
+    return int(hint)
+
+
+def holds_numbers(dtype: torch.dtype, arguments: Sequence[Any]) -> bool:
+    """False if the dtype is an integer one, and a number among these may not be a value of it."""
+    if dtype.is_floating_point or dtype.is_complex or dtype == torch.bool:
+        return True
+    limits = torch.iinfo(dtype)
+
+    def holds(number: Any) -> bool:
+        if isinstance(number, torch.SymInt):
+            return dtype == torch.int64
+        return isinstance(number, int) and limits.min <= number <= limits.max
+
+    numbers = int | float | torch.SymInt | torch.SymFloat
+    return all(holds(one) for one in arguments if isinstance(one, numbers))
+
+
 def computed_as(dtype: torch.dtype) -> torch.dtype:
     return _WIDER.get(dtype, dtype)
 

@@ -1,0 +1,79 @@
+"""Gradients for which PyTorch's own steps differ from its kernels, at NaN or at a boundary.
+
+Every comparison with NaN is false, so the way that a test is phrased picks the branch NaN takes.
+The CPU's vector loops phrase some tests one way, and the GPU's kernels the other. The CPU's scalar
+loops, which take the few elements that fill no vector, side with the GPU. We follow the vectors.
+"""
+
+from collections.abc import Callable
+from functools import reduce
+from typing import Any
+
+import torch
+from torch import Tensor
+
+from tilewright._torch.values import computed_as
+
+aten = torch.ops.aten
+_MEAN = 1
+"""As a loss's `reduction`."""
+
+GRADIENTS: dict[Any, Callable[..., Tensor]] = {}
+
+
+def _gradient(operator: Any) -> Callable[[Callable[..., Tensor]], None]:
+    """Registers a formula, which is given 16-bit tensors in FP32, as the kernels compute."""
+
+    def register(formula: Callable[..., Tensor]) -> None:
+        def decompose(*args: Any) -> Any:
+            dtype = reduce(torch.promote_types, [one.dtype for one in args if torch.is_tensor(one)])
+            if not dtype.is_floating_point:
+                return NotImplemented
+            wide = [one.to(computed_as(one.dtype)) if torch.is_tensor(one) else one for one in args]
+            return formula(*wide).to(dtype)
+
+        GRADIENTS[operator.default] = decompose
+
+    return register
+
+
+def _above(x: Tensor, bound: float) -> Tensor:
+    """`x > bound`, which for NaN is false on the CPU and true on a GPU."""
+    return x > bound if x.is_cpu else ~(x <= bound)
+
+
+def _below(x: Tensor, bound: float) -> Tensor:
+    """`x < bound`, likewise."""
+    return x < bound if x.is_cpu else ~(x >= bound)
+
+
+@_gradient(aten.hardtanh_backward)
+def _hardtanh(incoming: Tensor, x: Tensor, low: float, high: float) -> Tensor:
+    return torch.where(_above(x, low) & _below(x, high), incoming, 0)
+
+
+@_gradient(aten.hardswish_backward)
+def _hardswish(incoming: Tensor, x: Tensor) -> Tensor:
+    is_linear = x >= 3 if x.is_cpu else ~(x < 3)
+    return torch.where(x <= -3, 0, torch.where(is_linear, incoming, incoming * (x / 3 + 0.5)))
+
+
+@_gradient(aten.elu_backward)
+def _elu(
+    incoming: Tensor, alpha: float, scale: float, rate: float, is_result: bool, x: Tensor
+) -> Tensor:
+    """After an ELU in place, `x` is its result."""
+    curve = x + alpha * scale if is_result else alpha * scale * (x * rate).exp()
+    return incoming * torch.where(_above(x, 0), scale, rate * curve)
+
+
+@_gradient(aten.threshold_backward)
+def _threshold(incoming: Tensor, x: Tensor, threshold: float) -> Tensor:
+    return torch.where(x <= threshold, 0, incoming)
+
+
+@_gradient(aten.smooth_l1_loss_backward)
+def _smooth_l1(incoming: Tensor, x: Tensor, target: Tensor, reduction: int, beta: float) -> Tensor:
+    error = x - target
+    slope = torch.where(error <= -beta, -1, torch.where(error >= beta, 1, error / beta))
+    return slope * (incoming / error.numel() if reduction == _MEAN else incoming)

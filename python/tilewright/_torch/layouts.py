@@ -1,0 +1,170 @@
+"""Gives each traced result the strides that eager PyTorch gives it.
+
+PyTorch traces many operators through Python stand-ins, whose strides can differ from the real
+kernel's: for a transposed `x`, `2 ** x` is traced as transposed, yet comes out contiguous. No rule
+predicts every kernel, so we run the real one, once, on zeros that are laid out like its inputs.
+"""
+
+import threading
+from collections.abc import Callable, Mapping, Sequence
+from functools import lru_cache, partial
+from typing import Any, NamedTuple
+
+import torch
+from torch._decomp import decomposition_table
+from torch._dispatch.python import no_python_dispatcher
+from torch._prims_common import make_contiguous_strides_for
+from torch.fx.experimental import proxy_tensor
+from torch.utils import _pytree as pytree
+from torch.utils._python_dispatch import _disable_current_modes
+
+from tilewright._torch.values import hint_of
+
+aten = torch.ops.aten
+Decomposition = Callable[..., Any]
+
+_MATMULS = (aten.addmm, aten.baddbmm, aten.mv, aten.dot)
+"""Slow to run, and traced rightly."""
+_UNPREDICTABLE = {torch.Tag.nondeterministic_seeded, torch.Tag.dynamic_output_shape}
+
+
+class _Layout(NamedTuple):
+    """A tensor without its contents, at the sizes that were traced."""
+
+    shape: tuple[int, ...]
+    strides: tuple[int, ...]
+    dtype: torch.dtype
+
+    @staticmethod
+    def of(x: torch.Tensor) -> "_Layout":
+        return _Layout((*map(hint_of, x.shape),), (*map(hint_of, x.stride()),), x.dtype)
+
+    def is_row_major(self) -> bool:
+        return self.strides == make_contiguous_strides_for(self.shape)
+
+    def zeros(self) -> torch.Tensor:
+        tensor = torch.empty_strided(self.shape, self.strides, dtype=self.dtype, device="cpu")
+        tensor.untyped_storage().fill_(0)  # type: ignore[attr-defined]
+        return tensor
+
+
+def _has_known_layout(leaf: Any) -> bool:
+    if isinstance(leaf, torch.Tensor):
+        is_plain = leaf.is_cpu and leaf.layout == torch.strided and not leaf.is_nested
+        return is_plain and all(map(_has_known_layout, [*leaf.shape, *leaf.stride()]))
+    return not isinstance(leaf, torch.types.py_sym_types) or leaf.node.hint is not None
+
+
+def _described(leaf: Any) -> Any:
+    if isinstance(leaf, torch.Tensor):
+        return _Layout.of(leaf)
+    return leaf.node.hint if isinstance(leaf, torch.types.py_sym_types) else leaf
+
+
+@lru_cache(maxsize=4096, typed=True)
+def _eager_layouts(operator: Any, structure: pytree.TreeSpec, *leaves: Any) -> list[Any] | None:
+    """What the real kernel gives, or None if it refuses zeros, as an integer division does."""
+    with _disable_current_modes(), no_python_dispatcher(), torch.no_grad():
+        given = [leaf.zeros() if isinstance(leaf, _Layout) else leaf for leaf in leaves]
+        args, options = pytree.tree_unflatten(given, structure)
+        try:
+            return [*map(_described, pytree.tree_leaves(operator(*args, **options)))]
+        except (RuntimeError, IndexError, ValueError):
+            return None
+
+
+def _strides_like(x: torch.Tensor, layout: _Layout) -> list[Any] | None:
+    """The layout's strides in terms of the sizes of `x`, or None if the layout has gaps."""
+    # Each stride of a dense tensor is a product of its innermost sizes.
+    products: dict[int, Any] = {1: 1}
+    product = 1
+    for axis in sorted(range(x.ndim), key=layout.strides.__getitem__):
+        if layout.shape[axis] != 1:
+            if layout.strides[axis] != hint_of(product):
+                return None
+            product *= x.shape[axis]
+            products[hint_of(product)] = product
+    return [products.get(stride, stride) for stride in layout.strides]
+
+
+def _copied(x: torch.Tensor, strides: Sequence[Any]) -> Any:
+    """For a result that we compute in steps. The copy fuses with the last of them."""
+    return torch.ops.prims.copy_strided(x, strides)
+
+
+def _relabelled(x: torch.Tensor, strides: Sequence[Any]) -> Any:
+    """For an operator that stays whole, whose kernel is right: only the trace needs correcting."""
+    mode = proxy_tensor.get_proxy_mode()
+    assert mode is not None
+    proxy = proxy_tensor.get_proxy_slot(x, mode.tracer).proxy
+    with proxy_tensor.disable_proxy_modes_tracing():
+        corrected = x.new_empty_strided(x.shape, strides)
+    return proxy_tensor.track_tensor_tree(corrected, proxy, constant=None, tracer=mode.tracer)
+
+
+def _corrected(operator: Any, arguments: Any, result: Any, lay_out: Decomposition) -> Any:
+    given, structure = pytree.tree_flatten(arguments)
+    results, result_structure = pytree.tree_flatten(result)
+    if not all(map(_has_known_layout, given + results)):
+        return result
+    given, traced = [*map(_described, given)], [*map(_described, results)]
+    if all(one.is_row_major() for one in given + traced if isinstance(one, _Layout)):
+        return result
+    eager = _eager_layouts(operator, structure, *given) or traced
+    for place, (ours, theirs) in enumerate(zip(traced, eager, strict=True)):
+        if (
+            isinstance(ours, _Layout)
+            and isinstance(theirs, _Layout)
+            and ours.shape == theirs.shape
+            and ours.strides != theirs.strides
+            and (strides := _strides_like(results[place], theirs))
+        ):
+            results[place] = lay_out(results[place], strides)
+    return pytree.tree_unflatten(results, result_structure)
+
+
+class _Tracing(threading.local):
+    operator: Any = None
+    """The operator of the user's program that is being traced, as opposed to a step of it."""
+
+
+_tracing = _Tracing()
+
+
+def _trace(operator: Any, decompose: Decomposition, /, *args: Any, **options: Any) -> Any:
+    if _tracing.operator is not None:
+        return decompose(*args, **options)
+    _tracing.operator = operator
+    try:
+        result, lay_out = decompose(*args, **options), _copied
+        if result is NotImplemented:
+            # This comes back to the first branch above, whose answer has PyTorch record the call.
+            result, lay_out = operator(*args, **options), _relabelled
+        return _corrected(operator, (args, options), result, lay_out)
+    finally:
+        _tracing.operator = None
+
+
+def _makes_new_tensors(operator: Any) -> bool:
+    return (
+        isinstance(operator, torch._ops.OpOverload)
+        and operator.namespace == "aten"
+        and not (operator.is_view or operator._schema.is_mutable or operator._can_decompose())
+        and operator.overloadpacket not in (*_MATMULS, aten._unsafe_view)
+        and not _UNPREDICTABLE.intersection(operator.tags)
+    )
+
+
+def _left_whole(*_args: Any, **_options: Any) -> Any:
+    return NotImplemented
+
+
+def with_eager_layouts(
+    decompositions: Mapping[Any, Decomposition], lowered: Sequence[Any]
+) -> dict[Any, Decomposition]:
+    """A table that takes apart the same operators, and corrects the strides of many others too."""
+    checked = filter(_makes_new_tensors, [*decomposition_table, *lowered, *decompositions])
+    return {
+        **decompositions,
+        **{one: partial(_trace, one, decompositions.get(one, _left_whole)) for one in checked},
+    }

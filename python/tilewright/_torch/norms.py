@@ -1,0 +1,235 @@
+"""Variances and norms, in steps that stay accurate for rows that are constant or huge."""
+
+import math
+from collections.abc import Callable, Sequence
+from functools import partial
+from typing import Any
+
+import torch
+from torch import Tensor
+from torch.fx.experimental.symbolic_shapes import statically_known_true
+
+aten = torch.ops.aten
+
+
+def _widened(x: Tensor) -> Tensor:
+    return x.to(torch.promote_types(x.dtype, torch.float32))
+
+
+def _count(x: Tensor, axes: list[int]) -> Any:
+    """The length of a row, which is the elements along these axes."""
+    return math.prod(x.shape[axis] for axis in axes) if x.ndim else 1
+
+
+def _operand(size: Any, like: Tensor) -> Any:
+    """A kernel does no floating-point arithmetic on a symbolic size until that is in a tensor."""
+    if isinstance(size, int | float):
+        return size
+    return torch.full((), size, dtype=like.dtype, device=like.device)
+
+
+def _shrinking_factor(count: Any) -> Any:
+    """The largest power of two whose square is at most `1 / count`.
+
+    Scaling by it is exact, and keeps a sum of squares finite wherever their mean is. It costs next
+    to nothing, as it fuses into the subtraction that follows.
+    """
+    if isinstance(count, Tensor):
+        return (count.log2() * -0.5).floor().exp2()
+    return 2.0 ** math.floor(math.log2(count) * -0.5)
+
+
+def _element(x: Tensor, axes: list[int], index: int) -> Tensor:
+    """The first element of each row if `index` is 0, and the last if it is -1."""
+    for axis in axes if x.ndim else ():
+        x = x.select(axis, index).unsqueeze(axis)
+    return x
+
+
+def _first(x: Tensor, axes: list[int]) -> Tensor:
+    return _element(x, axes, 0)
+
+
+def _level(x: Tensor, axes: list[int]) -> Tensor:
+    """The first element of each row whose last one is within a sixteenth of it, and otherwise 0.
+
+    This is the pivot for a mean that the user sees, whose digits an outlier as the pivot would
+    swamp. Other results can take any element: an outlier adds far more to the spread than it costs.
+    """
+    first, last = _first(x, axes), _element(x, axes, -1)
+    return torch.where((first - last).abs() * 16 < first.abs(), first, 0)
+
+
+def _moments(x: Tensor, axes: list[int], pivot: Tensor) -> tuple[Tensor, Tensor, Tensor]:
+    """Each row's mean, the mean square of the distances from it, and that mean less the pivot.
+
+    A plain mean of a constant row can be off in its last bits. A norm would take that error for
+    the row's spread, and scale it up to as much as 1. So we average the distances from a pivot,
+    which for such a row is one of its elements: then every term is exactly 0.
+    """
+    count = _operand(_count(x, axes), x)
+    shrink = _shrinking_factor(count)
+    offset = (x - pivot).sum(axes, keepdim=True) * (1 / count)
+    mean = pivot + offset
+    shrunk = x * shrink - mean * shrink
+    spread = (shrunk * shrunk).sum(axes, keepdim=True) * (1 / (count * shrink * shrink))
+    return mean, spread, offset
+
+
+def _corrected_variance(variance: Tensor, count: Any, correction: Any) -> Tensor:
+    freedom = _operand(torch.sym_max(count - correction, 0), variance)
+    ratio: Tensor = variance / (freedom / _operand(count, variance))
+    return ratio
+
+
+def _variance_and_mean(
+    x: Tensor,
+    dim: Sequence[int] | None = None,
+    *,
+    correction: Any = None,
+    keepdim: bool = False,
+    choose_pivot: Callable[[Tensor, list[int]], Tensor] = _level,
+) -> tuple[Tensor, Tensor]:
+    axes, wide = list(dim or range(x.ndim)), _widened(x)
+    pivot = choose_pivot(wide, axes)
+    mean, spread, offset = _moments(wide, axes, pivot)
+    # Rounding the mean adds its error, squared, to the spread. That shows in rows like 1e6 + noise.
+    rounding = pivot - mean + offset
+    variance = torch.where(spread.isinf(), spread, spread - rounding * rounding)
+    if not keepdim:
+        variance, mean = variance.squeeze(axes), mean.squeeze(axes)
+    variance = _corrected_variance(
+        variance, _count(x, axes), 1 if correction is None else correction
+    )
+    return variance.to(x.dtype), mean.to(x.dtype)
+
+
+def _variance(x: Tensor, *args: Any, **options: Any) -> Tensor:
+    return _variance_and_mean(x, *args, **options, choose_pivot=_first)[0]
+
+
+def _mean_and_scale(x: Tensor, axes: list[int], eps: float) -> tuple[Tensor, Tensor]:
+    """The scale is one over the standard deviation."""
+    mean, variance, _ = _moments(x, axes, _first(x, axes))
+    return mean, (variance + eps).rsqrt()
+
+
+def _affine(x: Tensor, weight: Tensor | None, bias: Tensor | None) -> Tensor:
+    x = x if weight is None else x * weight
+    return x if bias is None else x + bias
+
+
+def _by_channel(
+    x: Tensor, mean: Tensor, scale: Tensor, weight: Tensor | None, bias: Tensor | None
+) -> Tensor:
+    """Normalises `x`. The weight joins the scale first, which saves a step for each element."""
+    weight, bias = (one if one is None else one.reshape(_per_channel(x)) for one in (weight, bias))
+    return _affine(x - mean, _affine(scale, weight, None), bias)
+
+
+def _per_channel(x: Tensor) -> list[Any]:
+    """The shape in which a vector broadcasts along the channels of `x`."""
+    return [x.shape[1], *[1] * (x.ndim - 2)]
+
+
+def _statistics_dtype(x: Tensor, *parameters: Tensor | None) -> torch.dtype:
+    """What PyTorch's backward kernels expect. Under autocast, parameters are wider than `x`."""
+    if not x.is_cpu:
+        return torch.promote_types(x.dtype, torch.float32)
+    return next((one.dtype for one in parameters if one is not None), x.dtype)
+
+
+def _layer_norm(
+    x: Tensor, shape: Sequence[Any], weight: Tensor | None, bias: Tensor | None, eps: float
+) -> tuple[Tensor, ...]:
+    wide = _widened(x.contiguous())
+    mean, scale = _mean_and_scale(wide, [*range(-len(shape), 0)], eps)
+    result = _affine((wide - mean) * scale, weight, bias)
+    saved = _statistics_dtype(x, weight, bias)
+    return result.to(x.dtype), mean.to(saved), scale.to(saved)
+
+
+def _group_norm(
+    x: Tensor,
+    weight: Tensor | None,
+    bias: Tensor | None,
+    batch: int,
+    channels: int,
+    area: int,
+    groups: int,
+    eps: float,
+) -> tuple[Tensor, ...]:
+    wide, members = _widened(x), channels // groups
+    mean, scale = _mean_and_scale(wide.reshape(batch, groups, members, area), [2, 3], eps)
+
+    def repeated(statistic: Tensor) -> Tensor:
+        return statistic.expand(batch, groups, members, 1).reshape(batch, *_per_channel(x))
+
+    result = _by_channel(wide, repeated(mean), repeated(scale), weight, bias)
+    saved = _statistics_dtype(x, weight, bias) if x.is_cpu else x.dtype
+    statistics = [one.view(batch, groups).to(saved) for one in (mean, scale)]
+    return result.to(x.dtype), *statistics
+
+
+def _batch_norm(
+    x: Tensor,
+    weight: Tensor | None,
+    bias: Tensor | None,
+    running_mean: Tensor | None,
+    running_variance: Tensor | None,
+    training: bool,
+    momentum: float,
+    eps: float,
+) -> tuple[Any, ...]:
+    """The result, the two statistics that the backward pass takes, and the new running ones."""
+    axes, shape = [0, *range(2, x.ndim)], _per_channel(x)
+    running, wide = [running_mean, running_variance], _widened(x)
+    if training or running_mean is None or running_variance is None:
+        mean, variance, _ = _moments(wide, axes, _level(wide, axes))
+    else:
+        mean, variance = (_widened(one).reshape(shape) for one in (running_mean, running_variance))
+    scale = (variance + eps).rsqrt()
+    result = _by_channel(wide, mean, scale, weight, bias).to(x.dtype)
+
+    saved = _statistics_dtype(x, weight, bias, *running)
+    # In inference, the CPU's kernel saves nothing.
+    kept = [one.flatten() if training or not x.is_cpu else x.new_empty(0) for one in (mean, scale)]
+    if training and running_mean is not None and running_variance is not None:
+        unbiased = _corrected_variance(variance, _count(x, axes), 1)
+        running = [
+            (momentum * new.flatten() + (1 - momentum) * _widened(old)).to(old.dtype)
+            for old, new in [(running_mean, mean), (running_variance, unbiased)]
+        ]
+    else:
+        running = [one if one is None else one.clone() for one in running]
+    return result, *(one.to(saved) for one in kept), *running
+
+
+def _batch_norm_untracked(x: Tensor, weight: Any, bias: Any, *settings: Any) -> tuple[Any, ...]:
+    return _batch_norm(x, weight, bias, None, None, *settings)[:3]
+
+
+def _batch_norm_inference(
+    x: Tensor, weight: Any, bias: Any, mean: Tensor, variance: Tensor, momentum: float, eps: float
+) -> tuple[Any, ...]:
+    return _batch_norm(x, weight, bias, mean, variance, False, momentum, eps)[:3]
+
+
+def _if_it_has_rows(decompose: Callable[..., Any], x: Tensor, *args: Any, **options: Any) -> Any:
+    """A tensor that is empty, or may be, has no pivot. It would stay with PyTorch in any case."""
+    has_elements = statically_known_true(x.numel() > 0)
+    if not (has_elements and x.is_floating_point()):
+        return NotImplemented
+    return decompose(x, *args, **options)
+
+
+_STEPS: dict[Any, Callable[..., Any]] = {
+    aten.var.correction: _variance,
+    aten.var_mean.correction: _variance_and_mean,
+    aten.native_layer_norm.default: _layer_norm,
+    aten.native_group_norm.default: _group_norm,
+    aten._native_batch_norm_legit_functional.default: _batch_norm,
+    aten._native_batch_norm_legit.no_stats: _batch_norm_untracked,
+    aten._native_batch_norm_legit_no_training.default: _batch_norm_inference,
+}
+NORMS = {operator: partial(_if_it_has_rows, steps) for operator, steps in _STEPS.items()}
