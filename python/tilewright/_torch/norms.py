@@ -185,7 +185,11 @@ def _batch_norm(
     axes, shape = [0, *range(2, x.ndim)], _per_channel(x)
     running, wide = [running_mean, running_variance], _widened(x)
     if training or running_mean is None or running_variance is None:
-        mean, variance, _ = _moments(wide, axes, _level(wide, axes))
+        # An image is summed faster as one long row than line by line.
+        rows = wide.flatten(2) if x.ndim > 3 else wide
+        across = axes[:2]
+        mean, variance, _ = _moments(rows, across, _level(rows, across))
+        mean, variance = mean.reshape(shape), variance.reshape(shape)
     else:
         mean, variance = (_widened(one).reshape(shape) for one in (running_mean, running_variance))
     scale = (variance + eps).rsqrt()
