@@ -52,6 +52,7 @@ bench: build .venv/bench.group
 	$(BIN)/python bench/ascendc.py
 	$(BIN)/python bench/aclnn.py
 	$(BIN)/python bench/models.py
+	$(BIN)/python bench/growth.py
 
 lint: build .venv/lint.group
 	$(BIN)/cmake --preset lint -Dnanobind_DIR="$$($(BIN)/python -m nanobind --cmake_dir)" > /dev/null

@@ -38,7 +38,7 @@ class Aliases:
 
     def count(self) -> int:
         """It only grows."""
-        return sum(map(len, [*self._older.values(), *self._peers.values()]))
+        return sum(map(len, self._older.values())) + sum(map(len, self._peers.values()))
 
     def note_path(self, snapshots: Snapshots) -> None:
         holders: dict[Identity, list[Leaf]] = defaultdict(list)

@@ -63,7 +63,7 @@ class RunTimeBranch:
             self._note_if_unset(place, earlier[place].form, later[place].form)
         slots = self._merge(forms, paths)
         for arm in self._arms:
-            arm.region.status = Status.DONE
+            arm.region.finish(Status.DONE)
         slots.restore(aliases, same_on_every_path(*paths))
 
     def _note_if_unset(self, place: AnyPlace, *forms: Form) -> None:

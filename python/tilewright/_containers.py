@@ -50,7 +50,7 @@ class _InDoubt(Unusable):
         super().__init__(doubt.reason)
         self._doubt = doubt
 
-    def __getitem__(self, key: Any) -> Any:
+    def __getitem__(self, key: Any) -> Any:  # type: ignore[override]
         container = self._doubt.container
         if isinstance(container, dict):
             # If the key were not there, Python would raise an error.

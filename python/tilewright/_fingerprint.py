@@ -28,7 +28,8 @@ class HoldsTensorError(Exception):
 def fingerprint(value: object) -> object:
     """Containers and plain objects compare by their parts, so that a mutation rebuilds."""
     met: dict[int, tuple[int, object]] = {}
-    pending, marks = [value], []
+    pending = [value]
+    marks: list[object] = []
     while pending:
         part = pending.pop()
         if id(part) in met:

@@ -7,7 +7,7 @@ covers two paths, and `_slots` gives memory to whatever that leaves open.
 
 import enum
 import numbers
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field, replace
 from typing import Any, TypeAlias
 
@@ -193,31 +193,38 @@ def _is_known_at_launch(form: Form) -> bool:
     return isinstance(form, Fixed) and Builder.is_known_at_launch(index_of(form.held))
 
 
-def any_part(form: Form, test: Callable[[Form], bool]) -> bool:
-    inner = (
-        form.parts if isinstance(form, Parts) else (form.form,) if isinstance(form, Maybe) else ()
-    )
-    return test(form) or any(any_part(part, test) for part in inner)
+def _all_parts(form: Form) -> Iterator[Form]:
+    yield form
+    for part in (
+        form.parts if isinstance(form, Parts) else [form.form] if isinstance(form, Maybe) else []
+    ):
+        yield from _all_parts(part)
 
 
 def is_lost(form: Form) -> bool:
-    return any_part(form, lambda part: isinstance(part, Lost))
+    return any(isinstance(part, Lost) for part in _all_parts(form))
 
 
 def needs_memory(form: Form) -> bool:
-    return any_part(
-        form,
-        lambda part: (
-            isinstance(part, Whole | Real | Maybe)
-            or (isinstance(part, TensorForm) and not part.has_source)
-        ),
+    return any(
+        not part.has_source
+        if isinstance(part, TensorForm)
+        else isinstance(part, Whole | Real | Maybe)
+        for part in _all_parts(form)
     )
+
+
+def stand_ins_of(form: Form) -> set[StandIn]:
+    return {
+        mark for part in _all_parts(form) if isinstance(part, TensorForm) for mark in part.stand_ins
+    }
 
 
 def is_complete(form: Form) -> bool:
     """For the join with a hint: whether the other side has filled all that the hint left open."""
-    return not any_part(
-        form, lambda part: isinstance(part, Lost | Unset) or Unset() in getattr(part, "extents", ())
+    return not any(
+        Unset() in part.extents if isinstance(part, TensorForm) else isinstance(part, Lost | Unset)
+        for part in _all_parts(form)
     )
 
 

@@ -24,11 +24,11 @@ from tilewright._forms import (
     Parts,
     Snapshot,
     TensorForm,
-    any_part,
     as_hint,
     is_complete,
     is_lost,
     needs_memory,
+    stand_ins_of,
 )
 from tilewright._places import UNBOUND, Place, label_of
 from tilewright._regions import Block, Pass, Surroundings
@@ -142,11 +142,12 @@ class RunTimeLoop:
                 break
             if verdict is _Verdict.SETTLED:
                 break
-            body.region.status = Status.DISCARDED
+            body.region.finish(Status.DISCARDED)
             if verdict is _Verdict.SPLIT:
                 self._lessons.later_steps = Lessons()
                 return
-        self._record_lessons()
+        if outer is not None:
+            self._record_lessons()
         self._close(body, exits)
 
     def _joiner(self, place: AnyPlace, *, is_hint: bool = False) -> Joiner:
@@ -279,13 +280,9 @@ class RunTimeLoop:
             return _Verdict.SETTLED
         if self._may_split:
             return _Verdict.SPLIT
-        for mark in self._exposed:
-            for place, form in self._forms.items():
-                if any_part(
-                    form,
-                    lambda part, mark=mark: isinstance(part, TensorForm) and mark in part.stand_ins,
-                ):  # type: ignore[misc]
-                    self._forms[place] = Lost(mark.reason)
+        for place, form in self._forms.items():
+            for mark in stand_ins_of(form) & self._exposed:
+                self._forms[place] = Lost(mark.reason)
         self._exposed.clear()
         return _Verdict.AGAIN
 
@@ -352,7 +349,7 @@ class RunTimeLoop:
             after.save(exits)
             aliases.note_path(exits)
         builder.add_loop(body.scope, self._trips)
-        body.region.status = Status.DONE
+        body.region.finish(Status.DONE)
         self.slots.include(after)
         keys = same_on_every_path(exits) if always_runs else same_on_every_path(entries, exits)
         self.slots.restore(aliases, keys, lambda mark: mark.exposed is not self._exposed)

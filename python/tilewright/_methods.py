@@ -21,7 +21,7 @@ def _reflected(name: str) -> _Operator:
     return lambda self, other: apply(name, other, self)
 
 
-def _augmented(operation: _Operator, symbol: str) -> _Operator:
+def _augmented(operation: Callable[..., Tensor], symbol: str) -> _Operator:
     def method(self: Tensor, other: Any) -> Tensor:
         result = operation(self, other)
         note_augmented_assignment(self, result, symbol)

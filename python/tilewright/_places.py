@@ -246,7 +246,6 @@ def label_of(path: str) -> str:
     return path.rpartition("\0")[2]
 
 
-@functools.lru_cache(maxsize=1024)
 def _slots_of(kind: type) -> list[str]:
     return [
         name

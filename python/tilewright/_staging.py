@@ -20,7 +20,7 @@ import tokenize
 import types
 import warnings
 from collections.abc import Iterator
-from typing import Any
+from typing import Any, cast
 
 from tilewright._rewrite import HOOKS_MARK, LAMBDA_MARK, Rewriter
 
@@ -207,7 +207,7 @@ def stage(callee: Any, hooks: object) -> Any:
     is_plain_class = (
         isinstance(callee, type)
         and type(callee).__call__ is type.__call__
-        and callee.__new__ is object.__new__
+        and cast(Any, callee).__new__ is object.__new__
     )
     if is_plain_class and (method := _users_method(callee, "__init__")):
         return functools.partial(_construct, callee, _stage_function(method, hooks))

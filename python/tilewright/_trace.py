@@ -49,6 +49,11 @@ class Region:
     changed: dict[int, tuple["Tensor", "State"]] = field(default_factory=dict)
     given_storage: list["Tensor"] = field(default_factory=list)
 
+    def finish(self, status: Status) -> None:
+        """The tensors that were made in it still refer to it, so it lets go of all the others."""
+        self.status, self.loop = status, None
+        del self.camera, self.changed, self.given_storage
+
 
 @dataclass(eq=False)
 class Trace:

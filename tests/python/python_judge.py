@@ -18,8 +18,10 @@ def _scatter(target, dim, index, source, reduce=None):
         target[position] = target[position] + value if reduce else value
 
 
-_LANGUAGE = types.SimpleNamespace(
+LANGUAGE = types.SimpleNamespace(
     DT_INT64=np.int64,
+    DT_FP64=np.float64,
+    cast=lambda x, dtype: x.astype(dtype),
     clone=np.copy,
     concat=np.concatenate,
     cumsum=np.cumsum,
@@ -38,7 +40,7 @@ _LANGUAGE = types.SimpleNamespace(
 
 def run_as_python(text, arguments):
     namespace = {
-        "tw": _LANGUAGE,
+        "tw": LANGUAGE,
         "Static": None,
         "Dynamic": None,
         "extent": len,

@@ -223,3 +223,9 @@ def output_of(process):
 
 def run_script(folder, source, **environment):
     return output_of(start_script(folder, source, **environment))
+
+
+def marked_line(function):
+    """The number of the line of a function that ends in `# here`."""
+    lines, first = inspect.getsourcelines(function)
+    return next(n for n, line in enumerate(lines, first) if line.rstrip().endswith("# here"))

@@ -377,3 +377,14 @@ def test_the_cache_follows_included_files(tmp_path, cache_dir, monkeypatch):
     assert value_with(a='#include "b.h"', b="#define N 2") == (2, True)
     assert value_with(b="#define N 3") == (3, True)
     assert value_with(b="#define N 2") == (2, False)
+
+
+@pytest.mark.parametrize("check", [True, False])
+def test_a_launch_tells_autograd_what_it_wrote(check):
+    kernel = build(
+        TOOLS
+        + "__global__ void f(float* x, float* y) { global(y).SetValue(0, global(x).GetValue(0)); }"
+    )
+    x, y = torch.ones(8), torch.zeros(8)
+    kernel.launch(x, y, check=check)
+    assert (x._version, y._version, y[0]) == (0, 1, 1)

@@ -1,4 +1,4 @@
-"""The Python examples in the documentation run."""
+"""The Python examples in the documentation run, and none of them warns."""
 
 import re
 from pathlib import Path
@@ -19,4 +19,4 @@ EXAMPLES = {
 def test_examples(page, tmp_path):
     assert "assert " in "".join(EXAMPLES[page]), "examples check their own results"
     (tmp_path / "examples").symlink_to(ROOT / "examples")
-    run_script(tmp_path, "\n".join(EXAMPLES[page]))
+    run_script(tmp_path, "\n".join(EXAMPLES[page]), PYTHONWARNINGS="error::UserWarning")

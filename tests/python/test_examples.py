@@ -13,6 +13,8 @@ from tile_kernels.paged_attention import paged_attention
 from tile_kernels.ragged_batch import mean_pool
 from tile_kernels.rotary_embedding import rotary
 
+pytestmark = pytest.mark.filterwarnings("error::UserWarning")
+
 PRECISIONS = [(torch.float32, 2e-5), (torch.bfloat16, 2e-2)]
 
 

@@ -239,3 +239,54 @@ def test_bits_do_not_depend_on_threads_or_addresses(tmp_path):
         print(hashlib.sha256(np.concatenate([rows, columns, total])).hexdigest())
     """
     assert len({run_script(tmp_path, source, OMP_NUM_THREADS=n) for n in "127"}) == 1
+
+
+def test_equal_scatters_each_happen():
+    def body(index, x, twice, other):
+        tw.scatter_(twice, 0, index, x, reduce="add")
+        tw.scatter_(twice, 0, index, x, reduce="add")
+        tw.scatter_(other, 0, index, x, reduce="add")
+
+    twice, other = np.ones((2, 6), np.int32)
+    kernel_of(body, 4)(np.int32([5, 0, 5]), np.int32([1, 2, 3]), twice, other)
+    assert (twice.tolist(), other.tolist()) == ([5, 1, 1, 1, 1, 9], [3, 1, 1, 1, 1, 5])
+
+
+@pytest.mark.parametrize("way", ["__call__", "reference", "eager"])
+def test_a_dynamic_size_whose_bytes_would_wrap(way):
+    def body(x, out):
+        cube = tw.Tensor([x.shape[0]] * 3, x.dtype)
+        cube[0:, 0:, 0:] = out
+        out[:] = cube[0:1, 0:1, 0:4]
+
+    call = getattr(kernel_of(body, [tw.Tensor([tw.DYNAMIC]), tw.Tensor()]), way)
+    with pytest.raises(tw.UserError, match=r"too many elements to address.* is 2097152"):
+        call(np.broadcast_to(np.float32(0), 2**21), np.ones((1, 1, 4), np.float32))
+
+
+def _softmaxes(n, x):
+    return tw.softmax(x, -1)
+
+
+def _shifted(n, x):
+    return tw.view(x, x.shape, [n[0], 0])
+
+
+@pytest.mark.parametrize("step", [_softmaxes, _shifted])
+def test_a_long_chain_gives_code_in_proportion_and_the_right_values(step):
+    def chain(times):
+        def body(n, x, out):
+            for _ in range(times):
+                x = step(n, x)
+            out[0:, 0:] = x
+
+        return kernel_of(body, 3)
+
+    x = np.random.default_rng(0).standard_normal((64, 16), np.float32)
+    arguments = np.int32([1]), x, np.zeros_like(x)
+    assert len(chain(200).source(*arguments)) < 13 * len(chain(20).source(*arguments))
+    chain(20)(*arguments)
+    for _ in range(20):
+        x = np.exp(x) / np.exp(x).sum(-1, keepdims=True) if step is _softmaxes else x[1:]
+    np.testing.assert_allclose(arguments[2][: len(x)], x, rtol=1e-5)
+    assert not arguments[2][len(x) :].any()

@@ -1,11 +1,15 @@
 """`tilewright op check` and `op new`, and the example operators."""
 
+import os
 import re
 import shlex
+import shutil
 import subprocess
 
+import numpy as np
 import pytest
 
+import tilewright as tw
 from op_support import OPERATORS, changed_copy
 from test_command import BIN, run, tilewright
 
@@ -162,3 +166,9 @@ def test_inference_that_sets_no_shape(fresh, tmp_path):
         lax,
     )
     assert check(folder, "--dtype", "FLOAT", "--shape", "99").rstrip().endswith(" ok")
+
+
+def test_a_folder_whose_path_is_not_utf_8(tmp_path):
+    folder = shutil.copytree(OPERATORS / "adds", tmp_path / os.fsdecode(b"\xcb\xe3") / "adds")
+    x = np.ones(8, np.float32)
+    assert tw.load_op(folder)(x, value=2.0).tolist() == [3] * 8
