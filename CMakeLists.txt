@@ -29,6 +29,8 @@ find_package(OpenMP REQUIRED COMPONENTS CXX)
 file(GLOB sources CONFIGURE_DEPENDS src/*/*.cpp)
 add_library(tilewright SHARED ${sources})
 add_library(tilewright::tilewright ALIAS tilewright)
+# Calls within the library are direct. A warm call makes dozens of them.
+target_link_options(tilewright PRIVATE LINKER:-Bsymbolic-functions)
 foreach(source IN LISTS sources)
   cmake_path(GET source PARENT_PATH folder)
   cmake_path(GET folder FILENAME part)

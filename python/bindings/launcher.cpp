@@ -364,7 +364,9 @@ void running_method(nb::pointer_and_handle<Launcher> self, const Options&... opt
 PyObject* call_slot(PyObject* self, PyObject* args, PyObject* keywords) {
   static const nb::handle kNoKeywords = nb::dict().release();
   try {
-    running_method<call>({nb::cast<Launcher*>(nb::handle(self)), self}, nb::borrow<nb::args>(args),
+    // Python calls this slot only on a Launcher, so a cast need not look the type up.
+    if (!nb::inst_ready(self)) throw nb::type_error("this kernel has not been initialised");
+    running_method<call>({nb::inst_ptr<Launcher>(self), self}, nb::borrow<nb::args>(args),
                          nb::borrow<nb::kwargs>(keywords == nullptr ? kNoKeywords : keywords));
     Py_RETURN_NONE;
   } catch (...) {

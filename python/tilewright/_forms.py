@@ -421,7 +421,7 @@ def _zeros_like(written: TensorForm, unwritten: TensorForm) -> TensorForm:
         dtype=written.dtype,
         shape=written.shape,
         shape_text=written.shape_text,
-        extents=_full(written),
+        extents=written.extents,
         source=None,
         has_source=False,
     )

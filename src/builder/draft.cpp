@@ -180,9 +180,15 @@ void Draft::append(ir::Statement statement) {
   } else {
     scopes_.back().block.push_back(std::move(statement));
   }
-  for (const ir::Warn& warn : warns) {
-    if (warn.condition != 0) append({warn});
-  }
+  for (const ir::Warn& warn : warns) add_warn(warn);
+}
+
+void Draft::add_warn(const ir::Warn& warn) {
+  const std::pair key(warn.warning, warn.condition);
+  const auto has_it = [&](const Scope& scope) { return scope.warns.contains(key); };
+  if (warn.condition == 0 || std::ranges::any_of(scopes_, has_it)) return;
+  scopes_.back().warns.insert(key);
+  append({warn});
 }
 
 int Draft::warning_number(const SourceLocation& where, std::string message) {
@@ -194,7 +200,7 @@ int Draft::warning_number(const SourceLocation& where, std::string message) {
 
 void Draft::warn_at(const SourceLocation& where, const Index& condition, std::string message) {
   const Index resolved = resolve(condition);
-  if (resolved != 0) append({ir::Warn{resolved, warning_number(where, std::move(message))}});
+  if (resolved != 0) add_warn({resolved, warning_number(where, std::move(message))});
 }
 
 void Draft::warn_of_padding(const Value& value, int axis, const Index& start, std::string message) {

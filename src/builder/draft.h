@@ -69,6 +69,7 @@ class Draft : public std::enable_shared_from_this<Draft> {
     std::set<ir::ValueId> values;
     std::set<Symbol> symbols;
     std::map<Index, Index> pins;
+    std::set<std::pair<int, Index>> warns;
     std::optional<Symbol> counter;  ///< Set for the body of a loop.
     bool parallel = false;
   };
@@ -127,6 +128,8 @@ class Draft : public std::enable_shared_from_this<Draft> {
   /// A pointer to this draft for a Value or a Buffer to hold. It keeps `owner` alive. When its
   /// last copy is gone, the runner is told, if there is one.
   std::shared_ptr<Draft> lease(std::shared_ptr<Draft> owner, void (Runner::*forget)(int), int id);
+  /// Appends it, unless it can never be given, or has already been checked on the way here.
+  void add_warn(const ir::Warn& warn);
   void shorten_extents(ir::Type& type);
   int warning_number(const SourceLocation& where, std::string message);
   void move_warnings_to_launch(ir::Block& block, bool always_runs);

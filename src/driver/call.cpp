@@ -119,7 +119,7 @@ Uses::Uses(const ir::Program& program)
 }
 
 std::int64_t Call::bytes_for(const Index& bytes, int copies) const {
-  if (bytes == 0) return 0;
+  if (bytes.constant() == 0) return 0;
   const double most =
       magnitude(bytes, [this](Symbol size) { return static_cast<double>(symbols[size.id]); });
   if (most * copies > 0x1p61)

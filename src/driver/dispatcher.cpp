@@ -2,7 +2,6 @@
 
 #include <atomic>
 #include <chrono>
-#include <deque>
 #include <utility>
 
 #include "base/interrupt.h"
@@ -20,10 +19,10 @@ Dispatcher::Dispatcher(std::shared_ptr<const ir::Program> program)
 
 const driver::Call& Dispatcher::bind(Kernel::Arguments arguments) const {
   // A kernel that an interrupt handler calls must not disturb the call that was interrupted.
-  thread_local std::deque<driver::Call> calls;
+  thread_local std::vector<std::unique_ptr<driver::Call>> calls;
   const auto depth = static_cast<size_t>(interrupt_depth());
-  if (calls.size() <= depth) calls.resize(depth + 1);
-  driver::Call& call = calls[depth];
+  while (calls.size() <= depth) calls.push_back(std::make_unique<driver::Call>());
+  driver::Call& call = *calls[depth];
   call.bind(*program_, uses_, arguments);
   return call;
 }

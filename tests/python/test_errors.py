@@ -174,7 +174,7 @@ def test_a_kernel_cannot_return_a_value():
 def test_a_kernel_that_writes_no_argument_is_warned_of():
     @tw.jit
     def rebinds(x: tw.Tensor(), out: tw.Tensor()):
-        out += x
+        out = out + x
         out[0:] = x
 
     with pytest.warns(UserWarning, match="rebinds: the kernel writes none of") as caught:
