@@ -17,7 +17,7 @@ from tilewright._scalars import ONE, negation
 from tilewright._slots import Slots
 from tilewright._snapshots import AnyPlace, Snapshots
 from tilewright._trace import Region, Status, Trace, builder_for
-from tilewright._unusable import Unusable
+from tilewright._unusable import IsNone, Unusable
 
 
 class RunTimeBranch:
@@ -30,7 +30,11 @@ class RunTimeBranch:
         self._around = Surroundings(trace, block)
         self._arms: list[Pass] = []
 
+    def _assume(self, arm: int | None) -> None:
+        """Applies what the condition tells of Python's values in an arm, or in neither."""
+
     def then(self) -> bool:
+        self._assume(len(self._arms))
         self._trace.builder.enter(_core.Scope())
         self._arms.append(
             Pass(self._around, Region(self._conditions[len(self._arms)], self._around.camera))
@@ -48,9 +52,11 @@ class RunTimeBranch:
         aliases = Aliases(self._around.start)
         paths: list[Snapshots] = []
         for arm in self._arms:
+            self._assume(len(paths))
             with arm.resumed():
                 paths.append(self._around.take(places))
                 aliases.note_path(paths[-1])
+        self._assume(None)
         # Around a loop, it is the second arm that skips it.
         earlier, later = paths if self._edge is Edge.AFTER_BRANCH else paths[::-1]
         forms = {
@@ -90,6 +96,10 @@ class UnknownBranch(RunTimeBranch):
     def __init__(self, trace: Trace, condition: Unusable, block: Block) -> None:
         super().__init__(trace, ONE, block)
         self._unknown, self._writes = condition, trace.writes
+
+    def _assume(self, arm: int | None) -> None:
+        if isinstance(self._unknown, IsNone):
+            self._unknown.item.is_found = arm == self._unknown.found_in
 
     def _merge(self, forms: dict[AnyPlace, Form], paths: list[Snapshots]) -> Slots:
         if self._trace.writes != self._writes:

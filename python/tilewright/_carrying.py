@@ -8,7 +8,8 @@ from typing import Any
 
 from tilewright._containers import Containers
 from tilewright._forms import Form
-from tilewright._places import Address, Place
+from tilewright._none_test import NoneTest
+from tilewright._places import UNBOUND, Address, Path, Place
 from tilewright._scalars import SymbolicScalar
 from tilewright._state import Missing
 from tilewright._tensor import Tensor
@@ -25,9 +26,10 @@ class Lessons:
 
     forms: dict[tuple[Address, bool], Form] = field(default_factory=dict)  # True for contents.
     need_storage: set[Address] = field(default_factory=set)
-    in_doubt: set[str] = field(default_factory=set)
+    in_doubt: set[Path] = field(default_factory=set)
     # Set if the first step must be built apart from the others. These are for the others.
     later_steps: "Lessons | None" = None
+    fills_a_cache: bool = False  # That is why, and any line of the body may be the one that does.
     is_new: bool = True
     _inner: dict[Hashable, "Lessons"] = field(default_factory=dict)
     _entries: Counter[Hashable] = field(default_factory=Counter)
@@ -47,7 +49,7 @@ def _is_plain(held: object) -> bool:
 class Carrying:
     containers: Containers = field(default_factory=Containers)
     lessons: Lessons = field(default_factory=Lessons)  # Of the innermost loop.
-    # The tuples and lists that may really be None, by id.
+    # The tuples, lists and floats that may really be None, by id.
     missing: dict[int, tuple[Any, Missing]] = field(default_factory=dict)
     _arguments: list[Tensor] = field(default_factory=list)
     _argument_numbers: dict[Hashable, int] = field(default_factory=dict)
@@ -69,6 +71,11 @@ class Carrying:
             return held._state.missing if isinstance(held, Tensor) else held._missing
         return self.missing.get(id(held), (None, None))[1]
 
+    def none_test(self, held: object) -> NoneTest | None:
+        """Set if it may really be None."""
+        missing = self.missing_of(held)
+        return NoneTest(missing) if missing and missing.is_none else None
+
     @contextlib.contextmanager
     def inside(self, lessons: Lessons) -> Iterator[None]:
         """For one trace of a loop's body."""
@@ -80,9 +87,22 @@ class Carrying:
     def remember(self, place: Place, held: Any) -> None:
         if _is_plain(held):
             self._plain_values[place] = held
+        elif (
+            isinstance(held, SymbolicScalar)
+            and place.before is not UNBOUND
+            and _is_plain(place.before)
+        ):
+            self._plain_values.setdefault(place, place.before)
+
+    def sample_for(self, place: Place) -> Any:
+        """The last plain value of a place that is not one of the kernel's own variables."""
+        return None if place.variable else self._plain_values.get(place)
 
     def leave_plain_values(self) -> None:
         """A counter of the user's that a loop carried must be a number again after the build."""
         for place, held in self._plain_values.items():
-            if not _is_plain(place.get()):
+            left = place.get()
+            if isinstance(left, SymbolicScalar) and left._sample is not None:
+                place.set(type(held)(left._sample) if isinstance(held, int) else left._sample)
+            elif not _is_plain(left):
                 place.set(held)

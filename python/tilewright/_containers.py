@@ -5,7 +5,6 @@ each step. Appending is fine, since it may be a log. But the list is then *in do
 from it is `Unusable`, unless it would be the same however often the loop ran.
 """
 
-import builtins
 import collections
 import functools
 from collections.abc import Callable, Hashable
@@ -13,8 +12,10 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from tilewright._forms import are_equal_constants
+from tilewright._places import attributes_of
 from tilewright._tensor import Tensor
-from tilewright._unusable import Unusable
+from tilewright._trace import user_frame
+from tilewright._unusable import ItemOrNone, Unusable, as_known
 
 _ADDING = frozenset({"append", "extend", "add", "update", "discard", "__setitem__", "__iadd__"})
 _REARRANGING = frozenset(
@@ -25,7 +26,7 @@ _STALE = (
     "a run-time loop or branch may have given this list another name, and that was changed; "
     "change the lists themselves, inside the arms"
 )
-_PRINTING = (builtins.print, builtins.repr, builtins.str, builtins.format)
+_MOST_SEARCHED = 256
 
 
 @dataclass(eq=False)
@@ -40,21 +41,29 @@ class Doubt:
     unsure_keys: set[Hashable] | None = None
 
     def is_sure_of(self, key: Any) -> bool:
-        return self.unsure_keys is not None and key not in self.unsure_keys
+        """A key that may be there is kept there, so one that is not is surely absent."""
+        if self.unsure_keys is None:
+            return False
+        return key not in self.unsure_keys or (
+            isinstance(self.container, dict) and key not in self.container
+        )
 
 
 class _InDoubt(Unusable):
     """Stands for a container in doubt, in an expression that looks into it."""
 
     def __init__(self, doubt: Doubt) -> None:
-        super().__init__(doubt.reason)
+        super().__init__(doubt.reason, doubt.container)
         self._doubt = doubt
 
     def __getitem__(self, key: Any) -> Any:  # type: ignore[override]
         container = self._doubt.container
         if isinstance(container, dict):
-            # If the key were not there, Python would raise an error.
-            is_known = self._doubt.is_sure_of(key) or not hasattr(container, "__missing__")
+            # If the key were not there, Python would raise an error, unless that is provided for.
+            is_caught = not {"KeyError", "LookupError"}.isdisjoint(user_frame().f_code.co_names)
+            is_known = self._doubt.is_sure_of(key) or not (
+                is_caught or hasattr(container, "__missing__")
+            )
         elif isinstance(key, int) and isinstance(container, list | collections.deque):
             is_known = (
                 0 <= key < self._doubt.first_unsure
@@ -109,7 +118,20 @@ class Containers:
 
     def use(self, held: Any) -> Any:
         doubt = self._doubt_of(held)
-        return held if doubt is None else _InDoubt(doubt)
+        return as_known(held) if doubt is None else _InDoubt(doubt)
+
+    def _use_deeply(self, held: Any, depth: int = 2) -> Any:
+        """Library code may look into the containers inside its argument, too."""
+        if (
+            depth
+            and self.doubts
+            and type(held) in (list, tuple, dict)
+            and len(held) <= _MOST_SEARCHED
+        ):
+            for part in held.values() if isinstance(held, dict) else held:
+                if isinstance(found := self._use_deeply(part, depth - 1), _InDoubt):
+                    return _InDoubt(Doubt(held, found._reason, first_fresh=len(held)))
+        return self.use(held)
 
     def contains(self, container: Any, item: Any) -> Any:
         doubt = self._doubt_of(container)
@@ -121,20 +143,22 @@ class Containers:
 
     def guard_call(self, function: Any, args: tuple[Any, ...]) -> tuple[Any, tuple[Any, ...]]:
         """For a call of library code: what to call instead, and with what."""
-        if (
-            any(function is one for one in _PRINTING)
-            or str(getattr(function, "__module__", "")) == "logging"
-        ):
-            return function, args
         if (function is getattr or function is hasattr) and len(args) == 2 + (function is getattr):
-            there = self.contains(getattr(args[0], "__dict__", ()), args[1])
-            return ((lambda *_: there) if isinstance(there, Unusable) else function), args
+            for holder in (args[0], attributes_of(args[0])):
+                if (doubt := self.doubts.get(id(holder))) and not doubt.is_sure_of(args[1]):
+                    return Unusable, (doubt.reason,)
+            return function, args
         owner = getattr(function, "__self__", None)
-        if getattr(function, "__name__", "") in _CHANGING:
+        stores = getattr(function, "__name__", "") in _CHANGING
+        if stores:
             self.note_write(owner)
         if doubt := self._doubt_of(owner):
             function = functools.partial(self._call_method, doubt, function)
-        return function, tuple(map(self.use, args))
+        if isinstance(function, functools.partial) and function.func is next:
+            function, args = next, (*function.args, *args)
+        # What is only put into a container is not looked into.
+        keeps = getattr(function, "__name__", "") in ("append", "setattr", "setdefault", "insert")
+        return function, args if keeps else tuple(map(self._use_deeply, args))
 
     def _call_method(
         self, doubt: Doubt, method: Callable[..., Any], /, *args: Any, **keywords: Any
@@ -149,6 +173,13 @@ class Containers:
             is_memo = name == "setdefault" and are_equal_constants(container.get(args[0]), args[-1])
             if is_memo or doubt.is_sure_of(args[0]):
                 return method(*args)
+            if (
+                name == "get"
+                and args[1:] in ((), (None,))
+                and doubt.unsure_keys is not None
+                and args[0] in container
+            ):
+                return ItemOrNone(doubt.reason, container[args[0]])
         if (
             name == "pop"
             and not args
@@ -160,4 +191,5 @@ class Containers:
             method(*args, **keywords)
         if name in _REARRANGING or name.startswith("pop"):
             self.put_in_doubt(container, doubt.reason)
-        return Unusable(doubt.reason)
+        only_reads = name in ("keys", "values", "items", "copy")
+        return Unusable(doubt.reason, method()) if only_reads else Unusable(doubt.reason)

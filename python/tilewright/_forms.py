@@ -207,7 +207,7 @@ def is_lost(form: Form) -> bool:
 
 def needs_memory(form: Form) -> bool:
     return any(
-        not part.has_source
+        part.dtype is not None and not part.has_source
         if isinstance(part, TensorForm)
         else isinstance(part, Whole | Real | Maybe)
         for part in _all_parts(form)
@@ -302,7 +302,7 @@ class Joiner:
         """For an earlier value that is of no use as the later kind."""
         if isinstance(later, TensorForm | Parts):
             later = replace(later, source=None, has_source=False)
-        elif not _is_whole(later):
+        elif not _is_whole(later) and not (isinstance(later, Fixed) and type(later.held) is float):
             later = Real() if _is_number(later) else Unset()
         is_none = _is_none(earlier)
         if isinstance(later, Unset) or (isinstance(later, Parts) and not is_none):
@@ -326,7 +326,7 @@ class Joiner:
             if earlier.has_source and earlier.source is later.source:
                 return earlier
             return Parts(earlier.kind, tuple(map(self.join, earlier.parts, later.parts)))
-        joined = None
+        joined: Form | None = None
         if isinstance(earlier, TensorForm) and isinstance(later, TensorForm):
             joined = self._join_tensors(earlier, later)
         is_reset = isinstance(later, Fixed) and type(later.held) in (int, float) and later.held == 0
@@ -356,7 +356,7 @@ class Joiner:
             arguments=a.arguments | b.arguments,
         )
 
-    def _converted(self, given: Form, wanted: Form, complaint: str) -> TensorForm | None:
+    def _converted(self, given: Form, wanted: Form, complaint: str) -> Form | None:
         """Covers a number, or a tensor of another type, by converting it to the wanted type."""
         if (
             not isinstance(wanted, TensorForm)
@@ -381,6 +381,8 @@ class Joiner:
                 fault=form.fault or given.fault,
                 stand_ins=form.stand_ins | given.stand_ins,
             )
+            if self._is_lenient:
+                return Maybe(form, NoneIf.NEVER)  # Using it warns, if the loop had no steps.
         elif all(size.constant() == 1 for size in wanted.shape):
             return form
         return (
@@ -403,6 +405,8 @@ class Joiner:
 
     def _complaint(self, earlier: Form, later: Form) -> str:
         first, last = describe(earlier), describe(later)
+        if first == last:
+            last = "another"
         if self.edge is Edge.AFTER_BRANCH:
             return (
                 f"{self.name} (which is not the same kind of value in both arms of a run-time if: "

@@ -1,43 +1,23 @@
 """What the functions that `_rewrite` has changed call as they run."""
 
-import builtins
-import functools
+import enum
 import types
 from collections.abc import Callable, Iterable, Iterator
 from typing import Any, TypeVar, cast
 
-from tilewright import _scalars, _staging
+from tilewright import _calls, _staging
 from tilewright._branches import RunTimeBranch, UnknownBranch
 from tilewright._control import Loop
+from tilewright._none_test import NoneTest
 from tilewright._regions import Block
-from tilewright._scalars import Integer, SymbolicScalar, is_truth
-from tilewright._state import NoneIf
+from tilewright._rewrite import Raises
+from tilewright._scalars import SymbolicScalar, is_run_time, is_truth
 from tilewright._tensor import Tensor
-from tilewright._trace import current, error, trace_for, warn_if
-from tilewright._unusable import Unusable
+from tilewright._trace import current, error, trace_for
+from tilewright._unusable import NO_SAMPLE, IsNone, ItemOrNone, Unusable
 
 MOST_UNROLLED = 1_000_000
 _T = TypeVar("_T")
-# These only describe their argument, so for an Unusable one their result is Unusable too.
-_DESCRIBING = frozenset(
-    {
-        len,
-        next,
-        isinstance,
-        type,
-        callable,
-        hasattr,
-        bool,
-        int,
-        float,
-        sum,
-        min,
-        max,
-        list,
-        tuple,
-        sorted,
-    }
-)
 
 
 class _BuildTimeBranch:
@@ -54,72 +34,41 @@ class _BuildTimeBranch:
         pass
 
 
-class _NoneTest(SymbolicScalar):
-    """`x is None`, where x is None only if a run-time loop had no steps. An `if` can branch on
-    it. Where Python needs the answer at once, the loop is taken to have run."""
+def _none_test(held: object) -> NoneTest | None:
+    trace = current()
+    return trace.carrying.none_test(held) if trace else None
 
-    _is_truth = True
 
-    def __init__(self, is_none: SymbolicScalar, assumed: bool) -> None:
-        super().__init__(is_none == 0 if assumed else is_none != 0)
-        self._is_none, self._assumed = is_none, assumed
-
-    def negated(self) -> "_NoneTest":
-        return _NoneTest(self._is_none, not self._assumed)
-
-    def __bool__(self) -> bool:
-        warn_if(
-            self._is_none._index,
-            "this is still None, since the run-time loop that assigns it had no steps, but the "
-            "kernel was built as if it were not; test it in an `if` statement of its own",
+def _identity(one: object, other: object) -> Any:
+    """`one is other`, where a loop or a branch has had a hand in `one`. Otherwise None."""
+    if other is None:
+        return (
+            IsNone(one, 1)
+            if isinstance(one, ItemOrNone)
+            else one
+            if isinstance(one, Unusable)
+            else _none_test(one)
         )
-        return self._assumed
-
-
-def _symbolic(
-    builtin: Callable[..., Any], pairwise: Callable[[Any, Any], Integer]
-) -> Callable[..., Any]:
-    def choose(*args: Any, **keywords: Any) -> Any:
-        items = args[0] if len(args) == 1 and isinstance(args[0], list | tuple) else args
-        is_scalar = [isinstance(x, SymbolicScalar) for x in items]
-        has_float = any(isinstance(x, float) for x in items)
-        if len(items) > 1 and not keywords and any(is_scalar) and not has_float:
-            return functools.reduce(pairwise, items)
-        return builtin(*args, **keywords)
-
-    return choose
-
-
-_REPLACED: dict[Any, Any] = {
-    min: _symbolic(builtins.min, _scalars.min),
-    max: _symbolic(builtins.max, _scalars.max),
-}
-
-
-def _is_run_time(value: object) -> bool:
-    return isinstance(value, SymbolicScalar) and not value.is_concrete()
+    if isinstance(one, Unusable):
+        return one
+    if isinstance(one, SymbolicScalar) and (
+        (isinstance(other, bool) and is_truth(one)) or isinstance(other, enum.IntEnum)
+    ):
+        return one == other  # It was carried as a number.
+    if isinstance(one, Tensor) and isinstance(other, Tensor) and one._may_be(other):
+        return Unusable("whether these are one tensor depends on a run-time loop or branch")
+    return None
 
 
 class _Hooks:
     def stage(self, function: Any) -> Any:
         return _staging.stage(function, self)
 
-    def call(self, function: Any, /, *args: Any, **keywords: Any) -> Callable[[], Any]:
+    def call(self, function: Any, /, *args: Any, **keywords: Any) -> Any:
         """Gives what makes the call."""
-        if not callable(function):
-            return function  # type: ignore[no-any-return]
-        if hasattr(type(function), "cache_info") and any(
-            map(_is_run_time, (*args, *keywords.values()))
-        ):
-            function = function.__wrapped__  # A run-time integer cannot be the key of a cache.
-        trace = current()
-        if trace and trace.carrying.containers and not _staging.is_users(function):
-            function, args = trace.carrying.containers.guard_call(function, args)
-        if type(function) in (type, types.BuiltinFunctionType) and function in _DESCRIBING:
-            if args and isinstance(args[0], Unusable):
-                return functools.partial(Unusable, args[0]._reason)
-            function = _REPLACED.get(function, function)
-        return functools.partial(self.stage(function), *args, **keywords)
+        return (
+            _calls.prepare(self.stage, function, args, keywords) if callable(function) else function
+        )
 
     def use(self, held: Any) -> Any:
         """For a value that an expression looks into."""
@@ -132,52 +81,70 @@ class _Hooks:
             trace.carrying.containers.note_write(container)
         return container
 
+    def truth(self, held: Any) -> Any:
+        """For a value that is tested: something that is true when it is."""
+        test = _none_test(held := self.use(held))
+        if test is None or isinstance(held, Tensor):
+            return held
+        if isinstance(held, SymbolicScalar):
+            return (SymbolicScalar(held._known_index) != 0) & test.negated()
+        return test.negated() if held else False
+
+    def operand(self, held: Any) -> Any:
+        """For an operand of `and` or `or`, which tests it and may give it back."""
+        if (test := _none_test(held := self.use(held))) is not None:
+            bool(test)  # It refuses, or else warns where the value is really None.
+        return held
+
+    def matched(self, subject: Any) -> Any:
+        """A pattern tests identities and types, which a run-time integer would silently fail."""
+        return subject.concrete() if is_run_time(subject) else self.operand(subject)
+
+    def formatted(self, template: str, values: Any) -> Any:
+        return _calls.printable(template, values) % values
+
     def is_(self, a: object, b: object) -> Any:
-        if isinstance(a, Unusable) or isinstance(b, Unusable):
-            return a if isinstance(a, Unusable) else b
-        trace = current()
-        for one, other in ((a, b), (b, a)) if trace else ():
-            if (
-                other is None
-                and trace
-                and (missing := trace.carrying.missing_of(one))
-                and missing.is_none
-            ):
-                is_none = SymbolicScalar(missing.condition)
-                return (
-                    _NoneTest(is_none, assumed=False)
-                    if missing.is_none is NoneIf.LOOP_SKIPPED
-                    else is_none != 0
-                )
-            if isinstance(other, bool) and isinstance(one, SymbolicScalar) and is_truth(one):
-                return one == other  # It is a bool that a loop or a branch has carried.
-            if isinstance(one, Tensor) and isinstance(other, Tensor) and one._may_be(other):
-                return Unusable("whether these are one tensor depends on a run-time loop or branch")
-        return a is b
+        answers = (_identity(*pair) for pair in ((a, b), (b, a)))
+        return next((answer for answer in answers if answer is not None), a is b)
 
     def is_not(self, a: object, b: object) -> Any:
         return self.negate(self.is_(a, b))
 
+    def equals_none(self, held: Any) -> Any:
+        test = _none_test(held)
+        return self.use(held) == None if test is None else test  # noqa: E711
+
     def is_in(self, item: Any, container: Any) -> Any:
         if isinstance(item, Unusable) or isinstance(container, Unusable):
-            return item if isinstance(item, Unusable) else container
+            return Unusable((item if isinstance(item, Unusable) else container)._reason)
         trace = current()
-        return trace.carrying.containers.contains(container, item) if trace else item in container
+        return (
+            trace.carrying.containers.contains(container, self.operand(item))
+            if trace
+            else item in container
+        )
 
     def is_not_in(self, item: Any, container: Any) -> Any:
         return self.negate(self.is_in(item, container))
 
     def negate(self, value: Any) -> Any:
-        value = self.use(value)
-        if isinstance(value, _NoneTest):
+        value = self.truth(value)
+        if isinstance(value, NoneTest):
             return value.negated()
         if isinstance(value, Unusable):
-            return Unusable(value._reason)
-        return value == 0 if _is_run_time(value) else not value
+            return (
+                IsNone(value.item, 1 - value.found_in)
+                if isinstance(value, IsNone)
+                else Unusable(value._reason)
+            )
+        return value == 0 if is_run_time(value) else not value
 
-    def asserted(self, condition: object) -> object:
+    def asserted(self, condition: Any) -> object:
         """An assertion about an effect of the build, such as a log, does not stop the kernel."""
-        return isinstance(condition := self.use(condition), Unusable) or condition
+        condition = self.truth(condition)
+        if isinstance(condition, SymbolicScalar) and condition._sample is not None:
+            return condition._sample
+        return isinstance(condition, Unusable) or condition
 
     def step(self, item: _T) -> _T:
         if trace := current():
@@ -201,22 +168,40 @@ class _Hooks:
         replaced: tuple[str, ...],
         escape: str,
     ) -> Iterator[Any]:
-        if not isinstance(items, Loop):
-            return self.unroll(items)
-        if escape:
-            raise error("loop", f"`{escape}` cannot leave a run-time loop")
-        return items.steps(Block(mentions, unread, replaced))
+        if isinstance(items, Loop):
+            if escape:
+                raise error("loop", f"`{escape}` cannot leave a run-time loop")
+            return items.steps(Block(mentions, unread, replaced))
+        items = self.use(items)
+        if isinstance(items, Unusable) and items._sample is not NO_SAMPLE and not escape:
+            return self._iterate_unknown(items, Block(mentions))
+        return map(self.step, items)
+
+    def _iterate_unknown(self, items: Unusable, block: Block) -> Iterator[Any]:
+        """A loop over a log is accepted if it does not matter whether it runs at all."""
+        branch, steps = UnknownBranch(trace_for("for"), items, block), 0
+        branch.then()
+        for item in items._sample:
+            steps += 1
+            yield self.step(item)
+        if steps == 0:
+            items._refuse()
+        branch.otherwise()
+        branch.end()
 
     def branch(
-        self, condition: object, mentions: types.FunctionType, escape: str, raises: bool
+        self, condition: Any, mentions: types.FunctionType, escape: str, raises: int
     ) -> _BuildTimeBranch | RunTimeBranch:
-        condition = self.use(condition)
+        condition = self.truth(condition)
         if isinstance(condition, Unusable) and not (escape or raises):
             return UnknownBranch(trace_for("if"), condition, Block(mentions))
-        if not isinstance(condition, SymbolicScalar) or condition.is_concrete():
+        is_assumed = (
+            isinstance(condition, NoneTest) and condition.has_assumed_answer and (escape or raises)
+        )
+        if not is_run_time(condition) or is_assumed:
             return _BuildTimeBranch(bool(condition))
-        if isinstance(condition, _NoneTest) and (escape or raises):
-            return _BuildTimeBranch(bool(condition))
+        if raises == Raises.IN_FIRST_ARM and condition._sample == 0:
+            return _BuildTimeBranch(False)  # It is an assertion about a counter of the build.
         if escape:
             raise error(
                 "if",
@@ -229,19 +214,18 @@ class _Hooks:
         self, condition: object, then: Callable[[None], Any], otherwise: Callable[[None], Any]
     ) -> Any:
         """For `a if condition else b`."""
-        condition = self.use(condition)
-        if not _is_run_time(condition) and not isinstance(condition, Unusable):
+        condition = self.truth(condition)
+        if not is_run_time(condition) and not isinstance(condition, Unusable):
             return then(None) if condition else otherwise(None)
-        choice = None
-        branch = self.branch(
-            condition, cast(types.FunctionType, lambda: (choice, then, otherwise)), "", False
-        )
+        _tilewright_result = None  # Messages call a variable of this name "the result".
+        mentions = cast(types.FunctionType, lambda: (_tilewright_result, then, otherwise))
+        branch = self.branch(condition, mentions, "", Raises.NEVER)
         branch.then()
-        choice = then(None)
+        _tilewright_result = then(None)
         branch.otherwise()
-        choice = otherwise(None)
+        _tilewright_result = otherwise(None)
         branch.end()
-        return choice
+        return _tilewright_result
 
 
 HOOKS = _Hooks()

@@ -179,6 +179,12 @@ class Kernel(_core.Launcher):
                 raise
             finally:
                 trace.carrying.leave_plain_values()
+            if trace.regions:
+                raise error(
+                    self.__name__,
+                    "an exception left a run-time loop or branch, and was caught outside it. Every "
+                    "line of one is built, so it cannot be left that way",
+                )
             if result is not None:
                 file, line = self._place
                 raise _core.UserError(

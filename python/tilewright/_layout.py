@@ -48,14 +48,17 @@ def _narrowed(operation: str, value: _core.Value, valid_shape: Shape | None) -> 
 
 def full(
     size: Shape,
-    fill_value: "float | Element | Integer",
+    fill_value: "float | Element | Integer | Tensor",
     dtype: DataType,
     *,
     valid_shape: Shape | None = None,
 ) -> Tensor:
     target = core_dtype("full", dtype)
+    if isinstance(fill_value, Tensor) and fill_value._is_number:
+        everywhere = full(size, 1, DataType.DT_BOOL, valid_shape=valid_shape)
+        return apply("where", everywhere, fill_value._cast(dtype), 0)
     own = core_dtype("full", fill_value.dtype) if isinstance(fill_value, Element) else target
-    value = fill_value.value if isinstance(fill_value, Element) else fill_value
+    value: object = fill_value.value if isinstance(fill_value, Element) else fill_value
     if isinstance(value, float) and value.is_integer() and not _core.is_float(own):
         value = int(value)
     made = filled("full", to_indices("full", size), to_number("full", value), target, own)

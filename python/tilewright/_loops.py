@@ -30,7 +30,7 @@ from tilewright._forms import (
     needs_memory,
     stand_ins_of,
 )
-from tilewright._places import UNBOUND, Place, label_of
+from tilewright._places import UNBOUND, Cell, Path, Place
 from tilewright._regions import Block, Pass, Surroundings
 from tilewright._scalars import ONE, ZERO
 from tilewright._slots import Slots
@@ -59,7 +59,8 @@ def counters(
     if guard:
         guard.then()
     with trace.carrying.inside(lessons), one_step(trace):
-        yield ZERO
+        # A known counter would skip the arms that only later steps take.
+        yield trace.builder.pin(ZERO) if lessons.fills_a_cache else ZERO
     others = RunTimeLoop(
         trace,
         block,
@@ -114,7 +115,7 @@ class RunTimeLoop:
         self._around = Surroundings(trace, block)
         self._aliases = Aliases(self._around.start)
         self._forms: dict[AnyPlace, Form] = {}  # Of the carried places, at the start of a step.
-        self._in_doubt: set[str] = set()
+        self._in_doubt: set[Path] = set()
         self._exposed: set[StandIn] = set()
         self._has_inner_debt = False
         self.slots = Slots(trace, {})
@@ -151,9 +152,7 @@ class RunTimeLoop:
         self._close(body, exits)
 
     def _joiner(self, place: AnyPlace, *, is_hint: bool = False) -> Joiner:
-        edge = (
-            Edge.AFTER_LOOP if self._variable_name(place) in self._block.unread else Edge.NEXT_STEP
-        )
+        edge = Edge.AFTER_LOOP if place.variable in self._block.unread else Edge.NEXT_STEP
         return Joiner(
             self._trace.builder,
             edge,
@@ -161,17 +160,6 @@ class RunTimeLoop:
             lambda reason: StandIn(reason, self._exposed, self._around.start),
             is_hint,
         )
-
-    @staticmethod
-    def _variable_name(place: AnyPlace) -> str | None:
-        """Set for a variable that the body itself names."""
-        if (
-            isinstance(place, Place)
-            and place.holder.has_variable
-            and place.holder.path.count("\0") == 1
-        ):
-            return label_of(place.holder.path)
-        return None
 
     def _apply_lessons(self) -> None:
         lessons, reach = self._lessons, self._around.reach
@@ -187,7 +175,7 @@ class RunTimeLoop:
             found = reach.find(address)
             if found is None or (is_content and not isinstance(found.get(), Tensor)):
                 continue
-            if found.get() is UNBOUND and not found.holder.has_variable:
+            if found.get() is UNBOUND and not isinstance(found.holder, Cell):
                 continue
             target = contents_of(found.get()) if is_content else found
             first = self._around.camera.take(target).form
@@ -264,8 +252,9 @@ class RunTimeLoop:
             for place in body.changed
             if isinstance(place, Place) and body.is_key_change(place)
         ]
-        if new_keys and self._may_split:
-            return _Verdict.SPLIT  # It may be a cache, which the first step fills.
+        if self._may_split and (new_keys or self._may_catch_unbound(body)):
+            self._lessons.fills_a_cache = bool(new_keys)
+            return _Verdict.SPLIT
         for place in new_keys:
             self._forms.pop(place, None)
             self._around.put_in_doubt(place.holder.path, place.holder.subject)
@@ -274,6 +263,13 @@ class RunTimeLoop:
         is_news = not body.in_doubt <= self._in_doubt
         self._in_doubt |= body.in_doubt
         return _Verdict.AGAIN_SOME_TIME if is_news else _Verdict.SETTLED
+
+    def _may_catch_unbound(self, body: Pass) -> bool:
+        """Whether the first step may have found out that a variable was not yet assigned."""
+        can_ask = self._around.reach.mentioned & {"NameError", "UnboundLocalError", "locals"}
+        return bool(can_ask) and any(
+            isinstance(p, Place) and p.before is UNBOUND for p in body.changed
+        )
 
     def _review_stand_ins(self) -> _Verdict:
         if not self._exposed:
@@ -290,7 +286,7 @@ class RunTimeLoop:
         """False only where it is certain that the step before cannot matter."""
         if isinstance(place, Contents):
             return body.state_before(place).uses_since(body.region.start) > 0
-        name, last = self._variable_name(place), exits[place]
+        name, last = place.variable, exits[place]
         if name in self._block.replaced or (
             name in self._block.unread and isinstance(last.form, Lost)
         ):
@@ -331,7 +327,7 @@ class RunTimeLoop:
             if always_runs:
                 if place not in self._forms or not _is_plain_copy(self._forms[place], last.form):
                     others[place] = last.form
-            elif place not in self._forms or is_lost(self._forms[place]):
+            elif place not in self._forms or not _covers(self._forms[place], entries[place].form):
                 others[place] = Joiner(builder, self._after, place.name).join(
                     entries[place].form, last.form
                 )
@@ -353,6 +349,17 @@ class RunTimeLoop:
         self.slots.include(after)
         keys = same_on_every_path(exits) if always_runs else same_on_every_path(entries, exits)
         self.slots.restore(aliases, keys, lambda mark: mark.exposed is not self._exposed)
+
+
+def _covers(carried: Form, first: Form) -> bool:
+    """Whether the slot that carried a place also serves after a loop that may have no steps."""
+    was_broadcast = (
+        isinstance(first, TensorForm)
+        and first.dtype is not None
+        and isinstance(carried, TensorForm)
+        and first.shape_text != carried.shape_text
+    )
+    return not (is_lost(carried) or (was_broadcast and stand_ins_of(carried)))
 
 
 def _is_plain_copy(carried: Form, last: Form) -> bool:
@@ -381,7 +388,7 @@ def _may_settle(place: AnyPlace, first: Form) -> bool:
         and first.held is not None
         and not isinstance(first.held, int | float)
     )
-    return not is_setting or (isinstance(place, Place) and place.holder.has_variable)
+    return not is_setting or (isinstance(place, Place) and isinstance(place.holder, Cell))
 
 
 def _are_tensors_of_one_type(narrow: Form, wide: Form) -> bool:

@@ -1,62 +1,41 @@
-"""The Python state that a block of code can reach, and what the block changes in it.
-
-Nothing is assumed about how a change is made. It may be an assignment in the block, one in a
-function that the block calls, or a library's doing: the state is simply compared afterwards.
-"""
+"""Places: the variables, items and attributes that a block of code can change."""
 
 import collections
-import enum
-import functools
-import io
+import contextlib
 import operator
-import sys
-import sysconfig
+import threading
 import types
-from collections.abc import Hashable, Iterable, Iterator
+from collections.abc import Hashable, Iterable
 from dataclasses import dataclass, field
-from typing import Any
-
-from tilewright._scalars import SymbolicScalar
-from tilewright._staging import is_library
-from tilewright._tensor import Tensor
-from tilewright._trace import user_frame
-from tilewright._unusable import Unusable
+from typing import Any, NamedTuple
 
 UNBOUND: Any = object()
 
-Address = tuple[str, Hashable]  # How a place is reached, which is the same in every trace.
 
-_LEAVES = frozenset(
-    {
-        int,
-        float,
-        bool,
-        complex,
-        str,
-        bytes,
-        type(None),
-        object,
-        range,
-        Tensor,
-        SymbolicScalar,
-        Unusable,
-    }
-)
-_INSTALLED = (sysconfig.get_path("purelib"), sysconfig.get_path("platlib"))
-# The standard library's classes that only hold what the user puts in them.
-_RECORDS = ("types", "collections", "argparse", "queue")
-_IMMUTABLE_TYPE = 1 << 8  # The flag of the classes that are written in C.
-_LARGEST_ARRAY = 1 << 16  # A larger array on the host is taken to be a constant table.
+class Path(NamedTuple):
+    """How an object is reached from a block, which is the same in every trace of it."""
+
+    functions: tuple[str, ...]  # Those that lead to the variable that `text` starts with.
+    text: str  # Such as "state['sums']".
+
+    def then(self, more: str) -> "Path":
+        return Path(self.functions, self.text + more)
+
+    def variable(self, name: str) -> "Path":
+        """For a variable of the function that this path leads to."""
+        return Path((*self.functions, self.text) if self.text else (), name)
+
+
+Address = tuple[Path, Hashable]
 
 
 class Holder:
-    """An object that holds values, with what it held when the block was entered."""
+    """An object that holds values by key, with what it held when the block was entered."""
 
     # Whether code can ask if a key is there. Reading a variable that is unbound can only fail.
     has_optional_keys = False
-    has_variable = False
 
-    def __init__(self, subject: Any, path: str) -> None:
+    def __init__(self, subject: Any, path: Path) -> None:
         self.subject, self.path = subject, path
         self.before = self.read()
 
@@ -69,25 +48,28 @@ class Holder:
     def set(self, key: Any, held: Any) -> None:
         raise NotImplementedError
 
-    def path_of(self, key: Any) -> str:
-        return f"{self.path}[{key!r}]"
+    def path_of(self, key: Any) -> Path:
+        return self.path.then(f"[{key!r}]")
 
     def changed_keys(self) -> list[Any] | None:
         """None stands for a change that is not to single items, and cannot be undone."""
         before, now = self.before, self.read()
-        if (
-            len(before) == len(now)
-            and all(map(operator.is_, before, now))
-            and all(map(operator.is_, before.values(), now.values()))
-        ):
+        if _are_the_same(before, now) and _are_the_same(before.values(), now.values()):
             return []
         return [
             key for key in before | now if before.get(key, UNBOUND) is not now.get(key, UNBOUND)
         ]
 
+    def was_reordered(self) -> bool:
+        return False
 
-class _Cell(Holder):
-    has_variable = True
+
+def _are_the_same(a: Any, b: Any) -> bool:
+    return len(a) == len(b) and all(map(operator.is_, a, b))
+
+
+class Cell(Holder):
+    """A variable of a function."""
 
     def read(self) -> dict[Any, Any]:
         try:
@@ -100,66 +82,101 @@ class _Cell(Holder):
         if held is UNBOUND:
             del self.subject.cell_contents
 
-    def path_of(self, key: Any) -> str:
+    def path_of(self, key: Any) -> Path:
         return self.path
 
 
-class _Items(Holder):
+class Items(Holder):
+    """A dict. Its own methods are passed over, since a subclass may have changed them."""
+
     has_optional_keys = True
 
+    def __init__(self, subject: Any, path: Path) -> None:
+        self._kind: Any = (
+            collections.OrderedDict if isinstance(subject, collections.OrderedDict) else dict
+        )
+        super().__init__(subject, path)
+        self._order = list(self.before)
+
     def read(self) -> dict[Any, Any]:
-        return dict(dict.items(self.subject))
+        return (
+            self.subject.copy()
+            if type(self.subject) is dict
+            else dict(self._kind.items(self.subject))
+        )
 
     def get(self, key: Any) -> Any:
         return dict.get(self.subject, key, UNBOUND)
 
     def set(self, key: Any, held: Any) -> None:
-        # A subclass may forbid assignment, or do more in it. An OrderedDict has to see it.
-        kind: Any = (
-            collections.OrderedDict if isinstance(self.subject, collections.OrderedDict) else dict
-        )
         if held is UNBOUND:
-            kind.pop(self.subject, key, None)
+            self._kind.pop(self.subject, key, None)
         else:
-            kind.__setitem__(self.subject, key, held)
+            self._kind.__setitem__(self.subject, key, held)
+
+    def was_reordered(self) -> bool:
+        order = list(self._kind.keys(self.subject))
+        if _are_the_same(order, self._order) or set(order) != set(self._order):
+            return False
+        self._order, earlier = order, self._order
+        return order != earlier
 
 
-class _Attributes(_Items):
-    """The `__dict__` of an object."""
+class Attributes(Items):
+    """The `__dict__` of an object. `defaults` are what its class shows for names that it lacks."""
 
-    def path_of(self, key: Any) -> str:
-        return f"{self.path.removesuffix('.')}.{key}"
+    def __init__(self, subject: Any, path: Path, defaults: dict[str, Any]) -> None:
+        self._defaults = {name: held for name, held in defaults.items() if name not in subject}
+        super().__init__(subject, path)
+
+    def read(self) -> dict[Any, Any]:
+        return self._defaults | self.subject  # type: ignore[no-any-return]
+
+    def get(self, key: Any) -> Any:
+        return self.subject.get(key, self._defaults.get(key, UNBOUND))
+
+    def set(self, key: Any, held: Any) -> None:
+        super().set(key, UNBOUND if held is self._defaults.get(key, UNBOUND) else held)
+
+    def path_of(self, key: Any) -> Path:
+        return self.path.then(str(key))
+
+    def was_reordered(self) -> bool:
+        return False
 
 
-class _Named(_Items):
+class Named(Items):
     """One global, or one attribute of an object whose others are not followed."""
 
     has_optional_keys = False
 
-    def __init__(self, subject: Any, path: str, name: str) -> None:
+    def __init__(self, subject: Any, path: Path, name: str) -> None:
         self._name = name
         super().__init__(subject, path)
 
     def read(self) -> dict[Any, Any]:
         return {self._name: self.subject[self._name]} if self._name in self.subject else {}
 
-    def path_of(self, key: Any) -> str:
+    def path_of(self, key: Any) -> Path:
         return self.path
 
+    def was_reordered(self) -> bool:
+        return False
 
-class _Members(Holder):
+
+class Members(Holder):
     """The attributes of a class, or the `__slots__` of an object."""
+
+    has_optional_keys = True
 
     def read(self) -> dict[Any, Any]:
         if isinstance(self.subject, type):
-            return {
-                name: held for name, held in vars(self.subject).items() if name != "__annotations__"
-            }
-        return {
-            name: getattr(self.subject, name)
-            for name in _slots_of(type(self.subject))
-            if hasattr(self.subject, name)
-        }
+            return {name: held for name, held in vars(self.subject).items() if name not in _CACHES}
+        found = {}
+        for slot in slots_of(type(self.subject)):
+            with contextlib.suppress(AttributeError):
+                found[slot.__name__] = slot.__get__(self.subject)
+        return found
 
     def set(self, key: Any, held: Any) -> None:
         kind: Any = type if isinstance(self.subject, type) else object
@@ -167,11 +184,35 @@ class _Members(Holder):
         if held is UNBOUND:
             kind.__delattr__(self.subject, key)
 
-    def path_of(self, key: Any) -> str:
-        return f"{self.path}.{key}"
+    def path_of(self, key: Any) -> Path:
+        return self.path.then(f".{key}")
 
 
-class _Sequence(Holder):
+_CACHES = ("__annotations__", "__slotnames__")  # Python adds these to a class when it needs them.
+
+
+def attributes_of(held: object) -> object:
+    if isinstance(held, threading.local):
+        return vars(held)
+    try:
+        return object.__getattribute__(held, "__dict__")  # This runs none of the user's code.
+    except AttributeError:
+        return None
+
+
+def slots_of(kind: type) -> list[types.MemberDescriptorType]:
+    members: Iterable[Any] = (
+        member
+        for base in kind.__mro__
+        if "__slots__" in vars(base)
+        for member in vars(base).values()
+    )
+    return [member for member in members if isinstance(member, types.MemberDescriptorType)]
+
+
+class Elements(Holder):
+    """A list, a tuple or a deque."""
+
     def read(self) -> dict[Any, Any]:
         return dict(enumerate(self.subject))
 
@@ -183,16 +224,15 @@ class _Sequence(Holder):
             self.subject[key] = held
 
     def changed_keys(self) -> list[Any] | None:
-        if len(self.subject) != len(self.before):
-            return None
-        is_same = list(map(operator.is_, self.subject, self.before.values()))
-        return [] if all(is_same) else [key for key, same in enumerate(is_same) if not same]
+        if _are_the_same(self.subject, self.before.values()):
+            return []
+        return super().changed_keys() if len(self.subject) == len(self.before) else None
 
 
-class _Opaque(Holder):
+class Opaque(Holder):
     """A set, or an array on the host. A change to one cannot be carried."""
 
-    def __init__(self, subject: Any, path: str) -> None:
+    def __init__(self, subject: Any, path: Path) -> None:
         super().__init__(subject, path)
         self._contents = self._copy()
 
@@ -213,207 +253,38 @@ class _Opaque(Holder):
 
 @dataclass(frozen=True)
 class Place:
-    """A variable, an item or an attribute."""
-
     identity: tuple[int, Hashable]
     holder: Holder = field(compare=False)
 
     @property
+    def key(self) -> Hashable:
+        return self.identity[1]
+
+    @property
     def address(self) -> Address:
-        return self.holder.path, self.identity[1]
+        return self.holder.path, self.key
 
     @property
     def name(self) -> str:
-        return f"'{label_of(self.holder.path_of(self.identity[1]))}'"
+        text = self.holder.path_of(self.key).text
+        return "the result" if text.startswith("_tilewright") else f"'{text}'"
+
+    @property
+    def variable(self) -> str | None:
+        """Its name, if it is a variable that the block itself mentions."""
+        path = self.holder.path
+        return path.text if isinstance(self.holder, Cell) and not path.functions else None
 
     @property
     def before(self) -> Any:
-        return self.holder.before.get(self.identity[1], UNBOUND)
+        return self.holder.before.get(self.key, UNBOUND)
 
     def get(self) -> Any:
-        return self.holder.get(self.identity[1])
+        return self.holder.get(self.key)
 
     def set(self, held: Any) -> None:
-        self.holder.set(self.identity[1], held)
+        self.holder.set(self.key, held)
 
 
 def place_in(holder: Holder, key: Hashable) -> Place:
     return Place((id(holder.subject), key), holder)
-
-
-def label_of(path: str) -> str:
-    """A path leads through functions, with a NUL before each one's variable. This is the rest."""
-    return path.rpartition("\0")[2]
-
-
-def _slots_of(kind: type) -> list[str]:
-    return [
-        name
-        for base in kind.__mro__
-        if "__slots__" in vars(base)
-        for name, slot in vars(base).items()
-        if isinstance(slot, types.MemberDescriptorType)
-    ]
-
-
-@functools.lru_cache(maxsize=4096)
-def _names_in(code: types.CodeType) -> tuple[str, ...]:
-    """The globals and the attributes that a function, or one inside it, mentions."""
-    inner = (_names_in(part) for part in code.co_consts if isinstance(part, types.CodeType))
-    return tuple(sorted(set(code.co_names).union(*inner)))
-
-
-@functools.lru_cache(maxsize=1024)
-def _is_of_a_library(module: str) -> bool:
-    package, file = (
-        module.partition(".")[0],
-        getattr(sys.modules.get(module), "__file__", None) or "",
-    )
-    is_standard = package in sys.stdlib_module_names and (
-        not file or file.startswith(sysconfig.get_path("stdlib"))
-    )
-    return package == "tilewright" or is_standard or file.startswith(_INSTALLED)
-
-
-def _is_small_array(held: Any) -> bool:
-    try:
-        return not (view := memoryview(held)).readonly and view.nbytes <= _LARGEST_ARRAY
-    except (TypeError, ValueError):
-        return False
-
-
-class Reach:
-    """All that a function can get to from its closure and its globals, outside of libraries."""
-
-    def __init__(self, root: types.FunctionType) -> None:
-        self.holders: dict[str, Holder] = {}
-        self.iterators: list[tuple[Any, str]] = []
-        # The user's code may itself be installed, like a library.
-        self._package = str(user_frame().f_globals.get("__name__")).partition(".")[0]
-        self._seen: set[object] = set()
-        self._pending: collections.deque[tuple[Any, str]] = collections.deque()
-        self._mentioned: set[str] = set()  # Every name in the functions that were reached.
-        self._named_only: list[tuple[dict[str, Any], str]] = []
-        self._visit_function(root, "")
-        while self._pending:
-            while self._pending:
-                held, path = self._pending.popleft()
-                if id(held) not in self._seen:
-                    self._seen.add(id(held))
-                    self._visit(held, path)
-            # Of a module, or an object of a library's class, only the attributes that the user's
-            # code names are followed. The rest, such as a logger's, are the library's own affair.
-            for attributes, path in self._named_only:
-                self._visit_names(attributes, sorted(self._mentioned & attributes.keys()), path)
-
-    def includes(self, held: object) -> bool:
-        return id(held) in self._seen
-
-    def find(self, address: Address) -> Place | None:
-        holder = self.holders.get(address[0])
-        return None if holder is None else place_in(holder, address[1])
-
-    def places_of_tensors(self) -> Iterator[tuple[Tensor, Address]]:
-        for holder in self.holders.values():
-            for key, held in holder.before.items():
-                if isinstance(held, Tensor):
-                    yield held, (holder.path, key)
-
-    def _add(self, holder: Holder) -> None:
-        while holder.path in self.holders:
-            holder.path += " "  # Two keys may print alike.
-        self.holders[holder.path] = holder
-        if not _LEAVES.issuperset(map(type, holder.before.values())):
-            self._pending += (
-                (held, holder.path_of(key))
-                for key, held in holder.before.items()
-                if type(held) not in _LEAVES
-            )
-
-    def _is_users(self, module_name: object) -> bool:
-        package = str(module_name).partition(".")[0]
-        if package == self._package:
-            return True
-        return not _is_of_a_library(str(module_name))
-
-    def _is_users_class(self, kind: type) -> bool:
-        # A class that is made with no module around it says that it is built in.
-        is_homeless = kind.__module__ == "builtins" and not kind.__flags__ & _IMMUTABLE_TYPE
-        return is_homeless or self._is_users(kind.__module__)
-
-    def _visit_function(self, function: types.FunctionType, path: str) -> None:
-        names = _names_in(function.__code__)
-        self._mentioned.update(names)
-        for name, cell in zip(
-            function.__code__.co_freevars, function.__closure__ or (), strict=True
-        ):
-            if id(cell) not in self._seen:
-                self._seen.add(id(cell))
-                self._add(_Cell(cell, f"{path}\0{name}"))
-        self._visit_names(function.__globals__, names, f"{path}\0")
-        for part in (function.__defaults__, function.__kwdefaults__):
-            self._pending.append((part, f"{path}\0a default argument"))
-
-    def _visit_names(self, namespace: dict[str, Any], names: Iterable[str], prefix: str) -> None:
-        for name in names:
-            if (id(namespace), name) not in self._seen:
-                self._seen.add((id(namespace), name))
-                self._add(_Named(namespace, prefix + name, name))
-
-    def _visit(self, held: Any, path: str) -> None:
-        kind = type(held)
-        if kind in _LEAVES or issubclass(kind, enum.Enum | io.IOBase | SymbolicScalar | Unusable):
-            return
-        if issubclass(kind, types.ModuleType):
-            if self._is_users(held.__name__):
-                self._named_only.append((vars(held), f"{path}."))
-            return
-        if issubclass(kind, type):
-            if self._is_users_class(held):
-                self._add(_Members(held, path))
-                self._pending += ((base, f"{path}\0{base.__name__}") for base in held.__bases__)
-            return
-        if kind is types.FunctionType and not is_library(held) and self._is_users(held.__module__):
-            self._visit_function(held, path)
-        elif issubclass(kind, dict):
-            self._add(_Items(held, path))
-        elif issubclass(kind, list | tuple | collections.deque):
-            self._add(_Sequence(held, path))
-        elif issubclass(kind, set) or _is_small_array(held):
-            self._add(_Opaque(held, path))
-        elif hasattr(kind, "__next__"):
-            self.iterators.append((held, path))
-        self._visit_attributes(held, path)
-
-    def _visit_attributes(self, held: Any, path: str) -> None:
-        kind = type(held)
-        for wrapper, names in _WRAPPERS:
-            if issubclass(kind, wrapper):
-                self._pending += ((getattr(held, name), path) for name in names)
-        is_users = self._is_users_class(kind)
-        attributes = getattr(held, "__dict__", None)
-        if isinstance(attributes, dict) and id(attributes) not in self._seen:
-            self._seen.add(id(attributes))
-            if (
-                is_users
-                or kind is types.FunctionType
-                or kind.__module__ in _RECORDS
-                or hasattr(kind, "cache_info")
-            ):
-                self._add(_Attributes(attributes, f"{path}."))
-            else:
-                self._named_only.append((attributes, f"{path}."))
-        if is_users and _slots_of(kind):
-            self._add(_Members(held, path))
-        if is_users:
-            self._pending.append((kind, f"{path}\0{kind.__name__}"))
-
-
-# Objects of Python's own that only lead to others, with the attributes that do.
-_WRAPPERS: list[tuple[Any, tuple[str, ...]]] = [
-    (types.MethodType, ("__self__", "__func__")),
-    (types.BuiltinMethodType | types.MethodWrapperType, ("__self__",)),
-    (functools.partial, ("func", "args", "keywords")),
-    (staticmethod | classmethod, ("__func__",)),
-    (property, ("fget", "fset")),
-]

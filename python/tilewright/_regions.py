@@ -8,7 +8,8 @@ from dataclasses import dataclass
 from typing import Any
 
 from tilewright import _core, _options
-from tilewright._places import UNBOUND, Holder, Place, Reach, label_of, place_in
+from tilewright._places import UNBOUND, Holder, Path, Place, place_in
+from tilewright._reach import Reach
 from tilewright._snapshots import AnyPlace, Camera, Contents, Snapshots, contents_of
 from tilewright._state import State
 from tilewright._trace import Region, Status, Trace, now
@@ -37,16 +38,16 @@ class Surroundings:
     def take(self, places: Iterable[AnyPlace]) -> Snapshots:
         return {place: self.camera.take(place) for place in places}
 
-    def put_in_doubt(self, path: str, subject: Any, **extent: Any) -> None:
+    def put_in_doubt(self, path: Path, subject: Any, **extent: Any) -> None:
         reason = (
-            f"'{label_of(path).rstrip('. ')}' was changed in a run-time loop or branch, so what it "
+            f"'{path.text.rstrip('.')}' was changed in a run-time loop or branch, so what it "
             "holds is not known while the kernel is built. Only the values of existing variables, "
             "items and attributes are carried"
         )
         self.trace.carrying.containers.put_in_doubt(subject, reason, **extent)
 
     def note_unsure_key(self, place: Place) -> None:
-        self.put_in_doubt(place.holder.path, place.holder.subject, key=place.identity[1])
+        self.put_in_doubt(place.holder.path, place.holder.subject, key=place.key)
 
 
 class Pass:
@@ -57,7 +58,7 @@ class Pass:
         self._settings = _options.current()
         self._after: dict[Place, Any] = {}
         self._states: dict[Contents, tuple[State, State]] = {}
-        self.in_doubt: set[str] = set()  # The paths of the containers that it put in doubt.
+        self.in_doubt: set[Path] = set()  # The paths of the containers that it put in doubt.
         containers = self._trace.carrying.containers
         self._doubted = [
             h for h in surroundings.reach.holders.values() if id(h.subject) in containers.doubts
@@ -81,6 +82,9 @@ class Pass:
             keys = holder.changed_keys()
             if keys is None:
                 self._note_uncarried_change(holder)
+            if holder.was_reordered():
+                self.in_doubt.add(holder.path)
+                self._around.put_in_doubt(holder.path, holder.subject, key=UNBOUND)
             self._after |= {(place := place_in(holder, key)): place.get() for key in keys or ()}
         for holder in self._doubted:
             if id(holder.subject) not in containers.doubts:  # It was cleared, on this path alone.
@@ -109,7 +113,7 @@ class Pass:
         """Takes a change out of those that are carried, and leaves `held` in the place for good."""
         del self._after[place]
         place.set(held)
-        place.holder.before[place.identity[1]] = held
+        place.holder.before[place.key] = held
 
     def is_key_change(self, place: AnyPlace) -> bool:
         """Whether the block added this key to a dict or an object, or removed it."""

@@ -14,29 +14,41 @@ The lambda is never called. Its closure hands the hook the variables themselves.
 """
 
 import ast
+import enum
 from collections.abc import Sequence
 from typing import Any, TypeVar
 
 from tilewright import _variables
+from tilewright._returns import return_once
 
 # A constant that is swapped for the hooks after compiling, so that no namespace gains a name.
 HOOKS_MARK = "\0tilewright hooks"
 LAMBDA_MARK = "_tilewright_variables"  # The parameter of the lambdas that are added here.
 
 _Node = TypeVar("_Node", bound=ast.AST)
-_COMPARISONS = {ast.Is: "is_", ast.IsNot: "is_not", ast.In: "is_in", ast.NotIn: "is_not_in"}
+_COMPARISONS: dict[type, str] = {
+    ast.Is: "is_",
+    ast.IsNot: "is_not",
+    ast.In: "is_in",
+    ast.NotIn: "is_not_in",
+}
 # For each kind of node, the fields whose values it looks into. Elsewhere they are only passed on.
 _USES: dict[type, tuple[str, ...]] = {
     ast.AugAssign: ("value",),
     ast.BinOp: ("left", "right"),
-    ast.BoolOp: ("values",),
     ast.Compare: ("left", "comparators"),
-    ast.IfExp: ("test",),
-    ast.Match: ("subject",),
     ast.Starred: ("value",),
     ast.Subscript: ("value",),
     ast.YieldFrom: ("value",),
 }
+
+
+class Raises(enum.IntEnum):
+    """Whether an `if` holds a `raise`, which would stop the build if both arms were traced."""
+
+    NEVER = 0
+    SOMEWHERE = 1
+    IN_FIRST_ARM = 2  # That arm always ends in one.
 
 
 def _parse(template: str, like: ast.AST) -> Any:
@@ -79,6 +91,8 @@ class Rewriter(ast.NodeTransformer):
 
     def visit(self, node: ast.AST) -> Any:
         if isinstance(node, (*_variables.FUNCTIONS, ast.ClassDef)):
+            if isinstance(node, ast.FunctionDef):
+                return_once(node)
             outer = self._shared
             self._shared = None if isinstance(node, ast.ClassDef) else _variables.shared_names(node)
             self.generic_visit(node)
@@ -110,10 +124,35 @@ class Rewriter(ast.NodeTransformer):
         return call
 
     def visit_Compare(self, node: ast.Compare) -> Any:
-        hook = _COMPARISONS.get(type(node.ops[0])) if len(node.ops) == 1 else None
+        test, right = node.ops[0] if len(node.ops) == 1 else None, node.comparators[0]
+        if (
+            isinstance(test, ast.Eq | ast.NotEq)
+            and isinstance(right, ast.Constant)
+            and right.value is None
+        ):
+            equals = _hook("equals_none", self.visit(node.left))
+            return equals if isinstance(test, ast.Eq) else _hook("negate", equals)
+        hook = _COMPARISONS.get(type(test))
         if hook is None:
             return self.generic_visit(node)
         return _hook(hook, self.visit(node.left), self.visit(node.comparators[0]))
+
+    def visit_BoolOp(self, node: ast.BoolOp) -> ast.AST:
+        node.values = [_hook("operand", value) for value in self.generic_visit(node).values]
+        return node
+
+    def visit_Match(self, node: ast.Match) -> ast.AST:
+        node.subject = _hook("matched", self.generic_visit(node).subject)
+        return node
+
+    def visit_BinOp(self, node: ast.BinOp) -> Any:
+        if (
+            isinstance(node.op, ast.Mod)
+            and isinstance(node.left, ast.Constant)
+            and isinstance(node.left.value, str)
+        ):
+            return _hook("formatted", node.left, self.visit(node.right))
+        return self.generic_visit(node)
 
     def visit_UnaryOp(self, node: ast.UnaryOp) -> Any:
         self.generic_visit(node)
@@ -129,6 +168,7 @@ class Rewriter(ast.NodeTransformer):
         needs_its_frame = _variables.needs_its_frame([node.body, node.orelse])
         self.generic_visit(node)
         if needs_its_frame:
+            node.test = _hook("truth", node.test)
             return node
         arms = [_parse(f"lambda {LAMBDA_MARK}: 0", node).value for _ in range(2)]
         arms[0].body, arms[1].body = node.body, node.orelse
@@ -153,7 +193,7 @@ class Rewriter(ast.NodeTransformer):
         return node
 
     def visit_While(self, node: ast.While) -> ast.AST:
-        node.test = _hook("step", _used(self.generic_visit(node).test))
+        node.test = _hook("step", _hook("truth", self.generic_visit(node).test))
         return node
 
     def visit_comprehension(self, node: ast.comprehension) -> ast.AST:
@@ -177,7 +217,8 @@ class Rewriter(ast.NodeTransformer):
     def visit_If(self, node: ast.If) -> Any:
         arms = node.body + node.orelse
         raises = any(isinstance(part, ast.Raise) for arm in arms for part in ast.walk(arm))
-        more = f"{_mentions(arms)}, {_variables.escape_from(arms)!r}, {raises}"
+        how = Raises.IN_FIRST_ARM if isinstance(node.body[-1], ast.Raise) else Raises(raises)
+        more = f"{_mentions(arms)}, {_variables.escape_from(arms)!r}, {how.value}"
         self.generic_visit(node)
         self._branches += 1
         name = f"_tilewright_if{self._branches}"

@@ -1,5 +1,6 @@
 """Numbers in kernels: run-time integers, and build-time constants with a dtype."""
 
+import contextlib
 import numbers
 import operator
 from collections.abc import Callable
@@ -92,6 +93,18 @@ def is_truth(value: object) -> bool:
     return isinstance(value, bool) or (isinstance(value, SymbolicScalar) and value._is_truth)
 
 
+def _sample_of(combine: _Combine, *operands: Any) -> int | None:
+    samples = [
+        x._sample
+        if getattr(x, "_sample", None) is not None
+        else to_index("arithmetic", x).constant()
+        for x in operands
+    ]
+    with contextlib.suppress(_core.UserError):  # The sample of a divisor may be zero.
+        return None if None in samples else combine(*map(Index, samples)).constant()  # type: ignore[arg-type]
+    return None
+
+
 def _operator(
     combine: _Combine,
     python: Callable[[Any, Any], Any],
@@ -114,6 +127,11 @@ def _operator(
         a, b = (self._index, to_index("arithmetic", other))[::order]
         result = SymbolicScalar(_shortened(combine(a, b)))
         result._is_truth = gives_truth
+        result._is_carried = self._is_carried and getattr(other, "_is_carried", True)
+        if self._sample is not None or (
+            isinstance(other, SymbolicScalar) and other._sample is not None
+        ):
+            result._sample = _sample_of(combine, *(self, other)[::order])
         if (
             check
             and not (gives_truth and is_truth(self) and is_truth(other))
@@ -159,12 +177,19 @@ class SymbolicScalar:
     __array_ufunc__ = None
     _names_axes = False  # Set by frontend.dynamic.
     _is_truth = False
+    _is_carried = False  # It stands for a Python int that a loop or a branch has changed.
     _missing: Missing | None = None
+    # A counter of the user's that a loop has carried is still a counter to the rest of their
+    # program. This is the value that the build gave it. It is shown in messages, and it is the
+    # scalar's value once the build is over.
+    _sample: int | None = None
 
     def __init__(self, name_or_value: "str | Integer | Index" = 0, value: Integer = 0) -> None:
         self.name = name_or_value if isinstance(name_or_value, str) else ""
         given = value if isinstance(name_or_value, str) else name_or_value
         self._own = given if isinstance(given, Index) else to_index("SymbolicScalar", given)
+        trace = current()
+        self._build = trace.number if trace and self._own.constant() is None else None
 
     @property
     def _index(self) -> Index:
@@ -175,9 +200,17 @@ class SymbolicScalar:
 
     @property
     def _known_index(self) -> Index:
+        trace = current()
+        if self._build is not None and (trace is None or trace.number != self._build):
+            if self._sample is not None:
+                return Index(self._sample)
+            if trace is not None:
+                raise error(
+                    "SymbolicScalar",
+                    "this is from the build of another kernel, and has no value here",
+                )
         if not self.name:
             return self._own
-        trace = current()
         if self._names_axes and not trace:
             raise error("dynamic", f"'{self.name}' has a value only inside a kernel")
         return trace.named_sizes.get(self.name, self._own) if trace else self._own
@@ -282,7 +315,9 @@ class SymbolicScalar:
 
     def __format__(self, spec: str) -> str:
         trace = current()
-        is_known = trace is not None and (trace.eager is not None or self.is_concrete())
+        if self._names_axes and trace is None:
+            return repr(self)
+        is_known = self.is_concrete() or (trace is not None and trace.eager is not None)
         return format(self.concrete(), spec) if is_known else repr(self)
 
     def __repr__(self) -> str:
@@ -298,6 +333,10 @@ class Element:
 
     dtype: DataType
     value: int | float
+
+
+def is_run_time(value: object) -> bool:
+    return isinstance(value, SymbolicScalar) and value._known_index.constant() is None
 
 
 def to_int(operation: str, value: SupportsIndex, bits: int = 64) -> int:

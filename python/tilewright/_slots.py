@@ -68,8 +68,12 @@ class _Slot:
         self._constant = constant
 
     def accepts(self, snapshot: Snapshot) -> bool:
-        """False if `save` would have to put zeros in its place."""
-        return is_integer(snapshot.held)
+        """False if `save` would have to change it, or put zeros in its place."""
+        return (
+            isinstance(snapshot.held, float)
+            if isinstance(self._constant, float)
+            else is_integer(snapshot.held)
+        )
 
     def save(self, snapshot: Snapshot) -> None:
         pass
@@ -83,13 +87,16 @@ class _WholeSlot(_Slot):
         self._builder, self._form = trace.builder, form
         self._cell = trace.builder.declare_local(DType.INT64, [ONE])
 
+    def accepts(self, snapshot: Snapshot) -> bool:
+        return is_integer(snapshot.held)
+
     def save(self, snapshot: Snapshot) -> None:
         number = _core.Number(index_of(snapshot.held) if self.accepts(snapshot) else ZERO)
         self._cell.store(self._builder.full([ONE], number, DType.INT64), [ZERO])
 
     def restore(self, how: _Restoring, leaf: Leaf) -> SymbolicScalar:
         scalar = SymbolicScalar(self._cell.read([ZERO]))
-        scalar._is_truth = self._form.is_truth
+        scalar._is_truth, scalar._is_carried = self._form.is_truth, True
         return scalar
 
 
@@ -146,24 +153,26 @@ class TensorSlot(_Slot):
 
     def accepts(self, snapshot: Snapshot) -> bool:
         given = _bare(snapshot.form)
-        is_unwritten = isinstance(given, TensorForm) and given.dtype is None
-        return is_unwritten or converts_to(self._trace.builder, given, self.form)
+        if not isinstance(given, TensorForm):
+            return converts_to(self._trace.builder, given, self.form)
+        has_the_shape = self.form.is_padded or same_shape(
+            self._trace.builder, given.shape, self.form.shape
+        )
+        return given.dtype is None or (given.dtype == self.form.dtype and has_the_shape)
 
     def save(self, snapshot: Snapshot) -> None:
         form, value = self.form, snapshot.value
         if form.dtype is None or (form.has_source and not form.is_content):
             return
+        given = _bare(snapshot.form)
         has_the_type = (
-            value is not None
-            and value.dtype == form.dtype
-            and same_shape(self._trace.builder, value.shape, form.shape)
+            value is not None and isinstance(given, TensorForm) and self.accepts(snapshot)
         )
-        if value is None or not (has_the_type or form.is_padded):
-            is_zeros = not self.accepts(snapshot) or (
-                value is None and isinstance(snapshot.held, Tensor)
-            )
+        if value is None or not has_the_type:
+            is_unwritten = value is None and isinstance(given, TensorForm)
+            converts = not is_unwritten and converts_to(self._trace.builder, given, form)
             value = _as_tensor(
-                self._trace, _of_index(ZERO) if is_zeros else snapshot, form.dtype, form.shape
+                self._trace, snapshot if converts else _of_index(ZERO), form.dtype, form.shape
             )
         if self.memory is not None:
             self.memory.store(value, origin_of(form.shape))
@@ -182,6 +191,7 @@ class TensorSlot(_Slot):
             else Tensor()
         )
         state = tensor._state
+        state.is_padded = form.is_padded
         state.fault, state.stand_ins = form.fault, frozenset(filter(how.keeps, form.stand_ins))
         if self.memory is not None:
             state.content = _core.written_part(self.memory, valid)
@@ -250,6 +260,7 @@ class _MaybeSlot(_Slot):
             held = copy.copy(held) if isinstance(held, SymbolicScalar) else SymbolicScalar(held)
             held._missing = missing
         else:
+            held = held * 1.0 if isinstance(held, float) else held  # It needs an id of its own.
             self._trace.carrying.missing[id(held)] = held, missing
         return held
 
@@ -317,6 +328,10 @@ class Slots:
             if isinstance(place, Contents):
                 place.tensor._take_state(_state_for(place.tensor, held, _bare(self.forms[place])))
             else:
+                if isinstance(slot, _WholeSlot) and isinstance(
+                    sample := self._trace.carrying.sample_for(place), int
+                ):
+                    held._sample = int(sample)
                 place.set(held)
         aliases.link(how.copies)
 

@@ -19,11 +19,12 @@ from tilewright._forms import (
     index_of,
     is_integer,
 )
-from tilewright._places import UNBOUND, Place, Reach
+from tilewright._places import UNBOUND, Place
+from tilewright._reach import Reach
 from tilewright._scalars import SymbolicScalar, is_truth
 from tilewright._tensor import ENDED, ShapeList, Tensor
 from tilewright._trace import Trace
-from tilewright._unusable import Unusable
+from tilewright._unusable import Unusable, as_known
 
 _DEEPEST_NESTING = 8  # A list may hold itself.
 
@@ -35,6 +36,7 @@ class Contents:
     identity: int
     tensor: Tensor = field(compare=False)
     name: str = "a tensor"
+    variable: None = None
 
 
 AnyPlace = Place | Contents
@@ -71,6 +73,7 @@ class Camera:
     def _of(self, held: Any, depth: int) -> Snapshot:
         if held is UNBOUND:
             return Snapshot(Unset(), held)
+        held = as_known(held)
         if isinstance(held, Unusable):
             return Snapshot(Lost(held._reason), held)
         if isinstance(held, Tensor):
@@ -118,17 +121,17 @@ class Camera:
             source = (state.content or tensor) if is_old else None
         state.note_use()
         form = TensorForm(
-            None,
-            [],
-            "",
-            (),
-            source,
-            source is not None,
-            state.identity,
-            tensor,
-            is_content,
-            state.fault,
-            state.stand_ins,
+            dtype=None,
+            shape=[],
+            shape_text="",
+            extents=(),
+            source=source,
+            has_source=source is not None,
+            identity=state.identity,
+            tensor=tensor,
+            is_content=is_content,
+            fault=state.fault,
+            stand_ins=state.stand_ins,
         )
         if state.content is None:
             return Snapshot(form, tensor)

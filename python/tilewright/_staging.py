@@ -14,18 +14,14 @@ import dis
 import functools
 import linecache
 import pickle
-import sys
-import sysconfig
 import tokenize
 import types
 import warnings
 from collections.abc import Iterator
 from typing import Any, cast
 
+from tilewright._ownership import is_staged
 from tilewright._rewrite import HOOKS_MARK, LAMBDA_MARK, Rewriter
-
-_LIBRARIES = ("tilewright", "torch", "numpy")
-_STANDARD = (sysconfig.get_path("stdlib"), "<frozen")
 
 _Place = tuple[str, int]  # A function's name and first line. One line can hold several lambdas.
 
@@ -145,17 +141,9 @@ def _staged_code(code: types.CodeType, filename: str, hooks: object) -> types.Co
     return None
 
 
-def is_library(function: types.FunctionType) -> bool:
-    library = str(function.__globals__.get("__name__")).partition(".")[0]
-    is_standard = library in sys.stdlib_module_names and function.__code__.co_filename.startswith(
-        _STANDARD
-    )
-    return is_standard or library in _LIBRARIES
-
-
 def _stage_function(function: types.FunctionType, hooks: object) -> types.FunctionType:
     original = function.__code__
-    if is_library(function) or any(constant is hooks for constant in original.co_consts):
+    if not is_staged(function) or any(constant is hooks for constant in original.co_consts):
         return function
     code = _staged_code(original, original.co_filename, hooks)
     if code is None:
@@ -172,19 +160,29 @@ def _stage_function(function: types.FunctionType, hooks: object) -> types.Functi
 
 def _users_method(kind: type, name: str) -> types.FunctionType | None:
     method = next((vars(base)[name] for base in kind.__mro__ if name in vars(base)), None)
-    return method if isinstance(method, types.FunctionType) and not is_library(method) else None
+    return method if isinstance(method, types.FunctionType) and is_staged(method) else None
 
 
-def is_users(callee: Any) -> bool:
-    """Whether calling it runs the user's own code, and not a library's."""
+def _method_that_a_call_runs(callee: Any) -> types.FunctionType | None:
+    method = _users_method(type(callee), "__call__")
+    # Calling a PyTorch module only runs its `forward`, unless it has hooks.
+    if method is None and hasattr(type(callee), "_call_impl") and "forward" not in vars(callee):
+        has_hooks = any(held for name, held in vars(callee).items() if name.endswith("_hooks"))
+        return None if has_hooks else _users_method(type(callee), "forward")
+    return method
+
+
+def runs_staged_code(callee: Any) -> bool:
     if isinstance(callee, types.MethodType | functools.partial):
-        return is_users(callee.__func__ if isinstance(callee, types.MethodType) else callee.func)
+        return runs_staged_code(
+            callee.__func__ if isinstance(callee, types.MethodType) else callee.func
+        )
     if isinstance(callee, types.FunctionType):
-        return not is_library(callee)
+        return is_staged(callee)
     return bool(
         _users_method(callee, "__init__")
         if isinstance(callee, type)
-        else _users_method(type(callee), "__call__")
+        else _method_that_a_call_runs(callee)
     )
 
 
@@ -202,7 +200,7 @@ def stage(callee: Any, hooks: object) -> Any:
         return types.MethodType(stage(callee.__func__, hooks), callee.__self__)
     if type(callee) is functools.partial:
         return functools.partial(stage(callee.func, hooks), *callee.args, **callee.keywords)
-    if method := _users_method(type(callee), "__call__"):
+    if method := _method_that_a_call_runs(callee):
         return types.MethodType(_stage_function(method, hooks), callee)
     is_plain_class = (
         isinstance(callee, type)

@@ -92,8 +92,9 @@ class Missing:
 
 
 MISSING_WARNING = (
-    "this was to be assigned by a run-time loop or branch that did not run, so it holds zeros; "
-    "give it a value of the same kind, shape and dtype beforehand"
+    "this was to be assigned by a run-time loop or branch that did not run. It holds its earlier "
+    "value converted to the new shape and dtype, or else zeros; give it a value of the same kind, "
+    "shape and dtype beforehand"
 )
 
 
@@ -107,6 +108,7 @@ class State:
     fault: str = ""  # Why it cannot be read.
     missing: Missing | None = None
     stand_ins: frozenset[StandIn] = frozenset()
+    is_padded: bool = False  # Its valid box may be all of a smaller tensor, from `loop_unroll`.
     converts: "State | None" = None  # A state that this one only reshapes or casts.
     born: int = field(default_factory=now)  # When it got this content.
     latest_uses: tuple[int, int] = (0, 0)  # The times of the last but one, and of the last.

@@ -42,6 +42,10 @@ ENDED = (
     "this tensor was made in a run-time loop or branch, and was not carried out of it. "
     "Assign it to a variable, or write it to an earlier tensor as `kept[:] = value`"
 )
+_PADDED = (
+    "after `loop_unroll`, a tensor has the shape that the largest factor gave it, and here a "
+    "smaller one ran last; use its valid_shape"
+)
 _STALE = (
     "a run-time loop or branch may have given this tensor another name, and that was written; "
     "write to the tensors themselves, inside the arms"
@@ -316,6 +320,8 @@ class Tensor(Methods):
         self._state.note_use()
         for stand_in in self._state.stand_ins:
             stand_in.expose()
+        if self._state.missing:
+            warn_if(self._state.missing.condition, MISSING_WARNING)
 
     @property
     def shape(self) -> list[Integer]:
@@ -323,6 +329,9 @@ class Tensor(Methods):
         if not is_called_by_user():
             return [from_index(size) for size in sizes]
         self._note_inspection()
+        if self._state.is_padded:
+            for size, extent in zip(sizes, self._current("shape").valid_shape, strict=True):
+                warn_if(extent.less(size), _PADDED)
         # A DYNAMIC size keeps its type, even once it has had to equal a static one.
         return ShapeList(
             SymbolicScalar(size) if self._dynamic_axes >> axis & 1 else from_index(size)
@@ -436,10 +445,20 @@ class Tensor(Methods):
         return bool(array_of("bool", self._current("bool")))
 
     def __float__(self) -> float:
+        if self._is_number:
+            raise error(
+                "float", f"{self!r} can only be an operand of arithmetic, or of min and max"
+            )
         return float(array_of("float", self._current("float")).item())
+
+    def __format__(self, spec: str) -> str:
+        trace = current()
+        return format(float(self), spec) if spec and trace and trace.eager else repr(self)
 
     def __repr__(self) -> str:
         trace = current()
+        if self._is_number:
+            return "<a float that a run-time loop or branch carried>"
         if self._state.content is None or trace is None or self._has_ended:
             return f"Tensor({self._declared_shape}, {self._declared_dtype})"
         heading = f"Tensor({self.shape}, {self.dtype})"

@@ -62,6 +62,7 @@ class Trace:
     carrying: "Carrying"
     eager: _core.EagerCall | None = None  # Set if each operation runs as it is traced.
     regions: list[Region] = field(default_factory=list)
+    number: int = field(default_factory=now)  # No other build has it.
     unrolled: int = 0  # Iterations of Python's own loops.
     writes: int = 0
     argument_writes: int = 0

@@ -54,9 +54,10 @@ def repeat(times, t, step):
 
 def choose(k, a, b):
     if k % 2 == 0:
-        chosen = a + 1
-    else:
-        chosen = b - 1
+        return a + 1
+    chosen = b - 1
+    if k > 3:
+        chosen = chosen * 2
     return chosen
 
 class Counter:

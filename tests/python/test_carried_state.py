@@ -12,6 +12,7 @@ import types
 
 import numpy as np
 import pytest
+import torch
 
 import tilewright as tw
 from python_judge import LANGUAGE
@@ -239,6 +240,125 @@ def dead_code(tw, n, x, out):
         out[i] = i
 
 
+@right
+def early_returns(tw, n, x, out):
+    def sign(k):
+        if k < 2:
+            return x * -1
+        if k == 2:
+            return x * 0
+        return x
+
+    out[:] = sign(n[1])
+    if n[0] > 0:
+        return
+    out[0] = 77
+
+
+@right
+def caches_in_nested_loops_and_branches(tw, n, x, out):
+    squares, tiles = {}, {}
+
+    def square(k):
+        if k in squares:
+            return squares[k]
+        squares[k] = k * k
+        return squares[k]
+
+    def tile(k):
+        found = tiles.get(k)
+        if found is None:
+            found = tiles[k] = [1, k]
+        return found
+
+    for i in tw.loop(n[0]):
+        for _ in tw.loop(n[1]):
+            if i > 0:
+                out[i] = out[i] + square(3) + len(range(tile(2)[1]))
+    out[0] = square(3) + len(range(tile(2)[1]))
+
+
+@right
+def a_log_is_read_and_a_counter_is_checked(tw, n, x, out):
+    log, counts, said = [], {"steps": 0}, set()
+
+    def say_once(message):
+        if message in said:
+            return
+        said.add(message)
+
+    for i in tw.loop(n[0]):
+        counts["steps"] += 1
+        if counts["steps"] > 1000:
+            raise RuntimeError
+        log.append("step %d" % counts["steps"])  # noqa: UP031
+        logging.getLogger(__name__).warning("step %d", counts["steps"])
+        say_once("hello")
+        out[i] = 1
+    print(", ".join(log))
+    for line in log:
+        print(line)
+
+
+@right
+def a_tuple_that_may_be_none(tw, n, x, out):
+    pair = None
+    for i in tw.loop(n[0]):
+        if i > 1:
+            pair = x + i, i
+        if pair:
+            out[i] = 1
+    out[3] = 5 if isinstance(pair, tuple) else 6
+
+
+@right
+def an_attribute_whose_default_is_on_the_class(tw, n, x, out):
+    class Steps:
+        count = 1
+
+    steps = Steps()
+    for _ in tw.loop(n[0]):
+        steps.count += 1
+    out[0] = steps.count if isinstance(steps.count + 0, int) else -1
+
+
+@right
+def state_in_the_layers_of_a_pytorch_model(tw, n, x, out):
+    class Cell(torch.nn.Module):
+        total = 0
+
+        def forward(self, v):
+            for _ in tw.loop(n[1]):
+                self.total = self.total + v
+            return v + self.total
+
+    cells = torch.nn.ModuleList([Cell(), Cell()])
+    for _ in tw.loop(n[0]):
+        for cell in cells:
+            out[:] = cell(out + x)
+
+
+@right
+def an_unbound_variable_that_is_caught(tw, n, x, out):
+    for _ in tw.loop(n[0]):
+        try:
+            total = total + x
+        except NameError:
+            total = x + 0
+        out[:] = total
+
+
+@right
+def an_object_that_answers_for_any_attribute(tw, n, x, out):
+    class Settings(dict):
+        __slots__ = ()
+        __getattr__ = dict.__getitem__
+
+    settings = Settings(scale=2)
+    for i in tw.loop(n[0]):
+        out[i] = settings.scale
+
+
 @pytest.mark.parametrize("body", RIGHT)
 def test_it_gives_what_python_gives(body):
     kernel = kernel_of(functools.partial(body, tw), 3)
@@ -352,9 +472,25 @@ def test_a_counter_of_the_build_is_a_number_afterwards():
         for i in tw.loop(n[0]):
             counts["steps"] += 1
             out[i] = 1
+        counts["steps"] += 100
 
     run(kernel_of(body, 3), COUNTS[0])
-    assert type(counts["steps"]) is int
+    assert (type(counts["steps"]), counts["steps"]) == (int, 101)
+
+
+def test_a_scalar_of_another_build_is_refused():
+    kept = []
+
+    def keeps(n, x, out):
+        kept.append(n[0])
+        out[0] = 1
+
+    def uses(n, x, out):
+        out[0] = n[1] + kept[0]
+
+    run(kernel_of(keeps, 3), COUNTS[0])
+    with pytest.raises(tw.UserError, match="from the build of another kernel"):
+        run(kernel_of(uses, 3), COUNTS[0])
 
 
 def test_a_known_scalar_keeps_the_rules_of_the_language():

@@ -305,8 +305,9 @@ def breaks(x, out):
 
 
 def returns_from_a_branch(x, out):
-    if x[0] > 0:
-        return
+    for _ in range(2):
+        if x[0] > 0:
+            return
 
 
 def writes_through_a_chosen_name(x, out):
