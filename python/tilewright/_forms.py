@@ -78,6 +78,7 @@ class Maybe:
 
     form: "Form"
     is_none: NoneIf
+    has_old_elements: bool = False  # See `Missing`.
 
 
 @dataclass(frozen=True)
@@ -286,9 +287,12 @@ class Joiner:
             joined: Form = self._replacing(Fixed(None), other) or other
         else:
             joined = self.join(*bare)
+        has_old_elements = all(
+            form.has_old_elements for form in (earlier, later, joined) if isinstance(form, Maybe)
+        )
         if isinstance(joined, Maybe):
-            return Maybe(joined.form, max(is_none, joined.is_none))
-        return joined if isinstance(joined, Lost) else Maybe(joined, is_none)
+            joined, is_none = joined.form, max(is_none, joined.is_none)
+        return joined if isinstance(joined, Lost) else Maybe(joined, is_none, has_old_elements)
 
     @staticmethod
     def _if_set(form: Form) -> Form:
@@ -382,7 +386,8 @@ class Joiner:
                 stand_ins=form.stand_ins | given.stand_ins,
             )
             if self._is_lenient:
-                return Maybe(form, NoneIf.NEVER)  # Using it warns, if the loop had no steps.
+                # Using it warns, if the loop had no steps.
+                return Maybe(form, NoneIf.NEVER, has_old_elements=given.dtype == wanted.dtype)
         elif all(size.constant() == 1 for size in wanted.shape):
             return form
         return (

@@ -253,7 +253,9 @@ class _MaybeSlot(_Slot):
             self._form.form, "is_content", False
         ):
             return held  # It is one object on every path, and has its own flag.
-        missing = Missing(index_of(self._flag.restore(how, leaf)), self._form.is_none)
+        missing = Missing(
+            index_of(self._flag.restore(how, leaf)), self._form.is_none, self._form.has_old_elements
+        )
         if isinstance(held, Tensor):
             held._state.missing = missing
         elif is_integer(held):

@@ -104,7 +104,11 @@ class Camera:
         missing = self.trace.carrying.missing_of(snapshot.held)
         if missing is None or isinstance(snapshot.form, Lost):
             return snapshot
-        return replace(snapshot, form=Maybe(snapshot.form, missing.is_none), missing=missing)
+        return replace(
+            snapshot,
+            form=Maybe(snapshot.form, missing.is_none, missing.has_old_elements),
+            missing=missing,
+        )
 
     def _form_of_integer(self, held: Any) -> Form:
         if self.is_outside(index_of(held)):

@@ -89,6 +89,8 @@ class Missing:
 
     condition: Index
     is_none: NoneIf
+    # It holds its earlier elements, reshaped or broadcast. Doing so again gives the right result.
+    has_old_elements: bool = False
 
 
 MISSING_WARNING = (

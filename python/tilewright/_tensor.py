@@ -246,7 +246,9 @@ class Tensor(Methods):
         state.note_use()
         for stand_in in () if broadcasts else state.stand_ins:
             stand_in.expose()
-        if state.missing:
+        if state.missing and not (
+            state.missing.has_old_elements and (broadcasts or operation == "reshape")
+        ):
             warn_if(state.missing.condition, MISSING_WARNING)
 
     def _note_write(

@@ -79,6 +79,8 @@ def outcome_of(text, seed, way):
             for call, wanted in enumerate(expected):
                 memory, views = arguments(seed, call)
                 getattr(kernel, way)(*views)
+                if any("writes none" in str(warning.message) for warning in caught):
+                    return "invalid"  # Only shrinking makes such a kernel.
                 if any(warning.filename == file for warning in caught):
                     return "warned"
                 if not np.array_equal(memory, wanted):
