@@ -26,7 +26,7 @@ endif()
 
 find_package(OpenMP REQUIRED COMPONENTS CXX)
 
-file(GLOB sources CONFIGURE_DEPENDS src/*/*.cpp)
+file(GLOB_RECURSE sources CONFIGURE_DEPENDS src/*.cpp)
 add_library(tilewright SHARED ${sources})
 add_library(tilewright::tilewright ALIAS tilewright)
 # Calls within the library are direct. A warm call makes dozens of them.
@@ -51,7 +51,7 @@ target_include_directories(tilewright PRIVATE ${TILEWRIGHT_INTERNALS})
 
 # The core model's loops and the matrix products are made of the prelude, so they need its flags, and a
 # build for each instruction set. Renaming its namespace keeps the linker from mixing those.
-set_source_files_properties(src/npu/lanes.cpp src/runtime/products.cpp PROPERTIES
+set_source_files_properties(src/chip/instructions/lanes.cpp src/runtime/products.cpp PROPERTIES
   COMPILE_OPTIONS "-fwrapv;-ffp-contract=off;-fno-strict-aliasing;-fno-math-errno;-Wno-psabi")
 function(build_for set flags)
   add_library(${set}_code OBJECT ${ARGN})
@@ -63,11 +63,11 @@ function(build_for set flags)
   target_sources(tilewright PRIVATE $<TARGET_OBJECTS:${set}_code>)
 endfunction()
 if(CMAKE_SYSTEM_PROCESSOR MATCHES "x86_64|AMD64")
-  build_for(avx2 "-mavx2;-mfma;-mf16c" src/npu/lanes.cpp src/runtime/products.cpp)
+  build_for(avx2 "-mavx2;-mfma;-mf16c" src/chip/instructions/lanes.cpp src/runtime/products.cpp)
   build_for(avx512 "-mavx512bw;-mavx512dq;-mavx512vl;-mfma;-mbmi2" src/runtime/products.cpp)
 endif()
 
-# What Ascend C kernels and their host programs link to. src/jit/ascendc.cpp has the same flags.
+# What Ascend C kernels and their host programs link to. src/toolchain/ascendc.cpp has the same flags.
 include(compat/aliases.cmake)
 add_library(ascendc INTERFACE)
 add_library(tilewright::ascendc ALIAS ascendc)

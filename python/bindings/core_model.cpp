@@ -5,11 +5,11 @@
 
 #include <deque>
 
+#include "aclnn/vendor_types.h"
 #include "arrays.h"
 #include "base/check.h"
-#include "driver/core_kernel.h"
-#include "jit/ascendc_source.h"
-#include "ops/vendor_types.h"
+#include "chip/kernel.h"
+#include "toolchain/ascendc_source.h"
 
 namespace tilewright::python {
 namespace {
@@ -139,8 +139,8 @@ void bind_report(nb::module_& module) {
 void bind_core_model(nb::module_& module) {
   bind_report(module);
   nb::class_<npu::Options>(module, "CheckOptions")
-      .def("__init__", [](npu::Options* self, std::string_view checking, const jit::Words& enable,
-                          const jit::Words& suppress) {
+      .def("__init__", [](npu::Options* self, std::string_view checking,
+                          const toolchain::Words& enable, const toolchain::Words& suppress) {
         npu::Options options;
         options.checking = npu::parse_checking(checking);
         options.read_environment();
@@ -152,7 +152,8 @@ void bind_core_model(nb::module_& module) {
   nb::class_<CoreKernel>(module, "CoreKernel")
       .def("__init__",
            [](CoreKernel* self, const Path& file, const std::string& entry,
-              const jit::Words& arguments, const jit::Words& flags, const tiling::Chip& chip) {
+              const toolchain::Words& arguments, const toolchain::Words& flags,
+              const tiling::Chip& chip) {
              const nb::gil_scoped_release release;
              new (self) CoreKernel({file, entry, arguments, flags, chip});
            })
@@ -160,13 +161,13 @@ void bind_core_model(nb::module_& module) {
       .def_prop_ro("parameters", &CoreKernel::parameters)
       .def("launch", launch_on_cores);
 
-  module.def("ascendc_flags", jit::ascendc_flags)
-      .def("device_flags", jit::device_flags)
+  module.def("ascendc_flags", toolchain::ascendc_flags)
+      .def("device_flags", toolchain::device_flags)
       .def("implied_dtype_flags", ops::implied_dtype_flags)
-      .def("link_flags", jit::link_flags)
+      .def("link_flags", toolchain::link_flags)
       .def("rewrite_ascendc",
            [](const nb::bytes& source) {
-             return as_bytes(jit::rewrite_ascendc({source.c_str(), source.size()}).text);
+             return as_bytes(toolchain::rewrite_ascendc({source.c_str(), source.size()}).text);
            })
       .def("rules", [] {
         std::vector<std::tuple<std::string_view, std::string_view, std::string_view>> rules;

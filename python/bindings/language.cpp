@@ -7,7 +7,7 @@
 #include "base/dtypes.h"
 #include "base/polynomial.h"
 #include "bindings.h"
-#include "builder/layout.h"
+#include "compiler/builder/layout.h"
 #include "tilewright/ops.h"
 
 namespace tilewright::python {

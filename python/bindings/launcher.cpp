@@ -8,9 +8,9 @@
 #include <optional>
 #include <unordered_map>
 
-#include "driver/ascendc_target.h"
 #include "driver/dispatcher.h"
 #include "driver/eager.h"
+#include "driver/targets.h"
 #include "frame.h"
 #include "runtime/host.h"
 
@@ -217,7 +217,7 @@ class Launcher {
   Kernels kernels_;
 };
 
-void tell_warnings(const Kernel& kernel, const Frame& frame, const driver::Call& call) {
+void tell_warnings(const Kernel& kernel, const Frame& frame, const targets::Call& call) {
   if (!frame.launcher) return;
   // They are listed first, since a warning's handler may call a kernel, which reuses `call`.
   std::vector<size_t> news;
@@ -245,7 +245,7 @@ void launch(const Kernel& kernel, const Frame& frame) {
     return cuda::launch(kernel, frame.tensors, stream);
   }
   Dispatcher& dispatcher = Dispatcher::of(kernel);
-  const driver::Call& call = dispatcher.bind(frame.tensors);
+  const targets::Call& call = dispatcher.bind(frame.tensors);
   const Dispatcher::Build* build = dispatcher.find(call);
   if (build != nullptr && !build->may_take_long(call)) {
     build->run(call);
@@ -306,7 +306,7 @@ void call_on(const Kernel& kernel, const Frame& frame, const std::string& target
 void reference(const Kernel& kernel, const Frame& frame) {
   const Kernel::Arguments tensors = to_run_on_host(kernel, frame, "the reference evaluator");
   const Dispatcher& dispatcher = Dispatcher::of(kernel);
-  const driver::Call& call = dispatcher.bind(tensors);
+  const targets::Call& call = dispatcher.bind(tensors);
   dispatcher.evaluate(tensors, call);
   tell_warnings(kernel, frame, call);
 }

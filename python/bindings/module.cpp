@@ -3,17 +3,17 @@
 #include <nanobind/stl/vector.h>
 #include <unistd.h>
 
+#include "aclnn/status.h"
 #include "base/interrupt.h"
 #include "bindings.h"
 #include "driver/dispatcher.h"
-#include "jit/cache.h"
-#include "jit/nvrtc.h"
-#include "jit/toolchain.h"
-#include "ops/status.h"
 #include "runtime/host.h"
 #include "runtime/threads.h"
 #include "tilewright/error.h"
 #include "tiling/chips.h"
+#include "toolchain/cache.h"
+#include "toolchain/nvrtc.h"
+#include "toolchain/toolchain.h"
 
 namespace tilewright::python {
 namespace {
@@ -52,25 +52,25 @@ void bind_errors(nb::module_& module) {
 }
 
 void bind_environment(nb::module_& module) {
-  nb::class_<jit::Cache>(module, "Cache")
+  nb::class_<toolchain::Cache>(module, "Cache")
       .def(nb::init<>())
-      .def_prop_ro("folder", &jit::Cache::folder)
-      .def_prop_ro("limit", &jit::Cache::limit)
+      .def_prop_ro("folder", &toolchain::Cache::folder)
+      .def_prop_ro("limit", &toolchain::Cache::limit)
       .def("entry_sizes",
-           [](const jit::Cache& cache) {
+           [](const toolchain::Cache& cache) {
              std::vector<std::uintmax_t> sizes;
              for (const auto& entry : cache.entries()) sizes.push_back(entry.bytes);
              return sizes;
            })
-      .def("clear", &jit::Cache::clear);
-  nb::class_<jit::Toolchain>(module, "Toolchain")
+      .def("clear", &toolchain::Cache::clear);
+  nb::class_<toolchain::Toolchain>(module, "Toolchain")
       .def("__init__",
-           [](jit::Toolchain* self) {
-             new (self) jit::Toolchain(
-                 jit::Toolchain::for_emitted_code(runtime::detect_host().compiler_flags));
+           [](toolchain::Toolchain* self) {
+             new (self) toolchain::Toolchain(
+                 toolchain::Toolchain::for_emitted_code(runtime::detect_host().compiler_flags));
            })
-      .def_prop_ro("compiler", &jit::Toolchain::compiler)
-      .def_prop_ro("flags", &jit::Toolchain::flags);
+      .def_prop_ro("compiler", &toolchain::Toolchain::compiler)
+      .def_prop_ro("flags", &toolchain::Toolchain::flags);
   using tiling::Chip;
   nb::class_<Chip>(module, "Chip")
       .def_ro("name", &Chip::name)
@@ -89,11 +89,11 @@ void bind_environment(nb::module_& module) {
       .def("available_threads", runtime::available_threads)
       .def("installation", installation);
   using Released = nb::call_guard<nb::gil_scoped_release>;
-  module.def("add_package_folder", jit::add_package_folder)
+  module.def("add_package_folder", toolchain::add_package_folder)
       .def("check_gpu", cuda::check, Released());
   module.def(
       "compile_for_gpu", [](const std::string& source, int architecture, int driver_version) {
-        const std::string binary = jit::compile_for_gpu(source, architecture, driver_version);
+        const std::string binary = toolchain::compile_for_gpu(source, architecture, driver_version);
         return nb::bytes(binary.data(), binary.size());
       });
 }

@@ -6,11 +6,11 @@
 
 #include <bit>
 
+#include "aclnn/kernel_source.h"
+#include "aclnn/operator.h"
+#include "aclnn/vendor_types.h"
 #include "arrays.h"
 #include "base/text.h"
-#include "ops/kernel_source.h"
-#include "ops/operator.h"
-#include "ops/vendor_types.h"
 
 namespace tilewright::python {
 namespace {

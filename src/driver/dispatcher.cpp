@@ -5,7 +5,7 @@
 #include <utility>
 
 #include "base/interrupt.h"
-#include "reference/evaluate.h"
+#include "compiler/reference/evaluate.h"
 
 namespace tilewright {
 namespace {
@@ -17,21 +17,21 @@ std::atomic<double> build_seconds = 0;
 Dispatcher::Dispatcher(std::shared_ptr<const ir::Program> program)
     : program_(std::move(program)), uses_(*program_) {}
 
-const driver::Call& Dispatcher::bind(Kernel::Arguments arguments) const {
+const targets::Call& Dispatcher::bind(Kernel::Arguments arguments) const {
   // A kernel that an interrupt handler calls must not disturb the call that was interrupted.
-  thread_local std::vector<std::unique_ptr<driver::Call>> calls;
+  thread_local std::vector<std::unique_ptr<targets::Call>> calls;
   const auto depth = static_cast<size_t>(interrupt_depth());
-  while (calls.size() <= depth) calls.push_back(std::make_unique<driver::Call>());
-  driver::Call& call = *calls[depth];
+  while (calls.size() <= depth) calls.push_back(std::make_unique<targets::Call>());
+  targets::Call& call = *calls[depth];
   call.bind(*program_, uses_, arguments);
   return call;
 }
 
-const Dispatcher::Build* Dispatcher::find(const driver::Call& call) const {
+const Dispatcher::Build* Dispatcher::find(const targets::Call& call) const {
   return builds_.find([&](const Build& build) { return build.signature() == call.signature; });
 }
 
-const Dispatcher::Build& Dispatcher::find_or_build(const driver::Call& call) {
+const Dispatcher::Build& Dispatcher::find_or_build(const targets::Call& call) {
   if (const Build* build = find(call)) return *build;
   const auto start = std::chrono::steady_clock::now();
   Build build(*program_, call);
@@ -39,7 +39,7 @@ const Dispatcher::Build& Dispatcher::find_or_build(const driver::Call& call) {
   return builds_.add(std::move(build));
 }
 
-void Dispatcher::evaluate(Kernel::Arguments arguments, const driver::Call& call) const {
+void Dispatcher::evaluate(Kernel::Arguments arguments, const targets::Call& call) const {
   for (const int warning : reference::evaluate(*program_, arguments, call.sizes()))
     call.warned[warning] = 1;
 }
@@ -49,7 +49,7 @@ double Dispatcher::latest_build_seconds() { return build_seconds; }
 Kernel::Kernel(const Program& program) : dispatcher_(std::make_shared<Dispatcher>(program.body_)) {}
 
 void Kernel::operator()(Arguments arguments) const {
-  const driver::Call& call = dispatcher_->bind(arguments);
+  const targets::Call& call = dispatcher_->bind(arguments);
   dispatcher_->find_or_build(call).run(call);
 }
 
@@ -58,11 +58,11 @@ void Kernel::reference(Arguments arguments) const {
 }
 
 std::string Kernel::source(Arguments arguments) const {
-  return driver::source_for_cpu(dispatcher_->program(), dispatcher_->bind(arguments));
+  return cpu::source(dispatcher_->program(), dispatcher_->bind(arguments));
 }
 
 std::string Kernel::explain(Arguments arguments) const {
-  return driver::explain_for_cpu(dispatcher_->program(), dispatcher_->bind(arguments));
+  return cpu::explain(dispatcher_->program(), dispatcher_->bind(arguments));
 }
 
 }  // namespace tilewright

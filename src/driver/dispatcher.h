@@ -2,15 +2,15 @@
 #pragma once
 
 #include "base/growing_list.h"
-#include "driver/cpu_target.h"
-#include "driver/cuda_target.h"
+#include "targets/cpu/launch.h"
+#include "targets/cuda/launch.h"
 #include "tilewright/kernel.h"
 
 namespace tilewright {
 
 class Dispatcher {
  public:
-  using Build = driver::CpuBuild;
+  using Build = cpu::Build;
 
   explicit Dispatcher(std::shared_ptr<const ir::Program> program);
 
@@ -20,12 +20,12 @@ class Dispatcher {
   static double latest_build_seconds();
 
   /// The result belongs to this thread, and lasts until its next `bind`.
-  [[nodiscard]] const driver::Call& bind(Kernel::Arguments arguments) const;
+  [[nodiscard]] const targets::Call& bind(Kernel::Arguments arguments) const;
   /// Null if no call of this class has been built.
-  [[nodiscard]] const Build* find(const driver::Call& call) const;
-  const Build& find_or_build(const driver::Call& call);
+  [[nodiscard]] const Build* find(const targets::Call& call) const;
+  const Build& find_or_build(const targets::Call& call);
   /// Makes the call with the reference evaluator.
-  void evaluate(Kernel::Arguments arguments, const driver::Call& call) const;
+  void evaluate(Kernel::Arguments arguments, const targets::Call& call) const;
 
   GrowingList<cuda::Build>& cuda_builds() { return cuda_builds_; }
 
@@ -34,7 +34,7 @@ class Dispatcher {
 
  private:
   std::shared_ptr<const ir::Program> program_;
-  driver::Uses uses_;
+  targets::Uses uses_;
   GrowingList<Build> builds_;
   GrowingList<cuda::Build> cuda_builds_;
 };

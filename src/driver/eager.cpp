@@ -2,6 +2,10 @@
 
 namespace tilewright::driver {
 
+using targets::check_addressable;
+using targets::check_argument;
+using targets::check_requirement;
+
 EagerCall::EagerCall(const Builder& builder, std::span<const TensorRef> arguments)
     : draft_(Draft::of(builder).shared_from_this()),
       program_(draft_->program()),

@@ -1,8 +1,8 @@
 #pragma once
 
-#include "builder/draft.h"
-#include "driver/call.h"
-#include "reference/evaluate.h"
+#include "compiler/builder/draft.h"
+#include "compiler/reference/evaluate.h"
+#include "targets/common/call.h"
 
 namespace tilewright::driver {
 
@@ -36,7 +36,7 @@ class EagerCall : Runner {
   const ir::Program& program_;
   std::vector<TensorRef> arguments_;
   std::vector<bool> written_;
-  Call call_;  ///< Only its sizes are filled in.
+  targets::Call call_;  ///< Only its sizes are filled in.
   reference::Evaluator evaluator_;
 };
 

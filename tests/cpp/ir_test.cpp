@@ -1,8 +1,8 @@
 #include <gtest/gtest.h>
 
-#include "ir/print.h"
-#include "ir/verify.h"
-#include "passes/passes.h"
+#include "compiler/ir/print.h"
+#include "compiler/ir/verify.h"
+#include "compiler/passes/passes.h"
 
 namespace tilewright::ir {
 namespace {

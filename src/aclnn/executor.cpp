@@ -1,0 +1,222 @@
+// An executor's life, and the C functions that act on it.
+#include <deque>
+
+#include "aclnn/plan.h"
+#include "aclnn/views.h"
+#include "tilewright_host/launches.h"
+
+namespace tilewright::ops {
+namespace {
+
+/// Knows which executors may be used, so that a stale one is an error and not a crash.
+class Executors {
+ public:
+  aclOpExecutor* make() {
+    const std::scoped_lock lock(mutex_);
+    return *live_.insert(new aclOpExecutor).first;
+  }
+
+  Plan& plan_of(aclOpExecutor* executor, aclnnStatus if_null) {
+    if (executor == nullptr) throw Failure(if_null, "the executor is null");
+    const std::scoped_lock lock(mutex_);
+    if (live_.contains(executor)) return *executor->tw_plan;
+    throw Failure(ACLNN_ERR_PARAM_INVALID,
+                  "the executor has been run or destroyed; to run one twice, call "
+                  "aclSetAclOpExecutorRepeatable first");
+  }
+
+  void retire(aclOpExecutor* executor) {
+    const std::scoped_lock lock(mutex_);
+    if (live_.erase(executor) == 0) return;
+    executor->tw_plan.reset();
+    executor->tw_owned = decltype(executor->tw_owned)();
+    retired_.emplace_back(executor);
+    if (retired_.size() > kMostRetired) retired_.pop_front();
+  }
+
+ private:
+  /// Their shells are kept, so that a new executor does not soon get a stale one's address.
+  static constexpr size_t kMostRetired = 4096;
+  std::mutex mutex_;
+  std::set<aclOpExecutor*> live_;
+  std::deque<std::unique_ptr<aclOpExecutor>> retired_;
+};
+
+Executors& executors() {
+  static Executors& only = *new Executors;  // Never destroyed: a program may use it as it exits.
+  return only;
+}
+
+/// From the start of phase one until it makes its executor.
+thread_local Plan::Bindings pending_inputs;
+thread_local Plan::Bindings pending_outputs;
+
+Plan::Bindings bindings_of(const Arguments& arguments) {
+  Plan::Bindings bindings;
+  for (const Argument& argument : arguments) {
+    auto& storages = bindings.emplace_back();
+    for (const aclTensor* tensor : argument.tensors)
+      storages.push_back(tensor != nullptr ? tensor->tw_view.storage : nullptr);
+  }
+  return bindings;
+}
+
+enum class Among : std::uint8_t { Inputs, Outputs, Both };
+
+/// With no `parameter`, `index` counts the tensors of them all.
+aclnnStatus rebind(const char* function, aclOpExecutor* executor, Among among,
+                   std::optional<size_t> parameter, size_t index, const aclTensor* tensor,
+                   void* address) {
+  return guarded(function, [&] {
+    const Plan& plan = executors().plan_of(executor, ACLNN_ERR_INNER_NULLPTR);
+    if (tensor == nullptr || address == nullptr)
+      throw Failure(ACLNN_ERR_INNER_NULLPTR, "the tensor or the address is null");
+    Plan::Bindings bindings = among == Among::Outputs ? plan.outputs : plan.inputs;
+    if (among == Among::Both)
+      bindings.insert(bindings.end(), plan.outputs.begin(), plan.outputs.end());
+    std::vector<std::shared_ptr<Storage>> storages;
+    for (size_t i = 0; i < bindings.size(); ++i) {
+      // An absent tensor keeps its index.
+      if (bindings[i].empty()) bindings[i].emplace_back();
+      if (parameter.value_or(i) == i)
+        storages.insert(storages.end(), bindings[i].begin(), bindings[i].end());
+    }
+    if (index >= storages.size() || !storages[index])
+      throw Failure(ACLNN_ERR_PARAM_INVALID, "the executor has no such tensor at index {}", index);
+    storages[index]->data = tensor->tw_view.storage->data = static_cast<char*>(address);
+  });
+}
+
+aclnnStatus rebind_member(const char* function, aclOpExecutor* executor, Among among,
+                          size_t parameter, size_t position, const aclTensorList* list,
+                          void* address) {
+  if (list != nullptr && position >= list->Size())
+    return fail(ACLNN_ERR_PARAM_INVALID, "{}: the list has no member {}", function, position);
+  return rebind(function, executor, among, parameter, position,
+                list != nullptr ? (*list)[position] : nullptr, address);
+}
+
+}  // namespace
+
+aclnnStatus begin_phase_one(const char* function, const Arguments& inputs, const Arguments& outputs,
+                            const uint64_t* workspace_size, aclOpExecutor* const* executor) {
+  take_errors();
+  if (workspace_size == nullptr || executor == nullptr)
+    return fail(ACLNN_ERR_PARAM_NULLPTR, "{}: workspaceSize or executor is null", function);
+  pending_inputs = bindings_of(inputs);
+  pending_outputs = bindings_of(outputs);
+  return ACLNN_SUCCESS;
+}
+
+}  // namespace tilewright::ops
+
+using namespace tilewright::ops;
+
+aclOpExecutor::aclOpExecutor() : tw_plan(std::make_unique<Plan>()) {}
+aclOpExecutor::~aclOpExecutor() = default;
+
+aclTensor* aclOpExecutor::AllocTensor(const op::Shape& shape, op::DataType dtype,
+                                      op::Format format) {
+  return tw_make<aclTensor>(workspace_view(shape, dtype, format));
+}
+
+const aclTensor* aclOpExecutor::tw_constant(const void* values, op::DataType given, uint64_t size,
+                                            op::DataType wanted) {
+  const aclTensor* made = nullptr;
+  tw_plan->attempt([&] {
+    made = tw_make<aclTensor>(constant_view(values, given, static_cast<int64_t>(size), wanted));
+  });
+  return made;
+}
+
+aclTensor* aclOpExecutor::CreateView(const aclTensor* tensor, const op::Shape& shape,
+                                     int64_t offset) {
+  if (tensor == nullptr) return nullptr;
+  View view = tensor->tw_view;
+  view.set_shape(shape);
+  view.offset = offset;
+  return tw_make<aclTensor>(view);
+}
+
+aclTensor* aclOpExecutor::CreateView(const aclTensor* tensor, const op::Shape& shape,
+                                     const op::Shape& storageShape, const op::Strides& strides,
+                                     int64_t offset) {
+  aclTensor* const view = CreateView(tensor, shape, offset);
+  if (view == nullptr) return nullptr;
+  view->SetStorageShape(storageShape);
+  view->SetViewStrides(strides);
+  return view;
+}
+
+uint64_t aclOpExecutor::GetWorkspaceSize() const { return tw_plan->workspace_bytes(); }
+
+UniqueExecutor::UniqueExecutor(const char* function) : executor_(executors().make()) {
+  Plan& plan = *executor_->tw_plan;
+  const std::string_view name = function;
+  plan.function = name.substr(0, name.find("GetWorkspaceSize"));
+  plan.inputs = std::exchange(pending_inputs, {});
+  plan.outputs = std::exchange(pending_outputs, {});
+}
+
+UniqueExecutor::~UniqueExecutor() {
+  if (executor_ != nullptr) executors().retire(executor_);
+}
+
+aclnnStatus CommonOpExecutorRun(void* workspace, uint64_t workspaceSize, aclOpExecutor* executor,
+                                aclrtStream /*stream*/) {
+  Plan* plan = nullptr;
+  if (const aclnnStatus status = guarded(
+          "phase two", [&] { plan = &executors().plan_of(executor, ACLNN_ERR_PARAM_NULLPTR); }))
+    return status;
+  const aclnnStatus status =
+      guarded(plan->function, [&] { plan->run(static_cast<char*>(workspace), workspaceSize); });
+  if (!plan->repeats) executors().retire(executor);
+  return status;
+}
+
+aclnnStatus aclSetAclOpExecutorRepeatable(aclOpExecutor* executor) {
+  return guarded(__func__, [&] {
+    Plan& plan = executors().plan_of(executor, ACLNN_ERR_INNER_NULLPTR);
+    if (!plan.can_repeat)
+      throw Failure(ACLNN_ERR_INNER, "{} copies a tensor onto itself, so it cannot be repeated",
+                    plan.function);
+    plan.repeats = true;
+  });
+}
+
+aclnnStatus aclDestroyAclOpExecutor(aclOpExecutor* executor) {
+  return guarded(__func__, [&] {
+    executors().plan_of(executor, ACLNN_ERR_INNER_NULLPTR);
+    executors().retire(executor);
+  });
+}
+
+aclnnStatus aclDestroyOpExecutor(aclOpExecutor* executor) {
+  executors().retire(executor);
+  return ACLNN_SUCCESS;
+}
+
+aclnnStatus aclSetInputTensorAddr(aclOpExecutor* executor, size_t index, aclTensor* tensor,
+                                  void* address) {
+  return rebind(__func__, executor, Among::Inputs, {}, index, tensor, address);
+}
+aclnnStatus aclSetOutputTensorAddr(aclOpExecutor* executor, size_t index, aclTensor* tensor,
+                                   void* address) {
+  return rebind(__func__, executor, Among::Outputs, {}, index, tensor, address);
+}
+aclnnStatus aclSetTensorAddr(aclOpExecutor* executor, size_t index, aclTensor* tensor,
+                             void* address) {
+  return rebind(__func__, executor, Among::Both, {}, index, tensor, address);
+}
+aclnnStatus aclSetDynamicInputTensorAddr(aclOpExecutor* executor, size_t parameter, size_t position,
+                                         aclTensorList* tensors, void* address) {
+  return rebind_member(__func__, executor, Among::Inputs, parameter, position, tensors, address);
+}
+aclnnStatus aclSetDynamicOutputTensorAddr(aclOpExecutor* executor, size_t parameter,
+                                          size_t position, aclTensorList* tensors, void* address) {
+  return rebind_member(__func__, executor, Among::Outputs, parameter, position, tensors, address);
+}
+aclnnStatus aclSetDynamicTensorAddr(aclOpExecutor* executor, size_t parameter, size_t position,
+                                    aclTensorList* tensors, void* address) {
+  return rebind_member(__func__, executor, Among::Both, parameter, position, tensors, address);
+}

@@ -1,0 +1,22 @@
+// Finds an operator's kernel, and what a build of it needs.
+#pragma once
+
+#include "aclnn/definition.h"
+#include "aclnn/registry.h"
+#include "chip/kernel.h"
+
+namespace tilewright::ops {
+
+/// The flags by which an operator's sources find headers in and around their folder.
+toolchain::Words include_flags(const Path& folder);
+
+/// Throws Failure if there is no file for the kernel.
+CoreKernel::Source kernel_source(const Definition& definition, const Origin& origin,
+                                 const tiling::Chip& chip, const Row& row);
+
+/// The structs that a kernel sees for this key, and what makes one of them its default.
+std::vector<CoreKernel::Declaration> tiling_declarations(const std::string& type,
+                                                         std::span<const TilingStruct> structs,
+                                                         std::uint64_t key);
+
+}  // namespace tilewright::ops

@@ -1,0 +1,22 @@
+// Turns a launch into steps of a plan. Each function throws Failure if it cannot.
+#pragma once
+
+#include "aclnn/plan.h"
+#include "tilewright_host/launches.h"
+
+namespace tilewright::ops {
+
+struct Request {
+  Request(std::initializer_list<Group> groups = {});
+
+  Arguments inputs;
+  Arguments outputs;
+  Arguments attributes;
+};
+
+void plan_kernel(Plan& plan, Operator& launched, const Request& request);
+void plan_built_in(Plan& plan, List list, std::string_view type, const Request& request);
+/// Whether the operator has a row for the request's dtypes.
+bool has_row(const Operator& launched, const Request& request);
+
+}  // namespace tilewright::ops

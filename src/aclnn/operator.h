@@ -1,0 +1,66 @@
+// A registered operator: its shape inference, its tiling, and its kernels on the core model.
+#pragma once
+
+#include "aclnn/definition.h"
+#include "aclnn/platform.h"
+#include "aclnn/registry.h"
+#include "chip/kernel.h"
+
+namespace tilewright::ops {
+
+/// One use of an operator.
+struct Invocation {
+  /// For each input and then each output: no tensor, one, or a list. They are dense.
+  std::vector<std::vector<gert::Tensor>> tensors;
+  std::vector<Attribute> attributes;
+};
+
+struct Tiling {
+  const Row* row = nullptr;
+  std::string data;
+  std::uint64_t key = 0;
+  std::int64_t blocks = 0;
+  std::int64_t workspace = 0;  ///< With the system's area, if the operator counted it.
+};
+
+/// Each step throws Failure if the invocation does not suit, or a callback refuses it.
+class Operator {
+ public:
+  Operator(const Registration& registration, std::span<const TilingStruct> structs);
+
+  /// Sets the outputs' shapes, and says for each output tensor whether it was set.
+  std::vector<bool> infer_shapes(Invocation& invocation);
+  /// Gives a dtype and a format to the tensors whose dtype is DT_UNDEFINED.
+  void infer_dtypes(Invocation& invocation);
+  /// False if there is nothing to compute.
+  [[nodiscard]] bool has_work(const Invocation& invocation) const;
+  /// Throws unless the dtypes are those of a row.
+  [[nodiscard]] const Row& row_of(const Invocation& invocation) const;
+  Tiling tile(const Invocation& invocation);
+
+  /// Builds it at its first use.
+  const CoreKernel& kernel(const Tiling& tiling);
+  /// With no `workspace`, the launch makes its own. Sets the shapes that only the kernel knows.
+  npu::Report launch(Invocation& invocation, const Tiling& tiling, char* workspace,
+                     const npu::Options& options);
+
+  [[nodiscard]] const Definition& definition() const { return definition_; }
+  [[nodiscard]] const tiling::Chip& chip() const { return platform_.chip; }
+  /// Whether callbacks may read this input's data.
+  [[nodiscard]] bool is_readable(int input) const;
+
+ private:
+  class Scene;
+
+  const Registration& registration_;
+  std::vector<TilingStruct> structs_;
+  fe::PlatFormInfos platform_;
+  Definition definition_;
+
+  std::mutex mutex_;  ///< Callbacks keep state in static variables.
+  std::shared_ptr<void> compile_info_;
+  std::mutex kernels_mutex_;
+  std::multimap<const Row*, std::pair<std::uint64_t, CoreKernel>> kernels_;
+};
+
+}  // namespace tilewright::ops

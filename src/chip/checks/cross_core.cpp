@@ -1,0 +1,164 @@
+#include "chip/checks/cross_core.h"
+
+#include <set>
+
+namespace tilewright::npu {
+namespace {
+
+using Kind = GlobalAccess::Kind;
+
+/// Where very many accesses share bytes, each is compared with this many.
+constexpr size_t kMostPartners = 256;
+
+class Sweep {
+ public:
+  Sweep(const Device& device, std::span<const Outcome> cores, Findings& findings)
+      : device_(device), cores_(cores), findings_(findings) {}
+
+  void run() {
+    compare_overlapping(contested_accesses());
+    for (auto& [reader, early] : early_reads_) {
+      if (cores_[std::get<0>(reader)].journal.reaches_output(std::move(early.bytes))) {
+        report_early_read(*early.read, *early.write);
+      }
+    }
+  }
+
+ private:
+  using Accesses = std::vector<const GlobalAccess*>;
+  /// The bytes that one core's copy at one line loaded while another core could be writing them.
+  struct EarlyRead {
+    const GlobalAccess* read;
+    const GlobalAccess* write;
+    std::vector<Journal::Suspect> bytes = {};
+  };
+
+  /// The accesses to allocations that something wrote, by address.
+  [[nodiscard]] Accesses contested_accesses() const {
+    std::set<int> written;
+    for (const Outcome& core : cores_) {
+      for (const GlobalAccess& access : core.accesses) {
+        if (access.kind != Kind::Read) written.insert(allocation_at(access.range.first));
+      }
+    }
+    Accesses accesses;
+    for (const Outcome& core : cores_) {
+      for (const GlobalAccess& access : core.accesses) {
+        if (written.contains(allocation_at(access.range.first))) accesses.push_back(&access);
+      }
+    }
+    std::ranges::stable_sort(accesses, {}, [](const auto* access) { return access->range.first; });
+    return accesses;
+  }
+
+  void compare_overlapping(const Accesses& accesses) {
+    std::map<Kind, Accesses> open;
+    for (const GlobalAccess* access : accesses) {
+      for (auto& [kind, others] : open) {
+        if (kind == access->kind && (kind == Kind::Read || kind == Kind::AtomicWrite)) continue;
+        std::erase_if(others,
+                      [&](const auto* other) { return other->range.last <= access->range.first; });
+        for (const auto* other : std::span(others).last(std::min(others.size(), kMostPartners))) {
+          if (other->core != access->core) compare(*other, *access);
+        }
+      }
+      open[access->kind].push_back(access);
+    }
+  }
+
+  [[nodiscard]] bool precedes(int core, int epoch, int later_core, int later_epoch) const {
+    const Knowledge& known = *cores_[later_core].epochs[later_epoch];
+    return core < std::ssize(known) && known[core] > epoch;
+  }
+  /// In the program, whatever the caches do.
+  [[nodiscard]] bool are_ordered(const GlobalAccess& a, const GlobalAccess& b) const {
+    return precedes(a.core, a.epoch, b.core, b.epoch) || precedes(b.core, b.epoch, a.core, a.epoch);
+  }
+
+  void compare(const GlobalAccess& one, const GlobalAccess& other) {
+    if (precedes(one.core, one.until, other.core, other.since) ||
+        precedes(other.core, other.until, one.core, one.since)) {
+      return;
+    }
+    // By kind, so that `a` is the read if there is one, and `b` the line.
+    const auto [a, b] = one.kind < other.kind ? std::tie(one, other) : std::tie(other, one);
+    if (a.kind == Kind::DirtyLine) {
+      report(Rule::SharedCacheLine, Level::Error, a, b, "makes a scalar write in the line of",
+             "also writes in that line");
+    } else if (b.kind == Kind::DirtyLine) {
+      if (a.kind == Kind::Read || a.is_scalar) return;
+      report(Rule::CacheFlush, Level::Error, b, a, "dirties a line, whose write-back covers",
+             "copies to them");
+    } else if (are_ordered(a, b)) {
+      if (a.kind != Kind::Read) return;  // The dirty line tells of it.
+      const bool is_unflushed = b.is_scalar && !precedes(b.core, b.until, a.core, a.epoch);
+      if (is_unflushed) {
+        report(Rule::CacheFlush, Level::Error, a, b, "reads",
+               "wrote them, and kept them in its cache");
+      } else {
+        report(Rule::CacheFlush, Level::Error, a, b, "reads from its cache",
+               "has changed them since");
+      }
+    } else if (a.kind != Kind::Read) {
+      const bool same = survived(a) && survived(b);
+      report(Rule::CoresWriteSameBytes, same ? Level::Warning : Level::Error, a, b, "writes",
+             same ? "writes the same values to them" : "writes them too, with no barrier between");
+    } else if (a.is_scalar) {
+      report_early_read(a, b);
+    } else {
+      const Range bytes = common(a.range, b.range);
+      const std::int64_t shift = a.local_address - a.range.first;
+      early_reads_.try_emplace({a.core, a.call.site.line, a.call.site.file}, EarlyRead{&a, &b})
+          .first->second.bytes.push_back({a.journal, {bytes.first + shift, bytes.last + shift}});
+    }
+  }
+
+  /// Whether memory holds what a write stored. If it does for two, they stored the same.
+  bool survived(const GlobalAccess& write) {
+    const auto [known, is_new] = survivors_.try_emplace(&write, false);
+    if (is_new && write.kind == Kind::Write) {
+      const char* data = device_.launch.allocations[allocation_at(write.range.first)].data;
+      known->second = write.digest == digest_of(data + offset_at(write.range.first),
+                                                write.range.last - write.range.first);
+    }
+    return known->second;
+  }
+
+  void report_early_read(const GlobalAccess& read, const GlobalAccess& write) {
+    report(Rule::CoreReadsEarly, Level::Error, read, write, "reads",
+           "writes them, with no barrier between");
+  }
+
+  void report(Rule rule, Level level, const GlobalAccess& own, const GlobalAccess& other,
+              std::string_view does, std::string_view other_does) {
+    if (!reported_.emplace(rule, level, own.core, own.call.site.line, own.call.site.file).second) {
+      findings_.repeat(rule, level, own.call.site);
+      return;
+    }
+    const Range bytes = common(own.range, other.range);
+    Finding finding{rule, level, location_of(own.call.site),
+                    text("{} on core {} {} {}, and core {} {}", own.call.name, own.core, does,
+                         device_.describe(bytes), other.core, other_does)};
+    finding.notes.push_back(
+        {location_of(other.call.site), text("core {}'s {} is here", other.core, other.call.name)});
+    device_.add_allocation_note(finding, allocation_at(bytes.first));
+    finding.cores = {own.core};
+    findings_.add(finding);
+  }
+
+  const Device& device_;
+  std::span<const Outcome> cores_;
+  Findings& findings_;
+  std::map<std::tuple<int, int, std::string_view>, EarlyRead> early_reads_;
+  std::map<const GlobalAccess*, bool> survivors_;
+  std::set<std::tuple<Rule, Level, int, int, const char*>> reported_;
+};
+
+}  // namespace
+
+void find_cross_core_races(const Device& device, std::span<const Outcome> cores,
+                           Findings& findings) {
+  if (cores.size() > 1) Sweep(device, cores, findings).run();
+}
+
+}  // namespace tilewright::npu

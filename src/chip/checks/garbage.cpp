@@ -1,0 +1,220 @@
+#include "chip/checks/garbage.h"
+
+#include "chip/machine/core.h"
+
+namespace tilewright::npu {
+namespace {
+
+/// The parts of a piece before its buffer and after it.
+std::array<Range, 2> outside(const Piece& piece, const Buffer& buffer) {
+  return {common(piece.range(), {0, buffer.range.first}),
+          common(piece.range(), {buffer.range.last, kLocalCapacity})};
+}
+
+}  // namespace
+
+Origin Garbage::origin_for(Rule rule, Level level, const SourceLocation& where,
+                           const Explain& explain) {
+  auto known = std::ranges::find_if(origins_, [&](const Finding& origin) {
+    return origin.rule == rule && origin.level == level && origin.where.line == where.line &&
+           origin.where.file == where.file;
+  });
+  if (known == origins_.end()) {
+    if (origins_.size() + 1 < kUnwritten) origins_.push_back(explain());
+    known = origins_.end() - 1;
+  }
+  return static_cast<Origin>(known - origins_.begin() + 1);
+}
+
+Origin Garbage::origin_for(Rule rule, const Explain& explain) {
+  return origin_for(rule, Level::Error, location_of(core_.call.site), explain);
+}
+
+Origin Garbage::origin_through_scalar(std::optional<std::uint64_t> value) {
+  if (value == scalar_value_) return scalar_;
+  Finding guess = origins_[scalar_ - 1];
+  guess.level = Level::Warning;
+  return origin_for(guess.rule, guess.level, guess.where, [&] { return guess; });
+}
+
+void Garbage::spoil(Range range, Rule rule, const Explain& explain) {
+  range = common(range, {0, core_.prepared});
+  if (!is_empty(range)) shadow_.spoil(range, origin_for(rule, explain));
+}
+
+Marks Garbage::marks_of(const Piece& piece) {
+  const Buffer& buffer = core_.layout.buffers[piece.buffer];
+  const auto excess = outside(piece, buffer);
+  const bool overruns = !is_empty(excess[0]) || !is_empty(excess[1]);
+  if (!overruns && (buffer.exposed || shadow_.is_clean(piece.range()))) return {};
+
+  Marks marks = buffer.exposed ? Marks(piece.bytes) : shadow_.copy(piece.range());
+  for (const Range part : excess) {
+    if (is_empty(part)) continue;
+    const Origin origin =
+        origin_for(Rule::InsideBuffer, [&] { return core_.overrun(piece, "reads", Level::Error); });
+    for (std::int64_t address = part.first; address < part.last; ++address) {
+      Mark& mark = marks[address - piece.address];
+      if (mark.bits == 0 || mark.origin == kUnwritten) mark = {0xff, origin};
+    }
+  }
+  const auto first = std::ranges::find(marks, kUnwritten, &Mark::origin);
+  if (first == marks.end()) return marks;
+  const Origin origin = origin_for(Rule::WrittenBeforeRead, [&] {
+    const std::int64_t byte = piece.address + (first - marks.begin()) - buffer.range.first;
+    Finding finding =
+        core_.draft(Rule::WrittenBeforeRead, Level::Error,
+                    text("{} reads local memory that was never written, from byte {} of its buffer",
+                         core_.call.name, byte));
+    finding.notes.push_back(core_.buffer_note(piece.buffer));
+    return finding;
+  });
+  for (Mark& mark : std::span(first, marks.end())) {
+    if (mark.origin == kUnwritten) mark.origin = origin;
+  }
+  return marks;
+}
+
+Origin Garbage::first_origin(const Piece& piece) {
+  const Marks marks = marks_of(piece);
+  const auto first = std::ranges::find_if(marks, [](Mark mark) { return mark.bits != 0; });
+  return first == marks.end() ? 0 : first->origin;
+}
+
+void Garbage::flow(const Flow& flow) {
+  journal.add(flow);
+  std::array<Marks, 3> sources;
+  std::ranges::transform(flow.from(), sources.begin(),
+                         [this](const Piece& source) { return marks_of(source); });
+  shadow_.apply(flow, sources, core_.memory);
+  if (flow.scalar && scalar_ != 0) {
+    shadow_.spoil(flow.to.range(), origin_through_scalar(flow.scalar));
+    scalar_is_used_ = true;
+  }
+  for (const Range part : outside(flow.to, core_.layout.buffers[flow.to.buffer])) {
+    if (is_empty(part)) continue;
+    spoil(part, Rule::InsideBuffer, [&] { return core_.overrun(flow.to, "writes", Level::Error); });
+  }
+}
+
+void Garbage::read_global(const Reach& from, const std::function<void(Range, Origin)>& see) {
+  GlobalGarbage& global = core_.device.garbage;
+  if (!global.exists) return;
+  const std::scoped_lock lock(global.mutex);
+  std::vector<std::pair<Range, std::shared_ptr<const Finding>>> parts;
+  global.ranges.visit(from.range, [&](Range part, const GlobalGarbage::Stored& stored) {
+    parts.emplace_back(part, stored.cause);
+  });
+  for (const auto& found : parts) {
+    const Range part = found.first;
+    if (const auto& cause = found.second) {
+      global.ranges.assign(part, {cause, false});
+      see(part, origin_for(cause->rule, cause->level, cause->where, [&] { return *cause; }));
+      continue;
+    }
+    see(part, origin_for(Rule::WrittenBeforeRead, [&] {
+          Finding finding = core_.draft(Rule::WrittenBeforeRead, Level::Error,
+                                        text("{} reads {}, which nothing has written",
+                                             core_.call.name, core_.device.describe(part)));
+          return finding;
+        }));
+  }
+}
+
+void Garbage::load(const Piece& to, const Reach& from) {
+  const std::int64_t shift = to.address + from.skipped - from.range.first;
+  read_global(from, [&](Range part, Origin origin) {
+    shadow_.spoil({part.first + shift, part.last + shift}, origin);
+  });
+}
+
+std::shared_ptr<const Finding> Garbage::stored_cause(Origin origin) {
+  auto& cause = stored_causes_[{origin, core_.call.site.line}];
+  if (!cause) {
+    Finding finding = origins_[origin - 1];
+    finding.notes.push_back(
+        {location_of(core_.call.site), text("{} stores the result here", core_.call.name)});
+    cause = std::make_shared<Finding>(std::move(finding));
+  }
+  return cause;
+}
+
+void Garbage::store(const Reach& to, const Piece& from, bool accumulates) {
+  const Piece stored{from.address + to.skipped, to.bytes(), from.buffer};
+  journal.add({Flow::Kind::Output, {}, {stored}});
+  const Marks marks = given_up_ ? Marks() : marks_of(stored);
+  GlobalGarbage& global = core_.device.garbage;
+  if (marks.empty() && !global.exists) return;
+
+  const std::scoped_lock lock(global.mutex);
+  if (accumulates) {
+    std::vector<Range> unwritten;
+    global.ranges.visit(to.range, [&](Range part, const GlobalGarbage::Stored& old) {
+      if (!old.cause) unwritten.push_back(part);
+    });
+    for (const Range part : unwritten) {
+      core_.warn(Rule::AtomicMode, "{} combines with {}, which nothing has written",
+                 core_.call.name, core_.device.describe(part));
+      global.ranges.erase(part);
+    }
+  } else {
+    global.ranges.erase(to.range);
+  }
+  for (std::int64_t first = 0, last = 0; first < std::ssize(marks); first = last) {
+    const Origin origin = marks[first].origin;
+    const std::int64_t limit = first < to.declared ? to.declared : std::ssize(marks);
+    while (last < limit && marks[last].origin == origin) ++last;
+    if (origin == 0) continue;
+    global.ranges.assign({to.range.first + first, to.range.first + last},
+                         {stored_cause(origin), first < to.declared});
+    global.exists = true;
+  }
+}
+
+void Garbage::get_scalar(const Piece& from, std::uint64_t value) {
+  journal.add({Flow::Kind::Output, {}, {from}});
+  just_read_scalar_ = true;
+  if (scalar_ != 0) return;
+  scalar_ = first_origin(from);
+  scalar_value_ = value;
+  scalar_read_ = core_.call.site;
+}
+
+void Garbage::get_scalar(const Reach& from, std::uint64_t value) {
+  just_read_scalar_ = true;
+  if (scalar_ != 0) return;
+  read_global(from, [this](Range, Origin origin) { scalar_ = origin; });
+  scalar_value_ = value;
+  scalar_read_ = core_.call.site;
+}
+
+void Garbage::set_scalar(const Reach& to, std::uint64_t value) {
+  GlobalGarbage& global = core_.device.garbage;
+  if (scalar_ == 0 && !global.exists) return;
+  const std::scoped_lock lock(global.mutex);
+  if (scalar_ == 0 || given_up_) return global.ranges.erase(to.range);
+  global.ranges.assign(to.range, {stored_cause(origin_through_scalar(value)), to.declared > 0});
+  global.exists = scalar_is_used_ = true;
+}
+
+void Garbage::end_instruction() {
+  if (std::exchange(just_read_scalar_, false) || scalar_ == 0) return;
+  if (!scalar_is_used_) {
+    raise(origin_through_scalar({}), scalar_read_, "the kernel takes the value as a scalar here");
+  }
+  scalar_ = 0;
+  scalar_is_used_ = false;
+}
+
+void Garbage::demand_clean(const Piece& piece, const char* use) {
+  if (const Origin origin = first_origin(piece)) raise(origin, core_.call.site, use);
+}
+
+void Garbage::raise(Origin origin, Site site, const char* use) {
+  Finding finding = origins_[origin - 1];
+  if (given_up_ || !core_.device.options.reports(finding.rule, finding.level)) return;
+  finding.notes.push_back({location_of(site), use});
+  core_.findings.add(finding);
+}
+
+}  // namespace tilewright::npu

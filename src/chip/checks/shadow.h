@@ -1,0 +1,92 @@
+// Which bits of local memory hold garbage, and how instructions pass it on.
+#pragma once
+
+#include <array>
+#include <optional>
+#include <span>
+
+#include "chip/machine/memory.h"
+
+namespace tilewright::npu {
+
+/// Says why bits are garbage, by an index that the shadow's owner gives meaning to.
+using Origin = std::uint8_t;
+
+struct Mark {
+  std::uint8_t bits = 0;
+  Origin origin = 0;
+};
+using Marks = std::vector<Mark>;
+
+/// How the bytes that an instruction writes depend on those that it reads.
+struct Flow {
+  enum class Kind : std::uint8_t {
+    Lanewise,  ///< Element i on all of each source's element i. Widths may differ.
+    Bitwise,   ///< Each bit on the same bit of each source.
+    And,       ///< As Bitwise, but a sound 0 in one source hides the other's bit.
+    Or,        ///< The same for a sound 1.
+    Chosen,    ///< As Lanewise, but bit i of the first source picks one of the other two.
+    Gathered,  ///< Element i is a copy from byte `offsets[i]` of the source.
+    Output,    ///< Nothing is written: the source leaves local memory.
+  };
+
+  Flow(Kind how, const Piece& target, std::initializer_list<Piece> from = {})
+      : kind(how), to(target) {
+    for (const Piece& source : from) add(source);
+  }
+  void add(const Piece& source) { from_[count_++] = source; }
+  [[nodiscard]] std::span<const Piece> from() const { return {from_.data(), count_}; }
+  /// A flow that needs no values or offsets, and carries at least as much.
+  [[nodiscard]] Flow widened() const;
+
+  Kind kind;
+  bool accumulates = false;             ///< The target's own garbage stays.
+  std::optional<std::uint64_t> scalar;  ///< The bytes of an operand that is one.
+  Piece to;
+  std::span<const std::int32_t> offsets;
+
+ private:
+  size_t count_ = 0;
+  std::array<Piece, 3> from_;
+};
+
+class Shadow {
+ public:
+  /// Covers kLocalCapacity bytes.
+  explicit Shadow(Mark* marks) : marks_(marks) {}
+
+  [[nodiscard]] bool is_clean(Range range) const;
+  [[nodiscard]] Marks copy(Range range) const {
+    return {marks_ + range.first, marks_ + range.last};
+  }
+  void clear(Range range);
+  void spoil(Range range, Origin origin);
+
+  /// `sources` has a copy of each source's marks, or nothing for one that is clean.
+  void apply(const Flow& flow, std::span<const Marks> sources, const char* memory);
+
+ private:
+  void spoil_element(const Piece& piece, std::int64_t element, Origin origin);
+
+  Mark* marks_;
+};
+
+/// A core's flows in order, to learn afterwards whether some bytes that it loaded mattered.
+class Journal {
+ public:
+  struct Suspect {
+    size_t after;  ///< The journal's size just after the load.
+    Range range;
+  };
+
+  void add(const Flow& flow);
+  [[nodiscard]] size_t size() const { return flows_.size(); }
+  /// True as well if the core did more than the journal keeps.
+  [[nodiscard]] bool reaches_output(std::vector<Suspect> suspects) const;
+
+ private:
+  static constexpr size_t kMostFlows = 1 << 15;
+  std::vector<Flow> flows_;
+};
+
+}  // namespace tilewright::npu

@@ -1,0 +1,159 @@
+#include "chip/checks/trace.h"
+
+#include <cstring>
+
+#include "chip/machine/core.h"
+
+namespace tilewright::npu {
+namespace {
+
+using Kind = GlobalAccess::Kind;
+
+/// Calls `see(first, last)` for each run of set bits.
+template <class See>
+void for_each_run(std::uint64_t bits, const See& see) {
+  while (bits != 0) {
+    const int first = std::countr_zero(bits);
+    see(first, first + std::countr_one(bits >> first));
+    bits &= bits + (std::uint64_t{1} << first);
+  }
+}
+
+}  // namespace
+
+size_t digest_of(const char* data, std::int64_t bytes) {
+  return std::hash<std::string_view>{}({data, static_cast<size_t>(bytes)});
+}
+
+template <class See>
+void Trace::for_each_line(Range range, const See& see) {
+  if (is_empty(range)) return;
+  auto at = lines_.upper_bound(range.first - kLineBytes);
+  for (; at != lines_.end() && at->first < range.last; ++at) {
+    const Range part = common(range, {at->first, at->first + kLineBytes});
+    see(at->first, at->second, low_bits(part.last - part.first) << (part.first - at->first));
+  }
+}
+
+GlobalAccess Trace::now(Kind kind, Range range) const {
+  const int epoch = core_.epoch();
+  return {range, core_.call, kind, false, core_.index, epoch, epoch, epoch};
+}
+
+void Trace::copy_in(const Reach& from, std::int64_t local_address, size_t journal) {
+  for_each_line(from.range, [&](std::int64_t address, const Line& line, std::uint64_t bytes) {
+    if ((line.written.bytes & bytes) == 0) return;
+    core_
+        .error(Rule::CacheFlush, "{} reads {}, where a scalar write may still be in the cache",
+               core_.call.name,
+               core_.device.describe(common(from.range, {address, address + kLineBytes})))
+        .at(line.written.call.site, "the scalar write is here");
+  });
+  GlobalAccess access = now(Kind::Read, from.range);
+  access.journal = journal;
+  access.local_address = local_address;
+  accesses.push_back(access);
+}
+
+void Trace::copy_out(const Reach& to, const char* data, bool atomic) {
+  for_each_line(to.range, [&](std::int64_t address, Line& line, std::uint64_t bytes) {
+    line.stale = {line.stale.bytes | bytes, core_.call};
+    if (line.written.bytes == 0) return;
+    core_
+        .error(Rule::CacheFlush, "{} writes {}, which the cache will overwrite with a dirty line",
+               core_.call.name,
+               core_.device.describe(common(to.range, {address, address + kLineBytes})))
+        .at(line.written.call.site, "this scalar write made it dirty");
+  });
+  accesses.push_back(now(atomic ? Kind::AtomicWrite : Kind::Write, to.range));
+  if (!atomic) accesses.back().digest = digest_of(data, to.bytes());
+}
+
+void Trace::fill(Range range) {
+  for (std::int64_t address = range.first & -kLineBytes; address < range.last;
+       address += kLineBytes) {
+    const auto [line, is_new] = lines_.try_emplace(address);
+    if (is_new) line->second.filled = core_.epoch();
+  }
+}
+
+void Trace::scalar_read(const Reach& from) {
+  fill(from.range);
+  for_each_line(from.range, [&](std::int64_t address, Line& line, std::uint64_t bytes) {
+    if ((line.stale.bytes & bytes & ~line.written.bytes) != 0) {
+      core_
+          .error(Rule::CacheFlush, "{} reads {} from the cache, though a copy has changed them",
+                 core_.call.name, core_.device.describe(from.range))
+          .at(line.stale.call.site, "the copy is here");
+    }
+    if (line.read.epoch != core_.epoch()) retire_reads(address, line);
+    line.read = {line.read.bytes | (bytes & ~line.written.bytes), core_.call, core_.epoch()};
+  });
+}
+
+void Trace::scalar_write(const Reach& to, const char* data) {
+  fill(to.range);
+  for_each_line(to.range, [&](std::int64_t address, Line& line, std::uint64_t bytes) {
+    line.written = {line.written.bytes | bytes, core_.call, core_.epoch()};
+    const int first = std::countr_zero(bytes);
+    std::memcpy(&line.data[first], data + (address + first - to.range.first), std::popcount(bytes));
+  });
+}
+
+void Trace::retire_reads(std::int64_t address, Line& line) {
+  const Use read = std::exchange(line.read, {});
+  for_each_run(read.bytes, [&](int first, int last) {
+    const Range range{address + first, address + last};
+    // One record serves a walk along a tensor, or a loop that polls a flag.
+    GlobalAccess* latest = accesses.empty() ? nullptr : &accesses.back();
+    if (latest != nullptr && latest->kind == Kind::Read && latest->is_scalar &&
+        latest->call.site.line == read.call.site.line && latest->epoch == read.epoch &&
+        latest->since == line.filled && latest->range.first <= range.first &&
+        range.first <= latest->range.last) {
+      latest->range.last = std::max(latest->range.last, range.last);
+      return;
+    }
+    accesses.push_back(
+        {range, read.call, Kind::Read, true, core_.index, read.epoch, line.filled, read.epoch});
+  });
+}
+
+void Trace::retire(std::int64_t address, Line& line, int until) {
+  retire_reads(address, line);
+  const Use& written = line.written;
+  if (written.bytes == 0) return;
+  accesses.push_back({{address, address + kLineBytes},
+                      written.call,
+                      Kind::DirtyLine,
+                      true,
+                      core_.index,
+                      written.epoch,
+                      line.filled,
+                      until});
+  for_each_run(written.bytes, [&](int first, int last) {
+    accesses.push_back({{address + first, address + last},
+                        written.call,
+                        Kind::Write,
+                        true,
+                        core_.index,
+                        written.epoch,
+                        written.epoch,
+                        until,
+                        digest_of(&line.data[first], last - first)});
+  });
+}
+
+void Trace::flush(Range range) {
+  for_each_line(range, [&](std::int64_t address, Line& line, std::uint64_t) {
+    retire(address, line, core_.epoch());
+  });
+  if (is_empty(range)) return;
+  lines_.erase(lines_.upper_bound(range.first - kLineBytes), lines_.lower_bound(range.last));
+}
+
+void Trace::finish() {
+  for (auto& [address, line] : lines_) retire(address, line, GlobalAccess::kNeverFlushed);
+  lines_.clear();
+}
+
+}  // namespace tilewright::npu

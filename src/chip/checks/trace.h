@@ -1,0 +1,81 @@
+// What one core did to global memory and when, for comparison with the others after the launch.
+// Scalar accesses go through the core's data cache, so they last from a line's fill to its flush.
+#pragma once
+
+#include <climits>
+#include <map>
+
+#include "chip/machine/memory.h"
+
+namespace tilewright::npu {
+
+struct Core;
+
+/// Times are epochs: the stretches of a core's run between its meetings with other cores.
+struct GlobalAccess {
+  enum class Kind : std::uint8_t {
+    Read,
+    Write,
+    AtomicWrite,
+    DirtyLine,  ///< A cache line with a scalar write in it, all of which is written back.
+  };
+  static constexpr int kNeverFlushed = INT_MAX;
+
+  Range range;
+  Call call;
+  Kind kind = Kind::Read;
+  bool is_scalar = false;
+  int core = 0;
+  int epoch = 0;
+  int since = 0;
+  int until = 0;
+  size_t digest = 0;               ///< Of the bytes that a Write stored.
+  size_t journal = 0;              ///< For a copy that reads: the journal's size after it,
+  std::int64_t local_address = 0;  ///< and where the bytes went.
+};
+
+size_t digest_of(const char* data, std::int64_t bytes);
+
+class Trace {
+ public:
+  explicit Trace(Core& core) : core_(core) {}
+
+  void copy_in(const Reach& from, std::int64_t local_address, size_t journal);
+  void copy_out(const Reach& to, const char* data, bool atomic);
+  void scalar_read(const Reach& from);
+  void scalar_write(const Reach& to, const char* data);
+  void flush(Range range);
+  void finish();
+
+  std::vector<GlobalAccess> accesses;
+
+ private:
+  static constexpr int kLineBytes = 64;
+
+  /// Some bytes of a line, and the latest call that touched them.
+  struct Use {
+    std::uint64_t bytes = 0;
+    Call call;
+    int epoch = 0;
+  };
+  struct Line {
+    int filled = 0;
+    Use read;
+    Use written;
+    Use stale;  ///< This core's copies have changed them behind the cache.
+    std::array<char, kLineBytes> data;
+  };
+
+  /// Calls `see(address, line, bytes)` for the cached lines in a range, with a bit for each byte.
+  template <class See>
+  void for_each_line(Range range, const See& see);
+  void fill(Range range);
+  void retire_reads(std::int64_t address, Line& line);
+  void retire(std::int64_t address, Line& line, int until);
+  [[nodiscard]] GlobalAccess now(GlobalAccess::Kind kind, Range range) const;
+
+  Core& core_;
+  std::map<std::int64_t, Line> lines_;
+};
+
+}  // namespace tilewright::npu

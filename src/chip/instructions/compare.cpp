@@ -1,0 +1,125 @@
+// Compare and Select, which meet in tensors with one bit for each element.
+#include "chip/instructions/walk.h"
+
+namespace tilewright::npu {
+namespace {
+
+Operand as_bits(Operand tensor) {
+  tensor.type.bits = 1;
+  return tensor;
+}
+
+/// Adds an operand to a flow, and gives it as a loop's input.
+Input take(const Instruction& instruction, const Walk& walk, const Operand& operand, const Run& run,
+           Flow& flow) {
+  if (operand.is_scalar) {
+    flow.scalar = operand.scalar;
+    return {nullptr, operand.type.bits, operand.scalar};
+  }
+  flow.add(walk.piece(operand, run));
+  return {instruction.at(flow.from().back()), operand.type.bits};
+}
+
+void report_stale_bits(Instruction& instruction, const Operand& bits, std::int64_t count,
+                       std::int64_t compared) {
+  Core& core = instruction.core;
+  const auto message = [&] {
+    return text("{}'s count of {} is not whole repeats, so only {} elements are compared",
+                instruction.name, count, compared);
+  };
+  core.report(Rule::WholeRepeats, Level::Warning, message);
+  if (instruction.checker == nullptr) return;
+  const Range stale = common(elements_of(bits, compared, count - compared).range(),
+                             core.layout.buffers[bits.view.buffer].range);
+  instruction.checker->garbage.spoil(stale, Rule::WholeRepeats, [&] {
+    return core.draft(Rule::WholeRepeats, Level::Error, message());
+  });
+}
+
+void check_mode(Instruction& instruction, const Operand& b, SelectMode mode, const Walk& walk) {
+  Core& core = instruction.core;
+  if (b.is_scalar != (mode == SelectMode::TensorScalar)) {
+    core.warn(Rule::SelectMode, "Select's second choice is a {}, which its mode does not expect",
+              b.is_scalar ? "scalar" : "tensor");
+  } else if (mode == SelectMode::FirstBits && walk.repeats > 1) {
+    core.warn(Rule::SelectMode, "VSEL_CMPMASK_SPR uses the first {} bits for each of {} repeats",
+              walk.lanes, walk.repeats);
+  }
+  if (mode != SelectMode::FirstBits) {
+    instruction.require_scratch(nullptr, core.device.options.chip.select_scratch);
+  }
+}
+
+}  // namespace
+
+void compare(const Call& call, const Operand& result, const Operand& first, const Operand& second,
+             Comparison comparison, const Span& span) {
+  Instruction instruction(call, Pipe::V);
+  if (!instruction.use(result, std::array{first, second})) return;
+  const Type type = first.type;
+  instruction.require(type, comparison == Comparison::Equal ? kReals | kS32 : kReals);
+  const Loop loop = loops().compare(comparison, type.dtype);
+  if (!instruction.can_run(loop, type)) return;
+
+  const Operand bits = as_bits(result);
+  const auto count = static_cast<std::int64_t>(span.length);
+  const bool drops_tail = span.form == Span::Form::Count && count > 0 &&
+                          !instruction.core.device.options.chip.is_register_based();
+  const std::int64_t tail = drops_tail ? count % (kRepeatBytes / type.bytes()) : 0;
+  Span compared = span;
+  compared.length -= tail;
+  Walk walk(instruction, compared, type.bits);
+  walk.enable_every_lane();
+  const StrideFields fields = second.is_scalar ? kUnaryStrides : kBinaryStrides;
+  const Operand a = walk.place(first, fields);
+  const Operand b = walk.place(second, fields);
+  walk.for_each_run([&](const Run& run) {
+    Flow flow(Flow::Kind::Lanewise, elements_of(bits, walk.index_of(run), run.count));
+    const std::array inputs{take(instruction, walk, a, run, flow),
+                            take(instruction, walk, b, run, flow)};
+    if (!instruction.perform(flow)) return false;
+    run_loop(loop, instruction.at(flow.to), 1, inputs, run.count);
+    return true;
+  });
+  if (tail != 0) report_stale_bits(instruction, bits, count, count - tail);
+}
+
+void select(const Call& call, const Operand& result, const Operand& choices, const Operand& first,
+            const Operand& second, SelectMode mode, const Span& span) {
+  Instruction instruction(call, Pipe::V);
+  if (!instruction.use(result, std::array{choices, first, second})) return;
+  instruction.require(result.type, kReals);
+  const Loop loop = loops().select(result.type.bytes());
+  if (!instruction.can_run(loop, result.type)) return;
+
+  Walk walk(instruction, span, result.type.bits);
+  check_mode(instruction, second, mode, walk);
+  const Operand to = walk.place(result, kBinaryStrides, true);
+  const Operand a = walk.place(first, kBinaryStrides);
+  const Operand b = walk.place(second, kBinaryStrides);
+  walk.check_overlap(to, a);
+  walk.check_overlap(to, b);
+  const bool reuses_bits = mode == SelectMode::FirstBits;
+  if (reuses_bits) walk.cut_every(walk.lanes);
+  std::vector<char> shifted;
+  walk.for_each_run([&](const Run& run) {
+    const Piece bits =
+        elements_of(as_bits(choices), reuses_bits ? run.lane : walk.index_of(run), run.count);
+    Flow flow(Flow::Kind::Chosen, walk.piece(to, run), {bits});
+    std::array inputs{Input{instruction.at(bits), 1}, take(instruction, walk, a, run, flow),
+                      take(instruction, walk, b, run, flow)};
+    if (!instruction.perform(flow)) return false;
+    // A copy, which starts on a byte and which the result cannot overwrite.
+    const auto* bytes = reinterpret_cast<const std::uint8_t*>(inputs[0].data);
+    shifted.resize(bits.bytes);
+    for (std::int64_t i = 0; i < bits.bytes; ++i) {
+      shifted[i] =
+          static_cast<char>((bytes[i] | (i + 1 < bits.bytes ? bytes[i + 1] << 8 : 0)) >> bits.skip);
+    }
+    inputs[0].data = shifted.data();
+    run_loop(loop, instruction.at(flow.to), to.type.bits, inputs, run.count);
+    return true;
+  });
+}
+
+}  // namespace tilewright::npu

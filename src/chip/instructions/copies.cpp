@@ -1,0 +1,229 @@
+#include <cstring>
+
+#include "chip/instructions/instruction.h"
+
+namespace tilewright::npu {
+namespace {
+
+using Form = Chunks::Form;
+
+/// A copy's chunks, in bytes.
+struct Plan {
+  std::int64_t count;
+  std::int64_t length;
+  std::int64_t source_gap;
+  std::int64_t target_gap;
+  bool is_padded;
+};
+
+Plan plan(Instruction& instruction, const Chunks& chunks, Type type, bool from_global,
+          bool to_global) {
+  if (chunks.form == Form::Bytes) {
+    const std::int64_t length = chunks.length / kBlockBytes * kBlockBytes;
+    if (length != chunks.length) {
+      instruction.core.warn(Rule::WholeBlocks, "{} is asked for {} bytes, and moves only {}",
+                            instruction.name, chunks.length, length);
+    }
+    return {length == 0 ? 0 : 1, length, 0, 0, false};
+  }
+  const bool is_padded = chunks.form != Form::Blocks;
+  const bool is_wide = chunks.form == Form::PaddedWide;
+  const auto gap = [&](const char* what, std::int64_t value, bool is_global) {
+    // With one chunk, kernels often leave nonsense here.
+    if (chunks.count <= 1) return std::int64_t{0};
+    return instruction.field(what, value, is_wide ? 32 : 16) *
+           (is_padded && is_global ? 1 : kBlockBytes);
+  };
+  const std::int64_t length = instruction.field("blockLen", chunks.length, is_wide ? 21 : 16) *
+                              (is_padded ? 1 : kBlockBytes);
+  if (length % type.bytes() != 0) {
+    instruction.core.error(Rule::FieldRange,
+                           "{}'s blockLen is {} bytes, which is not whole elements of {}",
+                           instruction.name, length, type);
+  }
+  return {length == 0 ? 0 : instruction.field("blockCount", chunks.count, 12), length,
+          gap("srcStride", chunks.source_gap, from_global),
+          gap("dstStride", chunks.target_gap, to_global), is_padded};
+}
+
+void check_alignment(Instruction& instruction, const Reach& reach, Type type, const Plan& chunks) {
+  const std::int64_t offset = offset_at(reach.range.first) - reach.skipped;
+  if (chunks.is_padded || offset % type.bytes() == 0) return;
+  instruction.core
+      .error(Rule::GlobalAlignment, "{} of {} starts at byte {} of an allocation", instruction.name,
+             type, offset)
+      .about_allocation(allocation_at(reach.range.first));
+}
+
+void repeat_element(char* to, std::int64_t bytes, const char* element, int element_bytes) {
+  for (std::int64_t i = 0; i < bytes; ++i) to[i] = element[i % element_bytes];
+}
+
+/// Loads one chunk. What lies outside the allocation arrives as zeros, which count as garbage.
+bool load(Instruction& instruction, const Piece& to, const Reach& from) {
+  const bool is_whole = from.bytes() == to.bytes;
+  Checker* const checker = instruction.checker;
+  if (!instruction.perform({Flow::Kind::Lanewise, to}, is_whole ? from.data : nullptr))
+    return false;
+  if (!is_whole) std::memset(instruction.at(to), 0, to.bytes);
+  const Range loaded{to.address + from.skipped, to.address + from.skipped + from.bytes()};
+  std::copy_n(from.data, from.bytes(), instruction.core.memory + loaded.first);
+  if (checker == nullptr) return true;
+
+  checker->hazards.read(from);
+  checker->garbage.load(to, from);
+  if (from.bytes() > 0) checker->trace.copy_in(from, loaded.first, checker->garbage.journal.size());
+  if (is_whole) return true;
+  const Finding* const over_read =
+      instruction.core.findings.find(Rule::ReadInsideAllocation, instruction.core.call.site);
+  if (over_read == nullptr) return true;
+  for (const Range stray : {Range{to.address, loaded.first}, Range{loaded.last, to.range().last}}) {
+    checker->garbage.spoil(stray, Rule::ReadInsideAllocation, [&] {
+      Finding finding = *over_read;
+      finding.level = Level::Error;
+      finding.times = 1;
+      return finding;
+    });
+  }
+  return true;
+}
+
+void pad(Instruction& instruction, const Piece& piece, std::optional<std::uint64_t> value,
+         Type type) {
+  if (piece.bytes == 0 || !instruction.perform({Flow::Kind::Lanewise, piece})) return;
+  const std::array<std::uint64_t, 2> element{value.value_or(0)};
+  repeat_element(instruction.at(piece), piece.bytes, reinterpret_cast<const char*>(element.data()),
+                 std::min<int>(type.bytes(), sizeof element));
+  if (value || instruction.checker == nullptr) return;
+  instruction.checker->garbage.spoil(piece.range(), Rule::WrittenBeforeRead, [&] {
+    return instruction.core.draft(
+        Rule::WrittenBeforeRead, Level::Error,
+        text("{} pads with isPad false and no SetPadValue, and the padding is used",
+             instruction.name));
+  });
+}
+
+void check_padding(Instruction& instruction, Padding& padding, Type type) {
+  for (std::int64_t* side : {&padding.left, &padding.right}) {
+    *side = instruction.field("padding", *side, 8);
+    if (*side * type.bytes() <= kBlockBytes) continue;
+    instruction.core.error(Rule::FieldRange, "{} pads one side by {} bytes, and can by at most {}",
+                           instruction.name, *side * type.bytes(), kBlockBytes);
+  }
+  if (type.bytes() == 8 && padding.has_value && padding.value != 0) {
+    instruction.core.error(Rule::FieldRange, "{} can pad 8-byte elements only with 0",
+                           instruction.name);
+  }
+}
+
+/// Writes to global memory, in the way that the core's atomic mode says.
+void store(Instruction& instruction, const Reach& to, const char* data) {
+  const auto& atomic = instruction.core.settings.atomic;
+  if (instruction.checker != nullptr) {
+    instruction.checker->hazards.write(to, data, atomic.has_value());
+    instruction.checker->trace.copy_out(to, data, atomic.has_value());
+  }
+  if (!atomic) {
+    std::memcpy(to.data, data, to.bytes());
+    return;
+  }
+  const Type type = atomic->type;
+  const Loop loop = loops().elementwise(atomic->op, type.dtype);
+  if (!instruction.can_run(loop, type)) return;
+  const std::array inputs{Input{to.data, type.bits}, Input{data, type.bits}};
+  const std::scoped_lock lock(instruction.core.device.atomics);
+  run_loop(loop, to.data, type.bits, inputs, to.bytes() / type.bytes());
+}
+
+}  // namespace
+
+void copy(const Call& call, const LocalView& to, const GlobalView& from, Type type, Chunks given,
+          Padding padding) {
+  Instruction instruction(call, Pipe::Mte2);
+  const Plan chunks = plan(instruction, given, type, true, false);
+  if (chunks.count == 0 || !instruction.use(to, "destination")) return;
+  check_padding(instruction, padding, type);
+  const std::int64_t left = padding.left * type.bytes();
+  const std::int64_t slot =
+      round_up(left + chunks.length + padding.right * type.bytes(), kBlockBytes);
+  for (std::int64_t i = 0; i < chunks.count; ++i) {
+    const std::int64_t start = i * (slot + chunks.target_gap);
+    const Reach source =
+        instruction.reach(from, i * (chunks.length + chunks.source_gap), chunks.length, false);
+    check_alignment(instruction, source, type, chunks);
+    const Piece data = piece_of(to, start + left, chunks.length);
+    if (!load(instruction, data, source)) return;
+    if (slot == chunks.length) continue;
+    std::optional<std::uint64_t> value =
+        padding.has_value ? padding.value : instruction.core.settings.pad_value;
+    if (padding.left == 0 && padding.right == 0) {
+      std::memcpy(&value.emplace(0), instruction.at(data), std::min(type.bytes(), 8));
+    }
+    pad(instruction, piece_of(to, start, left), value, type);
+    pad(instruction, piece_of(to, start + left + chunks.length, slot - left - chunks.length), value,
+        type);
+  }
+}
+
+void copy(const Call& call, const GlobalView& to, const LocalView& from, Type type, Chunks given) {
+  Instruction instruction(call, Pipe::Mte3);
+  Core& core = instruction.core;
+  const Plan chunks = plan(instruction, given, type, false, true);
+  if (chunks.count == 0 || !instruction.use(from, "source")) return;
+  const auto& atomic = core.settings.atomic;
+  if (atomic && atomic->type.dtype != type.dtype) {
+    core.warn(Rule::AtomicMode, "{} stores {}, and the atomic mode combines {}", call.name, type,
+              atomic->type)
+        .at(atomic->call.site, "the mode was set here");
+  }
+  const std::int64_t slot = round_up(chunks.length, kBlockBytes);
+  for (std::int64_t i = 0; i < chunks.count; ++i) {
+    const Piece source = piece_of(from, i * (slot + chunks.source_gap), chunks.length);
+    if (!instruction.read(source)) return;
+    const Reach target =
+        instruction.reach(to, i * (chunks.length + chunks.target_gap), chunks.length, true);
+    if (target.bytes() == 0) continue;
+    check_alignment(instruction, target, type, chunks);
+    if (instruction.checker != nullptr)
+      instruction.checker->garbage.store(target, source, atomic.has_value());
+    store(instruction, target, instruction.at(source) + target.skipped);
+  }
+}
+
+void copy(const Call& call, const LocalView& to, const LocalView& from, Type type, Chunks given) {
+  Instruction instruction(call, Pipe::V);
+  const Plan chunks = plan(instruction, given, type, false, false);
+  if (chunks.count == 0 || !instruction.use(to, "destination") || !instruction.use(from, "source"))
+    return;
+  for (std::int64_t i = 0; i < chunks.count; ++i) {
+    const Piece target = piece_of(to, i * (chunks.length + chunks.target_gap), chunks.length);
+    const Piece source = piece_of(from, i * (chunks.length + chunks.source_gap), chunks.length);
+    if (target.address > source.address) instruction.forbid_overlap(target, source);
+    if (!instruction.perform({Flow::Kind::Bitwise, target, {source}})) return;
+    std::memmove(instruction.at(target), instruction.at(source), chunks.length);
+  }
+}
+
+void fill_global(const Call& call, const GlobalView& to, std::int64_t count, const Operand& value) {
+  Instruction instruction(call, Pipe::Mte3);
+  Core& core = instruction.core;
+  if (count == 0) return;
+  instruction.require(value.type, kTwoOrFourBytes & ~kBF16);
+  instruction.require_scratch(nullptr, kBlockBytes);
+  if (core.layout.used > 0) core.warn(Rule::FillOrder, "{} comes after InitBuffer", call.name);
+  const int bytes = value.type.bytes();
+  const Reach target = instruction.reach(
+      to, 0, (count < 0 ? INT64_C(1) << 48U : std::min(count, INT64_C(1) << 48U)) * bytes, true);
+  if (target.bytes() == 0) return;
+  std::vector<char> data(target.bytes());
+  if (value.scalar != 0) {
+    repeat_element(data.data(), target.bytes(), reinterpret_cast<const char*>(&value.scalar),
+                   bytes);
+  }
+  if (instruction.checker != nullptr) instruction.checker->garbage.set_scalar(target, value.scalar);
+  store(instruction, target, data.data());
+  // It is a loop of copies, which waits for them.
+  core.clocks.order({Pipe::Mte3, Pipe::Mte3});
+}
+
+}  // namespace tilewright::npu

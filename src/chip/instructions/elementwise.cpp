@@ -1,0 +1,304 @@
+#include <cmath>
+#include <cstring>
+#include <limits>
+
+#include "base/scalar.h"
+#include "chip/instructions/walk.h"
+
+namespace tilewright::npu {
+namespace {
+
+constexpr float kAny = std::numeric_limits<float>::infinity();
+constexpr float kLargestHalf = 65504;
+constexpr Types kArithmetic = kReals | kS16 | kS32;
+
+struct OpInfo {
+  Op op;
+  Types types;
+  /// The rest concerns high-level functions. The least scratch space is one repeat, or none.
+  bool needs_scratch = true;
+  bool works_in_place = false;
+  float lowest = -kAny;
+  float highest = kAny;
+};
+
+constexpr auto kOps = std::to_array<OpInfo>({
+    {Op::Add, kArithmetic},
+    {Op::Sub, kArithmetic},
+    {Op::Mul, kArithmetic},
+    {Op::Div, kReals},
+    {Op::Max, kArithmetic},
+    {Op::Min, kArithmetic},
+    {Op::AddRelu, kReals | kS16},
+    {Op::SubRelu, kReals | kS16},
+    {Op::Abs, kReals},
+    {Op::Exp, kReals},
+    {Op::Ln, kReals},
+    {Op::Sqrt, kReals},
+    {Op::Reciprocal, kReals},
+    {Op::Rsqrt, kReals},
+    {Op::Relu, kReals | kS32},
+    {Op::LeakyRelu, kReals},
+    {Op::Not, kShorts},
+    {Op::And, kShorts},
+    {Op::Or, kShorts},
+    {Op::ShiftLeft, kShorts | kInts},
+    {Op::ShiftRight, kShorts | kInts},
+    {Op::ShiftRightRounding, kShorts | kInts},
+    {Op::MulAddDst, kReals},
+    {Op::FusedMulAdd, kReals},
+    {Op::MulAddRelu, kReals},
+    {Op::Copy, kTwoOrFourBytes},
+    {Op::Floor, kReals, false},
+    {Op::Ceil, kReals, false},
+    {Op::Trunc, kReals, false, true},
+    {Op::Round, kReals, false, true},
+    {Op::Frac, kReals, false},
+    {Op::Sin, kReals, true, false, -kLargestHalf, kLargestHalf},
+    {Op::Cos, kReals, true, false, -kLargestHalf, kLargestHalf},
+    {Op::Tan, kReals, true, false, -65503.996F, 65503.996F},
+    {Op::Asin, kReals, true, false, -1, 1},
+    {Op::Acos, kReals, true, false, -1, 1},
+    {Op::Atan, kReals},
+    {Op::Asinh, kReals, true, false, -kLargestHalf, kLargestHalf},
+    {Op::Acosh, kReals, true, false, 1, kLargestHalf},
+    {Op::Atanh, kReals, true, false, -0.99F, 0.99F},
+    {Op::Sinh, kReals},
+    {Op::Cosh, kReals},
+    {Op::Tanh, kReals},
+    {Op::Erf, kReals},
+    {Op::Erfc, kReals},
+    {Op::Sigmoid, kReals},
+    {Op::Sign, kReals},
+    {Op::Log, kReals, false},
+    {Op::Log2, kReals, false},
+    {Op::Log10, kReals, false},
+    {Op::Power, kReals | kS32},
+    {Op::Fmod, kReals},
+    {Op::Xor, kShorts},
+    {Op::ClampMin, kReals, false},
+    {Op::ClampMax, kReals, false},
+});
+static_assert(kOps.size() == static_cast<size_t>(Op::Saturate) &&
+              std::ranges::is_sorted(kOps, {}, &OpInfo::op));
+
+const OpInfo& info(Op op) { return kOps[static_cast<size_t>(op)]; }
+
+bool is_one_of(Op op, std::initializer_list<Op> ops) { return std::ranges::count(ops, op) != 0; }
+
+/// An instruction's sources: at most two, and then perhaps its destination.
+struct Sources {
+  Sources(Operands from) : size(from.size()) { std::ranges::copy(from, all.begin()); }
+  std::span<Operand> operator*() { return {all.data(), size}; }
+
+  std::array<Operand, 3> all;
+  size_t size;
+};
+
+/// Whether integers cancel, so that the result means something even if the operands do not.
+bool is_constant(Op op, const Operand& to, std::span<const Operand> from) {
+  if (is(to.type.dtype, kFloats) || from.size() != 2) return false;
+  if (from[1].is_scalar) return op == Op::Mul && from[1].scalar == 0;
+  return is_one_of(op, {Op::Sub, Op::Xor}) && from[0].view.address == from[1].view.address;
+}
+
+void compute(Instruction& instruction, Op op, const Operand& to, std::span<const Operand> from,
+             const Walk& walk) {
+  const Loop loop = loops().elementwise(op, to.type.dtype);
+  if (!instruction.can_run(loop, to.type)) return;
+  using enum Flow::Kind;
+  const Flow::Kind kind = op == Op::And                                 ? And
+                          : op == Op::Or                                ? Or
+                          : is_one_of(op, {Op::Not, Op::Xor, Op::Copy}) ? Bitwise
+                                                                        : Lanewise;
+  std::array<std::vector<char>, 3> widened;
+  walk.for_each_run([&](const Run& run) {
+    Flow flow(kind, walk.piece(to, run));
+    std::array<Input, 3> inputs;
+    for (size_t i = 0; i < from.size(); ++i) {
+      inputs[i] = {nullptr, to.type.bits, from[i].scalar};
+      if (from[i].is_scalar) {
+        flow.scalar = from[i].scalar;
+        continue;
+      }
+      flow.add(walk.piece(from[i], run));
+      inputs[i].data = instruction.at(flow.from().back());
+    }
+    if (!instruction.perform(flow)) return false;
+    if (instruction.checker != nullptr && is_constant(op, to, from)) {
+      instruction.checker->garbage.flow({Flow::Kind::Lanewise, flow.to});
+    }
+    for (size_t i = 0; i < from.size(); ++i) {
+      if (from[i].type.dtype == to.type.dtype) continue;
+      if (from[i].is_scalar) {
+        cast_scalar(&inputs[i].scalar, to.type, from[i], CastMode::None);
+        continue;
+      }
+      widened[i].resize(flow.to.bytes);
+      convert(widened[i].data(), to.type, inputs[i].data, from[i].type, run.count);
+      inputs[i].data = widened[i].data();
+    }
+    run_loop(loop, instruction.at(flow.to), to.type.bits, {inputs.data(), from.size()}, run.count);
+    if (op != Op::Copy)
+      saturate_if_asked(instruction.core, instruction.at(flow.to), to.type, run.count);
+    return true;
+  });
+}
+
+/// And and Or work on 16-bit lanes, whatever the tensors hold.
+void take_as_shorts(Instruction& instruction, Operand& to, std::span<Operand> from,
+                    const Span& span) {
+  const Type given = to.type;
+  if (given.bits == 16 || instruction.core.device.options.chip.is_register_based()) return;
+  if (given.bits > 16 && span.form == Span::Form::Count) {
+    // Kernels that know this double the count, so it is not an error in itself.
+    const bool is_doubled = std::cmp_greater(span.length * given.bytes(), to.view.bytes);
+    instruction.core.report(Rule::SupportedType, is_doubled ? Level::Warning : Level::Error, [&] {
+      return text("{} counts 16-bit lanes, so it does {} of the {} elements of {}",
+                  instruction.name, span.length * 2 / given.bytes(), span.length, given);
+    });
+  }
+  to.type = {DType::UInt16, 16};
+  for (Operand& source : from) source.type = to.type;
+}
+
+void check_shift(Instruction& instruction, const Operand& amount) {
+  if (!amount.is_scalar || std::cmp_less_equal(amount.scalar, amount.type.bits)) return;
+  instruction.core.error(Rule::FieldRange, "{} shifts by {}, outside 0 to {}", instruction.name,
+                         Scalar::load(amount.type.dtype, &amount.scalar), amount.type.bits);
+}
+
+/// The elements outside a function's domain, and the value of the first.
+std::pair<std::vector<std::int64_t>, float> outside_domain(const Instruction& instruction, Op op,
+                                                           const Operand& from,
+                                                           std::int64_t count) {
+  const Piece piece = elements_of(from, 0, count);
+  if (instruction.checker == nullptr || info(op).highest == kAny || count <= 0) return {};
+  if (piece.address < 0 || piece.range().last > instruction.core.prepared) return {};
+  std::vector<float> values(count);
+  convert(reinterpret_cast<char*>(values.data()), {DType::Float32, 32}, instruction.at(piece),
+          from.type, count);
+  std::vector<std::int64_t> elements;
+  for (std::int64_t i = 0; i < count; ++i) {
+    if ((values[i] < info(op).lowest || values[i] > info(op).highest) &&
+        instruction.checker->garbage.is_clean(elements_of(from, i, 1).range())) {
+      elements.push_back(i);
+    }
+  }
+  return {elements, elements.empty() ? 0 : values[elements[0]]};
+}
+
+}  // namespace
+
+void elementwise(const Call& call, Op op, const Operand& target, Operands operands,
+                 const Span& span) {
+  Instruction instruction(call, Pipe::V);
+  Operand to = target;
+  Sources from(operands);
+  if (!instruction.use(to, *from)) return;
+  if (is_one_of(op, {Op::And, Op::Or})) take_as_shorts(instruction, to, *from, span);
+  instruction.require(to.type, info(op).types);
+  if (from.all[0].type.dtype != to.type.dtype) instruction.require(from.all[0].type, kF16);
+  if (is_one_of(op, {Op::ShiftLeft, Op::ShiftRight, Op::ShiftRightRounding})) {
+    check_shift(instruction, from.all[1]);
+  }
+
+  Walk walk(instruction, span, to.type.bits);
+  const bool is_binary = from.size == 2 && !from.all[1].is_scalar;
+  const bool is_copy = op == Op::Copy && !from.all[0].is_scalar;
+  const StrideFields fields = is_copy ? kWideStrides : is_binary ? kBinaryStrides : kUnaryStrides;
+  to = walk.place(to, fields, true);
+  for (Operand& source : *from) {
+    source = walk.place(source, fields);
+    const bool accumulates =
+        is_binary && &source == &from.all[1] && (only(to.type) & (kReals | kS32)) != 0 &&
+        is_one_of(op, {Op::Add, Op::Sub, Op::Mul, Op::Max, Op::Min, Op::AddRelu, Op::SubRelu}) &&
+        (to.repeat_stride == 0 || source.repeat_stride == 0);
+    walk.check_overlap(to, source, accumulates);
+  }
+  if (is_one_of(op, {Op::MulAddDst, Op::FusedMulAdd, Op::MulAddRelu})) from.all[from.size++] = to;
+  compute(instruction, op, to, *from, walk);
+}
+
+void high_level(const Call& call, Op op, const Operand& target, Operands operands, Scratch scratch,
+                std::int64_t count) {
+  Instruction instruction(call, Pipe::V);
+  Sources from(operands);
+  if (!instruction.use(target, *from)) return;
+  if (scratch.tensor != nullptr && !instruction.use(*scratch.tensor, "temporary tensor")) return;
+  instruction.require(target.type, info(op).types);
+  if (info(op).needs_scratch) instruction.require_scratch(scratch.tensor, kRepeatBytes);
+
+  Walk walk(instruction, {.length = static_cast<std::uint64_t>(count)}, target.type.bits);
+  const Operand to = walk.place(target, kUnaryStrides);
+  const Piece result = elements_of(to, 0, count);
+  const Piece temporary =
+      scratch.tensor == nullptr || !info(op).needs_scratch
+          ? Piece{}
+          : piece_of(*scratch.tensor, 0, std::min(scratch.tensor->bytes, result.bytes));
+  instruction.forbid_overlap(temporary, result);
+  for (Operand& source : *from) {
+    if (source.is_scalar) continue;
+    source = walk.place(source, kUnaryStrides);
+    const Piece piece = elements_of(source, 0, count);
+    const bool in_place = piece.address == result.address;
+    if (!in_place || !info(op).works_in_place) {
+      instruction.forbid_overlap(result, piece, in_place ? Level::Warning : Level::Error);
+    }
+    instruction.forbid_overlap(temporary, piece);
+  }
+
+  const auto stray = outside_domain(instruction, op, from.all[0], count);
+  compute(instruction, op, to, *from, walk);
+  for (const std::int64_t element : stray.first) {
+    instruction.checker->garbage.spoil(elements_of(to, element, 1).range(), Rule::Domain, [&] {
+      return instruction.core.draft(
+          Rule::Domain, Level::Warning,
+          text("{} is given {}, outside its domain of {} to {}", call.name, stray.second,
+               info(op).lowest, info(op).highest));
+    });
+  }
+  const auto clobber = [&](const LocalView& tensor, const Piece& piece) {
+    if (is_empty(common(piece.range(), result.range()))) instruction.clobber(tensor, piece.bytes);
+  };
+  if (temporary.bytes > 0) clobber(*scratch.tensor, temporary);
+  if (scratch.reuses_source && !from.all[0].is_scalar) {
+    clobber(from.all[0].view, elements_of(from.all[0], 0, count));
+  }
+}
+
+void progression(const Call& call, const Operand& target, const Operand& first, const Operand& step,
+                 const Span& span) {
+  Instruction instruction(call, Pipe::V);
+  if (!instruction.use(target, {})) return;
+  const Type type = target.type;
+  instruction.require(type, kArithmetic);
+  if (!instruction.can_run(loops().widen(type.dtype), type)) return;
+  const Scalar start = Scalar::load(type.dtype, &first.scalar);
+  const Scalar stride = Scalar::load(type.dtype, &step.scalar);
+  if (stride.real() < 0)
+    instruction.core.error(Rule::FieldRange, "{}'s step is {}", call.name, stride);
+
+  Walk walk(instruction, span, type.bits);
+  const Operand to = walk.place(target, kUnaryStrides, true);
+  const auto fill = [&]<class Wide>(Wide from, Wide by, Type wide) {
+    walk.for_each_run([&](const Run& run) {
+      Flow flow(Flow::Kind::Lanewise, walk.piece(to, run));
+      flow.scalar = first.scalar;
+      if (!instruction.perform(flow)) return false;
+      std::vector<Wide> values(run.count);
+      std::int64_t index = walk.index_of(run);
+      for (Wide& value : values) value = from + static_cast<Wide>(index++) * by;
+      return convert(instruction.at(flow.to), type, reinterpret_cast<char*>(values.data()), wide,
+                     run.count, CastMode::None, Overflow::Wrap);
+    });
+  };
+  if (is(type.dtype, kFloats)) {
+    fill(static_cast<float>(start.real()), static_cast<float>(stride.real()), {DType::Float32, 32});
+  } else {
+    fill(static_cast<std::uint64_t>(start.integer()), static_cast<std::uint64_t>(stride.integer()),
+         {DType::Int64, 64});
+  }
+}
+
+}  // namespace tilewright::npu

@@ -1,0 +1,84 @@
+// What a block knows about its launch.
+#include <cstdio>
+#include <cstring>
+
+#include "chip/machine/core.h"
+
+namespace tilewright::npu {
+
+std::int64_t block_index() { return Core::current().index; }
+std::int64_t block_count() { return Core::current().device.launch.blocks; }
+std::int64_t task_ratio() { return Core::current().device.launch.ratio; }
+std::uint64_t tiling_key() { return Core::current().device.launch.tiling_key; }
+
+bool tiling_key_is(std::uint64_t key, Site site) {
+  Core& core = Core::current();
+  const bool matches = key == core.device.launch.tiling_key;
+  core.key_test = site;
+  core.key_matched |= matches;
+  return matches;
+}
+
+void read_tiling(void* to, const void* from, std::int64_t bytes, Site site) {
+  Core& core = Core::in({"GET_TILING_DATA", site});
+  const auto* const data = static_cast<const char*>(from);
+  if (data == nullptr) {
+    core.error(Rule::ReadInsideAllocation,
+               "the kernel reads its tiling data through a null pointer");
+    core.stop();
+  }
+  // A test may well keep the tiling data in the host's memory.
+  std::int64_t room = bytes;
+  if (const auto found = core.device.allocation_for(data)) {
+    const Allocation& memory = core.device.launch.allocations[*found];
+    const std::int64_t offset = data - memory.data;
+    if (offset >= 0 && offset <= memory.bytes) room = std::min(bytes, memory.bytes - offset);
+  }
+  if (room < bytes) {
+    // A struct's own padding may be all that is missing.
+    core.report(Rule::ReadInsideAllocation,
+                bytes - room < 8 && room > 0 ? Level::Warning : Level::Error, [&] {
+                  return text("the tiling struct has {} bytes, and the launch gave {}", bytes,
+                              room);
+                });
+  }
+  std::memset(to, 0, bytes);
+  std::memcpy(to, from, room);
+}
+
+void* user_workspace(void* workspace) {
+  Device& device = Core::current().device;
+  if (workspace == nullptr) return nullptr;
+  device.workspace = workspace;
+  if (workspace == device.launch.user_workspace) return workspace;
+  return static_cast<char*>(workspace) + device.options.chip.system_workspace;
+}
+
+void set_system_workspace(void* workspace) { Core::current().device.workspace = workspace; }
+
+void* system_workspace() {
+  const Device& device = Core::current().device;
+  void* const named = device.workspace;
+  return named != nullptr ? named : device.launch.user_workspace;
+}
+
+void fail_assertion(const Call& call, const char* condition, bool stops) {
+  const std::string message = *condition == 0 ? text("{} is reached", call.name)
+                                              : text("{}({}) fails", call.name, condition);
+  if (Core::running() == nullptr) {
+    static_cast<void>(
+        std::fprintf(stderr, "%s:%d: %s\n", call.site.file, call.site.line, message.c_str()));
+    std::abort();
+  }
+  Core& core = Core::in(call);
+  core.error(Rule::Assertion, "{}", message);
+  if (stops) core.stop();
+}
+
+void refuse(const char* feature, Site site) {
+  Core& core = Core::in({"", site});
+  core.error(Rule::Unmodelled, "Tilewright models the vector core only, and not {}", feature);
+  core.stop();
+}
+
+}  // namespace tilewright::npu

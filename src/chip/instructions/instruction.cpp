@@ -1,0 +1,279 @@
+#include "chip/instructions/instruction.h"
+
+#include <cstring>
+
+#include "base/dtypes.h"
+
+namespace tilewright::npu {
+namespace {
+
+constexpr std::int64_t kIdleReadsBeforeYielding = 4096;
+
+}  // namespace
+
+std::string to_text(Type type) {
+  return type.bits == 4 ? "int4b_t" : std::string(info(type.dtype).ascendc_name);
+}
+
+Instruction::Instruction(const Call& call, Pipe pipe)
+    : core(Core::in(call)),
+      name(call.name),
+      checker(core.checker ? &*core.checker : nullptr),
+      traffic_(core.usage.bytes[index_of(pipe)]) {
+  auto& calls = core.usage.calls;
+  auto same = std::ranges::find_if(
+      calls, [&](const Usage::Calls& some) { return some.name == name && some.pipe == pipe; });
+  if (same == calls.end()) same = calls.insert(same, {name, pipe, 0});
+  ++same->count;
+  if (checker != nullptr) checker->hazards.begin(pipe, core.clocks.issue(pipe));
+}
+
+Instruction::~Instruction() {
+  if (checker != nullptr) checker->garbage.end_instruction();
+}
+
+std::int64_t Instruction::field(const char* what, std::int64_t value, int bits) {
+  const std::int64_t highest = (std::int64_t{1} << bits) - 1;
+  if (value < 0 || value > highest) {
+    core.error(Rule::FieldRange, "{}'s {} is {}, outside 0 to {}, and is taken as {}", name, what,
+               value, highest, value & highest);
+    if (checker != nullptr) checker->garbage.give_up();
+  }
+  return value & highest;
+}
+
+void Instruction::require(Type type, Types supported) {
+  const tiling::Chip& chip = core.device.options.chip;
+  if ((only(type) & supported) != 0 || chip.is_register_based()) return;
+  core.report(Rule::SupportedType, Level::Error, [&] {
+    std::vector<Type> types;
+    for (const DTypeInfo& row : kDTypes) {
+      const Type candidate{row.dtype, static_cast<std::int16_t>(8 * row.bytes)};
+      if ((only(candidate) & supported) != 0) types.push_back(candidate);
+    }
+    return text("{} does not take {} on the {}, only {}", name, type, chip.name, join(types));
+  });
+}
+
+bool Instruction::can_run(Loop loop, Type type) {
+  if (loop != nullptr && type.bits == 8 * info(type.dtype).bytes) return true;
+  core.error(Rule::Unmodelled, "the model cannot run {} on {}", name, type);
+  if (checker != nullptr) checker->garbage.give_up();
+  return false;
+}
+
+void Instruction::require_scratch(const LocalView* given, std::int64_t bytes) {
+  const std::int64_t room =
+      given != nullptr
+          ? core.layout.buffers[given->buffer].range.last - given->address
+          : std::max<std::int64_t>(core.device.options.chip.local_bytes - core.layout.used, 0);
+  if (room >= bytes) return;
+  core.error(Rule::ScratchFits, "{} needs {} bytes of scratch space, and {} {}", name, bytes,
+             given != nullptr ? "its temporary tensor has" : "InitBuffer has left", room)
+      .about(given != nullptr ? given->buffer : kUnbound);
+}
+
+void Instruction::clobber(const LocalView& tensor, std::int64_t bytes) {
+  Piece piece = piece_of(tensor, 0, bytes);
+  piece.bytes = std::min(bytes, core.layout.buffers[tensor.buffer].range.last - tensor.address);
+  if (checker == nullptr || piece.bytes <= 0 || !admit(piece, true)) return;
+  checker->hazards.write(piece);
+  checker->hazards.read(piece);
+  checker->garbage.spoil(piece.range(), Rule::WrittenBeforeRead, [&] {
+    Finding finding =
+        core.draft(Rule::WrittenBeforeRead, Level::Error,
+                   text("{} uses a tensor as scratch space, and it is read later", name));
+    finding.notes.push_back(core.buffer_note(tensor.buffer));
+    return finding;
+  });
+}
+
+void Instruction::forbid_overlap(const Piece& a, const Piece& b, Level level) {
+  const Range shared = common(a.range(), b.range());
+  if (is_empty(shared)) return;
+  core.report(Rule::Overlap, level,
+              [&] {
+                return text("{} needs its operands apart, and two of them share {} of a buffer",
+                            name, describe(shared, core.layout.buffers[a.buffer].range.first));
+              })
+      .about(a.buffer);
+}
+
+bool Instruction::use(const LocalView& tensor, const char* role, int alignment) {
+  if (tensor.buffer < 0 || tensor.buffer >= count(core.layout.buffers)) {
+    if (tensor.buffer != kReported)
+      core.error(Rule::Bound, "{}'s {} refers to no buffer", name, role);
+    if (checker != nullptr) checker->garbage.give_up();
+    return false;
+  }
+  if (checker == nullptr) return true;
+  const Buffer& buffer = core.layout.buffers[tensor.buffer];
+  if (tensor.address % alignment != 0) {
+    core.error(Rule::Alignment, "{}'s {} starts at byte {} of its buffer, off a {}-byte boundary",
+               name, role, tensor.address - buffer.range.first, alignment)
+        .about(tensor.buffer);
+  }
+  if (buffer.state == Buffer::State::Allocated || core.layout.queues[buffer.queue].reclaimed) {
+    return true;
+  }
+  if (buffer.state == Buffer::State::Free) {
+    core.error(Rule::UseAfterFree, "{}'s {} has been freed", name, role)
+        .at(buffer.changed, "it was freed here")
+        .about(tensor.buffer);
+  } else {
+    core.warn(Rule::UseWhileEnqueued, "{}'s {} is waiting in a queue", name, role)
+        .at(buffer.changed, "it was enqueued here")
+        .about(tensor.buffer);
+  }
+  return true;
+}
+
+bool Instruction::use(const Operand& to, std::span<const Operand> from) {
+  bool usable = use(to.view, "destination");
+  for (const Operand& source : from) usable &= source.is_scalar || use(source.view, "source");
+  return usable;
+}
+
+bool Instruction::admit(const Piece& piece, bool writes) {
+  const Range own = core.layout.buffers[piece.buffer].range;
+  const Range range = piece.range();
+  if (range.first >= own.first && range.last <= own.last) return true;
+  const char* verb = writes ? "writes" : "reads";
+  const std::int64_t size = core.device.options.chip.local_bytes;
+  if (range.first < 0 || range.last > std::max(size, core.usage.local_bytes)) {
+    core.error(Rule::InsideLocalMemory, "{} {} {} of local memory, which has {}", name, verb,
+               describe(range, 0), size)
+        .about(piece.buffer);
+    if (checker != nullptr) checker->garbage.give_up();
+    return false;
+  }
+  core.prepare(range.last);
+  if (checker != nullptr &&
+      !core.findings.repeat(Rule::InsideBuffer, Level::Warning, core.call.site)) {
+    core.findings.add(core.overrun(piece, verb, Level::Warning));
+  }
+  return true;
+}
+
+bool Instruction::read(const Piece& piece) {
+  if (!admit(piece, false)) return false;
+  traffic_.read += piece.bytes;
+  if (checker != nullptr) checker->hazards.read(piece);
+  return true;
+}
+
+bool Instruction::perform(const Flow& flow, const char* copied_from) {
+  if (flow.to.bytes <= 0) return true;
+  const auto is_read = [this](const Piece& source) { return read(source); };
+  if (!admit(flow.to, true) || !std::ranges::all_of(flow.from(), is_read)) return false;
+  traffic_.written += flow.to.bytes;
+  if (checker != nullptr) {
+    checker->hazards.write(flow.to, copied_from);
+    checker->garbage.flow(flow);
+  }
+  return true;
+}
+
+Reach Instruction::reach(const GlobalView& tensor, std::int64_t offset, std::int64_t bytes,
+                         bool writes) {
+  const Rule rule = writes ? Rule::WriteInsideAllocation : Rule::ReadInsideAllocation;
+  const auto allocation = core.device.allocation_for(tensor.base);
+  if (!allocation) {
+    if (!tensor.bound) {
+      core.error(Rule::Bound, "{} uses a GlobalTensor before its SetGlobalBuffer", name);
+    } else {
+      core.error(rule, "{} {} through a pointer that is {}", name, writes ? "writes" : "reads",
+                 tensor.base == nullptr ? "null" : "not to global memory");
+    }
+    if (checker != nullptr) checker->garbage.give_up();
+    return {};
+  }
+  const Allocation& memory = core.device.launch.allocations[*allocation];
+  if (writes && !memory.writable) {
+    core.error(rule, "{} writes to {}, which is read-only", name, memory.name);
+    return {};
+  }
+  constexpr std::int64_t kFarAway = std::int64_t{1} << 60U;
+  const std::int64_t base = tensor.base - memory.data;
+  const std::int64_t first = base + std::clamp(tensor.offset, -kFarAway, kFarAway) + offset;
+  const Range wanted{first, first + bytes};
+  const Range inside = common(wanted, {0, memory.bytes});
+  const std::int64_t declared_end = tensor.declared == 0 ? kFarAway : base + tensor.declared;
+  if (inside.first != wanted.first || inside.last != wanted.last) {
+    report_stray(*allocation, wanted, writes);
+  }
+  if (wanted.last > declared_end) {
+    core.warn(Rule::DeclaredSize, "{} reaches byte {} of a GlobalTensor declared with {} bytes",
+              name, wanted.last - base - 1, tensor.declared);
+  }
+  if (is_empty(inside)) return {};
+
+  const Reach reach{memory.data + inside.first,
+                    {address_in(*allocation, inside.first), address_in(*allocation, inside.last)},
+                    inside.first - wanted.first,
+                    std::clamp(declared_end, inside.first, inside.last) - inside.first};
+  for (Traffic* traffic : {&traffic_, &core.usage.global[*allocation]}) {
+    (writes ? traffic->written : traffic->read) += reach.bytes();
+  }
+  note_polling(reach, writes);
+  return reach;
+}
+
+void Instruction::report_stray(int allocation, Range wanted, bool writes) {
+  const Allocation& memory = core.device.launch.allocations[allocation];
+  const bool is_padding =
+      wanted.first >= 0 && wanted.last <= round_up(memory.bytes, kAllocatorRounding);
+  // A copy that only runs on past the end is judged by what becomes of the excess.
+  const bool is_over_read = !writes && wanted.first >= 0 && wanted.first < memory.bytes;
+  core.report(writes ? Rule::WriteInsideAllocation : Rule::ReadInsideAllocation,
+              is_padding || is_over_read ? Level::Warning : Level::Error,
+              [&] {
+                return text("{} {} {} of {}, which has {}", name, writes ? "writes" : "reads",
+                            describe(wanted, 0), memory.name, memory.bytes);
+              })
+      .about_allocation(allocation);
+}
+
+void Instruction::note_polling(const Reach& reach, bool writes) {
+  if (writes || reach.range.last > core.furthest_read) {
+    core.furthest_read = writes ? 0 : reach.range.last;
+    core.idle_reads = 0;
+  } else if (++core.idle_reads % kIdleReadsBeforeYielding == 0) {
+    core.wait({Pause::Reason::Polling});
+  }
+}
+
+void run_loop(Loop loop, char* to, int to_bits, std::span<const Input> from, std::int64_t count) {
+  using Spare = std::array<char, kLoopLanes * sizeof(std::uint64_t)>;
+  std::array<Spare, 4> spares;  // NOLINT(*-member-init)
+  std::array<LoopInput, 3> inputs{};
+  for (size_t i = 0; i < from.size(); ++i) {
+    inputs[i] = {from[i].data, kLoopLanes * from[i].bits / 8};
+    if (from[i].data != nullptr) continue;
+    inputs[i] = {spares[i].data(), 0};
+    for (int lane = 0; lane < kLoopLanes; ++lane) {
+      std::memcpy(&spares[i][lane * from[i].bits / 8], &from[i].scalar, sizeof from[i].scalar);
+    }
+  }
+  const std::int64_t rest = count % kLoopLanes;
+  const std::int64_t whole = count - rest;
+  if (whole > 0) loop(to, inputs.data(), whole);
+  if (rest == 0) return;
+  for (size_t i = 0; i < from.size(); ++i) {
+    if (from[i].data == nullptr) continue;
+    spares[i] = {};
+    std::memcpy(spares[i].data(), from[i].data + whole * from[i].bits / 8,
+                divide_up(rest * from[i].bits, 8));
+    inputs[i].data = spares[i].data();
+  }
+  loop(spares.back().data(), inputs.data(), kLoopLanes);
+  std::memcpy(to + whole * to_bits / 8, spares.back().data(), divide_up(rest * to_bits, 8));
+}
+
+void saturate_if_asked(const Core& core, char* data, Type type, std::int64_t count) {
+  if (!is_half(type.dtype) || (core.settings.control >> kIeeeHalvesBit & 1U) != 0) return;
+  const std::array from{Input{data, type.bits}};
+  run_loop(loops().elementwise(Op::Saturate, type.dtype), data, type.bits, from, count);
+}
+
+}  // namespace tilewright::npu

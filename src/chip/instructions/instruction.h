@@ -1,0 +1,89 @@
+// What every instruction does besides its work: its operands are checked, and its accesses are
+// kept in bounds, counted and shown to the checker.
+#pragma once
+
+#include "chip/machine/core.h"
+
+namespace tilewright::npu {
+
+/// A set of element types, a bit for each.
+using Types = std::uint32_t;
+constexpr Types only(DType dtype) { return 1U << static_cast<unsigned>(dtype); }
+inline constexpr Types kInt4 = 1U << 16U;
+inline constexpr Types kF16 = only(DType::Float16);
+inline constexpr Types kBF16 = only(DType::BFloat16);
+inline constexpr Types kF32 = only(DType::Float32);
+inline constexpr Types kS16 = only(DType::Int16);
+inline constexpr Types kS32 = only(DType::Int32);
+inline constexpr Types kS64 = only(DType::Int64);
+inline constexpr Types kReals = kF16 | kF32;
+inline constexpr Types kBytes = only(DType::Int8) | only(DType::UInt8);
+inline constexpr Types kShorts = kS16 | only(DType::UInt16);
+inline constexpr Types kInts = kS32 | only(DType::UInt32);
+inline constexpr Types kTwoOrFourBytes = kReals | kBF16 | kShorts | kInts;
+constexpr Types only(Type type) { return type.bits == 4 ? kInt4 : only(type.dtype); }
+
+/// As a kernel spells it.
+std::string to_text(Type type);
+
+class Instruction {
+ public:
+  Instruction(const Call& call, Pipe pipe);
+  Instruction(const Instruction&) = delete;
+  Instruction& operator=(const Instruction&) = delete;
+  ~Instruction();
+
+  /// The value as a field of so many bits holds it.
+  std::int64_t field(const char* what, std::int64_t value, int bits);
+  void require(Type type, Types supported);
+  /// Reports a dtype that the model cannot compute in either, and gives whether there is a loop.
+  bool can_run(Loop loop, Type type);
+  void require_scratch(const LocalView* given, std::int64_t bytes);
+  /// Leaves garbage in what a high-level function used as scratch space.
+  void clobber(const LocalView& tensor, std::int64_t bytes);
+  void forbid_overlap(const Piece& a, const Piece& b, Level level = Level::Error);
+
+  /// Checks a tensor's start and state. If it refers to nothing, the instruction must be skipped.
+  [[nodiscard]] bool use(const LocalView& tensor, const char* role, int alignment = kBlockBytes);
+  /// The same for a destination and its sources, of which some may be scalars.
+  [[nodiscard]] bool use(const Operand& to, std::span<const Operand> from);
+
+  /// Each gives false if it would leave local memory, and must be skipped.
+  [[nodiscard]] bool read(const Piece& piece);
+  [[nodiscard]] bool perform(const Flow& flow, const char* copied_from = nullptr);
+
+  /// Clips an access to its allocation. It is empty if none of it may be made.
+  Reach reach(const GlobalView& tensor, std::int64_t offset, std::int64_t bytes, bool writes);
+
+  [[nodiscard]] char* at(const Piece& piece) const { return core.memory + piece.address; }
+
+  Core& core;
+  const char* const name;
+  Checker* const checker;  ///< Null when checking is off.
+
+ private:
+  bool admit(const Piece& piece, bool writes);
+  void report_stray(int allocation, Range wanted, bool writes);
+  void note_polling(const Reach& reach, bool writes);
+
+  Traffic& traffic_;
+};
+
+/// An operand of a loop. With no `data`, every element is `scalar`.
+struct Input {
+  const char* data = nullptr;
+  int bits = 8;
+  std::uint64_t scalar = 0;
+};
+
+/// Runs a loop on any count, and touches no byte past it.
+void run_loop(Loop loop, char* to, int to_bits, std::span<const Input> from, std::int64_t count);
+
+/// Converts dense elements. False if the model lacks one of the types.
+bool convert(char* to, Type to_type, const char* from, Type from_type, std::int64_t count,
+             CastMode mode = CastMode::None, Overflow overflow = Overflow::Saturate);
+
+/// Applies the core's saturation flag to a result.
+void saturate_if_asked(const Core& core, char* data, Type type, std::int64_t count);
+
+}  // namespace tilewright::npu

@@ -1,0 +1,335 @@
+// TPipe, which divides local memory, and the queues that pass its buffers between pipes.
+#include "chip/machine/core.h"
+
+namespace tilewright::npu {
+namespace {
+
+using State = Buffer::State;
+
+constexpr int kMostBuffers = 64;
+
+/// The pipes that fill a buffer and empty it, on its way from one position to another.
+Route route_of(const QueueShape& shape) {
+  if (shape.from == Position::Global) return {Pipe::Mte2, Pipe::V};
+  if (shape.to == Position::Global) return {Pipe::V, Pipe::Mte3};
+  return {Pipe::Mte2, Pipe::Mte3};
+}
+
+Event raise_event(Core& core, Route route) {
+  EventIds& ids = core.events.of(route);
+  const int id = ids.first_free();
+  if (id == kEventIds) {
+    core.error(Rule::EventsLeft, "{} needs a {}_{} event, and all {} are outstanding",
+               core.call.name, name_of(route.from), name_of(route.to), kEventIds);
+  }
+  ids.held_by_queues |= 1U << id;
+  return {route, id, core.clocks.completion(route.from), core.call.site};
+}
+
+void await_event(Core& core, const Event& event) {
+  core.clocks.wait(event.route.to, event.clock);
+  core.events.of(event.route).held_by_queues &= ~(1U << event.id);
+}
+
+void await_free(Core& core, Buffer& buffer) {
+  if (buffer.freed) await_event(core, *buffer.freed);
+  buffer.freed.reset();
+}
+
+void change(Core& core, Buffer& buffer, State state) {
+  buffer.state = state;
+  buffer.changed = core.call.site;
+}
+
+LocalView view_of(const Core& core, int buffer) {
+  const Range range = core.layout.buffers[buffer].range;
+  return {range.first, range.last - range.first, buffer};
+}
+
+int add_buffer(Core& core, Position position, Range range) {
+  if (position == Position::Cube) refuse("the cube unit's memories", core.call.site);
+  const std::int64_t size = core.device.options.chip.local_bytes;
+  if (range.last > size) {
+    core.error(Rule::BuffersFit, "{} takes local memory up to byte {}, and the {} has {}",
+               core.call.name, range.last, core.device.options.chip.name, size);
+    if (range.last > kLocalCapacity - kWorkbenchBytes) core.stop();
+  }
+  core.prepare(range.last);
+  core.usage.local_bytes = std::max(core.usage.local_bytes, range.last);
+  core.layout.buffers.push_back({range, position, core.call.site});
+  return count(core.layout.buffers) - 1;
+}
+
+int append_buffer(Core& core, Position position, std::int64_t bytes) {
+  Layout& layout = core.layout;
+  if (++layout.initialised > kMostBuffers) {
+    core.error(Rule::BuffersFit, "InitBuffer makes more than {} buffers", kMostBuffers);
+  }
+  const Range range{layout.used, layout.used + round_up(bytes, kBlockBytes)};
+  layout.used = range.last;
+  return add_buffer(core, position, range);
+}
+
+/// Null, after a finding, if the queue has no buffers.
+Queue* find_queue(Core& core, int queue) {
+  Layout& layout = core.layout;
+  if (queue >= layout.first_live_queue && queue < count(layout.queues))
+    return &layout.queues[queue];
+  core.error(
+      Rule::Bound, "{} is called on a queue that {}", core.call.name,
+      queue == kUnbound ? "has had no InitBuffer" : "lost its buffers when its TPipe was reset");
+  if (core.checker) core.checker->garbage.give_up();
+  return nullptr;
+}
+
+bool is_bound(Core& core, const LocalView& tensor) {
+  if (tensor.buffer >= 0 && tensor.buffer < count(core.layout.buffers)) return true;
+  if (tensor.buffer != kReported) {
+    core.error(Rule::Bound, "{} is given a tensor that refers to no buffer", core.call.name);
+  }
+  return false;
+}
+
+/// Takes back a buffer that the kernel still holds, so that the run can go on.
+std::optional<int> reclaim(Core& core, Queue& queue) {
+  for (size_t i = 0; i < queue.buffers.size(); ++i) {
+    const size_t turn = (queue.next + i) % queue.buffers.size();
+    const Buffer& buffer = core.layout.buffers[queue.buffers[turn]];
+    if (buffer.state != State::Allocated) continue;
+    // One that was abandoned for a foreign buffer is safe to take, even unchecked.
+    if (core.checker || !queue.carried_foreign) {
+      core.error(Rule::FreeBuffer, "AllocTensor finds none of the queue's {} free",
+                 count_of(count(queue.buffers), "buffer"))
+          .at(buffer.changed, "this one has not been freed")
+          .about(queue.buffers[turn]);
+    }
+    if (!queue.carried_foreign) {
+      queue.reclaimed = true;
+      core.clocks.drain();
+    }
+    return static_cast<int>(turn);
+  }
+  core.error(Rule::FreeBuffer, "AllocTensor finds all of the queue's buffers enqueued")
+      .at(queue.declared, "the queue's buffers are declared here");
+  return std::nullopt;
+}
+
+void report_foreign(Core& core, Queue& queue, const LocalView& tensor, Level level) {
+  core.report(
+          Rule::OwnBuffer, level,
+          [&] { return text("{} is given a buffer that is not the queue's own", core.call.name); })
+      .about(tensor.buffer)
+      .at(queue.declared, "the queue's buffers are declared here");
+}
+
+}  // namespace
+
+void retire_buffers(Core& core) {
+  Layout& layout = core.layout;
+  for (int i = layout.first_live_buffer; i < count(layout.buffers); ++i) {
+    Buffer& buffer = layout.buffers[i];
+    if (buffer.queue == kUnbound) continue;
+    if (buffer.state != State::Free && !layout.queues[buffer.queue].reclaimed) {
+      core.call.site = buffer.changed;
+      core.warn(Rule::Leak, "this tensor is never {}",
+                buffer.state == State::Enqueued ? "dequeued" : "freed")
+          .about(i);
+    }
+    buffer.state = State::Allocated;
+  }
+  layout.first_live_buffer = count(layout.buffers);
+  layout.first_live_queue = count(layout.queues);
+  layout.used = layout.initialised = 0;
+  core.events.ids = {};
+  core.clocks.drain();
+}
+
+void open_pipe(void* owner, Site site) {
+  if (Core::running() == nullptr) return;  // A global one, whose state each core holds anyway.
+  Core& core = Core::in({"TPipe", site});
+  Layout& layout = core.layout;
+  if (layout.pipe != nullptr && layout.pipe != owner) {
+    core.error(Rule::OnePipe, "a second TPipe is made while the first is live")
+        .at(layout.pipe_declared, "the first is here");
+    return;  // They share the memory, so that no value is lost.
+  }
+  layout.pipe = owner;
+  layout.pipe_declared = site;
+}
+
+void reset_pipe(const void* owner) {
+  Core& core = Core::in(Core::current().call);
+  if (core.layout.pipe == owner) retire_buffers(core);
+}
+
+void close_pipe(const void* owner) {
+  if (Core::running() == nullptr) return;
+  reset_pipe(owner);
+  Layout& layout = Core::current().layout;
+  if (layout.pipe == owner) layout.pipe = nullptr;
+}
+
+void* live_pipe() { return Core::current().layout.pipe; }
+
+int make_buffer(Position position, std::int64_t bytes, Site site) {
+  return append_buffer(Core::in({"InitBuffer", site}), position, bytes);
+}
+
+int make_queue(QueueShape shape, std::int64_t buffers, std::int64_t bytes, Site site) {
+  Core& core = Core::in({"InitBuffer", site});
+  if (shape.to == Position::Cube) refuse("the cube unit's memories", site);
+  const int id = count(core.layout.queues);
+  Queue& queue = core.layout.queues.emplace_back(Queue{shape, site});
+  for (std::int64_t i = 0; i < buffers; ++i) {
+    queue.buffers.push_back(
+        append_buffer(core, shape.from == Position::Global ? shape.to : shape.from, bytes));
+    core.layout.buffers.back().queue = id;
+    core.layout.buffers.back().state = State::Free;
+  }
+  return id;
+}
+
+LocalView place_buffer(Position position, std::int64_t address, std::int64_t bytes, Site site) {
+  Core& core = Core::in({"LocalTensor", site});
+  const auto& buffers = core.layout.buffers;
+  const auto same = std::ranges::find_if(buffers, [&](const Buffer& buffer) {
+    return buffer.queue == kUnbound && buffer.range.first == address &&
+           buffer.range.last == address + bytes;
+  });
+  return view_of(core, same != buffers.end()
+                           ? static_cast<int>(same - buffers.begin())
+                           : add_buffer(core, position, {address, address + bytes}));
+}
+
+LocalView whole_buffer(int buffer, const Call& call) {
+  Core& core = Core::in(call);
+  if (buffer >= core.layout.first_live_buffer && buffer < count(core.layout.buffers)) {
+    return view_of(core, buffer);
+  }
+  core.error(
+      Rule::Bound, "{} is called on a TBuf that {}", call.name,
+      buffer == kUnbound ? "has had no InitBuffer" : "lost its buffer when its TPipe was reset");
+  return {0, 0, kReported};
+}
+
+Position position_of(const LocalView& tensor) {
+  return tensor.buffer < 0 ? Position::VecCalc
+                           : Core::current().layout.buffers.at(tensor.buffer).position;
+}
+
+std::int32_t& user_tag(const LocalView& tensor) {
+  return Core::current().layout.buffers[std::max(tensor.buffer, 0)].tag;
+}
+
+LocalView alloc_tensor(int id, Site site) {
+  Core& core = Core::in({"AllocTensor", site});
+  Queue* const queue = find_queue(core, id);
+  if (queue == nullptr) return {0, 0, kReported};
+  const int size = count(queue->buffers);
+  std::optional<int> turn;
+  for (int i = 0; i < size && !turn; ++i) {
+    const int candidate = (static_cast<int>(queue->next) + i) % size;
+    if (core.layout.buffers[queue->buffers[candidate]].state == State::Free) turn = candidate;
+  }
+  if (!turn) turn = reclaim(core, *queue);
+  if (!turn) core.stop();
+  queue->next = *turn + 1;
+  Buffer& buffer = core.layout.buffers[queue->buffers[*turn]];
+  await_free(core, buffer);
+  change(core, buffer, State::Allocated);
+  return view_of(core, queue->buffers[*turn]);
+}
+
+bool enqueue(int id, const LocalView& tensor, const QueueShape* hop, Site site) {
+  Core& core = Core::in({"EnQue", site});
+  Queue* const queue = find_queue(core, id);
+  if (queue == nullptr || !is_bound(core, tensor)) return false;
+  Buffer& buffer = core.layout.buffers[tensor.buffer];
+  if (buffer.queue != id) {
+    report_foreign(core, *queue, tensor, Level::Error);
+    queue->carried_foreign = true;
+  } else if (buffer.state == State::Free && !queue->reclaimed) {
+    core.error(Rule::UseAfterFree, "EnQue is given a tensor that has been freed")
+        .at(buffer.changed, "it was freed here")
+        .about(tensor.buffer);
+  }
+  const int depth = queue->shape.depth;
+  const bool is_full = depth > 0 && count(queue->waiting) >= depth;
+  if (is_full) {
+    core.error(Rule::QueueDepth, "EnQue finds {} waiting, in a queue of depth {}",
+               count_of(count(queue->waiting), "tensor"), depth)
+        .at(queue->waiting.front().event.site, "the oldest was enqueued here");
+  }
+  if (buffer.queue != kUnbound) change(core, buffer, State::Enqueued);
+  // Even if the queue is full, so that the run can go on. A foreign view may start anywhere.
+  queue->waiting.push_back({buffer.queue == id ? view_of(core, tensor.buffer) : tensor,
+                            raise_event(core, route_of(hop != nullptr ? *hop : queue->shape))});
+  return !is_full;
+}
+
+LocalView dequeue(int id, Site site) {
+  Core& core = Core::in({"DeQue", site});
+  Queue* const queue = find_queue(core, id);
+  if (queue == nullptr) return {0, 0, kReported};
+  if (queue->waiting.empty()) {
+    core.error(Rule::QueueHasEntry, "DeQue finds the queue empty")
+        .at(queue->declared, "the queue's buffers are declared here");
+    core.stop();
+  }
+  const Queue::Entry entry = queue->waiting.front();
+  queue->waiting.pop_front();
+  await_event(core, entry.event);
+  Buffer& buffer = core.layout.buffers[entry.tensor.buffer];
+  if (buffer.state == State::Enqueued) change(core, buffer, State::Allocated);
+  return entry.tensor;
+}
+
+void free_tensor(int id, const LocalView& tensor, Site site) {
+  Core& core = Core::in({"FreeTensor", site});
+  Queue* const queue = find_queue(core, id);
+  if (queue == nullptr || !is_bound(core, tensor)) return;
+  Buffer& buffer = core.layout.buffers[tensor.buffer];
+  if (buffer.queue != id) {
+    // Another queue's buffer finds its way home, on the device too.
+    report_foreign(core, *queue, tensor, buffer.queue == kUnbound ? Level::Error : Level::Warning);
+    queue->carried_foreign = true;
+    if (buffer.queue == kUnbound) return;
+  }
+  const Queue& owner = core.layout.queues[buffer.queue];
+  if (buffer.state == State::Free) {
+    if (owner.reclaimed) return;
+    core.error(Rule::DoubleFree, "FreeTensor is given a tensor that is already free")
+        .at(buffer.changed, "it was freed here")
+        .about(tensor.buffer);
+    return;
+  }
+  if (buffer.state == State::Enqueued) {
+    core.warn(Rule::UseWhileEnqueued, "FreeTensor is given a tensor that is waiting in a queue")
+        .at(buffer.changed, "it was enqueued here")
+        .about(tensor.buffer);
+  }
+  const Route forward = route_of(owner.shape);
+  await_free(core, buffer);
+  buffer.freed = raise_event(core, {forward.to, forward.from});
+  change(core, buffer, State::Free);
+}
+
+void free_queue_events(int id) {
+  Core& core = Core::current();
+  if (id < core.layout.first_live_queue) return;
+  for (const int buffer : core.layout.queues.at(id).buffers)
+    await_free(core, core.layout.buffers[buffer]);
+}
+
+int waiting_tensors(int id) {
+  return id < 0 ? 0 : count(Core::current().layout.queues.at(id).waiting);
+}
+
+bool has_idle_buffer(int id) {
+  const Layout& layout = Core::current().layout;
+  return id >= 0 && std::ranges::any_of(layout.queues.at(id).buffers, [&](int buffer) {
+           return layout.buffers[buffer].state == State::Free;
+         });
+}
+
+}  // namespace tilewright::npu

@@ -1,0 +1,260 @@
+// Each reduction lays its lanes out densely, with the identity in those that are disabled, and
+// then folds neighbours level by level, as the hardware's tree does.
+#include <cmath>
+#include <cstring>
+#include <limits>
+
+#include "base/scalar.h"
+#include "chip/instructions/walk.h"
+
+namespace tilewright::npu {
+namespace {
+
+/// The lanes of a reduction, and the levels of its tree.
+class Tree {
+ public:
+  Tree(Reduction reduction, Type type)
+      : loop(loops().fold_pairs(reduction, type.dtype)), type_(type), bytes_(type.bytes()) {
+    constexpr double kInfinity = std::numeric_limits<double>::infinity();
+    const double identity = reduction == Reduction::Sum   ? 0
+                            : reduction == Reduction::Max ? -kInfinity
+                                                          : kInfinity;
+    Scalar::from_real(DType::Float64, identity)
+        .cast(type.dtype, CastMode::None, Overflow::Saturate)
+        .store(&identity_);
+  }
+
+  /// Appends lanes from `index` on, after the identity in any that were passed over.
+  void put(std::int64_t index, const char* data, std::int64_t count) {
+    pad(lanes_, index);
+    lanes_.insert(lanes_.end(), data, data + count * bytes_);
+  }
+
+  /// One value for each `size` lanes, which is a power of two.
+  [[nodiscard]] std::vector<char> fold(std::int64_t size) const {
+    std::vector<char> level = lanes_;
+    const std::int64_t groups = divide_up(std::ssize(level) / bytes_, size);
+    pad(level, groups * size + 2 * kLoopLanes + 1);
+    for (std::int64_t count = groups * size / 2; count >= groups && count > 0; count /= 2) {
+      const LoopInput input{level.data(), 0};
+      loop(level.data(), &input, round_up(count, kLoopLanes));
+    }
+    level.resize(groups * bytes_);
+    return level;
+  }
+
+  /// Keeps only one value for each `size` lanes.
+  void shrink(std::int64_t size) { lanes_ = fold(size); }
+  [[nodiscard]] std::int64_t size() const { return std::ssize(lanes_) / bytes_; }
+
+  /// The sum of the lanes from first to last, rounded at each step.
+  [[nodiscard]] std::uint64_t sum_in_order() const {
+    const Loop add = loops().elementwise(Op::Add, type_.dtype);
+    std::array<std::uint64_t, kLoopLanes> sum{};
+    std::vector<char> padded = lanes_;
+    pad(padded, size() + kLoopLanes);
+    for (std::int64_t i = 0; i < size(); ++i) {
+      const std::array inputs{LoopInput{reinterpret_cast<char*>(sum.data()), 0},
+                              LoopInput{&padded[i * bytes_], 0}};
+      add(reinterpret_cast<char*>(sum.data()), inputs.data(), kLoopLanes);
+    }
+    return sum[0];
+  }
+
+  /// The first lane from `first` on that holds `winner`, counted from there.
+  [[nodiscard]] std::uint64_t find(const char* winner, std::span<const Run> runs,
+                                   std::int64_t lanes, std::int64_t first) const {
+    const double wanted = Scalar::load(type_.dtype, winner).real();
+    for (const Run& run : runs) {
+      const std::int64_t start = run.repeat * lanes + run.lane;
+      for (std::int64_t i = start; i < start + run.count; ++i) {
+        const double value = Scalar::load(type_.dtype, &lanes_[i * bytes_]).real();
+        if (value == wanted || std::isnan(value)) return i - first;
+      }
+    }
+    return 0;
+  }
+
+  const Loop loop;
+
+ private:
+  void pad(std::vector<char>& lanes, std::int64_t count) const {
+    std::int64_t end = std::ssize(lanes);
+    lanes.resize(count * bytes_);
+    for (; end < count * bytes_; end += bytes_) std::memcpy(&lanes[end], &identity_, bytes_);
+  }
+
+  Type type_;
+  std::int64_t bytes_;
+  std::uint64_t identity_ = 0;
+  std::vector<char> lanes_;
+};
+
+/// Makes `result` depend on a run, besides the runs before it if there were any.
+bool absorb(Instruction& instruction, const Piece& result, Piece run, bool is_first) {
+  run.width = 8 * run.bytes;
+  Flow flow(Flow::Kind::Lanewise, result, {run});
+  flow.accumulates = !is_first;
+  return instruction.perform(flow);
+}
+
+std::int64_t scratch_elements(Reduction reduction, std::int64_t repeats, Type type,
+                              bool with_index) {
+  const std::int64_t block = kBlockBytes / type.bytes();
+  const std::int64_t lanes = kRepeatBytes / type.bytes();
+  std::int64_t elements = round_up(reduction == Reduction::Sum ? repeats : 2 * repeats, block);
+  if (!with_index) return elements;
+  const std::int64_t second = 2 * divide_up(2 * repeats, lanes);
+  elements += round_up(second, block);
+  return second > 2 ? elements + round_up(2 * divide_up(second, lanes), block) : elements;
+}
+
+}  // namespace
+
+void reduce_all(const Call& call, Reduction reduction, const Operand& to, const Operand& source,
+                const LocalView& scratch, const Span& span, bool with_index) {
+  Instruction instruction(call, Pipe::V);
+  const Type type = source.type;
+  const std::int64_t bytes = type.bytes();
+  const bool adds_in_order = reduction == Reduction::Sum && span.form == Span::Form::Count;
+  if (!instruction.use(to.view, "destination",
+                       type.bytes() * (reduction == Reduction::Sum ? 1 : 2)) ||
+      !instruction.use(source.view, "source") ||
+      (!adds_in_order && !instruction.use(scratch, "temporary tensor"))) {
+    return;
+  }
+  instruction.require(type, kReals);
+  Tree tree(reduction, type);
+  if (!instruction.can_run(tree.loop, type)) return;
+
+  Walk walk(instruction, span, type.bits, 15);
+  const Operand from = walk.place(source, kWideStrides);
+  const Piece result = piece_of(to.view, 0, with_index ? 2 * bytes : bytes);
+  std::vector<Run> runs;
+  walk.for_each_run([&](const Run& run) {
+    const Piece piece = walk.piece(from, run);
+    if (!absorb(instruction, result, piece, runs.empty())) return false;
+    tree.put(walk.index_of(run), instruction.at(piece), run.count);
+    runs.push_back(run);
+    return true;
+  });
+  if (runs.empty()) return;
+
+  std::uint64_t value = 0;
+  if (adds_in_order) {
+    tree.shrink(walk.lanes);
+    value = tree.sum_in_order();
+  } else {
+    Tree repeats = tree;
+    repeats.shrink(walk.lanes);
+    const auto size = static_cast<std::int64_t>(std::bit_ceil<std::uint64_t>(repeats.size()));
+    std::memcpy(&value, repeats.fold(size).data(), bytes);
+  }
+  std::memcpy(instruction.at(result), &value, bytes);
+  saturate_if_asked(instruction.core, instruction.at(result), type, 1);
+  if (with_index) {
+    const std::uint64_t index = tree.find(reinterpret_cast<char*>(&value), runs, walk.lanes, 0);
+    std::memcpy(instruction.at(result) + bytes, &index, bytes);
+    if (bytes == 2 && index > UINT16_MAX) {
+      instruction.core.warn(Rule::Domain, "{} finds index {}, which 16 bits cannot hold", call.name,
+                            index);
+    }
+  }
+  if (adds_in_order) return;
+  const std::int64_t needed = bytes * scratch_elements(reduction, walk.repeats, type, with_index);
+  instruction.require_scratch(&scratch, needed);
+  // The destination may lie in it.
+  const std::int64_t before = std::clamp<std::int64_t>(result.address - scratch.address, 0, needed);
+  const std::int64_t after =
+      std::clamp<std::int64_t>(result.range().last - scratch.address, 0, needed);
+  instruction.clobber(scratch, before);
+  instruction.clobber({scratch.address + after, 0, scratch.buffer}, needed - after);
+}
+
+void reduce_groups(const Call& call, Reduction reduction, Group group, const Operand& to,
+                   const Operand& source, const Span& span, Record record) {
+  Instruction instruction(call, Pipe::V);
+  const Type type = source.type;
+  const std::int64_t bytes = type.bytes();
+  const std::int64_t lanes = kRepeatBytes / bytes;
+  const std::int64_t size = group == Group::Pair    ? 2
+                            : group == Group::Block ? kBlockBytes / bytes
+                                                    : lanes;
+  const std::int64_t record_bytes = record == Record::Value   ? bytes
+                                    : record == Record::Index ? 4
+                                                              : 2 * bytes;
+  const std::int64_t repeat_bytes = lanes / size * record_bytes;
+  if (!instruction.use(to.view, "destination",
+                       static_cast<int>(std::min<std::int64_t>(repeat_bytes, kBlockBytes))) ||
+      !instruction.use(source.view, "source")) {
+    return;
+  }
+  instruction.require(type, kReals);
+  Tree tree(reduction, type);
+  if (!instruction.can_run(tree.loop, type)) return;
+
+  Walk walk(instruction, span, type.bits);
+  const Operand from = walk.place(source, kWideStrides);
+  const std::int64_t stride = instruction.field("destination stride", to.repeat_stride, 16);
+  const auto result_of = [&](std::int64_t number) {
+    const std::int64_t each = lanes / size;
+    return piece_of(to.view, number / each * stride * repeat_bytes + number % each * record_bytes,
+                    record_bytes);
+  };
+  walk.cut_every(size);
+  std::vector<Run> runs;
+  const auto group_of = [&](const Run& run) { return walk.index_of(run) / size; };
+  walk.for_each_run([&](const Run& run) {
+    const Piece piece = walk.piece(from, run);
+    const bool is_first = runs.empty() || group_of(runs.back()) != group_of(run);
+    if (!absorb(instruction, result_of(group_of(run)), piece, is_first)) return false;
+    tree.put(walk.index_of(run), instruction.at(piece), run.count);
+    runs.push_back(run);
+    return true;
+  });
+
+  std::vector<char> values = tree.fold(size);
+  saturate_if_asked(instruction.core, values.data(), type, std::ssize(values) / bytes);
+  for (size_t i = 0; i < runs.size(); ++i) {
+    const std::int64_t number = group_of(runs[i]);
+    if (i > 0 && group_of(runs[i - 1]) == number) continue;
+    char* const result = instruction.at(result_of(number));
+    const char* const value = &values[number * bytes];
+    if (record != Record::Index)
+      std::memcpy(result + (record == Record::IndexValue ? bytes : 0), value, bytes);
+    if (record == Record::Value) continue;
+    const std::uint64_t index = tree.find(value, std::span(runs).subspan(i), lanes, number * size);
+    std::memcpy(result + (record == Record::ValueIndex ? bytes : 0), &index,
+                record == Record::Index ? 4 : bytes);
+  }
+}
+
+void sum_rows(const Call& call, const Operand& to, const Operand& from, Scratch scratch,
+              std::int64_t rows, std::int64_t pitch, std::int64_t length) {
+  Instruction instruction(call, Pipe::V);
+  if (!instruction.use(to, {&from, 1})) return;
+  if (scratch.tensor != nullptr && !instruction.use(*scratch.tensor, "temporary tensor")) return;
+  const std::int64_t bytes = from.type.bytes();
+  instruction.require(from.type, kReals);
+  instruction.core.settings.reset_mask();
+  if (length * bytes > kRepeatBytes) instruction.require_scratch(scratch.tensor, kBlockBytes);
+  if (pitch * bytes % kBlockBytes != 0 && rows > 1) {
+    instruction.core.error(Rule::Alignment,
+                           "{}'s rows lie {} bytes apart, which is not whole blocks", call.name,
+                           pitch * bytes);
+  }
+  const Tree empty(Reduction::Sum, from.type);
+  if (!instruction.can_run(empty.loop, from.type)) return;
+  for (std::int64_t row = 0; row < rows && length > 0; ++row) {
+    const Piece piece = elements_of(from, row * pitch, length);
+    const Piece result = elements_of(to, row, 1);
+    if (!absorb(instruction, result, piece, true)) return;
+    Tree tree = empty;
+    tree.put(0, instruction.at(piece), length);
+    const auto size = static_cast<std::int64_t>(std::bit_ceil<std::uint64_t>(length));
+    std::memcpy(instruction.at(result), tree.fold(size).data(), bytes);
+    saturate_if_asked(instruction.core, instruction.at(result), from.type, 1);
+  }
+}
+
+}  // namespace tilewright::npu

@@ -1,0 +1,181 @@
+#include "chip/launch.h"
+
+#include <numeric>
+#include <set>
+
+#include "chip/checks/cross_core.h"
+#include "chip/machine/rendezvous.h"
+#include "runtime/threads.h"
+
+namespace tilewright::npu {
+namespace {
+
+constexpr std::int64_t kMostBlocks = 65535;
+/// Further blocks start as others end, as they do on the device. No chip has this many cores.
+constexpr size_t kMostLiveBlocks = 256;
+
+bool has_ended(const Pause& pause) {
+  return pause.reason == Pause::Reason::Ended || pause.reason == Pause::Reason::Stopped;
+}
+
+/// Runs blocks in rounds. In each, threads share the blocks that can go on, and take each as far
+/// as its next wait. So what the blocks learn of each other does not depend on the threads.
+class Scheduler {
+ public:
+  Scheduler(Device& device, Report& report)
+      : device_(device),
+        report_(report),
+        cores_(device.launch.blocks * device.launch.ratio),
+        outcomes_(cores_.size()) {}
+
+  std::vector<Outcome> run() {
+    for (int next = 0; next < count(cores_) || !live_.empty();) {
+      for (; next < count(cores_) && live_.size() < kMostLiveBlocks; ++next) {
+        live_.insert(next);
+        ready_.push_back(next);
+      }
+      run_round();
+      std::erase_if(live_, [&](int index) { return !cores_[index]; });
+      std::vector<Core*> paused;
+      for (const int index : live_) paused.push_back(cores_[index].get());
+      const bool has_newcomers = next < count(cores_) && live_.size() < kMostLiveBlocks;
+      ready_.clear();
+      for (const Core* core : rendezvous_.release(paused, has_newcomers)) {
+        ready_.push_back(core->index);
+      }
+    }
+    return std::move(outcomes_);
+  }
+
+ private:
+  void run_round() {
+    constexpr std::int64_t kCyclesForEach = 100'000;  // A guess, which errs towards threads.
+    const auto run_range = [](const void* self, std::int64_t first, std::int64_t last) {
+      auto& scheduler = *static_cast<Scheduler*>(const_cast<void*>(self));
+      for (std::int64_t i = first; i < last; ++i) scheduler.advance(scheduler.ready_[i]);
+    };
+    runtime::run_tasks(run_range, this, std::ssize(ready_), kCyclesForEach * std::ssize(ready_));
+  }
+
+  void advance(int index) {
+    std::unique_ptr<Core>& core = cores_[index];
+    const bool is_new = !core;
+    if (is_new) core = std::make_unique<Core>(device_, index);
+    if (is_new || !has_ended(core->pause)) core->run();
+    {
+      const std::scoped_lock lock(mutex_);
+      rendezvous_.hear(*core);
+      if (!has_ended(core->pause)) return;
+      note_layout(*core);
+    }
+    outcomes_[index] = core->take_outcome();
+    core.reset();
+  }
+
+  void note_layout(const Core& core) {
+    const std::pair rank(core.usage.local_bytes, -core.index);
+    if (rank <= fullest_) return;
+    fullest_ = rank;
+    report_.buffers.clear();
+    std::set<std::tuple<std::int64_t, std::int64_t, int>> seen;  // A loop may reset the TPipe.
+    for (int i = kWorkbench + 1; i < count(core.layout.buffers); ++i) {
+      const Buffer& buffer = core.layout.buffers[i];
+      if (!seen.emplace(buffer.range.first, buffer.range.last, buffer.declared.line).second)
+        continue;
+      report_.buffers.push_back({buffer.range, describe(core.layout, i), name_of(buffer.position),
+                                 location_of(buffer.declared)});
+    }
+  }
+
+  Device& device_;
+  Report& report_;
+  std::vector<std::unique_ptr<Core>> cores_;
+  std::vector<Outcome> outcomes_;
+  std::set<int> live_;
+  std::vector<int> ready_;
+  std::mutex mutex_;
+  Rendezvous rendezvous_;
+  std::pair<std::int64_t, int> fullest_{0, 0};
+};
+
+void find_garbage_in_output(Device& device, Findings& findings) {
+  const auto& allocations = device.launch.allocations;
+  const auto workspace = device.allocation_for(static_cast<const char*>(device.workspace.load()));
+  std::set<const Finding*> seen;
+  device.garbage.ranges.visit(
+      {0, address_in(count(allocations), 0)}, [&](Range range, const auto& stored) {
+        const int allocation = allocation_at(range.first);
+        if (!stored.is_output || allocations[allocation].is_scratch || allocation == workspace)
+          return;
+        if (!seen.insert(stored.cause.get()).second) return;
+        Finding finding = *stored.cause;
+        finding.notes.back().message += ", in " + device.describe(range);
+        if (device.options.reports(finding.rule, finding.level)) findings.add(finding);
+      });
+}
+
+/// A report may outlive the kernel's code, and the names in that. There are few of them.
+const char* lasting(const char* name) {
+  static std::mutex mutex;
+  static auto& names = *new std::set<std::string, std::less<>>;
+  const std::scoped_lock lock(mutex);
+  const auto known = names.find(name);
+  return (known != names.end() ? known : names.emplace(name).first)->c_str();
+}
+
+Findings run_blocks(const Launch& launch, const Options& options, Report& report) {
+  Findings findings;
+  if (launch.blocks < 1 || launch.blocks > kMostBlocks) {
+    findings.add({Rule::Launch, Level::Error, launch.where,
+                  text("{} is launched with {} blocks", launch.kernel, launch.blocks)});
+    return findings;
+  }
+  Device device(launch, options);
+  std::vector<Outcome> outcomes = Scheduler(device, report).run();
+  for (Outcome& outcome : outcomes) {
+    for (const Finding& finding : outcome.findings.all()) findings.add(finding);
+    for (const auto& [allocation, traffic] : outcome.usage.global) {
+      report.global[allocation].traffic.read += traffic.read;
+      report.global[allocation].traffic.written += traffic.written;
+    }
+    for (Usage::Calls& some : outcome.usage.calls) some.name = lasting(some.name);
+    report.cores.push_back(std::move(outcome.usage));
+  }
+  find_garbage_in_output(device, findings);
+  find_cross_core_races(device, outcomes, findings);
+  return findings;
+}
+
+}  // namespace
+
+std::int64_t Usage::operations(Pipe pipe) const {
+  return std::accumulate(calls.begin(), calls.end(), std::int64_t{0},
+                         [&](std::int64_t sum, const Calls& some) {
+                           return some.pipe == pipe ? sum + some.count : sum;
+                         });
+}
+
+int Report::count(Level level) const {
+  return static_cast<int>(std::ranges::count(findings, level, &Finding::level));
+}
+
+std::string summary_of(const Report& report) {
+  return text("{}: {} and {}", report.kernel, count_of(report.count(Level::Error), "error"),
+              count_of(report.count(Level::Warning), "warning"));
+}
+
+Report run(const Launch& launch, const Options& options) {
+  if (Core::running() != nullptr) throw UserError("a kernel cannot launch another");
+  loops();  // A bad setting is an error here, and not on every core.
+  Report report{launch.kernel, options.chip, options.checking};
+  for (const Allocation& allocation : launch.allocations) {
+    const std::string made = allocation.made.line == 0 ? "" : " from " + to_text(allocation.made);
+    report.global.push_back({allocation.name + made, allocation.bytes, {}});
+  }
+  report.findings = run_blocks(launch, options, report).all();
+  std::erase_if(report.findings,
+                [&](const Finding& finding) { return options.suppresses(finding); });
+  return report;
+}
+
+}  // namespace tilewright::npu

@@ -1,0 +1,82 @@
+// Runs a kernel's blocks on the core model.
+#pragma once
+
+#include <functional>
+#include <map>
+#include <span>
+
+#include "chip/machine/memory.h"
+#include "chip/options.h"
+
+namespace tilewright::npu {
+
+struct Launch {
+  std::string kernel;
+  SourceLocation where;
+  std::function<void()> body;  ///< Calls the kernel's entry.
+  std::int64_t blocks = 1;
+  int ratio = 1;  ///< Vector cores for each block.
+  std::uint64_t tiling_key = 0;
+  std::vector<Allocation> allocations;  ///< Disjoint, and in the order of their addresses.
+  /// A workspace argument that already points past the system's area.
+  void* user_workspace = nullptr;
+  const void* code = nullptr;  ///< Any function in the kernel's own library.
+};
+
+struct Traffic {
+  std::int64_t read = 0;
+  std::int64_t written = 0;
+};
+
+/// What one core did.
+struct Usage {
+  struct Calls {
+    const char* name;
+    Pipe pipe;
+    std::int64_t count;
+  };
+
+  std::vector<Calls> calls;
+  std::array<Traffic, kWorkingPipes> bytes{};  ///< Of both memories, by pipe.
+  std::int64_t full_barriers = 0;
+  std::int64_t local_bytes = 0;
+  std::map<int, Traffic> global;  ///< By allocation.
+
+  [[nodiscard]] std::int64_t operations(Pipe pipe) const;
+};
+
+struct Report {
+  struct LocalBuffer {
+    Range range;
+    std::string description;
+    std::string_view position;
+    SourceLocation declared;
+  };
+  struct GlobalUse {
+    std::string name;
+    std::int64_t bytes;
+    Traffic traffic;
+  };
+
+  std::string kernel;
+  tiling::Chip chip;
+  Checking checking;
+  std::vector<Finding> findings = {};
+  std::vector<Usage> cores = {};
+  std::vector<LocalBuffer> buffers = {};  ///< Of the first core that used the most.
+  std::vector<GlobalUse> global = {};     ///< For each of the launch's allocations.
+  /// The caller's memory that the kernel was seen to write, where `CoreKernel` launched it.
+  std::vector<std::span<const char>> written = {};
+
+  [[nodiscard]] int count(Level level) const;
+};
+
+/// Whatever the kernel does wrong is a finding, and not an exception.
+Report run(const Launch& launch, const Options& options);
+
+/// "add: 1 error and 2 warnings".
+std::string summary_of(const Report& report);
+/// A page that needs no other file.
+std::string to_html(const Report& report);
+
+}  // namespace tilewright::npu

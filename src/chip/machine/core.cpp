@@ -1,0 +1,270 @@
+#include "chip/machine/core.h"
+
+#include <dlfcn.h>
+
+#include <csignal>
+#include <cstring>
+
+#include "runtime/host.h"
+
+namespace tilewright::npu {
+namespace {
+
+thread_local Core* running_core = nullptr;
+
+/// Fresh equipment costs a page fault for each page that a core touches.
+class Store {
+ public:
+  std::unique_ptr<Equipment> take() {
+    const std::scoped_lock lock(mutex_);
+    if (spare_.empty()) return std::make_unique<Equipment>();
+    auto equipment = std::move(spare_.back());
+    spare_.pop_back();
+    return equipment;
+  }
+  void give_back(std::unique_ptr<Equipment> equipment) {
+    const std::scoped_lock lock(mutex_);
+    if (spare_.size() < kMostSpare) spare_.push_back(std::move(equipment));
+  }
+
+ private:
+  static constexpr size_t kMostSpare = 64;
+  std::mutex mutex_;
+  std::vector<std::unique_ptr<Equipment>> spare_;
+};
+
+Store& store() {
+  static Store only;
+  return only;
+}
+
+const void* library_of(const void* code) {
+  Dl_info found{};
+  dladdr(code, &found);
+  return found.dli_fbase;
+}
+
+}  // namespace
+
+const Loops& loops() {
+#ifdef __x86_64__
+  static const bool has_avx2 = runtime::detect_host().platform.vector_bytes >= 32;
+  if (has_avx2) return kAvx2Loops;
+#endif
+  return kBaselineLoops;
+}
+
+Device::Device(const Launch& launched, const Options& chosen) : launch(launched), options(chosen) {
+  for (int i = 0; i < count(launch.allocations) && options.checking != Checking::Off; ++i) {
+    if (launch.allocations[i].written) continue;
+    garbage.ranges.assign({address_in(i, 0), address_in(i, launch.allocations[i].bytes)}, {});
+    garbage.exists = true;
+  }
+}
+
+std::optional<int> Device::allocation_for(const char* pointer) const {
+  const auto& all = launch.allocations;
+  const auto distance = [&](const Allocation& allocation) {
+    const auto offset =
+        static_cast<std::int64_t>(reinterpret_cast<std::uintptr_t>(pointer) -
+                                  reinterpret_cast<std::uintptr_t>(allocation.data));
+    return offset < 0 ? -offset : std::max<std::int64_t>(offset - allocation.bytes + 1, 0);
+  };
+  auto nearest = std::ranges::upper_bound(all, pointer, std::less<>(), &Allocation::data);
+  if (nearest != all.begin() &&
+      (nearest == all.end() || distance(nearest[-1]) <= distance(*nearest))) {
+    --nearest;
+  }
+  if (nearest == all.end() || distance(*nearest) > std::int64_t{1} << 32U) return std::nullopt;
+  return static_cast<int>(nearest - all.begin());
+}
+
+std::string Device::describe(Range range) const {
+  const int allocation = allocation_at(range.first);
+  return text("{} of {}", npu::describe(range, address_in(allocation, 0)),
+              launch.allocations[allocation].name);
+}
+
+void Device::add_allocation_note(Finding& finding, int allocation) const {
+  const Allocation& own = launch.allocations[allocation];
+  if (own.made.file.empty()) return;
+  finding.notes.push_back({own.made, text("its {} bytes were allocated here", own.bytes)});
+}
+
+Notes& Notes::at(Site site, const char* message) {
+  if (finding_ != nullptr) finding_->notes.push_back({location_of(site), message});
+  return *this;
+}
+
+Notes& Notes::about(int buffer) {
+  if (finding_ != nullptr && buffer != kUnbound)
+    finding_->notes.push_back(core_.buffer_note(buffer));
+  return *this;
+}
+
+Notes& Notes::about_allocation(int allocation) {
+  if (finding_ != nullptr) core_.device.add_allocation_note(*finding_, allocation);
+  return *this;
+}
+
+Core::Core(Device& shared, int block)
+    : device(shared),
+      index(block),
+      equipment(store().take()),
+      memory(equipment->memory.data()),
+      call{"", {shared.launch.where.file.c_str(), shared.launch.where.line}},
+      epochs{std::make_shared<Knowledge>()} {
+  if (device.options.checking != Checking::Off) {
+    checker.emplace(*this, reinterpret_cast<Mark*>(equipment->marks.data()));
+  }
+  equipment->fiber.start([this] { run_block(); }, [this](const void* at) { watch(at); });
+}
+
+Core::~Core() { store().give_back(std::move(equipment)); }
+
+Core* Core::running() { return running_core; }
+
+Core& Core::current() {
+  if (running_core == nullptr) {
+    throw UserError(
+        "the kernel API was used outside a launch; start a kernel with <<<>>> or ICPU_RUN_KF");
+  }
+  return *running_core;
+}
+
+Core& Core::in(const Call& call) {
+  Core& core = current();
+  if (!core.references.empty()) core.settle_references();
+  core.call = call;
+  core.has_called_.store(true, std::memory_order_relaxed);
+  if (core.device.is_overdue) core.stop_overdue();
+  return core;
+}
+
+void Core::run() {
+  running_core = this;
+  const int signal = equipment->fiber.resume();
+  running_core = nullptr;
+  if (signal == 0) return;
+  pause = {Pause::Reason::Stopped};
+  if (signal == SIGFPE) {
+    error(Rule::Unmodelled, "the kernel divided an integer by zero, somewhere after this line");
+  } else if (equipment->fiber.has_overflowed()) {
+    error(Rule::Unmodelled, "the kernel overflowed its stack, somewhere after this line");
+  } else {
+    error(Rule::WriteInsideAllocation,
+          "the kernel used a pointer that leads out of its memory, somewhere after this line");
+  }
+}
+
+void Core::watch(const void* instruction) {
+  if (++device.idle_ticks * Fiber::kTick >= device.options.patience) device.is_overdue = true;
+  // Outside the kernel's own code, it may hold a lock, or an address that is its thread's.
+  if (has_called_.exchange(false) || library_of(instruction) != library_of(device.launch.code))
+    return;
+  if (device.is_overdue) stop_overdue();
+  wait({Pause::Reason::Polling});  // It may be spinning on a pointer, for another core to write.
+}
+
+void Core::stop_overdue() {
+  error(Rule::Barrier,
+        "no block has ended for {} s (TILEWRIGHT_HANG_TIMEOUT), and this one is at or after this "
+        "line",
+        device.options.patience.count());
+  stop();
+}
+
+void Core::run_block() {
+  try {
+    device.launch.body();
+    device.idle_ticks = 0;
+    check_exit();
+    pause = {Pause::Reason::Ended};
+  } catch (const std::exception& failure) {
+    error(Rule::Unmodelled, "the kernel ended with an exception: {}", failure.what());
+    pause = {Pause::Reason::Stopped};
+  }
+}
+
+void Core::check_exit() {
+  settle_references();
+  if (checker) checker->garbage.end_instruction();
+  retire_buffers(*this);
+  for (const Event& event : events.raised) {
+    call.site = event.site;
+    error(Rule::SetHasWait, "the flag {}_{} with id {} is still up when the kernel ends",
+          name_of(event.route.from), name_of(event.route.to), event.id);
+  }
+  if (settings.atomic) {
+    call = settings.atomic->call;
+    warn(Rule::AtomicMode, "{} is still in force when the kernel ends", call.name);
+  }
+  if (const auto site = settings.counter_mode ? settings.counter_mode : settings.custom_mask) {
+    call.site = *site;
+    warn(Rule::MaskMode, "{} is still in force when the kernel ends",
+         settings.counter_mode ? "counter mode" : "this mask");
+  }
+  if (key_test && !key_matched) {
+    call.site = *key_test;
+    // Work that a bare `else` did is probably what the author meant.
+    report(Rule::Launch, usage.operations(Pipe::Mte3) == 0 ? Level::Error : Level::Warning, [&] {
+      return text("no TILING_KEY_IS matches the launch's key, {}", device.launch.tiling_key);
+    });
+  }
+}
+
+void Core::wait(const Pause& why) {
+  pause = why;
+  equipment->fiber.pause();
+}
+
+void Core::stop() {
+  wait({Pause::Reason::Stopped});
+  internal_error("a core that had stopped was resumed");
+}
+
+Outcome Core::take_outcome() {
+  Outcome outcome{std::move(findings), std::move(usage), {}, {}, {}};
+  if (checker) {
+    checker->trace.finish();
+    outcome.accesses = std::move(checker->trace.accesses);
+    outcome.journal = std::move(checker->garbage.journal);
+    outcome.epochs = std::move(epochs);
+  }
+  return outcome;
+}
+
+Knowledge Core::knowledge() const {
+  Knowledge known = *epochs.back();
+  known.resize(std::max(count(known), index + 1));
+  known[index] = count(epochs);
+  return known;
+}
+
+void Core::prepare(std::int64_t end) {
+  if (end <= prepared) return;
+  // Zeros, so that a run does not depend on those before it.
+  std::memset(memory + prepared, 0, end - prepared);
+  if (checker) checker->garbage.mark_unwritten({prepared, end});
+  prepared = end;
+}
+
+Finding Core::draft(Rule rule, Level level, std::string message) const {
+  return {rule, level, location_of(call.site), std::move(message), {}, {index}};
+}
+
+Note Core::buffer_note(int buffer) const {
+  return {location_of(layout.buffers[buffer].declared),
+          text("this is {}, declared here", describe(layout, buffer))};
+}
+
+Finding Core::overrun(const Piece& piece, const char* verb, Level level) const {
+  const Range own = layout.buffers[piece.buffer].range;
+  Finding finding = draft(Rule::InsideBuffer, level,
+                          text("{} {} {} of a buffer of {} bytes", call.name, verb,
+                               describe(piece.range(), own.first), own.last - own.first));
+  finding.notes.push_back(buffer_note(piece.buffer));
+  return finding;
+}
+
+}  // namespace tilewright::npu

@@ -1,0 +1,201 @@
+// One vector core running one block, and what it shares with the others.
+#pragma once
+
+#include "base/check.h"
+#include "chip/checks/garbage.h"
+#include "chip/checks/hazards.h"
+#include "chip/checks/trace.h"
+#include "chip/instructions/lanes.h"
+#include "chip/launch.h"
+#include "chip/machine/fiber.h"
+
+namespace tilewright::npu {
+
+struct Device {
+  Device(const Launch& launched, const Options& chosen);
+
+  /// The allocation that holds a pointer, or else the nearest one, if any is near.
+  [[nodiscard]] std::optional<int> allocation_for(const char* pointer) const;
+  /// "bytes 0 to 31 of argument 2".
+  [[nodiscard]] std::string describe(Range range) const;
+  void add_allocation_note(Finding& finding, int allocation) const;
+
+  const Launch& launch;
+  const Options& options;
+  std::mutex atomics;
+  GlobalGarbage garbage;
+  std::atomic<void*> workspace = nullptr;    ///< As the kernel has named it.
+  std::atomic<std::int64_t> idle_ticks = 0;  ///< Of all threads, since a block last ended.
+  std::atomic<bool> is_overdue = false;
+};
+
+/// For each core, how many of its epochs are known to be over.
+using Knowledge = std::vector<int>;
+
+/// What stays of a core once its block has ended.
+struct Outcome {
+  Findings findings;
+  Usage usage;
+  std::vector<GlobalAccess> accesses;
+  std::vector<std::shared_ptr<const Knowledge>> epochs;
+  Journal journal;
+};
+
+/// Why a core has given up its thread.
+struct Pause {
+  enum class Reason : std::uint8_t { Ended, Stopped, Barrier, Signal, Polling };
+  using SignalName = std::tuple<const char*, int, int>;
+
+  Reason reason = Reason::Ended;
+  int cores = 0;  ///< That the barrier needs.
+  SignalName signal = {};
+};
+
+struct Settings {
+  struct Atomic {
+    Op op;
+    Type type;
+    Call call;
+  };
+
+  std::optional<Atomic> atomic;
+  std::optional<std::uint64_t> pad_value;
+  std::optional<float> dequantisation_scale;
+  std::uint64_t control = std::uint64_t{1} << kIeeeHalvesBit;
+  std::array<std::uint64_t, 2> mask{~std::uint64_t{0}, ~std::uint64_t{0}};
+  std::optional<Site> counter_mode;  ///< Where it began.
+  std::optional<Site> custom_mask;
+  std::array<std::uint16_t, 4> merged{};
+
+  void reset_mask() {
+    mask.fill(~std::uint64_t{0});
+    counter_mode = custom_mask = std::nullopt;
+  }
+};
+
+/// An element that the kernel has by reference. Only later can we tell whether it was written.
+struct Reference {
+  Call call;
+  Piece local;
+  Reach global;
+  char* data;
+  std::string before;
+};
+
+struct Checker {
+  Checker(Core& core, Mark* marks) : hazards(core), garbage(core, marks), trace(core) {}
+  Hazards hazards;
+  Garbage garbage;
+  Trace trace;
+};
+
+/// Adds notes to a finding, unless it was folded into an earlier one or is turned off.
+class Notes {
+ public:
+  Notes(const Core& core, Finding* finding) : core_(core), finding_(finding) {}
+  Notes& at(Site site, const char* message);
+  /// Says which buffer it is, and where that was declared.
+  Notes& about(int buffer);
+  Notes& about_allocation(int allocation);
+
+ private:
+  const Core& core_;
+  Finding* finding_;
+};
+
+/// The memory that a core needs while it runs. It is kept for the next.
+struct Equipment {
+  Fiber fiber;
+  /// Kernels take the low half of a pointer into it for an address on the device.
+  Mapping memory{kLocalCapacity, std::size_t{1} << 32U};
+  Mapping marks{kLocalCapacity * sizeof(Mark)};
+};
+
+struct Core {
+  Core(Device& shared, int block);
+  Core(const Core&) = delete;
+  Core& operator=(const Core&) = delete;
+  ~Core();
+
+  /// The core that this thread is running.
+  static Core* running();
+  /// The same, noting the call that it is in. Throws UserError if there is none.
+  static Core& in(const Call& call);
+  static Core& current();
+
+  /// Until the block ends or has to wait.
+  void run();
+  void wait(const Pause& why);
+  [[noreturn]] void stop();
+  Outcome take_outcome();
+
+  [[nodiscard]] int epoch() const { return count(epochs) - 1; }
+  /// What another core learns by waiting for this one now.
+  [[nodiscard]] Knowledge knowledge() const;
+  /// Gives local memory its contents at entry, up to `end`.
+  void prepare(std::int64_t end);
+  void settle_references();
+
+  template <class Message>
+  Notes report(Rule rule, Level level, const Message& message) {
+    if (!device.options.reports(rule, level) || findings.repeat(rule, level, call.site)) {
+      return {*this, nullptr};
+    }
+    findings.add(draft(rule, level, message()));
+    return {*this, findings.find(rule, call.site)};
+  }
+  template <class... Args>
+  Notes error(Rule rule, std::string_view pattern, const Args&... args) {
+    return report(rule, Level::Error, [&] { return text(pattern, args...); });
+  }
+  template <class... Args>
+  Notes warn(Rule rule, std::string_view pattern, const Args&... args) {
+    return report(rule, Level::Warning, [&] { return text(pattern, args...); });
+  }
+  [[nodiscard]] Finding draft(Rule rule, Level level, std::string message) const;
+  [[nodiscard]] Note buffer_note(int buffer) const;
+  [[nodiscard]] Finding overrun(const Piece& piece, const char* verb, Level level) const;
+
+  Device& device;
+  const int index;
+  std::unique_ptr<Equipment> equipment;
+  char* const memory;
+  std::int64_t prepared = 0;
+
+  Call call;  ///< The latest.
+  Layout layout;
+  Clocks clocks;
+  Events events;
+  Settings settings;
+  std::vector<Reference> references;
+
+  Pause pause;
+  std::vector<std::shared_ptr<const Knowledge>> epochs;
+  std::vector<std::pair<Pause::SignalName, Knowledge>> signals;  ///< Sent since the last pause.
+  std::int64_t furthest_read = 0;
+  std::int64_t idle_reads = 0;  ///< Of global memory, since it last wrote or read further.
+  bool met_through_memory = false;
+
+  std::optional<Site> key_test;
+  bool key_matched = false;
+
+  Findings findings;
+  Usage usage;
+  std::optional<Checker> checker;
+
+ private:
+  void run_block();
+  void check_exit();
+  void watch(const void* instruction);
+  [[noreturn]] void stop_overdue();
+
+  std::atomic<bool> has_called_ = false;  ///< The kernel API, since the last tick.
+};
+
+/// Reports tensors that were never freed, and forgets the buffers.
+void retire_buffers(Core& core);
+
+/// The loops for this machine's instruction set.
+const Loops& loops();
+
+}  // namespace tilewright::npu

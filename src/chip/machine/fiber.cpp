@@ -1,0 +1,124 @@
+#include "chip/machine/fiber.h"
+
+#include <unistd.h>
+
+#include <array>
+#include <ctime>
+#include <mutex>
+
+namespace tilewright::npu {
+namespace {
+
+constexpr int kTickSignal = SIGVTALRM;  // Debuggers let it pass.
+
+thread_local Fiber* running = nullptr;
+std::array<struct sigaction, NSIG> earlier_actions;
+
+/// Where a thread handles the crash of a fiber whose own stack is full.
+class CrashStack {
+ public:
+  CrashStack() {
+    sigaltstack(nullptr, &earlier_);
+    const stack_t own{.ss_sp = memory_.data(), .ss_flags = 0, .ss_size = memory_.bytes()};
+    if (earlier_.ss_flags == SS_DISABLE) sigaltstack(&own, nullptr);
+  }
+  CrashStack(const CrashStack&) = delete;
+  CrashStack& operator=(const CrashStack&) = delete;
+  ~CrashStack() {
+    if (earlier_.ss_flags == SS_DISABLE) sigaltstack(&earlier_, nullptr);
+  }
+
+ private:
+  Mapping memory_{1U << 18U};
+  stack_t earlier_{};
+};
+
+/// Signals this thread after each tick of its processor time.
+class Ticker {
+ public:
+  Ticker() {
+    sigevent event{};
+    event.sigev_notify = SIGEV_THREAD_ID;
+    event.sigev_signo = kTickSignal;
+    event._sigev_un._tid = gettid();
+    const timespec tick{0, std::chrono::nanoseconds(Fiber::kTick).count()};
+    const itimerspec period{tick, tick};
+    exists_ = timer_create(CLOCK_THREAD_CPUTIME_ID, &event, &timer_) == 0;
+    if (exists_) timer_settime(timer_, 0, &period, nullptr);
+  }
+  Ticker(const Ticker&) = delete;
+  Ticker& operator=(const Ticker&) = delete;
+  ~Ticker() {
+    if (exists_) timer_delete(timer_);
+  }
+
+ private:
+  timer_t timer_{};
+  bool exists_ = false;
+};
+
+const void* interrupted_instruction(const ucontext_t& context) {
+#ifdef __x86_64__
+  return __builtin_bit_cast(const void*, context.uc_mcontext.gregs[REG_RIP]);
+#else
+  return __builtin_bit_cast(const void*, context.uc_mcontext.pc);
+#endif
+}
+
+}  // namespace
+
+void Fiber::start(std::function<void()> body, Watch watch) {
+  static std::once_flag installed;
+  std::call_once(installed, [] {
+    struct sigaction action{};
+    action.sa_sigaction = on_crash;
+    action.sa_flags = SA_SIGINFO | SA_ONSTACK;
+    for (const int signal : {SIGSEGV, SIGBUS, SIGFPE}) {
+      sigaction(signal, &action, &earlier_actions[signal]);
+    }
+    action.sa_sigaction = on_tick;
+    action.sa_flags = SA_SIGINFO | SA_RESTART;
+    sigaction(kTickSignal, &action, nullptr);
+  });
+  body_ = std::move(body);
+  watch_ = std::move(watch);
+  signal_ = 0;
+  getcontext(&own_);
+  own_.uc_stack = {.ss_sp = stack_.data(), .ss_flags = 0, .ss_size = stack_.bytes()};
+  own_.uc_link = &resumer_;
+  makecontext(&own_, enter, 0);
+}
+
+int Fiber::resume() {
+  thread_local const CrashStack crash_stack;
+  const Ticker ticker;
+  running = this;
+  swapcontext(&resumer_, &own_);
+  running = nullptr;
+  return signal_;
+}
+
+void Fiber::pause() { swapcontext(&own_, &resumer_); }
+
+void Fiber::enter() { running->body_(); }
+
+void Fiber::on_crash(int signal, siginfo_t* about, void* /*context*/) {
+  if (running != nullptr) {
+    const auto depth = running->stack_.data() - static_cast<const char*>(about->si_addr);
+    running->has_overflowed_ = depth > 0 && static_cast<size_t>(depth) < running->stack_.bytes();
+    running->signal_ = signal;
+    setcontext(&running->resumer_);
+  }
+  // Not a kernel's doing, so it goes to whoever had it before.
+  sigaction(signal, &earlier_actions[signal], nullptr);
+  static_cast<void>(raise(signal));
+}
+
+void Fiber::on_tick(int /*signal*/, siginfo_t* /*about*/, void* context) {
+  auto& interrupted = *static_cast<ucontext_t*>(context);
+  if (running != nullptr) running->watch_(interrupted_instruction(interrupted));
+  // After a pause this may be another thread, which must not inherit the first one's crash stack.
+  sigaltstack(nullptr, &interrupted.uc_stack);
+}
+
+}  // namespace tilewright::npu

@@ -1,0 +1,91 @@
+#include "chip/machine/rendezvous.h"
+
+namespace tilewright::npu {
+namespace {
+
+using Reason = Pause::Reason;
+
+// Cores that do nothing but read the same memory again are taken to wait for it to change.
+constexpr std::int64_t kHopelessReadsOfEach = 1 << 16;
+constexpr std::int64_t kHopelessReadsOfAll = 1 << 24;
+
+/// Starts a new epoch for each core, in which it knows `known` and all that the others know.
+void meet(std::span<Core* const> cores, Knowledge known = {}) {
+  for (const Core* core : cores) {
+    const Knowledge own = core->knowledge();
+    known.resize(std::max(known.size(), own.size()));
+    for (size_t i = 0; i < own.size(); ++i) known[i] = std::max(known[i], own[i]);
+  }
+  const auto shared = std::make_shared<const Knowledge>(std::move(known));
+  for (Core* core : cores) core->epochs.push_back(shared);
+}
+
+bool is_hopeless(std::span<Core* const> polling) {
+  std::int64_t total = 0;
+  for (const Core* core : polling) {
+    if (core->idle_reads < kHopelessReadsOfEach) return false;
+    total += core->idle_reads;
+  }
+  return total >= kHopelessReadsOfAll;
+}
+
+}  // namespace
+
+void Rendezvous::hear(Core& core) {
+  any_stopped_ |= core.pause.reason == Reason::Stopped;
+  for (auto& [name, known] : std::exchange(core.signals, {})) {
+    signals_[name].push_back(std::move(known));
+  }
+}
+
+std::vector<Core*> Rendezvous::release(std::span<Core* const> paused, bool has_newcomers) {
+  std::vector<Core*> released;
+  std::vector<Core*> polling;
+  std::map<int, std::vector<Core*>> barriers;
+  for (Core* const& core : paused) {
+    if (core->pause.reason == Reason::Polling) {
+      polling.push_back(core);
+    } else if (core->pause.reason == Reason::Barrier) {
+      std::vector<Core*>& arrived = barriers[core->pause.cores];
+      arrived.push_back(core);
+      if (count(arrived) < core->pause.cores) continue;
+      meet(arrived);
+      released.insert(released.end(), arrived.begin(), arrived.end());
+      arrived.clear();
+    } else if (auto& sent = signals_[core->pause.signal]; !sent.empty()) {
+      meet({&core, 1}, std::move(sent.front()));
+      sent.pop_front();
+      released.push_back(core);
+    }
+  }
+  if (released.empty() && !has_newcomers) {
+    if (polling.empty()) {
+      release_stuck(paused);
+      return {paused.begin(), paused.end()};
+    }
+    for (Core* core : is_hopeless(polling) ? polling : std::vector<Core*>()) {
+      core->error(Rule::Barrier, "{} keeps reading global memory that no core is going to change",
+                  core->call.name);
+      core->pause.reason = Reason::Stopped;
+    }
+  }
+  released.insert(released.end(), polling.begin(), polling.end());
+  return released;
+}
+
+void Rendezvous::release_stuck(std::span<Core* const> paused) {
+  const auto at_barrier = [](const Core* core) { return core->pause.reason == Reason::Barrier; };
+  const auto arrived = std::ranges::count_if(paused, at_barrier);
+  // A core that was stopped has been reported, and might have come.
+  for (Core* core : any_stopped_ ? std::span<Core* const>() : paused) {
+    if (at_barrier(core)) {
+      core->error(Rule::Barrier, "{} waits for {} cores, and only {} can reach it", core->call.name,
+                  core->pause.cores, arrived);
+    } else {
+      core->error(Rule::Barrier, "{} waits for a signal that no core sends", core->call.name);
+    }
+  }
+  meet(paused);
+}
+
+}  // namespace tilewright::npu

@@ -1,0 +1,51 @@
+#pragma once
+
+#include <bitset>
+#include <chrono>
+#include <optional>
+
+#include "chip/reports/finding.h"
+#include "tiling/chips.h"
+
+namespace tilewright::npu {
+
+enum class Checking : std::uint8_t {
+  Off,
+  On,
+  Strict,  ///< For builds in which the device's compiler adds no synchronisation.
+};
+
+/// Takes "off", "on" or "strict".
+Checking parse_checking(std::string_view word);
+
+class Options {
+ public:
+  tiling::Chip chip = tiling::find_chip(tiling::kDefaultChip);
+  Checking checking = Checking::On;
+  /// The processor time without the end of a block, after which a launch is taken to hang.
+  std::chrono::duration<double> patience{60};
+
+  /// Turns on a rule that is off by default, by its number.
+  void enable(std::string_view rule);
+  /// Takes RULE, RULE:FILE or RULE:FILE:LINE, where FILE is the end of a path.
+  void suppress(std::string_view pattern);
+  /// Takes TILEWRIGHT_HANG_TIMEOUT, and adds the lists in TILEWRIGHT_ENABLE and
+  /// TILEWRIGHT_SUPPRESS.
+  void read_environment();
+
+  [[nodiscard]] bool reports(Rule rule, Level level) const;
+  /// By `suppress`, or by a comment "tilewright: allow RULE" on the finding's line.
+  [[nodiscard]] bool suppresses(const Finding& finding) const;
+
+ private:
+  struct Suppression {
+    Rule rule;
+    std::string file;
+    std::optional<int> line;
+  };
+
+  std::bitset<64> enabled_;
+  std::vector<Suppression> suppressions_;
+};
+
+}  // namespace tilewright::npu

@@ -1,0 +1,27 @@
+// The rules about shapes that operations share.
+#pragma once
+
+#include "compiler/builder/draft.h"
+
+namespace tilewright {
+
+/// Checks `axis` against the value's rank, and counts it from the front.
+int checked_axis(std::string_view operation, const Value& x, int axis);
+
+/// Repeats the operands along missing axes and axes of static size 1, until all have one shape.
+std::vector<Value> broadcast(std::string_view operation, const std::vector<Value>& operands);
+
+/// Removes an axis whose extent is 1.
+Value drop_axis(const Value& x, int axis);
+
+/// The axes of `positions`, as far as `x` is valid on all but `axis`.
+std::vector<ir::Dim> indexed_dims(std::string_view operation, const Value& x, int axis,
+                                  const Value& positions);
+
+/// The leading box of a buffer, the rest of which was never written. No view can widen it again.
+Value written_part(const Buffer& buffer, const Shape& valid_shape);
+
+/// The box with `dims` at `offsets`, which the caller has shown to be valid in `x`.
+Value crop(const Value& x, std::vector<ir::Dim> dims, std::vector<Index> offsets);
+
+}  // namespace tilewright

@@ -1,0 +1,11 @@
+#pragma once
+
+#include "compiler/ir/program.h"
+
+namespace tilewright::ir {
+
+/// Such as "FP32[n0, min(n1, 64) of 64]".
+std::string to_text(const Type& type);
+std::string to_text(const Program& program);
+
+}  // namespace tilewright::ir

@@ -1,0 +1,68 @@
+// Each pass takes a verified program and leaves one. Unless it says otherwise, results stay the
+// same to the bit.
+#pragma once
+
+#include "compiler/ir/layout.h"
+#include "compiler/ir/program.h"
+
+namespace tilewright::passes {
+
+/// When a target splits a reduction, and how finely.
+struct Splitting {
+  std::int64_t most_chunks;  ///< The partial results are kept in memory.
+  /// The least elements in a chunk of one row, and of all the columns together.
+  std::int64_t least_row_chunk;
+  std::int64_t least_columns_chunk;
+  /// With more results than these, threads have enough to share. Neighbouring columns go together,
+  /// so it takes many more of those.
+  std::int64_t enough_rows;
+  std::int64_t enough_columns;
+  bool splits_dynamic_columns;  ///< Which may turn out to be enough.
+};
+inline constexpr Splitting kCpuSplitting{64, 1 << 14, 1 << 17, 16, 4096, false};
+inline constexpr Splitting kCudaSplitting{1024, 1 << 13, 1 << 13, 128, 1 << 15, true};
+
+/// Runs all the passes, for calls whose arguments have this layout.
+ir::Program optimise(ir::Program program, const ir::Layout& layout, const Splitting& splitting);
+/// All but `split_long_reductions`, which a target may not want.
+ir::Program optimise_unsplit(ir::Program program, const ir::Layout& layout);
+
+/// Makes arguments that are the same tensor one buffer, so that in-place work is seen as such.
+ir::Program merge_twins(ir::Program program, const ir::Layout& layout);
+
+/// Computes what depends only on constants. A function's result may change within its error bound.
+ir::Program fold_constants(ir::Program program);
+
+/// Drops views, arrangements and pairs of casts that change nothing, and joins views of views.
+ir::Program drop_identities(ir::Program program);
+
+/// Turns division by a power of two into multiplication, and small constant powers into products
+/// and roots. Those are within the error bound of pow, and have its special values.
+ir::Program reduce_strength(ir::Program program);
+
+/// Leaves one of each set of equal values, and drops stores of a buffer onto itself.
+ir::Program merge_duplicates(ir::Program program, const ir::Layout& layout);
+
+/// Drops what cannot reach an argument or a warning.
+ir::Program remove_unused(ir::Program program);
+
+/// For a target that cannot flag warnings as it runs.
+ir::Program drop_warnings(ir::Program program);
+
+/// Fuses an FP32 or FP64 product into the sum that is its only use, which then rounds once.
+ir::Program fuse_multiply_add(ir::Program program);
+
+/// Gives a long reduction with few results two steps, so that threads can share the first.
+/// It reorders sums, by their shape alone.
+ir::Program split_long_reductions(ir::Program program, const Splitting& splitting);
+
+/// Where a large product is reduced or multiplied again, as in attention, computes the stored value
+/// a block of rows at a time, so that each block stays in a CPU's cache from the first product on.
+/// It takes an optimised program, and leaves one.
+ir::Program block_rows(ir::Program program, const ir::Layout& layout);
+
+/// Marks the loops whose iterations can run at once: those that provably touch different parts of
+/// what they write. A promise by the user counts as proof for the arguments, but not for locals.
+ir::Program find_parallel_loops(ir::Program program, const ir::Layout& layout);
+
+}  // namespace tilewright::passes

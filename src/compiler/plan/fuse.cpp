@@ -1,0 +1,183 @@
+// Fusion walks each block backwards, so that it has seen every reader of a value before it must
+// decide whether to keep that value in memory.
+#include <algorithm>
+#include <utility>
+
+#include "base/check.h"
+#include "base/interrupt.h"
+#include "compiler/plan/lower.h"
+
+namespace tilewright::plan {
+namespace {
+
+/// Keeps a nest's registers and its compile time in bounds.
+constexpr int kMostOutputs = 16;
+
+class Planner {
+ public:
+  explicit Planner(Fusion& fusion) : fusion_(fusion) {}
+
+  /// Gives nothing if a value was cut that a nest had already computed. The cut is remembered.
+  std::optional<Plan> plan() {
+    plan_.steps = plan_block(fusion_.program.body, 0);
+    return outdated_ ? std::nullopt : std::optional(std::move(plan_));
+  }
+
+ private:
+  /// Consecutive effects that can be one nest, which an earlier effect may yet join.
+  struct Group {
+    std::vector<Effect> effects;
+    std::set<ir::ValueId> new_cuts;
+  };
+
+  Steps plan_block(const ir::Block& block, int loop_depth) {
+    Steps steps;
+    Group group;
+    const auto close_then_add = [&](const auto& make_step) {
+      close(group, steps);
+      steps.push_back({make_step()});
+    };
+    for (int i = count(block) - 1; i >= 0; --i) {
+      check_for_interrupt();
+      const Time time = fusion_.timeline.time_of(block[i]);
+      const Overloaded plan_statement{
+          [&](const ir::Define& define) {
+            if (group.new_cuts.contains(define.value)) close(group, steps);
+            if (!fusion_.cuts.contains(define.value)) return;
+            const std::vector<Index> origin(fusion_.program.nodes[define.value].type.rank());
+            add({{fusion_.temporary_of(define.value), origin, define.value, {}}, time, loop_depth},
+                group, steps);
+          },
+          [&](const ir::Store& store) { add({store, time, loop_depth}, group, steps); },
+          [&](const ir::Read& read) { close_then_add([&] { return read; }); },
+          // It touches no memory, so the stores on either side can still share a nest.
+          [&](const ir::Warn& warn) { steps.push_back({warn}); },
+          [&](const ir::Loop& loop) {
+            close_then_add([&] {
+              return Loop{loop.counter, loop.trips, plan_block(loop.body, loop_depth + 1),
+                          loop.parallel};
+            });
+          },
+          [&](const ir::Branch& branch) {
+            close_then_add([&] {
+              return Branch{branch.condition, plan_block(branch.then, loop_depth),
+                            plan_block(branch.otherwise, loop_depth)};
+            });
+          },
+      };
+      std::visit(plan_statement, block[i].kind);
+    }
+    close(group, steps);
+    std::ranges::reverse(steps);
+    return steps;
+  }
+
+  /// A store that would overtake its own reads goes through a temporary.
+  Lowered lower_alone(const Effect& effect) {
+    if (auto lowered = lower(fusion_, {&effect, 1})) return std::move(*lowered);
+    cut(effect.store.value);
+    auto lowered = lower(fusion_, {&effect, 1});
+    check(lowered.has_value(), "a copy from a temporary cannot be lowered");
+    return std::move(*lowered);
+  }
+
+  /// Routines and windows are steps of their own. False if the effect is only a copy of one.
+  bool add_outside_nests(const Effect& effect, Group& group, Steps& steps) {
+    const ir::ValueId value = effect.store.value;
+    const ir::Node& node = fusion_.program.nodes[value];
+    if (node.op != ir::Op::Window && !is_routine(node.op)) return false;
+    close(group, steps);
+    const bool is_cut = effect.store.buffer == fusion_.temporary_of(value);
+    if (!is_cut && (node.op == ir::Op::Window || fusion_.cuts.contains(value))) return false;
+
+    Locator locator(fusion_, effect.time);
+    if (node.op == ir::Op::Window) {
+      steps.push_back({lower_window(fusion_, effect, locator)});
+    } else if (auto routine = lower_routine(fusion_, effect, locator)) {
+      if (!computed_.insert(value).second) cut(value);
+      steps.push_back({Invoke{count(plan_.routines)}});
+      plan_.routines.push_back(std::move(*routine));
+    } else {
+      for (const ir::ValueId kept : node.op == ir::Op::Scatter ? node.args : std::vector{value})
+        cut(kept);
+      return add_outside_nests(effect, group, steps);
+    }
+    for (const ir::ValueId kept : locator.new_cuts) cut(kept);
+    return true;
+  }
+
+  void add(const Effect& effect, Group& group, Steps& steps) {
+    if (add_outside_nests(effect, group, steps)) return;
+    if (!group.effects.empty() && count(group.effects) < kMostOutputs && try_to_join(effect, group))
+      return;
+    close(group, steps);
+    group = {{effect}, lower_alone(effect).new_cuts};
+  }
+
+  /// Joins if that keeps nothing in memory that would not be there anyway.
+  bool try_to_join(const Effect& effect, Group& group) const {
+    std::vector<Effect> effects = group.effects;
+    effects.insert(effects.begin(), effect);
+    const auto joined = lower(fusion_, effects);
+    if (!joined) return false;
+    const auto alone = lower(fusion_, {&effect, 1});
+    const bool costs_nothing = std::ranges::all_of(joined->new_cuts, [&](ir::ValueId value) {
+      const bool needed_anyway =
+          group.new_cuts.contains(value) || (alone && alone->new_cuts.contains(value));
+      return needed_anyway && fusion_.timeline[value].defined < effect.time;
+    });
+    if (costs_nothing) group = {effects, joined->new_cuts};
+    return costs_nothing;
+  }
+
+  void cut(ir::ValueId value) {
+    fusion_.cuts.insert(value);
+    outdated_ |= computed_.contains(value);
+  }
+
+  void close(Group& group, Steps& steps) {
+    const Group closed = std::exchange(group, {});
+    if (closed.effects.empty()) return;
+    for (const ir::ValueId value : closed.new_cuts) cut(value);
+    // Again, since a value that is now cut may also have been fused by another path.
+    auto lowered = lower(fusion_, closed.effects);
+    if (!lowered || !lowered->new_cuts.empty()) {
+      outdated_ = true;
+      return;
+    }
+    for (const ir::ValueId value : lowered->heavy) {
+      if (!computed_.insert(value).second) cut(value);
+    }
+    simplify_axes(lowered->nest);
+    steps.push_back({Run{count(plan_.nests)}});
+    plan_.nests.push_back(std::move(lowered->nest));
+  }
+
+  Fusion& fusion_;
+  Plan plan_;
+  std::set<ir::ValueId> computed_;  ///< The heavy values in the nests so far.
+  bool outdated_ = false;
+};
+
+}  // namespace
+
+Plan fuse(const ir::Program& program, const ir::Layout& layout) {
+  Fusion fusion{program, layout, Timeline(program, layout), {}};
+  std::optional<Plan> plan;
+  while (!plan) {
+    const size_t cuts = fusion.cuts.size();
+    plan = Planner(fusion).plan();
+    check(plan || fusion.cuts.size() > cuts, "fusion makes no progress");
+  }
+  plan->name = program.name;
+  plan->layout = layout;
+  for (ir::BufferId id = 0; id < count(program.buffers); ++id)
+    plan->buffers[id] = fusion.storage_of(id);
+  for (const ir::ValueId value : fusion.cuts) {
+    plan->buffers[fusion.temporary_of(value)] = fusion.storage_of(fusion.temporary_of(value));
+  }
+  assign_workspace(*plan);
+  return std::move(*plan);
+}
+
+}  // namespace tilewright::plan

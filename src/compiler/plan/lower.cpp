@@ -1,0 +1,263 @@
+#include "compiler/plan/lower.h"
+
+#include <algorithm>
+#include <bit>
+#include <tuple>
+
+#include "base/check.h"
+
+namespace tilewright::plan {
+namespace {
+
+using namespace ir;
+
+/// Each takes a tile of the stack.
+constexpr int kMostProducts = 4;
+
+/// The axes that need a loop.
+std::vector<Dim> space_of(const Type& type) {
+  std::vector<Dim> space = type.dims;
+  std::erase_if(space, [](const Dim& dim) { return dim.extent == 1; });
+  return space;
+}
+
+class Lowering {
+ public:
+  Lowering(const Fusion& fusion, std::span<const Effect> group)
+      : fusion_(fusion), group_(group), locator_(fusion, group[0].time) {}
+
+  /// Reductions may run along axis `reduced` of the space. With kNoAxis, they add an axis to it.
+  std::optional<Lowered> run(const std::vector<Dim>& space, int reduced) {
+    for (int id = 0; id < count(space); ++id) {
+      axes_.push_back({{Symbol::Kind::Axis, id}, space[id].extent, space[id].capacity});
+      if (id == reduced) {
+        nest_.reduced = axes_.back();
+      } else {
+        nest_.outer.push_back(axes_.back());
+      }
+    }
+    for (const Effect& effect : group_) {
+      if (!add_output(effect)) return std::nullopt;
+    }
+    const bool reduces = std::ranges::count(nest_.terms, Op::Reduce, &Term::op) > 0;
+    if (impossible_ || (nest_.reduced && !reduces)) return std::nullopt;
+    return Lowered{std::move(nest_), std::move(locator_.new_cuts), std::move(heavy_)};
+  }
+
+ private:
+  [[nodiscard]] const Node& node(ValueId value) const { return fusion_.program.nodes[value]; }
+
+  static std::optional<Element> place(const Type& type, const std::vector<Axis>& axes) {
+    if (!std::ranges::equal(space_of(type), axes, {}, &Dim::extent, &Axis::extent))
+      return std::nullopt;
+    Element element;
+    auto axis = axes.begin();
+    for (const Dim& dim : type.dims)
+      element.position.push_back(dim.extent == 1 ? 0 : (axis++)->position());
+    return element;
+  }
+
+  bool add_output(const Effect& effect) {
+    const Store& store = effect.store;
+    auto element = place(node(store.value).type, axes_);
+    if (!element) element = place(node(store.value).type, nest_.outer);
+    if (!element) return false;
+
+    const bool is_cut = store.buffer == fusion_.temporary_of(store.value);
+    const TermId value = is_cut ? compute(store.value, *element) : pull(store.value, *element);
+    const Index address =
+        fusion_.storage_of(store.buffer).address_of(element->shifted(store.offsets).position);
+    for (const Output& earlier : nest_.outputs)
+      impossible_ |= fusion_.layout.may_alias(earlier.buffer, store.buffer);
+    nest_.outputs.push_back({store.buffer, address, value});
+    // Later effects add loads too, so every output is checked against all of them.
+    if (nest_.outputs.size() == group_.size()) check_reads_come_first();
+    return true;
+  }
+
+  /// Loads that are left in the nest see memory as it was before. That holds only if each point
+  /// overwrites nothing but what it has itself read.
+  void check_reads_come_first() {
+    for (const Output& output : nest_.outputs) {
+      for (const Product& product : nest_.products) {
+        for (const auto& factor : {product.left, product.right})
+          impossible_ |= fusion_.layout.may_alias(factor.access.buffer, output.buffer);
+      }
+      for (const Term& term : nest_.terms) {
+        if (term.op != Op::Load || !fusion_.layout.may_alias(term.buffer(), output.buffer))
+          continue;
+        impossible_ |= term.buffer() != output.buffer || term.address != output.address;
+      }
+    }
+  }
+
+  TermId intern(Term term) {
+    const auto [entry, is_new] = terms_.try_emplace(
+        {term.op, term.dtype, term.args, term.attributes, term.address}, count(nest_.terms));
+    if (is_new) nest_.terms.push_back(std::move(term));
+    return entry->second;
+  }
+
+  /// A load that follows some of the group's own stores takes what they stored.
+  TermId load(const Locator::Found& found) {
+    const auto& [buffer, address] = found.access;
+    for (size_t i = 0; i < nest_.outputs.size(); ++i) {
+      const Output& output = nest_.outputs[i];
+      if (group_[i].time >= found.as_of || !fusion_.layout.may_alias(output.buffer, buffer))
+        continue;
+      if (output.buffer == buffer && output.address == address) return output.value;
+      impossible_ = true;
+    }
+    return intern({Op::Load, fusion_.storage_of(buffer).dtype, {}, Load{buffer}, address, {}});
+  }
+
+  TermId pull(ValueId value, const Element& at) {
+    const auto known = pulled_.find({value, at});
+    if (known != pulled_.end()) return known->second;
+    const TermId term = fetch_or_compute(value, at);
+    pulled_.emplace(std::pair(value, at), term);
+    return term;
+  }
+
+  TermId fetch_or_compute(ValueId value, const Element& at) {
+    if (const auto kept = locator_.find_kept(value, at)) return load(*kept);
+    // Cutting below a broadcast keeps less.
+    const bool fuses = node(value).op == Op::Arrange || worth_fusing(value, at);
+    return fuses ? compute(value, at) : load(locator_.cut(value, at));
+  }
+
+  [[nodiscard]] bool worth_fusing(ValueId value, const Element& at) const {
+    const Timeline::Facts& facts = fusion_.timeline[value];
+    if (facts.cost < kWorthKeeping) return true;
+    if (count(facts.loops) < group_[0].loop_depth) return false;
+    if (node(value).op == Op::Matmul) return fits_tiles(at);
+    if (node(value).op == Op::Reduce) return fits_rows(node(value), at);
+    // What does not vary along the innermost loops is hoisted out of them, and costs little.
+    const AxisSet axes = at.axes();
+    const AxisSet innermost =
+        nest_.reduced_axis() | (nest_.outer.empty() ? 0 : nest_.outer.back().bit());
+    const AxisSet repeats = nest_.outer_axes() & ~axes;
+    return (axes & innermost) == 0 || repeats == 0 || node(value).op == Op::View;
+  }
+
+  /// Whether the reduction has one result for each row, and sweeps what the others do.
+  [[nodiscard]] bool fits_rows(const Node& reduction, const Element& at) const {
+    const auto& reduce = reduction.get<Reduce>();
+    const Index& length = node(reduction.args[0]).type.dims[reduce.axis].extent;
+    return reduce.chunk == 0 && nest_.products.empty() && at.axes() == nest_.outer_axes() &&
+           (!nest_.reduced || nest_.reduced->extent == length);
+  }
+
+  TermId compute(ValueId value, const Element& at) {
+    const Node& source = node(value);
+    if (fusion_.timeline[value].heavy) heavy_.insert(value);
+    Term term{source.op, source.type.dtype, {}, source.attributes, {}, source.where};
+    switch (source.op) {
+      case Op::Load: return load(locator_.loaded(value, at));
+      case Op::View:
+      case Op::Arrange:
+      case Op::Reshape: return pull(source.args[0], locator_.source_of(source, at));
+      case Op::Matmul: return multiply(source, at);
+      case Op::Reduce:
+        term.args = {pull(source.args[0], sweep(source, at))};
+        term.attributes = Reduce{source.get<Reduce>().combine, 0, 0};
+        break;
+      case Op::Iota: {
+        const auto& iota = source.get<Iota>();
+        term.address = iota.start + (iota.axis == kNoAxis ? 0 : at.position[iota.axis]);
+        term.attributes = {};
+        break;
+      }
+      default:
+        for (const ValueId arg : source.args) term.args.push_back(pull(arg, at));
+    }
+    return intern(std::move(term));
+  }
+
+  /// The axis that an index steps along by one, if it has any. It may have no others.
+  static bool follows_one_axis(const Index& index, std::optional<Symbol>& axis) {
+    const AxisSet axes = axes_in(index);
+    if (axes == 0) return true;
+    axis = {Symbol::Kind::Axis, std::countr_zero(axes)};
+    return std::has_single_bit(axes) && slope(index, *axis) == 1;
+  }
+
+  /// Whether a product has one element for each point, and the rows and columns of the others.
+  [[nodiscard]] bool fits_tiles(const Element& at) const {
+    std::optional<Symbol> rows;
+    std::optional<Symbol> columns;
+    return !nest_.reduced && at.axes() == nest_.outer_axes() &&
+           follows_one_axis(at.position.end()[-2], rows) &&
+           follows_one_axis(at.position.back(), columns) && count(nest_.products) < kMostProducts &&
+           (nest_.products.empty() ||
+            (rows == nest_.product_rows && columns == nest_.product_columns));
+  }
+
+  TermId multiply(const Node& matmul, const Element& at) {
+    impossible_ |= !fits_tiles(at);
+    follows_one_axis(at.position.end()[-2], nest_.product_rows);
+    follows_one_axis(at.position.back(), nest_.product_columns);
+    const auto factor = [&](ValueId operand, int depth_axis) {
+      Element element = at;
+      element.position.end()[depth_axis] = index_of(kProbe);
+      const auto [buffer, address] = locator_.find(operand, element).access;
+      return Product::Factor{{buffer, substitute(address, kProbe, 0)}, slope(address, kProbe)};
+    };
+    const Dim& depth = node(matmul.args[0]).type.dims.back();
+    nest_.products.push_back({count(nest_.terms), factor(matmul.args[0], -1),
+                              factor(matmul.args[1], -2), depth.extent, depth.capacity});
+    nest_.terms.push_back({Op::Matmul, matmul.type.dtype, {}, {}, {}, matmul.where});
+    return nest_.products.back().term;
+  }
+
+  /// The element of a reduction's operand that the nest's reduced axis is at.
+  Element sweep(const Node& reduction, Element at) {
+    const auto& reduce = reduction.get<Reduce>();
+    Dim dim = node(reduction.args[0]).type.dims[reduce.axis];
+    const Index start = at.position[reduce.axis] * reduce.chunk;
+    if (reduce.chunk != 0) {
+      nest_.unchunked_extent = dim.extent;
+      dim = {reduce.chunk, min(reduce.chunk, dim.extent - start)};
+    }
+    if (!nest_.reduced)
+      nest_.reduced = {{Symbol::Kind::Axis, count(axes_)}, dim.extent, dim.capacity};
+    // A cut reduction is a root, and comes here whether it fits or not.
+    impossible_ |= !nest_.products.empty() || nest_.reduced->extent != dim.extent ||
+                   (at.axes() & nest_.reduced_axis()) != 0;
+    at.position[reduce.axis] = start + nest_.reduced->position();
+    return at;
+  }
+
+  const Fusion& fusion_;
+  std::span<const Effect> group_;
+  Locator locator_;
+  std::vector<Axis> axes_;  ///< Of the space, in order.
+  Nest nest_;
+
+  std::set<ValueId> heavy_;
+  bool impossible_ = false;
+  std::map<std::pair<ValueId, Element>, TermId> pulled_;
+  std::map<std::tuple<Op, DType, std::vector<TermId>, Attributes, Index>, TermId> terms_;
+};
+
+}  // namespace
+
+std::optional<Lowered> lower(const Fusion& fusion, std::span<const Effect> group) {
+  std::vector<Dim> space;
+  for (const Effect& effect : group) {
+    const std::vector<Dim> own = space_of(fusion.program.nodes[effect.store.value].type);
+    if (own.size() > space.size()) space = own;
+  }
+  const auto price = [](const Lowered& lowered) {
+    return std::pair(lowered.new_cuts.size(), lowered.nest.terms.size());
+  };
+  std::optional<Lowered> best = Lowering(fusion, group).run(space, kNoAxis);
+  if (best && best->new_cuts.empty() && !best->nest.reduced) return best;
+  for (int axis = count(space) - 1; axis >= 0; --axis) {
+    auto other = Lowering(fusion, group).run(space, axis);
+    if (other && (!best || price(*other) < price(*best))) best = std::move(other);
+  }
+  return best;
+}
+
+}  // namespace tilewright::plan

@@ -1,0 +1,103 @@
+// Routines and windows work on memory, so lowering them is only a matter of finding it.
+#include <algorithm>
+
+#include "base/check.h"
+#include "compiler/plan/lower.h"
+
+namespace tilewright::plan {
+
+using namespace ir;
+
+namespace {
+
+/// Splits an access through the probe into its start and its stride.
+Index take_stride(Access& access) {
+  Index stride = slope(access.address, kProbe);
+  access.address = substitute(access.address, kProbe, 0);
+  return stride;
+}
+
+int axis_of(const Node& node) {
+  if (node.op == Op::Scan) return node.get<Reduce>().axis;
+  return node.op == Op::Sort ? node.get<Sort>().axis : node.get<Indexed>().axis;
+}
+
+/// Scans and sorts run along their own axis. The others take the last one that needs a loop.
+int line_axis_of(const Node& node) {
+  if (node.op == Op::Scan || node.op == Op::Sort) return axis_of(node);
+  int axis = node.type.rank() - 1;
+  while (axis > 0 && node.type.dims[axis].extent == 1) --axis;
+  return axis;
+}
+
+}  // namespace
+
+std::optional<Routine> lower_routine(const Fusion& fusion, const Effect& effect, Locator& locator) {
+  const Node& node = fusion.program.nodes[effect.store.value];
+  const int axis = axis_of(node);
+  Routine routine;
+  routine.node = node;
+  Element at;
+  for (int id = 0; id < node.type.rank(); ++id) {
+    const Axis own{
+        {Symbol::Kind::Axis, id}, node.type.dims[id].extent, node.type.dims[id].capacity};
+    at.position.push_back(own.position());
+    if (id == line_axis_of(node)) {
+      routine.line = own;
+    } else if (own.extent == 1) {
+      at.position.back() = 0;
+    } else {
+      routine.outer.push_back(own);
+      routine.ordered |= node.op == Op::Scatter && id == axis;
+    }
+  }
+  Element indexed = at;
+  indexed.position[axis] = index_of(kProbe);
+
+  const Storage target = fusion.storage_of(effect.store.buffer);
+  routine.to = {
+      effect.store.buffer,
+      target.address_of(
+          (node.op == Op::Scatter ? indexed : at).shifted(effect.store.offsets).position)};
+  routine.from = locator.find(node.args[0], node.op == Op::Gather ? indexed : at).access;
+  routine.limit = node.op == Op::Scatter
+                      ? target.shape[axis]
+                      : fusion.program.nodes[node.args[0]].type.dims[axis].extent;
+  if (node.args.size() == 2) {
+    routine.positions = locator.find(node.args[1], at).access;
+    routine.indexed_stride = take_stride(node.op == Op::Scatter ? routine.to : routine.from);
+  }
+  const auto is_overwritten = [&](const Access& read) {
+    return fusion.layout.may_alias(read.buffer, routine.to.buffer);
+  };
+  if (is_overwritten(routine.from) || (routine.positions && is_overwritten(*routine.positions)))
+    return std::nullopt;
+  return routine;
+}
+
+Window lower_window(const Fusion& fusion, const Effect& effect, Locator& locator) {
+  const Node& node = fusion.program.nodes[effect.store.value];
+  const std::vector<Index>& offsets = node.get<View>().offsets;
+  const std::vector<Index> available = fusion.program.nodes[node.args[0]].type.extents();
+  const Storage own = fusion.storage_of(effect.store.buffer);
+
+  Element at;
+  for (int id = 0; id < node.type.rank(); ++id)
+    at.position.push_back(index_of({Symbol::Kind::Axis, id}) + offsets[id]);
+  Window window{effect.store.buffer, locator.find(node.args[0], at).access, {}, 1};
+  bool can_point = fusion.timeline.next_write(window.source.buffer, effect.time) == kNever;
+  for (int id = 0; id < node.type.rank(); ++id) {
+    const Index stride = slope(window.source.address, {Symbol::Kind::Axis, id});
+    window.source.address = substitute(window.source.address, {Symbol::Kind::Axis, id}, 0);
+    const Index& extent = node.type.dims[id].extent;
+    window.axes.push_back({extent, -offsets[id], available[id] - offsets[id], stride});
+    window.points_at_source =
+        min(window.points_at_source,
+            (1 - less(offsets[id], 0)) * (1 - less(available[id] - offsets[id], extent)));
+    can_point &= own.shape[id] == 1 || own.strides[id] == stride || is_pitch(own.strides[id]);
+  }
+  if (!can_point) window.points_at_source = 0;
+  return window;
+}
+
+}  // namespace tilewright::plan

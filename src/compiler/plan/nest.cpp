@@ -1,0 +1,174 @@
+#include "compiler/plan/nest.h"
+
+#include <algorithm>
+#include <bit>
+
+#include "base/check.h"
+#include "tilewright/tensor_ref.h"
+
+namespace tilewright::plan {
+namespace {
+
+/// The access that the order of the loops should suit: the first of those with the most axes.
+Index leading_address(Nest& nest) {
+  const auto addresses = nest.addresses();
+  return **std::ranges::max_element(
+      addresses, {}, [](const Index* address) { return std::popcount(axes_in(*address)); });
+}
+
+bool walked_as_one(Nest& nest, const Axis& major, const Axis& minor) {
+  if (nest.counts_chunks(major) || nest.counts_chunks(minor)) return false;
+  return std::ranges::all_of(nest.addresses(), [&](const Index* address) {
+    return slope(*address, major.symbol) == slope(*address, minor.symbol) * minor.extent;
+  });
+}
+
+void order_product_axes(Nest& nest) {
+  // A matrix by a vector is a vector by the transpose, and then the lanes have work.
+  if (!nest.product_columns && nest.product_rows) {
+    std::swap(nest.product_rows, nest.product_columns);
+    for (Product& product : nest.products) std::swap(product.left, product.right);
+  }
+  int spare = kMaxRank + 1;
+  for (const auto& symbol : {nest.product_rows, nest.product_columns}) {
+    if (!symbol) {
+      nest.outer.push_back({{Symbol::Kind::Axis, spare++}, 1, 1});
+      continue;
+    }
+    const auto axis = std::ranges::find(nest.outer, *symbol, &Axis::symbol);
+    std::rotate(axis, axis + 1, nest.outer.end());
+  }
+}
+
+}  // namespace
+
+AxisSet axes_in(const Index& address) {
+  AxisSet axes = 0;
+  for (const Symbol symbol : symbols_in(address)) {
+    if (symbol.kind == Symbol::Kind::Axis) axes |= 1U << symbol.id;
+  }
+  return axes;
+}
+
+std::int64_t estimate(const Index& index) {
+  return evaluate(index, [](Symbol symbol) -> std::int64_t {
+    switch (symbol.kind) {
+      case Symbol::Kind::Tiling:
+      case Symbol::Kind::Size: return 509;  // Prime, so that nothing seems to divide it.
+      case Symbol::Kind::Stride:
+      case Symbol::Kind::Pitch: return 1 << 16;
+      case Symbol::Kind::Read:
+      case Symbol::Kind::Loop:
+      case Symbol::Kind::Axis: break;
+    }
+    return 0;
+  });
+}
+
+std::int64_t estimate(const Axis& axis) {
+  return estimate(is_known_at_launch(axis.extent) ? axis.extent : axis.capacity);
+}
+
+AxisSet Nest::outer_axes() const {
+  AxisSet axes = 0;
+  for (const Axis& axis : outer) axes |= axis.bit();
+  return axes;
+}
+
+bool Nest::loads(ir::BufferId buffer) const {
+  return std::ranges::any_of(
+      terms, [&](const Term& term) { return term.op == ir::Op::Load && term.buffer() == buffer; });
+}
+
+Index Nest::volume(AxisSet axes) const {
+  const bool along_rows = (axes & reduced_axis()) != 0;
+  Index points = along_rows ? unchunked_extent.value_or(reduced->extent) : 1;
+  for (const Axis& axis : outer) {
+    if ((axes & axis.bit()) != 0 && !(along_rows && counts_chunks(axis)))
+      points = points * axis.extent;
+  }
+  return points;
+}
+
+Nest Nest::at_capacity() const {
+  Nest full = *this;
+  for (Axis& axis : full.outer) axis.extent = axis.capacity;
+  if (reduced) full.reduced->extent = reduced->capacity;
+  full.unchunked_extent.reset();
+  for (Product& product : full.products) product.depth = product.depth_capacity;
+  return full;
+}
+
+int Nest::stages() const { return std::ranges::max(terms, {}, &Term::stage).stage; }
+
+int Nest::widest_along(AxisSet axes) const {
+  int widest = 1;
+  for (const Term& term : terms) {
+    if ((term.axes & axes) != 0) widest = std::max(widest, bytes_of(computed_as(term.dtype)));
+  }
+  for (const Output& output : outputs)
+    widest = std::max(widest, bytes_of(computed_as(terms[output.value].dtype)));
+  return widest;
+}
+
+bool Nest::is_per_point(const Output& output) const {
+  return (axes_in(output.address) & reduced_axis()) != 0;
+}
+
+std::vector<bool> Nest::needed_for(const std::vector<TermId>& goals,
+                                   const std::function<bool(TermId)>& is_given) const {
+  std::vector<bool> needed(terms.size());
+  for (const TermId goal : goals) needed[goal] = true;
+  for (TermId id = count(terms) - 1; id >= 0; --id) {
+    if (!needed[id] || is_given(id)) continue;
+    for (const TermId arg : terms[id].args) needed[arg] = true;
+  }
+  return needed;
+}
+
+std::vector<Index*> Nest::addresses() {
+  std::vector<Index*> found;
+  for (Output& output : outputs) found.push_back(&output.address);
+  for (Term& term : terms) {
+    if (term.op == ir::Op::Load || term.op == ir::Op::Iota) found.push_back(&term.address);
+  }
+  return found;
+}
+
+void Nest::annotate() {
+  for (Term& term : terms) {
+    term.axes = axes_in(term.address);
+    term.stage = 0;
+    for (const TermId arg : term.args) {
+      term.axes |= terms[arg].axes;
+      term.stage = std::max(term.stage, terms[arg].stage);
+    }
+    if (term.op == ir::Op::Reduce || term.op == ir::Op::Matmul) term.axes = outer_axes();
+    if (term.op == ir::Op::Reduce) ++term.stage;
+  }
+}
+
+void simplify_axes(Nest& nest) {
+  if (!nest.products.empty()) return nest.annotate();
+  const Index lead = leading_address(nest);
+  std::ranges::stable_sort(nest.outer, std::greater(), [&](const Axis& axis) {
+    return std::abs(estimate(slope(lead, axis.symbol)));
+  });
+  for (int i = count(nest.outer) - 1; i > 0; --i) {
+    const Axis major = nest.outer[i - 1];
+    Axis& minor = nest.outer[i];
+    if (!walked_as_one(nest, major, minor)) continue;
+    for (Index* address : nest.addresses()) *address = substitute(*address, major.symbol, 0);
+    minor.extent = minor.extent * major.extent;
+    minor.capacity = minor.capacity * major.capacity;
+    nest.outer.erase(nest.outer.begin() + i - 1);
+  }
+  nest.annotate();
+}
+
+void prepare_axes(Nest& nest) {
+  if (!nest.products.empty()) order_product_axes(nest);
+  if (nest.outer.empty()) nest.outer.push_back({{Symbol::Kind::Axis, kMaxRank + 1}, 1, 1});
+}
+
+}  // namespace tilewright::plan

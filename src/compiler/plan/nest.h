@@ -1,0 +1,122 @@
+// A Nest is one fused iteration space, and what is computed at each of its points.
+#pragma once
+
+#include <functional>
+#include <optional>
+#include <vector>
+
+#include "compiler/ir/program.h"
+
+namespace tilewright::plan {
+
+using TermId = int;
+/// One bit for each axis, by the id of its symbol.
+using AxisSet = unsigned;
+
+struct Axis {
+  Symbol symbol;
+  Index extent;
+  Index capacity;
+
+  [[nodiscard]] Index position() const { return index_of(symbol); }
+  [[nodiscard]] AxisSet bit() const { return 1U << symbol.id; }
+};
+
+/// One element of a value, at a point of the nest. Layout operations have become addresses.
+struct Term {
+  ir::Op op = ir::Op::Constant;
+  DType dtype = DType::Float32;
+  std::vector<TermId> args;
+  ir::Attributes attributes;
+  Index address;  ///< Linear in the axes: a Load's offset in elements, or an Iota's value.
+  SourceLocation where;
+  AxisSet axes = 0;  ///< Those it varies along.
+  int stage = 0;     ///< How many sweeps along the reduced axis must finish before it is known.
+
+  [[nodiscard]] ir::BufferId buffer() const { return std::get<ir::Load>(attributes).buffer; }
+};
+
+struct Output {
+  ir::BufferId buffer = 0;
+  Index address;
+  TermId value = 0;
+};
+
+struct Access {
+  ir::BufferId buffer = 0;
+  Index address;
+};
+
+/// A matrix product, which is computed a tile at a time ahead of the nest's terms.
+struct Product {
+  struct Factor {
+    Access access;  ///< At depth 0.
+    Index depth_stride;
+  };
+  TermId term = 0;
+  Factor left;
+  Factor right;
+  Index depth;
+  Index depth_capacity;
+};
+
+/// The outer axes are independent, and may run in any order and on any thread. A "row" is one of
+/// their points. Every Reduce term is a function of the row, and combines along the one reduced
+/// axis. An output has an element for each row, or for each point of each row.
+///
+/// A nest may write what it reads only at the same address, and only after its last read.
+struct Nest {
+  std::vector<Axis> outer;
+  std::optional<Axis> reduced;
+  /// Set where rows are the chunks of a longer axis. The reduced extent then depends on the chunk.
+  std::optional<Index> unchunked_extent;
+  std::vector<Term> terms;  ///< Operands come first.
+  std::vector<Output> outputs;
+  /// A nest with products has no reduced axis. They share their rows and their columns, each of
+  /// which is an outer axis unless there is only one.
+  std::vector<Product> products;
+  std::optional<Symbol> product_rows;
+  std::optional<Symbol> product_columns;
+
+  [[nodiscard]] AxisSet outer_axes() const;
+  [[nodiscard]] AxisSet reduced_axis() const { return reduced ? reduced->bit() : 0; }
+  [[nodiscard]] AxisSet all_axes() const { return outer_axes() | reduced_axis(); }
+  /// Whether the position along this outer axis says which chunk a row is.
+  [[nodiscard]] bool counts_chunks(const Axis& axis) const {
+    return reduced && mentions(reduced->extent, axis.symbol);
+  }
+  [[nodiscard]] bool loads(ir::BufferId buffer) const;
+  /// The number of points that these axes span.
+  [[nodiscard]] Index volume(AxisSet axes) const;
+  /// The same nest, with each axis as long as it can be.
+  [[nodiscard]] Nest at_capacity() const;
+  /// The number of sweeps that end in reductions.
+  [[nodiscard]] int stages() const;
+  /// The bytes in a lane of the widest value that varies along these axes, or that is stored.
+  [[nodiscard]] int widest_along(AxisSet axes) const;
+  /// Whether the output has an element for each point of a row, and not one for the row.
+  [[nodiscard]] bool is_per_point(const Output& output) const;
+  /// Which terms the goals are made of, themselves included. `is_given` is asked about each, users
+  /// before operands, and spares a term's operands.
+  std::vector<bool> needed_for(const std::vector<TermId>& goals,
+                               const std::function<bool(TermId)>& is_given) const;
+  /// The addresses of the outputs, then of the terms that have one.
+  std::vector<Index*> addresses();
+
+  /// Derives `axes` and `stage` of every term.
+  void annotate();
+};
+
+AxisSet axes_in(const Index& address);
+
+/// A guess at a size or a stride, for choices that affect speed alone.
+std::int64_t estimate(const Index& index);
+/// An extent that changes within a call is taken to be its capacity.
+std::int64_t estimate(const Axis& axis);
+
+/// Puts the outer axes in the order of memory, and merges those that every access walks as one.
+void simplify_axes(Nest& nest);
+/// Leaves at least one outer axis, and makes the rows and columns of any products the last two.
+void prepare_axes(Nest& nest);
+
+}  // namespace tilewright::plan

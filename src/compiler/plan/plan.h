@@ -1,0 +1,117 @@
+// A Plan is a program after fusion: nests, the control flow around them, and their memory.
+#pragma once
+
+#include <map>
+#include <variant>
+
+#include "compiler/ir/layout.h"
+#include "compiler/plan/nest.h"
+
+namespace tilewright::plan {
+
+struct Storage {
+  std::string name;
+  DType dtype = DType::Float32;
+  std::vector<Index> shape;
+  std::vector<Index> strides;
+  std::optional<ir::BufferId> base;  ///< Set if it is another name for that buffer's bytes.
+  /// The parallel loop in which each thread has a copy of its own.
+  std::optional<Symbol> private_to;
+  /// Where it starts in the shared or the private workspace, in bytes. Arguments have none.
+  std::optional<Index> workspace_offset{};
+
+  [[nodiscard]] Index address_of(const std::vector<Index>& position) const {
+    return dot(position, strides);
+  }
+};
+
+inline bool is_pitch(const Index& stride) {
+  return as_symbol(stride).value_or(Symbol{}).kind == Symbol::Kind::Pitch;
+}
+
+/// A Scan, Sort, Gather or Scatter, which runs once for each line. It never writes what it reads.
+struct Routine {
+  ir::Node node;
+  std::vector<Axis> outer;
+  Axis line;
+  bool ordered = false;  ///< Lines may write the same place, so they must run in order.
+  Access to;
+  Access from;
+  std::optional<Access> positions;
+  Index indexed_stride;
+  Index limit;  ///< The length of the axis that is indexed or sorted.
+
+  /// `size` chooses between extents and capacities.
+  [[nodiscard]] Index cycles(Index Axis::* size) const;
+};
+
+/// Points `buffer` into its source if the box lies within that, and else at a copy with zeros.
+struct Window {
+  struct Axis {
+    Index extent;
+    Index first;  ///< The source has the elements [first, last).
+    Index last;
+    Index stride;  ///< In the source.
+  };
+  ir::BufferId buffer = 0;
+  Access source;
+  std::vector<Axis> axes;
+  Index points_at_source;
+};
+
+struct Step;
+using Steps = std::vector<Step>;
+
+struct Loop {
+  Symbol counter;
+  Index trips;
+  Steps body;
+  bool parallel = false;
+};
+
+struct Branch {
+  Index condition;
+  Steps then;
+  Steps otherwise;
+};
+
+/// Runs `Plan::nests[nest]`.
+struct Run {
+  int nest = 0;
+};
+
+/// Runs `Plan::routines[routine]`.
+struct Invoke {
+  int routine = 0;
+};
+
+struct Step {
+  std::variant<Run, Invoke, Window, ir::Read, ir::Warn, Loop, Branch> kind;
+};
+
+struct Plan {
+  std::string name;
+  ir::Layout layout;
+  std::map<ir::BufferId, Storage> buffers;  ///< The arguments, and the other memory that is used.
+  std::vector<Nest> nests;
+  std::vector<Routine> routines;
+  Steps steps;
+  Index shared_bytes;
+  Index private_bytes;  ///< For each thread.
+
+  [[nodiscard]] std::set<ir::BufferId> windows() const;
+  /// Whether any step writes bytes that may be this buffer's.
+  [[nodiscard]] bool writes(ir::BufferId buffer) const;
+};
+
+/// Visits every step in order, each before those inside it.
+void walk(const Steps& steps, const std::function<void(const Step&)>& visit);
+
+/// Fuses an optimised program into as few nests as it can. Nests may be for any target.
+Plan fuse(const ir::Program& program, const ir::Layout& layout);
+
+/// Drops unused buffers, and places those that are not arguments in the workspace. Buffers that
+/// are never live together can share a place.
+void assign_workspace(Plan& plan);
+
+}  // namespace tilewright::plan

@@ -1,0 +1,144 @@
+// Gives values their places in local memory, by lifetime.
+#include <algorithm>
+#include "targets/ascendc/tile_ops.h"
+
+#include "base/check.h"
+
+namespace tilewright::ascendc {
+namespace {
+
+using enum TileOp::Kind;
+
+void remove_unused(std::vector<TileOp>& ops) {
+  std::vector<bool> is_used(ops.size());
+  for (Id id = count(ops) - 1; id >= 0; --id) {
+    is_used[id] = is_used[id] || ops[id].kind == Store || ops[id].kind == Update;
+    for (const Id arg : ops[id].args) is_used[arg] = is_used[arg] || is_used[id];
+  }
+  std::vector<Id> renamed(ops.size());
+  std::vector<TileOp> kept;
+  for (Id id = 0; id < count(ops); ++id) {
+    if (!is_used[id]) continue;
+    for (Id& arg : ops[id].args) arg = renamed[arg];
+    renamed[id] = count(kept);
+    kept.push_back(std::move(ops[id]));
+  }
+  ops = std::move(kept);
+}
+
+class Assignment {
+ public:
+  Assignment(TileProgram& program, const Geometry& geometry)
+      : program_(program), ops_(program.ops), geometry_(geometry), last_use_(ops_.size()) {}
+
+  void run() {
+    find_last_uses();
+    std::vector<bool> is_placed(ops_.size());
+    for_each_transfer([&](Id id) {
+      const Id source = ops_[id].kind == Store ? holder(ops_[id].args[0]) : id;
+      // A value is computed in the buffer that it leaves from, where it can be.
+      if (ops_[source].kind == Load || ops_[id].is_spread || is_placed[source] ||
+          ops_[source].section != ops_[id].section ||
+          ops_[last_use_[source]].section != ops_[id].section)
+        return;
+      ops_[source].slot = ops_[id].slot;
+      is_placed[source] = true;
+    });
+    for (Id id = 0; id < count(ops_); ++id) {
+      TileOp& op = ops_[id];
+      if (op.kind == View || op.kind == Update) {
+        op.slot = ops_[op.args[0]].slot;
+      } else if (!op.is_scalar() && op.kind != Load && op.kind != Store && !is_placed[id]) {
+        op.slot = take_scratch(id);
+      }
+    }
+  }
+
+ private:
+  struct Scratch {
+    Slot slot;
+    Slot size;
+    Id holder;
+  };
+
+  [[nodiscard]] Id holder(Id id) const {
+    return ops_[id].kind == View ? holder(ops_[id].args[0]) : id;
+  }
+
+  void find_last_uses() {
+    for (Id id = 0; id < count(ops_); ++id) {
+      Id end = id;
+      while (end < count(ops_) - 1 && ops_[end].section == ops_[id].section) ++end;
+      for (const Id arg : ops_[id].args) {
+        // What a sweep takes from outside, it needs again in its next step.
+        const bool is_repeated =
+            program_.sweeps[ops_[id].section] && ops_[holder(arg)].section != ops_[id].section;
+        Id& last = last_use_[holder(arg)];
+        last = std::max(last, is_repeated ? end : id);
+        if (is_repeated) repeated_.insert(holder(arg));
+      }
+    }
+  }
+
+  [[nodiscard]] Slot size_of(const TileOp& op, int bytes) const {
+    if (op.is_mask) return {.small = 4};
+    return (op.axes & geometry_.last()) != 0 ? Slot{.full = bytes} : Slot{.small = bytes};
+  }
+
+  static Slot append(Slot& end, const Slot& size) {
+    return std::exchange(end, {end.area, end.full + size.full, end.small + size.small});
+  }
+
+  /// Each section fills the queues' buffers afresh.
+  template <class Placed>
+  void for_each_transfer(const Placed& placed) {
+    std::map<std::pair<int, Area>, Slot> ends;
+    for (Id id = 0; id < count(ops_); ++id) {
+      TileOp& op = ops_[id];
+      if (op.kind != Load && op.kind != Store) continue;
+      const Area area = op.kind == Load ? Area::Loaded : Area::Stored;
+      Slot& end = ends.try_emplace({op.section, area}, Slot{area}).first->second;
+      op.slot = append(end, size_of(op, op.is_spread ? kBlockBytes : bytes_of(op.dtype)));
+      Slot& most = program_.ends[static_cast<size_t>(area)];
+      most = {area, std::max(most.full, end.full), std::max(most.small, end.small)};
+      placed(id);
+    }
+  }
+
+  Slot take_scratch(Id id) {
+    const TileOp& op = ops_[id];
+    const Slot size = size_of(op, std::max(bytes_of(op.dtype), 4));
+    const auto rank = [&](const Scratch& one) {
+      if (one.size != size || last_use_[one.holder] > id) return 0;
+      if (last_use_[one.holder] < id) return 1;
+      const TileOp& old = ops_[one.holder];
+      const bool is_alike = old.axes == op.axes && old.is_mask == op.is_mask &&
+                            bytes_of(old.dtype) == bytes_of(op.dtype);
+      return op.works_in_place && is_alike && !repeated_.contains(one.holder) ? 2 : 0;
+    };
+    auto best = std::ranges::max_element(scratch_, {}, rank);
+    if (best == scratch_.end() || rank(*best) == 0) {
+      best = scratch_.insert(
+          scratch_.end(),
+          {append(program_.ends[static_cast<size_t>(Area::Scratch)], size), size, id});
+    }
+    best->holder = id;
+    return best->slot;
+  }
+
+  TileProgram& program_;
+  std::vector<TileOp>& ops_;
+  const Geometry& geometry_;
+  std::vector<Id> last_use_;
+  std::set<Id> repeated_;
+  std::vector<Scratch> scratch_;
+};
+
+}  // namespace
+
+void assign_slots(TileProgram& program, const Geometry& geometry) {
+  remove_unused(program.ops);
+  Assignment(program, geometry).run();
+}
+
+}  // namespace tilewright::ascendc

@@ -1,0 +1,48 @@
+// Spells a schedule in Ascend C.
+#pragma once
+
+#include "base/text.h"
+#include "targets/ascendc/schedule.h"
+
+namespace tilewright::ascendc {
+
+/// How an operator presents a program's arguments.
+struct Interface {
+  /// With no `name`, it is the program's, with "Custom" after it.
+  Interface(const ir::Program& program, const Schedule& schedule, std::string_view name);
+
+  std::string type;
+  std::string entry;
+  /// An argument that is read and written is in both.
+  std::vector<ir::BufferId> inputs;
+  std::vector<ir::BufferId> outputs;
+  std::vector<std::string> names;  ///< Of each argument, as identifiers.
+  /// The fields of the tiling data, each 64 bits.
+  std::vector<Symbol> fields;
+};
+
+std::string tiling_struct(const Interface& interface);
+/// The kernel's file. `tiling` is the text that declares its struct.
+std::string kernel_source(const Schedule& schedule, const Interface& interface,
+                          const std::string& tiling);
+
+/// Writes the loop over one nest's tiles. `cores` and `core` are in scope.
+void write_tiles(const Schedule& schedule, int index, Writer& out);
+
+/// The definitions in prelude/ascendc.h that `code` needs, directly or not.
+std::string support_for(const std::string& code);
+
+/// A whole operator folder, by the paths of its files. The arguments are dense.
+std::map<std::string, std::string> operator_files(const ir::Program& program,
+                                                  const Schedule& schedule,
+                                                  const Interface& interface);
+
+/// The buffers that a step reads, and those that it writes, with the steps inside it.
+struct Touched {
+  void add(const plan::Nest& nest);
+  void add(const Schedule& schedule, const plan::Step& step);
+  std::set<ir::BufferId> read;
+  std::set<ir::BufferId> written;
+};
+
+}  // namespace tilewright::ascendc

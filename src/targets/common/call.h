@@ -1,0 +1,49 @@
+#pragma once
+
+#include "prelude/indices.h"
+#include "targets/common/signature.h"
+
+namespace tilewright::targets {
+
+/// What a program does with its arguments and their sizes.
+struct Uses {
+  explicit Uses(const ir::Program& program);
+
+  std::vector<bool> written;
+  std::vector<bool> aliased;
+  /// With no dynamic size above this, every tensor of the program can be addressed.
+  std::int64_t safe_size;
+};
+
+/// The arguments of one call, checked against a program and laid out for its launch.
+struct Call {
+  /// Throws UserError if the arguments do not suit the program. Reuses this object's storage.
+  void bind(const ir::Program& program, const Uses& uses, std::span<const TensorRef> arguments);
+  /// The value of an expression in the sizes.
+  [[nodiscard]] std::int64_t value_of(const Index& index) const;
+  /// The same for an amount of memory. Throws Error if that many copies could not be addressed.
+  [[nodiscard]] std::int64_t bytes_for(const Index& bytes, int copies = 1) const;
+  [[nodiscard]] std::span<const std::int64_t> sizes() const {
+    return std::span(symbols).first(size_count);
+  }
+
+  std::vector<void*> pointers;
+  std::vector<std::int64_t> symbols;  ///< The dynamic sizes, then the stride of every axis.
+  int size_count = 0;
+  Signature signature;
+  /// A flag for each of the program's warnings. The sizes set some, and the run others.
+  mutable std::vector<std::uint8_t> warned;
+};
+
+// The checks of `Call::bind`, one at a time. Each throws UserError.
+void check_argument(const ir::Program& program, ir::BufferId argument, const TensorRef& tensor,
+                    bool written, bool aliased);
+void check_requirement(const ir::Program& program, const ir::Requirement& requirement,
+                       const Call& call);
+void check_addressable(const ir::Program& program, const ir::Type& type,
+                       const SourceLocation& where, const Call& call);
+
+/// The error for a fault that a run of this node reported.
+UserError error_for(const ir::Node& site, const prelude::Fault& fault);
+
+}  // namespace tilewright::targets

@@ -1,0 +1,134 @@
+#include "targets/common/signature.h"
+
+#include <algorithm>
+#include <numeric>
+
+#include "base/check.h"
+#include "base/dtypes.h"
+
+namespace tilewright::targets {
+namespace {
+
+/// The first `rank` entries are the axes, from the smallest stride up. Unit axes come last.
+std::array<int, kMaxRank> by_stride(const TensorRef& tensor) {
+  std::array<int, kMaxRank> order{};
+  std::iota(order.begin(), order.end(), 0);
+  std::ranges::sort(order, {}, [&](int axis) {
+    const bool steps = axis < tensor.rank && tensor.shape[axis] > 1;
+    return std::pair(steps ? std::abs(tensor.strides[axis]) : kUnlimited, axis);
+  });
+  return order;
+}
+
+/// Tensors such as two blocks of columns of one matrix interleave without touching: all their
+/// steps from `limit` up are multiples of a period, within which they keep apart.
+bool interleave(const TensorRef& a, const TensorRef& b, std::int64_t limit) {
+  std::int64_t period = 0;
+  for (const TensorRef* tensor : {&a, &b}) {
+    for (int axis = 0; axis < tensor->rank; ++axis) {
+      const std::int64_t step = std::abs(tensor->strides[axis]) * bytes_of(tensor->dtype);
+      if (tensor->shape[axis] > 1 && step >= limit) period = std::gcd(period, step);
+    }
+  }
+  if (period == 0) return false;
+  const ByteSpan one = span_of(a, limit);
+  const ByteSpan other = span_of(b, limit);
+  const std::int64_t distance = ((other.first - one.first) % period + period) % period;
+  return one.length <= distance && distance + other.length <= period;
+}
+
+/// For tensors whose spans meet.
+bool may_overlap(const TensorRef& a, const TensorRef& b) {
+  if (is_empty(a) || is_empty(b)) return false;
+  for (int axis = 0; axis < a.rank; ++axis) {
+    if (a.strides[axis] != 0 && interleave(a, b, std::abs(a.strides[axis]) * bytes_of(a.dtype)))
+      return false;
+  }
+  return true;
+}
+
+bool are_identical(const TensorRef& a, const TensorRef& b) {
+  if (a.data != b.data || a.dtype != b.dtype || a.rank != b.rank) return false;
+  for (int axis = 0; axis < a.rank; ++axis) {
+    if (a.shape[axis] != b.shape[axis] || (a.shape[axis] > 1 && a.strides[axis] != b.strides[axis]))
+      return false;
+  }
+  return true;
+}
+
+}  // namespace
+
+bool may_overlap_itself(const TensorRef& tensor) {
+  if (is_row_major(tensor)) return false;
+  const auto order = by_stride(tensor);
+  std::int64_t reach = 0;
+  for (const int axis : std::span(order).first(tensor.rank)) {
+    const std::int64_t step = std::abs(tensor.strides[axis]);
+    if (tensor.shape[axis] > 1 && step <= reach) return true;
+    reach += step * (tensor.shape[axis] - 1);
+  }
+  return false;
+}
+
+void Signature::classify(std::span<const TensorRef> arguments, const std::vector<bool>& written) {
+  thread_local std::vector<ByteSpan> scratch;
+  std::vector<ByteSpan>& spans = scratch;
+  spans.clear();
+  axes_.clear();
+  overlaps_.clear();
+  bool hazard = false;
+  for (int i = 0; i < count(arguments); ++i) {
+    const TensorRef& tensor = arguments[i];
+    const ByteSpan own = spans.emplace_back(span_of(tensor));
+    for (int j = 0; j < i; ++j) {
+      const bool apart =
+          own.first + own.length <= spans[j].first || spans[j].first + spans[j].length <= own.first;
+      if (apart || !may_overlap(arguments[j], tensor)) continue;
+      overlaps_.push_back({j, i, are_identical(arguments[j], tensor)});
+      hazard |= written[i] || written[j];
+    }
+    if (is_row_major(tensor)) continue;
+    const auto order = by_stride(tensor);
+    std::int64_t dense = 1;
+    for (const int axis : std::span(order).first(tensor.rank)) {
+      const std::int64_t stride = tensor.strides[axis];
+      Stride kind = Stride::Free;
+      if (tensor.shape[axis] > 1 && (stride == 0 || stride == dense))
+        kind = stride == 0 ? Stride::Zero : Stride::Dense;
+      if (kind != Stride::Zero) dense = stride * tensor.shape[axis];
+      axes_.push_back({i, axis, kind});
+    }
+  }
+  // Inputs may overlap each other without a build of their own.
+  if (!hazard) overlaps_.clear();
+}
+
+ir::Layout Signature::layout(const ir::Program& program) const {
+  ir::Layout layout;
+  int first_symbol = 0;
+  for (int i = 0; i < program.argument_count(); ++i) {
+    const std::vector<Index>& shape = program.buffers[i].shape;
+    auto& strides = layout.strides.emplace_back(ir::row_major_strides(shape));
+    Index dense = 1;
+    for (const auto& [argument, axis, kind] : axes_) {
+      if (argument != i) continue;
+      strides[axis] = kind == Stride::Zero ? 0
+                      : kind == Stride::Dense
+                          ? dense
+                          : index_of({Symbol::Kind::Stride, first_symbol + axis});
+      if (kind != Stride::Zero) dense = strides[axis] * shape[axis];
+    }
+    first_symbol += count(shape);
+    layout.twins.push_back(i);
+  }
+  for (const auto& [first, second, identical] : overlaps_) {
+    layout.overlaps.emplace(first, second);
+    if (identical) layout.twins[second] = layout.twins[first];
+  }
+  for (ir::BufferId id = 0; id < count(program.buffers); ++id) {
+    if (program.buffers[id].base) layout.bases[id] = program.root_of(id);
+  }
+  return layout;
+}
+
+}  // namespace tilewright::targets

@@ -1,0 +1,87 @@
+#include "targets/cpu/launch.h"
+
+#include <algorithm>
+
+#include "compiler/passes/passes.h"
+#include "runtime/host.h"
+#include "runtime/threads.h"
+#include "runtime/workspace.h"
+#include "targets/common/source.h"
+#include "targets/cpu/writer.h"
+
+namespace tilewright::cpu {
+
+/// A program, taken as far as it goes without the host compiler.
+struct Scheduled {
+  Scheduled(const ir::Program& program, const Call& call) {
+    const ir::Layout layout = call.signature.layout(program);
+    plan =
+        fuse(passes::block_rows(passes::optimise(program, layout, passes::kCpuSplitting), layout),
+             layout);
+    for (const Nest& nest : plan.nests)
+      schedules.push_back(schedule_nest(plan, nest, host.platform));
+  }
+
+  [[nodiscard]] std::optional<Index> cycles() const {
+    const auto has_known_cost = [](const Step& step) {
+      return std::holds_alternative<Run>(step.kind) || std::holds_alternative<ir::Warn>(step.kind);
+    };
+    if (!std::ranges::all_of(plan.steps, has_known_cost)) return std::nullopt;
+    Index total;
+    for (const Schedule& schedule : schedules) total = total + schedule.cycles;
+    return total;
+  }
+
+  [[nodiscard]] std::string source(const Call& call) const {
+    return write_source(plan, schedules, call.size_count);
+  }
+
+  runtime::Host host = runtime::detect_host();
+  Plan plan;
+  std::vector<Schedule> schedules;
+};
+
+Build::Build(const ir::Program& program, const Call& call)
+    : Build(Scheduled(program, call), call) {}
+
+Build::Build(const Scheduled& cpu, const Call& call)
+    : signature_(call.signature),
+      module_(toolchain::Toolchain::for_emitted_code(cpu.host.compiler_flags), cpu.source(call),
+              kEntryPoint),
+      products_(cpu.host.products),
+      shared_bytes_(cpu.plan.shared_bytes),
+      private_bytes_(cpu.plan.private_bytes),
+      cycles_(cpu.cycles()) {
+  for (const Routine& routine : cpu.plan.routines) fault_sites_.push_back(routine.node);
+}
+
+void Build::run(const Call& call) const {
+  const std::int64_t shared = call.bytes_for(shared_bytes_);
+  const std::int64_t each = call.bytes_for(private_bytes_, runtime::available_threads());
+  const runtime::Workspace workspace(shared +
+                                     (each == 0 ? 0 : each * runtime::available_threads()));
+  prelude::Fault fault;
+  runtime::Interruptible interruptible;
+  module_.entry<void(const prelude::Launch&)>()(
+      {call.pointers.data(), call.symbols.data(), workspace.data(), workspace.data() + shared, each,
+       &fault, runtime::run_tasks, runtime::run_iterations, runtime::worker, products_,
+       runtime::should_stop, call.warned.data()});
+  interruptible.rethrow();
+  if (fault.site >= 0) throw error_for(fault_sites_[fault.site], fault);
+}
+
+bool Build::may_take_long(const Call& call) const {
+  constexpr std::int64_t kLongCycles = 30'000;
+  return !cycles_ || call.value_of(*cycles_) > kLongCycles;
+}
+
+std::string source(const ir::Program& program, const Call& call) {
+  return Scheduled(program, call).source(call);
+}
+
+std::string explain(const ir::Program& program, const Call& call) {
+  const Scheduled cpu(program, call);
+  return explain(cpu.plan, cpu.schedules, cpu.host.platform, call.sizes());
+}
+
+}  // namespace tilewright::cpu

@@ -1,0 +1,39 @@
+#pragma once
+
+#include "prelude/cpu/launch.h"
+#include "targets/common/call.h"
+#include "toolchain/module.h"
+
+namespace tilewright::cpu {
+
+using targets::Call;
+using targets::Signature;
+
+struct Scheduled;
+
+/// A program, compiled for one class of calls on the CPU.
+class Build {
+ public:
+  Build(const ir::Program& program, const Call& call);
+
+  [[nodiscard]] const Signature& signature() const { return signature_; }
+  void run(const Call& call) const;
+  /// False only where the call is sure to be over within microseconds.
+  [[nodiscard]] bool may_take_long(const Call& call) const;
+
+ private:
+  Build(const Scheduled& cpu, const Call& call);
+
+  Signature signature_;
+  toolchain::Module module_;
+  const prelude::Products* products_;
+  Index shared_bytes_;
+  Index private_bytes_;
+  std::vector<ir::Node> fault_sites_;
+  std::optional<Index> cycles_;  ///< Unknown unless the plan is only nests.
+};
+
+std::string source(const ir::Program& program, const Call& call);
+std::string explain(const ir::Program& program, const Call& call);
+
+}  // namespace tilewright::cpu

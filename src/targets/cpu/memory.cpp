@@ -1,0 +1,111 @@
+// What stays in cache, what is fetched ahead, and what bypasses the caches.
+#include <algorithm>
+
+#include "base/check.h"
+#include "targets/cpu/costs.h"
+#include "targets/cpu/schedule.h"
+
+namespace tilewright::cpu {
+namespace {
+
+using ir::Op;
+
+bool can_hold(const Plan& plan, const Schedule& schedule, int index, DType dtype) {
+  const Nest& nest = schedule.nest;
+  const Output& output = nest.outputs[index];
+  return plan.buffers.at(output.buffer).dtype == dtype && nest.is_per_point(output) &&
+         slope(output.address, schedule.lane_axis().symbol) == 1 && schedule.only_writes(index);
+}
+
+Index bytes_moved(const Nest& nest, const Schedule& schedule) {
+  Index bytes;
+  for (TermId id = 0; id < count(nest.terms); ++id) {
+    const Term& term = nest.terms[id];
+    if (term.op == Op::Load && !schedule.packed.contains(id))
+      bytes = bytes + nest.volume(term.axes) * bytes_of(term.dtype);
+  }
+  for (const Output& output : nest.outputs) {
+    bytes = bytes + nest.volume(axes_in(output.address)) * bytes_of(nest.terms[output.value].dtype);
+  }
+  return bytes;
+}
+
+Index cycles_of(const Nest& nest, const tiling::Platform& platform, const Schedule& schedule) {
+  Index step = Costs(schedule.nest, schedule.lane_axis(), platform).of_step();
+  // With few rows, a product waits for memory.
+  for (const Product& product : nest.products)
+    step = step + product.depth * (estimate(nest.outer.end()[-2]) <= 4 ? 4 : 1);
+  return nest.volume(nest.all_axes()) * step / (2 * fewest_lanes(platform)) +
+         bytes_moved(nest, schedule) / 32;
+}
+
+/// Only whole cache lines that the nest does not also read gain from it.
+bool may_stream(const Schedule& schedule, int index) {
+  const Output& output = schedule.nest.outputs[index];
+  const Axis& lanes = schedule.lane_axis();
+  const bool in_long_runs =
+      slope(output.address, lanes.symbol) == 1 && estimate(lanes) >= 256 &&
+      (schedule.traversal == Traversal::AlongRows ||
+       (schedule.traversal == Traversal::Map && estimate(schedule.tiles.back()) >= 256));
+  return in_long_runs && schedule.only_writes(index);
+}
+
+}  // namespace
+
+void keep_costly_terms(const Plan& plan, const tiling::Platform& platform, Schedule& schedule) {
+  const Nest& nest = schedule.nest;
+  std::int64_t room = 2 * platform.local_bytes;
+  const auto try_to_keep = [&](TermId id, int sweep) {
+    const DType dtype = nest.terms[id].dtype;
+    const std::int64_t bytes = nest.reduced->capacity.constant().value_or(0) *
+                               bytes_of(dtype == DType::Bool ? schedule.mask : computed_as(dtype)) *
+                               (schedule.traversal == Traversal::AcrossRows ? schedule.lanes : 1);
+    if (schedule.traversal != Traversal::Columns && bytes > 0 && bytes <= room) {
+      room -= bytes;
+      schedule.kept[id] = {sweep, std::nullopt};
+    }
+    for (int output = 0; output < count(nest.outputs); ++output) {
+      if (can_hold(plan, schedule, output, dtype))
+        schedule.kept.try_emplace(id, Keeping{sweep, output});
+    }
+    return schedule.kept.contains(id);
+  };
+  const Costs costs(nest, schedule.lane_axis(), platform);
+  choose_kept_terms(
+      nest,
+      [&](TermId id) {
+        const bool is_staged = schedule.staging && schedule.staging->loads.contains(id);
+        return is_staged || shuffled_stride(nest.terms[id], schedule.lane_axis()) != 0
+                   ? 1
+                   : costs.of_term(nest.terms[id]);
+      },
+      try_to_keep);
+}
+
+void plan_memory_traffic(const tiling::Platform& platform, Schedule& schedule) {
+  const Nest& nest = schedule.nest;
+  schedule.cycles = cycles_of(nest, platform, schedule);
+  schedule.most_cycles = cycles_of(nest.at_capacity(), platform, schedule);
+  const bool may_be_large =
+      !provably_at_most(bytes_moved(nest.at_capacity(), schedule), platform.shared_bytes);
+  for (int i = 0; i < count(nest.outputs); ++i) {
+    schedule.streams.push_back(may_be_large && nest.products.empty() && may_stream(schedule, i)
+                                   ? less(platform.shared_bytes, bytes_moved(nest, schedule))
+                                   : 0);
+  }
+  if (schedule.traversal != Traversal::AlongRows || count_sweeps(nest) == 1) return;
+  // Beside stores that go to memory, so that reads and writes are under way together.
+  if (std::ranges::count(schedule.streams, 1) > 0) schedule.prefetching_sweep = nest.stages();
+  if (schedule.postponed) schedule.prefetching_sweep = nest.stages() - 1;
+  for (TermId id = 0; id < count(nest.terms); ++id) {
+    const Term& term = nest.terms[id];
+    const bool is_row = (term.axes & nest.outer.back().bit()) != 0 &&
+                        slope(term.address, nest.reduced->symbol) == 1;
+    if (term.op == Op::Load && is_row &&
+        estimate(*nest.reduced) * bytes_of(term.dtype) <= 2 * platform.local_bytes) {
+      schedule.prefetched.push_back(id);
+    }
+  }
+}
+
+}  // namespace tilewright::cpu

@@ -1,0 +1,55 @@
+// The divider works beside the other units, but only if their instructions are close together.
+#include <algorithm>
+
+#include "base/check.h"
+#include "targets/cpu/schedule.h"
+
+namespace tilewright::cpu {
+namespace {
+
+using ir::Op;
+
+struct Sweep {
+  std::vector<TermId> computed;
+  std::vector<TermId> read;  ///< Kept by an earlier sweep, or the same all along the row.
+};
+
+Sweep terms_of_sweep(const Schedule& schedule, int sweep) {
+  const Nest& nest = schedule.nest;
+  Sweep terms;
+  nest.needed_for(goals_of_sweep(nest, sweep), [&](TermId id) {
+    const auto kept = schedule.kept.find(id);
+    const bool is_read = (nest.terms[id].axes & nest.reduced_axis()) == 0 ||
+                         (kept != schedule.kept.end() && kept->second.sweep < sweep);
+    (is_read ? terms.read : terms.computed).push_back(id);
+    return is_read;
+  });
+  return terms;
+}
+
+}  // namespace
+
+void overlap_divisions(Schedule& schedule) {
+  const Nest& nest = schedule.nest;
+  if (nest.unchunked_extent || nest.volume(nest.outer_axes()) == 1) return;
+  const int host = nest.stages() - 1;
+  int other_work = 0;
+  for (const TermId id : terms_of_sweep(schedule, host).computed)
+    other_work += info(nest.terms[id].op).cost;
+  const Sweep last = terms_of_sweep(schedule, nest.stages());
+  const auto divides = [&](TermId id) { return nest.terms[id].op == Op::Div; };
+  if (other_work < 2 * info(Op::Div).cost || std::ranges::none_of(last.computed, divides)) return;
+
+  std::vector<TermId> waiting;
+  for (const TermId id : last.read) {
+    const auto kept = schedule.kept.find(id);
+    if (kept == schedule.kept.end()) {
+      if (nest.terms[id].op != Op::Constant) waiting.push_back(id);
+    } else if (!kept->second.output && kept->second.sweep < host) {
+      return;  // The next row would have overwritten it.
+    }
+  }
+  schedule.postponed = waiting;
+}
+
+}  // namespace tilewright::cpu

@@ -1,0 +1,41 @@
+// Routines and windows, as calls of the prelude.
+#include "base/check.h"
+#include "targets/common/source.h"
+#include "targets/cpu/writer.h"
+
+namespace tilewright::cpu {
+
+void write_routine_body(const Plan& plan, int index, Writer& out) {
+  const Routine& routine = plan.routines[index];
+  std::vector<Index> counts;
+  for (const Axis& axis : routine.outer) counts.push_back(axis.extent);
+  // With no work to speak of, the tasks stay on one thread, and in order.
+  out.open("parallel_for(launch, {}, /*cycles=*/{}, [=](i64 first, i64 last) {", product(counts),
+           routine.ordered ? 0 : routine.cycles(&Axis::extent));
+  out.open("for (i64 task = first; task < last; ++task) {");
+  for (size_t i = 0; i < counts.size(); ++i)
+    out.line("const i64 {} = {};", routine.outer[i].symbol, digit_of("task", counts, i));
+  out.line("{}", call_of(plan, routine, to_text(index)));
+  out.close();
+  out.line("isa::finish_vector_work();");
+  out.close("});");
+}
+
+void write_window_body(const Plan& plan, const Window& window, Writer& out) {
+  const Storage& storage = plan.buffers.at(window.buffer);
+  const std::string& name = storage.name;
+  const std::vector<Index> dense = ir::row_major_strides(storage.shape);
+  write_window_choice(plan, window, out);
+  std::vector<std::string> axes;
+  for (size_t i = 0; i < dense.size(); ++i) {
+    const auto& [extent, first, last, stride] = window.axes[i];
+    axes.push_back(text("{{}, {}, {}, {}, {}}", extent, first, last, dense[i], stride));
+  }
+  out.open("if (!{}_inside) {", name);
+  out.line("const WindowAxis axes[] = {{}};", join(axes));
+  out.line("fill_window({}, {}, {}, axes, {});", name, pointer_name(plan, window.source.buffer),
+           window.source.address, axes.size());
+  out.close();
+}
+
+}  // namespace tilewright::cpu

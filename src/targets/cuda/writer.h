@@ -1,0 +1,31 @@
+#pragma once
+
+#include "base/text.h"
+#include "targets/cuda/schedule.h"
+
+namespace tilewright::cuda {
+
+struct Source {
+  /// A file that includes the prelude. Its entry point takes a `prelude::GridLaunch`.
+  std::string text;
+  /// How many barriers each block needs. With any, the blocks must all be resident.
+  int barriers = 0;
+};
+
+/// The lengths of the launch's arrays, and what holds for its pointers.
+struct CudaInterface {
+  int arguments = 0;
+  int sizes = 0;
+  int symbols = 0;
+  bool aligned = false;  ///< To the widest access.
+};
+
+/// The whole plan is one kernel, whose steps are parted by barriers.
+Source write_source(const Plan& plan, std::span<const Schedule> schedules,
+                    const CudaInterface& interface);
+
+/// `team` names the blocks that share the nest.
+void write_nest_body(const Plan& plan, const Schedule& schedule, const std::string& team,
+                     Writer& out);
+
+}  // namespace tilewright::cuda

@@ -1,0 +1,153 @@
+#include "toolchain/ascendc.h"
+
+#include <future>
+#include <sstream>
+
+#include "base/check.h"
+#include "toolchain/cache.h"
+#include "toolchain/line_markers.h"
+
+namespace tilewright::toolchain {
+namespace {
+
+Words operator+(Words words, const Words& more) {
+  words.insert(words.end(), more.begin(), more.end());
+  return words;
+}
+
+/// Calls `work` for each index, side by side.
+template <class Work>
+std::vector<std::string> for_each_unit(size_t units, const Work& work) {
+  std::vector<std::future<std::string>> running;
+  for (size_t i = 0; i < units; ++i) {
+    running.push_back(std::async(i == 0 ? std::launch::deferred : std::launch::async, work, i));
+  }
+  std::vector<std::string> results;
+  for (auto& result : running) results.push_back(result.get());
+  return results;
+}
+
+class Build {
+ public:
+  explicit Build(const std::vector<Unit>& units)
+      : units_(units),
+        toolchain_(ascendc_flags() + Words{"-O1", "-fPIC", "-fvisibility=hidden", "-w"}) {}
+
+  /// Says what the units are now made of, with no compiler if the cache has seen them so. It holds
+  /// the list of files that a given content of files leads to, and we follow those lists until one
+  /// leads to itself.
+  std::string recipe() {
+    const std::string command = toolchain_.identity() + join(units_, "\n", [](const Unit& unit) {
+                                  return join(unit.flags + Words{unit.file}, std::string(1, '\1'));
+                                });
+    if (!units_[0].text.empty()) return command + units_[0].text;
+    std::set<std::string> seen;
+    for (std::string files =
+             join(units_, "\n", [](const Unit& unit) { return unit.file.string(); });
+         ;) {
+      std::istringstream lines(files);
+      std::string contents = command;
+      for (std::string file; std::getline(lines, file);) {
+        contents += text("\n{} {}", digest(read_file(file).value_or("")), file);
+      }
+      const std::string listed = files;
+      cache_.obtain(
+          "includes\n" + contents, [this] { return list_files(); },
+          [&](const std::string& found) { files = found; });
+      if (files == listed) return contents;
+      // Stale lists could lead round in a circle.
+      if (!seen.insert(listed).second) return contents + digest(join(preprocessed()));
+    }
+  }
+
+  std::string link(const Finish& finish) {
+    const ScratchFolder scratch(cache_.folder());
+    const std::vector<std::string>& sources = preprocessed();
+    const Words objects = for_each_unit(units_.size(), [&](size_t i) {
+      const Path source = scratch.add(text("unit{}.ii", i), finish(i, sources[i]));
+      const Path object = Path(source).replace_extension(".o");
+      static_cast<void>(toolchain_.run({"-c", source}, object, units_[i].file));
+      return object.string();
+    });
+    return toolchain_.run(objects + Words{"-shared", "-Wl,--no-undefined"} + link_flags(),
+                          scratch.path() / "built.so", units_[0].file);
+  }
+
+ private:
+  const std::vector<std::string>& preprocessed() {
+    if (!preprocessed_.empty()) return preprocessed_;
+    const ScratchFolder scratch(cache_.folder());
+    return preprocessed_ = for_each_unit(units_.size(), [&](size_t i) {
+             const Unit& unit = units_[i];
+             const Path file =
+                 unit.text.empty()
+                     ? unit.file
+                     : scratch.add(text("unit{}.cpp", i),
+                                   text("#line 1 \"{}\"\n{}", unit.file.string(), unit.text));
+             return toolchain_.run(unit.flags + Words{"-E", "-x", "c++", file},
+                                   scratch.path() / text("unit{}.ii", i), units_[i].file);
+           });
+  }
+
+  std::string list_files() {
+    // The compiler calls what it finds by these options system headers, but they are the user's.
+    Words folders;
+    for (const Unit& unit : units_) {
+      for (const std::string& flag : unit.flags) {
+        for (const std::string_view option : {"-idirafter", "-isystem"}) {
+          if (flag.starts_with(option)) folders.push_back(flag.substr(option.size()));
+        }
+      }
+    }
+    std::set<std::string> files;
+    for (const std::string& source : preprocessed()) files.merge(included_files(source, folders));
+    return join(files, "\n");
+  }
+
+  const std::vector<Unit>& units_;
+  Toolchain toolchain_;
+  Cache cache_;
+  std::vector<std::string> preprocessed_;
+};
+
+}  // namespace
+
+Words ascendc_flags() {
+  const Path include = installation() / "include";
+  // The device's compiler takes some code that g++ takes only with -fpermissive.
+  return {"-std=c++20",
+          "-fno-strict-aliasing",
+          "-ffp-contract=off",
+          "-fwrapv",
+          "-fpermissive",
+          "-Wno-unknown-pragmas",
+          "-Wno-narrowing",
+          "-Wno-unused-command-line-argument",
+          "-DASCENDC_CPU_DEBUG=1",
+          "-D__CCE_KT_TEST__=1",
+          "-isystem",
+          include / "tilewright/compat",
+          "-isystem",
+          include / "tilewright/aliases",
+          "-isystem",
+          include};
+}
+
+Words device_flags(const tiling::Chip& chip) {
+  return {text("-D__NPU_ARCH__={}", chip.architecture),
+          text("-D__CCE_AICORE__={}", chip.core_version), "-include",
+          "tilewright_kernel/built_in.h"};
+}
+
+Words link_flags() {
+  const Path folder = installation() / "lib";
+  return {"-L", folder, "-ltilewright", "-Xlinker", "-rpath", "-Xlinker", folder};
+}
+
+Module build_units(const std::vector<Unit>& units, const std::string& what, const Finish& finish,
+                   const char* entry_point) {
+  Build build(units);
+  return {what + "\n" + build.recipe(), [&] { return build.link(finish); }, entry_point};
+}
+
+}  // namespace tilewright::toolchain

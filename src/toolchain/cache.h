@@ -1,0 +1,46 @@
+#pragma once
+
+#include <cstdint>
+#include <functional>
+#include <vector>
+
+#include "toolchain/files.h"
+
+namespace tilewright::toolchain {
+
+/// Compiled kernels on disk. An entry is one file: a digest, the recipe, and the binary made from
+/// it. A cache that is damaged, full or read-only costs time, and nothing else.
+class Cache {
+ public:
+  struct Entry {
+    Path path;
+    std::uintmax_t bytes = 0;
+    std::filesystem::file_time_type last_used;
+  };
+
+  /// In TILEWRIGHT_CACHE_DIR or the user's cache folder, and bounded by TILEWRIGHT_CACHE_MB.
+  Cache();
+
+  [[nodiscard]] const Path& folder() const { return folder_; }
+  [[nodiscard]] std::uintmax_t limit() const { return limit_; }
+  /// The most recently used come first.
+  [[nodiscard]] std::vector<Entry> entries() const;
+  /// Removes the entries, and no other file in the folder.
+  void clear() const { trim_to(0); }
+
+  /// The binary for a recipe, which is all that shapes it. While one process runs `build`, others
+  /// that want the same recipe wait for its result. `accept` sees the binary before it is stored.
+  void obtain(const std::string& recipe, const std::function<std::string()>& build,
+              const std::function<void(const std::string&)>& accept) const;
+
+ private:
+  [[nodiscard]] Path path_of(const std::string& recipe) const;
+  [[nodiscard]] std::optional<std::string> find(const std::string& recipe) const;
+  void publish(const std::string& recipe, const std::string& binary) const;
+  void trim_to(std::uintmax_t bytes) const;
+
+  Path folder_;
+  std::uintmax_t limit_;
+};
+
+}  // namespace tilewright::toolchain

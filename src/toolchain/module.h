@@ -1,0 +1,30 @@
+#pragma once
+
+#include <functional>
+#include <memory>
+
+#include "toolchain/toolchain.h"
+
+namespace tilewright::toolchain {
+
+/// A source file that has been compiled, or found in the cache, and loaded into this process.
+class Module {
+ public:
+  /// Throws CompilerError if the source does not build, or does not define `entry_point`.
+  Module(const Toolchain& toolchain, const std::string& source, const char* entry_point);
+
+  /// `recipe` is all that shapes the library, and `build` gives its bytes if the cache cannot.
+  Module(const std::string& recipe, const std::function<std::string()>& build,
+         const char* entry_point);
+
+  template <class Function>
+  [[nodiscard]] Function* entry() const {
+    return reinterpret_cast<Function*>(entry_);
+  }
+
+ private:
+  std::shared_ptr<void> library_;
+  void* entry_ = nullptr;
+};
+
+}  // namespace tilewright::toolchain

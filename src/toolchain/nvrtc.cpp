@@ -1,0 +1,115 @@
+#include "toolchain/nvrtc.h"
+
+#include <dlfcn.h>
+
+#include <regex>
+#include <set>
+#include <sstream>
+
+#include "base/check.h"
+#include "runtime/library.h"
+#include "toolchain/cache.h"
+#include "toolchain/toolchain.h"
+
+namespace tilewright::toolchain {
+namespace {
+
+namespace fs = std::filesystem;
+
+void paste(const std::string& source, const Path& folder, std::set<Path>& seen, std::string& out) {
+  static const std::regex kInclude(R"(#include (?:<tilewright/prelude/|")(.*)[">])");
+  std::istringstream lines(source);
+  for (std::string line; std::getline(lines, line);) {
+    std::smatch included;
+    if (!line.starts_with("#include") || !std::regex_match(line, included, kInclude)) {
+      if (line != "#pragma once") out += line + '\n';
+      continue;
+    }
+    const Path path = (folder / included.str(1)).lexically_normal();
+    if (included.str(1).starts_with("cpu/") || !seen.insert(path).second) continue;
+    paste(read_installed(path), path.parent_path(), seen, out);
+  }
+}
+
+std::vector<Path>& package_folders() {
+  static std::vector<Path> folders;
+  return folders;
+}
+
+runtime::OptionalLibrary find_nvrtc(int driver_version) {
+  std::vector<std::string> names;
+  for (const auto& [version, place] : {std::pair(13, "cu13"), std::pair(12, "cuda_nvrtc")}) {
+    if (version > driver_version) continue;
+    const std::string file = text("libnvrtc.so.{}", version);
+    for (const Path& folder : package_folders()) {
+      if (fs::exists(folder / place / "lib" / file)) names.push_back(folder / place / "lib" / file);
+    }
+    names.insert(names.end(), {file, "/usr/local/cuda/lib64/" + file});
+  }
+  const char* package = driver_version >= 13 ? "'tilewright[cuda]'" : "nvidia-cuda-nvrtc-cu12";
+  return {"TILEWRIGHT_NVRTC", names,
+          text("kernels for a GPU need NVRTC, from 12.4 up to the driver's CUDA {}. Run `pip "
+               "install {}`",
+               driver_version, package)};
+}
+
+std::string compile(const runtime::OptionalLibrary& nvrtc, const std::string& source,
+                    const std::vector<const char*>& options) {
+  void* program = nullptr;
+  const auto read = [&](const char* measure, const char* fetch) {
+    size_t bytes = 0;
+    nvrtc.function<int(void*, size_t*)>(measure)(program, &bytes);
+    std::string content(bytes, '\0');
+    nvrtc.function<int(void*, char*)>(fetch)(program, content.data());
+    return content;
+  };
+  int status = nvrtc.function<int(void**, const char*, const char*, int, void*, void*)>(
+      "nvrtcCreateProgram")(&program, source.c_str(), "kernel.cu", 0, nullptr, nullptr);
+  const std::shared_ptr<void*> owner(&program, nvrtc.function<int(void**)>("nvrtcDestroyProgram"));
+  if (status == 0)
+    status = nvrtc.function<int(void*, int, const char* const*)>("nvrtcCompileProgram")(
+        program, count(options), options.data());
+  if (status == 0) return read("nvrtcGetCUBINSize", "nvrtcGetCUBIN");
+  throw CompilerError(text("NVRTC ('{}', with {}) failed: {}.\n{}", nvrtc.path(),
+                           join(options, " "),
+                           nvrtc.function<const char*(int)>("nvrtcGetErrorString")(status),
+                           read("nvrtcGetProgramLogSize", "nvrtcGetProgramLog").c_str()));
+}
+
+/// NVRTC opens this library by its bare name, which finds a package's copy only if it is loaded.
+void load_builtins(const Path& nvrtc) {
+  std::error_code ignored;
+  for (const auto& entry : fs::directory_iterator(nvrtc.parent_path(), ignored)) {
+    if (entry.path().filename().string().starts_with("libnvrtc-builtins.so."))
+      dlopen(entry.path().c_str(), RTLD_NOW | RTLD_LOCAL);
+  }
+}
+
+}  // namespace
+
+std::string with_prelude(const std::string& source) {
+  std::set<Path> seen;
+  std::string whole;
+  paste(source, installation() / "include/tilewright/prelude", seen, whole);
+  return whole;
+}
+
+void add_package_folder(const Path& folder) { package_folders().push_back(folder); }
+
+std::string compile_for_gpu(const std::string& source, int architecture, int driver_version) {
+  const runtime::OptionalLibrary nvrtc = find_nvrtc(driver_version);
+  const std::string target = text("--gpu-architecture=sm_{}", architecture);
+  // NVRTC 12 takes a generic lambda for the host's unless it is told otherwise.
+  const std::vector options{target.c_str(), "--std=c++20", "-default-device"};
+  std::string binary;
+  Cache().obtain(
+      text("{}\n{}\n{}", identity_of(nvrtc.path()), join(options, " "), source),
+      [&] {
+        load_builtins(nvrtc.path());
+        return compile(nvrtc, source, options);
+      },
+      [&](const std::string& found) { binary = found; });
+  return binary;
+}
+
+}  // namespace tilewright::toolchain
