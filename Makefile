@@ -59,6 +59,7 @@ lint: build .venv/lint.group
 	@$(BIN)/clang-format --dry-run --Werror $(CPP_FILES)
 	$(BIN)/ruff format --check
 	$(BIN)/ruff check
+	$(BIN)/python tools/check_layers.py
 	cp build/python/bindings/_core.pyi python/tilewright/
 	$(BIN)/mypy
 	printf '%s\n' $(filter %.cpp,$(CPP_FILES)) | xargs -n 1 -P $$(nproc) \

@@ -1,7 +1,7 @@
 """Tilewright: a tile language whose kernels compile to fused, vectorised, threaded code."""
 
 from tilewright import (
-    _methods,
+    _pickles,
     ascendc,
     cuda,
     distributed,
@@ -12,10 +12,30 @@ from tilewright import (
     pypto_impl,
     runtime,
 )
-from tilewright._control import cond, is_loop_begin, is_loop_end, loop, loop_unroll
+from tilewright._chip.operator import load_op
 from tilewright._core import CastMode, CompilerError, Error, SaturationMode, UserError
-from tilewright._device_limits import Finding
-from tilewright._elementwise import (
+from tilewright._flow.control import cond, is_loop_begin, is_loop_end, loop, loop_unroll
+from tilewright._jit.device_limits import Finding
+from tilewright._jit.kernel import Kernel
+from tilewright._language.enums import (
+    CachePolicy,
+    CompStage,
+    DataType,
+    OpType,
+    OutType,
+    PrecisionType,
+    ReduceMode,
+    ReLuType,
+    RunMode,
+    ScatterMode,
+    StatusType,
+    TileOpFormat,
+    TopKAlgo,
+    TransMode,
+    bytes_of,
+)
+from tilewright._language.operations import methods as _methods
+from tilewright._language.operations.elementwise import (
     abs,
     acos,
     acosh,
@@ -92,24 +112,7 @@ from tilewright._elementwise import (
     trunc,
     where,
 )
-from tilewright._enums import (
-    CachePolicy,
-    CompStage,
-    DataType,
-    OpType,
-    OutType,
-    PrecisionType,
-    ReduceMode,
-    ReLuType,
-    RunMode,
-    ScatterMode,
-    StatusType,
-    TileOpFormat,
-    TopKAlgo,
-    TransMode,
-    bytes_of,
-)
-from tilewright._indexing import (
+from tilewright._language.operations.indexing import (
     gather,
     index_add,
     index_add_,
@@ -122,8 +125,7 @@ from tilewright._indexing import (
     scatter_,
     scatter_update,
 )
-from tilewright._kernel import Kernel
-from tilewright._layout import (
+from tilewright._language.operations.layout import (
     arange,
     assemble,
     atomic_add,
@@ -148,9 +150,35 @@ from tilewright._layout import (
     view,
     zeros,
 )
-from tilewright._matmul import matmul
-from tilewright._operator import load_op
-from tilewright._options import (
+from tilewright._language.operations.matmul import matmul
+from tilewright._language.operations.quantise import dequantize, quantize
+from tilewright._language.operations.reductions import (
+    amax,
+    amin,
+    argmax,
+    argmin,
+    argsort,
+    cumprod,
+    cumsum,
+    prod,
+    rms_norm,
+    softmax,
+    sum,
+    topk,
+    var,
+)
+from tilewright._language.operations.unsupported import (
+    conv,
+    from_torch,
+    function,
+    mrgsort,
+    normal,
+    quant_mx,
+    scaled_mm,
+    sort32,
+    uniform,
+)
+from tilewright._language.options import (
     get_codegen_options,
     get_conv_tile_shapes,
     get_cube_tile_shapes,
@@ -181,36 +209,9 @@ from tilewright._options import (
     set_verify_golden_data,
     set_verify_options,
 )
-from tilewright._quantise import dequantize, quantize
-from tilewright._reductions import (
-    amax,
-    amin,
-    argmax,
-    argmin,
-    argsort,
-    cumprod,
-    cumsum,
-    prod,
-    rms_norm,
-    softmax,
-    sum,
-    topk,
-    var,
-)
-from tilewright._scalars import Element, SymbolicScalar, ceildiv, max, min
-from tilewright._tensor import Tensor
-from tilewright._torch_operator import torch_op
-from tilewright._unsupported import (
-    conv,
-    from_torch,
-    function,
-    mrgsort,
-    normal,
-    quant_mx,
-    scaled_mm,
-    sort32,
-    uniform,
-)
+from tilewright._language.scalars import Element, SymbolicScalar, ceildiv, max, min
+from tilewright._language.tensor import Tensor
+from tilewright._torch.operator import torch_op
 from tilewright.frontend import jit
 
 DT_FP32 = DataType.DT_FP32
@@ -247,6 +248,7 @@ element = Element
 symbolic_scalar = SymbolicScalar
 
 _methods.attach()
+_pickles.register_old_modules()
 
 __all__ = [
     "DT_BF16",

@@ -1,3 +1,3 @@
-from tilewright._cli import main
+from tilewright._command.cli import main
 
 main(prog_name="tilewright")

@@ -6,10 +6,10 @@ from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
 from tilewright import _core
+from tilewright._chip.operator import Operator, Result
+from tilewright._chip.report import CheckError, CoreUsage, Finding, Note, Report, Tiling, Traffic
+from tilewright._chip.settings import PathLike, check_options, compiler_flags, many, spell
 from tilewright._core import Refusal
-from tilewright._core_settings import PathLike, check_options, compiler_flags, many, spell
-from tilewright._operator import Operator, Result
-from tilewright._report import CheckError, CoreUsage, Finding, Note, Report, Tiling, Traffic
 
 __all__ = [
     "CheckError",

@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from typing import NoReturn
 
-from tilewright._unsupported import unsupported
+from tilewright._language.operations.unsupported import unsupported
 
 __all__: list[str] = []
 

@@ -1,13 +1,13 @@
 """The operations that the device's language keeps under this name."""
 
-from tilewright._enums import DataType
-from tilewright._indexing import paged_rows
-from tilewright._layout import transpose, view
-from tilewright._matmul import matmul
-from tilewright._options import get_operation_options, set_operation_options
-from tilewright._tensor import Tensor, expect_tensor
-from tilewright._trace import error
-from tilewright._unsupported import unsupported
+from tilewright._language.enums import DataType
+from tilewright._language.operations.indexing import paged_rows
+from tilewright._language.operations.layout import transpose, view
+from tilewright._language.operations.matmul import matmul
+from tilewright._language.operations.unsupported import unsupported
+from tilewright._language.options import get_operation_options, set_operation_options
+from tilewright._language.tensor import Tensor, expect_tensor
+from tilewright._language.trace import error
 
 __all__ = [
     "gather_in_l1",

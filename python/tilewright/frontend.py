@@ -5,10 +5,10 @@ from collections.abc import Callable, Mapping
 from typing import Any, TypeVar, overload
 
 from tilewright import _core
-from tilewright._enums import RunMode
-from tilewright._kernel import AscendcKernel, CpuKernel, CudaKernel, Kernel, check_target
-from tilewright._scalars import SymbolicScalar
-from tilewright._trace import error
+from tilewright._jit.kernel import AscendcKernel, CpuKernel, CudaKernel, Kernel, check_target
+from tilewright._language.enums import RunMode
+from tilewright._language.scalars import SymbolicScalar
+from tilewright._language.trace import error
 
 __all__ = ["dynamic", "function", "jit"]
 

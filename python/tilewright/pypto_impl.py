@@ -1,8 +1,8 @@
 """The internals of the device's language that published programs call."""
 
 from tilewright import _core
-from tilewright._scalars import Element
-from tilewright._tensor import Tensor
+from tilewright._language.scalars import Element
+from tilewright._language.tensor import Tensor
 
 __all__ = ["Element", "GetCompilerMonitorTotalElapsed", "ScalarDivS"]
 

@@ -1,6 +1,6 @@
 """The device's runtime, as far as programs call it."""
 
-from tilewright._enums import RunMode
+from tilewright._language.enums import RunMode
 
 __all__ = ["RunMode"]
 

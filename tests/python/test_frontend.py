@@ -5,6 +5,7 @@ import ctypes
 import dataclasses
 import functools
 import logging
+import pickle
 import types
 from concurrent.futures import ThreadPoolExecutor
 
@@ -265,3 +266,8 @@ def test_threads_share_a_kernel():
 
     with ThreadPoolExecutor(8) as pool:
         assert all(pool.map(work, range(64)))
+
+
+def test_a_pickle_of_the_first_release_loads():
+    pickled = b"ctilewright._enums\nDataType\n(VFP16\ntR."
+    assert pickle.loads(pickled) is tw.DT_FP16

@@ -14,8 +14,8 @@ from torch.utils._sympy.printers import PythonPrinter
 
 from tilewright import _core
 from tilewright._torch.lowerings import COMPUTED, FREE
+from tilewright._torch.operator import readable
 from tilewright._torch.values import DTYPES, Site, Tensor, cast, expression_of, hint_of
-from tilewright._torch_operator import readable
 
 _DYNAMIC = -1
 _MOST_KERNELS = 4096

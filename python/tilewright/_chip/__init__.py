@@ -1,0 +1,1 @@
+"""Ascend C kernels and whole operators on the model of the chip, and their reports."""

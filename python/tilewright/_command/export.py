@@ -1,0 +1,54 @@
+"""`tilewright export`: a kernel as an Ascend C operator folder."""
+
+import re
+from collections.abc import Sequence
+from pathlib import Path
+
+from tilewright import _core
+from tilewright._command.spellings import find_function, parse_attribute
+from tilewright._jit.kernel import Kernel, TensorType
+from tilewright._jit.parameters import TensorParameter
+
+
+def _type_of(parameter: TensorParameter, given: str | None) -> TensorType:
+    """Takes "FP32:8x1024". What it leaves out must be in the annotation."""
+    name, _, extents = (given or "").partition(":")
+    known = name.upper() or (parameter.dtype.value if parameter.dtype else "")
+    axes = [axis if isinstance(axis, int) else None for axis in parameter.axes]
+    if re.fullmatch(r"(\d+|\?)(x(\d+|\?))*", extents):
+        axes = [None if extent == "?" else int(extent) for extent in extents.split("x")]
+    elif extents or not axes:
+        known = ""
+    is_open = any(n is None and not parameter.dynamic_axes >> i & 1 for i, n in enumerate(axes))
+    if known not in _core.DType.__members__ or is_open:
+        raise _core.UserError(
+            f"'{parameter.name}' needs a dtype and its static sizes: give them in its annotation,"
+            f" or as --tensor {parameter.name}=FP32:8x1024 (with ? for an axis that is DYNAMIC)"
+        )
+    return _core.DType[known], [1 if size is None else size for size in axes]
+
+
+def export(
+    spelling: str,
+    folder: Path,
+    tensors: Sequence[str],
+    settings: Sequence[str],
+    chip: str | None,
+    name: str | None,
+) -> None:
+    kernel = find_function(spelling)
+    if not isinstance(kernel, Kernel):
+        raise _core.UserError(f"'{spelling}' is not a kernel; decorate it with @tw.jit")
+    given = dict(one.partition("=")[::2] for one in tensors)
+    values = kernel._defaults | dict(map(parse_attribute, settings))
+    names = list(kernel._signature.parameters)
+    tensor_names, constants = names[: len(kernel._tensors)], names[len(kernel._tensors) :]
+    if strangers := (given.keys() - tensor_names) | (values.keys() - constants):
+        raise _core.UserError(
+            f"{kernel.__name__} has no such parameter: {', '.join(sorted(strangers))}"
+        )
+    if missing := [constant for constant in constants if constant not in values]:
+        raise _core.UserError(f"{kernel.__name__} needs --set {missing[0]}=VALUE")
+    types = [_type_of(parameter, given.get(parameter.name)) for parameter in kernel._tensors]
+    program = kernel._trace(types, [values[constant] for constant in constants])
+    _core.export_operator(program, folder, chip or kernel._chip, name or "")

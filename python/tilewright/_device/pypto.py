@@ -1,5 +1,0 @@
-"""On the path under `tilewright run`: makes `pypto` another name for Tilewright."""
-
-from tilewright._host_device import provide_pypto
-
-provide_pypto()

@@ -1,0 +1,1 @@
+"""Run-time loops and branches, and how they carry Python's state."""

@@ -1,0 +1,1 @@
+"""Kernels: what `jit` makes of a function."""

@@ -1,0 +1,255 @@
+"""Kernel: what @jit makes of a function. The warm call is in the base class, in C++."""
+
+import contextvars
+import functools
+import inspect
+import itertools
+import sys
+import traceback
+import warnings
+from collections.abc import Callable, Mapping
+from typing import Any, NoReturn
+
+from tilewright import _core
+from tilewright._chip.report import CheckError, Report
+from tilewright._flow.carrying import Carrying
+from tilewright._flow.hooks import HOOKS
+from tilewright._jit.device_limits import Finding, findings_for
+from tilewright._jit.fingerprint import HoldsTensorError, fingerprint
+from tilewright._jit.parameters import read_tensor_parameters
+from tilewright._language import options as _options
+from tilewright._language.enums import CompStage, DataType
+from tilewright._language.events import Event, recording
+from tilewright._language.sharing import give_notes
+from tilewright._language.trace import Trace, error, tracing, user_frame
+
+TensorType = tuple[_core.DType, list[int]]
+TARGETS = ("cpu", "cuda", "ascendc")
+
+
+def check_target(operation: str, target: str | None) -> None:
+    if target is not None and target not in TARGETS:
+        raise error(
+            operation,
+            f"there is no target {target!r}; the targets are: {', '.join(map(repr, TARGETS))}",
+        )
+
+
+def _unassigned(cause: NameError) -> _core.UserError:
+    frame, line = list(traceback.walk_tb(cause.__traceback__))[-1]
+    return _core.UserError(
+        f"{frame.f_code.co_filename}:{line}: {cause}. Every line of a run-time loop or branch is "
+        "built, even one that its first step skips, so give the variable a value beforehand"
+    )
+
+
+class Kernel(_core.Launcher):
+    """A function of the tile language. Calling it writes its results into its arguments.
+
+    The body runs for each combination of static shapes, dtypes and build-time arguments, and
+    what it did is compiled. Only `jit` makes one.
+    """
+
+    __name__: str
+    _target = ""
+    """With none, the kernel runs where its tensors are."""
+
+    def __init__(
+        self, function: Callable[..., object], options: Mapping[str, Any], chip: str
+    ) -> None:
+        written = inspect.unwrap(function)
+        if (
+            not inspect.isfunction(written)
+            or inspect.isgeneratorfunction(written)
+            or inspect.iscoroutinefunction(written)
+        ):
+            raise error("jit", f"needs a plain function, but got {function!r}")
+        functools.update_wrapper(self, function)
+        self._function, self._options = function, options
+        self._chip = _core.find_chip(chip).name
+        self._place = (written.__code__.co_filename, written.__code__.co_firstlineno)
+        self._signature = inspect.signature(function)
+        self._tensors = read_tensor_parameters(
+            function, {**written.__globals__, **user_frame().f_locals}
+        )
+        parameters = self._signature.parameters
+        self._defaults = {
+            name: p.default for name, p in parameters.items() if p.default is not p.empty
+        }
+        self._identities: dict[object, int] = {}
+        self._warned: set[tuple[str, int, str]] = set()
+        self._numbers = itertools.count()
+        dynamic_axes = [tensor.dynamic_axes for tensor in self._tensors]
+        super().__init__(self.__name__, *self._place, list(parameters), dynamic_axes)
+
+    def source(
+        self, *args: Any, target: str | None = None, chip: str | None = None, **kwargs: Any
+    ) -> str:
+        """The code that a call with these arguments would run. Nothing is compiled.
+
+        The target and the chip default to the kernel's own.
+        """
+        check_target("source", target)
+        return self._source(target or self._target, chip or self._chip, *args, **kwargs)
+
+    def explain(self, *args: Any, **kwargs: Any) -> str:
+        """What such a call would fuse, how it would be tiled, and how many bytes it would move."""
+        return self._explain(self._target, *args, **kwargs)
+
+    def reference(self, *args: Any, **kwargs: Any) -> None:
+        """Makes the call with the reference evaluator: plainly, slowly, and with no compiler."""
+        self._reference(*args, **kwargs)
+
+    def eager(self, *args: Any, **kwargs: Any) -> None:
+        """Makes the call by running the function as it is written, one operation at a time.
+
+        Tensors and scalars then have their values, for `print`, `assert` and `breakpoint()`.
+        It is slow, and needs no compiler. TILEWRIGHT_EAGER=1 makes every call so.
+        """
+        self._eager(*args, **kwargs)
+
+    def check(self, *args: Any, chip: str | None = None, **kwargs: Any) -> list[Finding]:
+        """The limits of the chip that the kernel's tile shapes break. Nothing is run."""
+        figures = _core.find_chip(chip or self._chip)
+        events: list[Event] = []
+        with recording(events):
+            self._retrace(*args, **kwargs)
+        return findings_for(events, figures)
+
+    def __deepcopy__(self, memo: object) -> "Kernel":
+        return self  # As for a function.
+
+    def __reduce__(self) -> str | tuple[Any, ...]:
+        """By name, as for a function, unless that name is still the plain function's."""
+        named: object = sys.modules.get(self.__module__)
+        for part in self._function.__qualname__.split("."):
+            named = getattr(named, part, None)
+        if named is self:
+            return self._function.__qualname__
+        return type(self), (self._function, self._options, self._chip)
+
+    def __repr__(self) -> str:
+        return f"<tilewright kernel {self.__name__}>"
+
+    def _trace(self, types: list[TensorType], constants: list[object]) -> _core.Program:
+        trace = Trace(_core.Builder(self.__name__, *self._place), HOOKS.stage, Carrying())
+        # In a context of its own, so that its settings end with it.
+        contextvars.copy_context().run(self._run_body, trace, types, constants)
+        if not trace.argument_writes:
+            self._warn(
+                *self._place,
+                f"{self.__name__}: the kernel writes none of its arguments; "
+                "`out = y` only binds a name, and `out[:] = y` writes",
+            )
+        # Only jit's own: a trace outlives the settings that surround its first call.
+        stage = (self._options["host_options"] or {}).get("compile_stage")
+        if stage not in (None, CompStage.ALL_COMPLETE):
+            trace.builder.discard_statements()
+        return trace.builder.finish()
+
+    def _run_eagerly(
+        self,
+        types: list[TensorType],
+        constants: list[object],
+        builder: _core.Builder,
+        call: _core.EagerCall,
+    ) -> None:
+        trace = Trace(builder, lambda function: function, Carrying(), call)
+        contextvars.copy_context().run(self._run_body, trace, types, constants)
+
+    def _run_body(self, trace: Trace, types: list[TensorType], constants: list[object]) -> None:
+        _options.set_options(**self._options)
+        with tracing(trace):
+            tensors = []
+            for parameter, (dtype, shape) in zip(self._tensors, types, strict=True):
+                if not parameter.accepts(DataType(dtype.name), shape):
+                    seen = f"{dtype.name}{shape}"
+                    raise error(
+                        self.__name__,
+                        f"the argument '{parameter.name}' must be {parameter}, but it is {seen}",
+                    )
+                tensors.append(parameter.declare(trace, dtype, shape))
+            call = self._signature.bind_partial()
+            call.arguments.update(zip(self._signature.parameters, tensors + constants, strict=True))
+            try:
+                result = trace.stage(self._function)(*call.args, **call.kwargs)
+            except NameError as cause:
+                # Python words a variable that is unbound so, and a misspelt name otherwise.
+                if trace.regions and "variable" in str(cause):
+                    raise _unassigned(cause) from cause
+                raise
+            finally:
+                trace.carrying.leave_plain_values()
+            if trace.regions:
+                raise error(
+                    self.__name__,
+                    "an exception left a run-time loop or branch, and was caught outside it. Every "
+                    "line of one is built, so it cannot be left that way",
+                )
+            if result is not None:
+                file, line = self._place
+                raise _core.UserError(
+                    f"{file}:{line}: {self.__name__}: a kernel cannot return a value; "
+                    "write it to an argument, as in `out[:] = ...`"
+                )
+            for tensor in tensors:
+                give_notes(trace, tensor._state.identity)
+
+    def _warn(self, file: str, line: int, message: str) -> None:
+        """Each warning is given once, however many builds the kernel has."""
+        if (file, line, message) not in self._warned:
+            warnings.warn_explicit(message, UserWarning, file, line, self.__module__ or file)
+            self._warned.add((file, line, message))
+
+    def _identify(self, constant: object) -> int:
+        try:
+            key = fingerprint(constant)
+        except HoldsTensorError:
+            raise error(
+                self.__name__,
+                "a tensor was passed for a build-time parameter, or inside its "
+                "argument; give the tensor a parameter of its own, annotated as Tensor()",
+            ) from None
+        return self._identities.setdefault(key, next(self._numbers))
+
+    def _refuse(self, args: tuple[Any, ...], kwargs: dict[str, Any]) -> NoReturn:
+        try:
+            self._signature.bind(*args, **kwargs)
+        except TypeError as cause:
+            raise error(self.__name__, str(cause)) from None
+        raise error(self.__name__, "tensors must be passed by position, not by keyword")
+
+
+class _PinnedKernel(Kernel):
+    """A kernel that refuses tensors that are not where its target says."""
+
+    def __call__(self, *args: Any, **kwargs: Any) -> None:
+        self._call_on(self._target, *args, **kwargs)
+
+
+class CpuKernel(_PinnedKernel):
+    _target = "cpu"
+
+
+class CudaKernel(_PinnedKernel):
+    _target = "cuda"
+
+
+class AscendcKernel(Kernel):
+    """A kernel that runs as Ascend C, on the core model."""
+
+    _target = "ascendc"
+
+    def explain(self, *args: Any, **kwargs: Any) -> str:
+        heading = "This is the CPU's plan. `source` shows the tiles of the Ascend C kernel.\n"
+        return heading + super().explain(*args, **kwargs)
+
+    def __call__(self, *args: Any, **kwargs: Any) -> Report:
+        """Gives the launch's report, or raises CheckError if any finding is an error."""
+        if _core.all_kernels_run_eagerly():
+            self.eager(*args, **kwargs)
+            return Report(_core.CoreReport(self.__name__, _core.find_chip(self._chip)))
+        report = Report(self._run_on_core_model(self._chip, *args, **kwargs))
+        if report.errors:
+            raise CheckError(report)
+        return report

@@ -1,0 +1,160 @@
+"""The language's enumerations."""
+
+import enum
+
+from tilewright import _core
+from tilewright._language.trace import error, warn_if
+
+
+class DataType(enum.Enum):
+    """The element types. Those after DT_BOOL are only names: no kernel can compute in them."""
+
+    DT_FP32 = "FP32"
+    DT_FP16 = "FP16"
+    DT_BF16 = "BF16"
+    DT_DOUBLE = "FP64"
+    DT_FP64 = "FP64"  # noqa: PIE796
+    DT_INT8 = "INT8"
+    DT_INT16 = "INT16"
+    DT_INT32 = "INT32"
+    DT_INT64 = "INT64"
+    DT_UINT8 = "UINT8"
+    DT_UINT16 = "UINT16"
+    DT_UINT32 = "UINT32"
+    DT_UINT64 = "UINT64"
+    DT_BOOL = "BOOL"
+    DT_INT4 = "INT4"
+    DT_FP8 = "FP8"
+    DT_FP8E4M3 = "FP8E4M3"
+    DT_FP8E5M2 = "FP8E5M2"
+    DT_FP8E8M0 = "FP8E8M0"
+    DT_HF4 = "HF4"
+    DT_HF8 = "HF8"
+    DT_FP4_E2M1 = "FP4_E2M1"
+    DT_FP4_E1M2 = "FP4_E1M2"
+    DT_FP4_E2M1X2 = "FP4_E2M1X2"
+    DT_FP4_E1M2X2 = "FP4_E1M2X2"
+    DT_BOTTOM = "BOTTOM"
+
+    def __repr__(self) -> str:
+        return str(self)
+
+    def __eq__(self, other: object) -> bool:
+        if not isinstance(other, DataType) and _foreign_name(other) == self.value:
+            warn_if(
+                _core.Index(1),
+                f"a tensor's dtype is never equal to {other}; compare it with DT_{self.value}",
+            )
+        return self is other
+
+    __hash__ = enum.Enum.__hash__
+
+
+def _foreign_name(dtype: object) -> str:
+    """Our name for a dtype of PyTorch, NumPy or JAX."""
+    is_dtype = isinstance(dtype, type) or "dtype" in type(dtype).__name__.lower()
+    name = getattr(dtype, "__name__", str(dtype)) if is_dtype else ""
+    return (
+        name.removeprefix("torch.")
+        .upper()
+        .replace("BFLOAT", "BF")
+        .replace("FLOAT", "FP")
+        .rstrip("_")
+    )
+
+
+class StatusType(enum.Enum):
+    """In an annotation's shape: whether one build serves every size of the axis."""
+
+    DYNAMIC = enum.auto()
+    DYN = DYNAMIC
+    STATIC = enum.auto()
+
+
+class PrecisionType(enum.Enum):
+    """A choice between device routines. Here, both meet the same error bounds."""
+
+    INTRINSIC = enum.auto()
+    HIGH_PRECISION = enum.auto()
+
+
+class TileOpFormat(enum.Enum):
+    """A device memory layout. It does not change a tensor's values."""
+
+    TILEOP_ND = enum.auto()
+    TILEOP_NZ = enum.auto()
+
+
+class RunMode(enum.IntEnum):
+    """Where the device's toolkit would run a kernel. Here, both compute real values."""
+
+    NPU = 0
+    SIM = 1
+
+
+class CachePolicy(enum.Enum):
+    NONE_CACHEABLE = enum.auto()
+
+
+class ReLuType(enum.Enum):
+    NO_RELU = enum.auto()
+    RELU = enum.auto()
+
+
+class TransMode(enum.Enum):
+    CAST_NONE = enum.auto()
+    CAST_RINT = enum.auto()
+    CAST_ROUND = enum.auto()
+
+
+class TopKAlgo(enum.Enum):
+    MERGE_SORT = enum.auto()
+    RADIX_SELECT = enum.auto()
+
+
+class ScatterMode(enum.Enum):
+    NONE = enum.auto()
+    ADD = enum.auto()
+    MULTIPLY = enum.auto()
+
+
+class ReduceMode(enum.Enum):
+    ATOMIC_ADD = enum.auto()
+
+
+class OpType(enum.Enum):
+    EQ = enum.auto()
+    NE = enum.auto()
+    LT = enum.auto()
+    LE = enum.auto()
+    GT = enum.auto()
+    GE = enum.auto()
+
+
+class OutType(enum.Enum):
+    BOOL = enum.auto()
+    BIT = enum.auto()
+
+
+class CompStage(enum.Enum):
+    ALL_COMPLETE = enum.auto()
+    TENSOR_GRAPH = enum.auto()
+    TILE_GRAPH = enum.auto()
+    EXECUTE_GRAPH = enum.auto()
+    CODEGEN_INSTRUCTION = enum.auto()
+    CODEGEN_BINARY = enum.auto()
+
+
+def core_dtype(operation: str, dtype: object) -> _core.DType:
+    if not isinstance(dtype, DataType):
+        raise error(operation, f"needs a dtype such as DT_FP32, but got {dtype!r}")
+    if dtype.value not in _core.DType.__members__:
+        raise error(operation, f"Tilewright cannot compute in {dtype.value}")
+    return _core.DType[dtype.value]
+
+
+def bytes_of(dtype: DataType) -> int:
+    """The size of one element, or of the byte that it shares."""
+    if isinstance(dtype, DataType) and dtype.value not in _core.DType.__members__:
+        return 1
+    return _core.bytes_of(core_dtype("bytes_of", dtype))

@@ -1,0 +1,101 @@
+"""How an operation of the language gives its result."""
+
+import math
+from typing import Any, TypeAlias
+
+from tilewright import _core
+from tilewright._language import options
+from tilewright._language.enums import DataType, core_dtype
+from tilewright._language.events import EVENTS, Event, Footprint
+from tilewright._language.scalars import Element, SymbolicScalar, to_index, to_number
+from tilewright._language.state import StandIn
+from tilewright._language.tensor import Tensor
+from tilewright._language.trace import builder_for, error, user_frame, warn_if
+
+Operand: TypeAlias = Tensor | Element | SymbolicScalar | float
+
+# In these, a number that FP16 cannot hold may still give a result that it can.
+_SCALINGS = frozenset({"mul", "div", "floor_div", "remainder", "fmod"})
+_FP16_OVERFLOW = 65520
+_FP16_UNDERFLOW = 2.0**-25
+
+
+def result(
+    operation: str, value: _core.Value, *inputs: object, like: Tensor | None = None, **details: Any
+) -> Tensor:
+    """Wraps what an operation of the language gave, and tells `Kernel.check` about it."""
+    tensor = Tensor._of(value, like)
+    if (events := EVENTS.get()) is not None:
+        frame = user_frame()
+        footprints = [Footprint.of(x) for x in inputs if isinstance(x, Tensor)]
+        events.append(
+            Event(
+                frame.f_code.co_filename,
+                frame.f_lineno,
+                operation,
+                footprints,
+                Footprint.of(tensor),
+                options.current(),
+                details,
+            )
+        )
+    return tensor
+
+
+def _check_half_precision(operand: Operand) -> None:
+    if isinstance(operand, SymbolicScalar):
+        is_lost: Any = abs(operand) >= _FP16_OVERFLOW
+    elif isinstance(operand, int | float):
+        is_lost = _FP16_OVERFLOW <= abs(operand) < math.inf or 0 < abs(operand) <= _FP16_UNDERFLOW
+    else:
+        return
+    warn_if(
+        to_index("check", is_lost),
+        "a number takes the dtype of the tensor that it meets, and this one is infinite or zero "
+        "in FP16, where PyTorch keeps it in FP32; cast the tensor to FP32 first",
+    )
+
+
+def _stand_ins_left(operands: list[Tensor], made: Tensor) -> frozenset[StandIn]:
+    """A result is no stand-in if a real operand gives it its whole shape."""
+    marks = [operand._state.stand_ins for operand in operands]
+    if not any(marks):
+        return frozenset()
+    shapes = [str(x.shape) for x in operands if not x._state.stand_ins]
+    return frozenset() if str(made.shape) in shapes else frozenset().union(*marks)
+
+
+def apply(operation: str, *operands: Operand) -> Tensor:
+    """Any element-wise operation, by name."""
+    builder = builder_for(operation)
+
+    tensors = [operand for operand in operands if isinstance(operand, Tensor)]
+    typed = [x for x in tensors if not x._is_number and x.dtype is not DataType.DT_BOOL]
+
+    def convert(operand: Operand) -> _core.Value | _core.Number:
+        if (
+            isinstance(operand, Tensor)
+            and operand._is_number
+            and typed
+            and _core.is_float(core_dtype(operation, typed[0].dtype))
+        ):
+            operand = operand._cast(typed[0].dtype)
+        if isinstance(operand, Element):
+            dtype = core_dtype(operation, operand.dtype)
+            return builder.full([], to_number(operation, operand.value), dtype)
+        if isinstance(operand, Tensor):
+            operand._note_read(operation, broadcasts=True)
+            return operand._current(operation)
+        return to_number(operation, operand)
+
+    converted = [convert(operand) for operand in operands]
+    if not tensors:
+        raise error(operation, "at least one operand must be a tensor")
+    value = _core.elementwise(operation, converted)
+    if operation in _SCALINGS and value.dtype is _core.DType.FP16:
+        for operand in operands:
+            _check_half_precision(operand)
+    made = result(operation, value, *operands)
+    made._state.stand_ins = _stand_ins_left(tensors, made)
+    made._is_number = all(x._is_number for x in tensors) and _core.is_float(value.dtype)
+    return made

@@ -1,0 +1,128 @@
+"""The operations that run along an axis: reductions, scans and sorts."""
+
+import functools
+import numbers
+from collections.abc import Callable, Sequence
+
+from tilewright import _core
+from tilewright._language.enums import DataType, TopKAlgo
+from tilewright._language.operations.apply import apply, result
+from tilewright._language.operations.indexing import take
+from tilewright._language.operations.layout import axis_of, full, volume
+from tilewright._language.scalars import to_index
+from tilewright._language.tensor import Tensor, value_of
+from tilewright._language.trace import error
+
+_Reduce = Callable[[_core.Value, int, bool], _core.Value]
+
+
+def _reduce(reduce: _Reduce, input: Tensor, dim: int, keepdim: bool) -> Tensor:
+    name = reduce.__name__
+    value = value_of(name, input)
+    # The language has no rank 0, so a vector reduces to the shape [1].
+    keep = bool(keepdim) or len(value.shape) == 1
+    axis = axis_of(name, input, dim)
+    return result(name, reduce(value, axis, keep), input, axis=axis)
+
+
+def sum(input: Tensor, dim: int, keepdim: bool = False) -> Tensor:
+    """Floats accumulate in FP32 or wider. Integers keep their dtype, and wrap."""
+    return _reduce(_core.sum, input, dim, keepdim)
+
+
+def prod(self: Tensor, dim: int, keepdim: bool = False) -> Tensor:
+    return _reduce(_core.prod, self, dim, keepdim)
+
+
+def amax(input: Tensor, dim: int, keepdim: bool = False) -> Tensor:
+    """The greatest element, or NaN if there is one."""
+    return _reduce(_core.amax, input, dim, keepdim)
+
+
+def amin(input: Tensor, dim: int, keepdim: bool = False) -> Tensor:
+    """The least element, or NaN if there is one."""
+    return _reduce(_core.amin, input, dim, keepdim)
+
+
+def argmax(input: Tensor, dim: int = -1, keepdim: bool = False) -> Tensor:
+    """The INT32 position of the first NaN, or else of the first greatest element."""
+    return _reduce(_core.argmax, input, dim, keepdim)
+
+
+def argmin(input: Tensor, dim: int = -1, keepdim: bool = False) -> Tensor:
+    """The INT32 position of the first NaN, or else of the first least element."""
+    return _reduce(_core.argmin, input, dim, keepdim)
+
+
+def softmax(input: Tensor, dim: int) -> Tensor:
+    """Computed in FP32 or wider, after subtracting the maximum."""
+    axis = axis_of("softmax", input, dim)
+    return result("softmax", _core.softmax(value_of("softmax", input), axis), input, axis=axis)
+
+
+def rms_norm(input: Tensor, gamma: Tensor | None = None, epsilon: float = 1e-6) -> Tensor:
+    """Over the last axis, computed in FP32 or wider."""
+    scale = None if gamma is None else value_of("rms_norm", gamma)
+    if not isinstance(epsilon, numbers.Real):
+        raise error("rms_norm", f"epsilon must be a number, but it is {epsilon!r}")
+    value = _core.rms_norm(value_of("rms_norm", input), scale, float(epsilon))
+    return result("rms_norm", value, input, gamma)
+
+
+def var(
+    input: Tensor,
+    dim: int | Sequence[int] | None = None,
+    correction: float = 1,
+    keepdim: bool = False,
+) -> Tensor:
+    """Over one axis, several or all. Computed in FP32 or wider."""
+    if not _core.is_float(value_of("var", input).dtype):
+        raise error("var", f"needs floats, but got {input.dtype.value}{input.shape}")
+    dims = range(input.dim) if dim is None else dim if isinstance(dim, Sequence) else [dim]
+    axes = sorted({axis_of("var", input, each) for each in dims}, reverse=True)
+
+    def total(x: Tensor, keep: bool) -> Tensor:
+        return functools.reduce(lambda x, axis: sum(x, axis, keep), axes, x)
+
+    wide = input._cast(input.dtype if input.dtype is DataType.DT_FP64 else DataType.DT_FP32)
+    count = full([1], volume([input.valid_shape[axis] for axis in axes]), wide.dtype)
+    centred = wide - total(wide, True) / count
+    freedom = apply("maximum", count - correction, 0)
+    return (total(centred * centred, keepdim) / freedom)._cast(input.dtype)
+
+
+def _scan(scan: Callable[[_core.Value, int], _core.Value], input: Tensor, dim: int) -> Tensor:
+    name = scan.__name__
+    wide = input if _core.is_float(value_of(name, input).dtype) else input._cast(DataType.DT_INT64)
+    return result(name, scan(value_of(name, wide), axis_of(name, input, dim)), input)
+
+
+def cumsum(input: Tensor, dim: int) -> Tensor:
+    """Integers give INT64."""
+    return _scan(_core.cumsum, input, dim)
+
+
+def cumprod(input: Tensor, dim: int) -> Tensor:
+    """Integers give INT64."""
+    return _scan(_core.cumprod, input, dim)
+
+
+def argsort(input: Tensor, dim: int | None = None, descending: bool = False) -> Tensor:
+    """The INT32 positions of a stable sort, with NaN greatest."""
+    axis = axis_of("argsort", input, -1 if dim is None else dim)
+    order = _core.argsort(value_of("argsort", input), axis, bool(descending), None)
+    return result("argsort", order, input, axis=axis)
+
+
+def topk(
+    input: Tensor,
+    k: int,
+    dim: int | None = None,
+    largest: bool = True,
+    algo: TopKAlgo = TopKAlgo.MERGE_SORT,
+) -> list[Tensor]:
+    """The best `k` values and their INT32 positions, best first. A tie goes to the earlier."""
+    axis = axis_of("topk", input, -1 if dim is None else dim)
+    order = _core.argsort(value_of("topk", input), axis, bool(largest), to_index("topk", k))
+    indices = result("topk", order, input, axis=axis)
+    return [take("topk", input, axis, indices), indices]

@@ -1,0 +1,68 @@
+"""Warns where a store has another effect than NumPy's, which broadcasts or raises an error."""
+
+from tilewright import _core
+from tilewright._core import Index
+from tilewright._language.scalars import ONE, ZERO, differ
+from tilewright._language.trace import builder_for, warn_if
+
+
+def _without_units(shape: list[Index]) -> list[Index]:
+    return [size for size in shape if size.constant() != 1]
+
+
+def _any_differ(a: list[Index], b: list[Index]) -> Index:
+    if len(a) != len(b):
+        return ONE
+    found = ZERO
+    for ours, theirs in zip(a, b, strict=True):
+        found = found.max(differ(ours, theirs))
+    return found
+
+
+def check_whole_store(target: _core.Buffer, value: _core.Value) -> None:
+    """For `argument[:] = value`, once that has been accepted."""
+    if builder_for("assign").in_loop() and len(target.shape) == len(value.shape):
+        warn_if(
+            _any_differ(target.shape, value.shape).min(
+                _any_differ(target.shape, value.valid_shape)
+            ),
+            "in a loop, `out[:] = v` stores v at the origin whatever its shape, where NumPy "
+            "broadcasts it or refuses; give v the shape of out, or store it as `out[0:] = v`",
+        )
+    elif _any_differ(target.shape, value.valid_shape).constant() != 0:
+        warn_if(
+            _any_differ(_without_units(target.shape), _without_units(value.shape)).min(
+                _any_differ(target.shape, value.valid_shape)
+            ),
+            "this copies the elements in row-major order into a tensor of another shape, which "
+            "NumPy refuses; `reshape` or `transpose` the value first",
+        )
+
+
+def check_replacement(old: _core.Value | _core.Buffer, new: _core.Value) -> None:
+    """For `local[:] = value`, where the local tensor becomes the value."""
+    sizes = list(zip(old.shape[::-1], new.shape[::-1] + [ONE] * len(old.shape), strict=False))
+    same = builder_for("assign").same
+    repeats = [size for size, given in sizes if not same(size, given)]
+    if repeats and all(same(size, given) or given.constant() == 1 for size, given in sizes):
+        warn_if(
+            ONE,
+            "a local tensor takes the shape of what is stored in it, where NumPy broadcasts the "
+            "value; use `expand_clone` for that, or else assign to the name alone",
+        )
+
+
+def check_slice_store(
+    shape: list[Index], starts: list[Index], stops: list[Index | None], extents: list[Index]
+) -> None:
+    """For `tensor[a:b] = value`. A stop of None, as in `a:`, takes a value of any length."""
+    misfits = ZERO
+    for size, start, stop, extent in zip(shape, starts, stops, extents, strict=True):
+        if stop is not None:
+            room = size.sub(start).max(ZERO)
+            misfits = misfits.max(differ(extent.min(room), stop.sub(start).max(ZERO).min(room)))
+    warn_if(
+        misfits,
+        "the value does not have the shape of this slice, and only the slice's start is used, "
+        "where NumPy broadcasts it or refuses; slice it or `expand_clone` it to fit",
+    )

@@ -1,0 +1,108 @@
+"""Fails if an include or an import runs against the layers, or if modules import each other.
+
+A layer may use itself and those on earlier lines. Layers on one line may not use each other.
+"""
+
+import ast
+import graphlib
+import re
+import sys
+from collections.abc import Iterator
+from pathlib import Path
+
+CPP_LAYERS = [
+    ["base"],
+    ["tiling", "compiler/ir"],
+    ["compiler/builder", "compiler/passes", "compiler/reference", "compiler/plan", "runtime"],
+    ["toolchain"],
+    ["chip", "targets/common"],
+    ["targets/cpu", "targets/cuda", "targets/ascendc"],
+    ["driver"],
+    ["aclnn"],
+]
+PUBLIC = "the public modules"
+PYTHON_LAYERS = [
+    ["_core", "_pickles"],
+    ["_source", "_language", "_chip"],
+    ["_flow"],
+    ["_jit"],
+    ["_torch"],
+    [PUBLIC],
+    ["_vendor"],
+    ["_command"],
+    ["__main__"],
+]
+
+
+def breach(layers: list[list[str]], user: str, used: str) -> str:
+    """What is wrong with a use, if anything. Both are paths, which start with their layer."""
+    found = []
+    for path in (user, used):
+        places = [(rank, one) for rank, line in enumerate(layers) for one in line]
+        matches = [(rank, one) for rank, one in places if f"{path}/".startswith(f"{one}/")]
+        if not matches:
+            return f"{path} is in no layer"
+        found.append(matches[0])
+    (own_rank, own), (rank, other) = found
+    return "" if other == own or rank < own_rank else f"{own} may not use {other}"
+
+
+def cpp_faults(sources: Path) -> Iterator[str]:
+    for file in sorted([*sources.rglob("*.h"), *sources.rglob("*.cpp")]):
+        for number, line in enumerate(file.read_text().splitlines(), 1):
+            included = re.match(r'#include "(.+)"', line)
+            is_ours = included and (sources / included[1]).is_file()
+            if (
+                included
+                and is_ours
+                and (fault := breach(CPP_LAYERS, str(file.relative_to(sources)), included[1]))
+            ):
+                yield f"{file}:{number}: {fault}"
+
+
+def _imports(node: ast.AST, package: Path) -> Iterator[tuple[str, int]]:
+    """The package's modules that an import statement names, as paths."""
+    names = []
+    if isinstance(node, ast.Import):
+        names = [alias.name for alias in node.names]
+    elif isinstance(node, ast.ImportFrom):
+        names = [f"{node.module}.{alias.name}" for alias in node.names]
+    for first, *parts in (name.split(".") for name in names):
+        if first == package.name:
+            path = package.joinpath(*parts)
+            is_module = parts == ["_core"] or path.is_dir() or path.with_suffix(".py").is_file()
+            yield (
+                "/".join(parts if is_module else parts[:-1]) or "__init__",
+                getattr(node, "lineno", 0),
+            )
+
+
+def _layered(module: str) -> str:
+    return PUBLIC if module == "__init__" or not module.startswith("_") else module
+
+
+def python_faults(package: Path) -> Iterator[str]:
+    order: graphlib.TopologicalSorter[str] = graphlib.TopologicalSorter()
+    for file in sorted(package.rglob("*.py")):
+        module, tree = str(file.relative_to(package).with_suffix("")), ast.parse(file.read_text())
+        for node in ast.walk(tree):
+            for used, line in _imports(node, package):
+                if fault := breach(PYTHON_LAYERS, _layered(module), _layered(used)):
+                    yield f"{file}:{line}: {fault}"
+                if node in tree.body:
+                    order.add(module, used)
+    try:
+        order.prepare()
+    except graphlib.CycleError as cycle:
+        yield f"{package}: these import each other: {', '.join(cycle.args[1][1:])}"
+
+
+def main(root: Path) -> int:
+    faults = [*cpp_faults(root / "src"), *python_faults(root / "python/tilewright")]
+    for fault in faults:
+        print(fault)
+    return 1 if faults else 0
+
+
+if __name__ == "__main__":
+    sys.exit(main(Path(sys.argv[1]) if len(sys.argv) > 1 else Path(__file__).parents[1]))
