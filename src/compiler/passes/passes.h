@@ -43,6 +43,9 @@ ir::Program reduce_strength(ir::Program program);
 /// Leaves one of each set of equal values, and drops stores of a buffer onto itself.
 ir::Program merge_duplicates(ir::Program program, const ir::Layout& layout);
 
+/// Dumps and verifies what the pass of this name has made.
+ir::Program finish_pass(ir::Program program, std::string_view name);
+
 /// Drops what cannot reach an argument or a warning.
 ir::Program remove_unused(ir::Program program);
 

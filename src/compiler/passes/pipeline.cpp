@@ -1,8 +1,17 @@
+#include "base/check.h"
+#include "base/dump.h"
 #include "base/interrupt.h"
+#include "compiler/ir/print.h"
 #include "compiler/ir/verify.h"
 #include "compiler/passes/passes.h"
 
 namespace tilewright::passes {
+
+ir::Program finish_pass(ir::Program program, std::string_view name) {
+  Dump::write(text("{}.ir", name), [&] { return to_text(program); });
+  verify(program, name);
+  return program;
+}
 
 ir::Program optimise_unsplit(ir::Program program, const ir::Layout& layout) {
   struct Pass {
@@ -27,18 +36,17 @@ ir::Program optimise_unsplit(ir::Program program, const ir::Layout& layout) {
       // Last: a dead store would look like a dependence.
       {"find-parallel-loops", with_layout(find_parallel_loops)},
   };
+  Dump::write("built.ir", [&] { return to_text(program); });
   for (const Pass& pass : pipeline) {
     check_for_interrupt();
-    program = pass.run(std::move(program));
-    verify(program, pass.name);
+    program = finish_pass(pass.run(std::move(program)), pass.name);
   }
   return program;
 }
 
 ir::Program optimise(ir::Program program, const ir::Layout& layout, const Splitting& splitting) {
   program = split_long_reductions(optimise_unsplit(std::move(program), layout), splitting);
-  verify(program, "split-long-reductions");
-  return program;
+  return finish_pass(std::move(program), "split-long-reductions");
 }
 
 }  // namespace tilewright::passes

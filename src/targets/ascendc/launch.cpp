@@ -1,8 +1,10 @@
 #include "targets/ascendc/launch.h"
 
 #include "base/check.h"
+#include "base/dump.h"
 #include "chip/kernel.h"
 #include "targets/ascendc/writer.h"
+#include "targets/common/explain.h"
 
 namespace tilewright::ascendc {
 namespace {
@@ -10,14 +12,33 @@ namespace {
 struct Scheduled {
   Scheduled(const ir::Program& program, const ir::Layout& layout, std::string_view chip,
             std::string_view name = {})
-      : schedule(program, layout, tiling::find_chip(chip)), interface(program, schedule, name) {}
+      : dump(program.name, "ascendc"),
+        schedule(program, layout, tiling::find_chip(chip)),
+        interface(program, schedule, name) {}
   [[nodiscard]] std::string source() const {
-    return kernel_source(schedule, interface, tiling_struct(interface));
+    const std::string text = kernel_source(schedule, interface, tiling_struct(interface));
+    Dump::write("source.cpp", [&] { return text; });
+    return text;
   }
 
+  Dump dump;
   Schedule schedule;
   Interface interface;
 };
+
+/// The host chooses the tiles for each launch, so a plan shows only what each nest covers.
+class SpaceExplainer : public targets::Explainer {
+ public:
+  using Explainer::Explainer;
+
+ private:
+  void describe_tiling(int nest) override { describe_space(plan_.nests[nest]); }
+};
+
+void dump_plan(const Schedule& schedule, const targets::Call& call) {
+  Dump::write("plan.txt",
+              [&] { return SpaceExplainer(schedule.plan, call.sizes()).run(schedule.chip.name); });
+}
 
 /// All the bytes between a tensor's lowest element and its highest.
 CoreKernel::Within memory_of(const TensorRef& tensor, std::string name) {
@@ -32,13 +53,18 @@ CoreKernel::Within memory_of(const TensorRef& tensor, std::string name) {
 }  // namespace
 
 std::string source(const ir::Program& program, const targets::Call& call, std::string_view chip) {
-  return Scheduled(program, call.signature.layout(program), chip).source();
+  const Scheduled scheduled(program, call.signature.layout(program), chip);
+  dump_plan(scheduled.schedule, call);
+  return scheduled.source();
 }
 
 npu::Report run(const ir::Program& program, const targets::Call& call,
                 std::span<const TensorRef> arguments, std::string_view chip) {
   const Scheduled scheduled(program, call.signature.layout(program), chip);
-  const auto& [schedule, interface] = scheduled;
+  const Schedule& schedule = scheduled.schedule;
+  const Interface& interface = scheduled.interface;
+
+  dump_plan(schedule, call);
 
   std::vector<std::int64_t> choices;
   const auto value_of = [&](const Index& index) {

@@ -35,9 +35,11 @@ Plan plan_for(const ir::Program& program, const ir::Layout& layout, const tiling
   const bool may_keep_rows = std::ranges::any_of(whole.nests, [&](const Nest& nest) {
     return revisits_rows(nest) && !provably_at_most(chip.local_bytes / 8, nest.reduced->capacity);
   });
-  return may_keep_rows
-             ? std::move(whole)
-             : fuse(passes::split_long_reductions(optimised, passes::kCpuSplitting), layout);
+  return may_keep_rows ? std::move(whole)
+                       : fuse(passes::finish_pass(
+                                  passes::split_long_reductions(optimised, passes::kCpuSplitting),
+                                  "split-long-reductions"),
+                              layout);
 }
 
 std::array<int, 2> add_window_nests(Plan& plan, const Window& window) {

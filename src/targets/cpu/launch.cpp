@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "base/dump.h"
 #include "compiler/passes/passes.h"
 #include "runtime/host.h"
 #include "runtime/threads.h"
@@ -13,13 +14,13 @@ namespace tilewright::cpu {
 
 /// A program, taken as far as it goes without the host compiler.
 struct Scheduled {
-  Scheduled(const ir::Program& program, const Call& call) {
+  Scheduled(const ir::Program& program, const Call& call) : dump(program.name, "cpu") {
     const ir::Layout layout = call.signature.layout(program);
-    plan =
-        fuse(passes::block_rows(passes::optimise(program, layout, passes::kCpuSplitting), layout),
-             layout);
+    const ir::Program optimised = passes::optimise(program, layout, passes::kCpuSplitting);
+    plan = fuse(passes::finish_pass(passes::block_rows(optimised, layout), "block-rows"), layout);
     for (const Nest& nest : plan.nests)
       schedules.push_back(schedule_nest(plan, nest, host.platform));
+    Dump::write("plan.txt", [&] { return explain(plan, schedules, host.platform, call.sizes()); });
   }
 
   [[nodiscard]] std::optional<Index> cycles() const {
@@ -33,9 +34,12 @@ struct Scheduled {
   }
 
   [[nodiscard]] std::string source(const Call& call) const {
-    return write_source(plan, schedules, call.size_count);
+    const std::string text = write_source(plan, schedules, call.size_count);
+    Dump::write("source.cpp", [&] { return text; });
+    return text;
   }
 
+  Dump dump;
   runtime::Host host = runtime::detect_host();
   Plan plan;
   std::vector<Schedule> schedules;

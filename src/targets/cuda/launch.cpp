@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "base/check.h"
+#include "base/dump.h"
 #include "base/growing_list.h"
 #include "compiler/passes/passes.h"
 #include "prelude/cuda/launch.h"
@@ -30,7 +31,7 @@ bool is_aligned(const Call& call) {
 
 /// A program, taken as far as it goes without NVRTC.
 struct Scheduled {
-  Scheduled(const ir::Program& program, const Call& call) {
+  Scheduled(const ir::Program& program, const Call& call) : dump(program.name, "cuda") {
     if (sizeof(Scratch) + sizeof(void*) * (call.pointers.size() + call.symbols.size()) >
         kMostParameterBytes) {
       throw UserError(program.where,
@@ -42,16 +43,19 @@ struct Scheduled {
     plan = fuse(passes::optimise(passes::drop_warnings(program), layout, passes::kCudaSplitting),
                 layout);
     for (const Nest& nest : plan.nests) schedules.push_back(schedule_nest(nest));
+    Dump::write("plan.txt", [&] { return explain(plan, schedules, call.sizes()); });
   }
 
   [[nodiscard]] Source source(const Call& call) const {
     Source source = write_source(
         plan, schedules,
         {count(call.pointers), call.size_count, count(call.symbols), is_aligned(call)});
+    Dump::write("source.cu", [&] { return source.text; });
     source.text = toolchain::with_prelude(source.text);
     return source;
   }
 
+  Dump dump;
   Plan plan;
   std::vector<Schedule> schedules;
 };
@@ -102,7 +106,7 @@ bool Build::serves(const Call& call, int on_device) const {
 
 Build build(const ir::Program& program, const Call& call, int device, const runtime::Gpu& gpu) {
   const Scheduled cuda(program, call);
-  const auto& [plan, schedules] = cuda;
+  const auto& [_, plan, schedules] = cuda;
   const Source source = cuda.source(call);
   return {call.signature,
           device,
