@@ -6,7 +6,7 @@ export PATH := $(CURDIR)/$(BIN):$(PATH)
 CPP_FILES := $(shell find include src prelude compat python/bindings tests examples -name '*.cpp' -o -name '*.h')
 CMAKE_FILES := CMakeLists.txt compat/aliases.cmake python/bindings/CMakeLists.txt tests/cpp/CMakeLists.txt
 
-.PHONY: demo build test test-gpu test-install test-prelude accuracy sanitize sanitize-kernels bench lint format clean
+.PHONY: demo build test test-gpu test-install test-wheel test-prelude accuracy sanitize sanitize-kernels bench lint format clean
 
 demo: build
 	$(BIN)/python examples/demo.py
@@ -25,6 +25,13 @@ test-gpu: build .venv/test.group
 
 test-install: .venv/build.group .venv/install.group
 	$(BIN)/pytest tests/install
+
+# A quick part of that: a wheel of the working tree runs the demo, in an environment of its own.
+test-wheel: .venv/ready
+	folder=$$(mktemp -d) && trap 'rm -rf "$$folder"' EXIT && \
+		$(BIN)/pip wheel --quiet --no-deps --wheel-dir "$$folder" . && cp examples/demo.py "$$folder" && \
+		$(BIN)/python -m venv "$$folder/venv" && cd "$$folder" && venv/bin/pip install --quiet *.whl && \
+		TILEWRIGHT_CACHE_DIR="$$folder/cache" venv/bin/python demo.py
 
 # It needs clang++, aarch64-linux-gnu-g++ and qemu-aarch64.
 test-prelude:
