@@ -1,7 +1,9 @@
 cmake_minimum_required(VERSION 3.24)
-project(softmax LANGUAGES CXX)
+project(examples LANGUAGES CXX)
 
 find_package(tilewright REQUIRED)
 
-add_executable(softmax softmax.cpp)
-target_link_libraries(softmax PRIVATE tilewright::tilewright)
+foreach(example softmax attention)
+  add_executable(${example} ${example}.cpp)
+  target_link_libraries(${example} PRIVATE tilewright::tilewright)
+endforeach()

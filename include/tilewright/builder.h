@@ -119,6 +119,9 @@ class Builder {
   /// Declares a tensor of zeros. Values that a loop carries live in one.
   Buffer local(DType dtype, const Shape& shape);
   Value full(const Shape& shape, const Number& value, DType dtype);
+  /// Python's range, as INT32, or the same as FP32. It must not be empty.
+  Value arange(std::int32_t start, std::int32_t end, std::int32_t step = 1);
+  Value arange(double start, double end, double step = 1);
 
   /// A run-time loop over Python's range(start, stop, step). `body` is called once, now.
   /// `parallel` promises that no iteration touches a part of an argument that another writes.

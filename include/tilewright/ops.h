@@ -4,6 +4,7 @@
 // A negative axis counts from the last.
 #pragma once
 
+#include <array>
 #include <optional>
 #include <string_view>
 #include <variant>
@@ -81,21 +82,54 @@ Value softmax(const Value& x, int axis);
 /// Over the last axis.
 Value rms_norm(const Value& x, const std::optional<Value>& gamma = {}, double epsilon = 1e-6);
 
+/// Over several axes at once, computed in FP32 or wider.
+Value var(const Value& x, const std::vector<int>& axes, double correction = 1,
+          bool keepdim = false);
+
+/// These keep the dtype of `x`. Python's first make integers INT64.
 Value cumsum(const Value& x, int axis);
 Value cumprod(const Value& x, int axis);
 /// The INT32 positions of a stable sort, with NaN greatest. `count` keeps only the first few.
 Value argsort(const Value& x, int axis, bool descending = false,
               const std::optional<Index>& count = {});
+/// The best `count` elements, best first, and their INT32 positions. A tie goes to the earlier.
+std::array<Value, 2> topk(const Value& x, const Index& count, int axis, bool largest = true);
 
 /// [..., M, K] by [..., K, N], over the valid K. The leading axes broadcast. INT8 gives INT32, and
 /// the 16-bit floats give FP32.
 Value matmul(const Value& a, const Value& b);
+
+/// What the chip's cube unit can do on the way in and out of a product, in the order of the fields.
+struct MatmulOptions {
+  bool transpose_a = false;
+  bool transpose_b = false;
+  /// Rint or Round first rounds FP32 operands to 10 bits of fraction.
+  CastMode rounding = CastMode::None;
+  std::optional<Value> bias{};  ///< Added to each row.
+  /// A factor, cut to 10 bits of fraction. Or else one for each column, as the bits of an FP32 in
+  /// the low half of a 64-bit integer.
+  std::optional<float> scale{};
+  std::optional<Value> column_scales{};
+  bool relu = false;
+};
+/// The product, converted once to `dtype`. An integer result saturates.
+Value matmul(const Value& a, const Value& b, DType dtype, const MatmulOptions& options = {});
+
+/// round(x * scales + zero_points), saturated. Those two lack `axis`, which is -1 or -2.
+Value quantize(const Value& x, const Value& scales, DType dtype, int axis,
+               const std::optional<Value>& zero_points = {});
+/// (x + zero_points) * scales.
+Value dequantize(const Value& x, const Value& scales, DType dtype, int axis,
+                 const std::optional<Value>& zero_points = {});
+/// A leaky ReLU with one slope, or one for each position along axis 1.
+Value prelu(const Value& x, const Value& slopes);
 
 /// The box of size `shape` at `offsets`. What overhangs the end of `x` is outside the valid shape,
 /// unless that is given. Valid elements that `x` lacks come from what it views, or else are zeros.
 Value view(const Value& x, const Shape& shape, const std::vector<Index>& offsets,
            const std::optional<Shape>& valid_shape = {});
 Value permute(const Value& x, const std::vector<int>& axes);
+Value transpose(const Value& x, int axis, int other);
 Value unsqueeze(const Value& x, int axis);
 /// Repeats the axes of size 1.
 Value expand(const Value& x, const Shape& shape);
@@ -105,10 +139,45 @@ Value reshape(const Value& x, const Shape& shape);
 Value reinterpret(const Value& x, DType dtype);
 Value concat(const std::vector<Value>& pieces, int axis);
 
+struct Margins {
+  Index before;
+  Index after;
+};
+/// Adds margins to the last axes. `filler` goes there, and wherever `x` is not valid.
+Value pad(const Value& x, const std::vector<Margins>& margins, const Operand& filler = 0);
+/// Zeros above, or below, a diagonal of the last two axes.
+Value tril(const Value& x, const Index& diagonal = 0);
+Value triu(const Value& x, const Index& diagonal = 0);
+/// Along the last axis, patterns 1 and 2 keep the even and the odd positions, 3 to 6 keep one of
+/// every four, and 7 keeps all.
+Value gathermask(const Value& x, int pattern);
+/// Alternates the two along the last axis, and gives the two halves of that.
+std::array<Value, 2> interleave(const Value& x, const Value& y);
+/// The even positions along the last axis, and the odd ones.
+std::array<Value, 2> deinterleave(const Value& x);
+
 /// Each element's INT64 position along `axis`.
 Value positions_in(const Value& x, int axis);
 /// The elements of `x` that `positions` names along `axis`. One out of range fails the call with
 /// an error that begins with `name`.
 Value gather(const Value& x, int axis, const Value& positions, std::string_view name = "gather");
+/// The axis is replaced by the axes of `positions`.
+Value index_select(const Value& x, int axis, const Value& positions,
+                   std::string_view name = "index_select");
+/// The rows of a paged cache for `tokens`, of shape [1, k]. `block_table` has each block's page.
+Value gather_pages(const Value& cache, const Value& tokens, const Value& block_table,
+                   const Index& block_size, std::string_view name = "gather_pages");
+/// INT64, with a new last axis of `count`.
+Value one_hot(const Value& classes, const Index& count);
+
+// These write to a buffer. Where positions repeat, they apply in order.
+
+/// Adds each slice of `source` along `axis` to the one that `positions` names.
+void index_add(const Buffer& target, int axis, const Value& positions, const Value& source);
+/// `target[indices] = values`, or `+=`. A negative index counts from the end of `valid_shape`.
+void index_put(const Buffer& target, const std::vector<Value>& indices, const Value& values,
+               bool accumulate = false, const std::optional<Shape>& valid_shape = {});
+/// Row (i, j) of `source` replaces row `slots[i, j]` of a paged cache, unless that is negative.
+void scatter_update(const Buffer& cache, const Value& slots, const Value& source);
 
 }  // namespace tilewright

@@ -10,6 +10,7 @@
 namespace tilewright::python {
 
 /// DLPack's C exchange interface, as of its version 1. Its functions return 0 if they succeed.
+/// It is declared here since DLPack publishes no package of its header that a build could require.
 struct ExchangeApi {
   struct Managed {
     std::uint32_t version[2];

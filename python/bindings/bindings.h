@@ -27,8 +27,10 @@ namespace tilewright::python {
 
 namespace nb = nanobind;
 
-/// The builder and its operations, which a kernel's body calls as it is traced.
+/// The builder, and then its operations, which a kernel's body calls as it is traced.
 void bind_language(nb::module_& module);
+void bind_operations(nb::module_& module);
+void bind_device_limits(nb::module_& module);
 /// Running a kernel's body one operation at a time.
 void bind_eager(nb::module_& module);
 /// The warm call.

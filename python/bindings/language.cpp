@@ -1,7 +1,6 @@
 #include <nanobind/stl/filesystem.h>
 #include <nanobind/stl/optional.h>
 #include <nanobind/stl/string_view.h>
-#include <nanobind/stl/variant.h>
 #include <nanobind/stl/vector.h>
 
 #include "base/dtypes.h"
@@ -16,6 +15,7 @@ namespace {
 void bind_enums(nb::module_& module) {
   nb::enum_<DType> dtypes(module, "DType");
   for (const DTypeInfo& row : kDTypes) dtypes.value(std::string(row.name).c_str(), row.dtype);
+  module.def("numpy_name_of", [](DType dtype) { return info(dtype).numpy_name; });
   module.def("bytes_of", bytes_of).def("is_float", [](DType dtype) { return is(dtype, kFloats); });
   nb::enum_<ScatterMode>(module, "ScatterMode")
       .value("NONE", ScatterMode::Replace)
@@ -121,54 +121,14 @@ void bind_builder(nb::module_& module) {
            })
       .def_static("is_known_at_launch", is_known_at_launch)
       .def("full", &Builder::full)
+      .def("arange_of_integers",
+           nb::overload_cast<std::int32_t, std::int32_t, std::int32_t>(&Builder::arange))
+      .def("arange_of_floats", nb::overload_cast<double, double, double>(&Builder::arange))
       .def("require_equal", &Builder::require_equal)
       .def("describe", &Builder::describe)
       .def("locate", [](Builder& builder, const std::string& file,
                         int line) { builder.locate({file, line}); })
       .def("finish", &Builder::finish);
-}
-
-void bind_operations(nb::module_& module) {
-  module.def("elementwise", [](std::string_view name,
-                               const nb::typed<nb::list, std::variant<Value, Number>>& given) {
-    std::vector<Operand> operands;
-    for (const nb::handle operand : given) {
-      operands.push_back(nb::isinstance<Value>(operand) ? Operand(nb::cast<Value>(operand))
-                                                        : Operand(nb::cast<Number>(operand)));
-    }
-    return elementwise(name, operands);
-  });
-  module.def("error_bound", [](std::string_view name) {
-    const ir::OpInfo* row = ir::find_primitive(name);
-    return row == nullptr ? std::nullopt : std::optional(row->max_ulp);
-  });
-  module.def("cast", cast)
-      .def("round", round)
-      .def("sum", sum)
-      .def("prod", prod)
-      .def("amax", amax)
-      .def("amin", amin)
-      .def("argmax", argmax)
-      .def("argmin", argmin)
-      .def("softmax", softmax)
-      .def("rms_norm", rms_norm, nb::arg("x"), nb::arg("gamma").none(), nb::arg("epsilon"))
-      .def("cumsum", cumsum)
-      .def("cumprod", cumprod)
-      .def("argsort", argsort, nb::arg("x"), nb::arg("axis"), nb::arg("descending"),
-           nb::arg("count").none())
-      .def("matmul", matmul)
-      .def("view", view, nb::arg("x"), nb::arg("shape"), nb::arg("offsets"),
-           nb::arg("valid_shape").none())
-      .def("as_copy", Draft::as_copy)
-      .def("written_part", written_part)
-      .def("permute", permute)
-      .def("unsqueeze", unsqueeze)
-      .def("expand", expand)
-      .def("reshape", reshape)
-      .def("reinterpret", reinterpret)
-      .def("concat", concat)
-      .def("positions_in", positions_in)
-      .def("gather", gather);
 }
 
 }  // namespace
@@ -177,7 +137,6 @@ void bind_language(nb::module_& module) {
   bind_enums(module);
   bind_index(module);
   bind_builder(module);
-  bind_operations(module);
 }
 
 }  // namespace tilewright::python

@@ -114,6 +114,8 @@ NB_MODULE(_core, module) {
   bind_errors(module);
   bind_environment(module);
   bind_language(module);
+  bind_operations(module);
+  bind_device_limits(module);
   bind_eager(module);
   bind_launcher(module);
   bind_core_model(module);

@@ -21,6 +21,7 @@ inline constexpr Kinds kAnyKind = kNumbers | kBools;
 struct DTypeInfo {
   DType dtype;
   std::string_view name;
+  std::string_view numpy_name;  ///< PyTorch and JAX have the same.
   std::string_view prelude_name;
   std::string_view ascendc_name;
   Kinds kind;
@@ -30,19 +31,19 @@ struct DTypeInfo {
 };
 
 inline constexpr auto kDTypes = std::to_array<DTypeInfo>({
-    {DType::Bool, "BOOL", "b8", "bool", kBools, 1, 1},
-    {DType::Int8, "INT8", "i8", "int8_t", kSignedIntegers, 1, 7},
-    {DType::Int16, "INT16", "i16", "int16_t", kSignedIntegers, 2, 15},
-    {DType::Int32, "INT32", "i32", "int32_t", kSignedIntegers, 4, 31},
-    {DType::Int64, "INT64", "i64", "int64_t", kSignedIntegers, 8, 63},
-    {DType::UInt8, "UINT8", "u8", "uint8_t", kUnsignedIntegers, 1, 8},
-    {DType::UInt16, "UINT16", "u16", "uint16_t", kUnsignedIntegers, 2, 16},
-    {DType::UInt32, "UINT32", "u32", "uint32_t", kUnsignedIntegers, 4, 32},
-    {DType::UInt64, "UINT64", "u64", "uint64_t", kUnsignedIntegers, 8, 64},
-    {DType::Float16, "FP16", "f16", "half", kFloats, 2, 11, 15},
-    {DType::BFloat16, "BF16", "bf16", "bfloat16_t", kFloats, 2, 8, 127},
-    {DType::Float32, "FP32", "f32", "float", kFloats, 4, 24, 127},
-    {DType::Float64, "FP64", "f64", "double", kFloats, 8, 53, 1023},
+    {DType::Bool, "BOOL", "bool", "b8", "bool", kBools, 1, 1},
+    {DType::Int8, "INT8", "int8", "i8", "int8_t", kSignedIntegers, 1, 7},
+    {DType::Int16, "INT16", "int16", "i16", "int16_t", kSignedIntegers, 2, 15},
+    {DType::Int32, "INT32", "int32", "i32", "int32_t", kSignedIntegers, 4, 31},
+    {DType::Int64, "INT64", "int64", "i64", "int64_t", kSignedIntegers, 8, 63},
+    {DType::UInt8, "UINT8", "uint8", "u8", "uint8_t", kUnsignedIntegers, 1, 8},
+    {DType::UInt16, "UINT16", "uint16", "u16", "uint16_t", kUnsignedIntegers, 2, 16},
+    {DType::UInt32, "UINT32", "uint32", "u32", "uint32_t", kUnsignedIntegers, 4, 32},
+    {DType::UInt64, "UINT64", "uint64", "u64", "uint64_t", kUnsignedIntegers, 8, 64},
+    {DType::Float16, "FP16", "float16", "f16", "half", kFloats, 2, 11, 15},
+    {DType::BFloat16, "BF16", "bfloat16", "bf16", "bfloat16_t", kFloats, 2, 8, 127},
+    {DType::Float32, "FP32", "float32", "f32", "float", kFloats, 4, 24, 127},
+    {DType::Float64, "FP64", "float64", "f64", "double", kFloats, 8, 53, 1023},
 });
 
 constexpr const DTypeInfo& info(DType dtype) { return kDTypes[static_cast<size_t>(dtype)]; }

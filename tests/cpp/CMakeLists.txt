@@ -17,10 +17,12 @@ include(GoogleTest)
 gtest_discover_tests(tilewright_tests DISCOVERY_MODE PRE_TEST
   PROPERTIES ENVIRONMENT "TILEWRIGHT_CACHE_DIR=${CMAKE_CURRENT_BINARY_DIR}/cache")
 
-# Here for the warnings and the linter. A Python test builds it against the installed package.
-add_executable(softmax_example "${PROJECT_SOURCE_DIR}/examples/cpp/softmax.cpp")
-target_compile_options(softmax_example PRIVATE ${TILEWRIGHT_WARNINGS} -O0)
-target_link_libraries(softmax_example PRIVATE tilewright)
+# A Python test also builds these against the installed package.
+foreach(example softmax attention)
+  add_executable(${example}_example "${PROJECT_SOURCE_DIR}/examples/cpp/${example}.cpp")
+  target_compile_options(${example}_example PRIVATE ${TILEWRIGHT_WARNINGS} -O0)
+  target_link_libraries(${example}_example PRIVATE tilewright)
+endforeach()
 
 file(GLOB kernels "${PROJECT_SOURCE_DIR}/examples/ascendc/*.cpp")
 add_library(kernel_examples OBJECT ${kernels})

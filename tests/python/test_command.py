@@ -82,6 +82,7 @@ def test_the_cpp_example_builds_against_the_installed_package(tmp_path):
     run(BIN / "cmake", "-S", ROOT / "examples/cpp", "-B", tmp_path, f"-Dtilewright_DIR={package}")
     run(BIN / "cmake", "--build", tmp_path)
     assert "matches" in run(tmp_path / "softmax")
+    assert "matches" in run(tmp_path / "attention")
 
 
 def test_the_demo():

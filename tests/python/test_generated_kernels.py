@@ -86,7 +86,7 @@ def outcome_of(text, seed, way):
                 if not np.array_equal(memory, wanted):
                     return f"wrong: call {call} gives {memory[:22]}, and Python {wanted[:22]}"
         except tw.UserError as error:
-            names_a_line = re.match(rf"{file}:\d+: ", str(error))
+            names_a_line = re.match(rf"({file}|{re.escape(__file__)}):\d+: ", str(error))
             return "refused" if names_a_line else f"nameless: {error}"
         except Exception as error:
             return f"{type(error).__name__}: {error}"

@@ -110,11 +110,11 @@ class Kernel(_core.Launcher):
 
     def check(self, *args: Any, chip: str | None = None, **kwargs: Any) -> list[Finding]:
         """The limits of the chip that the kernel's tile shapes break. Nothing is run."""
-        figures = _core.find_chip(chip or self._chip)
+        chip = _core.find_chip(chip or self._chip).name
         events: list[Event] = []
         with recording(events):
             self._retrace(*args, **kwargs)
-        return findings_for(events, figures)
+        return findings_for(events, chip)
 
     def __deepcopy__(self, memo: object) -> "Kernel":
         return self  # As for a function.

@@ -15,10 +15,9 @@ def array_of(operation: str, value: _core.Value) -> Any:
             "a tensor's contents are not known while its kernel is built; use where to choose by "
             "them, or `kernel.eager` to look at them",
         )
-    import ml_dtypes
+    import ml_dtypes  # noqa: F401  # It teaches NumPy the name "bfloat16".
     import numpy as np
 
-    name = value.dtype.name.replace("FP", "FLOAT").lower()
-    dtype = ml_dtypes.bfloat16 if value.dtype is _core.DType.BF16 else np.dtype(name)
+    dtype = np.dtype(_core.numpy_name_of(value.dtype))
     shape = [call.value_of(extent) for extent in value.valid_shape]
     return np.frombuffer(call.contents_of(value), dtype).reshape(shape).copy()

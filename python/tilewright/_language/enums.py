@@ -54,13 +54,8 @@ def _foreign_name(dtype: object) -> str:
     """Our name for a dtype of PyTorch, NumPy or JAX."""
     is_dtype = isinstance(dtype, type) or "dtype" in type(dtype).__name__.lower()
     name = getattr(dtype, "__name__", str(dtype)) if is_dtype else ""
-    return (
-        name.removeprefix("torch.")
-        .upper()
-        .replace("BFLOAT", "BF")
-        .replace("FLOAT", "FP")
-        .rstrip("_")
-    )
+    name = name.removeprefix("torch.").rstrip("_")
+    return next((ours.name for ours in _core.DType if _core.numpy_name_of(ours) == name), "")
 
 
 class StatusType(enum.Enum):

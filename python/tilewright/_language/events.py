@@ -6,19 +6,15 @@ from contextvars import ContextVar
 from dataclasses import dataclass
 from typing import Any
 
-from tilewright._language.enums import DataType, TileOpFormat
+from tilewright import _core
+from tilewright._language.enums import TileOpFormat, core_dtype
 
 
-@dataclass(frozen=True)
-class Footprint:
-    shape: list[int | None]  # None for a dynamic size.
-    dtype: DataType
-    format: TileOpFormat
-
-    @classmethod
-    def of(cls, tensor: Any) -> "Footprint":
-        shape = [size if isinstance(size, int) else None for size in tensor.shape]
-        return cls(shape, tensor.dtype, tensor.format)
+def footprint_of(tensor: Any) -> _core.Footprint:
+    shape = [size if isinstance(size, int) else -1 for size in tensor.shape]
+    return _core.Footprint(
+        shape, core_dtype("check", tensor.dtype), tensor.format is TileOpFormat.TILEOP_NZ
+    )
 
 
 @dataclass(frozen=True)
@@ -26,8 +22,9 @@ class Event:
     file: str
     line: int
     operation: str
-    inputs: list[Footprint]
-    output: Footprint
+    inputs: list[_core.Footprint]
+    output: _core.Footprint
+    output_dtype: _core.DType
     settings: Mapping[str, Any]
     details: dict[str, Any]
 

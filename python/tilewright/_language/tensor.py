@@ -164,8 +164,11 @@ class Tensor(Methods):
             other is one for one in chosen
         )
 
-    def _alias(self, shape: list[Index]) -> "Tensor":
-        """A second name. Until either is written, it needs no memory to be a name for."""
+    def _reshaped_in_place(self, shape: list[Index]) -> "Tensor":
+        """Another tensor that shares this one's elements, so that a write to either shows in both.
+
+        If this is only a value, then so is the other, until a write gives the two their memory.
+        """
         state = self._state
         if isinstance(state.content, _core.Buffer):
             if state.valid is not None:
@@ -179,7 +182,7 @@ class Tensor(Methods):
         alias.name, alias.format = self.name, self.format
         alias._is_argument = self._is_argument
         if self._choice is not None:
-            arguments = [argument._alias(shape) for argument in self._choice.arguments]
+            arguments = [argument._reshaped_in_place(shape) for argument in self._choice.arguments]
             alias._choice = dataclasses.replace(self._choice, arguments=arguments)
         alias._state.identity = state.identity
         state.identity.add(self)

@@ -13,17 +13,11 @@ from torch.utils._sympy.functions import FloorDiv
 from tilewright import _core
 from tilewright._core import DType, Index, Value
 
+# PyTorch has few operators for the wider unsigned integers, so those stay with it.
 DTYPES = {
-    torch.bool: DType.BOOL,
-    torch.int8: DType.INT8,
-    torch.int16: DType.INT16,
-    torch.int32: DType.INT32,
-    torch.int64: DType.INT64,
-    torch.uint8: DType.UINT8,
-    torch.float16: DType.FP16,
-    torch.bfloat16: DType.BF16,
-    torch.float32: DType.FP32,
-    torch.float64: DType.FP64,
+    getattr(torch, _core.numpy_name_of(dtype)): dtype
+    for dtype in DType
+    if dtype not in (DType.UINT16, DType.UINT32, DType.UINT64)
 }
 _WIDER = {torch.float16: torch.float32, torch.bfloat16: torch.float32, torch.bool: torch.uint8}
 _COMBINERS = {sympy.Add: Index.add, sympy.Mul: Index.mul, FloorDiv: Index.div}

@@ -1,4 +1,5 @@
 #include <algorithm>
+#include <cmath>
 
 #include "compiler/builder/layout.h"
 #include "compiler/ir/print.h"
@@ -31,6 +32,15 @@ Draft::Scope complete(Draft& draft, const std::function<void()>& body) {
     throw;
   }
   return draft.leave();
+}
+
+/// 0, 1, 2 and so on, with an element for each step of a range.
+Value counts_for(Draft& draft, double start, double end, double step) {
+  const double steps = (end - start) / step;
+  if (!(steps > 0 && steps < 0x1p59))
+    draft.fail("arange", "there is no range from {} to {} in steps of {}", start, end, step);
+  return positions_in(draft.full({static_cast<std::int64_t>(std::ceil(steps))}, 0, DType::Float32),
+                      0);
 }
 
 }  // namespace
@@ -166,9 +176,16 @@ Buffer Builder::local(DType dtype, const Shape& shape) {
 }
 
 Value Builder::full(const Shape& shape, const Number& value, DType dtype) {
-  const ir::Type type = ir::Type::full(dtype, draft_->resolve_shape("full", shape));
-  const ir::Arrange repeat{std::vector(shape.size(), ir::kNoAxis)};
-  return draft_->add(ir::Op::Arrange, type, draft_->scalar("full", value, dtype), repeat);
+  return draft_->full(shape, value, dtype);
+}
+
+Value Builder::arange(std::int32_t start, std::int32_t end, std::int32_t step) {
+  return cast(counts_for(*draft_, start, end, step), DType::Int32) * step + start;
+}
+
+Value Builder::arange(double start, double end, double step) {
+  return cast(cast(counts_for(*draft_, start, end, step), DType::Float64) * step + start,
+              DType::Float32);
 }
 
 void Builder::loop(const Index& start, const Index& stop, std::int64_t step,

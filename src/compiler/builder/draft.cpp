@@ -172,6 +172,12 @@ Value Draft::scalar(std::string_view operation, const Number& number, DType dtyp
   return add(ir::Op::Constant, {dtype, {}}, {}, fitted);
 }
 
+Value Draft::full(const Shape& shape, const Number& number, DType dtype) {
+  const ir::Type type = ir::Type::full(dtype, resolve_shape("full", shape));
+  const ir::Arrange repeat{std::vector(shape.size(), ir::kNoAxis)};
+  return add(ir::Op::Arrange, type, scalar("full", number, dtype), repeat);
+}
+
 void Draft::append(ir::Statement statement) {
   expect_open();
   const std::vector<ir::Warn> warns = padding_.follow(program_, statement);

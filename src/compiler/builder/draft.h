@@ -59,6 +59,7 @@ class Draft : public std::enable_shared_from_this<Draft> {
   }
   /// A value of rank 0. The number must fit the dtype, after rounding if that is a float.
   Value scalar(std::string_view operation, const Number& number, DType dtype);
+  Value full(const Shape& shape, const Number& number, DType dtype);
   void append(ir::Statement statement);
 
   /// A new symbol, in scope until the end of the innermost open block.

@@ -103,6 +103,15 @@ std::vector<Value> broadcast(std::string_view operation, const std::vector<Value
   return result;
 }
 
+Shape appended(Shape shape, const Shape& more) {
+  shape.insert(shape.end(), more.begin(), more.end());
+  return shape;
+}
+
+Value with_valid_shape(const Value& x, const Shape& valid_shape) {
+  return view(x, x.shape(), Shape(x.rank()), valid_shape);
+}
+
 Value drop_axis(const Value& x, int axis) {
   Type type = Draft::of(x).type_of(x);
   std::vector<int> sources(type.dims.size());

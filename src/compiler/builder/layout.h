@@ -11,6 +11,13 @@ int checked_axis(std::string_view operation, const Value& x, int axis);
 /// Repeats the operands along missing axes and axes of static size 1, until all have one shape.
 std::vector<Value> broadcast(std::string_view operation, const std::vector<Value>& operands);
 
+Shape appended(Shape shape, const Shape& more);
+/// The same shape, with another valid box.
+Value with_valid_shape(const Value& x, const Shape& valid_shape);
+
+/// Converts to the nearest value that `dtype` holds, so an integer saturates.
+Value to_nearest(const Value& x, DType dtype);
+
 /// Removes an axis whose extent is 1.
 Value drop_axis(const Value& x, int axis);
 

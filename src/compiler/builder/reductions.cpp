@@ -84,6 +84,28 @@ Value argsort(const Value& x, int axis, bool descending, const std::optional<Ind
   return draft.add(Op::Sort, type, widen(x), ir::Sort{axis, descending});
 }
 
+std::array<Value, 2> topk(const Value& x, const Index& count, int axis, bool largest) {
+  const Value positions = argsort(x, axis, largest, count);
+  return {gather(x, axis, positions, "topk"), positions};
+}
+
+Value var(const Value& x, const std::vector<int>& axes, double correction, bool keepdim) {
+  expect_kind("var", x, kFloats);
+  std::set<int, std::greater<>> from_last;  // So that dropping an axis does not renumber the rest.
+  for (const int axis : axes) from_last.insert(checked_axis("var", x, axis));
+  const auto total = [&](Value terms, bool keep) {
+    for (const int axis : from_last) terms = sum(terms, axis, keep);
+    return terms;
+  };
+  Index elements = 1;
+  for (const int axis : from_last) elements = elements * x.valid_shape()[axis];
+  const Value wide = widen(x);
+  const Value count = Draft::of(x).scalar("var", elements, wide.dtype());
+  const Value centred = wide - total(wide, true) / count;
+  const Value freedom = maximum(count - correction, 0);
+  return cast(total(centred * centred, keepdim) / freedom, x.dtype());
+}
+
 Value sum(const Value& x, int axis, bool keepdim) {
   return reduce("sum", Op::Add, x, axis, keepdim);
 }

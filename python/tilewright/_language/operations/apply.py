@@ -6,7 +6,7 @@ from typing import Any, TypeAlias
 from tilewright import _core
 from tilewright._language import options
 from tilewright._language.enums import DataType, core_dtype
-from tilewright._language.events import EVENTS, Event, Footprint
+from tilewright._language.events import EVENTS, Event, footprint_of
 from tilewright._language.scalars import Element, SymbolicScalar, to_index, to_number
 from tilewright._language.state import StandIn
 from tilewright._language.tensor import Tensor
@@ -27,14 +27,15 @@ def result(
     tensor = Tensor._of(value, like)
     if (events := EVENTS.get()) is not None:
         frame = user_frame()
-        footprints = [Footprint.of(x) for x in inputs if isinstance(x, Tensor)]
+        footprints = [footprint_of(x) for x in inputs if isinstance(x, Tensor)]
         events.append(
             Event(
                 frame.f_code.co_filename,
                 frame.f_lineno,
                 operation,
                 footprints,
-                Footprint.of(tensor),
+                footprint_of(tensor),
+                value.dtype,
                 options.current(),
                 details,
             )

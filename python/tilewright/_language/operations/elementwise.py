@@ -7,7 +7,7 @@ from tilewright import _core
 from tilewright._core import CastMode, SaturationMode
 from tilewright._language.enums import DataType, PrecisionType, core_dtype
 from tilewright._language.operations.apply import Operand, apply, result
-from tilewright._language.scalars import to_indices, to_int
+from tilewright._language.scalars import to_int
 from tilewright._language.tensor import Tensor, value_of
 from tilewright._language.trace import error
 
@@ -166,12 +166,8 @@ def lrelu(other: Tensor, negative_slope: Operand = 0.01) -> Tensor:
 
 def prelu(self: Tensor, weight: Tensor) -> Tensor:
     """Like `lrelu`, with one slope for all of `self`, or one for each position along axis 1."""
-    slopes = value_of("prelu", weight)
-    rank = len(value_of("prelu", self).shape)
-    if weight.dim != 1:
-        raise error("prelu", f"the weight must have one axis, but its shape is {weight.shape}")
-    shape = to_indices("prelu", weight.shape + [1] * (rank - 2))
-    return apply("lrelu", self, Tensor._of(_core.reshape(slopes, shape)))
+    value = _core.prelu(value_of("prelu", self), value_of("prelu", weight))
+    return result("prelu", value, self, weight)
 
 
 def round(input: Tensor, decimals: int = 0) -> Tensor:

@@ -1,26 +1,27 @@
 """Making tensors, viewing and rearranging them, and writing them into others."""
 
 import functools
-import math
 import operator
 from collections.abc import Sequence
 from typing import Any
 
 from tilewright import _core
 from tilewright._language.enums import DataType, bytes_of, core_dtype
+from tilewright._language.events import recording
 from tilewright._language.operations.apply import apply, result
 from tilewright._language.scalars import (
     Element,
     Integer,
     origin_of,
     simplified,
+    to_index,
     to_indices,
     to_int,
     to_number,
 )
 from tilewright._language.scalars import max as larger
 from tilewright._language.tensor import Tensor, expect_tensor, filled, value_of
-from tilewright._language.trace import error
+from tilewright._language.trace import builder_for, error
 from tilewright._language.unusable import refuse_if_unusable
 
 Shape = Sequence[Integer]
@@ -78,23 +79,18 @@ def ones(*size: "Integer | Shape", dtype: DataType | None = None) -> Tensor:
     return _filled(size, 1, dtype)
 
 
-def positions(like: Tensor, axis: int) -> Tensor:
-    return Tensor._of(_core.positions_in(value_of("arange", like), axis))
-
-
 def arange(*bounds: float) -> Tensor:
     """`arange(end)` or `arange(start, end[, step])`: INT32, or FP32 if any of them is a float."""
     if not 1 <= len(bounds) <= 3:
         raise error("arange", f"takes an end, or a start, an end and perhaps a step, not {bounds}")
-    given = [b if isinstance(b, float) else to_int("arange", b, bits=32) for b in bounds]
+    given: list[Any] = [b if isinstance(b, float) else to_int("arange", b, bits=32) for b in bounds]
     start, end, step = [0, *given, 1] if len(given) == 1 else [*given, 1][:3]
-    if step == 0 or not 0 < (end - start) / step < 2**59:
-        raise error("arange", f"there is no range from {start} to {end} in steps of {step}")
+    builder = builder_for("arange")
     is_real = any(isinstance(bound, float) for bound in given)
-    counts = positions(zeros(math.ceil((end - start) / step)), 0)
-    if is_real:
-        return (counts._cast(DataType.DT_FP64) * step + start)._cast(DataType.DT_FP32)
-    return counts._cast(DataType.DT_INT32) * step + start
+    return result(
+        "arange",
+        (builder.arange_of_floats if is_real else builder.arange_of_integers)(start, end, step),
+    )
 
 
 def clone(input: Tensor) -> Tensor:
@@ -152,7 +148,7 @@ def reshape(
     if inplace and valid_shape is not None:
         raise error("reshape", "valid_shape cannot be given with inplace=True")
     if inplace:
-        reshaped = input._alias(to_indices("reshape", sizes))
+        reshaped = input._reshaped_in_place(to_indices("reshape", sizes))
     else:
         value = _core.reshape(value_of("reshape", input), to_indices("reshape", sizes))
         reshaped = Tensor._of(_narrowed("reshape", value, valid_shape), like=input)
@@ -171,9 +167,8 @@ def permute(input_tensor: Tensor, dims: Sequence[int]) -> Tensor:
 
 
 def transpose(input: Tensor, dim0: int, dim1: int) -> Tensor:
-    a, b = axis_of("transpose", input, dim0), axis_of("transpose", input, dim1)
-    axes = [{a: b, b: a}.get(axis, axis) for axis in range(input.dim)]
-    return result("transpose", _core.permute(value_of("transpose", input), axes), input)
+    axes = axis_of("transpose", input, dim0), axis_of("transpose", input, dim1)
+    return result("transpose", _core.transpose(value_of("transpose", input), *axes), input)
 
 
 def expand_clone(input: Tensor, shape: Shape, *, valid_shape: Shape | None = None) -> Tensor:
@@ -196,20 +191,16 @@ def _pad(
 ) -> Tensor:
     if mode != "constant":
         raise error(operation, f"the only mode is 'constant', not {mode!r}")
-    shape = [size + sum(margin) for size, margin in zip(x.shape, margins, strict=True)]
-    offsets = to_indices(operation, [-before for before, _ in margins])
-    sizes = to_indices(operation, shape)
-    padded = Tensor._of(_core.view(_core.as_copy(value_of(operation, x)), sizes, offsets, sizes))
-    filler = full([1] * x.dim, value, x.dtype)
-    for axis, (extent, (before, _)) in enumerate(zip(x.valid_shape, margins, strict=True)):
-        place = positions(padded, axis) - before
-        padded = apply("where", apply("logical_and", place >= 0, place < extent), padded, filler)
-    return padded
+    pairs = [(to_index(operation, before), to_index(operation, after)) for before, after in margins]
+    source = value_of(operation, x)
+    with recording(None):
+        filler = value_of(operation, full([1] * x.dim, value, x.dtype))
+    return result(operation, _core.pad(source, pairs, filler), x)
 
 
 def fillpad(x: Tensor, mode: str = "constant", value: Any = 0) -> Tensor:
     """The same shape, valid throughout, with `value` outside the valid box of `x`."""
-    return _pad("fillpad", x, [(0, 0)] * expect_tensor("fillpad", x).dim, mode, value)
+    return _pad("fillpad", x, [], mode, value)
 
 
 def pad(x: Tensor, padding: Sequence[int], mode: str = "constant", value: Any = 0) -> Tensor:
@@ -217,21 +208,15 @@ def pad(x: Tensor, padding: Sequence[int], mode: str = "constant", value: Any = 
     if len(padding) % 2 or len(padding) > 2 * expect_tensor("pad", x).dim:
         raise error("pad", f"{padding} is not a pair for each of the last axes of {x.shape}")
     margins = list(zip(padding[::2], padding[1::2], strict=True))[::-1]
-    return _pad("pad", x, [(0, 0)] * (x.dim - len(margins)) + margins, mode, value)
-
-
-def _triangle(operation: str, input: Tensor, diagonal: Integer, comparison: str) -> Tensor:
-    rows = positions(input, axis_of(operation, input, -2))
-    kept = apply(comparison, positions(input, -1) - rows, diagonal)
-    return apply("where", kept, input, 0)
+    return _pad("pad", x, margins, mode, value)
 
 
 def tril(input: Tensor, diagonal: Integer = 0) -> Tensor:
-    return _triangle("tril", input, diagonal, "le")
+    return result("tril", _core.tril(value_of("tril", input), to_index("tril", diagonal)), input)
 
 
 def triu(input: Tensor, diagonal: Integer = 0) -> Tensor:
-    return _triangle("triu", input, diagonal, "ge")
+    return result("triu", _core.triu(value_of("triu", input), to_index("triu", diagonal)), input)
 
 
 def pack(input: Tensor) -> Tensor:
@@ -243,38 +228,21 @@ def unpack(input: Tensor, dtype: DataType) -> Tensor:
     return view(input, dtype=dtype)
 
 
-def _every(operation: str, input: Tensor, period: int, phase: int) -> Tensor:
-    """Element `phase` of each `period` along the last axis."""
-    *rows, length = expect_tensor(operation, input).shape
-    *valid_rows, valid = input.valid_shape
-    if isinstance(length, int) and length % period:
-        raise error(operation, f"the last axis of {input.shape} must be a multiple of {period}")
-    groups = reshape(input, [*rows, length // period, period])
-    picked = view(groups, [*rows, length // period, 1], [0] * input.dim + [phase])
-    valid_shape = [*valid_rows, (valid - phase + period - 1) // period]
-    return reshape(picked, [*rows, length // period], valid_shape=valid_shape)
-
-
 def gathermask(self: Tensor, pattern_mode: int) -> Tensor:
     """1 and 2 keep even and odd positions, 3 to 6 one of every four, and 7 all."""
-    patterns = {1: (2, 0), 2: (2, 1), 3: (4, 0), 4: (4, 1), 5: (4, 2), 6: (4, 3), 7: (1, 0)}
-    if pattern_mode not in patterns:
-        raise error("gathermask", f"the pattern must be from 1 to 7, but it is {pattern_mode!r}")
-    return _every("gathermask", self, *patterns[pattern_mode])
+    pattern = to_int("gathermask", pattern_mode, bits=32)
+    return Tensor._of(_core.gathermask(value_of("gathermask", self), pattern))
 
 
 def interleave(input: Tensor, other: Tensor) -> list[Tensor]:
     """Alternates the two along the last axis, and gives the two halves of that."""
-    *rows, length = shape = expect_tensor("interleave", input).shape
-    valid_shape = [*input.valid_shape[:-1], 2 * input.valid_shape[-1]]
-    pairs = concat([unsqueeze(input, -1), unsqueeze(other, -1)], -1)
-    both = reshape(pairs, [*rows, 2 * length], valid_shape=valid_shape)
-    return [clone(view(both, shape, [0] * len(rows) + [start])) for start in (0, length)]
+    halves = _core.interleave(value_of("interleave", input), value_of("interleave", other))
+    return [result("interleave", halves[0], input, other), Tensor._of(halves[1])]
 
 
 def deinterleave(input: Tensor, other: Tensor | None = None) -> list[Tensor]:
     both = input if other is None else concat([input, other], -1)
-    return [_every("deinterleave", both, 2, phase) for phase in (0, 1)]
+    return [*map(Tensor._of, _core.deinterleave(value_of("deinterleave", both)))]
 
 
 def assemble(

@@ -1,39 +1,43 @@
 """Conversions to and from scaled integers."""
 
-from tilewright._core import CastMode, SaturationMode
-from tilewright._language.enums import DataType
-from tilewright._language.operations.elementwise import cast
-from tilewright._language.operations.layout import unsqueeze
-from tilewright._language.tensor import Tensor
-from tilewright._language.trace import error
+from collections.abc import Callable
+
+from tilewright import _core
+from tilewright._language.enums import DataType, core_dtype
+from tilewright._language.operations.apply import result
+from tilewright._language.scalars import to_int
+from tilewright._language.tensor import Tensor, value_of
 
 
-def convert(x: Tensor, dtype: DataType) -> Tensor:
-    """To nearest, and to the nearest that an integer can hold."""
-    return x if x.dtype is dtype else cast(x, dtype, CastMode.CAST_RINT, SaturationMode.ON)
-
-
-def _along(operation: str, factors: Tensor, axis: int) -> Tensor:
-    if axis not in (-1, -2):
-        raise error(operation, f"the axis must be -1 or -2, but it is {axis}")
-    return unsqueeze(cast(factors, DataType.DT_FP32), axis)
+def _convert(
+    operation: Callable[..., _core.Value],
+    input: Tensor,
+    scale: Tensor,
+    otype: DataType,
+    axis: int,
+    zero_points: Tensor | None,
+) -> Tensor:
+    name = operation.__name__
+    zeros = None if zero_points is None else value_of(name, zero_points)
+    value = operation(
+        value_of(name, input),
+        value_of(name, scale),
+        core_dtype(name, otype),
+        to_int(name, axis, bits=32),
+        zeros,
+    )
+    return result(name, value, input)
 
 
 def quantize(
     input: Tensor, scale: Tensor, otype: DataType, axis: int, zero_points: Tensor | None = None
 ) -> Tensor:
     """round(input * scale + zero_points), clamped to `otype`. Those two lack `axis`."""
-    scaled = cast(input, DataType.DT_FP32) * _along("quantize", scale, axis)
-    if zero_points is not None:
-        scaled = scaled + _along("quantize", zero_points, axis)
-    return convert(scaled, otype)
+    return _convert(_core.quantize, input, scale, otype, axis, zero_points)
 
 
 def dequantize(
     input: Tensor, scale: Tensor, otype: DataType, axis: int, zero_points: Tensor | None = None
 ) -> Tensor:
     """(input + zero_points) * scale. Those two lack `axis`."""
-    wide = cast(input, DataType.DT_FP32)
-    if zero_points is not None:
-        wide = wide + _along("dequantize", zero_points, axis)
-    return convert(wide * _along("dequantize", scale, axis), otype)
+    return _convert(_core.dequantize, input, scale, otype, axis, zero_points)

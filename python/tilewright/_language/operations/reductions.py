@@ -1,14 +1,12 @@
 """The operations that run along an axis: reductions, scans and sorts."""
 
-import functools
 import numbers
 from collections.abc import Callable, Sequence
 
 from tilewright import _core
 from tilewright._language.enums import DataType, TopKAlgo
-from tilewright._language.operations.apply import apply, result
-from tilewright._language.operations.indexing import take
-from tilewright._language.operations.layout import axis_of, full, volume
+from tilewright._language.operations.apply import result
+from tilewright._language.operations.layout import axis_of
 from tilewright._language.scalars import to_index
 from tilewright._language.tensor import Tensor, value_of
 from tilewright._language.trace import error
@@ -76,19 +74,17 @@ def var(
     keepdim: bool = False,
 ) -> Tensor:
     """Over one axis, several or all. Computed in FP32 or wider."""
-    if not _core.is_float(value_of("var", input).dtype):
-        raise error("var", f"needs floats, but got {input.dtype.value}{input.shape}")
+    value = value_of("var", input)
     dims = range(input.dim) if dim is None else dim if isinstance(dim, Sequence) else [dim]
-    axes = sorted({axis_of("var", input, each) for each in dims}, reverse=True)
-
-    def total(x: Tensor, keep: bool) -> Tensor:
-        return functools.reduce(lambda x, axis: sum(x, axis, keep), axes, x)
-
-    wide = input._cast(input.dtype if input.dtype is DataType.DT_FP64 else DataType.DT_FP32)
-    count = full([1], volume([input.valid_shape[axis] for axis in axes]), wide.dtype)
-    centred = wide - total(wide, True) / count
-    freedom = apply("maximum", count - correction, 0)
-    return (total(centred * centred, keepdim) / freedom)._cast(input.dtype)
+    axes = sorted({axis_of("var", input, each) for each in dims})
+    variance = _core.var(value, axes, float(correction), bool(keepdim))
+    # The language has no rank 0.
+    return result(
+        "var",
+        variance if variance.shape else _core.unsqueeze(variance, 0),
+        input,
+        axis=max(axes, default=-1),
+    )
 
 
 def _scan(scan: Callable[[_core.Value, int], _core.Value], input: Tensor, dim: int) -> Tensor:
@@ -123,6 +119,7 @@ def topk(
 ) -> list[Tensor]:
     """The best `k` values and their INT32 positions, best first. A tie goes to the earlier."""
     axis = axis_of("topk", input, -1 if dim is None else dim)
-    order = _core.argsort(value_of("topk", input), axis, bool(largest), to_index("topk", k))
-    indices = result("topk", order, input, axis=axis)
-    return [take("topk", input, axis, indices), indices]
+    values, positions = _core.topk(
+        value_of("topk", input), to_index("topk", k), axis, bool(largest)
+    )
+    return [Tensor._of(values), result("topk", positions, input, axis=axis)]

@@ -1,0 +1,153 @@
+// The operations that are composed in the builder, on inputs small enough to check by eye.
+#include <gtest/gtest.h>
+#include <tilewright/tilewright.h>
+
+#include <numeric>
+
+namespace tilewright {
+namespace {
+
+using Floats = std::vector<float>;
+
+/// Each test has x = [[1, 2, 3, 4], [5, 6, 7, 8]], and gets the elements of one value.
+struct Operations : testing::Test {
+  static constexpr std::int64_t kRoom = 32;
+
+  Floats elements_of(const Value& value) {
+    const Shape shape = value.shape();
+    const Index length = std::accumulate(shape.begin(), shape.end(), Index(1), std::multiplies());
+    out.store(cast(reshape(value, {length}), DType::Float32), {0});
+    Floats input(8);
+    std::iota(input.begin(), input.end(), 1);
+    Floats output(kRoom);
+    Kernel(builder.finish())
+        .reference(std::array{TensorRef(input.data(), DType::Float32, {2, 4}),
+                              TensorRef(output.data(), DType::Float32, {kRoom})});
+    output.resize(*length.constant());
+    return output;
+  }
+
+  Value row(int index) { return reshape(view(x, {1, 4}, {index, 0}), {4}); }
+  /// The INT32 positions 1 and 0.
+  Value backwards() { return builder.arange(1, -1, -1); }
+
+  Builder builder{"test"};
+  Buffer memory = builder.argument("x", DType::Float32, {2, 4});
+  Buffer out = builder.argument("out", DType::Float32, {kRoom});
+  Value x = memory.load();
+};
+
+TEST_F(Operations, Arange) {
+  EXPECT_EQ(
+      elements_of(concat(
+          {cast(builder.arange(7, 0, -3), DType::Float32), builder.arange(0.0, 1.0, 0.5)}, 0)),
+      Floats({7, 4, 1, 0, 0.5}));
+}
+
+TEST_F(Operations, Var) {
+  EXPECT_EQ(elements_of(concat({var(x, {0}), reshape(var(x, {0, 1}, 0), {1})}, 0)),
+            Floats({8, 8, 8, 8, 5.25}));
+}
+
+TEST_F(Operations, Topk) {
+  const auto [values, positions] = topk(row(1), 2, 0);
+  EXPECT_EQ(elements_of(concat({values, cast(positions, DType::Float32)}, 0)),
+            Floats({8, 7, 3, 2}));
+}
+
+TEST_F(Operations, CumsumKeepsItsDtype) {
+  const Value sums = cumsum(cast(row(1) * 10, DType::Int8), 0);
+  EXPECT_EQ(sums.dtype(), DType::Int8);
+  EXPECT_EQ(elements_of(sums), Floats({50, 110, -76, 4}));
+}
+
+TEST_F(Operations, Pad) {
+  EXPECT_EQ(elements_of(pad(view(row(0), {3}, {2}), {{1, 1}}, 9)), Floats({9, 3, 4, 9, 9}));
+}
+TEST_F(Operations, Tril) { EXPECT_EQ(elements_of(tril(x)), Floats({1, 0, 0, 0, 5, 6, 0, 0})); }
+TEST_F(Operations, Triu) { EXPECT_EQ(elements_of(triu(x, 2)), Floats({0, 0, 3, 4, 0, 0, 0, 8})); }
+TEST_F(Operations, Transpose) {
+  EXPECT_EQ(elements_of(transpose(x, 0, -1)), Floats({1, 5, 2, 6, 3, 7, 4, 8}));
+}
+TEST_F(Operations, Gathermask) { EXPECT_EQ(elements_of(gathermask(x, 5)), Floats({3, 7})); }
+TEST_F(Operations, Interleave) {
+  EXPECT_EQ(elements_of(interleave(row(0), row(1))[1]), Floats({3, 7, 4, 8}));
+}
+TEST_F(Operations, Deinterleave) {
+  EXPECT_EQ(elements_of(deinterleave(x)[1]), Floats({2, 4, 6, 8}));
+}
+TEST_F(Operations, Prelu) {
+  EXPECT_EQ(elements_of(prelu(x - 4, row(0))), Floats({-3, -4, -3, 0, 1, 2, 3, 4}));
+}
+TEST_F(Operations, IndexSelect) {
+  EXPECT_EQ(elements_of(index_select(x, 1, backwards())), Floats({2, 1, 6, 5}));
+}
+TEST_F(Operations, OneHot) {
+  EXPECT_EQ(elements_of(one_hot(backwards(), 3)), Floats({0, 1, 0, 1, 0, 0}));
+}
+
+TEST_F(Operations, GatherPages) {
+  const Value tokens = unsqueeze(builder.arange(0, 4, 3), 0);
+  EXPECT_EQ(elements_of(gather_pages(reshape(x, {8, 1}), tokens, unsqueeze(backwards(), 0), 2)),
+            Floats({3, 2}));
+}
+
+TEST_F(Operations, IndexAdd) {
+  index_add(memory, 0, backwards(), x * 10);
+  EXPECT_EQ(elements_of(memory.load()), Floats({51, 62, 73, 84, 15, 26, 37, 48}));
+}
+
+TEST_F(Operations, IndexPut) {
+  index_put(memory, {backwards(), backwards() - 1}, builder.arange(20.0, 22.0));
+  EXPECT_EQ(elements_of(memory.load()), Floats({1, 2, 3, 21, 20, 6, 7, 8}));
+}
+
+TEST_F(Operations, ScatterUpdate) {
+  scatter_update(memory, unsqueeze(backwards() * 2 - 1, 0), -x);
+  EXPECT_EQ(elements_of(memory.load()), Floats({1, 2, 3, 4, -1, -2, -3, -4}));
+}
+
+TEST_F(Operations, Quantize) {
+  EXPECT_EQ(elements_of(quantize(x, builder.arange(0.5, 21.0, 19.5), DType::Int8, -1)),
+            Floats({0, 1, 2, 2, 100, 120, 127, 127}));
+}
+
+TEST_F(Operations, Dequantize) {
+  EXPECT_EQ(elements_of(dequantize(cast(x, DType::Int8), row(0), DType::Float32, -2, -row(0))),
+            Floats({0, 0, 0, 0, 4, 8, 12, 16}));
+}
+
+TEST_F(Operations, MatmulWithAnEpilogue) {
+  // The product is [[30, 70], [70, 174]].
+  const MatmulOptions options{
+      .transpose_b = true, .bias = builder.arange(-50.0, 1.0, 50.0), .scale = 2, .relu = true};
+  EXPECT_EQ(elements_of(matmul(x, x, DType::UInt8, options)), Floats({0, 140, 40, 255}));
+}
+
+TEST_F(Operations, MistakesAreRefused) {
+  EXPECT_THROW(builder.arange(3, 3), UserError);
+  EXPECT_THROW(pad(x, {{}, {}, {}}), UserError);
+  EXPECT_THROW(gathermask(x, 8), UserError);
+  EXPECT_THROW(index_put(memory, {row(0)}, x), UserError);
+  EXPECT_THROW(quantize(x, row(0), DType::Int8, 0), UserError);
+}
+
+std::vector<std::string> rules_of(const std::vector<Breach>& breaches) {
+  std::vector<std::string> rules;
+  for (const Breach& breach : breaches) rules.push_back(breach.rule);
+  return rules;
+}
+
+TEST_F(Operations, DeviceLimits) {
+  using Rules = std::vector<std::string>;
+  const VectorOperation summing{"sum", {x}, sum(x, 1, true), 1};
+  EXPECT_EQ(rules_of(check_limits(summing, {{2, 8}}, "910B")), Rules());
+  EXPECT_EQ(rules_of(check_limits(summing, {{2, 3}}, "910B")), Rules({"vector-alignment"}));
+  const CubeOperation product{x, transpose(x, 0, 1), DType::Float32};
+  const CubeTiles tiles{{256, 256}, {64, 64, 64}, {256, 256}};
+  EXPECT_EQ(rules_of(check_limits(product, tiles, "910B")), Rules({"cube-capacity"}));
+  EXPECT_EQ(rules_of(check_limits(product, tiles, "950")), Rules());
+}
+
+}  // namespace
+}  // namespace tilewright
