@@ -1,3 +1,5 @@
+// Formatting of messages and emitted source. It stands in for std::format, which g++ 12 lacks. fmt
+// would serve, but it is not on the Python package index, and a build may need nothing else.
 #pragma once
 
 #include <concepts>

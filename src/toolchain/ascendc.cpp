@@ -33,10 +33,10 @@ class Build {
       : units_(units),
         toolchain_(ascendc_flags() + Words{"-O1", "-fPIC", "-fvisibility=hidden", "-w"}) {}
 
-  /// Says what the units are now made of, with no compiler if the cache has seen them so. It holds
-  /// the list of files that a given content of files leads to, and we follow those lists until one
-  /// leads to itself.
-  std::string recipe() {
+  /// The cache key of these sources and of every header that they include.
+  /// Finding the headers takes a compiler run, so each list of headers is cached under the contents
+  /// of the files known so far. The key is final once a look-up adds no header.
+  std::string cache_key() {
     const std::string command = toolchain_.identity() + join(units_, "\n", [](const Unit& unit) {
                                   return join(unit.flags + Words{unit.file}, std::string(1, '\1'));
                                 });
@@ -55,7 +55,7 @@ class Build {
           "includes\n" + contents, [this] { return list_files(); },
           [&](const std::string& found) { files = found; });
       if (files == listed) return contents;
-      // Stale lists could lead round in a circle.
+      // Lists that are out of date could lead to each other for ever. The compiler settles it then.
       if (!seen.insert(listed).second) return contents + digest(join(preprocessed()));
     }
   }
@@ -147,7 +147,7 @@ Words link_flags() {
 Module build_units(const std::vector<Unit>& units, const std::string& what, const Finish& finish,
                    const char* entry_point) {
   Build build(units);
-  return {what + "\n" + build.recipe(), [&] { return build.link(finish); }, entry_point};
+  return {what + "\n" + build.cache_key(), [&] { return build.link(finish); }, entry_point};
 }
 
 }  // namespace tilewright::toolchain

@@ -1,4 +1,8 @@
-// How a CPU runs a nest: which axis the vector lanes take, what a task is, and what stays in cache.
+// How a CPU runs a nest. Three things are chosen: the axis along which the lanes of a vector lie,
+// how the nest is cut into tasks for the threads, and what is saved so as not to be computed twice.
+//
+// In a nest with a reduction, a *row* is the elements that are reduced to one result. A *sweep* is
+// one loop over a row. A softmax has three: for the maximum, for the sum, and to store the result.
 #pragma once
 
 #include "compiler/plan/plan.h"
@@ -20,22 +24,24 @@ enum class Traversal : std::uint8_t {
   Columns,
 };
 
-/// A load that is copied into a dense tile, because the lanes run across the ends of short rows.
+/// When each lane takes a short row of its own, a vector needs one element from each of several
+/// rows. So such a load is first copied into a small buffer in which those elements are adjacent.
 struct Packing {
-  Index row_stride;
-  Index column_stride;
+  Index row_stride;     ///< In the tensor, between one row and the next.
+  Index column_stride;  ///< Between the elements of a row.
 };
 
-/// A term that one sweep saves for later ones, in a scratch row or in an output not yet written.
+/// A costly term that several sweeps need, such as a softmax's exponentials. One sweep saves it.
 struct Keeping {
   int sweep = 0;
+  /// The output whose memory holds it until the result is stored. With none, it has a scratch row.
   std::optional<int> output;
 };
 
-/// Accesses that are strided along the lanes but dense along another axis. Each goes through a
-/// buffer in which it is transposed.
+/// Loads and stores whose elements are far apart along the lanes, but adjacent along another axis,
+/// as in a transpose. Each goes through a small buffer, where it is transposed.
 struct Staging {
-  Axis axis;
+  Axis axis;               ///< The one along which they are adjacent.
   std::int64_t lines = 0;  ///< The most that a task covers along that axis.
   std::set<TermId> loads{};
   std::set<int> outputs{};
@@ -45,24 +51,26 @@ struct Schedule {
   Nest nest;  ///< With its axes in the order of the loops.
   Traversal traversal = Traversal::Map;
   int lanes = 0;
-  DType mask = DType::Int32;  ///< The lane type of truth values.
+  DType mask = DType::Int32;  ///< The integer type that holds a truth value in each lane.
   /// For each outer axis, how much of it a task covers. Along the lanes, it is whole vectors.
   std::vector<Index> tiles;
-  /// The length of the rows that were laid end to end along the lanes, or 0.
+  /// Rows that are shorter than a vector may be treated as one long row. This is their length, or
+  /// 0.
   std::int64_t folded_row = 0;
   std::map<TermId, Packing> packed;
   std::optional<Staging> staging;
   std::map<TermId, Keeping> kept;
-  /// Set if the last sweep of a row runs within the next row's sweep before it, so that its
-  /// divisions overlap other arithmetic. It has the row's own terms that must wait for that.
+  /// Divisions are slow, but run beside other arithmetic. So a row's last sweep, which divides, may
+  /// be put off until the next row's last sweep but one, and share that loop. If so, this lists the
+  /// terms that must be remembered from the earlier row, such as its sum.
   std::optional<std::vector<TermId>> postponed;
   /// For each output, whether its stores should bypass the caches.
   std::vector<Index> streams;
-  /// Loads whose next row is worth fetching while this one is finished from cache.
+  /// The loads whose next row is fetched from memory while this row is worked on in the cache.
   std::vector<TermId> prefetched;
-  int prefetching_sweep = 1;
-  Index cycles;
-  Index most_cycles;  ///< With every axis at its capacity.
+  int prefetching_sweep = 1;  ///< The sweep that does that.
+  Index cycles;       ///< A guess at the nest's work, which decides how many threads share it.
+  Index most_cycles;  ///< The same, with every axis at its capacity.
   /// The elements in the buffer for a tile of a product.
   std::int64_t product_tile_size = 0;
 
