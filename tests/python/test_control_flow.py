@@ -357,7 +357,7 @@ def never_stops_adding(x, out):
         (returns_from_a_branch, "`return` cannot leave a run-time branch"),
         (writes_through_a_chosen_name, "may have given this tensor another name"),
         (lambda x, out: tw.zeros(x[0]), "has no bound before the run"),
-        (grows, r"'held' is read and then changed from INT32\[16\] to INT32\[24\]"),
+        (grows, r"'held' is read and then changed from INT32\[8\] to INT32\[16\]"),
         (mixes_kinds, "'held' .which is not the same kind of value in both arms"),
         (chooses_an_argument, "cannot stand for an argument"),
         (never_ends, "may never end"),

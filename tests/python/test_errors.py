@@ -174,7 +174,7 @@ def test_a_kernel_cannot_return_a_value():
 def test_a_kernel_that_writes_no_argument_is_warned_of():
     @tw.jit
     def rebinds(x: tw.Tensor(), out: tw.Tensor()):
-        out = out + x
+        out += x
         out[0:] = x
 
     with pytest.warns(UserWarning, match="rebinds: the kernel writes none of") as caught:
@@ -182,6 +182,7 @@ def test_a_kernel_that_writes_no_argument_is_warned_of():
     assert [(w.filename, w.lineno) for w in caught] == [
         (__file__, rebinds.__wrapped__.__code__.co_firstlineno)
     ]
+    assert f"{__file__}:{caught[0].lineno + 2}: `+=` made a new tensor" in str(caught[0].message)
 
 
 def test_a_tensor_cannot_outlive_its_kernel():

@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from tilewright._flow.containers import Containers
-from tilewright._flow.forms import Form
+from tilewright._flow.forms import Form, Lost
 from tilewright._flow.none_test import NoneTest
 from tilewright._flow.places import UNBOUND, Address, Path, Place
 from tilewright._language.scalars import SymbolicScalar
@@ -30,6 +30,8 @@ class Lessons:
     # Set if the first step must be built apart from the others. These are for the others.
     later_steps: "Lessons | None" = None
     fills_a_cache: bool = False  # That is why, and any line of the body may be the one that does.
+    # For those others: what the first step could not carry. If they cannot either, errors name it.
+    first_changes: dict[Address, Lost] = field(default_factory=dict)
     is_new: bool = True
     _inner: dict[Hashable, "Lessons"] = field(default_factory=dict)
     _entries: Counter[Hashable] = field(default_factory=Counter)

@@ -29,7 +29,7 @@ from tilewright._flow.forms import (
     needs_memory,
     stand_ins_of,
 )
-from tilewright._flow.places import UNBOUND, Cell, Path, Place
+from tilewright._flow.places import UNBOUND, Address, Cell, Path, Place
 from tilewright._flow.regions import Block, Pass, Surroundings
 from tilewright._flow.slots import Slots
 from tilewright._flow.snapshots import AnyPlace, Contents, Snapshots, contents_of
@@ -145,11 +145,17 @@ class RunTimeLoop:
                 break
             body.region.finish(Status.DISCARDED)
             if verdict is _Verdict.SPLIT:
-                self._lessons.later_steps = Lessons()
+                self._lessons.later_steps = Lessons(first_changes=self._first_changes())
                 return
         if outer is not None:
             self._record_lessons()
         self._close(body, exits)
+
+    def _first_changes(self) -> dict[Address, Lost]:
+        forms = self._forms.items()
+        return {
+            p.address: form for p, form in forms if isinstance(p, Place) and isinstance(form, Lost)
+        }
 
     def _joiner(self, place: AnyPlace, *, is_hint: bool = False) -> Joiner:
         edge = Edge.AFTER_LOOP if place.variable in self._block.unread else Edge.NEXT_STEP
@@ -302,7 +308,10 @@ class RunTimeLoop:
     def _widen(self, place: AnyPlace, last: Form) -> _Verdict:
         was_carried = place in self._forms
         first = self._forms[place] if was_carried else self._around.camera.take(place).form
-        self._forms[place] = form = self._joiner(place).join(first, last)
+        form = self._joiner(place).join(first, last)
+        if isinstance(form, Lost) and isinstance(place, Place):
+            form = self._lessons.first_changes.get(place.address, form)
+        self._forms[place] = form
         if form == first and (was_carried or not needs_memory(form)):
             return _Verdict.SETTLED
         if (

@@ -20,7 +20,8 @@ from tilewright._jit.parameters import read_tensor_parameters
 from tilewright._language import options as _options
 from tilewright._language.enums import CompStage, DataType
 from tilewright._language.events import Event, recording
-from tilewright._language.sharing import give_notes
+from tilewright._language.sharing import give_notes, lines_of_notes
+from tilewright._language.state import Identity
 from tilewright._language.trace import Trace, error, tracing, user_frame
 
 TensorType = tuple[_core.DType, list[int]]
@@ -135,12 +136,6 @@ class Kernel(_core.Launcher):
         trace = Trace(_core.Builder(self.__name__, *self._place), HOOKS.stage, Carrying())
         # In a context of its own, so that its settings end with it.
         contextvars.copy_context().run(self._run_body, trace, types, constants)
-        if not trace.argument_writes:
-            self._warn(
-                *self._place,
-                f"{self.__name__}: the kernel writes none of its arguments; "
-                "`out = y` only binds a name, and `out[:] = y` writes",
-            )
         # Only jit's own: a trace outlives the settings that surround its first call.
         stage = (self._options["host_options"] or {}).get("compile_stage")
         if stage not in (None, CompStage.ALL_COMPLETE):
@@ -192,8 +187,19 @@ class Kernel(_core.Launcher):
                     f"{file}:{line}: {self.__name__}: a kernel cannot return a value; "
                     "write it to an argument, as in `out[:] = ...`"
                 )
-            for tensor in tensors:
-                give_notes(trace, tensor._state.identity)
+            self._warn_of_lost_writes(trace, [tensor._state.identity for tensor in tensors])
+
+    def _warn_of_lost_writes(self, trace: Trace, arguments: list[Identity]) -> None:
+        if trace.argument_writes or trace.eager:
+            for argument in arguments:
+                give_notes(trace, argument)
+            return
+        heading = (
+            f"{self.__name__}: the kernel writes none of its arguments; "
+            "`out = y` only binds a name, and `out[:] = y` writes"
+        )
+        causes = dict.fromkeys(line for argument in arguments for line in lines_of_notes(argument))
+        self._warn(*self._place, "\n".join([heading, *causes]))
 
     def _warn(self, file: str, line: int, message: str) -> None:
         """Each warning is given once, however many builds the kernel has."""

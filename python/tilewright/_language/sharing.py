@@ -193,6 +193,13 @@ def give_notes(trace: Trace, identity: Identity) -> None:
             note.give(trace)
 
 
+def lines_of_notes(identity: Identity) -> list[str]:
+    notes = identity.sharing.notes if identity.sharing else []
+    return [
+        "{}:{}: {}".format(*note.line, note.message) for note in notes if not note.is_set_aside()
+    ]
+
+
 def withdraw_notes(identity: Identity, trace: Trace) -> None:
     """For a tensor that is overwritten whole, so that it no longer matters what it missed. A write
     inside a loop or a branch may not happen, so it answers only for what happened there."""
