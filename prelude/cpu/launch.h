@@ -49,7 +49,8 @@ struct Pace {
   i64 left = kCyclesBetweenPolls;
 
   TW_INLINE bool should_stop(const Launch& launch, i64 cycles) {
-    if (__builtin_expect((left -= cycles) > 0, 1)) return false;
+    left -= cycles;
+    if (__builtin_expect(left > 0, 1)) return false;
     left = kCyclesBetweenPolls;
     return launch.should_stop();
   }
