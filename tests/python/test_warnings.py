@@ -110,6 +110,33 @@ def augmented_second_name(n, x, out):
     out[:] = a + b
 
 
+@warns("made a new tensor", 2, unless=1)
+def augmented_slice_that_the_next_step_takes_again(n, x, out):
+    kept = out + 1
+    for _ in tw.loop(n[0]):
+        part = kept[0:4]
+        part += 1  # here
+        out[:] = part
+
+
+@warns("used after line", 1, unless=2)
+def slice_that_a_write_to_another_slice_overlaps(n, x, out):
+    kept, start = out + 1, n[0]
+    part = kept[0:2]  # here
+    kept[start : start + 2].fill_(5)
+    out[0:2] = part
+
+
+@warns("made a new tensor", 1)
+def augmented_slice_of_a_carried_tensor(n, x, out):
+    whole, part = out + 1, out + 2
+    for _ in tw.loop(n[0]):
+        whole = whole * 2
+        part = whole[0:4]
+    part += 1  # here
+    out[:] = whole
+
+
 @warns("writes to a slice", 0)
 def filled_slice(n, x, out):
     out[0] = 1
@@ -177,6 +204,11 @@ def test_what_means_the_same_is_silent():
             x[1, i : i + 4] = x[0, i : i + 4] + 1
             x[0:1, i : i + 4] += 1
         out[:] += total
+        rows = x * 2
+        for i in tw.loop(2):
+            row = rows[i, 0:4]
+            row += 1
+            out[:] += row
         tile = out[0:2]
         tile[:] = tile * 2
         out[0:2] = tile

@@ -34,6 +34,7 @@ class Aliases:
         self._start = start
         self._older: dict[Leaf, set[Identity]] = defaultdict(set)
         self._peers: dict[Leaf, set[Leaf]] = defaultdict(set)
+        self._originals: dict[Leaf, list[Identity]] = defaultdict(list)
         self._legacies: dict[Leaf, list[Sharing]] = defaultdict(list)
 
     def count(self) -> int:
@@ -43,6 +44,7 @@ class Aliases:
     def note_path(self, snapshots: Snapshots) -> None:
         holders: dict[Identity, list[Leaf]] = defaultdict(list)
         for leaf, tensor in _tensors(snapshots).items():
+            self._originals[leaf].append(tensor._state.identity)
             self._legacies[leaf] += filter(None, [legacy_of(tensor._state.identity)])
             # A copy of an argument cannot be written, and reads the argument when it has to.
             if not tensor._is_argument:
@@ -58,9 +60,13 @@ class Aliases:
 
     def link(self, copies: dict[Leaf, Tensor]) -> None:
         identities = {leaf: _identity_of(copy) for leaf, copy in copies.items()}
+        copies_of: dict[Identity, list[Identity]] = defaultdict(list)
+        for leaf, identity in identities.items():
+            for original in dict.fromkeys(self._originals.get(leaf, ())):
+                copies_of[original].append(identity)
         for leaf, identity in identities.items():
             for legacy in self._legacies.get(leaf, ()):
-                inherit(identity, legacy)
+                inherit(identity, legacy, copies_of)
             peers = [identities[peer] for peer in self._peers.get(leaf, ()) if peer in identities]
             for other in (*self._older.get(leaf, ()), *peers):
                 if other is not identity:

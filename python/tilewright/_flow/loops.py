@@ -35,6 +35,7 @@ from tilewright._flow.slots import Slots
 from tilewright._flow.snapshots import AnyPlace, Contents, Snapshots, contents_of
 from tilewright._language import options
 from tilewright._language.scalars import ONE, ZERO
+from tilewright._language.sharing import give_notes_of_loop
 from tilewright._language.state import StandIn
 from tilewright._language.tensor import Tensor
 from tilewright._language.trace import Region, Status, Trace, builder_for
@@ -354,6 +355,8 @@ class RunTimeLoop:
             after.save(exits)
             aliases.note_path(exits)
         builder.add_loop(body.scope, self._trips)
+        body.region.status = Status.DONE
+        give_notes_of_loop(trace, body.region)
         body.region.finish(Status.DONE)
         self.slots.include(after)
         keys = same_on_every_path(exits) if always_runs else same_on_every_path(entries, exits)

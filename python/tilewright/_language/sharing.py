@@ -7,7 +7,6 @@ gives the warning. An argument counts as read when the kernel ends.
 
 import collections
 import weakref
-from collections.abc import Iterable
 from dataclasses import dataclass, field, replace
 from typing import TYPE_CHECKING
 
@@ -37,6 +36,7 @@ class _Note:
     message: str
     condition: Index
     regions: tuple[Region, ...]  # Those that were open when it was made.
+    starts: tuple[Index, ...] = ()  # Of the slice that a lost write went to, if it went to one.
 
     def is_set_aside(self) -> bool:
         return any(region.status not in (Status.OPEN, Status.DONE) for region in self.regions)
@@ -112,6 +112,7 @@ def _origins_of(identity: Identity) -> list[_Origin]:
 
 def note_slice(tensor: "Tensor", source: "Tensor", box: Box) -> None:
     line = _users_line()
+    _sharing_of(source._state.identity).last_read = now()
     origins = [_Origin(name, box, line, str(source.shape)) for name in _names_of(source)]
     origins += [
         _Origin(further.source, [], line) for further in _origins_of(source._state.identity)
@@ -120,10 +121,16 @@ def note_slice(tensor: "Tensor", source: "Tensor", box: Box) -> None:
         _add_origin(tensor._state.identity, origin)
 
 
-def _note_lost_write(trace: Trace, missed_by: Iterable[Identity], message: str) -> _Note:
-    note = _Note(_users_line(), message, ONE, tuple(trace.regions))
-    for identity in missed_by:
+def _note_lost_write(trace: Trace, written: Sharing, others: list[Identity], message: str) -> _Note:
+    """The write is missed by `others`, and by whatever `written` is a slice of."""
+    starts = tuple(start for origin in written.origins for start, _ in origin.box)
+    note = _Note(_users_line(), message, ONE, tuple(trace.regions), starts)
+    for identity in [*others, *(origin.source for origin in written.origins)]:
         _add_note(identity, note)
+        for region in trace.regions:
+            region.missed_a_write[identity] = None
+    for origin in written.origins:
+        _note_slices_overwritten(trace, origin.source, origin.box, origin.rank_and_sizes, written)
     return note
 
 
@@ -140,9 +147,8 @@ def note_augmented_assignment(target: "Tensor", result: "Tensor", symbol: str) -
     slices = [
         part for name in names if name.sharing for known in name.sharing.slices if (part := known())
     ]
-    note = _note_lost_write(
-        trace, [*names, *slices, *(origin.source for origin in own.origins)], message
-    )
+    own.last_read = now()
+    note = _note_lost_write(trace, own, [*names, *slices], message)
     _sharing_of(result._state.identity).caused = [*own.caused[-_MOST:], note]
 
 
@@ -157,15 +163,24 @@ def note_write(trace: Trace, target: "Tensor", value: "Tensor | None", box: Box 
                 "this writes to a slice, which is a copy, so the tensor that it came from is left "
                 "as it was; store into that tensor with one subscript, as in `out[1, 0:2] = v`"
             )
-            note = _note_lost_write(trace, (origin.source for origin in own.origins), message)
+            note = _note_lost_write(trace, own, [], message)
             own.caused = [*own.caused[-_MOST:], note]
     for name in _names_of(target):
-        for known in list(name.sharing.slices) if name.sharing else ():
-            part = known()
-            for origin in _origins_of(part) if part and part is not stored else ():
-                if part and origin.source is name:
-                    is_comparable = box is not None and origin.rank_and_sizes == str(target.shape)
-                    _note_overwritten(trace, part, origin, box if box and is_comparable else [])
+        if name.sharing and name.sharing.slices:
+            _note_slices_overwritten(
+                trace, name, box or [], str(target.shape), stored and stored.sharing
+            )
+
+
+def _note_slices_overwritten(
+    trace: Trace, source: Identity, box: Box, rank_and_sizes: str, spared: Sharing | None
+) -> None:
+    for known in list(_sharing_of(source).slices):
+        part = known()
+        for origin in _origins_of(part) if part and part.sharing is not spared else ():
+            if part and origin.source is source:
+                is_comparable = origin.rank_and_sizes == rank_and_sizes
+                _note_overwritten(trace, part, origin, box if is_comparable else [])
 
 
 def _note_overwritten(trace: Trace, part: Identity, origin: _Origin, written: Box) -> None:
@@ -191,6 +206,16 @@ def give_notes(trace: Trace, identity: Identity) -> None:
         identity.sharing.last_read = now()
         for note in identity.sharing.notes:
             note.give(trace)
+
+
+def give_notes_of_loop(trace: Trace, body: Region) -> None:
+    """For a loop that has just ended. Its next step would have read what one step failed to write,
+    unless each step writes a slice of its own."""
+    for identity in body.missed_a_write:
+        sharing = _sharing_of(identity)
+        for note in sharing.notes if identity.born < body.start < sharing.last_read else ():
+            if body in note.regions and all(map(trace.builder.in_scope, note.starts)):
+                replace(note, condition=ONE.less(body.condition)).give(trace)
 
 
 def lines_of_notes(identity: Identity) -> list[str]:
@@ -219,8 +244,15 @@ def legacy_of(identity: Identity) -> Sharing | None:
     return Sharing(notes, origins=list(own.origins))
 
 
-def inherit(identity: Identity, legacy: Sharing) -> None:
+def inherit(identity: Identity, legacy: Sharing, copies: dict[Identity, list[Identity]]) -> None:
+    """`copies` has those that were made along with this one. A slice's source may be among them."""
     for note in legacy.notes:
         _add_note(identity, note)
-    for origin in legacy.origins[: _MOST - len(_origins_of(identity))]:
+    origins = [
+        replace(origin, source=source)
+        for origin in legacy.origins
+        for source in (*copies.get(origin.source, ()), origin.source)
+        if source is not identity
+    ]
+    for origin in origins[: _MOST - len(_origins_of(identity))]:
         _add_origin(identity, origin)

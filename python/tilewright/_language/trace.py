@@ -14,7 +14,7 @@ from typing import TYPE_CHECKING, Any
 from tilewright import _core
 
 if TYPE_CHECKING:
-    from tilewright._language.state import State
+    from tilewright._language.state import Identity, State
     from tilewright._language.tensor import Tensor
 
 _PACKAGE = os.path.dirname(os.path.dirname(__file__)) + os.sep  # noqa: PTH120
@@ -37,7 +37,7 @@ class Status(enum.Enum):
 class Region:
     """The body of a run-time loop, or an arm of a run-time `if`, while it is being traced."""
 
-    condition: _core.Index  # It runs unless this is zero.
+    condition: _core.Index  # It runs unless this is zero. For a loop, it is the number of steps.
     # These two belong to `_flow`: its Camera, and its RunTimeLoop if this is the body of one.
     camera: Any
     loop: Any = None
@@ -46,11 +46,12 @@ class Region:
     # The older tensors that it has changed, by id, each with its state from before.
     changed: dict[int, tuple["Tensor", "State"]] = field(default_factory=dict)
     given_storage: list["Tensor"] = field(default_factory=list)
+    missed_a_write: dict["Identity", None] = field(default_factory=dict)  # See `sharing.py`.
 
     def finish(self, status: Status) -> None:
         """The tensors that were made in it still refer to it, so it lets go of all the others."""
         self.status, self.loop = status, None
-        del self.camera, self.changed, self.given_storage
+        del self.camera, self.changed, self.given_storage, self.missed_a_write
 
 
 @dataclass(eq=False)
