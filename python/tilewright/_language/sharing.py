@@ -168,7 +168,7 @@ def note_write(trace: Trace, target: "Tensor", value: "Tensor | None", box: Box 
     for name in _names_of(target):
         if name.sharing and name.sharing.slices:
             _note_slices_overwritten(
-                trace, name, box or [], str(target.shape), stored and stored.sharing
+                trace, name, box or [], str(target.shape), stored.sharing if stored else None
             )
 
 
