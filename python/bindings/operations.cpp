@@ -58,7 +58,6 @@ void bind_operations(nb::module_& module) {
       .def("reshape", reshape)
       .def("reinterpret", reinterpret)
       .def("concat", concat)
-      .def("positions_in", positions_in)
       .def("gather", gather)
       .def("var", var)
       .def("topk", [](const Value& x, const Index& count, int axis,

@@ -83,13 +83,14 @@ def _on_samples(
 def _can_use_samples(function: Any, args: tuple[Any, ...]) -> bool:
     """Not if the samples could reach the kernel: through the language, or by being stored."""
     unknown = [arg for arg in args if isinstance(arg, Unusable)]
+    if not unknown:
+        return False
     owner = getattr(function, "__self__", None)
     is_pure = owner is None or isinstance(owner, str | types.ModuleType)
     is_ours = package_of(getattr(function, "__module__", "")) == "tilewright"
     has_samples = all(arg._sample is not NO_SAMPLE for arg in unknown)
     return (
-        bool(unknown)
-        and has_samples
+        has_samples
         and is_pure
         and not is_ours
         and function not in (next, setattr)

@@ -118,6 +118,7 @@ class RunTimeLoop:
         self._forms: dict[AnyPlace, Form] = {}  # Of the carried places, at the start of a step.
         self._in_doubt: set[Path] = set()
         self._exposed: set[StandIn] = set()
+        # An inner loop has put off another pass over its body, so this loop has to make one.
         self._has_inner_debt = False
         self.slots = Slots(trace, {})
         # The variables that some path through the body does not assign, and what others give them.
@@ -341,9 +342,7 @@ class RunTimeLoop:
                 others[place] = Joiner(builder, self._after, place.name).join(
                     entries[place].form, last.form
                 )
-                if isinstance(place, Place) and place.before is UNBOUND:
-                    note_left_unset(trace, place, last.form)
-            elif isinstance(place, Place) and place.before is UNBOUND:
+            if not always_runs and isinstance(place, Place) and place.before is UNBOUND:
                 note_left_unset(trace, place, last.form)
         after = Slots(trace, others)
         aliases = Aliases(self._around.start)

@@ -121,6 +121,10 @@ class State:
     def note_use(self) -> None:
         self.latest_uses = self.latest_uses[1], now()
 
+    def expose_stand_ins(self) -> None:
+        for stand_in in self.stand_ins:
+            stand_in.expose()
+
     def uses_since(self, time: int) -> int:
         """0, 1, or 2 for any more."""
         return sum(use > time for use in self.latest_uses)

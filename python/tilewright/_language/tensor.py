@@ -154,6 +154,7 @@ class Tensor(Methods):
         )
 
     def _backdate(self, born: int) -> None:
+        """Makes the loops and branches that began after `born` take it as made outside them."""
         self._born = self._state.born = self._state.identity.born = born
         self._home = None
 
@@ -247,8 +248,8 @@ class Tensor(Methods):
         if self._has_ended and state.content is not None:
             raise error(operation, ENDED)
         state.note_use()
-        for stand_in in () if broadcasts else state.stand_ins:
-            stand_in.expose()
+        if not broadcasts:
+            state.expose_stand_ins()
         if state.missing and not (
             state.missing.has_old_elements and (broadcasts or operation == "reshape")
         ):
@@ -323,8 +324,7 @@ class Tensor(Methods):
     def _note_inspection(self) -> None:
         """The user's code looks at the tensor's type, and may choose what to do by it."""
         self._state.note_use()
-        for stand_in in self._state.stand_ins:
-            stand_in.expose()
+        self._state.expose_stand_ins()
         if self._state.missing:
             warn_if(self._state.missing.condition, MISSING_WARNING)
 
@@ -380,8 +380,7 @@ class Tensor(Methods):
         if source.identity is self._state.identity:
             return None
         withdraw_notes(self._state.identity, trace_for("assign"))
-        for stand_in in self._state.stand_ins:
-            stand_in.expose()
+        self._state.expose_stand_ins()
         if self._is_argument:
             memory = self._storage("assign")
             memory.assign(value)
