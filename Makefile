@@ -67,7 +67,7 @@ lint: build .venv/lint.group
 	$(BIN)/ruff format --check
 	$(BIN)/ruff check
 	$(BIN)/python tools/check_layers.py
-	cp build/python/bindings/_core.pyi python/tilewright/
+	cp build/python/bindings/_native.pyi python/tilewright/
 	$(BIN)/mypy
 	printf '%s\n' $(filter %.cpp,$(CPP_FILES)) | xargs -n 1 -P $$(nproc) \
 		$(BIN)/clang-tidy -p build/lint --quiet --extra-arg=-idirafter$$($(CXX) -print-file-name=include)

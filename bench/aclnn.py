@@ -4,10 +4,10 @@ import ctypes
 
 import torch
 
-from tilewright import _core
+from tilewright import _native
 from timing import best_medians, prepare
 
-LIBRARY = ctypes.CDLL(str(_core.installation() / "lib/libtilewright.so"))
+LIBRARY = ctypes.CDLL(str(_native.installation() / "lib/libtilewright.so"))
 LIBRARY.aclCreateTensor.restype = LIBRARY.aclCreateScalar.restype = ctypes.c_void_p
 ALPHA = 1.5
 

@@ -9,7 +9,7 @@ from pathlib import Path
 import torch
 
 import tilewright as tw
-from tilewright import _core
+from tilewright import _native
 from timing import best_medians, prepare
 
 EXAMPLES = Path(__file__).parents[1] / "examples/ascendc"
@@ -41,7 +41,7 @@ def time_add() -> None:
 def time_compiling(scratch: Path) -> None:
     ordinary = scratch / "ordinary.cpp"
     ordinary.write_text("#include <iostream>\n#include <vector>\n")
-    commands = {"peer": [*_core.Toolchain().compiler, ordinary]}
+    commands = {"peer": [*_native.Toolchain().compiler, ordinary]}
     commands |= {name: ["tilewright", "cc", EXAMPLES / name] for name in KERNELS}
     best = dict.fromkeys(commands, float("inf"))
     for name, command in [*commands.items()] * 7:

@@ -1,5 +1,5 @@
-// The routines: operations on a whole line of a tensor in memory, which have no vector form in a
-// nest.
+// The library calls: operations on a whole line of a tensor in memory, which have no vector form in
+// a nest.
 #pragma once
 
 #include "indices.h"

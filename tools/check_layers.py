@@ -22,7 +22,7 @@ CPP_LAYERS = [
 ]
 PUBLIC = "the public modules"
 PYTHON_LAYERS = [
-    ["_core", "_pickles"],
+    ["_native", "_pickles"],
     ["_source", "_language", "_chip"],
     ["_flow"],
     ["_jit"],
@@ -70,7 +70,7 @@ def _imports(node: ast.AST, package: Path) -> Iterator[tuple[str, int]]:
     for first, *parts in (name.split(".") for name in names):
         if first == package.name:
             path = package.joinpath(*parts)
-            is_module = parts == ["_core"] or path.is_dir() or path.with_suffix(".py").is_file()
+            is_module = parts == ["_native"] or path.is_dir() or path.with_suffix(".py").is_file()
             yield (
                 "/".join(parts if is_module else parts[:-1]) or "__init__",
                 getattr(node, "lineno", 0),

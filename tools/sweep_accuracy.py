@@ -8,7 +8,7 @@ from collections.abc import Callable
 import torch
 
 import tilewright as tw
-from tilewright import _core
+from tilewright import _native
 
 CHUNK = 1 << 18
 NAMES = """sqrt rsqrt exp exp2 expm1 sigmoid log log2 log10 log1p sin cos tan asin acos atan
@@ -73,7 +73,7 @@ def main() -> int:
     failed = False
     for name in options.names:
         error, x = sweep(name, options.step)
-        bound = _core.error_bound(name) or 0.5
+        bound = _native.error_bound(name) or 0.5
         failed |= error > bound
         print(f"{name:8} {error:.3f} ULP at {x!r}, of {bound} allowed", flush=True)
     return int(failed)

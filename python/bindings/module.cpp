@@ -101,7 +101,7 @@ void bind_environment(nb::module_& module) {
 }  // namespace
 }  // namespace tilewright::python
 
-NB_MODULE(_core, module) {
+NB_MODULE(_native, module) {
   using namespace tilewright::python;
   // Kernels are usually globals, and may well outlive the module as the interpreter ends.
   nb::set_leak_warnings(false);

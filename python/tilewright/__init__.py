@@ -13,9 +13,8 @@ from tilewright import (
     runtime,
 )
 from tilewright._chip.operator import load_op
-from tilewright._core import CastMode, CompilerError, Error, SaturationMode, UserError
 from tilewright._flow.control import cond, is_loop_begin, is_loop_end, loop, loop_unroll
-from tilewright._jit.device_limits import Finding
+from tilewright._jit.device_limits import BrokenLimit, Finding
 from tilewright._jit.kernel import Kernel
 from tilewright._language.enums import (
     CachePolicy,
@@ -211,6 +210,7 @@ from tilewright._language.options import (
 )
 from tilewright._language.scalars import Element, SymbolicScalar, ceildiv, max, min
 from tilewright._language.tensor import Tensor
+from tilewright._native import CastMode, CompilerError, Error, SaturationMode, UserError
 from tilewright._torch.operator import torch_op
 from tilewright.frontend import jit
 
@@ -280,6 +280,7 @@ __all__ = [
     "DYN",
     "DYNAMIC",
     "STATIC",
+    "BrokenLimit",
     "CachePolicy",
     "CastMode",
     "CompStage",

@@ -4,6 +4,7 @@ import importlib
 import sys
 
 _MOVED = {
+    "_core": "_native",
     "_device_limits": "_jit.device_limits",
     "_enums": "_language.enums",
     "_kernel": "_jit.kernel",

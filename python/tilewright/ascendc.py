@@ -5,11 +5,11 @@ import operator
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
-from tilewright import _core
+from tilewright import _native
 from tilewright._chip.operator import Operator, Result
 from tilewright._chip.report import CheckError, CoreUsage, Finding, Note, Report, Tiling, Traffic
 from tilewright._chip.settings import PathLike, check_options, compiler_flags, many, spell
-from tilewright._core import Refusal
+from tilewright._native import Refusal
 
 __all__ = [
     "CheckError",
@@ -42,7 +42,7 @@ def _argument(value: Any) -> Any:
 class Kernel:
     """One instantiation of an entry, as `load` gives it."""
 
-    def __init__(self, kernel: _core.CoreKernel) -> None:
+    def __init__(self, kernel: _native.CoreKernel) -> None:
         self._kernel = kernel
 
     def __repr__(self) -> str:
@@ -70,11 +70,11 @@ class Kernel:
         if tiling is not None and self._kernel.parameters == len(args) + 2:
             workspace = workspace or 0
         if workspace is not None:
-            arguments.append(_core.Workspace(workspace))
+            arguments.append(_native.Workspace(workspace))
         if tiling is not None:
             arguments.append(tiling.tobytes() if hasattr(tiling, "tobytes") else _argument(tiling))
         if not (abs(operator.index(blocks)) < 2**63 and 0 <= operator.index(tiling_key) < 2**64):
-            raise _core.UserError(f"{blocks=} or {tiling_key=} does not fit its 64 bits")
+            raise _native.UserError(f"{blocks=} or {tiling_key=} does not fit its 64 bits")
         options = check_options(check, strict, enable, suppress)
         return Report(self._kernel.launch(arguments, blocks, tiling_key, options))
 
@@ -93,7 +93,7 @@ def load(
     template: Sequence[object] = (),
     defines: Mapping[str, object] | None = None,
     include: Iterable[PathLike] = (),
-    chip: str = _core.DEFAULT_CHIP,
+    chip: str = _native.DEFAULT_CHIP,
 ) -> Kernel:
     """Builds an entry of a source file, or finds it in the cache.
 
@@ -101,6 +101,8 @@ def load(
     number, a NumPy or PyTorch dtype, or a string of C++.
     """
     flags = compiler_flags(defines, include)
-    flags += _core.implied_dtype_flags(flags)
+    flags += _native.implied_dtype_flags(flags)
     arguments = [spell(value) for value in many(template)]
-    return Kernel(_core.CoreKernel(source, entry or "", arguments, flags, _core.find_chip(chip)))
+    return Kernel(
+        _native.CoreKernel(source, entry or "", arguments, flags, _native.find_chip(chip))
+    )

@@ -4,7 +4,7 @@ import functools
 from collections.abc import Callable, Mapping
 from typing import Any, TypeVar, overload
 
-from tilewright import _core
+from tilewright import _native
 from tilewright._jit.kernel import AscendcKernel, CpuKernel, CudaKernel, Kernel, check_target
 from tilewright._language.enums import RunMode
 from tilewright._language.scalars import SymbolicScalar
@@ -25,7 +25,7 @@ def jit(  # type: ignore[misc]
     func: _Body | None = None,
     *,
     target: str | None = None,
-    chip: str = _core.DEFAULT_CHIP,
+    chip: str = _native.DEFAULT_CHIP,
     host_options: _Options = None,
     codegen_options: _Options = None,
     pass_options: _Options = None,

@@ -1,6 +1,6 @@
 """The internals of the device's language that published programs call."""
 
-from tilewright import _core
+from tilewright import _native
 from tilewright._language.scalars import Element
 from tilewright._language.tensor import Tensor
 
@@ -13,4 +13,4 @@ def ScalarDivS(tensor: Tensor, element: Element, reverse: bool = False) -> Tenso
 
 def GetCompilerMonitorTotalElapsed() -> float:
     """The seconds that this process's latest build of a kernel took."""
-    return _core.latest_build_seconds()
+    return _native.latest_build_seconds()

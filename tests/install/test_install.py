@@ -60,7 +60,7 @@ def test_the_python_package(home, way):
     (home / "typed.py").write_text("import tilewright as tw\nreveal_type(tw.zeros(1).exp())")
     types = run(sys.executable, "-m", "mypy", "--python-executable", python, "typed.py", cwd=home)
     assert "tilewright._language.tensor.Tensor" in types
-    assert list(home.glob("environment/lib/*/site-packages/tilewright/_core.pyi"))
+    assert list(home.glob("environment/lib/*/site-packages/tilewright/_native.pyi"))
 
 
 def test_the_library_alone(home):

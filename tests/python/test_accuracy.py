@@ -89,7 +89,9 @@ def check_compiled(name, dtype, count):
     inputs = operands(name, dtype, count)
     result = np.empty_like(inputs[0])
     kernel_of(lambda *t: t[-1].move(getattr(tw, name)(*t[:-1])), len(inputs) + 1)(*inputs, result)
-    claimed = tw._core.error_bound(name) or 0.5  # The op table may promise more than the contract.
+    claimed = (
+        tw._native.error_bound(name) or 0.5
+    )  # The op table may promise more than the contract.
     assert_within(min(BOUNDS.get(name, 3.5), claimed), name, inputs, result)
 
 

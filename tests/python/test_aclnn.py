@@ -7,9 +7,9 @@ import numpy as np
 import pytest
 import torch
 
-from tilewright import _core
+from tilewright import _native
 
-LIBRARY = ctypes.CDLL(str(_core.installation() / "lib/libtilewright.so"))
+LIBRARY = ctypes.CDLL(str(_native.installation() / "lib/libtilewright.so"))
 LIBRARY.aclCreateTensor.restype = LIBRARY.aclCreateScalar.restype = ctypes.c_void_p
 LIBRARY.aclGetRecentErrMsg.restype = ctypes.c_char_p
 NUMBERS = {
@@ -71,7 +71,7 @@ def test_alpha_multiplies_without_rounding():
     x, y = torch.randn(2, 1000, generator=torch.Generator().manual_seed(0))
     expected = (x.double() + float(np.float32(0.1)) * y[:1].double()).float()
     call("InplaceAdd", x, y[:1], 0.1)
-    if "avx" not in _core.instruction_set().lower():
+    if "avx" not in _native.instruction_set().lower():
         pytest.skip("this machine may not fuse a multiply-add")
     assert torch.equal(x, expected)
 

@@ -26,7 +26,7 @@ def add_and_check(amount):
 @pytest.fixture
 def use_compiler(tmp_path, monkeypatch):
     """Makes a shell script the compiler. In it, $REAL is the real one."""
-    monkeypatch.setenv("REAL", " ".join(tw._core.Toolchain().compiler))
+    monkeypatch.setenv("REAL", " ".join(tw._native.Toolchain().compiler))
 
     def use(script):
         path = tmp_path / "my compiler"

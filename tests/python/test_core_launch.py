@@ -347,8 +347,8 @@ def test_the_cache_follows_the_users_system_headers(tmp_path, option):
     )
     for value in (1, 2):
         (tmp_path / "n.h").write_text(f"#define N {value}")
-        kernel = tw._core.CoreKernel(
-            source, "", [], [f"{option}{tmp_path}"], tw._core.find_chip("A2")
+        kernel = tw._native.CoreKernel(
+            source, "", [], [f"{option}{tmp_path}"], tw._native.find_chip("A2")
         )
         tw.ascendc.Kernel(kernel)(out := np.zeros(1, "i4"))
         assert out[0] == value

@@ -25,7 +25,7 @@ from support import (
 )
 from tile_kernels.flash_attention import flash_attention
 from tile_kernels.ragged_batch import mean_pool
-from tilewright import _core
+from tilewright import _native
 
 pytestmark = pytest.mark.filterwarnings("ignore::RuntimeWarning")
 rng = np.random.default_rng(0)
@@ -37,7 +37,7 @@ def normal(*shape, dtype="f4"):
 
 def compile_with_nvrtc(source, architecture):
     with mock.patch.dict(os.environ, TILEWRIGHT_NVRTC=""):
-        assert _core.compile_for_gpu(source, architecture, 13).startswith(b"\x7fELF")
+        assert _native.compile_for_gpu(source, architecture, 13).startswith(b"\x7fELF")
 
 
 def compare(gpu, kernel, arrays, tolerance=0):
@@ -310,9 +310,9 @@ def test_a_missing_library_is_named(tmp_path, monkeypatch):
     assert "the NVIDIA driver cannot be loaded" in run_script(tmp_path, script, **settings)
     monkeypatch.setenv("TILEWRIGHT_NVRTC", "/absent.so")
     with pytest.raises(tw.CompilerError, match=r"pip install 'tilewright\[cuda\]'"):
-        _core.compile_for_gpu("", 90, 13)
+        _native.compile_for_gpu("", 90, 13)
     with pytest.raises(tw.CompilerError, match=r"the driver's CUDA 12.*nvrtc-cu12"):
-        _core.compile_for_gpu("", 90, 12)
+        _native.compile_for_gpu("", 90, 12)
     with pytest.raises(tw.CompilerError, match='identifier "absent" is undefined'):
         compile_with_nvrtc("int x = absent;", 90)
 

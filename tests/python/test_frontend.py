@@ -271,3 +271,5 @@ def test_threads_share_a_kernel():
 def test_a_pickle_of_the_first_release_loads():
     pickled = b"ctilewright._enums\nDataType\n(VFP16\ntR."
     assert pickle.loads(pickled) is tw.DT_FP16
+    assert pickle.loads(b"ctilewright._core\nUserError\n.") is tw.UserError
+    assert pickle.loads(b"ctilewright._device_limits\nFinding\n.") is tw.BrokenLimit

@@ -79,13 +79,13 @@ def test_explain_names_the_operations_their_lines_and_the_tiles():
 
 
 def test_the_source_compiles_as_it_stands_and_needs_no_compiler(tmp_path, monkeypatch):
-    toolchain = tw._core.Toolchain()
+    toolchain = tw._native.Toolchain()
     monkeypatch.setenv("TILEWRIGHT_CXX", "no-such-compiler")
     source = storing(layer_norm).source(*np.zeros((2, 8, 100), np.float32), target="cpu")
     assert "rsqrt(" in source
     assert len(source.splitlines()) < 80
     (tmp_path / "kernel.cpp").write_text(source)
-    include = tw._core.installation() / "include"
+    include = tw._native.installation() / "include"
     command = [*toolchain.compiler, *toolchain.flags, "-I", include, "kernel.cpp"]
     assert subprocess.run(command, cwd=tmp_path, check=False).returncode == 0
 

@@ -12,7 +12,7 @@ SOUND = {
     "src/base/text.h": "",
     "src/targets/cpu/writer.h": '#include "base/text.h"',
     f"{PACKAGE}/_flow/loops.py": "from tilewright._language import tensor",
-    f"{PACKAGE}/_language/tensor.py": "from tilewright import _core",
+    f"{PACKAGE}/_language/tensor.py": "from tilewright import _native",
     f"{PACKAGE}/_language/scalars.py": "from tilewright._language.tensor import Tensor",
 }
 

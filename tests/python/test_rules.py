@@ -9,7 +9,7 @@ import pytest
 
 from core_support import PRELUDE, build, rules_of
 from faulty_kernels import CORRECT, CORRECT_TOGETHER, FAULTS, SETUP
-from tilewright import _core
+from tilewright import _native
 
 CHOICE = re.compile(r"<:(.*?)\|(.*?):>")
 BODIES = [
@@ -89,7 +89,7 @@ def test_rules_that_are_off_by_default():
 
 
 def test_every_rule_has_a_fault_and_is_in_the_manual():
-    rules = dict(enumerate(_core.rules()))
+    rules = dict(enumerate(_native.rules()))
     del rules[0]
     assert {fault.rule for fault in FAULTS} == rules.keys()
     manual = (Path(__file__).parents[2] / "docs/ascendc-rules.md").read_text().replace("`", "")

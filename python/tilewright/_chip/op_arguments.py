@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from tilewright import _core
+from tilewright import _native
 from tilewright._chip.op_call import Array, Call, Unmade, Untyped, from_torch, is_torch, to_torch
 
 
@@ -16,7 +16,7 @@ def _is_tensor(value: object) -> bool:
 class Arguments:
     """`values` has an entry for each input and then each attribute."""
 
-    def __init__(self, op: _core.Op, values: Sequence[Any], out: Any) -> None:
+    def __init__(self, op: _native.Op, values: Sequence[Any], out: Any) -> None:
         definition = op.definition
         self._outputs = definition.parameters[definition.inputs :]
         self._uses_torch = False
@@ -36,7 +36,7 @@ class Arguments:
         ):
             if input_ is not None:
                 if given is not None and given is not values[input_]:
-                    raise _core.UserError(f"'{parameter.name}' is written in place, not to out=")
+                    raise _native.UserError(f"'{parameter.name}' is written in place, not to out=")
                 tensors.append(tensors[input_])
             elif given is not None:
                 tensors.append(self._tensors(parameter, given, is_written=True))
@@ -51,13 +51,13 @@ class Arguments:
         entries = [out] if is_whole else out
         if not isinstance(entries, Sequence) or len(entries) != len(self._outputs):
             names = ", ".join(parameter.name for parameter in self._outputs)
-            raise _core.UserError(f"out= needs an entry for each output: {names}")
+            raise _native.UserError(f"out= needs an entry for each output: {names}")
         return entries
 
-    def _tensors(self, parameter: _core.OpParameter, value: Any, is_written: bool) -> list[Any]:
+    def _tensors(self, parameter: _native.OpParameter, value: Any, is_written: bool) -> list[Any]:
         if value is None:
             if not parameter.is_optional:
-                raise _core.UserError(f"the input '{parameter.name}' is missing")
+                raise _native.UserError(f"the input '{parameter.name}' is missing")
             return []
         is_list = parameter.is_list and isinstance(value, Sequence)
         return [
@@ -69,19 +69,19 @@ class Arguments:
         try:
             array = from_torch(value) if is_torch(value) else np.asarray(value)
         except (TypeError, ValueError) as error:
-            raise _core.UserError(f"'{name}' cannot be read as a tensor: {error}") from None
+            raise _native.UserError(f"'{name}' cannot be read as a tensor: {error}") from None
         if not _is_tensor(value):
             if is_written or array.dtype.kind not in "biuf":
-                raise _core.UserError(f"'{name}' must be a tensor, not {type(value).__name__}")
+                raise _native.UserError(f"'{name}' must be a tensor, not {type(value).__name__}")
             return Untyped(array)
         if is_written and not (
             array.flags.writeable and isinstance(value, np.ndarray) | is_torch(value)
         ):
-            raise _core.UserError(f"'{name}' is read-only, but the operator writes it")
+            raise _native.UserError(f"'{name}' is read-only, but the operator writes it")
         # Some kernels use an input as scratch space.
         dense: Array = np.require(array, requirements=["C", "A", "W"])
         if is_written:
-            _core.note_write(value)
+            _native.note_write(value)
             self._given[id(dense)] = value
             if dense is not array:
                 self._copies.append((array, dense))

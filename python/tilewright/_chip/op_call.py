@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 import ml_dtypes
 import numpy as np
 
-from tilewright import _core
+from tilewright import _native
 from tilewright._chip.report import Report
 
 Array = np.ndarray[Any, Any]
@@ -20,7 +20,7 @@ _SPELLINGS |= {name: name.lower() for name in _ALIKE.split()}
 DTYPES = {
     number: np.dtype(_SPELLINGS[name])
     for number in range(64)
-    if (name := _core.dtype_name(number)) in _SPELLINGS
+    if (name := _native.dtype_name(number)) in _SPELLINGS
 }
 """By the vendor's numbers."""
 _NUMBERS = {dtype: number for number, dtype in DTYPES.items()}
@@ -47,7 +47,7 @@ class AttributeForm(NamedTuple):
     """What `op check` tries, for want of a default."""
 
 
-_Kind = _core.AttributeKind
+_Kind = _native.AttributeKind
 ATTRIBUTE_FORMS = {
     _Kind.INT: AttributeForm("an integer", operator.index, 1),
     _Kind.FLOAT: AttributeForm("a number", float, 1.5),
@@ -84,20 +84,20 @@ def to_torch(array: Array) -> Any:
     return torch.from_numpy(array)
 
 
-def _attribute(declared: _core.OpAttribute, value: Any) -> Any:
+def _attribute(declared: _native.OpAttribute, value: Any) -> Any:
     kind, convert, _ = ATTRIBUTE_FORMS[declared.kind]
     try:
         return None if value is None else convert(value)
     except (TypeError, ValueError):
-        raise _core.UserError(
+        raise _native.UserError(
             f"the attribute '{declared.name}' must be {kind}, not {value!r}"
         ) from None
 
 
-def _describe(name: str, array: Array) -> _core.OpTensor:
+def _describe(name: str, array: Array) -> _native.OpTensor:
     if array.dtype not in _NUMBERS:
-        raise _core.UserError(f"'{name}' is {array.dtype}, which no operator takes")
-    return _core.OpTensor(_NUMBERS[array.dtype], array.shape, array.ctypes.data)
+        raise _native.UserError(f"'{name}' is {array.dtype}, which no operator takes")
+    return _native.OpTensor(_NUMBERS[array.dtype], array.shape, array.ctypes.data)
 
 
 @dataclass(frozen=True)
@@ -123,7 +123,7 @@ class Call:
 
     def __init__(
         self,
-        op: _core.Op,
+        op: _native.Op,
         tensors: Sequence[Sequence[Array | Untyped | Unmade]],
         attributes: Sequence[Any],
     ) -> None:
@@ -139,17 +139,17 @@ class Call:
     def outputs(self) -> list[list[Array]]:
         return self._tensors[self._definition.inputs :]
 
-    def _invocation(self) -> _core.Invocation:
-        def describe(name: str, tensor: Array | Untyped | Unmade) -> _core.OpTensor:
+    def _invocation(self) -> _native.Invocation:
+        def describe(name: str, tensor: Array | Untyped | Unmade) -> _native.OpTensor:
             if isinstance(tensor, Untyped):
-                return _core.OpTensor(None, tensor.values.shape, 0)
+                return _native.OpTensor(None, tensor.values.shape, 0)
             if isinstance(tensor, Unmade):
-                return _core.OpTensor(tensor.dtype, (), 0)
+                return _native.OpTensor(tensor.dtype, (), 0)
             return _describe(name, tensor)
 
         named = zip(self._names, self._tensors, strict=True)
         tensors = [[describe(name, tensor) for tensor in some] for name, some in named]
-        invocation = _core.Invocation(tensors, self._attributes)
+        invocation = _native.Invocation(tensors, self._attributes)
         self._op.infer_dtypes(invocation)
         return invocation
 
@@ -159,13 +159,13 @@ class Call:
         ):
             for i, (tensor, number) in enumerate(zip(some, (t.dtype for t in typed), strict=True)):
                 if number not in DTYPES:
-                    raise _core.UserError(
-                        f"'{name}' is DT_{_core.dtype_name(number)}, which NumPy lacks"
+                    raise _native.UserError(
+                        f"'{name}' is DT_{_native.dtype_name(number)}, which NumPy lacks"
                     )
                 if isinstance(tensor, Untyped):
                     some[i] = tensor.values.astype(DTYPES[number])
                     if DTYPES[number].kind in "biu" and not np.array_equal(some[i], tensor.values):
-                        raise _core.UserError(
+                        raise _native.UserError(
                             f"'{name}' is {some[i].dtype}, which cannot hold {tensor.values}"
                         )
 
@@ -184,18 +184,18 @@ class Call:
                     continue
                 shape = tensor.shape if is_known and not some[i].is_forced else some[i].shape
                 if shape is None:
-                    raise _core.UserError(
+                    raise _native.UserError(
                         f"{self._definition.type} infers no shape for '{name}', so pass it as out="
                     )
                 # Kernels that add to their outputs count on zeros.
                 some[i] = np.zeros(shape, DTYPES[tensor.dtype])
 
-    def tile(self) -> _core.OpTiling | None:
+    def tile(self) -> _native.OpTiling | None:
         """None if there is nothing to compute."""
         invocation = self._invocation()
         return self._op.tile(invocation) if self._op.has_work(invocation) else None
 
-    def launch(self, tiling: _core.OpTiling, options: _core.CheckOptions) -> Report:
+    def launch(self, tiling: _native.OpTiling, options: _native.CheckOptions) -> Report:
         invocation = self._invocation()
         report = Report(self._op.launch(invocation, tiling, options))
         for parameter, some, after in zip(

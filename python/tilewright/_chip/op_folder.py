@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from tilewright import _core
+from tilewright import _native
 
 _COMMENT = re.compile(r'"(?:\\.|[^"\\\n])*"|(//[^\n]*|/\*.*?\*/)', re.DOTALL)
 _ARCH_FOLDERS = {2201: ["arch22", "arch32"], 2002: ["arch20"], 3510: ["arch35"]}
@@ -50,7 +50,7 @@ class OperatorFolder:
         host = self.path / "op_host"
         if not host.is_dir():
             lack = "has no op_host folder" if self.path.is_dir() else "is not a folder"
-            raise _core.UserError(f"'{path}' {lack}")
+            raise _native.UserError(f"'{path}' {lack}")
         lists = (self.path / "CMakeLists.txt", host / "CMakeLists.txt")
         cmake = "".join(file.read_text(errors="replace") for file in lists if file.is_file())
         self._cmake = re.sub("#.*", "", cmake)
@@ -61,10 +61,10 @@ class OperatorFolder:
         ]
         self.types = sorted({type_ for one in self._sources for type_ in one.types("OP_ADD")})
         if not self.types:
-            raise _core.UserError(f"no source in '{host}' has an OP_ADD")
+            raise _native.UserError(f"no source in '{host}' has an OP_ADD")
         self.type = None if name is None else self._find_type(name)
-        self.chip = _core.find_chip(chip) if chip else self._default_chip()
-        self.flags = _core.include_flags(self.path)
+        self.chip = _native.find_chip(chip) if chip else self._default_chip()
+        self.flags = _native.include_flags(self.path)
 
     def _read(self, source: Path, folders: tuple[str, ...]) -> _Source:
         code = _COMMENT.sub(
@@ -84,32 +84,32 @@ class OperatorFolder:
 
     def _find_type(self, name: str) -> str:
         for type_ in self.types:
-            if name in (type_, _core.snake_case(type_)):
+            if name in (type_, _native.snake_case(type_)):
                 return type_
-        raise _core.UserError(
+        raise _native.UserError(
             f"'{self.path}' has no operator '{name}', only {', '.join(self.types)}"
         )
 
-    def _default_chip(self) -> _core.Chip:
+    def _default_chip(self) -> _native.Chip:
         code = "".join(one.code for one in self._own(self._sources))
         if own := re.search(rf"\b{self.type}\s*:.*?OP_ADD", code, re.DOTALL):
             code = own[0]
-        named = filter(None, map(_core.known_chip, re.findall(r'AddConfig\s*\(\s*"(\w+)"', code)))
+        named = filter(None, map(_native.known_chip, re.findall(r'AddConfig\s*\(\s*"(\w+)"', code)))
 
-        def preference(chip: _core.Chip) -> tuple[bool, bool]:
+        def preference(chip: _native.Chip) -> tuple[bool, bool]:
             variant = self._variant_for(chip)
             tiles = any(one.tiles and one.variant in ("", variant) for one in self._sources)
-            return tiles, chip.name == _core.DEFAULT_CHIP
+            return tiles, chip.name == _native.DEFAULT_CHIP
 
-        return max(named, key=preference, default=_core.find_chip(_core.DEFAULT_CHIP))
+        return max(named, key=preference, default=_native.find_chip(_native.DEFAULT_CHIP))
 
-    def _variant_for(self, chip: _core.Chip) -> str:
+    def _variant_for(self, chip: _native.Chip) -> str:
         present = {one.variant for one in self._sources}
         pairs = zip(self._setting("COMPUTE_UNIT"), self._setting("TILING_DIR"), strict=False)
         named = [
             folder
             for unit, folder in pairs
-            if (known := _core.known_chip(unit)) and known.architecture == chip.architecture
+            if (known := _native.known_chip(unit)) and known.architecture == chip.architecture
         ]
         return next((f for f in named + _ARCH_FOLDERS[chip.architecture] if f in present), "")
 

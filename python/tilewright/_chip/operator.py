@@ -4,7 +4,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from tilewright import _core
+from tilewright import _native
 from tilewright._chip.op_folder import OperatorFolder, build_flag
 from tilewright._chip.report import CheckError, Report, Tiling
 from tilewright._chip.settings import PathLike, check_options, compiler_flags
@@ -19,16 +19,16 @@ class Result:
     tiling: Tiling | None
 
 
-def load_library(folder: OperatorFolder, flags: Sequence[str]) -> _core.Op:
+def load_library(folder: OperatorFolder, flags: Sequence[str]) -> _native.Op:
     if folder.type is None and len(folder.types) > 1:
-        raise _core.UserError(
+        raise _native.UserError(
             f"'{folder.path}' has several operators, so name one: {', '.join(folder.types)}"
         )
     flags = [*flags, *folder.flags, build_flag(folder.chip.name, flags)]
     type_ = folder.type or folder.types[0]
-    library = _core.OpLibrary.load(folder.host_sources(), flags)
+    library = _native.OpLibrary.load(folder.host_sources(), flags)
     if type_ not in library.types():
-        raise _core.UserError(
+        raise _native.UserError(
             f"'{folder.path}' does not register {type_} for the {folder.chip.name}"
         )
     return library.find(type_)
@@ -37,7 +37,7 @@ def load_library(folder: OperatorFolder, flags: Sequence[str]) -> _core.Op:
 class Operator:
     """An operator folder, as `load_op` gives it."""
 
-    def __init__(self, op: _core.Op) -> None:
+    def __init__(self, op: _native.Op) -> None:
         self._op = op
         definition = op.definition
         self.name: str = definition.type
@@ -93,7 +93,7 @@ class Operator:
         names = self.inputs + self.attributes
         if len(args) > len(names) or not named.keys() <= set(names[len(args) :]):
             given = ", ".join([f"{len(args)} by position", *named])
-            raise _core.UserError(f"{self.name} takes {', '.join(names)}, and is given {given}")
+            raise _native.UserError(f"{self.name} takes {', '.join(names)}, and is given {given}")
         return [*args, *map(named.get, names[len(args) :])]
 
 

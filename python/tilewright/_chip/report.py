@@ -8,7 +8,7 @@ from functools import cached_property
 from pathlib import Path
 from typing import Literal, NamedTuple
 
-from tilewright import _core
+from tilewright import _native
 
 
 class Note(NamedTuple):
@@ -72,7 +72,7 @@ class Tiling(NamedTuple):
 class Report:
     """The findings and the counters of one launch."""
 
-    def __init__(self, report: _core.CoreReport) -> None:
+    def __init__(self, report: _native.CoreReport) -> None:
         self._report = report
 
     @cached_property
@@ -122,7 +122,7 @@ class Report:
         return f"<Report {self._report.summary()}>"
 
 
-class CheckError(_core.Error):
+class CheckError(_native.Error):
     """A kernel broke a rule of the device. It has run, so its outputs may have changed."""
 
     def __init__(self, report: Report) -> None:

@@ -4,7 +4,7 @@ import os
 from collections.abc import Iterable, Mapping
 from typing import Any
 
-from tilewright import _core
+from tilewright import _native
 
 PathLike = str | os.PathLike[str]
 _FLOAT_TYPES = {
@@ -28,7 +28,7 @@ def spell(value: object) -> str:
     elif isinstance(value, np.dtype | type):
         name = np.dtype(value).name
     else:
-        raise _core.UserError(f"{value!r} is not a number, a dtype or a string of C++")
+        raise _native.UserError(f"{value!r} is not a number, a dtype or a string of C++")
     return _FLOAT_TYPES.get(name, name if name == "bool" else f"{name}_t")
 
 
@@ -40,9 +40,9 @@ def many(values: Any) -> list[Any]:
 
 def check_options(
     check: bool, strict: bool, enable: Iterable[int], suppress: Iterable[int | str]
-) -> _core.CheckOptions:
+) -> _native.CheckOptions:
     checking = "off" if not check else "strict" if strict else "on"
-    return _core.CheckOptions(checking, [*map(str, many(enable))], [*map(str, many(suppress))])
+    return _native.CheckOptions(checking, [*map(str, many(enable))], [*map(str, many(suppress))])
 
 
 def compiler_flags(defines: Mapping[str, object] | None, include: Iterable[PathLike]) -> list[str]:

@@ -8,7 +8,7 @@ from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from pathlib import Path
 
-from tilewright import _core
+from tilewright import _native
 from tilewright._chip.op_folder import OperatorFolder, build_flag
 
 _SOURCES = {".cpp", ".cc", ".cxx", ".c++", ".C", ".asc"}
@@ -67,14 +67,14 @@ class _Compilation:
         self.options = {a.words[0]: a.words[-1] for a in self.arguments if a.language is None}
         self.chip = chip
         self.scratch = scratch
-        self.command = [*_core.Toolchain().compiler, *_core.ascendc_flags()]
-        figures = _core.find_chip(chip or _core.DEFAULT_CHIP)
+        self.command = [*_native.Toolchain().compiler, *_native.ascendc_flags()]
+        figures = _native.find_chip(chip or _native.DEFAULT_CHIP)
         if chip is not None:
             self.command.append(f'-DTILEWRIGHT_CHIP="{figures.name}"')
         if checking is not None:
             self.command.append(f'-DTILEWRIGHT_CHECK="{checking}"')
-        self.device_flags = _core.device_flags(figures)
-        self.device_flags += _core.implied_dtype_flags(["".join(a.words) for a in self.arguments])
+        self.device_flags = _native.device_flags(figures)
+        self.device_flags += _native.implied_dtype_flags(["".join(a.words) for a in self.arguments])
         self.operator_flags: list[str] = []
         self.operator_code: list[str] = []
 
@@ -84,7 +84,7 @@ class _Compilation:
         command = self.command + self.device_flags + [word for part in parts for word in part]
         has_input = any(argument.language for argument in self.arguments)
         if has_input and not _DO_NOT_LINK & self.options.keys():
-            command += ["-x", "none", *self.operator_code, *_core.link_flags()]
+            command += ["-x", "none", *self.operator_code, *_native.link_flags()]
         _run(*command, *self.operator_flags)
 
     def _flags(self, *dropped: str) -> list[str]:
@@ -150,7 +150,7 @@ class _Compilation:
         source, program = self.scratch / "write_api.cpp", self.scratch / "write_api"
         source.write_text(_WRITE_API)
         flags = [*self._flags("-M", "-shared"), "-Wl,--unresolved-symbols=ignore-all"]
-        _run(*self.command, source, *objects, *flags, *_core.link_flags(), "-o", program)
+        _run(*self.command, source, *objects, *flags, *_native.link_flags(), "-o", program)
         _run(program, api, *prefixes)
 
     def _spell(self, argument: _Argument, number: int) -> list[str]:
@@ -181,7 +181,7 @@ class _Compilation:
             done = subprocess.run(
                 command + self._host_flags(self.chip), stdout=subprocess.PIPE, check=True
             )
-        rewritten = _core.rewrite_ascendc(done.stdout)
+        rewritten = _native.rewrite_ascendc(done.stdout)
         # A failure is left for the compilation itself to report.
         if done.returncode != 0 or (rewritten == done.stdout and not is_host_code):
             return None

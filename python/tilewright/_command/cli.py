@@ -9,7 +9,7 @@ from typing import Any
 import click
 
 import tilewright
-from tilewright import _core
+from tilewright import _native
 from tilewright._command.cc import compile_program
 from tilewright._command.op_commands import op
 from tilewright._vendor.host_device import MODULES
@@ -19,7 +19,7 @@ class _Commands(click.Group):
     def invoke(self, ctx: click.Context) -> Any:
         try:
             return super().invoke(ctx)
-        except _core.Error as failure:
+        except _native.Error as failure:
             raise click.ClickException(str(failure)) from failure
 
 
@@ -100,7 +100,7 @@ def cache(ctx: click.Context) -> None:
     """Show the cache of compiled kernels, or clear it."""
     if ctx.invoked_subcommand is not None:
         return
-    kernels = _core.Cache()
+    kernels = _native.Cache()
     sizes = kernels.entry_sizes()
     _show("folder", kernels.folder)
     _show("kernels", len(sizes))
@@ -110,7 +110,7 @@ def cache(ctx: click.Context) -> None:
 @cache.command()
 def clear() -> None:
     """Remove every compiled kernel. Other files in the folder stay."""
-    kernels = _core.Cache()
+    kernels = _native.Cache()
     before = len(kernels.entry_sizes())
     kernels.clear()
     if left := len(kernels.entry_sizes()):
@@ -127,10 +127,10 @@ def doctor() -> None:
     import numpy as np
 
     _show("tilewright", metadata.version("tilewright"))
-    _show("instruction set", _core.instruction_set())
-    _show("threads", _core.available_threads())
-    _show("cache", _core.Cache().folder)
-    toolchain = _core.Toolchain()
+    _show("instruction set", _native.instruction_set())
+    _show("threads", _native.available_threads())
+    _show("cache", _native.Cache().folder)
+    toolchain = _native.Toolchain()
     _show("compiler", " ".join(toolchain.compiler))
     answer = subprocess.run(
         [*toolchain.compiler, "--version"],
@@ -157,4 +157,4 @@ def doctor() -> None:
 @main.command()
 def cmake_dir() -> None:
     """Print the folder to give CMake as tilewright_DIR."""
-    click.echo(_core.installation() / "lib" / "cmake" / "tilewright")
+    click.echo(_native.installation() / "lib" / "cmake" / "tilewright")

@@ -4,7 +4,7 @@ import re
 from collections.abc import Sequence
 from pathlib import Path
 
-from tilewright import _core
+from tilewright import _native
 from tilewright._command.spellings import find_function, parse_attribute
 from tilewright._jit.kernel import Kernel, TensorType
 from tilewright._jit.parameters import TensorParameter
@@ -20,12 +20,12 @@ def _type_of(parameter: TensorParameter, given: str | None) -> TensorType:
     elif extents or not axes:
         known = ""
     is_open = any(n is None and not parameter.dynamic_axes >> i & 1 for i, n in enumerate(axes))
-    if known not in _core.DType.__members__ or is_open:
-        raise _core.UserError(
+    if known not in _native.DType.__members__ or is_open:
+        raise _native.UserError(
             f"'{parameter.name}' needs a dtype and its static sizes: give them in its annotation,"
             f" or as --tensor {parameter.name}=FP32:8x1024 (with ? for an axis that is DYNAMIC)"
         )
-    return _core.DType[known], [1 if size is None else size for size in axes]
+    return _native.DType[known], [1 if size is None else size for size in axes]
 
 
 def export(
@@ -38,17 +38,17 @@ def export(
 ) -> None:
     kernel = find_function(spelling)
     if not isinstance(kernel, Kernel):
-        raise _core.UserError(f"'{spelling}' is not a kernel; decorate it with @tw.jit")
+        raise _native.UserError(f"'{spelling}' is not a kernel; decorate it with @tw.jit")
     given = dict(one.partition("=")[::2] for one in tensors)
     values = kernel._defaults | dict(map(parse_attribute, settings))
     names = list(kernel._signature.parameters)
     tensor_names, constants = names[: len(kernel._tensors)], names[len(kernel._tensors) :]
     if strangers := (given.keys() - tensor_names) | (values.keys() - constants):
-        raise _core.UserError(
+        raise _native.UserError(
             f"{kernel.__name__} has no such parameter: {', '.join(sorted(strangers))}"
         )
     if missing := [constant for constant in constants if constant not in values]:
-        raise _core.UserError(f"{kernel.__name__} needs --set {missing[0]}=VALUE")
+        raise _native.UserError(f"{kernel.__name__} needs --set {missing[0]}=VALUE")
     types = [_type_of(parameter, given.get(parameter.name)) for parameter in kernel._tensors]
     program = kernel._trace(types, [values[constant] for constant in constants])
-    _core.export_operator(program, folder, chip or kernel._chip, name or "")
+    _native.export_operator(program, folder, chip or kernel._chip, name or "")

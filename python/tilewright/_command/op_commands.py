@@ -7,7 +7,7 @@ from typing import Any
 
 import click
 
-from tilewright import _core
+from tilewright import _native
 
 _TEMPLATE = Path(__file__).with_name("op_template")
 
@@ -79,7 +79,7 @@ def new(name: str) -> None:
             "use letters, digits and underscores, as in my_op", param_hint="NAME"
         )
     type_ = "".join(word[0].upper() + word[1:] for word in given.name.split("_"))
-    names = {"@Type@": type_, "@name@": _core.snake_case(type_)}
+    names = {"@Type@": type_, "@name@": _native.snake_case(type_)}
     if given.exists():
         raise click.ClickException(f"'{given}' already exists")
 

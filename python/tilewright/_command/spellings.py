@@ -9,13 +9,13 @@ from operator import attrgetter
 from pathlib import Path
 from typing import Any
 
-from tilewright import _core
+from tilewright import _native
 
 
 def parse_attribute(spelling: str) -> tuple[str, Any]:
     name, equals, value = spelling.partition("=")
     if not equals:
-        raise _core.UserError(f"'{spelling}' is not NAME=VALUE")
+        raise _native.UserError(f"'{spelling}' is not NAME=VALUE")
     try:
         return name, ast.literal_eval({"true": "True", "false": "False"}.get(value, value))
     except (ValueError, SyntaxError):
@@ -36,12 +36,12 @@ def find_function(spelling: str) -> Callable[..., Any]:
     """Takes module:function, where the module may be a file."""
     where, _, name = spelling.rpartition(":")
     if not where:
-        raise _core.UserError(f"'{spelling}' is not MODULE:FUNCTION")
+        raise _native.UserError(f"'{spelling}' is not MODULE:FUNCTION")
     sys.path.insert(0, "")
     try:
         is_file = where.endswith(".py")
         module = import_file(Path(where)) if is_file else importlib.import_module(where)
         function: Callable[..., Any] = attrgetter(name)(module)
     except Exception as error:
-        raise _core.UserError(f"cannot load '{spelling}': {error}") from error
+        raise _native.UserError(f"cannot load '{spelling}': {error}") from error
     return function

@@ -1,7 +1,6 @@
 """Traces the arms of a run-time `if`."""
 
-from tilewright import _core
-from tilewright._core import Index
+from tilewright import _native
 from tilewright._flow.aliases import Aliases, same_on_every_path
 from tilewright._flow.forms import (
     Edge,
@@ -18,6 +17,7 @@ from tilewright._flow.snapshots import AnyPlace, Snapshots
 from tilewright._language.scalars import ONE, negation
 from tilewright._language.trace import Region, Status, Trace, builder_for
 from tilewright._language.unusable import IsNone, Unusable
+from tilewright._native import Index
 
 
 class RunTimeBranch:
@@ -35,7 +35,7 @@ class RunTimeBranch:
 
     def then(self) -> bool:
         self._assume(len(self._arms))
-        self._trace.builder.enter(_core.Scope())
+        self._trace.builder.enter(_native.Scope())
         self._arms.append(
             Pass(self._around, Region(self._conditions[len(self._arms)], self._around.camera))
         )

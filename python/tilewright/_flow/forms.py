@@ -11,11 +11,11 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field, replace
 from typing import Any, TypeAlias
 
-from tilewright import _core
-from tilewright._core import Builder, Index
+from tilewright import _native
 from tilewright._language.scalars import SymbolicScalar, is_truth
 from tilewright._language.state import Identity, Missing, NoneIf, StandIn
 from tilewright._language.unusable import Unusable
+from tilewright._native import Builder, Index
 
 
 @dataclass(frozen=True)
@@ -46,7 +46,7 @@ class Real:
 @dataclass(frozen=True)
 class TensorForm:
     # No dtype means a tensor that was declared and not yet written, which suits any type.
-    dtype: _core.DType | None
+    dtype: _native.DType | None
     shape: list[Index] = field(compare=False)
     shape_text: str
     extents: tuple["Form", ...]
@@ -97,7 +97,7 @@ class Snapshot:
 
     form: Form
     held: Any
-    value: _core.Value | None = None  # Of a tensor.
+    value: _native.Value | None = None  # Of a tensor.
     which_argument: Index | None = None
     missing: Missing | None = None
     parts: tuple["Snapshot", ...] = ()
@@ -181,7 +181,7 @@ def _same_volume(builder: Builder, a: list[Index], b: list[Index]) -> bool:
 def converts_to(builder: Builder, given: Form, wanted: TensorForm) -> bool:
     """Whether a snapshot of the first form can be saved as the second, with all of its values."""
     if not isinstance(given, TensorForm):
-        is_float = wanted.dtype is not None and _core.is_float(wanted.dtype)
+        is_float = wanted.dtype is not None and _native.is_float(wanted.dtype)
         return _is_whole(given) or (is_float and _is_number(given))
     return (
         wanted.is_padded

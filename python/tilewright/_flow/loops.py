@@ -10,7 +10,6 @@ import contextlib
 import enum
 from collections.abc import Hashable, Iterator
 
-from tilewright._core import Index
 from tilewright._flow.aliases import Aliases, same_on_every_path
 from tilewright._flow.branches import RunTimeBranch, note_left_unset
 from tilewright._flow.carrying import Lessons
@@ -40,6 +39,7 @@ from tilewright._language.state import StandIn
 from tilewright._language.tensor import Tensor
 from tilewright._language.trace import Region, Status, Trace, builder_for
 from tilewright._language.unusable import Unusable
+from tilewright._native import Index
 
 
 def counters(

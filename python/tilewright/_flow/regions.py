@@ -7,7 +7,7 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from typing import Any
 
-from tilewright import _core
+from tilewright import _native
 from tilewright._flow.places import UNBOUND, Holder, Path, Place, place_in
 from tilewright._flow.reach import Reach
 from tilewright._flow.snapshots import AnyPlace, Camera, Contents, Snapshots, contents_of
@@ -33,7 +33,7 @@ class Surroundings:
         self.camera = Camera(trace, self.reach, self.start, self._is_outside)
         self._depth = trace.builder.depth()
 
-    def _is_outside(self, index: _core.Index) -> bool:
+    def _is_outside(self, index: _native.Index) -> bool:
         return self.trace.builder.in_outer_scopes(index, self._depth)
 
     def take(self, places: Iterable[AnyPlace]) -> Snapshots:

@@ -9,8 +9,7 @@ from collections.abc import Callable, Hashable
 from dataclasses import dataclass, field, replace
 from typing import Any
 
-from tilewright import _core
-from tilewright._core import DType, Index
+from tilewright import _native
 from tilewright._flow.aliases import Aliases
 from tilewright._flow.forms import (
     Fixed,
@@ -36,6 +35,7 @@ from tilewright._language.state import Identity, Missing, StandIn, State
 from tilewright._language.tensor import Choice, Tensor
 from tilewright._language.trace import Trace
 from tilewright._language.unusable import Unusable
+from tilewright._native import DType, Index
 
 _NOTHING = Snapshot(Unset(), UNBOUND)
 
@@ -91,7 +91,7 @@ class _WholeSlot(_Slot):
         return is_integer(snapshot.held)
 
     def save(self, snapshot: Snapshot) -> None:
-        number = _core.Number(index_of(snapshot.held) if self.accepts(snapshot) else ZERO)
+        number = _native.Number(index_of(snapshot.held) if self.accepts(snapshot) else ZERO)
         self._cell.store(self._builder.full([ONE], number, DType.INT64), [ZERO])
 
     def restore(self, how: _Restoring, leaf: Leaf) -> SymbolicScalar:
@@ -100,25 +100,25 @@ class _WholeSlot(_Slot):
         return scalar
 
 
-def _as_tensor(trace: Trace, snapshot: Snapshot, dtype: DType, shape: list[Index]) -> _core.Value:
+def _as_tensor(trace: Trace, snapshot: Snapshot, dtype: DType, shape: list[Index]) -> _native.Value:
     """Converts a snapshot that `converts_to` this type."""
     builder, value = trace.builder, snapshot.value
     if value is None:
         number = (
-            _core.Number(index_of(snapshot.held))
+            _native.Number(index_of(snapshot.held))
             if is_integer(snapshot.held)
             else to_number("carry", snapshot.held)
         )
         return builder.full(shape, number, dtype)
     if value.dtype != dtype:
-        value = _core.cast(value, dtype, _core.CastMode.CAST_NONE, _core.SaturationMode.OFF)
+        value = _native.cast(value, dtype, _native.CastMode.CAST_NONE, _native.SaturationMode.OFF)
     if same_shape(builder, value.shape, shape):
         return value
     if not broadcasts(builder, value.shape, shape):
-        return _core.reshape(value, shape)
+        return _native.reshape(value, shape)
     while len(value.shape) < len(shape):
-        value = _core.unsqueeze(value, 0)
-    return _core.expand(value, shape)
+        value = _native.unsqueeze(value, 0)
+    return _native.expand(value, shape)
 
 
 class _RealSlot(_Slot):
@@ -143,7 +143,7 @@ class _RealSlot(_Slot):
 
 
 class TensorSlot(_Slot):
-    def __init__(self, trace: Trace, form: TensorForm, memory: _core.Buffer | None) -> None:
+    def __init__(self, trace: Trace, form: TensorForm, memory: _native.Buffer | None) -> None:
         self._trace, self.form = trace, form
         self.memory = None
         if form.dtype is not None and not form.has_source:
@@ -194,10 +194,10 @@ class TensorSlot(_Slot):
         state.is_padded = form.is_padded
         state.fault, state.stand_ins = form.fault, frozenset(filter(how.keeps, form.stand_ins))
         if self.memory is not None:
-            state.content = _core.written_part(self.memory, valid)
+            state.content = _native.written_part(self.memory, valid)
         elif form.dtype is not None:
             state.content, state.born = form.source, form.tensor._state.born
-            if isinstance(form.source, _core.Buffer) and not same_shape(
+            if isinstance(form.source, _native.Buffer) and not same_shape(
                 self._trace.builder, valid, form.shape
             ):
                 state.valid = valid
@@ -234,7 +234,7 @@ class _PartsSlot(_Slot):
 
 
 class _MaybeSlot(_Slot):
-    def __init__(self, trace: Trace, form: Maybe, memory: _core.Buffer | None) -> None:
+    def __init__(self, trace: Trace, form: Maybe, memory: _native.Buffer | None) -> None:
         self._trace, self._form = trace, form
         self.inner, self._flag = _slot_for(trace, form.form, memory), _WholeSlot(trace, Whole())
 
@@ -267,7 +267,7 @@ class _MaybeSlot(_Slot):
         return held
 
 
-def _slot_for(trace: Trace, form: Form, memory: _core.Buffer | None = None) -> _Slot:
+def _slot_for(trace: Trace, form: Form, memory: _native.Buffer | None = None) -> _Slot:
     match form:
         case Fixed():
             return _Slot(form.held)
@@ -299,7 +299,7 @@ class Slots:
             for place, form in forms.items()
         }
 
-    def _memory_for(self, place: AnyPlace, form: Form) -> _core.Buffer | None:
+    def _memory_for(self, place: AnyPlace, form: Form) -> _native.Buffer | None:
         slot = self._slots.get(place)
         slot = slot.inner if isinstance(slot, _MaybeSlot) else slot
         if not isinstance(slot, TensorSlot) or not isinstance(form, TensorForm):

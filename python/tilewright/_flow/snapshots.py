@@ -4,7 +4,6 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field, replace
 from typing import Any
 
-from tilewright._core import Index
 from tilewright._flow.forms import (
     Fixed,
     Form,
@@ -25,6 +24,7 @@ from tilewright._language.scalars import SymbolicScalar, is_truth
 from tilewright._language.tensor import ENDED, ShapeList, Tensor
 from tilewright._language.trace import Trace
 from tilewright._language.unusable import Unusable, as_known
+from tilewright._native import Index
 
 _DEEPEST_NESTING = 8  # A list may hold itself.
 

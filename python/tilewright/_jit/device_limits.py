@@ -2,14 +2,14 @@
 
 from dataclasses import dataclass
 
-from tilewright import _core
+from tilewright import _native
 from tilewright._language.enums import ReLuType
 from tilewright._language.events import Event
 
 
 @dataclass(frozen=True)
-class Finding:
-    """A limit that an operation breaks. It would not change a value."""
+class BrokenLimit:
+    """A limit of the chip that an operation breaks. It would not change a value."""
 
     file: str
     line: int
@@ -21,18 +21,22 @@ class Finding:
         return f"{self.file}:{self.line}: warning: {self.operation}: {self.message} [{self.rule}]"
 
 
-def _vector_breaches(event: Event, chip: str) -> list[_core.Breach]:
+Finding = BrokenLimit
+"""Its name in the first release, which programs and pickles still use."""
+
+
+def _vector_breaches(event: Event, chip: str) -> list[_native.Breach]:
     tile = event.settings.get("vec_tile_shapes") or []
     is_known = all(isinstance(size, int) and abs(size) < 2**63 for size in tile)
-    operation = _core.VectorOperation(
+    operation = _native.VectorOperation(
         event.operation, event.inputs, event.output, event.details.get("axis", -1)
     )
-    return _core.check_vector_limits(operation, tile if is_known else None, chip)
+    return _native.check_vector_limits(operation, tile if is_known else None, chip)
 
 
-def _cube_breaches(event: Event, chip: str) -> list[_core.Breach]:
+def _cube_breaches(event: Event, chip: str) -> list[_native.Breach]:
     tiles, extras = event.settings.get("cube_tile_shapes"), event.details["extras"]
-    operation = _core.CubeOperation(
+    operation = _native.CubeOperation(
         event.inputs[0],
         event.inputs[1],
         event.output_dtype,
@@ -42,15 +46,17 @@ def _cube_breaches(event: Event, chip: str) -> list[_core.Breach]:
         has_scale_or_relu=bool(extras.get("scale")) or extras.get("relu_type") is ReLuType.RELU,
         has_matrix_size="matrix_size" in event.settings,
     )
-    return _core.check_cube_limits(operation, _core.CubeTiles(*tiles) if tiles else None, chip)
+    return _native.check_cube_limits(operation, _native.CubeTiles(*tiles) if tiles else None, chip)
 
 
-def findings_for(events: list[Event], chip: str) -> list[Finding]:
+def broken_limits(events: list[Event], chip: str) -> list[BrokenLimit]:
     """One for each line and limit, however many operations there break it."""
-    found: dict[object, Finding] = {}
+    found: dict[object, BrokenLimit] = {}
     for event in events:
         breaches = _cube_breaches if event.operation == "matmul" else _vector_breaches
         for rule, message in ((one.rule, one.message) for one in breaches(event, chip)):
             key = (event.file, event.line, rule, message if rule.startswith("cube") else "")
-            found.setdefault(key, Finding(event.file, event.line, event.operation, rule, message))
+            found.setdefault(
+                key, BrokenLimit(event.file, event.line, event.operation, rule, message)
+            )
     return list(found.values())

@@ -10,11 +10,11 @@ import warnings
 from collections.abc import Callable, Mapping
 from typing import Any, NoReturn
 
-from tilewright import _core
+from tilewright import _native
 from tilewright._chip.report import CheckError, Report
 from tilewright._flow.carrying import Carrying
 from tilewright._flow.hooks import HOOKS
-from tilewright._jit.device_limits import Finding, findings_for
+from tilewright._jit.device_limits import BrokenLimit, broken_limits
 from tilewright._jit.fingerprint import HoldsTensorError, fingerprint
 from tilewright._jit.parameters import read_tensor_parameters
 from tilewright._language import options as _options
@@ -24,7 +24,7 @@ from tilewright._language.sharing import give_notes, lines_of_notes
 from tilewright._language.state import Identity
 from tilewright._language.trace import Trace, error, tracing, user_frame
 
-TensorType = tuple[_core.DType, list[int]]
+TensorType = tuple[_native.DType, list[int]]
 TARGETS = ("cpu", "cuda", "ascendc")
 
 
@@ -36,15 +36,15 @@ def check_target(operation: str, target: str | None) -> None:
         )
 
 
-def _unassigned(cause: NameError) -> _core.UserError:
+def _unassigned(cause: NameError) -> _native.UserError:
     frame, line = list(traceback.walk_tb(cause.__traceback__))[-1]
-    return _core.UserError(
+    return _native.UserError(
         f"{frame.f_code.co_filename}:{line}: {cause}. Every line of a run-time loop or branch is "
         "built, even one that its first step skips, so give the variable a value beforehand"
     )
 
 
-class Kernel(_core.Launcher):
+class Kernel(_native.Launcher):
     """A function of the tile language. Calling it writes its results into its arguments.
 
     The body runs for each combination of static shapes, dtypes and build-time arguments, and
@@ -67,7 +67,7 @@ class Kernel(_core.Launcher):
             raise error("jit", f"needs a plain function, but got {function!r}")
         functools.update_wrapper(self, function)
         self._function, self._options = function, options
-        self._chip = _core.find_chip(chip).name
+        self._chip = _native.find_chip(chip).name
         self._place = (written.__code__.co_filename, written.__code__.co_firstlineno)
         self._signature = inspect.signature(function)
         self._tensors = read_tensor_parameters(
@@ -109,13 +109,13 @@ class Kernel(_core.Launcher):
         """
         self._eager(*args, **kwargs)
 
-    def check(self, *args: Any, chip: str | None = None, **kwargs: Any) -> list[Finding]:
+    def check(self, *args: Any, chip: str | None = None, **kwargs: Any) -> list[BrokenLimit]:
         """The limits of the chip that the kernel's tile shapes break. Nothing is run."""
-        chip = _core.find_chip(chip or self._chip).name
+        chip = _native.find_chip(chip or self._chip).name
         events: list[Event] = []
         with recording(events):
             self._retrace(*args, **kwargs)
-        return findings_for(events, chip)
+        return broken_limits(events, chip)
 
     def __deepcopy__(self, memo: object) -> "Kernel":
         return self  # As for a function.
@@ -132,8 +132,8 @@ class Kernel(_core.Launcher):
     def __repr__(self) -> str:
         return f"<tilewright kernel {self.__name__}>"
 
-    def _trace(self, types: list[TensorType], constants: list[object]) -> _core.Program:
-        trace = Trace(_core.Builder(self.__name__, *self._place), HOOKS.stage, Carrying())
+    def _trace(self, types: list[TensorType], constants: list[object]) -> _native.Program:
+        trace = Trace(_native.Builder(self.__name__, *self._place), HOOKS.stage, Carrying())
         # In a context of its own, so that its settings end with it.
         contextvars.copy_context().run(self._run_body, trace, types, constants)
         # Only jit's own: a trace outlives the settings that surround its first call.
@@ -146,8 +146,8 @@ class Kernel(_core.Launcher):
         self,
         types: list[TensorType],
         constants: list[object],
-        builder: _core.Builder,
-        call: _core.EagerCall,
+        builder: _native.Builder,
+        call: _native.EagerCall,
     ) -> None:
         trace = Trace(builder, lambda function: function, Carrying(), call)
         contextvars.copy_context().run(self._run_body, trace, types, constants)
@@ -183,7 +183,7 @@ class Kernel(_core.Launcher):
                 )
             if result is not None:
                 file, line = self._place
-                raise _core.UserError(
+                raise _native.UserError(
                     f"{file}:{line}: {self.__name__}: a kernel cannot return a value; "
                     "write it to an argument, as in `out[:] = ...`"
                 )
@@ -252,9 +252,9 @@ class AscendcKernel(Kernel):
 
     def __call__(self, *args: Any, **kwargs: Any) -> Report:
         """Gives the launch's report, or raises CheckError if any finding is an error."""
-        if _core.all_kernels_run_eagerly():
+        if _native.all_kernels_run_eagerly():
             self.eager(*args, **kwargs)
-            return Report(_core.CoreReport(self.__name__, _core.find_chip(self._chip)))
+            return Report(_native.CoreReport(self.__name__, _native.find_chip(self._chip)))
         report = Report(self._run_on_core_model(self._chip, *args, **kwargs))
         if report.errors:
             raise CheckError(report)

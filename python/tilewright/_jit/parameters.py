@@ -5,7 +5,7 @@ from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from typing import Any
 
-from tilewright import _core
+from tilewright import _native
 from tilewright._language.enums import DataType, StatusType, TileOpFormat
 from tilewright._language.scalars import SymbolicScalar
 from tilewright._language.tensor import Tensor
@@ -63,7 +63,7 @@ class TensorParameter:
             )
         )
 
-    def declare(self, trace: Trace, dtype: _core.DType, shape: list[int]) -> Tensor:
+    def declare(self, trace: Trace, dtype: _native.DType, shape: list[int]) -> Tensor:
         sizes = [_DYNAMIC_SIZE if self.dynamic_axes >> i & 1 else n for i, n in enumerate(shape)]
         buffer = trace.builder.argument(self.name, dtype, sizes)
         for axis, size in zip(self.axes, buffer.shape, strict=False):

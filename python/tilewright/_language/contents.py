@@ -2,11 +2,11 @@
 
 from typing import Any
 
-from tilewright import _core
+from tilewright import _native
 from tilewright._language.trace import error, trace_for
 
 
-def array_of(operation: str, value: _core.Value) -> Any:
+def array_of(operation: str, value: _native.Value) -> Any:
     """A NumPy copy of the valid box."""
     call = trace_for(operation).eager
     if call is None:
@@ -18,6 +18,6 @@ def array_of(operation: str, value: _core.Value) -> Any:
     import ml_dtypes  # noqa: F401  # It teaches NumPy the name "bfloat16".
     import numpy as np
 
-    dtype = np.dtype(_core.numpy_name_of(value.dtype))
+    dtype = np.dtype(_native.numpy_name_of(value.dtype))
     shape = [call.value_of(extent) for extent in value.valid_shape]
     return np.frombuffer(call.contents_of(value), dtype).reshape(shape).copy()

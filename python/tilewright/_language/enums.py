@@ -2,7 +2,7 @@
 
 import enum
 
-from tilewright import _core
+from tilewright import _native
 from tilewright._language.trace import error, warn_if
 
 
@@ -42,7 +42,7 @@ class DataType(enum.Enum):
     def __eq__(self, other: object) -> bool:
         if not isinstance(other, DataType) and _foreign_name(other) == self.value:
             warn_if(
-                _core.Index(1),
+                _native.Index(1),
                 f"a tensor's dtype is never equal to {other}; compare it with DT_{self.value}",
             )
         return self is other
@@ -55,7 +55,7 @@ def _foreign_name(dtype: object) -> str:
     is_dtype = isinstance(dtype, type) or "dtype" in type(dtype).__name__.lower()
     name = getattr(dtype, "__name__", str(dtype)) if is_dtype else ""
     name = name.removeprefix("torch.").rstrip("_")
-    return next((ours.name for ours in _core.DType if _core.numpy_name_of(ours) == name), "")
+    return next((ours.name for ours in _native.DType if _native.numpy_name_of(ours) == name), "")
 
 
 class StatusType(enum.Enum):
@@ -140,16 +140,16 @@ class CompStage(enum.Enum):
     CODEGEN_BINARY = enum.auto()
 
 
-def core_dtype(operation: str, dtype: object) -> _core.DType:
+def core_dtype(operation: str, dtype: object) -> _native.DType:
     if not isinstance(dtype, DataType):
         raise error(operation, f"needs a dtype such as DT_FP32, but got {dtype!r}")
-    if dtype.value not in _core.DType.__members__:
+    if dtype.value not in _native.DType.__members__:
         raise error(operation, f"Tilewright cannot compute in {dtype.value}")
-    return _core.DType[dtype.value]
+    return _native.DType[dtype.value]
 
 
 def bytes_of(dtype: DataType) -> int:
     """The size of one element, or of the byte that it shares."""
-    if isinstance(dtype, DataType) and dtype.value not in _core.DType.__members__:
+    if isinstance(dtype, DataType) and dtype.value not in _native.DType.__members__:
         return 1
-    return _core.bytes_of(core_dtype("bytes_of", dtype))
+    return _native.bytes_of(core_dtype("bytes_of", dtype))

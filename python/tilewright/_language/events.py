@@ -6,13 +6,13 @@ from contextvars import ContextVar
 from dataclasses import dataclass
 from typing import Any
 
-from tilewright import _core
+from tilewright import _native
 from tilewright._language.enums import TileOpFormat, core_dtype
 
 
-def footprint_of(tensor: Any) -> _core.Footprint:
+def footprint_of(tensor: Any) -> _native.Footprint:
     shape = [size if isinstance(size, int) else -1 for size in tensor.shape]
-    return _core.Footprint(
+    return _native.Footprint(
         shape, core_dtype("check", tensor.dtype), tensor.format is TileOpFormat.TILEOP_NZ
     )
 
@@ -22,9 +22,9 @@ class Event:
     file: str
     line: int
     operation: str
-    inputs: list[_core.Footprint]
-    output: _core.Footprint
-    output_dtype: _core.DType
+    inputs: list[_native.Footprint]
+    output: _native.Footprint
+    output_dtype: _native.DType
     settings: Mapping[str, Any]
     details: dict[str, Any]
 

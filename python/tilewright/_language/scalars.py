@@ -7,12 +7,12 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any, SupportsIndex, TypeAlias
 
-from tilewright import _core
-from tilewright._core import Index
+from tilewright import _native
 from tilewright._language.enums import DataType
 from tilewright._language.state import MISSING_WARNING, Missing
 from tilewright._language.trace import current, error, is_called_by_user, warn_if
 from tilewright._language.unusable import refuse_if_unusable
+from tilewright._native import Index
 
 Integer: TypeAlias = "int | SymbolicScalar"
 _Combine: TypeAlias = Callable[[Index, Index], Index]
@@ -100,7 +100,7 @@ def _sample_of(combine: _Combine, *operands: Any) -> int | None:
         else to_index("arithmetic", x).constant()
         for x in operands
     ]
-    with contextlib.suppress(_core.UserError):  # The sample of a divisor may be zero.
+    with contextlib.suppress(_native.UserError):  # The sample of a divisor may be zero.
         return None if None in samples else combine(*map(Index, samples)).constant()  # type: ignore[arg-type]
     return None
 
@@ -380,15 +380,15 @@ def simplified(value: Any) -> Any:
     return from_index(value._index) if isinstance(value, SymbolicScalar) else value
 
 
-def to_number(operation: str, value: object) -> _core.Number:
+def to_number(operation: str, value: object) -> _native.Number:
     if isinstance(value, SymbolicScalar):
-        return _core.Number(value._index)
+        return _native.Number(value._index)
     if isinstance(value, numbers.Integral) and -(2**63) <= int(value) < 2**64:
-        return _core.Number(int(value))
+        return _native.Number(int(value))
     if isinstance(value, numbers.Real):
         if isinstance(value, int) and value.bit_length() > 1023:
             raise error(operation, "the integer is too large for any dtype")
-        return _core.Number(float(value))
+        return _native.Number(float(value))
     refuse_if_unusable(value)
     hint = "; pass it to the kernel as an argument" if hasattr(type(value), "__dlpack__") else ""
     raise error(

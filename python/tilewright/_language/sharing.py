@@ -10,10 +10,10 @@ import weakref
 from dataclasses import dataclass, field, replace
 from typing import TYPE_CHECKING
 
-from tilewright._core import Index
 from tilewright._language.scalars import ONE, ZERO, differ
 from tilewright._language.state import Identity
 from tilewright._language.trace import Region, Status, Trace, current, now, user_frame
+from tilewright._native import Index
 
 if TYPE_CHECKING:
     from tilewright._language.tensor import Tensor

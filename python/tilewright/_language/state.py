@@ -5,9 +5,9 @@ import weakref
 from dataclasses import dataclass, field, replace
 from typing import TYPE_CHECKING
 
-from tilewright import _core
-from tilewright._core import Index
+from tilewright import _native
 from tilewright._language.trace import error, now
+from tilewright._native import Index
 
 if TYPE_CHECKING:
     from tilewright._language.sharing import Sharing
@@ -105,7 +105,7 @@ class State:
     """A write to the whole of a tensor gives it a new state, and so loops and branches see it."""
 
     identity: Identity
-    content: _core.Value | _core.Buffer | None = None  # None until it is first written.
+    content: _native.Value | _native.Buffer | None = None  # None until it is first written.
     valid: list[Index] | None = None  # Of a Buffer, if it is not valid throughout.
     fault: str = ""  # Why it cannot be read.
     missing: Missing | None = None
@@ -115,7 +115,7 @@ class State:
     born: int = field(default_factory=now)  # When it got this content.
     latest_uses: tuple[int, int] = (0, 0)  # The times of the last but one, and of the last.
 
-    def stored_in(self, memory: _core.Buffer, valid: list[Index] | None) -> "State":
+    def stored_in(self, memory: _native.Buffer, valid: list[Index] | None) -> "State":
         return replace(self, content=memory, valid=valid, converts=None, born=now())
 
     def note_use(self) -> None:

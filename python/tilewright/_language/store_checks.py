@@ -1,9 +1,9 @@
 """Warns where a store has another effect than NumPy's, which broadcasts or raises an error."""
 
-from tilewright import _core
-from tilewright._core import Index
+from tilewright import _native
 from tilewright._language.scalars import ONE, ZERO, differ
 from tilewright._language.trace import builder_for, warn_if
+from tilewright._native import Index
 
 
 def _without_units(shape: list[Index]) -> list[Index]:
@@ -19,7 +19,7 @@ def _any_differ(a: list[Index], b: list[Index]) -> Index:
     return found
 
 
-def check_whole_store(target: _core.Buffer, value: _core.Value) -> None:
+def check_whole_store(target: _native.Buffer, value: _native.Value) -> None:
     """For `argument[:] = value`, once that has been accepted."""
     if builder_for("assign").in_loop() and len(target.shape) == len(value.shape):
         warn_if(
@@ -39,7 +39,7 @@ def check_whole_store(target: _core.Buffer, value: _core.Value) -> None:
         )
 
 
-def check_replacement(old: _core.Value | _core.Buffer, new: _core.Value) -> None:
+def check_replacement(old: _native.Value | _native.Buffer, new: _native.Value) -> None:
     """For `local[:] = value`, where the local tensor becomes the value."""
     sizes = list(zip(old.shape[::-1], new.shape[::-1] + [ONE] * len(old.shape), strict=False))
     same = builder_for("assign").same

@@ -4,8 +4,7 @@ import dataclasses
 from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any
 
-from tilewright import _core
-from tilewright._core import Index
+from tilewright import _native
 from tilewright._language.contents import array_of
 from tilewright._language.enums import DataType, TileOpFormat, core_dtype
 from tilewright._language.scalars import (
@@ -31,6 +30,7 @@ from tilewright._language.trace import (
     warn_if,
 )
 from tilewright._language.unusable import refuse_if_unusable
+from tilewright._native import Index
 
 if TYPE_CHECKING:
     from tilewright._language.operations.methods import Methods
@@ -127,7 +127,7 @@ class Tensor(Methods):
         return cls(**keywords)
 
     @classmethod
-    def _of(cls, content: _core.Value | _core.Buffer, like: "Tensor | None" = None) -> "Tensor":
+    def _of(cls, content: _native.Value | _native.Buffer, like: "Tensor | None" = None) -> "Tensor":
         """`like` is a tensor that this one only reshapes or casts."""
         tensor = cls()
         tensor._state.content = content
@@ -137,7 +137,7 @@ class Tensor(Methods):
 
     @classmethod
     def _argument(
-        cls, buffer: _core.Buffer, name: str, format: TileOpFormat, dynamic_axes: int
+        cls, buffer: _native.Buffer, name: str, format: TileOpFormat, dynamic_axes: int
     ) -> "Tensor":
         tensor = cls(name=name, format=format)
         tensor._state.content = buffer
@@ -171,15 +171,15 @@ class Tensor(Methods):
         If this is only a value, then so is the other, until a write gives the two their memory.
         """
         state = self._state
-        if isinstance(state.content, _core.Buffer):
+        if isinstance(state.content, _native.Buffer):
             if state.valid is not None:
-                padded = _core.reshape(self._current("reshape"), state.content.shape)
+                padded = _native.reshape(self._current("reshape"), state.content.shape)
                 state.content.store(padded, origin_of(state.valid))
             alias = Tensor._of(
                 self._storage("reshape").alias(state.content.dtype, shape), like=self
             )
         else:
-            alias = Tensor._of(_core.reshape(value_of("reshape", self), shape), like=self)
+            alias = Tensor._of(_native.reshape(value_of("reshape", self), shape), like=self)
         alias.name, alias.format = self.name, self.format
         alias._is_argument = self._is_argument
         if self._choice is not None:
@@ -198,7 +198,7 @@ class Tensor(Methods):
             region.changed[id(self)] = self, self._state
         self._state = state
 
-    def _contents(self, operation: str) -> _core.Value | _core.Buffer:
+    def _contents(self, operation: str) -> _native.Value | _native.Buffer:
         builder_for(operation)
         if self._state.content is not None:
             return self._state.content
@@ -211,17 +211,17 @@ class Tensor(Methods):
             )
         shape = to_indices("Tensor", self._declared_shape)
         dtype = core_dtype("Tensor", self._declared_dtype or DataType.DT_FP32)
-        return filled("Tensor", shape, _core.Number(0), dtype, dtype)
+        return filled("Tensor", shape, _native.Number(0), dtype, dtype)
 
-    def _current(self, operation: str) -> _core.Value:
+    def _current(self, operation: str) -> _native.Value:
         content = self._contents(operation)
-        if isinstance(content, _core.Value):
+        if isinstance(content, _native.Value):
             return self._as_chosen(content, self._choice) if self._choice else content
         if self._state.valid is None:
             return content.load()
-        return _core.written_part(content, self._state.valid)
+        return _native.written_part(content, self._state.valid)
 
-    def _as_chosen(self, copy: _core.Value, choice: Choice) -> _core.Value:
+    def _as_chosen(self, copy: _native.Value, choice: Choice) -> _native.Value:
         """Reads an argument in place of the copy, if the copy may be out of date."""
         trace = trace_for("read")
         loop = trace.innermost_loop()
@@ -230,9 +230,9 @@ class Tensor(Methods):
         ):
             return copy
         for argument, number in zip(choice.arguments, choice.numbers, strict=True):
-            flag = _core.Number(choice.which.equal(Index(number)))
-            is_chosen = trace.builder.full([], flag, _core.DType.BOOL)
-            copy = _core.elementwise("where", [is_chosen, argument._current("read"), copy])
+            flag = _native.Number(choice.which.equal(Index(number)))
+            is_chosen = trace.builder.full([], flag, _native.DType.BOOL)
+            copy = _native.elementwise("where", [is_chosen, argument._current("read"), copy])
         return copy
 
     def _note_read(self, operation: str, *, broadcasts: bool = False) -> None:
@@ -276,18 +276,18 @@ class Tensor(Methods):
                 if not other._state.fault and not other._has_ended:
                     other._take_state(dataclasses.replace(other._state, fault=_STALE))
 
-    def _writable(self, operation: str) -> _core.Buffer:
+    def _writable(self, operation: str) -> _native.Buffer:
         self._note_write(operation)
         return self._storage(operation)
 
-    def _storage(self, operation: str) -> _core.Buffer:
+    def _storage(self, operation: str) -> _native.Buffer:
         """The memory that a write to part of this tensor changes."""
         self._note_use(operation)
         return self._allocate(operation)
 
-    def _allocate(self, operation: str) -> _core.Buffer:
+    def _allocate(self, operation: str) -> _native.Buffer:
         content = self._contents(operation)
-        if isinstance(content, _core.Buffer):
+        if isinstance(content, _native.Buffer):
             return content
         trace, state = trace_for(operation), self._state
         others = [
@@ -295,7 +295,7 @@ class Tensor(Methods):
         ]
         memory = trace.builder.declare_local(content.dtype, content.shape)
         # Another name shows all of the memory, so then the padding is written too.
-        initial = _core.reshape(content, content.shape) if others else content
+        initial = _native.reshape(content, content.shape) if others else content
         memory.store(initial, origin_of(content.shape))
         is_full = all(map(trace.builder.same, content.shape, content.valid_shape))
         self._take_state(state.stored_in(memory, None if is_full else content.valid_shape))
@@ -309,17 +309,17 @@ class Tensor(Methods):
         return memory
 
     def _read_element(self, position: list[Index]) -> Index:
-        if isinstance(self._state.content, _core.Buffer) and self._state.valid is None:
+        if isinstance(self._state.content, _native.Buffer) and self._state.valid is None:
             self._note_read("read")
             return self._state.content.read(position)
         ones = [ONE] * len(position)
-        value = _core.as_copy(value_of("read", self))
-        element = Tensor._of(_core.view(value, ones, position, ones))
+        value = _native.as_copy(value_of("read", self))
+        element = Tensor._of(_native.view(value, ones, position, ones))
         return element._storage("read").read(origin_of(position))
 
     def _cast(self, dtype: DataType) -> "Tensor":
-        how = _core.CastMode.CAST_NONE, _core.SaturationMode.OFF
-        return Tensor._of(_core.cast(value_of("cast", self), core_dtype("cast", dtype), *how))
+        how = _native.CastMode.CAST_NONE, _native.SaturationMode.OFF
+        return Tensor._of(_native.cast(value_of("cast", self), core_dtype("cast", dtype), *how))
 
     def _note_inspection(self) -> None:
         """The user's code looks at the tensor's type, and may choose what to do by it."""
@@ -386,7 +386,7 @@ class Tensor(Methods):
             memory.assign(value)
             return check_whole_store(memory, value)
         is_shared = len(self._state.identity.members()) > 1
-        if (is_shared or isinstance(self._state.content, _core.Buffer)) and self._has_type_of(
+        if (is_shared or isinstance(self._state.content, _native.Buffer)) and self._has_type_of(
             value
         ):
             return self._overwrite(value)
@@ -394,7 +394,7 @@ class Tensor(Methods):
             check_replacement(self._state.content, value)
         return self._become(value)
 
-    def _become(self, value: _core.Value | None) -> None:
+    def _become(self, value: _native.Value | None) -> None:
         """Takes a value, and parts with its in-place reshapes."""
         identity = self._state.identity
         if len(identity.members()) > 1:
@@ -411,7 +411,7 @@ class Tensor(Methods):
             return False
         return all(map(builder_for("assign").same, own.shape, other.shape))
 
-    def _overwrite(self, value: _core.Value) -> None:
+    def _overwrite(self, value: _native.Value) -> None:
         """Writes the tensor's memory, so that its other names see it."""
         self._state.note_use()
         memory = self._allocate("assign")
@@ -471,11 +471,11 @@ class Tensor(Methods):
 
 def filled(
     operation: str,
-    shape: list[_core.Index],
-    number: _core.Number,
-    dtype: _core.DType,
-    number_dtype: _core.DType,
-) -> _core.Value:
+    shape: list[_native.Index],
+    number: _native.Number,
+    dtype: _native.DType,
+    number_dtype: _native.DType,
+) -> _native.Value:
     """A size that only the run knows becomes a valid extent, within the most that it can be."""
     bounds = [size.bound_at_launch() for size in shape]
     capacities = [bound for bound in bounds if bound is not None]
@@ -483,8 +483,8 @@ def filled(
         sizes = [from_index(size) for size in shape]
         raise error(operation, f"the shape {sizes} has no bound before the run; give one with min")
     value = builder_for(operation).full(capacities, number, number_dtype)
-    value = _core.cast(value, dtype, _core.CastMode.CAST_NONE, _core.SaturationMode.OFF)
-    return _core.view(value, capacities, origin_of(shape), shape) if shape else value
+    value = _native.cast(value, dtype, _native.CastMode.CAST_NONE, _native.SaturationMode.OFF)
+    return _native.view(value, capacities, origin_of(shape), shape) if shape else value
 
 
 def expect_tensor(operation: str, tensor: object) -> Tensor:
@@ -495,7 +495,7 @@ def expect_tensor(operation: str, tensor: object) -> Tensor:
     return tensor
 
 
-def value_of(operation: str, tensor: object) -> _core.Value:
+def value_of(operation: str, tensor: object) -> _native.Value:
     """What the tensor holds at this point of the kernel."""
     tensor = expect_tensor(operation, tensor)
     tensor._note_read(operation)

@@ -11,7 +11,7 @@ from dataclasses import dataclass, field
 from types import FrameType
 from typing import TYPE_CHECKING, Any
 
-from tilewright import _core
+from tilewright import _native
 
 if TYPE_CHECKING:
     from tilewright._language.state import Identity, State
@@ -37,7 +37,7 @@ class Status(enum.Enum):
 class Region:
     """The body of a run-time loop, or an arm of a run-time `if`, while it is being traced."""
 
-    condition: _core.Index  # It runs unless this is zero. For a loop, it is the number of steps.
+    condition: _native.Index  # It runs unless this is zero. For a loop, it is the number of steps.
     # These two belong to `_flow`: its Camera, and its RunTimeLoop if this is the body of one.
     camera: Any
     loop: Any = None
@@ -56,16 +56,16 @@ class Region:
 
 @dataclass(eq=False)
 class Trace:
-    builder: _core.Builder
+    builder: _native.Builder
     stage: Callable[[Any], Any]  # Gives a function run-time control flow.
     carrying: Any  # The state that `_flow` keeps for the whole kernel, a Carrying.
-    eager: _core.EagerCall | None = None  # Set if each operation runs as it is traced.
+    eager: _native.EagerCall | None = None  # Set if each operation runs as it is traced.
     regions: list[Region] = field(default_factory=list)
     number: int = field(default_factory=now)  # No other build has it.
     unrolled: int = 0  # Iterations of Python's own loops.
     writes: int = 0
     argument_writes: int = 0
-    named_sizes: dict[str, _core.Index] = field(default_factory=dict)
+    named_sizes: dict[str, _native.Index] = field(default_factory=dict)
 
     def innermost_loop(self) -> Region | None:
         return next((region for region in reversed(self.regions) if region.loop), None)
@@ -100,9 +100,9 @@ def is_called_by_user() -> bool:
     return not sys._getframe(2).f_code.co_filename.startswith(_PACKAGE)
 
 
-def error(operation: str, message: str) -> _core.UserError:
+def error(operation: str, message: str) -> _native.UserError:
     frame = user_frame()
-    return _core.UserError(f"{frame.f_code.co_filename}:{frame.f_lineno}: {operation}: {message}")
+    return _native.UserError(f"{frame.f_code.co_filename}:{frame.f_lineno}: {operation}: {message}")
 
 
 def trace_for(operation: str) -> Trace:
@@ -115,11 +115,11 @@ def trace_for(operation: str) -> Trace:
     return trace
 
 
-def builder_for(operation: str) -> _core.Builder:
+def builder_for(operation: str) -> _native.Builder:
     return trace_for(operation).builder
 
 
-def warn_if(condition: _core.Index, message: str) -> None:
+def warn_if(condition: _native.Index, message: str) -> None:
     """Warns on the user's line, in any run that gets there with a `condition` that is not zero."""
     if condition.constant() != 0 and _current.get() is not None:
         builder_for("warn").warn_if(condition, message)

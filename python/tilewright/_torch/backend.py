@@ -13,7 +13,7 @@ from torch._dynamo.backends.common import aot_autograd
 from torch._functorch._aot_autograd.utils import make_boxed_func
 from torch._functorch.partitioners import min_cut_rematerialization_partition
 
-from tilewright import _core
+from tilewright import _native
 from tilewright._torch.decompositions import DECOMPOSITIONS
 from tilewright._torch.partition import Partition
 
@@ -29,7 +29,7 @@ def compile_graph(
     options = dict(options or {})
     logs = options.pop("log", os.environ.get("TILEWRIGHT_LOG") in ("info", "debug"))
     if options:
-        raise _core.UserError(
+        raise _native.UserError(
             f"the tilewright back end has only the option 'log', not {[*options]}"
         )
     backend = aot_autograd(

@@ -7,8 +7,8 @@ from typing import Any
 
 import torch
 
-from tilewright import _core
-from tilewright._core import Index, Value
+from tilewright import _native
+from tilewright._native import Index, Value
 from tilewright._torch.values import Site, Tensor, cast, computed_as, expression_of
 
 aten, prims = torch.ops.aten, torch.ops.prims
@@ -41,7 +41,7 @@ def _lowers(names: str, table: dict[Any, Lowering] = COMPUTED) -> Callable[[Lowe
 
 
 def _apply(name: str, *operands: Value) -> Value:
-    return _core.elementwise(name, list(operands))
+    return _native.elementwise(name, list(operands))
 
 
 def _plain(name: str, site: Site, *operands: Any) -> Value:
@@ -157,12 +157,14 @@ def _fold(
 @_lowers("sum sum.dim_IntList prims::sum")
 def _sum(site: Site, x: Tensor, *args: Any, **options: Any) -> Value:
     # Booleans are computed as bytes, whose sum would wrap to 0 at 256.
-    return _fold(_core.amax if site.dtype == torch.bool else _core.sum, site, x, *args, **options)
+    return _fold(
+        _native.amax if site.dtype == torch.bool else _native.sum, site, x, *args, **options
+    )
 
 
-_lowers("prod prod.dim_int")(partial(_fold, _core.prod))
-_lowers("amax max")(partial(_fold, _core.amax))
-_lowers("amin min")(partial(_fold, _core.amin))
+_lowers("prod prod.dim_int")(partial(_fold, _native.prod))
+_lowers("amax max")(partial(_fold, _native.amax))
+_lowers("amin min")(partial(_fold, _native.amin))
 
 
 def _truth(combine: Any, _site: Site, x: Tensor, dim: Any = None, keepdim: bool = False) -> Value:
@@ -170,28 +172,28 @@ def _truth(combine: Any, _site: Site, x: Tensor, dim: Any = None, keepdim: bool 
     return _reduced(combine, cast(cast(x.value, torch.bool), torch.uint8), dim)
 
 
-_lowers("any any.dim")(partial(_truth, _core.amax))
-_lowers("all all.dim")(partial(_truth, _core.amin))
+_lowers("any any.dim")(partial(_truth, _native.amax))
+_lowers("all all.dim")(partial(_truth, _native.amin))
 
 
 @_lowers("mean mean.dim")
 def _mean(site: Site, x: Tensor, dim: Any = None, *_keepdim: Any, **_options: Any) -> Value:
     sizes = [x.fake.shape[axis] for axis in dim] if dim and x.fake.ndim else x.fake.shape
     count = site.operand(math.prod(sizes), computed_as(site.dtype))
-    return _apply("div", _fold(_core.sum, site, x, dim), count)
+    return _apply("div", _fold(_native.sum, site, x, dim), count)
 
 
 def _position(
     find: Any, site: Site, x: Tensor, dim: int | None = None, keepdim: bool = False
 ) -> Value:
     value = (
-        x.value if dim is not None else _core.reshape(x.value, [reduce(Index.mul, x.value.shape)])
+        x.value if dim is not None else _native.reshape(x.value, [reduce(Index.mul, x.value.shape)])
     )
     return _reduced(find, value, dim)
 
 
-_lowers("argmax")(partial(_position, _core.argmax))
-_lowers("argmin")(partial(_position, _core.argmin))
+_lowers("argmax")(partial(_position, _native.argmax))
+_lowers("argmin")(partial(_position, _native.argmin))
 
 
 @_lowers("view _unsafe_view reshape unsqueeze squeeze squeeze.dim squeeze.dims alias detach", FREE)
@@ -201,7 +203,7 @@ def _reshape(_site: Site, x: Tensor, *_how: Any) -> Value:
 
 @_lowers("permute", FREE)
 def _permute(_site: Site, x: Tensor, dims: Sequence[int]) -> Value:
-    return _core.permute(x.value, [axis % len(dims) for axis in dims] or [0])
+    return _native.permute(x.value, [axis % len(dims) for axis in dims] or [0])
 
 
 @_lowers("transpose.int t", FREE)
@@ -220,7 +222,7 @@ def _expand(site: Site, x: Tensor, *_sizes: Any, **_options: Any) -> Value:
 def _broadcast(site: Site, x: Tensor, shape: Sequence[Any], dims: Sequence[int]) -> Value:
     own = dict(zip(dims, x.value.shape, strict=False))
     sizes = [own.get(axis, Index(1)) for axis in range(max(len(shape), 1))]
-    return site.spread(_core.reshape(x.value, sizes))
+    return site.spread(_native.reshape(x.value, sizes))
 
 
 def _part(site: Site, x: Tensor, dim: int, start: Any, length: Any) -> Value:
@@ -228,7 +230,7 @@ def _part(site: Site, x: Tensor, dim: int, start: Any, length: Any) -> Value:
     first = first.add(size.mul(first.less(Index(0)))).max(Index(0))
     shape, offsets = list(x.value.shape), [Index(0)] * len(x.value.shape)
     shape[dim], offsets[dim] = site.index(length), first
-    return _core.view(x.value, shape, offsets, shape)
+    return _native.view(x.value, shape, offsets, shape)
 
 
 @_lowers("slice.Tensor", FREE)

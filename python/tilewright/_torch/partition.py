@@ -8,7 +8,7 @@ import sympy
 import torch
 from torch import fx
 
-from tilewright import _core
+from tilewright import _native
 from tilewright._torch.lowerings import CHECKS_NUMBERS, COMPUTED, FREE
 from tilewright._torch.region import Region, fake_of, is_allocatable, symbols_in
 from tilewright._torch.values import DTYPES, expression_of, holds_numbers
@@ -170,7 +170,7 @@ class Partition:
         outputs = [node for node in nodes if node in group and is_needed(node)]
         try:
             region = Region(nodes, outputs) if outputs else None
-        except _core.UserError as refusal:
+        except _native.UserError as refusal:
             for node in (one for one in nodes if one in group):
                 self.left[str(node.target), str(refusal)] += 1
                 self._emit(node)

@@ -12,14 +12,14 @@ from torch import fx
 from torch.utils._python_dispatch import _disable_current_modes
 from torch.utils._sympy.printers import PythonPrinter
 
-from tilewright import _core
+from tilewright import _native
 from tilewright._torch.lowerings import COMPUTED, FREE
 from tilewright._torch.operator import readable
 from tilewright._torch.values import DTYPES, Site, Tensor, cast, expression_of, hint_of
 
 _DYNAMIC = -1
 _MOST_KERNELS = 4096
-_kernels: dict[str, _core.TracedKernel] = {}
+_kernels: dict[str, _native.TracedKernel] = {}
 _lock = threading.Lock()
 
 
@@ -98,7 +98,7 @@ class Region:
             if len(_kernels) >= _MOST_KERNELS:
                 _kernels.clear()
             if key not in _kernels:
-                _kernels[key] = _core.TracedKernel(self._program())
+                _kernels[key] = _native.TracedKernel(self._program())
             self.kernel = _kernels[key]
 
     def _key(self) -> str:
@@ -121,11 +121,11 @@ class Region:
             ]
         )
 
-    def _program(self) -> _core.Program:
-        builder = _core.Builder("region", "", 0)
-        sizes: dict[sympy.Expr, _core.Index] = {}
+    def _program(self) -> _native.Program:
+        builder = _native.Builder("region", "", 0)
+        sizes: dict[sympy.Expr, _native.Index] = {}
 
-        def declare(dtype: torch.dtype, shape: Sequence[sympy.Expr]) -> _core.Buffer:
+        def declare(dtype: torch.dtype, shape: Sequence[sympy.Expr]) -> _native.Buffer:
             declared = [int(size) if size.is_Integer else _DYNAMIC for size in shape] or [1]
             return builder.argument("tensor", DTYPES[dtype], declared)
 
@@ -150,7 +150,7 @@ class Region:
             args, options = fx.map_arg((node.args, node.kwargs), operand)
             value = (COMPUTED.get(node.target) or FREE[node.target])(site, *args, **options)
             tensors[node] = Tensor(
-                _core.reshape(cast(value, site.dtype), site.shape()), site.result
+                _native.reshape(cast(value, site.dtype), site.shape()), site.result
             )
         for node, buffer in targets.items():
             buffer.assign(tensors[node].value)
@@ -175,7 +175,7 @@ class Region:
 
         def build() -> None:
             # Made-up sizes may break a requirement. Then the first call builds it.
-            with contextlib.suppress(_core.UserError):
+            with contextlib.suppress(_native.UserError):
                 self.kernel.build(*samples)
 
         return build

@@ -10,12 +10,12 @@ import sympy
 import torch
 from torch.utils._sympy.functions import FloorDiv
 
-from tilewright import _core
-from tilewright._core import DType, Index, Value
+from tilewright import _native
+from tilewright._native import DType, Index, Value
 
 # PyTorch has few operators for the wider unsigned integers, so those stay with it.
 DTYPES = {
-    getattr(torch, _core.numpy_name_of(dtype)): dtype
+    getattr(torch, _native.numpy_name_of(dtype)): dtype
     for dtype in DType
     if dtype not in (DType.UINT16, DType.UINT32, DType.UINT64)
 }
@@ -53,7 +53,9 @@ def computed_as(dtype: torch.dtype) -> torch.dtype:
 
 
 def cast(value: Value, dtype: torch.dtype) -> Value:
-    return _core.cast(value, DTYPES[dtype], _core.CastMode.CAST_NONE, _core.SaturationMode.OFF)
+    return _native.cast(
+        value, DTYPES[dtype], _native.CastMode.CAST_NONE, _native.SaturationMode.OFF
+    )
 
 
 @dataclass(frozen=True)
@@ -68,7 +70,7 @@ class Site:
     """The node that is being lowered, and the builder that it goes to."""
 
     def __init__(
-        self, builder: _core.Builder, sizes: dict[sympy.Expr, Index], result: torch.Tensor
+        self, builder: _native.Builder, sizes: dict[sympy.Expr, Index], result: torch.Tensor
     ) -> None:
         self._builder = builder
         self._sizes = sizes
@@ -88,7 +90,7 @@ class Site:
             )
             # Our division truncates.
             if combine is None or (combine is Index.div and not expression.args[0].is_nonnegative):
-                raise _core.UserError(f"the size {expression} is not a sum of products")
+                raise _native.UserError(f"the size {expression} is not a sum of products")
             return reduce(combine, map(convert, expression.args))
 
         return convert(expression_of(size))
@@ -103,11 +105,11 @@ class Site:
         if isinstance(given, Value):
             return cast(given, dtype)
         if isinstance(given, torch.SymInt):
-            number, own = _core.Number(self.index(given)), DType.INT64
+            number, own = _native.Number(self.index(given)), DType.INT64
         elif isinstance(given, float):
-            number, own = _core.Number(given), DType.FP64
+            number, own = _native.Number(given), DType.FP64
         else:
-            number, own = _core.Number(operator.index(given)), DType.INT64
+            number, own = _native.Number(operator.index(given)), DType.INT64
         return cast(self._builder.full([Index(1)], number, own), dtype)
 
     def promoted(self, *operands: Any) -> list[Value]:
@@ -122,5 +124,5 @@ class Site:
         """Broadcasts to the result's shape."""
         shape = self.shape()
         while len(value.shape) < len(shape):
-            value = _core.unsqueeze(value, 0)
-        return _core.expand(value, shape)
+            value = _native.unsqueeze(value, 0)
+        return _native.expand(value, shape)

@@ -115,7 +115,7 @@ constexpr bool is_primitive(Op op) { return op >= Op::Add; }
 /// These only say which element of their operand to show.
 constexpr bool is_layout(Op op) { return op >= Op::View && op <= Op::Reshape; }
 /// These work on whole lines of tensors in memory, and fuse with nothing.
-constexpr bool is_routine(Op op) { return op >= Op::Scan && op <= Op::Scatter; }
+constexpr bool is_library_call(Op op) { return op >= Op::Scan && op <= Op::Scatter; }
 /// Null if there is none of that name.
 const OpInfo* find_primitive(std::string_view name);
 

@@ -17,7 +17,8 @@ class Planner {
  public:
   explicit Planner(Fusion& fusion) : fusion_(fusion) {}
 
-  /// Gives nothing if a value was cut that a nest had already computed. The cut is remembered.
+  /// Gives nothing if it had to materialise a value that some nest had already been planned to
+  /// compute. That decision stays in `Fusion`, so the next attempt starts from it.
   std::optional<Plan> plan() {
     plan_.steps = plan_block(fusion_.program.body, 0);
     return outdated_ ? std::nullopt : std::optional(std::move(plan_));
@@ -27,7 +28,7 @@ class Planner {
   /// Consecutive effects that can be one nest, which an earlier effect may yet join.
   struct Group {
     std::vector<Effect> effects;
-    std::set<ir::ValueId> new_cuts;
+    std::set<ir::ValueId> to_materialise;
   };
 
   Steps plan_block(const ir::Block& block, int loop_depth) {
@@ -42,8 +43,8 @@ class Planner {
       const Time time = fusion_.timeline.time_of(block[i]);
       const Overloaded plan_statement{
           [&](const ir::Define& define) {
-            if (group.new_cuts.contains(define.value)) close(group, steps);
-            if (!fusion_.cuts.contains(define.value)) return;
+            if (group.to_materialise.contains(define.value)) close(group, steps);
+            if (!fusion_.materialised.contains(define.value)) return;
             const std::vector<Index> origin(fusion_.program.nodes[define.value].type.rank());
             add({{fusion_.temporary_of(define.value), origin, define.value, {}}, time, loop_depth},
                 group, steps);
@@ -72,37 +73,40 @@ class Planner {
     return steps;
   }
 
-  /// A store that would overtake its own reads goes through a temporary.
+  /// A store that would overwrite elements before it has read them, as in x[1:] = x[:-1], goes
+  /// through a temporary.
   Lowered lower_alone(const Effect& effect) {
     if (auto lowered = lower(fusion_, {&effect, 1})) return std::move(*lowered);
-    cut(effect.store.value);
+    materialise(effect.store.value);
     auto lowered = lower(fusion_, {&effect, 1});
     check(lowered.has_value(), "a copy from a temporary cannot be lowered");
     return std::move(*lowered);
   }
 
-  /// Routines and windows are steps of their own. False if the effect is only a copy of one.
+  /// Library calls and windows cannot be fused, so each becomes a step of its own. Returns false
+  /// for any other effect, and for one that only copies such a result from its temporary.
   bool add_outside_nests(const Effect& effect, Group& group, Steps& steps) {
     const ir::ValueId value = effect.store.value;
     const ir::Node& node = fusion_.program.nodes[value];
-    if (node.op != ir::Op::Window && !is_routine(node.op)) return false;
+    if (node.op != ir::Op::Window && !is_library_call(node.op)) return false;
     close(group, steps);
-    const bool is_cut = effect.store.buffer == fusion_.temporary_of(value);
-    if (!is_cut && (node.op == ir::Op::Window || fusion_.cuts.contains(value))) return false;
+    const bool is_materialising = effect.store.buffer == fusion_.temporary_of(value);
+    if (!is_materialising && (node.op == ir::Op::Window || fusion_.materialised.contains(value)))
+      return false;
 
     Locator locator(fusion_, effect.time);
     if (node.op == ir::Op::Window) {
       steps.push_back({lower_window(fusion_, effect, locator)});
-    } else if (auto routine = lower_routine(fusion_, effect, locator)) {
-      if (!computed_.insert(value).second) cut(value);
-      steps.push_back({Invoke{count(plan_.routines)}});
-      plan_.routines.push_back(std::move(*routine));
+    } else if (auto library_call = lower_library_call(fusion_, effect, locator)) {
+      if (!computed_.insert(value).second) materialise(value);
+      steps.push_back({Invoke{count(plan_.library_calls)}});
+      plan_.library_calls.push_back(std::move(*library_call));
     } else {
       for (const ir::ValueId kept : node.op == ir::Op::Scatter ? node.args : std::vector{value})
-        cut(kept);
+        materialise(kept);
       return add_outside_nests(effect, group, steps);
     }
-    for (const ir::ValueId kept : locator.new_cuts) cut(kept);
+    for (const ir::ValueId kept : locator.to_materialise) materialise(kept);
     return true;
   }
 
@@ -111,42 +115,44 @@ class Planner {
     if (!group.effects.empty() && count(group.effects) < kMostOutputs && try_to_join(effect, group))
       return;
     close(group, steps);
-    group = {{effect}, lower_alone(effect).new_cuts};
+    group = {{effect}, lower_alone(effect).to_materialise};
   }
 
-  /// Joins if that keeps nothing in memory that would not be there anyway.
+  /// Adds the effect to the group, unless sharing a nest would materialise a value that separate
+  /// nests would not.
   bool try_to_join(const Effect& effect, Group& group) const {
     std::vector<Effect> effects = group.effects;
     effects.insert(effects.begin(), effect);
     const auto joined = lower(fusion_, effects);
     if (!joined) return false;
     const auto alone = lower(fusion_, {&effect, 1});
-    const bool costs_nothing = std::ranges::all_of(joined->new_cuts, [&](ir::ValueId value) {
+    const bool costs_nothing = std::ranges::all_of(joined->to_materialise, [&](ir::ValueId value) {
       const bool needed_anyway =
-          group.new_cuts.contains(value) || (alone && alone->new_cuts.contains(value));
+          group.to_materialise.contains(value) || (alone && alone->to_materialise.contains(value));
       return needed_anyway && fusion_.timeline[value].defined < effect.time;
     });
-    if (costs_nothing) group = {effects, joined->new_cuts};
+    if (costs_nothing) group = {effects, joined->to_materialise};
     return costs_nothing;
   }
 
-  void cut(ir::ValueId value) {
-    fusion_.cuts.insert(value);
+  void materialise(ir::ValueId value) {
+    fusion_.materialised.insert(value);
     outdated_ |= computed_.contains(value);
   }
 
   void close(Group& group, Steps& steps) {
     const Group closed = std::exchange(group, {});
     if (closed.effects.empty()) return;
-    for (const ir::ValueId value : closed.new_cuts) cut(value);
-    // Again, since a value that is now cut may also have been fused by another path.
+    for (const ir::ValueId value : closed.to_materialise) materialise(value);
+    // Lower the group again: a value that is now materialised may also have been fused into it
+    // by another path, which should now load it.
     auto lowered = lower(fusion_, closed.effects);
-    if (!lowered || !lowered->new_cuts.empty()) {
+    if (!lowered || !lowered->to_materialise.empty()) {
       outdated_ = true;
       return;
     }
     for (const ir::ValueId value : lowered->heavy) {
-      if (!computed_.insert(value).second) cut(value);
+      if (!computed_.insert(value).second) materialise(value);
     }
     simplify_axes(lowered->nest);
     steps.push_back({Run{count(plan_.nests)}});
@@ -155,7 +161,7 @@ class Planner {
 
   Fusion& fusion_;
   Plan plan_;
-  std::set<ir::ValueId> computed_;  ///< The heavy values in the nests so far.
+  std::set<ir::ValueId> computed_;  ///< The heavy values that the nests planned so far compute.
   bool outdated_ = false;
 };
 
@@ -165,15 +171,15 @@ Plan fuse(const ir::Program& program, const ir::Layout& layout) {
   Fusion fusion{program, layout, Timeline(program, layout), {}};
   std::optional<Plan> plan;
   while (!plan) {
-    const size_t cuts = fusion.cuts.size();
+    const size_t materialised = fusion.materialised.size();
     plan = Planner(fusion).plan();
-    check(plan || fusion.cuts.size() > cuts, "fusion makes no progress");
+    check(plan || fusion.materialised.size() > materialised, "fusion makes no progress");
   }
   plan->name = program.name;
   plan->layout = layout;
   for (ir::BufferId id = 0; id < count(program.buffers); ++id)
     plan->buffers[id] = fusion.storage_of(id);
-  for (const ir::ValueId value : fusion.cuts) {
+  for (const ir::ValueId value : fusion.materialised) {
     plan->buffers[fusion.temporary_of(value)] = fusion.storage_of(fusion.temporary_of(value));
   }
   assign_workspace(*plan);

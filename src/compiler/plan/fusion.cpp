@@ -28,8 +28,8 @@ std::optional<std::vector<Index>> undo_split(const std::vector<Index>& from,
   return source;
 }
 
-/// A window points into its source when it can, so the run decides its strides. They are fixed
-/// where the source's would be the same anyway, if it is dense.
+/// At run time a window points either into its source or at a padded copy, so its strides are
+/// symbols. An axis keeps a constant stride if a dense source and the copy agree on it.
 std::vector<Index> window_strides(const Program& program, ValueId value) {
   const Node& window = program.nodes[value];
   const std::vector<Index> shape = window.type.capacities();
@@ -87,8 +87,8 @@ Access Locator::access(BufferId buffer, const Element& at) const {
   return {buffer, at.flat ? at.position[0] : fusion_.storage_of(buffer).address_of(at.position)};
 }
 
-Locator::Found Locator::cut(ValueId value, const Element& at) {
-  if (!fusion_.cuts.contains(value)) new_cuts.insert(value);
+Locator::Found Locator::materialise(ValueId value, const Element& at) {
+  if (!fusion_.materialised.contains(value)) to_materialise.insert(value);
   return {access(fusion_.temporary_of(value), at), kNever};
 }
 
@@ -100,16 +100,18 @@ Locator::Found Locator::loaded(ValueId load, const Element& at) const {
 std::optional<Locator::Found> Locator::find_kept(ValueId value, const Element& at) {
   const Timeline::Facts& facts = fusion_.timeline[value];
   const Op op = fusion_.program.nodes[value].op;
-  if (fusion_.cuts.contains(value) || (at.flat && !facts.dense)) return cut(value, at);
-  // Where the value is defined after the overwrite, it is one of its operands that is stale.
+  if (fusion_.materialised.contains(value) || (at.flat && !facts.dense))
+    return materialise(value, at);
+  // A value is stale if a store has overwritten its inputs since it was defined. If that store
+  // came before the definition, it is an operand that is stale, and we meet that later.
   const bool stale = facts.defined < facts.expires && facts.expires < now_;
   const Store* copy = fusion_.timeline.copy_of(value, now_);
   if (copy != nullptr && !at.flat && (stale || facts.cost >= kWorthKeeping)) {
     return Found{access(copy->buffer, at.shifted(copy->offsets)), now_};
   }
-  // Cutting below a broadcast keeps less.
-  if ((stale && op != Op::Arrange) || facts.deep || op == Op::Window || is_routine(op))
-    return cut(value, at);
+  // For a broadcast, go on to its operand, which takes a smaller temporary.
+  if ((stale && op != Op::Arrange) || facts.deep || op == Op::Window || is_library_call(op))
+    return materialise(value, at);
   return std::nullopt;
 }
 
@@ -117,7 +119,7 @@ Locator::Found Locator::find(ValueId value, const Element& at) {
   if (const auto kept = find_kept(value, at)) return *kept;
   const Node& node = fusion_.program.nodes[value];
   if (node.op == Op::Load) return loaded(value, at);
-  return is_layout(node.op) ? find(node.args[0], source_of(node, at)) : cut(value, at);
+  return is_layout(node.op) ? find(node.args[0], source_of(node, at)) : materialise(value, at);
 }
 
 Element Locator::source_of(const Node& layout, const Element& at) const {

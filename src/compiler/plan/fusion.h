@@ -8,20 +8,20 @@
 
 namespace tilewright::plan {
 
-/// A value is "cut" if it is not fused into its readers, but computed where it is defined and
-/// kept in a temporary.
+/// The state of fusion. A value is either fused, which means that each nest that reads it
+/// computes it, or materialised: computed once where it is defined, and kept in a temporary.
 struct Fusion {
   const ir::Program& program;
   const ir::Layout& layout;
   Timeline timeline;
-  std::set<ir::ValueId> cuts;
+  std::set<ir::ValueId> materialised;
 
-  /// The temporary that holds the value if it is cut.
+  /// The temporary that holds the value if it is materialised.
   [[nodiscard]] ir::BufferId temporary_of(ir::ValueId value) const;
   [[nodiscard]] Storage storage_of(ir::BufferId buffer) const;
 };
 
-/// A store of the program, or of a cut value to its temporary.
+/// A store of the program, or of a materialised value to its temporary.
 struct Effect {
   ir::Store store;
   Time time = 0;
@@ -38,10 +38,12 @@ struct Element {
   auto operator<=>(const Element&) const = default;
 };
 
-/// An axis of no nest, which stands in a position until its stride has been read off.
+/// A symbol for measuring strides: put it in one coordinate of an element, and its coefficient in
+/// the resulting address is that axis's stride. No nest uses it as an axis.
 inline constexpr Symbol kProbe{Symbol::Kind::Axis, 15};
 
-/// Finds elements in memory, for work that runs at one time, and notes the cuts that this takes.
+/// Finds where elements lie in memory at one point of the program, and notes the values that
+/// must be materialised for that.
 class Locator {
  public:
   struct Found {
@@ -51,18 +53,19 @@ class Locator {
 
   Locator(const Fusion& fusion, Time now) : fusion_(fusion), now_(now) {}
 
-  /// Where the element is if it has been cut, or must be, or is better read than computed again.
+  /// Where to load the element from, if it should not be computed: its value is materialised, or
+  /// must be, or was stored somewhere and is cheaper to read back.
   std::optional<Found> find_kept(ir::ValueId value, const Element& at);
-  /// Where the element is, after cutting whatever would have to be computed.
+  /// Where to load the element from. If it is not in memory yet, its value is materialised.
   Found find(ir::ValueId value, const Element& at);
-  Found cut(ir::ValueId value, const Element& at);
+  Found materialise(ir::ValueId value, const Element& at);
   [[nodiscard]] Found loaded(ir::ValueId load, const Element& at) const;
 
   /// The element of its operand that a View, an Arrange or a Reshape shows. Addresses stay
   /// linear, so some reshapes give a flat element, which only a dense value can supply.
   [[nodiscard]] Element source_of(const ir::Node& layout, const Element& at) const;
 
-  std::set<ir::ValueId> new_cuts;
+  std::set<ir::ValueId> to_materialise;
 
  private:
   [[nodiscard]] Access access(ir::BufferId buffer, const Element& at) const;

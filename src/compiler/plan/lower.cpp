@@ -11,7 +11,7 @@ namespace {
 
 using namespace ir;
 
-/// Each takes a tile of the stack.
+/// Each product of a nest needs a buffer on the stack for its tile.
 constexpr int kMostProducts = 4;
 
 /// The axes that need a loop.
@@ -39,9 +39,9 @@ class Lowering {
     for (const Effect& effect : group_) {
       if (!add_output(effect)) return std::nullopt;
     }
-    const bool reduces = std::ranges::count(nest_.terms, Op::Reduce, &Term::op) > 0;
+    const bool reduces = std::ranges::count(nest_.exprs, Op::Reduce, &Expr::op) > 0;
     if (impossible_ || (nest_.reduced && !reduces)) return std::nullopt;
-    return Lowered{std::move(nest_), std::move(locator_.new_cuts), std::move(heavy_)};
+    return Lowered{std::move(nest_), std::move(locator_.to_materialise), std::move(heavy_)};
   }
 
  private:
@@ -63,8 +63,9 @@ class Lowering {
     if (!element) element = place(node(store.value).type, nest_.outer);
     if (!element) return false;
 
-    const bool is_cut = store.buffer == fusion_.temporary_of(store.value);
-    const TermId value = is_cut ? compute(store.value, *element) : pull(store.value, *element);
+    const bool is_materialising = store.buffer == fusion_.temporary_of(store.value);
+    const ExprId value =
+        is_materialising ? compute(store.value, *element) : pull(store.value, *element);
     const Index address =
         fusion_.storage_of(store.buffer).address_of(element->shifted(store.offsets).position);
     for (const Output& earlier : nest_.outputs)
@@ -83,23 +84,23 @@ class Lowering {
         for (const auto& factor : {product.left, product.right})
           impossible_ |= fusion_.layout.may_alias(factor.access.buffer, output.buffer);
       }
-      for (const Term& term : nest_.terms) {
-        if (term.op != Op::Load || !fusion_.layout.may_alias(term.buffer(), output.buffer))
+      for (const Expr& expr : nest_.exprs) {
+        if (expr.op != Op::Load || !fusion_.layout.may_alias(expr.buffer(), output.buffer))
           continue;
-        impossible_ |= term.buffer() != output.buffer || term.address != output.address;
+        impossible_ |= expr.buffer() != output.buffer || expr.address != output.address;
       }
     }
   }
 
-  TermId intern(Term term) {
-    const auto [entry, is_new] = terms_.try_emplace(
-        {term.op, term.dtype, term.args, term.attributes, term.address}, count(nest_.terms));
-    if (is_new) nest_.terms.push_back(std::move(term));
+  ExprId intern(Expr expr) {
+    const auto [entry, is_new] = exprs_.try_emplace(
+        {expr.op, expr.dtype, expr.args, expr.attributes, expr.address}, count(nest_.exprs));
+    if (is_new) nest_.exprs.push_back(std::move(expr));
     return entry->second;
   }
 
   /// A load that follows some of the group's own stores takes what they stored.
-  TermId load(const Locator::Found& found) {
+  ExprId load(const Locator::Found& found) {
     const auto& [buffer, address] = found.access;
     for (size_t i = 0; i < nest_.outputs.size(); ++i) {
       const Output& output = nest_.outputs[i];
@@ -111,19 +112,19 @@ class Lowering {
     return intern({Op::Load, fusion_.storage_of(buffer).dtype, {}, Load{buffer}, address, {}});
   }
 
-  TermId pull(ValueId value, const Element& at) {
+  ExprId pull(ValueId value, const Element& at) {
     const auto known = pulled_.find({value, at});
     if (known != pulled_.end()) return known->second;
-    const TermId term = fetch_or_compute(value, at);
-    pulled_.emplace(std::pair(value, at), term);
-    return term;
+    const ExprId expr = fetch_or_compute(value, at);
+    pulled_.emplace(std::pair(value, at), expr);
+    return expr;
   }
 
-  TermId fetch_or_compute(ValueId value, const Element& at) {
+  ExprId fetch_or_compute(ValueId value, const Element& at) {
     if (const auto kept = locator_.find_kept(value, at)) return load(*kept);
-    // Cutting below a broadcast keeps less.
+    // For a broadcast, go on to its operand, which takes a smaller temporary.
     const bool fuses = node(value).op == Op::Arrange || worth_fusing(value, at);
-    return fuses ? compute(value, at) : load(locator_.cut(value, at));
+    return fuses ? compute(value, at) : load(locator_.materialise(value, at));
   }
 
   [[nodiscard]] bool worth_fusing(ValueId value, const Element& at) const {
@@ -148,10 +149,10 @@ class Lowering {
            (!nest_.reduced || nest_.reduced->extent == length);
   }
 
-  TermId compute(ValueId value, const Element& at) {
+  ExprId compute(ValueId value, const Element& at) {
     const Node& source = node(value);
     if (fusion_.timeline[value].heavy) heavy_.insert(value);
-    Term term{source.op, source.type.dtype, {}, source.attributes, {}, source.where};
+    Expr expr{source.op, source.type.dtype, {}, source.attributes, {}, source.where};
     switch (source.op) {
       case Op::Load: return load(locator_.loaded(value, at));
       case Op::View:
@@ -159,19 +160,19 @@ class Lowering {
       case Op::Reshape: return pull(source.args[0], locator_.source_of(source, at));
       case Op::Matmul: return multiply(source, at);
       case Op::Reduce:
-        term.args = {pull(source.args[0], sweep(source, at))};
-        term.attributes = Reduce{source.get<Reduce>().combine, 0, 0};
+        expr.args = {pull(source.args[0], sweep(source, at))};
+        expr.attributes = Reduce{source.get<Reduce>().combine, 0, 0};
         break;
       case Op::Iota: {
         const auto& iota = source.get<Iota>();
-        term.address = iota.start + (iota.axis == kNoAxis ? 0 : at.position[iota.axis]);
-        term.attributes = {};
+        expr.address = iota.start + (iota.axis == kNoAxis ? 0 : at.position[iota.axis]);
+        expr.attributes = {};
         break;
       }
       default:
-        for (const ValueId arg : source.args) term.args.push_back(pull(arg, at));
+        for (const ValueId arg : source.args) expr.args.push_back(pull(arg, at));
     }
-    return intern(std::move(term));
+    return intern(std::move(expr));
   }
 
   /// The axis that an index steps along by one, if it has any. It may have no others.
@@ -193,7 +194,7 @@ class Lowering {
             (rows == nest_.product_rows && columns == nest_.product_columns));
   }
 
-  TermId multiply(const Node& matmul, const Element& at) {
+  ExprId multiply(const Node& matmul, const Element& at) {
     impossible_ |= !fits_tiles(at);
     follows_one_axis(at.position.end()[-2], nest_.product_rows);
     follows_one_axis(at.position.back(), nest_.product_columns);
@@ -204,10 +205,10 @@ class Lowering {
       return Product::Factor{{buffer, substitute(address, kProbe, 0)}, slope(address, kProbe)};
     };
     const Dim& depth = node(matmul.args[0]).type.dims.back();
-    nest_.products.push_back({count(nest_.terms), factor(matmul.args[0], -1),
+    nest_.products.push_back({count(nest_.exprs), factor(matmul.args[0], -1),
                               factor(matmul.args[1], -2), depth.extent, depth.capacity});
-    nest_.terms.push_back({Op::Matmul, matmul.type.dtype, {}, {}, {}, matmul.where});
-    return nest_.products.back().term;
+    nest_.exprs.push_back({Op::Matmul, matmul.type.dtype, {}, {}, {}, matmul.where});
+    return nest_.products.back().expr;
   }
 
   /// The element of a reduction's operand that the nest's reduced axis is at.
@@ -221,7 +222,7 @@ class Lowering {
     }
     if (!nest_.reduced)
       nest_.reduced = {{Symbol::Kind::Axis, count(axes_)}, dim.extent, dim.capacity};
-    // A cut reduction is a root, and comes here whether it fits or not.
+    // A reduction that is being materialised has skipped `fits_rows`, so check it here.
     impossible_ |= !nest_.products.empty() || nest_.reduced->extent != dim.extent ||
                    (at.axes() & nest_.reduced_axis()) != 0;
     at.position[reduce.axis] = start + nest_.reduced->position();
@@ -236,8 +237,8 @@ class Lowering {
 
   std::set<ValueId> heavy_;
   bool impossible_ = false;
-  std::map<std::pair<ValueId, Element>, TermId> pulled_;
-  std::map<std::tuple<Op, DType, std::vector<TermId>, Attributes, Index>, TermId> terms_;
+  std::map<std::pair<ValueId, Element>, ExprId> pulled_;
+  std::map<std::tuple<Op, DType, std::vector<ExprId>, Attributes, Index>, ExprId> exprs_;
 };
 
 }  // namespace
@@ -249,10 +250,10 @@ std::optional<Lowered> lower(const Fusion& fusion, std::span<const Effect> group
     if (own.size() > space.size()) space = own;
   }
   const auto price = [](const Lowered& lowered) {
-    return std::pair(lowered.new_cuts.size(), lowered.nest.terms.size());
+    return std::pair(lowered.to_materialise.size(), lowered.nest.exprs.size());
   };
   std::optional<Lowered> best = Lowering(fusion, group).run(space, kNoAxis);
-  if (best && best->new_cuts.empty() && !best->nest.reduced) return best;
+  if (best && best->to_materialise.empty() && !best->nest.reduced) return best;
   for (int axis = count(space) - 1; axis >= 0; --axis) {
     auto other = Lowering(fusion, group).run(space, axis);
     if (other && (!best || price(*other) < price(*best))) best = std::move(other);

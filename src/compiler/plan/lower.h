@@ -7,16 +7,17 @@ namespace tilewright::plan {
 
 struct Lowered {
   Nest nest;
-  std::set<ir::ValueId> new_cuts;  ///< The nest reads these from temporaries.
-  std::set<ir::ValueId> heavy;     ///< The heavy values that it computes.
+  std::set<ir::ValueId> to_materialise;  ///< The nest reads these from temporaries.
+  std::set<ir::ValueId> heavy;           ///< The heavy values that it computes.
 };
 
-/// Makes one nest of consecutive effects, with as few new cuts as it can. Gives nothing if their
-/// shapes differ, or if one nest would read or write memory in the wrong order.
+/// Makes one nest of consecutive effects, and materialises as few values as it can. Gives nothing
+/// if their shapes differ, or if one nest would read or write memory in the wrong order.
 std::optional<Lowered> lower(const Fusion& fusion, std::span<const Effect> group);
 
-/// Gives nothing if the routine would write what it reads.
-std::optional<Routine> lower_routine(const Fusion& fusion, const Effect& effect, Locator& locator);
+/// Gives nothing if the library call would write what it reads.
+std::optional<LibraryCall> lower_library_call(const Fusion& fusion, const Effect& effect,
+                                              Locator& locator);
 Window lower_window(const Fusion& fusion, const Effect& effect, Locator& locator);
 
 }  // namespace tilewright::plan

@@ -77,7 +77,7 @@ AxisSet Nest::outer_axes() const {
 
 bool Nest::loads(ir::BufferId buffer) const {
   return std::ranges::any_of(
-      terms, [&](const Term& term) { return term.op == ir::Op::Load && term.buffer() == buffer; });
+      exprs, [&](const Expr& expr) { return expr.op == ir::Op::Load && expr.buffer() == buffer; });
 }
 
 Index Nest::volume(AxisSet axes) const {
@@ -99,15 +99,15 @@ Nest Nest::at_capacity() const {
   return full;
 }
 
-int Nest::stages() const { return std::ranges::max(terms, {}, &Term::stage).stage; }
+int Nest::stages() const { return std::ranges::max(exprs, {}, &Expr::stage).stage; }
 
 int Nest::widest_along(AxisSet axes) const {
   int widest = 1;
-  for (const Term& term : terms) {
-    if ((term.axes & axes) != 0) widest = std::max(widest, bytes_of(computed_as(term.dtype)));
+  for (const Expr& expr : exprs) {
+    if ((expr.axes & axes) != 0) widest = std::max(widest, bytes_of(computed_as(expr.dtype)));
   }
   for (const Output& output : outputs)
-    widest = std::max(widest, bytes_of(computed_as(terms[output.value].dtype)));
+    widest = std::max(widest, bytes_of(computed_as(exprs[output.value].dtype)));
   return widest;
 }
 
@@ -115,13 +115,13 @@ bool Nest::is_per_point(const Output& output) const {
   return (axes_in(output.address) & reduced_axis()) != 0;
 }
 
-std::vector<bool> Nest::needed_for(const std::vector<TermId>& goals,
-                                   const std::function<bool(TermId)>& is_given) const {
-  std::vector<bool> needed(terms.size());
-  for (const TermId goal : goals) needed[goal] = true;
-  for (TermId id = count(terms) - 1; id >= 0; --id) {
+std::vector<bool> Nest::needed_for(const std::vector<ExprId>& goals,
+                                   const std::function<bool(ExprId)>& is_given) const {
+  std::vector<bool> needed(exprs.size());
+  for (const ExprId goal : goals) needed[goal] = true;
+  for (ExprId id = count(exprs) - 1; id >= 0; --id) {
     if (!needed[id] || is_given(id)) continue;
-    for (const TermId arg : terms[id].args) needed[arg] = true;
+    for (const ExprId arg : exprs[id].args) needed[arg] = true;
   }
   return needed;
 }
@@ -129,22 +129,22 @@ std::vector<bool> Nest::needed_for(const std::vector<TermId>& goals,
 std::vector<Index*> Nest::addresses() {
   std::vector<Index*> found;
   for (Output& output : outputs) found.push_back(&output.address);
-  for (Term& term : terms) {
-    if (term.op == ir::Op::Load || term.op == ir::Op::Iota) found.push_back(&term.address);
+  for (Expr& expr : exprs) {
+    if (expr.op == ir::Op::Load || expr.op == ir::Op::Iota) found.push_back(&expr.address);
   }
   return found;
 }
 
 void Nest::annotate() {
-  for (Term& term : terms) {
-    term.axes = axes_in(term.address);
-    term.stage = 0;
-    for (const TermId arg : term.args) {
-      term.axes |= terms[arg].axes;
-      term.stage = std::max(term.stage, terms[arg].stage);
+  for (Expr& expr : exprs) {
+    expr.axes = axes_in(expr.address);
+    expr.stage = 0;
+    for (const ExprId arg : expr.args) {
+      expr.axes |= exprs[arg].axes;
+      expr.stage = std::max(expr.stage, exprs[arg].stage);
     }
-    if (term.op == ir::Op::Reduce || term.op == ir::Op::Matmul) term.axes = outer_axes();
-    if (term.op == ir::Op::Reduce) ++term.stage;
+    if (expr.op == ir::Op::Reduce || expr.op == ir::Op::Matmul) expr.axes = outer_axes();
+    if (expr.op == ir::Op::Reduce) ++expr.stage;
   }
 }
 

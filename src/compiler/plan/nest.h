@@ -9,7 +9,7 @@
 
 namespace tilewright::plan {
 
-using TermId = int;
+using ExprId = int;
 /// One bit for each axis, by the id of its symbol.
 using AxisSet = unsigned;
 
@@ -23,10 +23,10 @@ struct Axis {
 };
 
 /// One element of a value, at a point of the nest. Layout operations have become addresses.
-struct Term {
+struct Expr {
   ir::Op op = ir::Op::Constant;
   DType dtype = DType::Float32;
-  std::vector<TermId> args;
+  std::vector<ExprId> args;
   ir::Attributes attributes;
   Index address;  ///< Linear in the axes: a Load's offset in elements, or an Iota's value.
   SourceLocation where;
@@ -39,7 +39,7 @@ struct Term {
 struct Output {
   ir::BufferId buffer = 0;
   Index address;
-  TermId value = 0;
+  ExprId value = 0;
 };
 
 struct Access {
@@ -47,13 +47,13 @@ struct Access {
   Index address;
 };
 
-/// A matrix product, which is computed a tile at a time ahead of the nest's terms.
+/// A matrix product, which is computed a tile at a time ahead of the nest's expressions.
 struct Product {
   struct Factor {
     Access access;  ///< At depth 0.
     Index depth_stride;
   };
-  TermId term = 0;
+  ExprId expr = 0;
   Factor left;
   Factor right;
   Index depth;
@@ -61,8 +61,8 @@ struct Product {
 };
 
 /// The outer axes are independent, and may run in any order and on any thread. A "row" is one of
-/// their points. Every Reduce term is a function of the row, and combines along the one reduced
-/// axis. An output has an element for each row, or for each point of each row.
+/// their points. Every Reduce expression is a function of the row, and combines along the one
+/// reduced axis. An output has an element for each row, or for each point of each row.
 ///
 /// A nest may write what it reads only at the same address, and only after its last read.
 struct Nest {
@@ -70,7 +70,7 @@ struct Nest {
   std::optional<Axis> reduced;
   /// Set where rows are the chunks of a longer axis. The reduced extent then depends on the chunk.
   std::optional<Index> unchunked_extent;
-  std::vector<Term> terms;  ///< Operands come first.
+  std::vector<Expr> exprs;  ///< Operands come first.
   std::vector<Output> outputs;
   /// A nest with products has no reduced axis. They share their rows and their columns, each of
   /// which is an outer axis unless there is only one.
@@ -96,14 +96,14 @@ struct Nest {
   [[nodiscard]] int widest_along(AxisSet axes) const;
   /// Whether the output has an element for each point of a row, and not one for the row.
   [[nodiscard]] bool is_per_point(const Output& output) const;
-  /// Which terms the goals are made of, themselves included. `is_given` is asked about each, users
-  /// before operands, and spares a term's operands.
-  std::vector<bool> needed_for(const std::vector<TermId>& goals,
-                               const std::function<bool(TermId)>& is_given) const;
-  /// The addresses of the outputs, then of the terms that have one.
+  /// Which expressions the goals are made of, themselves included. `is_given` is asked about each,
+  /// users before operands, and spares an expression's operands.
+  std::vector<bool> needed_for(const std::vector<ExprId>& goals,
+                               const std::function<bool(ExprId)>& is_given) const;
+  /// The addresses of the outputs, then of the expressions that have one.
   std::vector<Index*> addresses();
 
-  /// Derives `axes` and `stage` of every term.
+  /// Derives `axes` and `stage` of every expression.
   void annotate();
 };
 

@@ -24,14 +24,14 @@ std::vector<ir::BufferId> buffers_of(const Plan& plan, const Step& step) {
         for (const Output& output : nest.outputs) found.push_back(output.buffer);
         for (const Product& product : nest.products)
           found.insert(found.end(), {product.left.access.buffer, product.right.access.buffer});
-        for (const Term& term : nest.terms) {
-          if (term.op == ir::Op::Load) found.push_back(term.buffer());
+        for (const Expr& expr : nest.exprs) {
+          if (expr.op == ir::Op::Load) found.push_back(expr.buffer());
         }
       },
       [&](const Invoke& invoke) {
-        const Routine& routine = plan.routines[invoke.routine];
-        found = {routine.to.buffer, routine.from.buffer,
-                 routine.positions.value_or(routine.from).buffer};
+        const LibraryCall& library_call = plan.library_calls[invoke.library_call];
+        found = {library_call.to.buffer, library_call.from.buffer,
+                 library_call.positions.value_or(library_call.from).buffer};
       },
       [&](const Window& window) { found = {window.buffer}; },
       [&](const ir::Read& read) { found = {read.buffer}; },
@@ -62,7 +62,7 @@ std::map<ir::BufferId, Lifetime> find_lifetimes(const Plan& plan) {
 
 }  // namespace
 
-Index Routine::cycles(Index Axis::* size) const {
+Index LibraryCall::cycles(Index Axis::* size) const {
   const bool copies_runs = positions && !mentions(positions->address, line.symbol);
   Index total = node.op == ir::Op::Sort ? max(estimate(limit), 1) * 8 + line.*size * 40
                 : copies_runs           ? line.*size / 4 + 10
@@ -92,7 +92,8 @@ std::set<ir::BufferId> Plan::windows() const {
 
 bool Plan::writes(ir::BufferId buffer) const {
   bool found = windows().contains(buffer);
-  for (const Routine& routine : routines) found |= layout.may_alias(routine.to.buffer, buffer);
+  for (const LibraryCall& library_call : library_calls)
+    found |= layout.may_alias(library_call.to.buffer, buffer);
   for (const Nest& nest : nests) {
     for (const Output& output : nest.outputs) found |= layout.may_alias(output.buffer, buffer);
   }

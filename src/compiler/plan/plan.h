@@ -30,7 +30,7 @@ inline bool is_pitch(const Index& stride) {
 }
 
 /// A Scan, Sort, Gather or Scatter, which runs once for each line. It never writes what it reads.
-struct Routine {
+struct LibraryCall {
   ir::Node node;
   std::vector<Axis> outer;
   Axis line;
@@ -80,9 +80,9 @@ struct Run {
   int nest = 0;
 };
 
-/// Runs `Plan::routines[routine]`.
+/// Runs `Plan::library_calls[library_call]`.
 struct Invoke {
-  int routine = 0;
+  int library_call = 0;
 };
 
 struct Step {
@@ -94,7 +94,7 @@ struct Plan {
   ir::Layout layout;
   std::map<ir::BufferId, Storage> buffers;  ///< The arguments, and the other memory that is used.
   std::vector<Nest> nests;
-  std::vector<Routine> routines;
+  std::vector<LibraryCall> library_calls;
   Steps steps;
   Index shared_bytes;
   Index private_bytes;  ///< For each thread.

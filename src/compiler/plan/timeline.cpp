@@ -93,12 +93,12 @@ void Timeline::derive_facts(const ir::Program& program) {
     }
     if (node.op == Op::Reshape) facts_[node.args[0]].reshaped = true;
     // Readers find these in memory, whatever has become of their operands.
-    if (node.op == Op::Window || is_routine(node.op)) {
+    if (node.op == Op::Window || is_library_call(node.op)) {
       facts.expires = kNever;
       facts.cost = 0;
     }
     const bool spans_an_axis =
-        node.op == Op::Reduce || node.op == Op::Matmul || is_routine(node.op);
+        node.op == Op::Reduce || node.op == Op::Matmul || is_library_call(node.op);
     facts.cost += spans_an_axis ? kReductionCost : info(node.op).cost;
     light_cost[value] += info(node.op).cost;
     facts.heavy = spans_an_axis || light_cost[value] >= kHeavyCost;

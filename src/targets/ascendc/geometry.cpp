@@ -13,10 +13,10 @@ constexpr size_t kMostBoxAxes = 9;
 
 /// Whether the largest input is closer in memory along the reduced axis than along the others.
 bool has_reduced_rows(const Nest& nest, const Axis& innermost) {
-  const Term* lead = nullptr;
-  for (const Term& term : nest.terms) {
-    if (term.op != ir::Op::Load || (term.axes & nest.reduced_axis()) == 0) continue;
-    if (lead == nullptr || std::popcount(term.axes) > std::popcount(lead->axes)) lead = &term;
+  const Expr* lead = nullptr;
+  for (const Expr& expr : nest.exprs) {
+    if (expr.op != ir::Op::Load || (expr.axes & nest.reduced_axis()) == 0) continue;
+    if (lead == nullptr || std::popcount(expr.axes) > std::popcount(lead->axes)) lead = &expr;
   }
   if (lead == nullptr || (lead->axes & innermost.bit()) == 0) return true;
   const auto step = [&](const Axis& axis) {
@@ -39,8 +39,8 @@ Geometry::Geometry(const Plan& plan, const Nest& nest) : reduced(nest.reduced_ax
     grain = std::max(grain, kBlockBytes / bytes_of(plan.buffers.at(buffer).dtype));
   };
   for (const Output& output : nest.outputs) fit(output.buffer);
-  for (const Term& term : nest.terms) {
-    if (term.op == ir::Op::Load) fit(term.buffer());
+  for (const Expr& expr : nest.exprs) {
+    if (expr.op == ir::Op::Load) fit(expr.buffer());
   }
 }
 

@@ -36,8 +36,8 @@ std::string camel_case(std::string_view name) {
 
 void Touched::add(const Nest& nest) {
   for (const Output& output : nest.outputs) written.insert(output.buffer);
-  for (const Term& term : nest.terms) {
-    if (term.op == ir::Op::Load) read.insert(term.buffer());
+  for (const Expr& expr : nest.exprs) {
+    if (expr.op == ir::Op::Load) read.insert(expr.buffer());
   }
 }
 

@@ -1,4 +1,4 @@
-// Turns a nest's terms into the calls of one tile.
+// Turns a nest's expressions into the calls of one tile.
 #include <algorithm>
 #include <utility>
 #include "targets/ascendc/primitives.h"
@@ -36,18 +36,18 @@ class Lowering {
         calls_(geometry) {}
 
   TileProgram run() {
-    for (const Term& term : nest_.terms) {
-      if (term.op == Op::Matmul) refuse(term, "it runs on the cube unit");
-      const bool is_scalar = term.op == Op::Constant || term.op == Op::Load;
-      if (!is_supported(term.dtype) && !is_scalar)
-        refuse(term, text("the vector unit has no {}", term.dtype));
+    for (const Expr& expr : nest_.exprs) {
+      if (expr.op == Op::Matmul) refuse(expr, "it runs on the cube unit");
+      const bool is_scalar = expr.op == Op::Constant || expr.op == Op::Load;
+      if (!is_supported(expr.dtype) && !is_scalar)
+        refuse(expr, text("the vector unit has no {}", expr.dtype));
     }
     for (int stage = 1; sweeps_ && stage <= nest_.stages(); ++stage) reduce_in_sweep(stage);
     std::vector<const Output*> along;
     std::vector<const Output*> across;
     for (const Output& output : nest_.outputs)
       ((axes_in(output.address) & geometry_.reduced) != 0 ? along : across).push_back(&output);
-    std::vector<TermId> swept;
+    std::vector<ExprId> swept;
     for (const Output* output : along) swept.push_back(output->value);
     if (sweeps_ && !along.empty()) begin_sweep(swept);
     for (const Output* output : along) store(*output, geometry_.all());
@@ -57,26 +57,26 @@ class Lowering {
   }
 
  private:
-  [[noreturn]] void refuse(const Term& term, const std::string& reason) const {
+  [[noreturn]] void refuse(const Expr& expr, const std::string& reason) const {
     const auto located =
-        std::ranges::find_if(nest_.terms, [](const Term& one) { return one.where.line != 0; });
+        std::ranges::find_if(nest_.exprs, [](const Expr& one) { return one.where.line != 0; });
     throw UserError(
-        term.where.line != 0 || located == nest_.terms.end() ? term.where : located->where,
-        text("{}: the ascendc target cannot express it: {}", term.op, reason));
+        expr.where.line != 0 || located == nest_.exprs.end() ? expr.where : located->where,
+        text("{}: the ascendc target cannot express it: {}", expr.op, reason));
   }
-  [[nodiscard]] bool is_swept(TermId id) const {
-    return (nest_.terms[id].axes & geometry_.reduced) != 0;
+  [[nodiscard]] bool is_swept(ExprId id) const {
+    return (nest_.exprs[id].axes & geometry_.reduced) != 0;
   }
 
   /// What does not vary along the reduced axis is computed before the sweep.
   void begin_sweep(
-      const std::vector<TermId>& wanted, const std::function<void()>& prepare = [] {}) {
-    std::vector<bool> is_needed(nest_.terms.size());
-    for (const TermId id : wanted) is_needed[id] = true;
-    for (TermId id = count(nest_.terms) - 1; id >= 0; --id) {
+      const std::vector<ExprId>& wanted, const std::function<void()>& prepare = [] {}) {
+    std::vector<bool> is_needed(nest_.exprs.size());
+    for (const ExprId id : wanted) is_needed[id] = true;
+    for (ExprId id = count(nest_.exprs) - 1; id >= 0; --id) {
       if (!is_needed[id]) continue;
       if (!is_swept(id)) value(id);
-      for (const TermId arg : nest_.terms[id].args) is_needed[arg] = is_needed[arg] || is_swept(id);
+      for (const ExprId arg : nest_.exprs[id].args) is_needed[arg] = is_needed[arg] || is_swept(id);
     }
     prepare();
     calls_.begin_section(true);
@@ -89,30 +89,30 @@ class Lowering {
 
   void reduce_in_sweep(int stage) {
     struct Running {
-      TermId term;
+      ExprId expr;
       Op combine;
       std::vector<Id> totals;
     };
     std::vector<Running> all;
-    std::vector<TermId> operands;
-    for (TermId id = 0; id < count(nest_.terms); ++id) {
-      const Term& term = nest_.terms[id];
-      if (term.op != Op::Reduce || term.stage != stage) continue;
-      all.push_back({id, std::get<ir::Reduce>(term.attributes).combine, {}});
-      operands.push_back(term.args[0]);
+    std::vector<ExprId> operands;
+    for (ExprId id = 0; id < count(nest_.exprs); ++id) {
+      const Expr& expr = nest_.exprs[id];
+      if (expr.op != Op::Reduce || expr.stage != stage) continue;
+      all.push_back({id, std::get<ir::Reduce>(expr.attributes).combine, {}});
+      operands.push_back(expr.args[0]);
     }
     const AxisSet rows = geometry_.all() & ~geometry_.reduced;
     begin_sweep(operands, [&] {
       for (Running& one : all) {
         // A sum of floats has two levels, which keeps its error small however long the row.
-        const Term& term = nest_.terms[one.term];
-        const int levels = one.combine == Op::Add && is(term.dtype, kFloats) ? 2 : 1;
+        const Expr& expr = nest_.exprs[one.expr];
+        const int levels = one.combine == Op::Add && is(expr.dtype, kFloats) ? 2 : 1;
         while (count(one.totals) < levels)
-          one.totals.push_back(calls_.spread(identity(term), rows));
+          one.totals.push_back(calls_.spread(identity(expr), rows));
       }
     });
     for (const Running& one : all) {
-      const Id part = reduce(nest_.terms[one.term]);
+      const Id part = reduce(nest_.exprs[one.expr]);
       const bool has_levels = one.totals.size() == 2;
       calls_.add({Kind::Update,
                   calls_[part].dtype,
@@ -123,30 +123,30 @@ class Lowering {
     }
     end_sweep();
     for (const Running& one : all) {
-      values_[one.term] = finished(
-          nest_.terms[one.term],
+      values_[one.expr] = finished(
+          nest_.exprs[one.expr],
           one.totals.size() == 2 ? calls_.plus(one.totals[0], one.totals[1]) : one.totals[0]);
     }
   }
 
-  Id identity(const Term& term) {
-    const DType dtype = term.dtype == DType::Int64 ? DType::Int32 : term.dtype;
-    return constant(ir::identity_of(std::get<ir::Reduce>(term.attributes).combine, dtype));
+  Id identity(const Expr& expr) {
+    const DType dtype = expr.dtype == DType::Int64 ? DType::Int32 : expr.dtype;
+    return constant(ir::identity_of(std::get<ir::Reduce>(expr.attributes).combine, dtype));
   }
 
-  Id finished(const Term& term, Id result) {
-    const Op combine = std::get<ir::Reduce>(term.attributes).combine;
-    return is(term.dtype, kIntegers) && (combine == Op::Add || combine == Op::Mul)
-               ? wrap(calls_, result, term.dtype)
+  Id finished(const Expr& expr, Id result) {
+    const Op combine = std::get<ir::Reduce>(expr.attributes).combine;
+    return is(expr.dtype, kIntegers) && (combine == Op::Add || combine == Op::Mul)
+               ? wrap(calls_, result, expr.dtype)
                : result;
   }
 
-  Id reduce(const Term& term) {
-    if (term.dtype == DType::Int64)
-      refuse(term, "the vector unit has no INT64 arithmetic; cast to INT32");
-    const Op combine = std::get<ir::Reduce>(term.attributes).combine;
-    Id x = calls_.spread(value(term.args[0]), geometry_.all());
-    calls_.line = term.where.line;
+  Id reduce(const Expr& expr) {
+    if (expr.dtype == DType::Int64)
+      refuse(expr, "the vector unit has no INT64 arithmetic; cast to INT32");
+    const Op combine = std::get<ir::Reduce>(expr.attributes).combine;
+    Id x = calls_.spread(value(expr.args[0]), geometry_.all());
+    calls_.line = expr.where.line;
     const bool has_instruction =
         geometry_.reduces_last() && calls_.is_float(x) && combine != Op::Mul;
     if (!has_instruction || !provably_at_most(nest_.reduced->capacity, kRepeatLanes))
@@ -155,7 +155,7 @@ class Lowering {
                             : geometry_.reduces_last() ? "GatherRows"
                                                        : "ReduceColumns";
     const AxisSet rows = geometry_.all() & ~geometry_.reduced;
-    std::vector args{x, identity(term)};
+    std::vector args{x, identity(expr)};
     if (geometry_.reduces_last() && !has_instruction)
       args.insert(args.begin() + 1, calls_.spare(rows, DType::Int64));
     return calls_.add({.kind = Kind::Reduce,
@@ -179,20 +179,20 @@ class Lowering {
   }
 
   /// An INT64 that is made of positions and sizes alone, as one expression.
-  [[nodiscard]] std::optional<Index> as_index(const Term& term) const {
-    if (term.dtype != DType::Int64) return std::nullopt;
-    if (term.op == Op::Iota) return term.address;
-    if (term.op == Op::Constant)
-      return static_cast<std::int64_t>(std::get<Scalar>(term.attributes).integer());
-    if (term.op != Op::Add && term.op != Op::Sub && term.op != Op::Mul) return std::nullopt;
-    const auto a = as_index(nest_.terms[term.args[0]]);
-    const auto b = a ? as_index(nest_.terms[term.args[1]]) : std::nullopt;
-    if (!b || (term.op == Op::Mul && axes_in(*a) != 0 && axes_in(*b) != 0)) return std::nullopt;
-    return term.op == Op::Add ? *a + *b : term.op == Op::Sub ? *a - *b : *a * *b;
+  [[nodiscard]] std::optional<Index> as_index(const Expr& expr) const {
+    if (expr.dtype != DType::Int64) return std::nullopt;
+    if (expr.op == Op::Iota) return expr.address;
+    if (expr.op == Op::Constant)
+      return static_cast<std::int64_t>(std::get<Scalar>(expr.attributes).integer());
+    if (expr.op != Op::Add && expr.op != Op::Sub && expr.op != Op::Mul) return std::nullopt;
+    const auto a = as_index(nest_.exprs[expr.args[0]]);
+    const auto b = a ? as_index(nest_.exprs[expr.args[1]]) : std::nullopt;
+    if (!b || (expr.op == Op::Mul && axes_in(*a) != 0 && axes_in(*b) != 0)) return std::nullopt;
+    return expr.op == Op::Add ? *a + *b : expr.op == Op::Sub ? *a - *b : *a * *b;
   }
 
   /// Requires that the index, or with `from_origin` its change across the nest, is small.
-  void limit(const Term& term, const Index& index, bool from_origin) {
+  void limit(const Expr& expr, const Index& index, bool from_origin) {
     const auto size_of = [](const Index& value) { return max(value, -value); };
     Index first = index;
     Index reach;
@@ -203,19 +203,19 @@ class Lowering {
       }
     }
     reach = from_origin ? 2 * reach : reach + size_of(first);
-    if (!is_known_at_launch(reach)) refuse(term, "it is an INT64 that may not fit 32 bits");
+    if (!is_known_at_launch(reach)) refuse(expr, "it is an INT64 that may not fit 32 bits");
     limits_.push_back(reach);
   }
 
   /// Only the sign of the difference matters, so a large offset can be clamped.
-  std::optional<Id> compare_indices(const Term& term) {
+  std::optional<Id> compare_indices(const Expr& expr) {
     constexpr std::int64_t kFar = 1 << 30;
-    const auto a = as_index(nest_.terms[term.args[0]]);
-    const auto b = a ? as_index(nest_.terms[term.args[1]]) : std::nullopt;
+    const auto a = as_index(nest_.exprs[expr.args[0]]);
+    const auto b = a ? as_index(nest_.exprs[expr.args[1]]) : std::nullopt;
     if (!b) return std::nullopt;
-    limit(term, *a - *b, true);
+    limit(expr, *a - *b, true);
     const Id difference = positions(DType::Int32, *a - *b, min(max(*a - *b, -kFar), kFar));
-    return apply_primitive(calls_, term.op, term.dtype, {difference, calls_.integer(0)});
+    return apply_primitive(calls_, expr.op, expr.dtype, {difference, calls_.integer(0)});
   }
 
   /// The index throughout a tile, given its value at the tile's origin.
@@ -232,31 +232,31 @@ class Lowering {
   }
 
   /// A size, or a loop's counter, becomes a float in scalar code, however large it is.
-  std::optional<Id> scalar_cast(const Term& term) {
-    const Term& source = nest_.terms[term.args[0]];
-    const auto how = std::get<ir::Cast>(term.attributes);
+  std::optional<Id> scalar_cast(const Expr& expr) {
+    const Expr& source = nest_.exprs[expr.args[0]];
+    const auto how = std::get<ir::Cast>(expr.attributes);
     const auto index = as_index(source);
     if (!index || (source.axes & geometry_.all()) != 0) return std::nullopt;
-    if (is(term.dtype, kIntegers)) return scalar(term.dtype, *index);
-    if (term.dtype == DType::Float32 && how.mode != CastMode::None) return std::nullopt;
+    if (is(expr.dtype, kIntegers)) return scalar(expr.dtype, *index);
+    if (expr.dtype == DType::Float32 && how.mode != CastMode::None) return std::nullopt;
     const Id real =
         calls_.add({.kind = Kind::Expression,
                     .dtype = DType::Float32,
-                    .text = text("{}({})", is_half(term.dtype) ? "ToOddFloat" : "float", *index)});
-    return apply_cast(calls_, real, DType::Float32, term.dtype, how);
+                    .text = text("{}({})", is_half(expr.dtype) ? "ToOddFloat" : "float", *index)});
+    return apply_cast(calls_, real, DType::Float32, expr.dtype, how);
   }
 
-  Id load(const Term& term) {
-    const AxisSet axes = term.axes & geometry_.all();
-    const DType stored = term.dtype == DType::Bool ? DType::UInt8 : term.dtype;
-    const bool is_spread = !is_in_runs(geometry_, term.address, axes);
-    if (is_spread && term.dtype == DType::Int64)
-      refuse(term, "it is an INT64 tensor that is not contiguous");
+  Id load(const Expr& expr) {
+    const AxisSet axes = expr.axes & geometry_.all();
+    const DType stored = expr.dtype == DType::Bool ? DType::UInt8 : expr.dtype;
+    const bool is_spread = !is_in_runs(geometry_, expr.address, axes);
+    if (is_spread && expr.dtype == DType::Int64)
+      refuse(expr, "it is an INT64 tensor that is not contiguous");
     Id x = calls_.add({.kind = Kind::Load,
                        .dtype = stored,
                        .axes = axes,
                        .is_spread = is_spread,
-                       .access = {term.buffer(), term.address}});
+                       .access = {expr.buffer(), expr.address}});
     if (is_spread)
       x = calls_.add({.kind = Kind::Call,
                       .dtype = stored,
@@ -264,20 +264,20 @@ class Lowering {
                       .args = {x, calls_.spare(axes)},
                       .text = "Pack",
                       .works_in_place = false});
-    const Id wide = widen(calls_, x, term.dtype);
+    const Id wide = widen(calls_, x, expr.dtype);
     // What is loaded lasts only for its section.
     return sweeps_ && wide == x && (axes & geometry_.reduced) == 0 ? calls_.copy(x) : wide;
   }
 
   void store(const Output& output, AxisSet axes) {
-    const Term& term = nest_.terms[output.value];
+    const Expr& expr = nest_.exprs[output.value];
     const DType dtype = plan_.buffers.at(output.buffer).dtype;
     Id x = value(output.value);
     const bool is_spread = !is_in_runs(geometry_, output.address, axes);
     if (calls_[x].dtype == DType::Int64 && calls_[x].axes != axes)
-      refuse(term, "it is an INT64 tensor that is broadcast");
+      refuse(expr, "it is an INT64 tensor that is broadcast");
     if (is_spread && dtype == DType::Int64)
-      refuse(term, "it goes to an INT64 tensor that is not contiguous");
+      refuse(expr, "it goes to an INT64 tensor that is not contiguous");
     x = calls_.spread(x, axes);
     // A block is filled with elements of 2 or 4 bytes, and a store takes the first bytes of each.
     x = !is_spread || bytes_of(dtype) > 1 ? narrow(calls_, x, dtype)
@@ -291,39 +291,39 @@ class Lowering {
                 .access = {output.buffer, output.address}});
   }
 
-  Id value(TermId id) {
+  Id value(ExprId id) {
     if (const auto known = values_.find(id); known != values_.end()) return known->second;
-    const Id result = compute(nest_.terms[id]);
+    const Id result = compute(nest_.exprs[id]);
     return values_[id] = result;
   }
 
-  Id compute(const Term& term) {
-    if (!is_supported(term.dtype)) refuse(term, text("the vector unit has no {}", term.dtype));
-    if (const auto index = as_index(term)) {
+  Id compute(const Expr& expr) {
+    if (!is_supported(expr.dtype)) refuse(expr, text("the vector unit has no {}", expr.dtype));
+    if (const auto index = as_index(expr)) {
       if (!std::in_range<std::int32_t>(index->constant().value_or(0)))
-        refuse(term, "it is an INT64 that does not fit 32 bits");
-      if (!index->constant()) limit(term, *index, false);
+        refuse(expr, "it is an INT64 that does not fit 32 bits");
+      if (!index->constant()) limit(expr, *index, false);
       return positions(DType::Int32, *index, *index);
     }
-    if (info(term.op).signature == ir::Signature::Compare) {
-      if (const auto direct = compare_indices(term)) return *direct;
+    if (info(expr.op).signature == ir::Signature::Compare) {
+      if (const auto direct = compare_indices(expr)) return *direct;
     }
-    switch (term.op) {
-      case Op::Constant: return constant(std::get<Scalar>(term.attributes));
-      case Op::Iota: return positions(term.dtype, term.address, term.address);
-      case Op::Load: return load(term);
-      case Op::Reduce: return finished(term, reduce(term));
+    switch (expr.op) {
+      case Op::Constant: return constant(std::get<Scalar>(expr.attributes));
+      case Op::Iota: return positions(expr.dtype, expr.address, expr.address);
+      case Op::Load: return load(expr);
+      case Op::Reduce: return finished(expr, reduce(expr));
       default: break;
     }
-    if (const auto direct = term.op == Op::Cast ? scalar_cast(term) : std::nullopt) return *direct;
+    if (const auto direct = expr.op == Op::Cast ? scalar_cast(expr) : std::nullopt) return *direct;
     std::vector<Id> args;
-    for (const TermId arg : term.args) args.push_back(value(arg));
-    calls_.line = term.where.line;
-    if (term.op == Op::Cast)
-      return apply_cast(calls_, args[0], nest_.terms[term.args[0]].dtype, term.dtype,
-                        std::get<ir::Cast>(term.attributes));
-    if (const auto result = apply_primitive(calls_, term.op, term.dtype, args)) return *result;
-    refuse(term, nest_.terms[term.args.back()].dtype == DType::Int64
+    for (const ExprId arg : expr.args) args.push_back(value(arg));
+    calls_.line = expr.where.line;
+    if (expr.op == Op::Cast)
+      return apply_cast(calls_, args[0], nest_.exprs[expr.args[0]].dtype, expr.dtype,
+                        std::get<ir::Cast>(expr.attributes));
+    if (const auto result = apply_primitive(calls_, expr.op, expr.dtype, args)) return *result;
+    refuse(expr, nest_.exprs[expr.args.back()].dtype == DType::Int64
                      ? "the vector unit has no INT64 arithmetic; cast to INT32"
                      : "the vector unit has no such call");
   }
@@ -334,7 +334,7 @@ class Lowering {
   bool sweeps_;
   std::vector<Index>& limits_;
   Calls calls_;
-  std::map<TermId, Id> values_;
+  std::map<ExprId, Id> values_;
 };
 
 }  // namespace

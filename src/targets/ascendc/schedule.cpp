@@ -47,8 +47,8 @@ std::array<int, 2> add_window_nests(Plan& plan, const Window& window) {
   const std::vector<Index> dense = ir::row_major_strides(storage.shape);
   Nest zeros;
   Nest copy;
-  zeros.terms = {{Op::Constant, storage.dtype, {}, Scalar::from_integer(storage.dtype, 0), {}, {}}};
-  copy.terms = {
+  zeros.exprs = {{Op::Constant, storage.dtype, {}, Scalar::from_integer(storage.dtype, 0), {}, {}}};
+  copy.exprs = {
       {Op::Load, storage.dtype, {}, ir::Load{window.source.buffer}, window.source.address, {}}};
   zeros.outputs = copy.outputs = {{window.buffer, 0, 0}};
   for (int id = 0; id < count(dense); ++id) {
@@ -59,7 +59,7 @@ std::array<int, 2> add_window_nests(Plan& plan, const Window& window) {
     zeros.outputs[0].address = zeros.outputs[0].address + axis.position() * dense[id];
     copy.outer.push_back({axis.symbol, max(min(own.last, own.extent) - first, 0), axis.capacity});
     copy.outputs[0].address = copy.outputs[0].address + (first + axis.position()) * dense[id];
-    copy.terms[0].address = copy.terms[0].address + (first + axis.position()) * own.stride;
+    copy.exprs[0].address = copy.exprs[0].address + (first + axis.position()) * own.stride;
   }
   for (Nest* nest : {&zeros, &copy}) {
     simplify_axes(*nest);
@@ -124,8 +124,8 @@ class Scheduler {
   explicit Scheduler(Schedule& schedule) : self_(schedule), plan_(schedule.plan) {}
 
   void run() {
-    if (!plan_.routines.empty()) {
-      const ir::Node& node = plan_.routines.back().node;
+    if (!plan_.library_calls.empty()) {
+      const ir::Node& node = plan_.library_calls.back().node;
       throw UserError(
           node.where,
           text("{}: the ascendc target cannot express it: it is not element-wise, nor a reduction",

@@ -175,7 +175,9 @@ class KernelWriter : targets::Dialect {
     return true;
   }
 
-  void write_routine(int /*index*/) override { internal_error("a routine was not refused"); }
+  void write_library_call(int /*index*/) override {
+    internal_error("a library call was not refused");
+  }
 
   const Schedule& schedule_;
   const Plan& plan_;

@@ -12,9 +12,9 @@ using ir::Op;
 /// Such as " (model.py, lines 7 to 9)".
 std::string source_lines(const Nest& nest) {
   std::map<std::string, std::set<int>> lines;
-  for (const Term& term : nest.terms) {
-    const std::string& file = term.where.file;
-    if (!file.empty()) lines[file.substr(file.rfind('/') + 1)].insert(term.where.line);
+  for (const Expr& expr : nest.exprs) {
+    const std::string& file = expr.where.file;
+    if (!file.empty()) lines[file.substr(file.rfind('/') + 1)].insert(expr.where.line);
   }
   const std::string listed = join(lines, "; ", [](const auto& entry) {
     const auto& [file, numbers] = entry;
@@ -27,9 +27,9 @@ std::string source_lines(const Nest& nest) {
 
 }  // namespace
 
-std::string operation_name(const Term& term) {
-  if (term.op != Op::Reduce) return to_text(term.op);
-  switch (std::get<ir::Reduce>(term.attributes).combine) {
+std::string operation_name(const Expr& expr) {
+  if (expr.op != Op::Reduce) return to_text(expr.op);
+  switch (std::get<ir::Reduce>(expr.attributes).combine) {
     case Op::Add: return "sum";
     case Op::Mul: return "prod";
     case Op::Maximum: return "amax";
@@ -62,7 +62,9 @@ std::int64_t Explainer::value_of(const Index& index) {
 void Explainer::describe(const Steps& steps, std::int64_t repeats) {
   const Overloaded describe_step{
       [&](const Run& run) { describe_nest(run.nest, repeats); },
-      [&](const Invoke& invoke) { describe_routine(plan_.routines[invoke.routine], repeats); },
+      [&](const Invoke& invoke) {
+        describe_library_call(plan_.library_calls[invoke.library_call], repeats);
+      },
       [&](const Window& window) {
         out_.line("{} is {}: {}", plan_.buffers.at(window.buffer).name,
                   plan_.buffers.at(window.source.buffer).name,
@@ -91,31 +93,34 @@ void Explainer::describe(const Steps& steps, std::int64_t repeats) {
   for (const Step& step : steps) std::visit(describe_step, step.kind);
 }
 
-void Explainer::describe_routine(const Routine& routine, std::int64_t repeats) {
+void Explainer::describe_library_call(const LibraryCall& library_call, std::int64_t repeats) {
   std::int64_t lines = 1;
-  for (const Axis& axis : routine.outer) lines *= value_of(axis.extent);
+  for (const Axis& axis : library_call.outer) lines *= value_of(axis.extent);
   const auto bytes = [&](const Access& access, const Index& length) {
     return std::pair(access.buffer,
                      lines * value_of(length) * bytes_of(plan_.buffers.at(access.buffer).dtype));
   };
   std::map<ir::BufferId, std::int64_t> reads{
-      bytes(routine.from, routine.node.op == Op::Sort ? routine.limit : routine.line.extent)};
-  if (routine.positions)
-    reads.insert(bytes(*routine.positions, mentions(routine.positions->address, routine.line.symbol)
-                                               ? routine.line.extent
-                                               : 1));
-  out_.open("A {} of {} of {}", routine.node.op, count_of(lines, "line"),
-            value_of(routine.line.extent));
+      bytes(library_call.from,
+            library_call.node.op == Op::Sort ? library_call.limit : library_call.line.extent)};
+  if (library_call.positions)
+    reads.insert(bytes(*library_call.positions,
+                       mentions(library_call.positions->address, library_call.line.symbol)
+                           ? library_call.line.extent
+                           : 1));
+  out_.open("A {} of {} of {}", library_call.node.op, count_of(lines, "line"),
+            value_of(library_call.line.extent));
   out_.line("reads:  {}", tally(reads, repeats, read_));
-  out_.line("writes: {}", tally({bytes(routine.to, routine.line.extent)}, repeats, written_));
+  out_.line("writes: {}",
+            tally({bytes(library_call.to, library_call.line.extent)}, repeats, written_));
   out_.close("");
 }
 
 void Explainer::describe_nest(int index, std::int64_t repeats) {
   const Nest& nest = plan_.nests[index];
   std::vector<std::string> operations;
-  for (const Term& term : nest.terms) {
-    if (!term.args.empty() || term.op == Op::Matmul) operations.push_back(operation_name(term));
+  for (const Expr& expr : nest.exprs) {
+    if (!expr.args.empty() || expr.op == Op::Matmul) operations.push_back(operation_name(expr));
   }
   out_.open("Nest {}{}", ++described_, source_lines(nest));
   out_.line("fused:  {}", operations.empty() ? "no arithmetic" : join(operations));
@@ -129,8 +134,8 @@ void Explainer::describe_nest(int index, std::int64_t repeats) {
     return std::min(value_of(nest.volume(axes_in(address))), value_of(product(storage.shape))) *
            bytes_of(storage.dtype);
   };
-  for (const Term& term : nest.terms) {
-    if (term.op == Op::Load) reads[term.buffer()] += bytes_at(term.buffer(), term.address);
+  for (const Expr& expr : nest.exprs) {
+    if (expr.op == Op::Load) reads[expr.buffer()] += bytes_at(expr.buffer(), expr.address);
   }
   for (const Product& product : nest.products) {
     for (const Access& access : {product.left.access, product.right.access}) {

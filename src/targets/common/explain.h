@@ -27,7 +27,7 @@ class Explainer {
 
  private:
   void describe(const Steps& steps, std::int64_t repeats);
-  void describe_routine(const Routine& routine, std::int64_t repeats);
+  void describe_library_call(const LibraryCall& library_call, std::int64_t repeats);
   void describe_nest(int index, std::int64_t repeats);
   /// Lists the bytes moved for each buffer, and adds them to `total`.
   std::string tally(const std::map<ir::BufferId, std::int64_t>& traffic, std::int64_t repeats,
@@ -40,6 +40,6 @@ class Explainer {
   bool estimated_ = false;
 };
 
-std::string operation_name(const Term& term);
+std::string operation_name(const Expr& expr);
 
 }  // namespace tilewright::targets

@@ -6,10 +6,10 @@
 
 namespace tilewright::targets {
 
-std::vector<TermId> goals_of_sweep(const Nest& nest, int sweep) {
-  std::vector<TermId> goals;
-  for (const Term& term : nest.terms) {
-    if (term.op == ir::Op::Reduce && term.stage == sweep + 1) goals.push_back(term.args[0]);
+std::vector<ExprId> goals_of_sweep(const Nest& nest, int sweep) {
+  std::vector<ExprId> goals;
+  for (const Expr& expr : nest.exprs) {
+    if (expr.op == ir::Op::Reduce && expr.stage == sweep + 1) goals.push_back(expr.args[0]);
   }
   for (const Output& output : nest.outputs) {
     if (sweep == nest.stages() && nest.is_per_point(output)) goals.push_back(output.value);
@@ -17,10 +17,10 @@ std::vector<TermId> goals_of_sweep(const Nest& nest, int sweep) {
   return goals;
 }
 
-std::vector<TermId> reductions_of_sweep(const Nest& nest, int sweep) {
-  std::vector<TermId> reductions;
-  for (TermId id = 0; id < count(nest.terms); ++id) {
-    if (nest.terms[id].op == ir::Op::Reduce && nest.terms[id].stage == sweep + 1)
+std::vector<ExprId> reductions_of_sweep(const Nest& nest, int sweep) {
+  std::vector<ExprId> reductions;
+  for (ExprId id = 0; id < count(nest.exprs); ++id) {
+    if (nest.exprs[id].op == ir::Op::Reduce && nest.exprs[id].stage == sweep + 1)
       reductions.push_back(id);
   }
   return reductions;
@@ -30,22 +30,22 @@ int count_sweeps(const Nest& nest) {
   return nest.stages() + (goals_of_sweep(nest, nest.stages()).empty() ? 0 : 1);
 }
 
-void choose_kept_terms(const Nest& nest, const std::function<int(TermId)>& cost,
-                       const std::function<bool(TermId, int sweep)>& try_to_keep) {
+void choose_kept_exprs(const Nest& nest, const std::function<int(ExprId)>& cost,
+                       const std::function<bool(ExprId, int sweep)>& try_to_keep) {
   constexpr int kCostOfKeeping = 4;  // A store and a load, and some room for error.
-  const auto varies = [&](TermId id) { return (nest.terms[id].axes & nest.reduced_axis()) != 0; };
-  std::vector<std::optional<int>> first_sweep(nest.terms.size());
-  std::vector<bool> kept(nest.terms.size());
+  const auto varies = [&](ExprId id) { return (nest.exprs[id].axes & nest.reduced_axis()) != 0; };
+  std::vector<std::optional<int>> first_sweep(nest.exprs.size());
+  std::vector<bool> kept(nest.exprs.size());
   for (int sweep = 0; sweep <= nest.stages(); ++sweep) {
-    std::vector<int> to_recompute(nest.terms.size());
-    for (TermId id = 0; id < count(nest.terms); ++id) {
+    std::vector<int> to_recompute(nest.exprs.size());
+    for (ExprId id = 0; id < count(nest.exprs); ++id) {
       if (!varies(id)) continue;
-      const auto& args = nest.terms[id].args;
+      const auto& args = nest.exprs[id].args;
       int total = cost(id);
-      for (const TermId arg : std::set(args.begin(), args.end())) total += to_recompute[arg];
+      for (const ExprId arg : std::set(args.begin(), args.end())) total += to_recompute[arg];
       to_recompute[id] = kept[id] ? 1 : std::min(total, 1000);
     }
-    nest.needed_for(goals_of_sweep(nest, sweep), [&](TermId id) {
+    nest.needed_for(goals_of_sweep(nest, sweep), [&](ExprId id) {
       if (!varies(id) || kept[id]) return true;
       kept[id] =
           first_sweep[id] && to_recompute[id] > kCostOfKeeping && try_to_keep(id, *first_sweep[id]);

@@ -65,22 +65,22 @@ std::string digit_of(const std::string& number, std::span<const Index> counts, s
   return digit;
 }
 
-std::string call_of(const Plan& plan, const Routine& routine, const std::string& site) {
+std::string call_of(const Plan& plan, const LibraryCall& library_call, const std::string& site) {
   const auto line = [&](const Access& access) {
-    const Symbol along = routine.line.symbol;
+    const Symbol along = library_call.line.symbol;
     return text("Line<{}>{{}, {}}", info(plan.buffers.at(access.buffer).dtype).prelude_name,
                 pointer_to(plan, access.buffer, substitute(access.address, along, 0)),
                 slope(access.address, along));
   };
-  const ir::Node& node = routine.node;
-  const std::string lines = text("{}, {}", line(routine.to), line(routine.from));
-  const Index& length = routine.line.extent;
+  const ir::Node& node = library_call.node;
+  const std::string lines = text("{}, {}", line(library_call.to), line(library_call.from));
+  const Index& length = library_call.line.extent;
   if (node.op == ir::Op::Scan)
     return text("scan_line<{}>({}, {});", combiner_name(node.get<ir::Reduce>().combine), lines,
                 length);
   if (node.op == ir::Op::Sort) {
     return text("sort_line</*descending=*/{}>({}, {}, {});",
-                literal(node.get<ir::Sort>().descending), lines, length, routine.limit);
+                literal(node.get<ir::Sort>().descending), lines, length, library_call.limit);
   }
   const auto& indexed = node.get<ir::Indexed>();
   const std::string function =
@@ -88,8 +88,8 @@ std::string call_of(const Plan& plan, const Routine& routine, const std::string&
           ? "gather_line"
           : text("scatter_line<{}>", indexed.combine ? combiner_name(*indexed.combine) : "Replace");
   return text("{}({}, {}, {}, Indexing{{}, {}, {}, launch.fault, {}});", function, lines,
-              line(*routine.positions), length, routine.indexed_stride, routine.limit,
-              literal(indexed.allows_negative), site);
+              line(*library_call.positions), length, library_call.indexed_stride,
+              library_call.limit, literal(indexed.allows_negative), site);
 }
 
 void write_includes(const Plan& plan, std::string_view target, Writer& out) {
@@ -99,13 +99,13 @@ void write_includes(const Plan& plan, std::string_view target, Writer& out) {
   int math = 0;
   std::set<std::string_view> headers;
   for (const Nest& nest : plan.nests) {
-    for (const Term& term : nest.terms) {
-      const ir::OpInfo& row = info(term.op);
+    for (const Expr& expr : nest.exprs) {
+      const ir::OpInfo& row = info(expr.op);
       math += row.cost >= kLeastMathCost ? row.cost : 0;
       if (!row.header.empty()) headers.insert(row.header);
     }
   }
-  if (!plan.routines.empty()) headers.insert("lines");
+  if (!plan.library_calls.empty()) headers.insert("lines");
   if (math > kMostInlinedMath) out.line("#define TW_OUTLINE_MATH");
   out.line("#include <tilewright/prelude/{}.h>", target);
   for (const std::string_view header : headers)
@@ -155,7 +155,7 @@ void write_window_choice(const Plan& plan, const Window& window, Writer& out) {
 void write_steps(const Plan& plan, const Steps& steps, Writer& out, Dialect& dialect) {
   const Overloaded write{
       [&](const Run& run) { dialect.write_nest(run.nest); },
-      [&](const Invoke& invoke) { dialect.write_routine(invoke.routine); },
+      [&](const Invoke& invoke) { dialect.write_library_call(invoke.library_call); },
       [&](const Window& window) { dialect.write_window(window); },
       [&](const ir::Read& read) {
         dialect.before_read(read);

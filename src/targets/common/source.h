@@ -27,8 +27,9 @@ std::string combiner_name(ir::Op combine);
 /// Digit `place` of a number in the mixed radix `counts`.
 std::string digit_of(const std::string& number, std::span<const Index> counts, size_t place);
 
-/// The statement that runs one line of a routine. A fault in it is reported with `site`.
-std::string call_of(const plan::Plan& plan, const plan::Routine& routine, const std::string& site);
+/// The statement that runs one line of a library call. A fault in it is reported with `site`.
+std::string call_of(const plan::Plan& plan, const plan::LibraryCall& library_call,
+                    const std::string& site);
 
 // A CPU's and a GPU's kernels both take a `launch`, with `arguments` and `symbols`.
 void write_includes(const plan::Plan& plan, std::string_view target, Writer& out);
@@ -45,7 +46,7 @@ class Dialect {
  public:
   virtual ~Dialect() = default;
   virtual void write_nest(int index) = 0;
-  virtual void write_routine(int index) = 0;
+  virtual void write_library_call(int index) = 0;
   virtual void write_window(const plan::Window& window) = 0;
   /// False leaves it to be written as a plain loop.
   virtual bool write_loop(const plan::Loop& loop) = 0;

@@ -21,11 +21,11 @@ bool is_strided(const Index& address, const Axis& axis) {
   return stride != 0 && stride != 1;
 }
 
-int shuffled_stride(const Term& term, const Axis& lanes) {
+int shuffled_stride(const Expr& expr, const Axis& lanes) {
   // A constant stride steps over the tensor's own elements, which may be read.
-  const std::int64_t stride = slope(term.address, lanes.symbol).constant().value_or(0);
-  return term.op == Op::Load && stride > 1 && stride <= kLongestShuffledStride &&
-                 bytes_of(term.dtype) > 1
+  const std::int64_t stride = slope(expr.address, lanes.symbol).constant().value_or(0);
+  return expr.op == Op::Load && stride > 1 && stride <= kLongestShuffledStride &&
+                 bytes_of(expr.dtype) > 1
              ? static_cast<int>(stride)
              : 0;
 }
@@ -40,9 +40,9 @@ Costs::Costs(const Nest& nest, const Axis& lanes, const tiling::Platform& platfo
     if (along_rows && (axes & innermost) == 0 && axes != 0) pass_ += cost;
     if (accesses_memory && has_tail && (axes & lanes.bit()) != 0) pass_ += kTailCost;
   };
-  for (const Term& term : nest.terms) {
-    charge(term.op == Op::Reduce ? innermost : term.axes, of_term(term), term.op == Op::Load);
-    if (term.op == Op::Reduce && along_rows) pass_ += kCombineLanesCost;
+  for (const Expr& expr : nest.exprs) {
+    charge(expr.op == Op::Reduce ? innermost : expr.axes, of_expr(expr), expr.op == Op::Load);
+    if (expr.op == Op::Reduce && along_rows) pass_ += kCombineLanesCost;
   }
   for (const Output& output : nest.outputs)
     charge(axes_in(output.address), of_access(output.address) + 1, true);
@@ -56,13 +56,13 @@ int Costs::of_access(const Index& address) const {
   return is_staged ? kStagedCost : width_ * 5 / 4;
 }
 
-int Costs::of_term(const Term& term) const {
-  const int conversion = is_half(term.dtype) && term.op != Op::Constant ? 2 : 0;
-  if (const int stride = shuffled_stride(term, lanes_)) return stride + conversion;
-  if (term.op == Op::Load && is_strided(term.address, lanes_))
-    return of_access(term.address) + conversion;
-  const Op op = term.op == Op::Reduce ? std::get<ir::Reduce>(term.attributes).combine : term.op;
-  return info(op).cost * (bytes_of(term.dtype) == 8 ? 2 : 1) + conversion;
+int Costs::of_expr(const Expr& expr) const {
+  const int conversion = is_half(expr.dtype) && expr.op != Op::Constant ? 2 : 0;
+  if (const int stride = shuffled_stride(expr, lanes_)) return stride + conversion;
+  if (expr.op == Op::Load && is_strided(expr.address, lanes_))
+    return of_access(expr.address) + conversion;
+  const Op op = expr.op == Op::Reduce ? std::get<ir::Reduce>(expr.attributes).combine : expr.op;
+  return info(op).cost * (bytes_of(expr.dtype) == 8 ? 2 : 1) + conversion;
 }
 
 double Costs::of_element() const {

@@ -18,15 +18,15 @@ inline int fewest_lanes(const tiling::Platform& platform) { return platform.vect
 
 bool is_strided(const Index& address, const Axis& axis);
 /// The stride of a load that is so short that whole registers are read and shuffled, or 0.
-int shuffled_stride(const Term& term, const Axis& lanes);
+int shuffled_stride(const Expr& expr, const Axis& lanes);
 
 /// If the lanes were to run along one axis.
 class Costs {
  public:
   Costs(const Nest& nest, const Axis& lanes, const tiling::Platform& platform);
 
-  /// To evaluate the term once, given its operands.
-  [[nodiscard]] int of_term(const Term& term) const;
+  /// To evaluate the expression once, given its operands.
+  [[nodiscard]] int of_expr(const Expr& expr) const;
   /// For each step of the innermost loops.
   [[nodiscard]] int of_step() const { return step_; }
   [[nodiscard]] double of_element() const;

@@ -28,7 +28,7 @@ class TilingExplainer : public Explainer {
               join(tiles, " x "), nest.reduced ? "rows" : "elements", schedule.lanes,
               kDirections[static_cast<int>(schedule.traversal)]);
     for (const auto& [id, keeping] : schedule.kept) {
-      out_.line("keeps:  {} between sweeps, in {}", operation_name(nest.terms[id]),
+      out_.line("keeps:  {} between sweeps, in {}", operation_name(nest.exprs[id]),
                 keeping.output ? plan_.buffers.at(nest.outputs[*keeping.output].buffer).name
                                : "a scratch row");
     }

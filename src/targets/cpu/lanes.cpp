@@ -17,8 +17,8 @@ bool has_strided_access(const Nest& nest, const Axis& axis) {
   return std::ranges::any_of(
              nest.outputs,
              [&](const Output& output) { return is_strided(output.address, axis); }) ||
-         std::ranges::any_of(nest.terms, [&](const Term& term) {
-           return term.op == Op::Load && is_strided(term.address, axis);
+         std::ranges::any_of(nest.exprs, [&](const Expr& expr) {
+           return expr.op == Op::Load && is_strided(expr.address, axis);
          });
 }
 
@@ -64,14 +64,14 @@ bool fold_short_rows(const tiling::Platform& platform, Schedule& schedule) {
   const auto is_dense = [&](const Output& output) {
     return merges(output.address) && slope(output.address, columns.symbol) == 1;
   };
-  const auto can_follow = [&](const Term& term) {
-    return term.op == Op::Load || merges(term.address);
+  const auto can_follow = [&](const Expr& expr) {
+    return expr.op == Op::Load || merges(expr.address);
   };
-  if (!std::ranges::all_of(nest.outputs, is_dense) || !std::ranges::all_of(nest.terms, can_follow))
+  if (!std::ranges::all_of(nest.outputs, is_dense) || !std::ranges::all_of(nest.exprs, can_follow))
     return false;
 
-  for (TermId id = 0; id < count(nest.terms); ++id) {
-    Index& address = nest.terms[id].address;
+  for (ExprId id = 0; id < count(nest.exprs); ++id) {
+    Index& address = nest.exprs[id].address;
     if (merges(address)) continue;
     schedule.packed[id] = {slope(address, rows.symbol), slope(address, columns.symbol)};
     address = substitute(address, columns.symbol, 0) + columns.position();
@@ -92,7 +92,7 @@ void choose_width(const tiling::Platform& platform, Schedule& schedule) {
   const int widest = nest.widest_along(axis.bit() | nest.reduced_axis());
   schedule.mask = signed_integer_of(widest);
 
-  const bool big = count(nest.terms) > 48 || has_strided_access(nest, axis);
+  const bool big = count(nest.exprs) > 48 || has_strided_access(nest, axis);
   int lanes = std::clamp((big ? 2 : 4) * platform.vector_bytes / widest, narrowest,
                          std::max(64, 2 * platform.vector_bytes));
   if (const auto extent = (axis.extent.constant() ? axis.extent : axis.capacity).constant()) {
@@ -107,11 +107,11 @@ void choose_width(const tiling::Platform& platform, Schedule& schedule) {
 bool suits_wide_tiles(const Schedule& schedule) {
   const Nest& nest = schedule.nest;
   const Axis& lanes = schedule.lane_axis();
-  const auto is_gathered = [&](const Term& term) {
-    return term.op == Op::Load && is_strided(term.address, lanes);
+  const auto is_gathered = [&](const Expr& expr) {
+    return expr.op == Op::Load && is_strided(expr.address, lanes);
   };
   return estimate(*nest.reduced) > kMostStreams && estimate(lanes) > schedule.lanes &&
-         std::ranges::none_of(nest.terms, is_gathered);
+         std::ranges::none_of(nest.exprs, is_gathered);
 }
 
 }  // namespace

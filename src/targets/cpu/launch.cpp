@@ -56,7 +56,8 @@ Build::Build(const Scheduled& cpu, const Call& call)
       shared_bytes_(cpu.plan.shared_bytes),
       private_bytes_(cpu.plan.private_bytes),
       cycles_(cpu.cycles()) {
-  for (const Routine& routine : cpu.plan.routines) fault_sites_.push_back(routine.node);
+  for (const LibraryCall& library_call : cpu.plan.library_calls)
+    fault_sites_.push_back(library_call.node);
 }
 
 void Build::run(const Call& call) const {

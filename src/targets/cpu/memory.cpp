@@ -19,13 +19,13 @@ bool can_hold(const Plan& plan, const Schedule& schedule, int index, DType dtype
 
 Index bytes_moved(const Nest& nest, const Schedule& schedule) {
   Index bytes;
-  for (TermId id = 0; id < count(nest.terms); ++id) {
-    const Term& term = nest.terms[id];
-    if (term.op == Op::Load && !schedule.packed.contains(id))
-      bytes = bytes + nest.volume(term.axes) * bytes_of(term.dtype);
+  for (ExprId id = 0; id < count(nest.exprs); ++id) {
+    const Expr& expr = nest.exprs[id];
+    if (expr.op == Op::Load && !schedule.packed.contains(id))
+      bytes = bytes + nest.volume(expr.axes) * bytes_of(expr.dtype);
   }
   for (const Output& output : nest.outputs) {
-    bytes = bytes + nest.volume(axes_in(output.address)) * bytes_of(nest.terms[output.value].dtype);
+    bytes = bytes + nest.volume(axes_in(output.address)) * bytes_of(nest.exprs[output.value].dtype);
   }
   return bytes;
 }
@@ -52,11 +52,11 @@ bool may_stream(const Schedule& schedule, int index) {
 
 }  // namespace
 
-void keep_costly_terms(const Plan& plan, const tiling::Platform& platform, Schedule& schedule) {
+void keep_costly_exprs(const Plan& plan, const tiling::Platform& platform, Schedule& schedule) {
   const Nest& nest = schedule.nest;
   std::int64_t room = 2 * platform.local_bytes;
-  const auto try_to_keep = [&](TermId id, int sweep) {
-    const DType dtype = nest.terms[id].dtype;
+  const auto try_to_keep = [&](ExprId id, int sweep) {
+    const DType dtype = nest.exprs[id].dtype;
     const std::int64_t bytes = nest.reduced->capacity.constant().value_or(0) *
                                bytes_of(dtype == DType::Bool ? schedule.mask : computed_as(dtype)) *
                                (schedule.traversal == Traversal::AcrossRows ? schedule.lanes : 1);
@@ -71,13 +71,13 @@ void keep_costly_terms(const Plan& plan, const tiling::Platform& platform, Sched
     return schedule.kept.contains(id);
   };
   const Costs costs(nest, schedule.lane_axis(), platform);
-  choose_kept_terms(
+  choose_kept_exprs(
       nest,
-      [&](TermId id) {
+      [&](ExprId id) {
         const bool is_staged = schedule.staging && schedule.staging->loads.contains(id);
-        return is_staged || shuffled_stride(nest.terms[id], schedule.lane_axis()) != 0
+        return is_staged || shuffled_stride(nest.exprs[id], schedule.lane_axis()) != 0
                    ? 1
-                   : costs.of_term(nest.terms[id]);
+                   : costs.of_expr(nest.exprs[id]);
       },
       try_to_keep);
 }
@@ -97,12 +97,12 @@ void plan_memory_traffic(const tiling::Platform& platform, Schedule& schedule) {
   // Beside stores that go to memory, so that reads and writes are under way together.
   if (std::ranges::count(schedule.streams, 1) > 0) schedule.prefetching_sweep = nest.stages();
   if (schedule.postponed) schedule.prefetching_sweep = nest.stages() - 1;
-  for (TermId id = 0; id < count(nest.terms); ++id) {
-    const Term& term = nest.terms[id];
-    const bool is_row = (term.axes & nest.outer.back().bit()) != 0 &&
-                        slope(term.address, nest.reduced->symbol) == 1;
-    if (term.op == Op::Load && is_row &&
-        estimate(*nest.reduced) * bytes_of(term.dtype) <= 2 * platform.local_bytes) {
+  for (ExprId id = 0; id < count(nest.exprs); ++id) {
+    const Expr& expr = nest.exprs[id];
+    const bool is_row = (expr.axes & nest.outer.back().bit()) != 0 &&
+                        slope(expr.address, nest.reduced->symbol) == 1;
+    if (expr.op == Op::Load && is_row &&
+        estimate(*nest.reduced) * bytes_of(expr.dtype) <= 2 * platform.local_bytes) {
       schedule.prefetched.push_back(id);
     }
   }

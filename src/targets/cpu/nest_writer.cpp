@@ -1,12 +1,12 @@
-// The loops of a nest. Each term is written in the outermost loop where it can be known.
+// The loops of a nest. Each expression is written in the outermost loop where it can be known.
 #include <algorithm>
 #include <array>
 #include <bit>
 #include <utility>
 
 #include "base/check.h"
+#include "targets/common/exprs.h"
 #include "targets/common/source.h"
-#include "targets/common/terms.h"
 #include "targets/cpu/costs.h"
 #include "targets/cpu/writer.h"
 
@@ -24,10 +24,10 @@ struct Span {
   std::string end;
 };
 
-class CpuNestWriter : TermWriter {
+class CpuNestWriter : ExprWriter {
  public:
   CpuNestWriter(const Plan& plan, const Schedule& schedule, Writer& out)
-      : TermWriter(plan, schedule.nest, {schedule.lane_axis(), schedule.lanes, schedule.mask}, out),
+      : ExprWriter(plan, schedule.nest, {schedule.lane_axis(), schedule.lanes, schedule.mask}, out),
         plan_(plan),
         schedule_(schedule),
         nest_(schedule.nest),
@@ -94,24 +94,24 @@ class CpuNestWriter : TermWriter {
     if (decided_at_launch != schedule_.streams.end())
       out_.line("const bool is_large = {};", *decided_at_launch);
     for (const Product& product : nest_.products) {
-      out_.line("alignas(64) {} tile{}[{}];", info(nest_.terms[product.term].dtype).prelude_name,
-                product.term, schedule_.product_tile_size);
+      out_.line("alignas(64) {} tile{}[{}];", info(nest_.exprs[product.expr].dtype).prelude_name,
+                product.expr, schedule_.product_tile_size);
     }
     for (const auto& [id, _] : schedule_.packed) {
-      out_.line("PackedRows<{}, {}, {}> rows{};", info(nest_.terms[id].dtype).prelude_name,
+      out_.line("PackedRows<{}, {}, {}> rows{};", info(nest_.exprs[id].dtype).prelude_name,
                 schedule_.tiles.back() / schedule_.folded_row, schedule_.folded_row, id);
     }
     if (schedule_.postponed) {
       out_.line("bool has_previous = false;");
       for (const Axis& axis : nest_.outer) out_.line("i64 previous_{} = 0;", axis.symbol);
-      for (const TermId id : *schedule_.postponed) out_.line("{} previous{} = 0;", type_of(id), id);
+      for (const ExprId id : *schedule_.postponed) out_.line("{} previous{} = 0;", type_of(id), id);
     }
     if (const auto& staging = schedule_.staging) {
-      const auto declare = [&](const std::string& name, TermId id) {
-        out_.line("alignas(64) {} {}[{}];", info(nest_.terms[id].dtype).prelude_name, name,
+      const auto declare = [&](const std::string& name, ExprId id) {
+        out_.line("alignas(64) {} {}[{}];", info(nest_.exprs[id].dtype).prelude_name, name,
                   staging->lines * staged_pitch());
       };
-      for (const TermId id : staging->loads) declare(text("staged{}", id), id);
+      for (const ExprId id : staging->loads) declare(text("staged{}", id), id);
       for (const int i : staging->outputs) declare(text("result{}", i), nest_.outputs[i].value);
     }
     for (const auto& [id, keeping] : schedule_.kept) {
@@ -154,7 +154,7 @@ class CpuNestWriter : TermWriter {
       return text("{} - {}", tile_of(axis).end, tile_of(axis).begin);
     };
     out_.line("launch.products->of_{}(tile{}, {},",
-              info(plan_.buffers.at(product.left.access.buffer).dtype).prelude_name, product.term,
+              info(plan_.buffers.at(product.left.access.buffer).dtype).prelude_name, product.expr,
               schedule_.tiles.back());
     out_.line("    {},", factor(product.left, rows, tile_of(rows).begin));
     out_.line("    {},", factor(product.right, columns, tile_of(columns).begin));
@@ -196,8 +196,8 @@ class CpuNestWriter : TermWriter {
   }
 
   void stage_loads() {
-    for (const TermId id : schedule_.staging->loads)
-      transpose(text("staged{}", id), {nest_.terms[id].buffer(), nest_.terms[id].address},
+    for (const ExprId id : schedule_.staging->loads)
+      transpose(text("staged{}", id), {nest_.exprs[id].buffer(), nest_.exprs[id].address},
                 /*inward=*/true);
   }
 
@@ -212,8 +212,8 @@ class CpuNestWriter : TermWriter {
     const auto [begin, end] = tile_of(axis);
     const std::int64_t length = schedule_.folded_row;
     for (const auto& [id, packing] : schedule_.packed) {
-      const Term& term = nest_.terms[id];
-      std::string from = pointer_to(plan_, term.buffer(), substitute(term.address, axis.symbol, 0));
+      const Expr& expr = nest_.exprs[id];
+      std::string from = pointer_to(plan_, expr.buffer(), substitute(expr.address, axis.symbol, 0));
       if (packing.row_stride != 0)
         from += text(" + {} / {} * ({})", begin, length, packing.row_stride);
       out_.line("const auto* packed{} = rows{}.pack({}, ({} - {}) / {}, {}, {});", id, id, from,
@@ -221,11 +221,11 @@ class CpuNestWriter : TermWriter {
     }
   }
 
-  [[nodiscard]] std::optional<std::string> saved(TermId id) const override {
-    const Term& term = nest_.terms[id];
+  [[nodiscard]] std::optional<std::string> saved(ExprId id) const override {
+    const Expr& expr = nest_.exprs[id];
     if (is_finishing_ && std::ranges::count(*schedule_.postponed, id) > 0)
       return text("previous{}", id);
-    if (term.op == Op::Reduce && term.stage <= sweep_) {
+    if (expr.op == Op::Reduce && expr.stage <= sweep_) {
       return text("{}.{}()", accumulator(id),
                   schedule_.traversal == Traversal::AlongRows ? "all_lanes" : "each_lane");
     }
@@ -235,43 +235,43 @@ class CpuNestWriter : TermWriter {
       return output ? load(nest_.outputs[*output].buffer, nest_.outputs[*output].address)
                     : scratch_slot(id);
     }
-    if (term.op == Op::Matmul) {
+    if (expr.op == Op::Matmul) {
       const auto within = [](const Axis& axis) {
         return text("({} - {})", axis.symbol, tile_of(axis).begin);
       };
       return load_adjacent(text("tile{} + {} * ({}) + {}", id, within(nest_.outer.end()[-2]),
                                 schedule_.tiles.back(), within(nest_.outer.back())),
-                           term.dtype);
+                           expr.dtype);
     }
     if (schedule_.staging && schedule_.staging->loads.contains(id))
-      return load_adjacent(staged_element(text("staged{}", id)), term.dtype);
-    if (const int stride = shuffled_stride(term, schedule_.lane_axis())) {
+      return load_adjacent(staged_element(text("staged{}", id)), expr.dtype);
+    if (const int stride = shuffled_stride(expr, schedule_.lane_axis())) {
       return text("gather_near<{}>({}, lanes)", stride,
-                  pointer_to(plan_, term.buffer(), term.address));
+                  pointer_to(plan_, expr.buffer(), expr.address));
     }
     if (schedule_.packed.contains(id)) {
       const Axis& axis = nest_.outer.back();
       return load_adjacent(text("packed{} + ({} - {})", id, axis.symbol, tile_of(axis).begin),
-                           term.dtype);
+                           expr.dtype);
     }
     return std::nullopt;
   }
 
-  [[nodiscard]] std::string scratch_slot(TermId id) const {
+  [[nodiscard]] std::string scratch_slot(ExprId id) const {
     return text("kept{}[{}{}]", id, nest_.reduced->symbol,
                 reduced_step() == 1
                     ? ""
                     : text(" >> {}", std::countr_zero(static_cast<unsigned>(reduced_step()))));
   }
 
-  void computed(TermId id) override {
+  void computed(ExprId id) override {
     if (!schedule_.kept.contains(id)) return;
     const auto output = schedule_.kept.at(id).output;
     out_.line("{}",
               output ? store(nest_.outputs[*output], id) : text("{} = v{};", scratch_slot(id), id));
   }
 
-  [[nodiscard]] std::string accumulator(TermId id) const {
+  [[nodiscard]] std::string accumulator(ExprId id) const {
     if (schedule_.traversal != Traversal::Columns) return text("total{}", id);
     const Axis& axis = nest_.outer.back();
     return text("total{}[({} - {}) / {}]", id, axis.symbol, tile_of(axis).begin, schedule_.lanes);
@@ -301,21 +301,21 @@ class CpuNestWriter : TermWriter {
   }
 
   void write_sweep() {
-    const std::vector<TermId> goals = goals_of_sweep(nest_, sweep_);
+    const std::vector<ExprId> goals = goals_of_sweep(nest_, sweep_);
     if (goals.empty()) return;
-    const std::vector<TermId> reductions = reductions_of_sweep(nest_, sweep_);
+    const std::vector<ExprId> reductions = reductions_of_sweep(nest_, sweep_);
     define(goals);
     if (schedule_.postponed && reductions.empty()) return postpone_row();
     if (schedule_.traversal == Traversal::Columns) return sweep_in_blocks(goals, reductions);
     const Axis& axis = *nest_.reduced;
-    for (const TermId id : reductions)
+    for (const ExprId id : reductions)
       out_.line("{} total{};", accumulator_type(id, ceil_div(axis.capacity, reduced_step())), id);
     sweep_span({"0", to_text(axis.extent)}, goals, reductions, "total");
   }
 
-  void sweep_in_blocks(const std::vector<TermId>& goals, const std::vector<TermId>& reductions) {
+  void sweep_in_blocks(const std::vector<ExprId>& goals, const std::vector<ExprId>& reductions) {
     const Axis& axis = *nest_.reduced;
-    for (const TermId id : reductions) {
+    for (const ExprId id : reductions) {
       out_.line("{} total{}[{}];", accumulator_type(id, ceil_div(axis.capacity, kColumnBlock)), id,
                 schedule_.tiles.back() / schedule_.lanes);
     }
@@ -327,23 +327,23 @@ class CpuNestWriter : TermWriter {
               axis.extent);
     enter_loop(nest_.outer.back(), tile_of(nest_.outer.back()));
     define(goals);
-    for (const TermId id : reductions)
+    for (const ExprId id : reductions)
       out_.line("{} block{};", accumulator_type(id, kColumnBlock), id);
     sweep_span(block, goals, reductions, "block");
-    for (const TermId id : reductions)
+    for (const ExprId id : reductions)
       out_.line("{}.add(block{}.each_lane());", accumulator(id), id);
     leave();
     leave();
   }
 
   /// The innermost loop. It feeds the reductions, or, if there are none, stores at each point.
-  void sweep_span(const Span& span, const std::vector<TermId>& goals,
-                  const std::vector<TermId>& reductions, std::string_view sum) {
+  void sweep_span(const Span& span, const std::vector<ExprId>& goals,
+                  const std::vector<ExprId>& reductions, std::string_view sum) {
     enter_loop(*nest_.reduced, span);
     if (schedule_.postponed && sweep_ == nest_.stages() - 1) finish_previous_row();
     if (sweep_ == schedule_.prefetching_sweep) prefetch_next_row();
     define(goals);
-    for (const TermId id : reductions) accumulate(id, text("{}{}", sum, id));
+    for (const ExprId id : reductions) accumulate(id, text("{}{}", sum, id));
     if (reductions.empty()) write_stores(outputs_with(/*per_point=*/true));
     leave();
   }
@@ -351,7 +351,7 @@ class CpuNestWriter : TermWriter {
   void postpone_row() {
     out_.line("has_previous = true;");
     for (const Axis& axis : nest_.outer) out_.line("previous_{} = {};", axis.symbol, axis.symbol);
-    for (const TermId id : *schedule_.postponed) out_.line("previous{} = v{};", id, id);
+    for (const ExprId id : *schedule_.postponed) out_.line("previous{} = v{};", id, id);
   }
 
   /// One step of that row's last sweep.
@@ -359,7 +359,7 @@ class CpuNestWriter : TermWriter {
     const int current = std::exchange(sweep_, nest_.stages());
     is_finishing_ = true;
     enter("if (has_previous) {", nest_.all_axes());
-    forget_terms();
+    forget_exprs();
     for (const Axis& axis : nest_.outer)
       out_.line("const i64 {} = previous_{};", axis.symbol, axis.symbol);
     write_stores(outputs_with(/*per_point=*/true));
@@ -370,10 +370,10 @@ class CpuNestWriter : TermWriter {
 
   void prefetch_next_row() {
     const Axis& rows = nest_.outer.back();
-    for (const TermId id : schedule_.prefetched) {
-      const Term& term = nest_.terms[id];
-      out_.line("prefetch<{}>({}, {});", schedule_.lanes, pointer_name(plan_, term.buffer()),
-                substitute(term.address, rows.symbol, rows.position() + 1));
+    for (const ExprId id : schedule_.prefetched) {
+      const Expr& expr = nest_.exprs[id];
+      out_.line("prefetch<{}>({}, {});", schedule_.lanes, pointer_name(plan_, expr.buffer()),
+                substitute(expr.address, rows.symbol, rows.position() + 1));
     }
   }
 
@@ -381,7 +381,7 @@ class CpuNestWriter : TermWriter {
   const Schedule& schedule_;
   const Nest& nest_;
   Writer& out_;
-  std::vector<TermId> stored_;
+  std::vector<ExprId> stored_;
   int sweep_ = 0;
   bool is_finishing_ = false;
 };
@@ -390,18 +390,18 @@ class CpuNestWriter : TermWriter {
 
 void write_nest_body(const Plan& plan, const Schedule& schedule, Writer& out) {
   const Nest& nest = schedule.nest;
-  const auto is_integer = [](const Term& term) {
-    return term.args.empty() && (term.op == Op::Iota || term.op == Op::Constant) &&
-           is(term.dtype, kIntegers);
+  const auto is_integer = [](const Expr& expr) {
+    return expr.args.empty() && (expr.op == Op::Iota || expr.op == Op::Constant) &&
+           is(expr.dtype, kIntegers);
   };
-  if (nest.volume(nest.all_axes()) != 1 || !std::ranges::all_of(nest.terms, is_integer))
+  if (nest.volume(nest.all_axes()) != 1 || !std::ranges::all_of(nest.exprs, is_integer))
     return CpuNestWriter(plan, schedule, out).write();
   // The scalars that loops carry need no vectors and no tasks.
   for (const Output& output : nest.outputs) {
-    const Term& term = nest.terms[output.value];
+    const Expr& expr = nest.exprs[output.value];
     out.line(
         "{}[{}] = {};", pointer_name(plan, output.buffer), output.address,
-        term.op == Op::Iota ? to_text(term.address) : literal(std::get<Scalar>(term.attributes)));
+        expr.op == Op::Iota ? to_text(expr.address) : literal(std::get<Scalar>(expr.attributes)));
   }
 }
 

@@ -10,21 +10,21 @@ namespace {
 using ir::Op;
 
 struct Sweep {
-  std::vector<TermId> computed;
-  std::vector<TermId> read;  ///< Kept by an earlier sweep, or the same all along the row.
+  std::vector<ExprId> computed;
+  std::vector<ExprId> read;  ///< Kept by an earlier sweep, or the same all along the row.
 };
 
-Sweep terms_of_sweep(const Schedule& schedule, int sweep) {
+Sweep exprs_of_sweep(const Schedule& schedule, int sweep) {
   const Nest& nest = schedule.nest;
-  Sweep terms;
-  nest.needed_for(goals_of_sweep(nest, sweep), [&](TermId id) {
+  Sweep exprs;
+  nest.needed_for(goals_of_sweep(nest, sweep), [&](ExprId id) {
     const auto kept = schedule.kept.find(id);
-    const bool is_read = (nest.terms[id].axes & nest.reduced_axis()) == 0 ||
+    const bool is_read = (nest.exprs[id].axes & nest.reduced_axis()) == 0 ||
                          (kept != schedule.kept.end() && kept->second.sweep < sweep);
-    (is_read ? terms.read : terms.computed).push_back(id);
+    (is_read ? exprs.read : exprs.computed).push_back(id);
     return is_read;
   });
-  return terms;
+  return exprs;
 }
 
 }  // namespace
@@ -34,17 +34,17 @@ void overlap_divisions(Schedule& schedule) {
   if (nest.unchunked_extent || nest.volume(nest.outer_axes()) == 1) return;
   const int host = nest.stages() - 1;
   int other_work = 0;
-  for (const TermId id : terms_of_sweep(schedule, host).computed)
-    other_work += info(nest.terms[id].op).cost;
-  const Sweep last = terms_of_sweep(schedule, nest.stages());
-  const auto divides = [&](TermId id) { return nest.terms[id].op == Op::Div; };
+  for (const ExprId id : exprs_of_sweep(schedule, host).computed)
+    other_work += info(nest.exprs[id].op).cost;
+  const Sweep last = exprs_of_sweep(schedule, nest.stages());
+  const auto divides = [&](ExprId id) { return nest.exprs[id].op == Op::Div; };
   if (other_work < 2 * info(Op::Div).cost || std::ranges::none_of(last.computed, divides)) return;
 
-  std::vector<TermId> waiting;
-  for (const TermId id : last.read) {
+  std::vector<ExprId> waiting;
+  for (const ExprId id : last.read) {
     const auto kept = schedule.kept.find(id);
     if (kept == schedule.kept.end()) {
-      if (nest.terms[id].op != Op::Constant) waiting.push_back(id);
+      if (nest.exprs[id].op != Op::Constant) waiting.push_back(id);
     } else if (!kept->second.output && kept->second.sweep < host) {
       return;  // The next row would have overwritten it.
     }

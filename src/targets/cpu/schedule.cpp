@@ -32,7 +32,9 @@ Index most_cycles(const Plan& plan, const Steps& steps, std::span<const Schedule
   };
   const Overloaded cycles{
       [&](const Run& run) { return schedules[run.nest].most_cycles; },
-      [&](const Invoke& invoke) { return plan.routines[invoke.routine].cycles(&Axis::capacity); },
+      [&](const Invoke& invoke) {
+        return plan.library_calls[invoke.library_call].cycles(&Axis::capacity);
+      },
       [&](const Loop& loop) { return trips_of(loop) * most_cycles(plan, loop.body, schedules); },
       [&](const Branch& branch) {
         return max(most_cycles(plan, branch.then, schedules),
@@ -51,7 +53,7 @@ Schedule schedule_nest(const Plan& plan, Nest nest, const tiling::Platform& plat
   prepare_axes(schedule.nest);
   choose_lanes(platform, schedule);
   choose_tiles(plan, platform, schedule);
-  if (schedule.nest.reduced) keep_costly_terms(plan, platform, schedule);
+  if (schedule.nest.reduced) keep_costly_exprs(plan, platform, schedule);
   if (schedule.traversal == Traversal::AlongRows) overlap_divisions(schedule);
   plan_memory_traffic(platform, schedule);
   return schedule;

@@ -31,7 +31,8 @@ struct Packing {
   Index column_stride;  ///< Between the elements of a row.
 };
 
-/// A costly term that several sweeps need, such as a softmax's exponentials. One sweep saves it.
+/// A costly expression that several sweeps need, such as a softmax's exponentials. One sweep saves
+/// it.
 struct Keeping {
   int sweep = 0;
   /// The output whose memory holds it until the result is stored. With none, it has a scratch row.
@@ -43,7 +44,7 @@ struct Keeping {
 struct Staging {
   Axis axis;               ///< The one along which they are adjacent.
   std::int64_t lines = 0;  ///< The most that a task covers along that axis.
-  std::set<TermId> loads{};
+  std::set<ExprId> loads{};
   std::set<int> outputs{};
 };
 
@@ -57,17 +58,17 @@ struct Schedule {
   /// Rows that are shorter than a vector may be treated as one long row. This is their length, or
   /// 0.
   std::int64_t folded_row = 0;
-  std::map<TermId, Packing> packed;
+  std::map<ExprId, Packing> packed;
   std::optional<Staging> staging;
-  std::map<TermId, Keeping> kept;
+  std::map<ExprId, Keeping> kept;
   /// Divisions are slow, but run beside other arithmetic. So a row's last sweep, which divides, may
   /// be put off until the next row's last sweep but one, and share that loop. If so, this lists the
-  /// terms that must be remembered from the earlier row, such as its sum.
-  std::optional<std::vector<TermId>> postponed;
+  /// expressions that must be remembered from the earlier row, such as its sum.
+  std::optional<std::vector<ExprId>> postponed;
   /// For each output, whether its stores should bypass the caches.
   std::vector<Index> streams;
   /// The loads whose next row is fetched from memory while this row is worked on in the cache.
-  std::vector<TermId> prefetched;
+  std::vector<ExprId> prefetched;
   int prefetching_sweep = 1;  ///< The sweep that does that.
   Index cycles;       ///< A guess at the nest's work, which decides how many threads share it.
   Index most_cycles;  ///< The same, with every axis at its capacity.
@@ -78,7 +79,7 @@ struct Schedule {
     return traversal == Traversal::AlongRows ? *nest.reduced : nest.outer.back();
   }
   [[nodiscard]] Index tasks() const;
-  /// Whether nothing in the nest reads the output, as an input or as a kept term.
+  /// Whether nothing in the nest reads the output, as an input or as a kept expression.
   [[nodiscard]] bool only_writes(int output) const;
 };
 
@@ -92,7 +93,7 @@ void choose_lanes(const tiling::Platform& platform, Schedule& schedule);
 void choose_tiles(const Plan& plan, const tiling::Platform& platform, Schedule& schedule);
 void choose_product_tiles(const Plan& plan, const tiling::Platform& platform, Schedule& schedule);
 /// In a scratch row if there is room, else in an output that is not yet written.
-void keep_costly_terms(const Plan& plan, const tiling::Platform& platform, Schedule& schedule);
+void keep_costly_exprs(const Plan& plan, const tiling::Platform& platform, Schedule& schedule);
 /// Sets `postponed`, where that gains.
 void overlap_divisions(Schedule& schedule);
 void plan_memory_traffic(const tiling::Platform& platform, Schedule& schedule);

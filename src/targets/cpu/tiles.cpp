@@ -41,14 +41,14 @@ void stage(const Axis& axis, std::int64_t lines, std::int64_t run, Schedule& sch
     room -= lines * run * bytes_of(dtype);
     return room >= 0;
   };
-  for (TermId id = 0; id < count(nest.terms); ++id) {
-    const Term& term = nest.terms[id];
-    if (term.op == Op::Load && shuffled_stride(term, schedule.lane_axis()) == 0 &&
-        takes(term.address, term.dtype))
+  for (ExprId id = 0; id < count(nest.exprs); ++id) {
+    const Expr& expr = nest.exprs[id];
+    if (expr.op == Op::Load && shuffled_stride(expr, schedule.lane_axis()) == 0 &&
+        takes(expr.address, expr.dtype))
       staging.loads.insert(id);
   }
   for (int i = 0; i < count(nest.outputs); ++i) {
-    if (takes(nest.outputs[i].address, nest.terms[nest.outputs[i].value].dtype))
+    if (takes(nest.outputs[i].address, nest.exprs[nest.outputs[i].value].dtype))
       staging.outputs.insert(i);
   }
   if (!staging.loads.empty() || !staging.outputs.empty()) schedule.staging = staging;
@@ -61,13 +61,13 @@ std::int64_t lane_tile(std::int64_t row, const tiling::Platform& platform,
   std::int64_t tile = tiling::tile_length(kTaskElements, row, step);
   if (!schedule.packed.empty()) {
     std::int64_t bytes = 0;
-    for (const auto& [id, _] : schedule.packed) bytes += bytes_of(nest.terms[id].dtype);
+    for (const auto& [id, _] : schedule.packed) bytes += bytes_of(nest.exprs[id].dtype);
     tile = std::min(tile, tiling::tile_length(platform.local_bytes / 4, bytes, step));
   }
   if (schedule.traversal == Traversal::Columns) {
     std::int64_t bytes = 0;
-    for (const Term& term : nest.terms)
-      bytes += term.op == Op::Reduce ? 2 * bytes_of(term.dtype) : 0;
+    for (const Expr& expr : nest.exprs)
+      bytes += expr.op == Op::Reduce ? 2 * bytes_of(expr.dtype) : 0;
     // As wide as the running results allow, but narrow enough to leave several tasks.
     const std::int64_t quarter =
         std::max<std::int64_t>(estimate(nest.at_capacity().volume(nest.outer_axes())) / 4, 256);

@@ -42,7 +42,7 @@ class CpuWriter : Dialect {
 
  private:
   void write_nest(int index) override { write_nest_body(plan_, schedules_[index], out_); }
-  void write_routine(int index) override { write_routine_body(plan_, index, out_); }
+  void write_library_call(int index) override { write_library_call_body(plan_, index, out_); }
   void write_window(const Window& window) override { write_window_body(plan_, window, out_); }
 
   void start_iteration(const Loop& loop) override {

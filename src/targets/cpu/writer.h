@@ -13,7 +13,7 @@ std::string write_source(const Plan& plan, std::span<const Schedule> schedules, 
 void write_nest_body(const Plan& plan, const Schedule& schedule, Writer& out);
 
 /// A fault in it is reported with `index` as its site.
-void write_routine_body(const Plan& plan, int index, Writer& out);
+void write_library_call_body(const Plan& plan, int index, Writer& out);
 void write_window_body(const Plan& plan, const Window& window, Writer& out);
 
 }  // namespace tilewright::cpu

@@ -69,11 +69,11 @@ class Faults {
   }
 
   /// Gives the number of the first one's site.
-  int add_sites(const std::vector<Routine>& routines, const runtime::Gpu& gpu) {
+  int add_sites(const std::vector<LibraryCall>& library_calls, const runtime::Gpu& gpu) {
     if (Fault* none = nullptr; record_ == nullptr)
       record_.compare_exchange_strong(none, gpu.new_fault_record());
-    const int first = next_site_.fetch_add(count(routines));
-    for (int i = 0; i < count(routines); ++i) sites_.add({first + i, routines[i].node});
+    const int first = next_site_.fetch_add(count(library_calls));
+    for (int i = 0; i < count(library_calls); ++i) sites_.add({first + i, library_calls[i].node});
     return first;
   }
 
@@ -119,7 +119,7 @@ Build build(const ir::Program& program, const Call& call, int device, const runt
           source.barriers,
           plan.shared_bytes,
           plan.private_bytes,
-          plan.routines.empty() ? 0 : Faults::of_process().add_sites(plan.routines, gpu)};
+          plan.library_calls.empty() ? 0 : Faults::of_process().add_sites(plan.library_calls, gpu)};
 }
 
 void run(const Build& build, const Call& call, const Stream& stream, const runtime::Gpu& gpu) {

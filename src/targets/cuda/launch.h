@@ -20,7 +20,7 @@ struct Build {
   int barriers = 0;
   Index shared_bytes;
   Index private_bytes;
-  int first_site = 0;  ///< Where its routines start among those that may report a fault.
+  int first_site = 0;  ///< Where its library calls start among those that may report a fault.
 };
 
 Build build(const ir::Program& program, const targets::Call& call, int device,

@@ -2,8 +2,8 @@
 #include <algorithm>
 
 #include "base/check.h"
+#include "targets/common/exprs.h"
 #include "targets/common/source.h"
-#include "targets/common/terms.h"
 #include "targets/cuda/writer.h"
 
 namespace tilewright::cuda {
@@ -13,10 +13,10 @@ using Kind = Schedule::Kind;
 
 namespace {
 
-class CudaNestWriter : TermWriter {
+class CudaNestWriter : ExprWriter {
  public:
   CudaNestWriter(const Plan& plan, const Schedule& schedule, std::string team, Writer& out)
-      : TermWriter(plan, schedule.nest, {schedule.lane_axis(), schedule.lanes, schedule.mask}, out),
+      : ExprWriter(plan, schedule.nest, {schedule.lane_axis(), schedule.lanes, schedule.mask}, out),
         schedule_(schedule),
         nest_(schedule.nest),
         counts_(schedule.counts()),
@@ -34,14 +34,14 @@ class CudaNestWriter : TermWriter {
   }
 
  private:
-  [[nodiscard]] std::optional<std::string> saved(TermId id) const override {
-    const Term& term = nest_.terms[id];
-    if (term.op == Op::Reduce && term.stage <= sweep_) return text("result{}", id);
-    if (term.op == Op::Matmul || held_.contains(id)) return text("held{}[step]", id);
+  [[nodiscard]] std::optional<std::string> saved(ExprId id) const override {
+    const Expr& expr = nest_.exprs[id];
+    if (expr.op == Op::Reduce && expr.stage <= sweep_) return text("result{}", id);
+    if (expr.op == Op::Matmul || held_.contains(id)) return text("held{}[step]", id);
     return std::nullopt;
   }
 
-  void computed(TermId id) override {
+  void computed(ExprId id) override {
     if (!holds_rows_ || !schedule_.kept.contains(id)) return;
     out_.line("held{}[step] = v{};", id, id);
     held_.insert(id);
@@ -95,9 +95,9 @@ class CudaNestWriter : TermWriter {
     enter(text("for (i64 task = {}.rank; task < {}; task += {}.blocks) {", team_, product(counts_),
                team_));
     locate_task("task");
-    for (const auto& [term, left, right, depth, capacity] : nest_.products) {
-      out_.line("{} held{}[{}];", type_of(term), term, schedule_.steps);
-      out_.line("multiply(held{},", term);
+    for (const auto& [expr, left, right, depth, capacity] : nest_.products) {
+      out_.line("{} held{}[{}];", type_of(expr), expr, schedule_.steps);
+      out_.line("multiply(held{},", expr);
       out_.line("    {},", factor(left, rows, begin(rows)));
       out_.line("    {},", factor(right, columns, begin(columns)));
       out_.line("    {} - {}, {} - {}, /*depth=*/{});", rows.extent, begin(rows), columns.extent,
@@ -141,7 +141,7 @@ class CudaNestWriter : TermWriter {
     if (schedule_.kind == Kind::Columns) declare_lanes(to_text(nest_.outer.back().extent));
     holds_rows_ = holds_rows;
     held_.clear();
-    for (const TermId id : schedule_.kept) {
+    for (const ExprId id : schedule_.kept) {
       if (holds_rows) out_.line("{} held{}[{}];", type_of(id), id, schedule_.steps);
     }
     for (sweep_ = 0; sweep_ <= nest_.stages(); ++sweep_) write_sweep();
@@ -168,29 +168,29 @@ class CudaNestWriter : TermWriter {
   }
 
   /// Issues the loads of all the steps together, so that they are in flight at once.
-  void fetch_for(const std::vector<TermId>& goals) {
+  void fetch_for(const std::vector<ExprId>& goals) {
     const std::vector<bool> needed = needed_for(goals);
-    std::vector<TermId> loads;
-    for (TermId id = 0; id < count(needed); ++id) {
+    std::vector<ExprId> loads;
+    for (ExprId id = 0; id < count(needed); ++id) {
       if (needed[id] && schedule_.fetches_early(id) && held_.insert(id).second) loads.push_back(id);
     }
     if (loads.empty()) return;
-    for (const TermId id : loads) out_.line("{} held{}[{}];", type_of(id), id, schedule_.steps);
+    for (const ExprId id : loads) out_.line("{} held{}[{}];", type_of(id), id, schedule_.steps);
     enter_row_steps();
-    for (const TermId id : loads) out_.line("held{}[step] = {};", id, expression(id));
+    for (const ExprId id : loads) out_.line("held{}[step] = {};", id, expression(id));
     leave();
   }
 
   void write_sweep() {
-    const std::vector<TermId> goals = goals_of_sweep(nest_, sweep_);
+    const std::vector<ExprId> goals = goals_of_sweep(nest_, sweep_);
     if (goals.empty()) return;
-    const std::vector<TermId> reductions = reductions_of_sweep(nest_, sweep_);
+    const std::vector<ExprId> reductions = reductions_of_sweep(nest_, sweep_);
     define(goals);
     const Index steps =
         holds_rows_ ? schedule_.steps
                     : ceil_div(nest_.reduced->capacity, schedule_.group().constant().value_or(1) *
                                                             schedule_.elements_in_step());
-    for (const TermId id : reductions) out_.line("{} total{};", accumulator_type(id, steps), id);
+    for (const ExprId id : reductions) out_.line("{} total{};", accumulator_type(id, steps), id);
     if (!holds_rows_) {
       enter(text("for (i64 start = 0; start < length; start += group.size * {}) {",
                  schedule_.steps * schedule_.elements_in_step()));
@@ -198,17 +198,17 @@ class CudaNestWriter : TermWriter {
     fetch_for(goals);
     enter_row_steps();
     define(goals);
-    for (const TermId id : reductions) accumulate(id, text("total{}", id));
+    for (const ExprId id : reductions) accumulate(id, text("total{}", id));
     if (reductions.empty()) write_stores(outputs_with(/*per_point=*/true));
     leave();
     if (!holds_rows_) {
       leave();
       held_.clear();
     }
-    for (const TermId id : reductions) {
+    for (const ExprId id : reductions) {
       out_.line("const {} result{} = group.{}<{}>(total{}.each_lane());", type_of(id), id,
                 schedule_.kind == Kind::Rows ? "combine_lanes" : "combine",
-                combiner_name(std::get<ir::Reduce>(nest_.terms[id].attributes).combine), id);
+                combiner_name(std::get<ir::Reduce>(nest_.exprs[id].attributes).combine), id);
     }
   }
 
@@ -219,7 +219,7 @@ class CudaNestWriter : TermWriter {
   Writer& out_;
   int sweep_ = 0;
   bool holds_rows_ = false;
-  std::set<TermId> held_;  ///< In an array of registers, with an element for each step.
+  std::set<ExprId> held_;  ///< In an array of registers, with an element for each step.
 };
 
 }  // namespace

@@ -58,9 +58,9 @@ class Scheduler {
   [[nodiscard]] std::vector<Use> uses_of_memory() const {
     std::vector<Use> uses;
     for (const Output& output : nest_.outputs)
-      uses.push_back({output.address, bytes_of(nest_.terms[output.value].dtype)});
-    for (const Term& term : nest_.terms) {
-      if (term.op == Op::Load) uses.push_back({term.address, bytes_of(term.dtype)});
+      uses.push_back({output.address, bytes_of(nest_.exprs[output.value].dtype)});
+    for (const Expr& expr : nest_.exprs) {
+      if (expr.op == Op::Load) uses.push_back({expr.address, bytes_of(expr.dtype)});
     }
     return uses;
   }
@@ -93,7 +93,7 @@ class Scheduler {
   [[nodiscard]] int most_copies() const {
     constexpr int kAccessCost = 8;
     int cost = kAccessCost * count(uses_of_memory());
-    for (const Term& term : nest_.terms) cost += std::min(info(term.op).cost, 100);
+    for (const Expr& expr : nest_.exprs) cost += std::min(info(expr.op).cost, 100);
     return static_cast<int>(std::bit_floor(std::max(kUnrolledCost / cost, 1) + 0U));
   }
 
@@ -129,10 +129,10 @@ class Scheduler {
   void share_rows() {
     const bool along = schedule_.kind == Kind::Rows;
     int registers = 0;
-    const auto registers_for = [&](TermId id) {
-      return schedule_.lanes * (bytes_of(nest_.terms[id].dtype) == 8 ? 2 : 1);
+    const auto registers_for = [&](ExprId id) {
+      return schedule_.lanes * (bytes_of(nest_.exprs[id].dtype) == 8 ? 2 : 1);
     };
-    for (TermId id = 0; id < count(nest_.terms); ++id)
+    for (ExprId id = 0; id < count(nest_.exprs); ++id)
       registers += schedule_.fetches_early(id) ? registers_for(id) : 0;
     const int most_steps = std::clamp(kRowRegisters / std::max(registers, 1), 1,
                                       std::min(2 * kUsualSteps, most_copies() / schedule_.lanes));
@@ -151,9 +151,9 @@ class Scheduler {
     const auto needed = ceil_div(vectors, schedule_.group()).constant();
     schedule_.steps =
         needed && *needed <= most_steps ? std::max(static_cast<int>(*needed), 1) : usual_steps;
-    choose_kept_terms(
-        nest_, [&](TermId id) { return info(nest_.terms[id].op).cost; },
-        [&](TermId id, int /*sweep*/) {
+    choose_kept_exprs(
+        nest_, [&](ExprId id) { return info(nest_.exprs[id].op).cost; },
+        [&](ExprId id, int /*sweep*/) {
           registers += registers_for(id);
           return registers * schedule_.steps <= 2 * kRowRegisters &&
                  schedule_.kept.insert(id).second;
@@ -212,28 +212,28 @@ Index Schedule::blocks() const {
   return kind == Kind::Product ? tasks : ceil_div(tasks * group(), kBlockThreads);
 }
 
-bool Schedule::fetches_early(TermId id) const {
-  const Term& term = nest.terms[id];
+bool Schedule::fetches_early(ExprId id) const {
+  const Expr& expr = nest.exprs[id];
   // What every row reads is in cache.
   const bool is_shared =
-      (term.axes & nest.outer_axes()) == 0 && nest.volume(nest.outer_axes()) != 1;
-  return term.op == Op::Load && (term.axes & nest.reduced_axis()) != 0 && !is_shared;
+      (expr.axes & nest.outer_axes()) == 0 && nest.volume(nest.outer_axes()) != 1;
+  return expr.op == Op::Load && (expr.axes & nest.reduced_axis()) != 0 && !is_shared;
 }
 
 Schedule schedule_nest(Nest nest) { return Scheduler(std::move(nest)).run(); }
 
-Routine with_short_lines(Routine routine) {
-  if (routine.node.op == Op::Scan || routine.node.op == Op::Sort) return routine;
-  routine.outer.push_back(routine.line);
-  routine.line = {{Symbol::Kind::Axis, routine.node.type.rank()}, 1, 1};
+LibraryCall with_short_lines(LibraryCall library_call) {
+  if (library_call.node.op == Op::Scan || library_call.node.op == Op::Sort) return library_call;
+  library_call.outer.push_back(library_call.line);
+  library_call.line = {{Symbol::Kind::Axis, library_call.node.type.rank()}, 1, 1};
   // Where positions repeat, a scatter's order decides the result.
-  const Symbol indexed{Symbol::Kind::Axis, routine.node.get<ir::Indexed>().axis};
-  const auto ordered = std::ranges::find(routine.outer, indexed, &Axis::symbol);
-  if (routine.node.op == Op::Scatter && ordered != routine.outer.end()) {
-    routine.line = *ordered;
-    routine.outer.erase(ordered);
+  const Symbol indexed{Symbol::Kind::Axis, library_call.node.get<ir::Indexed>().axis};
+  const auto ordered = std::ranges::find(library_call.outer, indexed, &Axis::symbol);
+  if (library_call.node.op == Op::Scatter && ordered != library_call.outer.end()) {
+    library_call.line = *ordered;
+    library_call.outer.erase(ordered);
   }
-  return routine;
+  return library_call;
 }
 
 Index most_blocks(const Plan& plan, const Steps& steps, std::span<const Schedule> schedules) {
@@ -241,7 +241,7 @@ Index most_blocks(const Plan& plan, const Steps& steps, std::span<const Schedule
       [&](const Run& run) { return schedules[run.nest].blocks(); },
       [&](const Invoke& invoke) {
         Index lines = 1;
-        for (const Axis& axis : with_short_lines(plan.routines[invoke.routine]).outer)
+        for (const Axis& axis : with_short_lines(plan.library_calls[invoke.library_call]).outer)
           lines = lines * axis.capacity;
         return ceil_div(lines, kBlockThreads);
       },

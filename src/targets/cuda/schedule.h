@@ -25,8 +25,8 @@ struct Schedule {
   Index sharers = 1;  ///< The threads that share a row, before rounding up to a power of two.
   /// The vectors that a thread has in registers at once: of a row, or of a product's tile.
   int steps = 1;
-  /// The costly terms that are held with a row.
-  std::set<TermId> kept;
+  /// The costly expressions that are held with a row.
+  std::set<ExprId> kept;
 
   [[nodiscard]] const Axis& lane_axis() const {
     return kind == Kind::Rows ? *nest.reduced : nest.outer.back();
@@ -41,14 +41,14 @@ struct Schedule {
   [[nodiscard]] std::vector<Index> counts(Index Axis::* size = &Axis::extent) const;
   /// How many blocks it has work for, at most.
   [[nodiscard]] Index blocks() const;
-  /// Whether a sweep fetches the term for all its steps at once, ahead of their arithmetic.
-  [[nodiscard]] bool fetches_early(TermId id) const;
+  /// Whether a sweep fetches the expression for all its steps at once, ahead of their arithmetic.
+  [[nodiscard]] bool fetches_early(ExprId id) const;
 };
 
 Schedule schedule_nest(Nest nest);
 
-/// A routine, with as little in each line as its order allows, since a thread takes a line.
-Routine with_short_lines(Routine routine);
+/// A library call, with as little in each line as its order allows, since a thread takes a line.
+LibraryCall with_short_lines(LibraryCall library_call);
 
 /// How many blocks some steps have work for, in terms of the dynamic sizes alone.
 Index most_blocks(const Plan& plan, const Steps& steps, std::span<const Schedule> schedules);

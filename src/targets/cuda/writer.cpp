@@ -70,10 +70,10 @@ class CudaWriter : Dialect {
       out_.line("const i64 {} = {};", axes[i].symbol, digit_of("task", counts, i));
   }
 
-  void write_routine(int index) override {
-    const Routine routine = with_short_lines(plan_.routines[index]);
-    open_points(routine.outer);
-    out_.line("{}", call_of(plan_, routine, text("int(launch.first_site) + {}", index)));
+  void write_library_call(int index) override {
+    const LibraryCall library_call = with_short_lines(plan_.library_calls[index]);
+    open_points(library_call.outer);
+    out_.line("{}", call_of(plan_, library_call, text("int(launch.first_site) + {}", index)));
     out_.close();
   }
 

@@ -11,7 +11,7 @@ from functools import partial
 import click
 import numpy as np
 
-from tilewright import _core
+from tilewright import _native
 from tilewright._chip.op_call import DTYPES
 from tilewright._chip.op_folder import OperatorFolder
 from tilewright._chip.operator import load_library
@@ -91,7 +91,7 @@ class _Check:
             if self.settings.wants(row)
         ]
         if not rows:
-            raise _core.UserError("no row has the dtypes that --dtype asks for")
+            raise _native.UserError("no row has the dtypes that --dtype asks for")
         for row in [row for row in rows if not DTYPES.keys() >= set(row)]:
             _say(f"{spell_row(row)}: skipped, since NumPy lacks a dtype", 1)
             rows.remove(row)
@@ -100,7 +100,7 @@ class _Check:
             each_isolated(works, len(os.sched_getaffinity(0))), 1
         ):
             if isinstance(results, Death):
-                raise _core.UserError(results.cause)
+                raise _native.UserError(results.cause)
             self._show_row(f"[{done}/{len(rows)}] {spell_row(rows[index])}", results)
             self.results += results
         self.results.sort(key=lambda result: rows.index(result[0].row))
@@ -167,7 +167,7 @@ def _check_operator(path: str, type_: str, settings: Settings) -> _Summary:
 def _check_folder(path: str, settings: Settings) -> list[_Summary]:
     try:
         folder = OperatorFolder(path, settings.chip, settings.name)
-    except (_core.UserError, OSError) as error:
+    except (_native.UserError, OSError) as error:
         _say(f"error: {error}")
         return [_Summary(path, "FAILED: error")]
     summaries = []

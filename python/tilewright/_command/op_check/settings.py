@@ -3,7 +3,7 @@
 import shlex
 from dataclasses import dataclass
 
-from tilewright import _core
+from tilewright import _native
 from tilewright._chip.op_call import Shape
 from tilewright._command.spellings import parse_attribute
 
@@ -15,7 +15,7 @@ def parse_shapes(spelling: str) -> tuple[Shape | None, ...]:
         if word in ("scalar", "none"):
             return () if word == "scalar" else None
         if not all(extent.isdecimal() for extent in word.split("x")):
-            raise _core.UserError(f"'{word}' is not a shape such as 3x5, scalar or none")
+            raise _native.UserError(f"'{word}' is not a shape such as 3x5, scalar or none")
         return tuple(map(int, word.split("x")))
 
     return tuple(parse(word.strip()) for word in spelling.split(","))
@@ -41,7 +41,7 @@ class Case:
 
 
 def spell_row(row: tuple[int, ...]) -> str:
-    return ",".join(map(_core.dtype_name, row))
+    return ",".join(map(_native.dtype_name, row))
 
 
 @dataclass(frozen=True)
@@ -70,7 +70,7 @@ class Settings:
             parse_shapes(spelling)
         for spelling in self.attributes:
             parse_attribute(spelling)
-        _core.find_chip(self.chip or _core.DEFAULT_CHIP)
+        _native.find_chip(self.chip or _native.DEFAULT_CHIP)
 
     def wants(self, row: tuple[int, ...]) -> bool:
         aliases = {"FP32": "FLOAT", "FLOAT32": "FLOAT", "FP16": "FLOAT16", "BFLOAT16": "BF16"}

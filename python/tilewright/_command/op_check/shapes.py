@@ -5,7 +5,7 @@ from collections.abc import Generator, Iterator
 from dataclasses import replace
 from itertools import pairwise
 
-from tilewright import _core
+from tilewright import _native
 from tilewright._chip.op_call import Shape
 from tilewright._chip.settings import check_options
 from tilewright._command.op_check.isolation import Death, isolated, time_limit
@@ -88,7 +88,7 @@ class Explorer:
         count = len(self._trial.inputs)
         for shapes in map(parse_shapes, self._trial.settings.shapes):
             if len(shapes) not in (1, count):
-                raise _core.UserError(f"--shape gives {len(shapes)} shapes, for {count} inputs")
+                raise _native.UserError(f"--shape gives {len(shapes)} shapes, for {count} inputs")
             for values in [kind] if (kind := self._trial.settings.values) else ["mild", "awkward"]:
                 yield Case(self._row, shapes * count if len(shapes) == 1 else shapes, values)
 

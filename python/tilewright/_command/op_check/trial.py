@@ -11,7 +11,7 @@ from typing import Any
 
 import numpy as np
 
-from tilewright import _core
+from tilewright import _native
 from tilewright._chip.op_call import (
     ATTRIBUTE_FORMS,
     DTYPES,
@@ -66,7 +66,7 @@ def most_stores(report: Report) -> int:
 
 
 class Trial:
-    def __init__(self, op: _core.Op, folder: Path, settings: Settings) -> None:
+    def __init__(self, op: _native.Op, folder: Path, settings: Settings) -> None:
         self.op = op
         self.settings = settings
         self.definition = op.definition
@@ -76,7 +76,7 @@ class Trial:
         def function(given: str | None, name: str) -> Callable[..., Any] | None:
             if given:
                 return find_function(given)
-            particular = f"{_core.snake_case(self.definition.type)}_{name}"
+            particular = f"{_native.snake_case(self.definition.type)}_{name}"
             return getattr(own, particular, getattr(own, name, None))
 
         self.reference = function(settings.reference, "reference")
@@ -87,13 +87,13 @@ class Trial:
         self._attributes = {one.name: self._default(one) for one in self.definition.attributes}
         for name, value in map(parse_attribute, settings.attributes):
             if name not in self._attributes:
-                raise _core.UserError(f"{self.definition.type} has no attribute '{name}'")
+                raise _native.UserError(f"{self.definition.type} has no attribute '{name}'")
             self._attributes[name] = value
         # The core model's own limit comes first, since it can name the line.
         os.environ.setdefault("TILEWRIGHT_HANG_TIMEOUT", str(settings.timeout / 3))
 
     @staticmethod
-    def _default(attribute: _core.OpAttribute) -> Any:
+    def _default(attribute: _native.OpAttribute) -> Any:
         guess = ATTRIBUTE_FORMS[attribute.kind].guess
         if attribute.default is not None:
             return bool(attribute.default) if isinstance(guess, bool) else attribute.default
@@ -226,14 +226,14 @@ class Trial:
                 call = self.call(case, arguments, shapes)
                 self._enter("tiling")
                 chosen = call.tile()
-        except _core.Refusal as refusal:
+        except _native.Refusal as refusal:
             return Verdict("refused", str(refusal))
         if chosen is None:
             return self._judge(case, call, expected, arguments[0], None)
         tiling = Tiling(chosen.key, chosen.blocks, chosen.workspace, chosen.data)
         try:
             self.op.build(chosen)
-        except _core.Error as error:
+        except _native.Error as error:
             return Verdict("build", str(error), tiling)
 
         self._enter("the kernel")
@@ -258,7 +258,7 @@ class Trial:
             verdict, tiling=tiling, stores=most_stores(report), warnings=warnings, seconds=seconds
         )
 
-    def _run_poisoned(self, call: Call, tiling: _core.OpTiling) -> list[Array]:
+    def _run_poisoned(self, call: Call, tiling: _native.OpTiling) -> list[Array]:
         """The outputs of a second run, in which they do not start as zeros."""
         for i, some in enumerate(call.outputs, self.definition.inputs):
             for array in some if self.definition.input_behind(i) is None else ():

@@ -3,7 +3,7 @@
 import math
 from typing import Any, TypeAlias
 
-from tilewright import _core
+from tilewright import _native
 from tilewright._language import options
 from tilewright._language.enums import DataType, core_dtype
 from tilewright._language.events import EVENTS, Event, footprint_of
@@ -21,7 +21,11 @@ _FP16_UNDERFLOW = 2.0**-25
 
 
 def result(
-    operation: str, value: _core.Value, *inputs: object, like: Tensor | None = None, **details: Any
+    operation: str,
+    value: _native.Value,
+    *inputs: object,
+    like: Tensor | None = None,
+    **details: Any,
 ) -> Tensor:
     """Wraps what an operation of the language gave, and tells `Kernel.check` about it."""
     tensor = Tensor._of(value, like)
@@ -73,12 +77,12 @@ def apply(operation: str, *operands: Operand) -> Tensor:
     tensors = [operand for operand in operands if isinstance(operand, Tensor)]
     typed = [x for x in tensors if not x._is_number and x.dtype is not DataType.DT_BOOL]
 
-    def convert(operand: Operand) -> _core.Value | _core.Number:
+    def convert(operand: Operand) -> _native.Value | _native.Number:
         if (
             isinstance(operand, Tensor)
             and operand._is_number
             and typed
-            and _core.is_float(core_dtype(operation, typed[0].dtype))
+            and _native.is_float(core_dtype(operation, typed[0].dtype))
         ):
             operand = operand._cast(typed[0].dtype)
         if isinstance(operand, Element):
@@ -92,11 +96,11 @@ def apply(operation: str, *operands: Operand) -> Tensor:
     converted = [convert(operand) for operand in operands]
     if not tensors:
         raise error(operation, "at least one operand must be a tensor")
-    value = _core.elementwise(operation, converted)
-    if operation in _SCALINGS and value.dtype is _core.DType.FP16:
+    value = _native.elementwise(operation, converted)
+    if operation in _SCALINGS and value.dtype is _native.DType.FP16:
         for operand in operands:
             _check_half_precision(operand)
     made = result(operation, value, *operands)
     made._state.stand_ins = _stand_ins_left(tensors, made)
-    made._is_number = all(x._is_number for x in tensors) and _core.is_float(value.dtype)
+    made._is_number = all(x._is_number for x in tensors) and _native.is_float(value.dtype)
     return made

@@ -3,13 +3,13 @@
 from collections.abc import Callable
 from typing import Any, Protocol, TypeVar
 
-from tilewright import _core
-from tilewright._core import CastMode, SaturationMode
+from tilewright import _native
 from tilewright._language.enums import DataType, PrecisionType, core_dtype
 from tilewright._language.operations.apply import Operand, apply, result
 from tilewright._language.scalars import to_int
 from tilewright._language.tensor import Tensor, value_of
 from tilewright._language.trace import error
+from tilewright._native import CastMode, SaturationMode
 
 _HIGH = PrecisionType.HIGH_PRECISION
 _Function = TypeVar("_Function")
@@ -166,13 +166,13 @@ def lrelu(other: Tensor, negative_slope: Operand = 0.01) -> Tensor:
 
 def prelu(self: Tensor, weight: Tensor) -> Tensor:
     """Like `lrelu`, with one slope for all of `self`, or one for each position along axis 1."""
-    value = _core.prelu(value_of("prelu", self), value_of("prelu", weight))
+    value = _native.prelu(value_of("prelu", self), value_of("prelu", weight))
     return result("prelu", value, self, weight)
 
 
 def round(input: Tensor, decimals: int = 0) -> Tensor:
     """To `decimals` places, ties to even."""
-    value = _core.round(value_of("round", input), to_int("round", decimals, bits=16))
+    value = _native.round(value_of("round", input), to_int("round", decimals, bits=16))
     return result("round", value, input)
 
 
@@ -185,5 +185,5 @@ def cast(
     """Converts. By default a float truncates to an integer, and an integer that overflows wraps."""
     if not isinstance(mode, CastMode) or not isinstance(satmode, SaturationMode):
         raise error("cast", f"needs a CastMode and a SaturationMode, not {mode!r} and {satmode!r}")
-    value = _core.cast(value_of("cast", input), core_dtype("cast", dtype), mode, satmode)
+    value = _native.cast(value_of("cast", input), core_dtype("cast", dtype), mode, satmode)
     return result("cast", value, input, like=input)

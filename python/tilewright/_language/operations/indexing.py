@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from tilewright import _core
+from tilewright import _native
 from tilewright._language.enums import ScatterMode
 from tilewright._language.operations.apply import Operand, result
 from tilewright._language.operations.layout import (
@@ -19,7 +19,7 @@ _REDUCTIONS = {None: ScatterMode.NONE, "add": ScatterMode.ADD, "multiply": Scatt
 
 def gather(input: Tensor, dim: int, index: Tensor) -> Tensor:
     axis = axis_of("gather", input, dim)
-    value = _core.gather(value_of("gather", input), axis, value_of("gather", index), "gather")
+    value = _native.gather(value_of("gather", input), axis, value_of("gather", index), "gather")
     return result("gather", value, input, index, axis=axis)
 
 
@@ -27,7 +27,9 @@ def index_select(input: Tensor, dim: int, index: Tensor) -> Tensor:
     """The axis `dim` is replaced by the axes of `index`."""
     name = "index_select"
     axis = axis_of(name, input, dim)
-    return Tensor._of(_core.index_select(value_of(name, input), axis, value_of(name, index), name))
+    return Tensor._of(
+        _native.index_select(value_of(name, input), axis, value_of(name, index), name)
+    )
 
 
 def scatter_(
@@ -42,7 +44,7 @@ def scatter_(
         src = full(expect_tensor("scatter", index).shape, src, input.dtype)
     values = value_of("scatter", index), value_of("scatter", src)
     input._writable("scatter").scatter(
-        axis, *values, _core.ScatterMode[mode.name], False, "scatter"
+        axis, *values, _native.ScatterMode[mode.name], False, "scatter"
     )
     return input
 
@@ -59,7 +61,7 @@ def scatter_update(input: Tensor, dim: int, index: Tensor, src: Tensor) -> Tenso
     if dim != -2:
         raise error(name, f"needs dim=-2, but got {dim}")
     slots, source = value_of(name, index), value_of(name, src)
-    _core.scatter_update(expect_tensor(name, input)._writable(name), slots, source)
+    _native.scatter_update(expect_tensor(name, input)._writable(name), slots, source)
     result(name, source, index)
     return input
 
@@ -75,7 +77,7 @@ def index_put_(
     if not isinstance(values, Tensor):
         values = full([1], values, expect_tensor(name, input).dtype)
     source, valid = value_of(name, values), to_indices(name, expect_tensor(name, input).valid_shape)
-    _core.index_put(input._writable(name), given, source, bool(accumulate), valid)
+    _native.index_put(input._writable(name), given, source, bool(accumulate), valid)
     result(name, source, values)
 
 
@@ -87,7 +89,7 @@ def index_add_(
     is_scaled = not isinstance(alpha, int | float) or alpha != 1
     scaled = expect_tensor(name, source) * alpha if is_scaled else source
     values = value_of(name, index), value_of(name, scaled)
-    _core.index_add(input._writable(name), axis, *values)
+    _native.index_add(input._writable(name), axis, *values)
     return input
 
 
@@ -102,7 +104,7 @@ def index_add_ub(
 
 
 def one_hot(input: Tensor, num_classes: int) -> Tensor:
-    value = _core.one_hot(value_of("one_hot", input), to_index("one_hot", num_classes))
+    value = _native.one_hot(value_of("one_hot", input), to_index("one_hot", num_classes))
     return result("one_hot", value, input)
 
 
@@ -112,5 +114,5 @@ def paged_rows(
     cache, tokens, pages = (value_of(operation, x) for x in (table, indices, block_table))
     return result(
         operation,
-        _core.gather_pages(cache, tokens, pages, to_index(operation, block_size), operation),
+        _native.gather_pages(cache, tokens, pages, to_index(operation, block_size), operation),
     )

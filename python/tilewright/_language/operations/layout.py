@@ -5,7 +5,7 @@ import operator
 from collections.abc import Sequence
 from typing import Any
 
-from tilewright import _core
+from tilewright import _native
 from tilewright._language.enums import DataType, bytes_of, core_dtype
 from tilewright._language.events import recording
 from tilewright._language.operations.apply import apply, result
@@ -39,10 +39,10 @@ def axis_of(operation: str, tensor: Tensor, dim: int) -> int:
     return axis % len(shape)
 
 
-def _narrowed(operation: str, value: _core.Value, valid_shape: Shape | None) -> _core.Value:
+def _narrowed(operation: str, value: _native.Value, valid_shape: Shape | None) -> _native.Value:
     if valid_shape is None:
         return value
-    return _core.view(
+    return _native.view(
         value, value.shape, origin_of(value.shape), to_indices(operation, valid_shape)
     )
 
@@ -60,7 +60,7 @@ def full(
         return apply("where", everywhere, fill_value._cast(dtype), 0)
     own = core_dtype("full", fill_value.dtype) if isinstance(fill_value, Element) else target
     value: object = fill_value.value if isinstance(fill_value, Element) else fill_value
-    if isinstance(value, float) and value.is_integer() and not _core.is_float(own):
+    if isinstance(value, float) and value.is_integer() and not _native.is_float(own):
         value = int(value)
     made = filled("full", to_indices("full", size), to_number("full", value), target, own)
     return result("full", _narrowed("full", made, valid_shape))
@@ -95,7 +95,7 @@ def arange(*bounds: float) -> Tensor:
 
 def clone(input: Tensor) -> Tensor:
     """A tensor that later writes to `input` do not change."""
-    return Tensor._of(_core.as_copy(value_of("clone", input)))
+    return Tensor._of(_native.as_copy(value_of("clone", input)))
 
 
 def _reinterpret(input: Tensor, dtype: DataType) -> Tensor:
@@ -105,7 +105,7 @@ def _reinterpret(input: Tensor, dtype: DataType) -> Tensor:
     if isinstance(size, int) and size % bytes_of(dtype):
         raise error("view", f"rows of {size} bytes cannot be read as {dtype.value}")
     if not input._is_argument:
-        return Tensor._of(_core.reinterpret(value_of("view", input), target))
+        return Tensor._of(_native.reinterpret(value_of("view", input), target))
     shape = to_indices("view", [*rows, size // bytes_of(dtype)])
     return Tensor._of(input._storage("view").alias(target, shape).load())
 
@@ -130,7 +130,7 @@ def view(
         if isinstance(extent, int) and isinstance(size, int) and extent > size:
             raise error("view", f"the valid shape {valid_shape} exceeds the input's, {input.shape}")
     box = to_indices("view", shape), to_indices("view", offsets)
-    viewed = Tensor._of(_core.view(value_of("view", input), *box, valid))
+    viewed = Tensor._of(_native.view(value_of("view", input), *box, valid))
     viewed.format = input.format
     return viewed
 
@@ -150,31 +150,31 @@ def reshape(
     if inplace:
         reshaped = input._reshaped_in_place(to_indices("reshape", sizes))
     else:
-        value = _core.reshape(value_of("reshape", input), to_indices("reshape", sizes))
+        value = _native.reshape(value_of("reshape", input), to_indices("reshape", sizes))
         reshaped = Tensor._of(_narrowed("reshape", value, valid_shape), like=input)
     reshaped.format = input.format
     return reshaped
 
 
 def unsqueeze(input: Tensor, dim: int) -> Tensor:
-    value = _core.unsqueeze(value_of("unsqueeze", input), to_int("unsqueeze", dim, bits=32))
+    value = _native.unsqueeze(value_of("unsqueeze", input), to_int("unsqueeze", dim, bits=32))
     return Tensor._of(value, like=input)
 
 
 def permute(input_tensor: Tensor, dims: Sequence[int]) -> Tensor:
     axes = [axis_of("permute", input_tensor, dim) for dim in dims]
-    return result("permute", _core.permute(value_of("permute", input_tensor), axes), input_tensor)
+    return result("permute", _native.permute(value_of("permute", input_tensor), axes), input_tensor)
 
 
 def transpose(input: Tensor, dim0: int, dim1: int) -> Tensor:
     axes = axis_of("transpose", input, dim0), axis_of("transpose", input, dim1)
-    return result("transpose", _core.transpose(value_of("transpose", input), *axes), input)
+    return result("transpose", _native.transpose(value_of("transpose", input), *axes), input)
 
 
 def expand_clone(input: Tensor, shape: Shape, *, valid_shape: Shape | None = None) -> Tensor:
     """Repeats the axes of size 1. The result is valid throughout, unless `valid_shape` is given."""
-    value = _core.expand(value_of("expand_clone", input), to_indices("expand_clone", shape))
-    whole = _narrowed("expand_clone", _core.reshape(value, value.shape), valid_shape)
+    value = _native.expand(value_of("expand_clone", input), to_indices("expand_clone", shape))
+    whole = _narrowed("expand_clone", _native.reshape(value, value.shape), valid_shape)
     return result("expand_clone", whole, input, like=input)
 
 
@@ -183,7 +183,7 @@ def concat(tensors: Sequence[Tensor], dim: int = 0) -> Tensor:
     if not isinstance(tensors, list | tuple) or not tensors:
         raise error("concat", f"needs a list of tensors, but got {tensors!r}")
     values = [value_of("concat", tensor) for tensor in tensors]
-    return result("concat", _core.concat(values, to_int("concat", dim, bits=32)), *tensors)
+    return result("concat", _native.concat(values, to_int("concat", dim, bits=32)), *tensors)
 
 
 def _pad(
@@ -195,7 +195,7 @@ def _pad(
     source = value_of(operation, x)
     with recording(None):
         filler = value_of(operation, full([1] * x.dim, value, x.dtype))
-    return result(operation, _core.pad(source, pairs, filler), x)
+    return result(operation, _native.pad(source, pairs, filler), x)
 
 
 def fillpad(x: Tensor, mode: str = "constant", value: Any = 0) -> Tensor:
@@ -212,11 +212,11 @@ def pad(x: Tensor, padding: Sequence[int], mode: str = "constant", value: Any = 
 
 
 def tril(input: Tensor, diagonal: Integer = 0) -> Tensor:
-    return result("tril", _core.tril(value_of("tril", input), to_index("tril", diagonal)), input)
+    return result("tril", _native.tril(value_of("tril", input), to_index("tril", diagonal)), input)
 
 
 def triu(input: Tensor, diagonal: Integer = 0) -> Tensor:
-    return result("triu", _core.triu(value_of("triu", input), to_index("triu", diagonal)), input)
+    return result("triu", _native.triu(value_of("triu", input), to_index("triu", diagonal)), input)
 
 
 def pack(input: Tensor) -> Tensor:
@@ -231,18 +231,18 @@ def unpack(input: Tensor, dtype: DataType) -> Tensor:
 def gathermask(self: Tensor, pattern_mode: int) -> Tensor:
     """1 and 2 keep even and odd positions, 3 to 6 one of every four, and 7 all."""
     pattern = to_int("gathermask", pattern_mode, bits=32)
-    return Tensor._of(_core.gathermask(value_of("gathermask", self), pattern))
+    return Tensor._of(_native.gathermask(value_of("gathermask", self), pattern))
 
 
 def interleave(input: Tensor, other: Tensor) -> list[Tensor]:
     """Alternates the two along the last axis, and gives the two halves of that."""
-    halves = _core.interleave(value_of("interleave", input), value_of("interleave", other))
+    halves = _native.interleave(value_of("interleave", input), value_of("interleave", other))
     return [result("interleave", halves[0], input, other), Tensor._of(halves[1])]
 
 
 def deinterleave(input: Tensor, other: Tensor | None = None) -> list[Tensor]:
     both = input if other is None else concat([input, other], -1)
-    return [*map(Tensor._of, _core.deinterleave(value_of("deinterleave", both)))]
+    return [*map(Tensor._of, _native.deinterleave(value_of("deinterleave", both)))]
 
 
 def assemble(

@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from typing import Any
 
-from tilewright import _core
+from tilewright import _native
 from tilewright._language.enums import DataType, ReLuType, TransMode, core_dtype
 from tilewright._language.operations.apply import result
 from tilewright._language.tensor import Tensor, value_of
@@ -41,16 +41,16 @@ def matmul(
     mode = extras.get("trans_mode", TransMode.CAST_NONE)
     if not isinstance(mode, TransMode):
         raise error("matmul", f"trans_mode must be a TransMode, but it is {mode!r}")
-    options = _core.MatmulOptions(
+    options = _native.MatmulOptions(
         transpose_a=a_trans,
         transpose_b=b_trans,
-        rounding=_core.CastMode[mode.name],
+        rounding=_native.CastMode[mode.name],
         bias=bias,
         scale=float(extras["scale"]) if extras.get("scale") else None,
         column_scales=scales,
         relu=extras.get("relu_type") is ReLuType.RELU,
     )
-    product = _core.finished_matmul(
+    product = _native.finished_matmul(
         value_of("matmul", input), value_of("matmul", mat2), dtype, options
     )
     return result("matmul", product, input, mat2, a_trans=a_trans, extras=extras)

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 
-from tilewright import _core
+from tilewright import _native
 from tilewright._language.enums import DataType, core_dtype
 from tilewright._language.operations.apply import result
 from tilewright._language.scalars import to_int
@@ -10,7 +10,7 @@ from tilewright._language.tensor import Tensor, value_of
 
 
 def _convert(
-    operation: Callable[..., _core.Value],
+    operation: Callable[..., _native.Value],
     input: Tensor,
     scale: Tensor,
     otype: DataType,
@@ -33,11 +33,11 @@ def quantize(
     input: Tensor, scale: Tensor, otype: DataType, axis: int, zero_points: Tensor | None = None
 ) -> Tensor:
     """round(input * scale + zero_points), clamped to `otype`. Those two lack `axis`."""
-    return _convert(_core.quantize, input, scale, otype, axis, zero_points)
+    return _convert(_native.quantize, input, scale, otype, axis, zero_points)
 
 
 def dequantize(
     input: Tensor, scale: Tensor, otype: DataType, axis: int, zero_points: Tensor | None = None
 ) -> Tensor:
     """(input + zero_points) * scale. Those two lack `axis`."""
-    return _convert(_core.dequantize, input, scale, otype, axis, zero_points)
+    return _convert(_native.dequantize, input, scale, otype, axis, zero_points)

@@ -3,7 +3,7 @@
 import numbers
 from collections.abc import Callable, Sequence
 
-from tilewright import _core
+from tilewright import _native
 from tilewright._language.enums import DataType, TopKAlgo
 from tilewright._language.operations.apply import result
 from tilewright._language.operations.layout import axis_of
@@ -11,7 +11,7 @@ from tilewright._language.scalars import to_index
 from tilewright._language.tensor import Tensor, value_of
 from tilewright._language.trace import error
 
-_Reduce = Callable[[_core.Value, int, bool], _core.Value]
+_Reduce = Callable[[_native.Value, int, bool], _native.Value]
 
 
 def _reduce(reduce: _Reduce, input: Tensor, dim: int, keepdim: bool) -> Tensor:
@@ -25,37 +25,37 @@ def _reduce(reduce: _Reduce, input: Tensor, dim: int, keepdim: bool) -> Tensor:
 
 def sum(input: Tensor, dim: int, keepdim: bool = False) -> Tensor:
     """Floats accumulate in FP32 or wider. Integers keep their dtype, and wrap."""
-    return _reduce(_core.sum, input, dim, keepdim)
+    return _reduce(_native.sum, input, dim, keepdim)
 
 
 def prod(self: Tensor, dim: int, keepdim: bool = False) -> Tensor:
-    return _reduce(_core.prod, self, dim, keepdim)
+    return _reduce(_native.prod, self, dim, keepdim)
 
 
 def amax(input: Tensor, dim: int, keepdim: bool = False) -> Tensor:
     """The greatest element, or NaN if there is one."""
-    return _reduce(_core.amax, input, dim, keepdim)
+    return _reduce(_native.amax, input, dim, keepdim)
 
 
 def amin(input: Tensor, dim: int, keepdim: bool = False) -> Tensor:
     """The least element, or NaN if there is one."""
-    return _reduce(_core.amin, input, dim, keepdim)
+    return _reduce(_native.amin, input, dim, keepdim)
 
 
 def argmax(input: Tensor, dim: int = -1, keepdim: bool = False) -> Tensor:
     """The INT32 position of the first NaN, or else of the first greatest element."""
-    return _reduce(_core.argmax, input, dim, keepdim)
+    return _reduce(_native.argmax, input, dim, keepdim)
 
 
 def argmin(input: Tensor, dim: int = -1, keepdim: bool = False) -> Tensor:
     """The INT32 position of the first NaN, or else of the first least element."""
-    return _reduce(_core.argmin, input, dim, keepdim)
+    return _reduce(_native.argmin, input, dim, keepdim)
 
 
 def softmax(input: Tensor, dim: int) -> Tensor:
     """Computed in FP32 or wider, after subtracting the maximum."""
     axis = axis_of("softmax", input, dim)
-    return result("softmax", _core.softmax(value_of("softmax", input), axis), input, axis=axis)
+    return result("softmax", _native.softmax(value_of("softmax", input), axis), input, axis=axis)
 
 
 def rms_norm(input: Tensor, gamma: Tensor | None = None, epsilon: float = 1e-6) -> Tensor:
@@ -63,7 +63,7 @@ def rms_norm(input: Tensor, gamma: Tensor | None = None, epsilon: float = 1e-6) 
     scale = None if gamma is None else value_of("rms_norm", gamma)
     if not isinstance(epsilon, numbers.Real):
         raise error("rms_norm", f"epsilon must be a number, but it is {epsilon!r}")
-    value = _core.rms_norm(value_of("rms_norm", input), scale, float(epsilon))
+    value = _native.rms_norm(value_of("rms_norm", input), scale, float(epsilon))
     return result("rms_norm", value, input, gamma)
 
 
@@ -77,36 +77,38 @@ def var(
     value = value_of("var", input)
     dims = range(input.dim) if dim is None else dim if isinstance(dim, Sequence) else [dim]
     axes = sorted({axis_of("var", input, each) for each in dims})
-    variance = _core.var(value, axes, float(correction), bool(keepdim))
+    variance = _native.var(value, axes, float(correction), bool(keepdim))
     # The language has no rank 0.
     return result(
         "var",
-        variance if variance.shape else _core.unsqueeze(variance, 0),
+        variance if variance.shape else _native.unsqueeze(variance, 0),
         input,
         axis=max(axes, default=-1),
     )
 
 
-def _scan(scan: Callable[[_core.Value, int], _core.Value], input: Tensor, dim: int) -> Tensor:
+def _scan(scan: Callable[[_native.Value, int], _native.Value], input: Tensor, dim: int) -> Tensor:
     name = scan.__name__
-    wide = input if _core.is_float(value_of(name, input).dtype) else input._cast(DataType.DT_INT64)
+    wide = (
+        input if _native.is_float(value_of(name, input).dtype) else input._cast(DataType.DT_INT64)
+    )
     return result(name, scan(value_of(name, wide), axis_of(name, input, dim)), input)
 
 
 def cumsum(input: Tensor, dim: int) -> Tensor:
     """Integers give INT64."""
-    return _scan(_core.cumsum, input, dim)
+    return _scan(_native.cumsum, input, dim)
 
 
 def cumprod(input: Tensor, dim: int) -> Tensor:
     """Integers give INT64."""
-    return _scan(_core.cumprod, input, dim)
+    return _scan(_native.cumprod, input, dim)
 
 
 def argsort(input: Tensor, dim: int | None = None, descending: bool = False) -> Tensor:
     """The INT32 positions of a stable sort, with NaN greatest."""
     axis = axis_of("argsort", input, -1 if dim is None else dim)
-    order = _core.argsort(value_of("argsort", input), axis, bool(descending), None)
+    order = _native.argsort(value_of("argsort", input), axis, bool(descending), None)
     return result("argsort", order, input, axis=axis)
 
 
@@ -119,7 +121,7 @@ def topk(
 ) -> list[Tensor]:
     """The best `k` values and their INT32 positions, best first. A tie goes to the earlier."""
     axis = axis_of("topk", input, -1 if dim is None else dim)
-    values, positions = _core.topk(
+    values, positions = _native.topk(
         value_of("topk", input), to_index("topk", k), axis, bool(largest)
     )
     return [Tensor._of(values), result("topk", positions, input, axis=axis)]

@@ -3,7 +3,6 @@
 from dataclasses import dataclass
 from typing import Any
 
-from tilewright._core import Index
 from tilewright._language.operations.indexing import gather, scatter_
 from tilewright._language.operations.layout import full, reshape, unsqueeze, view
 from tilewright._language.scalars import (
@@ -20,6 +19,7 @@ from tilewright._language.store_checks import check_slice_store
 from tilewright._language.tensor import Tensor
 from tilewright._language.trace import builder_for, error, warn_if
 from tilewright._language.unusable import refuse_if_unusable
+from tilewright._native import Index
 
 
 @dataclass

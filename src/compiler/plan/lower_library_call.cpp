@@ -1,4 +1,4 @@
-// Routines and windows work on memory, so lowering them is only a matter of finding it.
+// Library calls and windows work on memory, so lowering them is only a matter of finding it.
 #include <algorithm>
 
 #include "base/check.h"
@@ -32,47 +32,50 @@ int line_axis_of(const Node& node) {
 
 }  // namespace
 
-std::optional<Routine> lower_routine(const Fusion& fusion, const Effect& effect, Locator& locator) {
+std::optional<LibraryCall> lower_library_call(const Fusion& fusion, const Effect& effect,
+                                              Locator& locator) {
   const Node& node = fusion.program.nodes[effect.store.value];
   const int axis = axis_of(node);
-  Routine routine;
-  routine.node = node;
+  LibraryCall library_call;
+  library_call.node = node;
   Element at;
   for (int id = 0; id < node.type.rank(); ++id) {
     const Axis own{
         {Symbol::Kind::Axis, id}, node.type.dims[id].extent, node.type.dims[id].capacity};
     at.position.push_back(own.position());
     if (id == line_axis_of(node)) {
-      routine.line = own;
+      library_call.line = own;
     } else if (own.extent == 1) {
       at.position.back() = 0;
     } else {
-      routine.outer.push_back(own);
-      routine.ordered |= node.op == Op::Scatter && id == axis;
+      library_call.outer.push_back(own);
+      library_call.ordered |= node.op == Op::Scatter && id == axis;
     }
   }
   Element indexed = at;
   indexed.position[axis] = index_of(kProbe);
 
   const Storage target = fusion.storage_of(effect.store.buffer);
-  routine.to = {
+  library_call.to = {
       effect.store.buffer,
       target.address_of(
           (node.op == Op::Scatter ? indexed : at).shifted(effect.store.offsets).position)};
-  routine.from = locator.find(node.args[0], node.op == Op::Gather ? indexed : at).access;
-  routine.limit = node.op == Op::Scatter
-                      ? target.shape[axis]
-                      : fusion.program.nodes[node.args[0]].type.dims[axis].extent;
+  library_call.from = locator.find(node.args[0], node.op == Op::Gather ? indexed : at).access;
+  library_call.limit = node.op == Op::Scatter
+                           ? target.shape[axis]
+                           : fusion.program.nodes[node.args[0]].type.dims[axis].extent;
   if (node.args.size() == 2) {
-    routine.positions = locator.find(node.args[1], at).access;
-    routine.indexed_stride = take_stride(node.op == Op::Scatter ? routine.to : routine.from);
+    library_call.positions = locator.find(node.args[1], at).access;
+    library_call.indexed_stride =
+        take_stride(node.op == Op::Scatter ? library_call.to : library_call.from);
   }
   const auto is_overwritten = [&](const Access& read) {
-    return fusion.layout.may_alias(read.buffer, routine.to.buffer);
+    return fusion.layout.may_alias(read.buffer, library_call.to.buffer);
   };
-  if (is_overwritten(routine.from) || (routine.positions && is_overwritten(*routine.positions)))
+  if (is_overwritten(library_call.from) ||
+      (library_call.positions && is_overwritten(*library_call.positions)))
     return std::nullopt;
-  return routine;
+  return library_call;
 }
 
 Window lower_window(const Fusion& fusion, const Effect& effect, Locator& locator) {

@@ -1,21 +1,21 @@
-// Routines and windows, as calls of the prelude.
+// Library calls and windows, as calls of the prelude.
 #include "base/check.h"
 #include "targets/common/source.h"
 #include "targets/cpu/writer.h"
 
 namespace tilewright::cpu {
 
-void write_routine_body(const Plan& plan, int index, Writer& out) {
-  const Routine& routine = plan.routines[index];
+void write_library_call_body(const Plan& plan, int index, Writer& out) {
+  const LibraryCall& library_call = plan.library_calls[index];
   std::vector<Index> counts;
-  for (const Axis& axis : routine.outer) counts.push_back(axis.extent);
+  for (const Axis& axis : library_call.outer) counts.push_back(axis.extent);
   // With no work to speak of, the tasks stay on one thread, and in order.
   out.open("parallel_for(launch, {}, /*cycles=*/{}, [=](i64 first, i64 last) {", product(counts),
-           routine.ordered ? 0 : routine.cycles(&Axis::extent));
+           library_call.ordered ? 0 : library_call.cycles(&Axis::extent));
   out.open("for (i64 task = first; task < last; ++task) {");
   for (size_t i = 0; i < counts.size(); ++i)
-    out.line("const i64 {} = {};", routine.outer[i].symbol, digit_of("task", counts, i));
-  out.line("{}", call_of(plan, routine, to_text(index)));
+    out.line("const i64 {} = {};", library_call.outer[i].symbol, digit_of("task", counts, i));
+  out.line("{}", call_of(plan, library_call, to_text(index)));
   out.close();
   out.line("isa::finish_vector_work();");
   out.close("});");
