@@ -107,7 +107,7 @@ TW_INLINE V shift_right(const V& x, const V& count) {
 
 namespace detail {
 
-/// Truncating division, in which no lane can trap: those that would divide by one instead.
+/// Truncating division. A lane that would trap divides by one instead.
 template <Integers V>
 TW_INLINE V quotient(const V& a, const V& b) {
   if constexpr (kSigned<typename V::Lane>) {

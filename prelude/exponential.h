@@ -15,8 +15,8 @@ struct Exp {
   static constexpr T kLn2High = kSame<T, f32> ? T(0x1.62e4p-1) : T(0x1.62e42fee00000p-1);
   static constexpr T kLn2Low =
       kSame<T, f32> ? T(1.4286068203094173e-06) : T(1.9082149292705877e-10);
-  // Here the first of the two scalings below is zero. So -inf, as in a masked softmax, gives 0
-  // without an underflow, which processors are slow at.
+  // At this input the first of the two scalings below is already zero. So -inf, as in a masked
+  // softmax, gives 0 without an underflow, which processors are slow at.
   static constexpr T kLeast = kSame<T, f32> ? T(-132.4) : T(-1064);
   // Past this, e^x / 2 is infinite.
   static constexpr T kMost = kSame<T, f32> ? 90 : 711;

@@ -23,7 +23,7 @@ struct Indexing {
   Fault* fault;
   int site;
 
-  /// Records a fault if the position is not to be had.
+  /// Whether a position is in range. If it is not, this records a fault.
   template <class P>
   TW_INLINE bool accepts(P position) const {
     const bool negative = position < P{0};

@@ -193,8 +193,8 @@ TW_INLINE Pair<V> add_exactly(const V& large, const V& small, const V& low) {
   return {sum, large - sum + small + low};
 }
 
-/// To five bits more than one float has, for a positive normal x. It is k + 2 atanh(s) / ln 2,
-/// where s = f / (f + 2).
+/// log2 x as a pair of floats, good to five bits more than one float, for a positive normal x. It
+/// is k + 2 atanh(s) / ln 2, where s = f / (f + 2).
 template <Floats V>
 TW_INLINE Pair<V> precise_log2(const V& x) {
   using T = typename V::Lane;
@@ -213,7 +213,8 @@ TW_INLINE Pair<V> precise_log2(const V& x) {
 
 }  // namespace detail
 
-/// Pairs of floats serve a positive x whose power is moderate.
+/// The usual case of pow, with the logarithm in a pair of floats. It serves a positive x whose
+/// power is neither huge nor tiny.
 template <Floats V>
 TW_MATH V pow(const V& x, const V& y) {
   using F = FormatOf<V>;

@@ -7,7 +7,7 @@
 namespace tilewright::prelude {
 namespace detail {
 
-/// In three parts, which reduce angles up to `kMost`.
+/// Pi as the sum of three floats, which is precise enough to reduce angles up to `kMost`.
 template <Float T>
 struct Pi {
   static constexpr bool kSingle = kSame<T, f32>;
@@ -22,7 +22,8 @@ struct Pi {
 template <class V>
 using PiOf = Pi<typename V::Lane>;
 
-/// Whether there are products that are not rounded, which the reduction's cancellation needs.
+/// Whether we can reduce angles of this type ourselves. That cancels most of their digits, so it
+/// needs products that are not rounded: a fused multiply-add, or f64 arithmetic for f32.
 template <class V>
 inline constexpr bool kReducesAngles = Singles<V> || isa::kFusedMultiplyAdd;
 

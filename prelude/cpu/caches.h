@@ -6,8 +6,8 @@
 namespace tilewright::prelude {
 namespace detail {
 
-/// Takes from the registers `Part` and on what they have of every `Stride`th element. The last
-/// starts early, so as to end at the last element that is wanted.
+/// Collects every `Stride`th element, from register `Part` and those after it. The last register is
+/// loaded from an earlier address, so that it reads nothing past the last element that is wanted.
 template <int Stride, int Part, class R, class T, int... L>
 TW_INLINE R pick(R picked, const T* from, Sequence<L...> each) {
   constexpr int kWidth = sizeof...(L);

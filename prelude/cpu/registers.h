@@ -55,7 +55,7 @@ struct Vec<T, N, Sequence<I...>> {
   // NOLINTNEXTLINE(*-explicit-*): the pack is never empty.
   TW_INLINE Vec(Parts, Choose<I >= 0, Register, void>... parts) : r{parts...} {}
 
-  // By registers: left to itself, g++ copies through memory.
+  // Copies register by register. With the default constructor, g++ would copy through memory.
   TW_INLINE Vec(const Vec& other) : r{other.r[I]...} {}
   TW_INLINE Vec& operator=(const Vec& other) {  // NOLINT(*-self-assignment)
     ((r[I] = other.r[I]), ...);

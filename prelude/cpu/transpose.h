@@ -16,9 +16,10 @@ TW_INLINE void swap_blocks(R& a, R& b, Sequence<L...>) {
   a = low;
 }
 
-/// Swaps blocks of each size across the diagonal. Where only the first rows of the result are used,
-/// starting with the largest leaves the most to be dropped; where only those of the source, the
-/// least.
+/// Transposes a square by swapping blocks of each size across the diagonal. Any order of sizes
+/// works. Start with the largest if only the first rows of the result are used, and with the
+/// smallest (`Growing`) if only the first rows of the source matter: the compiler can then drop the
+/// most shuffles.
 template <int Distance, bool Growing = false, class V, int... I>
 TW_INLINE void transpose(V* rows, Sequence<I...> each) {
   if constexpr (Distance > 0) {

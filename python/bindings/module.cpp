@@ -74,14 +74,7 @@ void bind_environment(nb::module_& module) {
   using tiling::Chip;
   nb::class_<Chip>(module, "Chip")
       .def_ro("name", &Chip::name)
-      .def_ro("architecture", &Chip::architecture)
-      .def_ro("unified_buffer", &Chip::local_bytes)
-      .def_ro("l0a", &Chip::l0a)
-      .def_ro("l0b", &Chip::l0b)
-      .def_ro("l0c", &Chip::l0c)
-      .def_ro("l1", &Chip::l1)
-      .def_ro("bias", &Chip::bias)
-      .def_ro("scale", &Chip::scale);
+      .def_ro("architecture", &Chip::architecture);
   module.attr("DEFAULT_CHIP") = tiling::kDefaultChip;
   module.def("find_chip", tiling::find_chip)
       .def("latest_build_seconds", Dispatcher::latest_build_seconds);

@@ -61,6 +61,11 @@ void bind_definition(nb::module_& module) {
 
 void bind_operators(nb::module_& module) {
   bind_definition(module);
+  nb::class_<VendorType>(module, "VendorType")
+      .def_ro("number", &VendorType::number)
+      .def_ro("in_kernels", &VendorType::in_kernels)
+      .def_ro("in_numpy", &VendorType::in_numpy);
+  module.def("vendor_types", [] { return std::vector(kVendorTypes.begin(), kVendorTypes.end()); });
   // The caller keeps the memory alive.
   nb::class_<gert::Tensor>(module, "OpTensor")
       .def(

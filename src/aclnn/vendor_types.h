@@ -17,11 +17,13 @@ struct VendorType {
   std::string_view name;  ///< After "DT_".
   int bits;
   std::string_view in_kernels = {};
+  std::string_view in_numpy = {};
   std::optional<DType> dtype = {};  ///< If we can compute with it.
 };
 
 constexpr VendorType computable(int number, std::string_view name, DType dtype) {
-  return {number, name, 8 * info(dtype).bytes, info(dtype).ascendc_name, dtype};
+  const DTypeInfo& own = info(dtype);
+  return {number, name, 8 * own.bytes, own.ascendc_name, own.numpy_name, dtype};
 }
 
 inline constexpr auto kVendorTypes = std::to_array<VendorType>({
@@ -40,7 +42,7 @@ inline constexpr auto kVendorTypes = std::to_array<VendorType>({
     computable(C_DT_UINT64, "UINT64", DType::UInt64),
     {C_DT_INT4, "INT4", 4, "int4b_t"},
     {C_DT_COMPLEX32, "COMPLEX32", 32, "complex32"},
-    {C_DT_COMPLEX64, "COMPLEX64", 64, "complex64"},
+    {C_DT_COMPLEX64, "COMPLEX64", 64, "complex64", "complex64"},
     {C_DT_COMPLEX128, "COMPLEX128", 128},
     {C_DT_QINT8, "QINT8", 8},
     {C_DT_QINT16, "QINT16", 16},

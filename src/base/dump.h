@@ -19,7 +19,7 @@ class Dump {
   static void write(std::string_view name, const std::function<std::string()>& content);
 
  private:
-  Dump* outer_;  ///< Of a build that an interrupt handler suspended.
+  Dump* outer_;  ///< The dump of a build that an interrupt handler suspended, if any.
   Path folder_;  ///< Empty if nothing is to be written.
   int files_ = 0;
 };

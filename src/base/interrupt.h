@@ -1,4 +1,4 @@
-// How long work lets the program that embeds us handle a signal, such as Ctrl-C.
+// Lets the program that embeds the library handle a signal, such as Ctrl-C, during long work.
 #pragma once
 
 namespace tilewright {

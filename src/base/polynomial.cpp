@@ -229,7 +229,7 @@ Index dot(std::span<const Index> a, std::span<const Index> b) {
 }
 
 bool provably_at_most(const Index& a, const Index& b) {
-  // Not by their difference, which could wrap.
+  // Constants are compared directly, since their difference could wrap.
   if (a.constant() && b.constant()) return offset_of(a) <= offset_of(b);
   if (never_negative(b - a)) return true;
   if (const Factor* f = as_factor(a)) {

@@ -23,7 +23,7 @@ struct Symbol {
     Size = 'n',    ///< Of a dynamic axis of an argument.
     Stride = 's',  ///< Of an argument, where the build does not fix it.
     Pitch = 'w',   ///< A stride of a window.
-    Loop = 'j',    ///< Counts a loop's trips, from 0. In emitted code, i8 is a type.
+    Loop = 'j',    ///< A loop's counter, from 0. Not 'i', since i8 is a type in emitted code.
     Read = 'r',    ///< An element of a tensor.
     Tiling = 't',  ///< A size that the host's tiling chooses for a launch.
     Axis = 'a',    ///< The position along an axis of a nest.
@@ -78,7 +78,7 @@ bool any_symbol(const Index& index, const std::function<bool(Symbol)>& test);
 std::set<Symbol> symbols_in(const Index& index);
 /// Whether it depends on nothing but the dynamic sizes.
 bool is_known_at_launch(const Index& index);
-/// The least expression that is known at launch and that it never exceeds, as far as can be seen.
+/// An upper bound on `index` that depends only on the dynamic sizes, if one can be found.
 std::optional<Index> bound_at_launch(const Index& index);
 inline int weight_of(const Index& index) {
   return index.constant() ? 0 : Polynomial::of(index)->weight;
@@ -88,7 +88,8 @@ Index substitute(const Index& index, Symbol symbol, const Index& value);
 /// How much `index` grows when `symbol` grows by one. It must be linear in the symbol.
 Index slope(const Index& index, Symbol symbol);
 std::int64_t evaluate(const Index& index, const std::function<std::int64_t(Symbol)>& value_of);
-/// At least the absolute value that it would have if nothing wrapped. It grows with each symbol's.
+/// An upper bound on the absolute value that `index` would have if nothing wrapped, given such
+/// bounds for its symbols.
 double magnitude(const Index& index, const std::function<double(Symbol)>& magnitude_of);
 
 std::string to_text(Symbol symbol);

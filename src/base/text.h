@@ -21,7 +21,7 @@ std::string to_text(float number);
 
 std::string fill_holes(std::string_view pattern, std::initializer_list<std::string> values);
 
-/// Replaces each "{}" with the next argument. It stands in for std::format, which g++ 12 lacks.
+/// Replaces each "{}" with the next argument.
 template <class... Args>
 std::string text(std::string_view pattern, const Args&... args) {
   return fill_holes(pattern, {to_text(args)...});

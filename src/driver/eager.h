@@ -20,7 +20,7 @@ class EagerCall : Runner {
   Index count_step(std::int64_t step);
 
   [[nodiscard]] bool wrote(int argument) const { return written_[argument]; }
-  /// Those that have been flagged so far.
+  /// The warnings that have been flagged so far.
   [[nodiscard]] std::vector<ir::Warning> warnings() const;
   /// Afterwards nothing can reach the arguments' memory, though the user may have kept a tensor.
   void end() { draft_->abandon(); }

@@ -77,7 +77,7 @@ const Driver& driver() {
   return kDriver;
 }
 
-/// Of the devices that have been used.
+/// The primary context of each device that has been used.
 std::array<std::atomic<void*>, 256> contexts;
 
 /// Setting up is no part of a graph, so it may happen while one is being captured.

@@ -41,7 +41,7 @@ bool forked = (pthread_atfork(nullptr, nullptr, [] { forked = true; }), was_born
 
 /// This thread's place in the team that is running a kernel, if there is one.
 thread_local std::optional<int> place;
-/// That of the kernel that this thread is working on, if it can be interrupted.
+/// The Interruptible of the kernel that this thread is working on, if it has one.
 thread_local Interruptible* running_kernel = nullptr;
 
 /// About a tenth of a second. Longer work is cut into pieces, with a poll between them.

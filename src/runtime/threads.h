@@ -27,7 +27,8 @@ class Interruptible {
   }
 
  private:
-  Interruptible* outer_;  ///< Of a kernel that an interrupt handler suspended to call this one.
+  /// The kernel that an interrupt handler suspended to call this one, if any.
+  Interruptible* outer_;
   std::atomic<bool> stopped_ = false;
   std::exception_ptr cause_;
 };

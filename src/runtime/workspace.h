@@ -6,8 +6,9 @@
 
 namespace tilewright::runtime {
 
-/// The memory for one launch's temporaries, aligned to a cache line. A thread keeps a small one
-/// for its next launch, so it can hold a second only inside an interrupt handler.
+/// The memory for one launch's temporaries, aligned to a cache line. Each thread reuses one small
+/// block from launch to launch, so it may have only one Workspace at a time. An interrupt handler
+/// is the exception: its launches allocate their own.
 class Workspace {
  public:
   explicit Workspace(std::int64_t bytes);

@@ -14,15 +14,8 @@ from tilewright._chip.report import Report
 Array = np.ndarray[Any, Any]
 Shape = tuple[int, ...]
 
-_SPELLINGS = {"FLOAT": "float32", "DOUBLE": "float64", "BF16": ml_dtypes.bfloat16}
-_ALIKE = "BOOL FLOAT16 COMPLEX64 INT8 INT16 INT32 INT64 UINT8 UINT16 UINT32 UINT64"
-_SPELLINGS |= {name: name.lower() for name in _ALIKE.split()}
-DTYPES = {
-    number: np.dtype(_SPELLINGS[name])
-    for number in range(64)
-    if (name := _native.dtype_name(number)) in _SPELLINGS
-}
-"""By the vendor's numbers."""
+DTYPES = {one.number: np.dtype(one.in_numpy) for one in _native.vendor_types() if one.in_numpy}
+"""NumPy's dtype for each of the vendor's numbers that has one."""
 _NUMBERS = {dtype: number for number, dtype in DTYPES.items()}
 
 

@@ -7,17 +7,12 @@ from typing import Any
 from tilewright import _native
 
 PathLike = str | os.PathLike[str]
-_FLOAT_TYPES = {
-    "float16": "half",
-    "bfloat16": "bfloat16_t",
-    "float32": "float",
-    "float64": "double",
-}
+_KERNEL_TYPES = {one.in_numpy: one.in_kernels for one in _native.vendor_types() if one.in_numpy}
 
 
 def spell(value: object) -> str:
     """A template argument, or a macro's value, in C++."""
-    import numpy as np  # Not above, where it would slow each `tilewright cc`.
+    import numpy as np  # Imported here, so that `tilewright cc` starts without it.
 
     if isinstance(value, bool | np.bool_):
         return str(value).lower()
@@ -29,7 +24,7 @@ def spell(value: object) -> str:
         name = np.dtype(value).name
     else:
         raise _native.UserError(f"{value!r} is not a number, a dtype or a string of C++")
-    return _FLOAT_TYPES.get(name, name if name == "bool" else f"{name}_t")
+    return _KERNEL_TYPES.get(name, f"{name}_t")
 
 
 def many(values: Any) -> list[Any]:

@@ -38,7 +38,8 @@ class Aliases:
         self._legacies: dict[Leaf, list[Sharing]] = defaultdict(list)
 
     def count(self) -> int:
-        """It only grows."""
+        """How many possible aliases have been noted. The number only grows, so a loop can tell when
+        a trace has found no new ones."""
         return sum(map(len, self._older.values())) + sum(map(len, self._peers.values()))
 
     def note_path(self, snapshots: Snapshots) -> None:

@@ -81,7 +81,8 @@ def _on_samples(
 
 
 def _can_use_samples(function: Any, args: tuple[Any, ...]) -> bool:
-    """Not if the samples could reach the kernel: through the language, or by being stored."""
+    """Whether a function may be given samples in place of Unusable arguments. It may not if they
+    could reach the kernel, through the language or by being stored."""
     unknown = [arg for arg in args if isinstance(arg, Unusable)]
     if not unknown:
         return False

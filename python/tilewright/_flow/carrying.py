@@ -24,13 +24,17 @@ class Lessons:
     else loops nested d deep would take 2 ** d traces. They only save time: the loop checks them.
     """
 
-    forms: dict[tuple[Address, bool], Form] = field(default_factory=dict)  # True for contents.
+    # Keyed by a place's address, and by whether the form is that of a tensor's contents.
+    forms: dict[tuple[Address, bool], Form] = field(default_factory=dict)
     need_storage: set[Address] = field(default_factory=set)
     in_doubt: set[Path] = field(default_factory=set)
-    # Set if the first step must be built apart from the others. These are for the others.
+    # Set if the first step must be built apart from the others. It holds the lessons of the loop
+    # over the remaining steps.
     later_steps: "Lessons | None" = None
-    fills_a_cache: bool = False  # That is why, and any line of the body may be the one that does.
-    # For those others: what the first step could not carry. If they cannot either, errors name it.
+    # Whether the first step is built apart because it adds keys to a dict, as a cache does.
+    fills_a_cache: bool = False
+    # In `later_steps`: the changes that the first step made and could not carry. If the later steps
+    # cannot carry that place either, the error describes this first change.
     first_changes: dict[Address, Lost] = field(default_factory=dict)
     is_new: bool = True
     _inner: dict[Hashable, "Lessons"] = field(default_factory=dict)
@@ -50,7 +54,7 @@ def _is_plain(held: object) -> bool:
 @dataclass(eq=False)
 class Carrying:
     containers: Containers = field(default_factory=Containers)
-    lessons: Lessons = field(default_factory=Lessons)  # Of the innermost loop.
+    lessons: Lessons = field(default_factory=Lessons)  # Those of the innermost loop.
     # The tuples, lists and floats that may really be None, by id.
     missing: dict[int, tuple[Any, Missing]] = field(default_factory=dict)
     _arguments: list[Tensor] = field(default_factory=list)
@@ -74,7 +78,7 @@ class Carrying:
         return self.missing.get(id(held), (None, None))[1]
 
     def none_test(self, held: object) -> NoneTest | None:
-        """Set if it may really be None."""
+        """The run-time test of `held is None`, if a loop or a branch may have left it None."""
         missing = self.missing_of(held)
         return NoneTest(missing) if missing and missing.is_none else None
 

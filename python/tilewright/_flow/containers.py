@@ -76,7 +76,8 @@ class _InDoubt(Unusable):
 
 @dataclass(eq=False)
 class Containers:
-    """All of them are known by `id`, and are kept alive so that no other object takes it."""
+    """The containers that need guarding. Each is known by its `id`, and is kept alive so that no
+    other object takes that id."""
 
     doubts: dict[int, Doubt] = field(default_factory=dict)
     # The iterators that an open loop or branch can reach, and the ids of those that were advanced.

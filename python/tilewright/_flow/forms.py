@@ -54,11 +54,11 @@ class TensorForm:
     source: Any = field(compare=False)
     has_source: bool
     identity: Identity | None = field(compare=False)
-    tensor: Any = field(compare=False)  # One that it was taken from.
+    tensor: Any = field(compare=False)  # A tensor that this form was taken from.
     is_content: bool  # It is the form of what a tensor holds, and not of a name for a tensor.
     fault: str = ""
     stand_ins: frozenset[StandIn] = frozenset()
-    arguments: frozenset[int] = frozenset()  # The numbers of those that it may be.
+    arguments: frozenset[int] = frozenset()  # The numbers of the arguments that it may be.
     is_padded: bool = False  # A smaller tensor fills its leading box, and is not broadcast.
 
 
@@ -93,7 +93,8 @@ Form: TypeAlias = Unset | Fixed | Whole | Real | TensorForm | Parts | Maybe | Lo
 
 @dataclass(frozen=True, eq=False)
 class Snapshot:
-    """It has to be taken, and later saved, inside the scope of its path."""
+    """What a place holds at the end of one path. It has to be taken, and later saved, inside the
+    builder's scope for that path."""
 
     form: Form
     held: Any
@@ -108,8 +109,9 @@ class Edge(enum.Enum):
 
     AFTER_BRANCH = enum.auto()
     NEXT_STEP = enum.auto()
-    # Also for the next step, if that does not read the place. Here the later type always wins,
-    # since a name is often used again for something else.
+    # The edge after a loop, and also the edge to its next step for a place that the step does not
+    # read. If the types differ here, the later one wins, since a name is often used again for
+    # something else.
     AFTER_LOOP = enum.auto()
     AFTER_SMALLER_FACTOR = enum.auto()  # Of `loop_unroll`, whose later loops have smaller tensors.
 
@@ -222,7 +224,7 @@ def stand_ins_of(form: Form) -> set[StandIn]:
 
 
 def is_complete(form: Form) -> bool:
-    """For the join with a hint: whether the other side has filled all that the hint left open."""
+    """Whether a form that was joined with a hint has nothing left open."""
     return not any(
         Unset() in part.extents if isinstance(part, TensorForm) else isinstance(part, Lost | Unset)
         for part in _all_parts(form)
@@ -304,7 +306,8 @@ class Joiner:
 
     @staticmethod
     def _replacing(earlier: Form, later: Form) -> Maybe | None:
-        """For an earlier value that is of no use as the later kind."""
+        """The later form alone, marked as perhaps missing. It serves where the earlier value cannot
+        be converted to it."""
         if isinstance(later, TensorForm | Parts):
             later = replace(later, source=None, has_source=False)
         elif not _is_whole(later) and not (isinstance(later, Fixed) and type(later.held) is float):

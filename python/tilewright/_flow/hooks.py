@@ -41,7 +41,7 @@ def _none_test(held: object) -> NoneTest | None:
 
 
 def _identity(one: object, other: object) -> Any:
-    """`one is other`, where a loop or a branch has had a hand in `one`. Otherwise None."""
+    """The result of `one is other` if a loop or a branch has carried `one`, and otherwise None."""
     if other is None:
         return (
             IsNone(one, 1)
@@ -66,7 +66,7 @@ class _Hooks:
         return staging.stage(function, self)
 
     def call(self, function: Any, /, *args: Any, **keywords: Any) -> Any:
-        """Gives what makes the call."""
+        """Gives a function of no arguments that makes the call."""
         return (
             calls.prepare(self.stage, function, args, keywords) if callable(function) else function
         )

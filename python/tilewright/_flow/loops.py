@@ -115,11 +115,12 @@ class RunTimeLoop:
         self._trips, self._after, self._may_split = trips, after, may_split
         self._around = Surroundings(trace, block)
         self._aliases = Aliases(self._around.start)
-        self._forms: dict[AnyPlace, Form] = {}  # Of the carried places, at the start of a step.
+        # The form of each carried place at the start of a step.
+        self._forms: dict[AnyPlace, Form] = {}
         self._in_doubt: set[Path] = set()
         self._exposed: set[StandIn] = set()
-        # An inner loop has put off another pass over its body, so this loop has to make one.
-        self._has_inner_debt = False
+        # Set when an inner loop needs another trace, and has left that to this loop's next one.
+        self._inner_loop_needs_trace = False
         self.slots = Slots(trace, {})
         # The variables that some path through the body does not assign, and what others give them.
         self.left_unset: dict[Place, Form] = {}
@@ -140,7 +141,7 @@ class RunTimeLoop:
             body.end(also=self._forms)
             verdict, exits = self._review(body)
             if verdict is _Verdict.AGAIN_SOME_TIME and may_wait and outer and outer.loop:
-                outer.loop._has_inner_debt = True
+                outer.loop._inner_loop_needs_trace = True
                 self.slots = Slots(trace, self._forms)
                 break
             if verdict is _Verdict.SETTLED:
@@ -234,9 +235,9 @@ class RunTimeLoop:
         if any([self._give_storage(tensor) for tensor in body.region.given_storage]):  # noqa: C419
             return _Verdict.AGAIN, {}
         verdicts = [self._review_containers(body), self._review_stand_ins()]
-        if self._has_inner_debt:
+        if self._inner_loop_needs_trace:
             verdicts.append(_Verdict.AGAIN_SOME_TIME)
-        self._has_inner_debt = False
+        self._inner_loop_needs_trace = False
         places = list(dict.fromkeys([*self._forms, *body.changed]))
         with body.resumed():
             exits = self._around.take(places)
@@ -291,7 +292,7 @@ class RunTimeLoop:
         return _Verdict.AGAIN
 
     def _is_seen_by_next_step(self, place: AnyPlace, body: Pass, exits: Snapshots) -> bool:
-        """False only where it is certain that the step before cannot matter."""
+        """Whether a step may depend on what the step before left in a place. It errs toward yes."""
         if isinstance(place, Contents):
             return body.state_before(place).uses_since(body.region.start) > 0
         name, last = place.variable, exits[place]

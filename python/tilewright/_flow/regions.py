@@ -52,7 +52,7 @@ class Surroundings:
 
 
 class Pass:
-    """When it ends, it has noted what the block changed, and undone it."""
+    """One trace of a block. `end` notes what the block changed, and undoes those changes."""
 
     def __init__(self, surroundings: Surroundings, region: Region) -> None:
         self._around, self._trace, self.region = surroundings, surroundings.trace, region
@@ -85,6 +85,7 @@ class Pass:
                 self._note_uncarried_change(holder)
             if holder.was_reordered():
                 self.in_doubt.add(holder.path)
+                # Only the order is in doubt, so name a key that no dict has.
                 self._around.put_in_doubt(holder.path, holder.subject, key=UNBOUND)
             self._after |= {(place := place_in(holder, key)): place.get() for key in keys or ()}
         for holder in self._doubted:

@@ -62,7 +62,8 @@ class _Restoring:
 
 
 class _Slot:
-    """Holds any snapshot that its form covers. This one is for what needs no memory."""
+    """A slot holds any snapshot that its form covers. This base class is the slot of a constant,
+    which needs no memory."""
 
     def __init__(self, constant: object) -> None:
         self._constant = constant

@@ -58,7 +58,7 @@ def _kind_of_sequence(held: object) -> type | None:
 
 @dataclass(frozen=True)
 class Camera:
-    """It takes snapshots at one edge of a loop or a branch."""
+    """Takes the snapshots at one edge of a loop or a branch."""
 
     trace: Trace
     reach: Reach

@@ -193,7 +193,7 @@ class SymbolicScalar:
 
     @property
     def _index(self) -> Index:
-        """Its value, for a use."""
+        """Its value. Using it warns in a run in which it was never assigned."""
         if self._missing is not None:
             warn_if(self._missing.condition, MISSING_WARNING)
         return self._known_index

@@ -31,7 +31,7 @@ def _assignment(value: ast.expr | None, like: ast.stmt) -> ast.stmt:
 
 
 def _without_last_returns(statements: list[ast.stmt]) -> list[ast.stmt]:
-    """For statements after which the function ends."""
+    """Replaces the returns in statements that are the last thing that the function runs."""
     for position, one in enumerate(statements):
         earlier, rest = statements[:position], statements[position + 1 :]
         if isinstance(one, ast.Return):

@@ -139,7 +139,8 @@ Value Draft::add(ir::Op op, ir::Type type, std::span<const Value> args, ir::Attr
 void Draft::shorten_extents(ir::Type& type) {
   for (auto& [capacity, extent] : type.dims) {
     if (weight_of(extent) <= kHeaviestExtent || extent == capacity) continue;
-    // A name would hide from the host an extent that it could have computed, so those get longer.
+    // The host cannot evaluate a pinned extent, so one that it could evaluate may grow larger
+    // first.
     if (is_known_at_launch(extent) && weight_of(extent) <= 4 * kHeaviestExtent) continue;
     extent = min(max(pin(extent), 0), capacity);
   }
@@ -334,7 +335,8 @@ bool Draft::unify(const Index& a, const Index& b, const std::string& complaint) 
   const Index same = equal(left, right);
   if (same.constant()) return same == 1;
   require(same, complaint, {left, right});
-  // The later symbol gives way, so that inputs name the sizes.
+  // Replace the later symbol by the earlier where possible, so that messages name the inputs'
+  // sizes.
   for (const auto& [from, to] : {std::pair(std::max(left, right), std::min(left, right)),
                                  std::pair(std::min(left, right), std::max(left, right))}) {
     const auto symbol = as_symbol(from);

@@ -48,7 +48,8 @@ class Draft : public std::enable_shared_from_this<Draft> {
   [[nodiscard]] ir::ValueId id_of(const Value& value) const;
   [[nodiscard]] ir::Type type_of(const Value& value) const;
   static Value as_view_of(const Value& source, Value value);
-  /// For an operation that changes nothing: the same node, but no later view reaches past it.
+  /// The result of an operation that changes nothing, such as a clone. It is the same node, but it
+  /// no longer counts as a view, so a later `valid_shape` cannot reach through it to its source.
   static Value as_copy(const Value& value) { return {value.draft_, value.id_}; }
   /// What the value is a view of, and at which offsets.
   [[nodiscard]] std::optional<std::pair<Value, Shape>> viewed_by(const Value& value) const;
@@ -84,8 +85,9 @@ class Draft : public std::enable_shared_from_this<Draft> {
   /// Withdraws the promise that the iterations of the open loops are independent.
   void serialise_loops();
   [[nodiscard]] bool in_scope(const Index& index) const;
-  /// How many scopes are open, and whether the outermost `depth` of them have all of an index.
+  /// How many scopes are open.
   [[nodiscard]] int depth() const { return count(scopes_); }
+  /// Whether all the symbols of an index are bound in the outermost `depth` scopes.
   [[nodiscard]] bool in_outer_scopes(const Index& index, int depth) const;
   [[nodiscard]] bool in_scope(const Value& value) const;
   [[nodiscard]] bool in_loop() const;
@@ -96,13 +98,15 @@ class Draft : public std::enable_shared_from_this<Draft> {
 
   /// Spells an index with one symbol for each set of equal sizes.
   [[nodiscard]] Index rename(Index index) const;
-  /// Also checks that it is in scope.
+  /// As `rename`, and checks that the index is in scope.
   [[nodiscard]] Index resolve(const Index& index) const;
-  /// Also checks that the shape is one that a buffer could have.
+  /// Resolves each size, and checks that a buffer could have the shape.
   [[nodiscard]] Shape resolve_shape(std::string_view operation, const Shape& shape);
-  /// False if the sizes are known to differ. Otherwise each launch checks that they are equal.
+  /// Makes two sizes equal: from here on they have one spelling, and each launch checks that they
+  /// agree. Returns false if they are known to differ.
   bool unify(const Index& a, const Index& b, const std::string& complaint);
-  /// `holds` is an expression in the sizes, which fails now if it can.
+  /// Has each launch check that `holds`, an expression in the sizes, is not zero. If it is known to
+  /// be zero, this throws at once.
   void require(const Index& holds, std::string complaint, std::vector<Index> shown);
 
   /// Warns the user about the current line, in any run that gets here with `condition` not zero.
@@ -126,10 +130,11 @@ class Draft : public std::enable_shared_from_this<Draft> {
  private:
   void expect_open() const;
   Buffer add_buffer(ir::Buffer buffer, std::shared_ptr<Draft> owner);
-  /// A pointer to this draft for a Value or a Buffer to hold. It keeps `owner` alive. When its
-  /// last copy is gone, the runner is told, if there is one.
+  /// The pointer to this draft that a Value or a Buffer holds. It keeps `owner` alive. In an eager
+  /// call, dropping its last copy calls `forget`, so that the runner can free the elements.
   std::shared_ptr<Draft> lease(std::shared_ptr<Draft> owner, void (Runner::*forget)(int), int id);
-  /// Appends it, unless it can never be given, or has already been checked on the way here.
+  /// Appends a warning, unless its condition is always false or an open scope has checked it
+  /// already.
   void add_warn(const ir::Warn& warn);
   void shorten_extents(ir::Type& type);
   int warning_number(const SourceLocation& where, std::string message);

@@ -26,7 +26,8 @@ Buffer flattened(const Buffer& buffer, int axes) {
                       appended({product(axes_of(shape, 0, axes))}, axes_from(shape, axes)));
 }
 
-/// Flattens `rows`, and the first axes of `source`. What either lacks gets the row -1.
+/// Flattens `rows`, and the first axes of `source`, to lists of one length. An entry that is not
+/// valid in both gets the row -1, which a scatter skips.
 std::array<Value, 2> as_lists(const Value& rows, const Value& source, int axes) {
   const Shape length{product(rows.shape())};
   const Shape valid = source.valid_shape();
@@ -144,7 +145,8 @@ void index_put(const Buffer& target, const std::vector<Value>& indices, const Va
     const Value wide = cast(indices[axis], DType::Int64);
     const Value wrapped =
         where(elementwise("logical_and", {wide < 0, wide >= -ends[axis]}), wide + ends[axis], wide);
-    // Looking each up in a range checks it against its own axis.
+    // Gathering from 0, 1, 2, ... changes no index, but checks each one against the length of its
+    // axis.
     const Value range =
         positions_in(with_valid_shape(draft.full({shape[axis]}, 0, DType::Bool), {ends[axis]}), 0);
     const Value checked = index_select(range, 0, wrapped, name);

@@ -14,12 +14,13 @@ struct Layout {
   /// For each argument, the step along each axis in elements. A Stride symbol is one that each
   /// launch supplies; it is numbered by its axis's place among the axes of all the arguments.
   std::vector<std::vector<Index>> strides;
-  /// For each argument, the first one with just the same elements: usually itself.
+  /// For each argument, the first argument that has exactly the same elements, which is usually
+  /// itself. Such arguments are *twins*, as `x` and `out` are in the call kernel(a, a).
   std::vector<BufferId> twins;
   /// The pairs that may share bytes, twins included, with the lower id first.
   std::set<std::pair<BufferId, BufferId>> overlaps;
 
-  /// The base of each buffer that is another name for one.
+  /// For each buffer that is an alias, the buffer that owns the bytes: its *root*.
   std::map<BufferId, BufferId> bases{};
 
   [[nodiscard]] BufferId root_of(BufferId buffer) const {

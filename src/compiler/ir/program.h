@@ -82,9 +82,9 @@ struct Cast {
   auto operator<=>(const Cast&) const = default;
 };
 
-/// Combines the valid elements along `axis`, in any order, into one; or, if `chunk` is not zero,
-/// into one for each run of that many. It is never in a 16-bit float. A Scan keeps each running
-/// result.
+/// A Reduce combines the valid elements along `axis` into one, in any order. If `chunk` is not
+/// zero, it gives one result for each run of that many elements. A Scan, which has the same
+/// attributes, gives every running result. Neither works in a 16-bit float.
 struct Reduce {
   Op combine = Op::Add;
   int axis = 0;
@@ -99,14 +99,15 @@ struct Sort {
   auto operator<=>(const Sort&) const = default;
 };
 
-/// The second operand holds positions along `axis`. One that is out of range is skipped, and
-/// fails the call. A Gather reads its first operand there. A Scatter is no value, and can only be
-/// stored: the store puts its first operand there, in row-major order.
+/// The attributes of a Gather and of a Scatter, whose second operand holds positions along `axis`.
+/// A Gather reads its first operand at those positions. A Scatter can only be stored: the store
+/// writes the first operand to those positions, in row-major order. A position that is out of range
+/// is skipped, and fails the call.
 struct Indexed {
   int axis = 0;
   std::string operation;  ///< For the error.
   std::optional<Op> combine{};
-  bool allows_negative = false;  ///< To skip with no error.
+  bool allows_negative = false;  ///< Whether a negative position is skipped with no error.
   auto operator<=>(const Indexed&) const = default;
 };
 
@@ -209,7 +210,8 @@ struct Program {
   std::vector<Buffer> buffers;  ///< The arguments, then the locals.
   std::vector<Requirement> requirements;
   std::vector<Warning> warnings;
-  /// Those that the sizes alone decide. The host checks them, for every target.
+  /// The warnings whose conditions depend only on the dynamic sizes. The host checks them before
+  /// the launch, so they work on every target.
   std::vector<Warn> warns_at_launch;
   std::vector<Node> nodes;  ///< By ValueId. Those that no statement defines are dead.
   Block body;

@@ -42,7 +42,8 @@ class Dependences {
 
   void note(const Define& define) {
     const Node& node = program_.nodes[define.value];
-    // A load from before the loop is a value like any other: fusion keeps it from going stale.
+    // Only loads inside the loop matter. If the loop overwrites what an earlier one read, fusion
+    // materialises that value first.
     if (node.op == Op::Load) loads_.insert(define.value);
     if ((node.op == Op::View || node.op == Op::Window) && loads_.contains(node.args[0])) {
       boxes_.push_back({program_.nodes[node.args[0]].get<Load>().buffer, false,
@@ -81,7 +82,8 @@ class Dependences {
     for (const Box& box : boxes_) {
       if (layout_.may_alias(box.buffer, buffer)) touching.push_back(&box);
     }
-    // The promise was made of the program, and cannot cover arguments that overlap in this call.
+    // `parallel=True` is a promise about the program. It does not cover two arguments that happen
+    // to overlap in this call.
     const auto same_root = [&](const Box* box) {
       return program_.root_of(box->buffer) == program_.root_of(buffer);
     };
@@ -120,7 +122,7 @@ class Dependences {
       }
     }
     stripe.end = stripe.end + stripe.first;
-    // What is left of a symbol was not linear in it.
+    // A symbol that is still there after its slope was taken out did not appear linearly.
     return varies(stripe.first) || varies(stripe.end) || varies(stripe.step)
                ? std::nullopt
                : std::optional(stripe);

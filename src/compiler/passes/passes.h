@@ -55,8 +55,9 @@ ir::Program drop_warnings(ir::Program program);
 /// Fuses an FP32 or FP64 product into the sum that is its only use, which then rounds once.
 ir::Program fuse_multiply_add(ir::Program program);
 
-/// Gives a long reduction with few results two steps, so that threads can share the first.
-/// It reorders sums, by their shape alone.
+/// Splits a long reduction with few results into two: one that reduces chunks, which threads can
+/// share, and one that combines their results. This reorders sums, but the order depends only on
+/// the shape.
 ir::Program split_long_reductions(ir::Program program, const Splitting& splitting);
 
 /// Where a large product is reduced or multiplied again, as in attention, computes the stored value

@@ -186,7 +186,8 @@ void erase_warnings(Block& block) {
 }  // namespace
 
 Program merge_twins(Program program, const Layout& layout) {
-  // In calls of this class twins have equal sizes, whether or not the program ties them.
+  // Twins have equal sizes in every call that this build serves, even if the program does not
+  // require it.
   for (BufferId id = 0; id < program.argument_count(); ++id) {
     for (size_t axis = 0; layout.twins[id] != id && axis < program.buffers[id].shape.size();
          ++axis) {

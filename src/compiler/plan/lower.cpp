@@ -14,7 +14,7 @@ using namespace ir;
 /// Each product of a nest needs a buffer on the stack for its tile.
 constexpr int kMostProducts = 4;
 
-/// The axes that need a loop.
+/// The axes of a type that need a loop: those whose extent is not 1.
 std::vector<Dim> space_of(const Type& type) {
   std::vector<Dim> space = type.dims;
   std::erase_if(space, [](const Dim& dim) { return dim.extent == 1; });
@@ -76,8 +76,8 @@ class Lowering {
     return true;
   }
 
-  /// Loads that are left in the nest see memory as it was before. That holds only if each point
-  /// overwrites nothing but what it has itself read.
+  /// Every load in a nest must see memory as it was before the nest. Points run in any order, so a
+  /// point may overwrite only the element that it has itself read.
   void check_reads_come_first() {
     for (const Output& output : nest_.outputs) {
       for (const Product& product : nest_.products) {
@@ -141,7 +141,8 @@ class Lowering {
     return (axes & innermost) == 0 || repeats == 0 || node(value).op == Op::View;
   }
 
-  /// Whether the reduction has one result for each row, and sweeps what the others do.
+  /// Whether a reduction can be computed in this nest. It must have one result for each row, and
+  /// run along an axis as long as the nest's other reductions do.
   [[nodiscard]] bool fits_rows(const Node& reduction, const Element& at) const {
     const auto& reduce = reduction.get<Reduce>();
     const Index& length = node(reduction.args[0]).type.dims[reduce.axis].extent;
@@ -175,7 +176,8 @@ class Lowering {
     return intern(std::move(expr));
   }
 
-  /// The axis that an index steps along by one, if it has any. It may have no others.
+  /// Whether an index is constant over the nest, or steps by one along a single axis. In that case,
+  /// `axis` is set to it.
   static bool follows_one_axis(const Index& index, std::optional<Symbol>& axis) {
     const AxisSet axes = axes_in(index);
     if (axes == 0) return true;
@@ -183,7 +185,8 @@ class Lowering {
     return std::has_single_bit(axes) && slope(index, *axis) == 1;
   }
 
-  /// Whether a product has one element for each point, and the rows and columns of the others.
+  /// Whether a product can be computed in this nest's tiles. It must have one element for each
+  /// point, and the same row and column axes as the nest's other products.
   [[nodiscard]] bool fits_tiles(const Element& at) const {
     std::optional<Symbol> rows;
     std::optional<Symbol> columns;

@@ -10,7 +10,8 @@ using namespace ir;
 
 namespace {
 
-/// Splits an access through the probe into its start and its stride.
+/// For an access that has kProbe in one coordinate: gives that coordinate's stride, and sets it to
+/// 0.
 Index take_stride(Access& access) {
   Index stride = slope(access.address, kProbe);
   access.address = substitute(access.address, kProbe, 0);

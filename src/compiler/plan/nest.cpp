@@ -9,14 +9,17 @@
 namespace tilewright::plan {
 namespace {
 
-/// The access that the order of the loops should suit: the first of those with the most axes.
+/// The address whose strides decide the order of the loops: the first that varies along the most
+/// axes.
 Index leading_address(Nest& nest) {
   const auto addresses = nest.addresses();
   return **std::ranges::max_element(
       addresses, {}, [](const Index* address) { return std::popcount(axes_in(*address)); });
 }
 
-bool walked_as_one(Nest& nest, const Axis& major, const Axis& minor) {
+/// Whether every access steps from the end of `minor` straight to the next position of `major`, so
+/// that the two can be one axis.
+bool can_merge(Nest& nest, const Axis& major, const Axis& minor) {
   if (nest.counts_chunks(major) || nest.counts_chunks(minor)) return false;
   return std::ranges::all_of(nest.addresses(), [&](const Index* address) {
     return slope(*address, major.symbol) == slope(*address, minor.symbol) * minor.extent;
@@ -24,7 +27,8 @@ bool walked_as_one(Nest& nest, const Axis& major, const Axis& minor) {
 }
 
 void order_product_axes(Nest& nest) {
-  // A matrix by a vector is a vector by the transpose, and then the lanes have work.
+  // Vector lanes run along the columns, and a matrix times a vector has only one. So compute the
+  // transpose, a vector times the transposed matrix.
   if (!nest.product_columns && nest.product_rows) {
     std::swap(nest.product_rows, nest.product_columns);
     for (Product& product : nest.products) std::swap(product.left, product.right);
@@ -157,7 +161,7 @@ void simplify_axes(Nest& nest) {
   for (int i = count(nest.outer) - 1; i > 0; --i) {
     const Axis major = nest.outer[i - 1];
     Axis& minor = nest.outer[i];
-    if (!walked_as_one(nest, major, minor)) continue;
+    if (!can_merge(nest, major, minor)) continue;
     for (Index* address : nest.addresses()) *address = substitute(*address, major.symbol, 0);
     minor.extent = minor.extent * major.extent;
     minor.capacity = minor.capacity * major.capacity;

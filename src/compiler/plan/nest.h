@@ -30,7 +30,7 @@ struct Expr {
   ir::Attributes attributes;
   Index address;  ///< Linear in the axes: a Load's offset in elements, or an Iota's value.
   SourceLocation where;
-  AxisSet axes = 0;  ///< Those it varies along.
+  AxisSet axes = 0;  ///< The axes that it varies along.
   int stage = 0;     ///< How many sweeps along the reduced axis must finish before it is known.
 
   [[nodiscard]] ir::BufferId buffer() const { return std::get<ir::Load>(attributes).buffer; }
@@ -68,7 +68,8 @@ struct Product {
 struct Nest {
   std::vector<Axis> outer;
   std::optional<Axis> reduced;
-  /// Set where rows are the chunks of a longer axis. The reduced extent then depends on the chunk.
+  /// Set if a long reduced axis was split into chunks, each of which is a row. This is the length
+  /// of the whole axis. The last chunk may be short, so the reduced extent then varies by row.
   std::optional<Index> unchunked_extent;
   std::vector<Expr> exprs;  ///< Operands come first.
   std::vector<Output> outputs;
@@ -92,12 +93,14 @@ struct Nest {
   [[nodiscard]] Nest at_capacity() const;
   /// The number of sweeps that end in reductions.
   [[nodiscard]] int stages() const;
-  /// The bytes in a lane of the widest value that varies along these axes, or that is stored.
+  /// The size in bytes of the widest dtype among the expressions that vary along these axes, and
+  /// those that are stored. A 16-bit float counts as FP32, which it is in registers.
   [[nodiscard]] int widest_along(AxisSet axes) const;
   /// Whether the output has an element for each point of a row, and not one for the row.
   [[nodiscard]] bool is_per_point(const Output& output) const;
-  /// Which expressions the goals are made of, themselves included. `is_given` is asked about each,
-  /// users before operands, and spares an expression's operands.
+  /// Marks the goals and every expression that they are computed from. Where `is_given` says that
+  /// an expression's value is available already, its operands are not marked for its sake. It is
+  /// asked about users before their operands.
   std::vector<bool> needed_for(const std::vector<ExprId>& goals,
                                const std::function<bool(ExprId)>& is_given) const;
   /// The addresses of the outputs, then of the expressions that have one.
@@ -111,7 +114,7 @@ AxisSet axes_in(const Index& address);
 
 /// A guess at a size or a stride, for choices that affect speed alone.
 std::int64_t estimate(const Index& index);
-/// An extent that changes within a call is taken to be its capacity.
+/// A guess at an axis's extent. One that changes within a call is taken to be its capacity.
 std::int64_t estimate(const Axis& axis);
 
 /// Puts the outer axes in the order of memory, and merges those that every access walks as one.

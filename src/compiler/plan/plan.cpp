@@ -43,7 +43,7 @@ std::vector<ir::BufferId> buffers_of(const Plan& plan, const Step& step) {
 
 std::map<ir::BufferId, Lifetime> find_lifetimes(const Plan& plan) {
   std::map<ir::BufferId, Lifetime> lifetimes;
-  // A buffer keeps alive the memory that it may point into.
+  // An alias or a window may point into another buffer, which must then live as long.
   std::map<ir::BufferId, ir::BufferId> backing = plan.layout.bases;
   for (int time = 0; time < count(plan.steps); ++time) {
     walk({plan.steps[time]}, [&](const Step& step) {

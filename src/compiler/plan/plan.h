@@ -41,11 +41,12 @@ struct LibraryCall {
   Index indexed_stride;
   Index limit;  ///< The length of the axis that is indexed or sorted.
 
-  /// `size` chooses between extents and capacities.
+  /// A guess at its work. `size` is &Axis::extent or &Axis::capacity.
   [[nodiscard]] Index cycles(Index Axis::* size) const;
 };
 
-/// Points `buffer` into its source if the box lies within that, and else at a copy with zeros.
+/// A view that may overhang its source. At run time, `buffer` points into the source if the view
+/// lies within it, and otherwise to a copy that is padded with zeros.
 struct Window {
   struct Axis {
     Index extent;

@@ -65,7 +65,8 @@ Time Timeline::next_write(ir::BufferId buffer, Time after) const {
 }
 
 void Timeline::derive_facts(const ir::Program& program) {
-  // Each is counted from the nearest heavy, or deep, value upstream.
+  // These three measure the chain that leads to each value. They start again after a heavy or a
+  // deep value, since that will be in memory.
   std::vector<int> light_cost(facts_.size());
   std::vector<int> depth(facts_.size());
   std::vector<int> sweeps(facts_.size());
@@ -103,7 +104,9 @@ void Timeline::derive_facts(const ir::Program& program) {
     light_cost[value] += info(node.op).cost;
     facts.heavy = spans_an_axis || light_cost[value] >= kHeavyCost;
     sweeps[value] += node.op == Op::Reduce ? 1 : 0;
-    // The chain goes on where a reduction's result is broadcast back over its rows.
+    // After too many reductions, materialise the first element-wise value that uses the last of
+    // them. The reduction itself is the wrong place, since its readers would still need its
+    // operand.
     const bool ends_sweeps =
         is_primitive(node.op) && std::ranges::any_of(node.args, [&](ir::ValueId arg) {
           return program.nodes[arg].op == Op::Arrange && sweeps[arg] >= kMostSweeps;

@@ -18,15 +18,17 @@ class Timeline {
     Time defined = 0;
     /// When a store first overwrites memory that it is computed from.
     Time expires = kNever;
-    std::vector<Symbol> loops;  ///< The counters of those around it, outermost first.
+    std::vector<Symbol> loops;  ///< The counters of the loops around it, outermost first.
     /// Vector instructions on its longest path from memory.
     int cost = 0;
     /// Too costly, or too dependent on the order of a sum, to compute in more than one nest.
     bool heavy = false;
-    /// The end of a chain so long that it is kept in memory. That bounds the depth of recursion,
-    /// and the number of sweeps in a nest, each of which repeats the chain up to its reduction.
+    /// Whether it ends a chain of operations so long that it must be materialised. This bounds the
+    /// depth of recursion in lowering. It also bounds the sweeps in a nest, each of which computes
+    /// the chain again up to its own reduction.
     bool deep = false;
-    /// An element-wise function of dense buffers, which has the same meaning in any shape.
+    /// Whether it is an element-wise function of row-major buffers. A reshape can then be fused,
+    /// since an element's flat position is its address in each of them.
     bool dense = false;
     bool reshaped = false;
   };
@@ -42,7 +44,7 @@ class Timeline {
 
   [[nodiscard]] const Facts& operator[](ir::ValueId value) const { return facts_[value]; }
   [[nodiscard]] Time time_of(const ir::Statement& statement) const { return times_.at(&statement); }
-  /// Null if no buffer holds the value at that time.
+  /// The store whose buffer still holds the value at that time, or null if there is none.
   [[nodiscard]] const ir::Store* copy_of(ir::ValueId value, Time time) const;
 
   [[nodiscard]] Time next_write(ir::BufferId buffer, Time after) const;
@@ -51,7 +53,7 @@ class Timeline {
  private:
   struct Write {
     Time time = 0;
-    std::vector<Time> loops;  ///< When those around it start, outermost first.
+    std::vector<Time> loops;  ///< When the loops around it start, outermost first.
   };
 
   void number(const ir::Block& block, const std::vector<Time>& starts,
@@ -62,7 +64,7 @@ class Timeline {
   const ir::Layout& layout_;
   std::vector<Facts> facts_;
   std::map<const ir::Statement*, Time> times_;
-  /// For each buffer that is no other's name, the stores that may change it, in order.
+  /// For each root buffer, the stores that may change it, in order.
   std::map<ir::BufferId, std::vector<Write>> writes_;
   std::set<Symbol> parallel_loops_;
   std::multimap<ir::ValueId, Copy> copies_;

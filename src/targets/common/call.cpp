@@ -37,7 +37,7 @@ std::string find_fault(const TensorRef& tensor, DType dtype, const std::vector<I
   return "";
 }
 
-/// As for a static shape. Even at 8 bytes each, they are far from wrapping.
+/// The builder has the same limit for static shapes. It keeps byte counts far from wrapping.
 constexpr double kMostElements = 0x1p59;
 
 /// An empty axis counts as 1, since the other axes still make strides.

@@ -11,7 +11,8 @@ struct Uses {
 
   std::vector<bool> written;
   std::vector<bool> aliased;
-  /// With no dynamic size above this, every tensor of the program can be addressed.
+  /// If no dynamic size exceeds this, no tensor of the program is too large to address, and a call
+  /// need not check each one.
   std::int64_t safe_size;
 };
 

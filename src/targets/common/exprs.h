@@ -26,7 +26,7 @@ class ExprWriter {
 
   /// Where to read an expression that was computed elsewhere. Reductions and products always are.
   [[nodiscard]] virtual std::optional<std::string> saved(ExprId id) const = 0;
-  /// Follows the line that computes an expression.
+  /// Called after the line that computes an expression, so that a target can save its value.
   virtual void computed(ExprId id) = 0;
 
   void enter(const std::string& header, plan::AxisSet axes = 0);
@@ -35,14 +35,15 @@ class ExprWriter {
   void leave_to(int outer_depth);
   /// Says that these axes have a position from here to the end of the scope.
   void locate(plan::AxisSet axes) { scopes_.back().axes |= axes; }
-  /// Has this scope define its own expressions, since it stands at another position.
+  /// Makes this scope compute its expressions anew, since it works on another point than the scope
+  /// around it.
   void forget_exprs() { scopes_.back().defined.clear(); }
   /// Declares `lanes`, for a step along their axis that stops short of `end`.
   void declare_lanes(const std::string& end);
 
   /// Which expressions this scope lacks for the goals.
   [[nodiscard]] std::vector<bool> needed_for(const std::vector<ExprId>& goals) const;
-  /// Defines those of them that can be known here.
+  /// Writes a definition of each such expression whose axes all have a position here.
   void define(const std::vector<ExprId>& goals);
   /// The outputs with an element for each point, or else those with one for each row.
   [[nodiscard]] std::vector<int> outputs_with(bool per_point) const;
@@ -57,7 +58,7 @@ class ExprWriter {
   [[nodiscard]] std::string expression(ExprId id) const;
   [[nodiscard]] std::string load(ir::BufferId buffer, const Index& address) const;
   [[nodiscard]] std::string load_adjacent(const std::string& pointer, DType dtype) const;
-  /// A statement. `stream` says whether to bypass a CPU's caches.
+  /// The statement that stores an output. `stream` says whether to bypass a CPU's caches.
   [[nodiscard]] std::string store(const plan::Output& output, ExprId value,
                                   const Index& stream = 0) const;
   /// An operand of a product, from the position `first` along `lines`.
@@ -82,7 +83,8 @@ class ExprWriter {
   Vectors vectors_;
   Writer& out_;
   std::vector<Scope> scopes_;
-  /// Whether another expression reads it. If only stores do, they do the rounding to 16 bits.
+  /// For each expression, whether another one reads it. A 16-bit result that is only stored need
+  /// not be rounded first, since the store does that.
   std::vector<bool> is_operand_;
 };
 

@@ -9,8 +9,8 @@ namespace tilewright::targets {
 
 using namespace plan;
 
-/// The expressions that a sweep along the reduced axis is for: the operands of its reductions, or,
-/// for the one after the last of those, the values that are stored at each point.
+/// The expressions that a sweep must compute: the operands of its reductions or, in the last sweep,
+/// the values that are stored at each point.
 std::vector<ExprId> goals_of_sweep(const Nest& nest, int sweep);
 /// The reductions that the sweep feeds.
 std::vector<ExprId> reductions_of_sweep(const Nest& nest, int sweep);

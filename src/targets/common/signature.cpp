@@ -20,8 +20,9 @@ std::array<int, kMaxRank> by_stride(const TensorRef& tensor) {
   return order;
 }
 
-/// Tensors such as two blocks of columns of one matrix interleave without touching: all their
-/// steps from `limit` up are multiples of a period, within which they keep apart.
+/// Whether two tensors interleave without sharing a byte, as two blocks of columns of one matrix
+/// do. That is so if all their steps of `limit` bytes or more are multiples of one period, and
+/// within that period they cover different bytes.
 bool interleave(const TensorRef& a, const TensorRef& b, std::int64_t limit) {
   std::int64_t period = 0;
   for (const TensorRef* tensor : {&a, &b}) {

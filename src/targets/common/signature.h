@@ -36,7 +36,7 @@ class Signature {
     bool operator==(const Overlap&) const = default;
   };
 
-  /// Of the arguments that are not row-major, from the smallest stride up.
+  /// The axes of each argument that is not row-major, from the smallest stride up.
   std::vector<Axis> axes_;
   std::vector<Overlap> overlaps_;
 };

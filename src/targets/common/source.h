@@ -34,7 +34,8 @@ std::string call_of(const plan::Plan& plan, const plan::LibraryCall& library_cal
 // A CPU's and a GPU's kernels both take a `launch`, with `arguments` and `symbols`.
 void write_includes(const plan::Plan& plan, std::string_view target, Writer& out);
 void declare_symbols(const plan::Plan& plan, int size_count, Writer& out);
-/// Those that are private to `loop`, or to none. `cast` is the template that makes their pointers.
+/// Declares a pointer to each buffer that is private to `loop`, or with no loop, to each shared
+/// buffer. `cast` is the template that makes the pointers.
 void declare_buffers(const plan::Plan& plan, const std::optional<Symbol>& loop,
                      std::string_view workspace, std::string_view cast, Writer& out);
 
@@ -48,7 +49,7 @@ class Dialect {
   virtual void write_nest(int index) = 0;
   virtual void write_library_call(int index) = 0;
   virtual void write_window(const plan::Window& window) = 0;
-  /// False leaves it to be written as a plain loop.
+  /// Returns false to have it written as a plain loop.
   virtual bool write_loop(const plan::Loop& loop) = 0;
   /// Writes what starts each iteration of a plain loop.
   virtual void start_iteration(const plan::Loop& /*loop*/) {}

@@ -8,7 +8,7 @@ namespace tilewright::cpu {
 
 using namespace plan;
 
-/// The lanes can take a row each from a transposed copy of rows that are no longer.
+/// Rows up to this length can be transposed in a small buffer, so that each lane takes one row.
 constexpr std::int64_t kLongestStagedRow = 32;
 /// More streams than this defeat the hardware's prefetcher.
 constexpr std::int64_t kMostStreams = 16;
@@ -17,10 +17,11 @@ constexpr std::int64_t kMostStreams = 16;
 inline int fewest_lanes(const tiling::Platform& platform) { return platform.vector_bytes / 4; }
 
 bool is_strided(const Index& address, const Axis& axis);
-/// The stride of a load that is so short that whole registers are read and shuffled, or 0.
+/// If a load's stride is so short that it is best done by reading whole registers and shuffling
+/// them, gives that stride. Otherwise 0.
 int shuffled_stride(const Expr& expr, const Axis& lanes);
 
-/// If the lanes were to run along one axis.
+/// The cost of a nest, supposing that the vector lanes run along one given axis.
 class Costs {
  public:
   Costs(const Nest& nest, const Axis& lanes, const tiling::Platform& platform);

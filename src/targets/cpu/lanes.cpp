@@ -83,8 +83,8 @@ bool fold_short_rows(const tiling::Platform& platform, Schedule& schedule) {
   return true;
 }
 
-/// Several registers to a value hide the latency of long chains. Fewer keep big bodies from
-/// taking long to compile.
+/// Chooses the number of lanes. Giving each value several registers hides the latency of long
+/// chains of arithmetic, but a big body gets fewer, or it would take long to compile.
 void choose_width(const tiling::Platform& platform, Schedule& schedule) {
   const Nest& nest = schedule.nest;
   const int narrowest = fewest_lanes(platform);

@@ -30,7 +30,8 @@ class Build {
   Index shared_bytes_;
   Index private_bytes_;
   std::vector<ir::Node> fault_sites_;
-  std::optional<Index> cycles_;  ///< Unknown unless the plan is only nests.
+  /// A guess at the work. A plan with loops, branches or library calls has none.
+  std::optional<Index> cycles_;
 };
 
 std::string source(const ir::Program& program, const Call& call);

@@ -9,7 +9,7 @@ void write_library_call_body(const Plan& plan, int index, Writer& out) {
   const LibraryCall& library_call = plan.library_calls[index];
   std::vector<Index> counts;
   for (const Axis& axis : library_call.outer) counts.push_back(axis.extent);
-  // With no work to speak of, the tasks stay on one thread, and in order.
+  // Lines that must run in order claim to cost nothing, which keeps them on one thread.
   out.open("parallel_for(launch, {}, /*cycles=*/{}, [=](i64 first, i64 last) {", product(counts),
            library_call.ordered ? 0 : library_call.cycles(&Axis::extent));
   out.open("for (i64 task = first; task < last; ++task) {");

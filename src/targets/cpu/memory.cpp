@@ -39,7 +39,8 @@ Index cycles_of(const Nest& nest, const tiling::Platform& platform, const Schedu
          bytes_moved(nest, schedule) / 32;
 }
 
-/// Only whole cache lines that the nest does not also read gain from it.
+/// Whether an output may bypass the caches. That gains only if it is written in whole cache lines,
+/// which the nest does not also read.
 bool may_stream(const Schedule& schedule, int index) {
   const Output& output = schedule.nest.outputs[index];
   const Axis& lanes = schedule.lane_axis();
@@ -94,7 +95,8 @@ void plan_memory_traffic(const tiling::Platform& platform, Schedule& schedule) {
                                    : 0);
   }
   if (schedule.traversal != Traversal::AlongRows || count_sweeps(nest) == 1) return;
-  // Beside stores that go to memory, so that reads and writes are under way together.
+  // If the stores bypass the caches, prefetch in their sweep, so that reads and writes of memory
+  // overlap.
   if (std::ranges::count(schedule.streams, 1) > 0) schedule.prefetching_sweep = nest.stages();
   if (schedule.postponed) schedule.prefetching_sweep = nest.stages() - 1;
   for (ExprId id = 0; id < count(nest.exprs); ++id) {

@@ -354,7 +354,7 @@ class CpuNestWriter : ExprWriter {
     for (const ExprId id : *schedule_.postponed) out_.line("previous{} = v{};", id, id);
   }
 
-  /// One step of that row's last sweep.
+  /// Writes one step of the last sweep of the row that was postponed.
   void finish_previous_row() {
     const int current = std::exchange(sweep_, nest_.stages());
     is_finishing_ = true;

@@ -1,4 +1,5 @@
-// The divider works beside the other units, but only if their instructions are close together.
+// Overlaps one row's divisions with the next row's other arithmetic. The divider can work while the
+// other units do, but only if both kinds of instruction are in the same loop.
 #include <algorithm>
 
 #include "base/check.h"

@@ -22,7 +22,8 @@ Index Schedule::tasks() const {
 Index most_cycles(const Plan& plan, const Steps& steps, std::span<const Schedule> schedules) {
   constexpr int kStepCycles = 30;
   const auto trips_of = [](const Loop& loop) {
-    // What is read is most often a length, and lengths that deserve a loop are long.
+    // A trip count that is read from a tensor is unknown here. It is usually a sequence's length,
+    // so assume a long one.
     Index trips = loop.trips;
     for (const Symbol symbol : symbols_in(trips)) {
       if (symbol.kind != Symbol::Kind::Size)

@@ -31,8 +31,8 @@ struct Packing {
   Index column_stride;  ///< Between the elements of a row.
 };
 
-/// A costly expression that several sweeps need, such as a softmax's exponentials. One sweep saves
-/// it.
+/// A costly expression that several sweeps need, such as a softmax's exponentials. The first of
+/// those sweeps saves it for the others.
 struct Keeping {
   int sweep = 0;
   /// The output whose memory holds it until the result is stored. With none, it has a scratch row.
@@ -55,8 +55,8 @@ struct Schedule {
   DType mask = DType::Int32;  ///< The integer type that holds a truth value in each lane.
   /// For each outer axis, how much of it a task covers. Along the lanes, it is whole vectors.
   std::vector<Index> tiles;
-  /// Rows that are shorter than a vector may be treated as one long row. This is their length, or
-  /// 0.
+  /// Rows that are shorter than a vector may be treated as one long row. If so, this is the length
+  /// of each short row.
   std::int64_t folded_row = 0;
   std::map<ExprId, Packing> packed;
   std::optional<Staging> staging;
@@ -92,7 +92,8 @@ Index most_cycles(const Plan& plan, const Steps& steps, std::span<const Schedule
 void choose_lanes(const tiling::Platform& platform, Schedule& schedule);
 void choose_tiles(const Plan& plan, const tiling::Platform& platform, Schedule& schedule);
 void choose_product_tiles(const Plan& plan, const tiling::Platform& platform, Schedule& schedule);
-/// In a scratch row if there is room, else in an output that is not yet written.
+/// Chooses the expressions to keep between sweeps. Each goes in a scratch row if there is room, or
+/// else in an output that is not yet written.
 void keep_costly_exprs(const Plan& plan, const tiling::Platform& platform, Schedule& schedule);
 /// Sets `postponed`, where that gains.
 void overlap_divisions(Schedule& schedule);
