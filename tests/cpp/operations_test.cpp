@@ -1,41 +1,97 @@
-// The operations that are composed in the builder, on inputs small enough to check by eye.
-#include <gtest/gtest.h>
-#include <tilewright/tilewright.h>
+// Each operation of the language that is not element-wise, built through the public headers.
+#include "operations.h"
 
-#include <numeric>
+#include <cmath>
 
 namespace tilewright {
 namespace {
 
-using Floats = std::vector<float>;
+TEST_F(Operations, FullAndLocal) {
+  EXPECT_EQ(elements_of(concat(
+                {builder.full({2}, 7, DType::Int8), builder.local(DType::Int8, {1}).load()}, 0)),
+            Floats({7, 7, 0}));
+}
 
-/// Each test has x = [[1, 2, 3, 4], [5, 6, 7, 8]], and gets the elements of one value.
-struct Operations : testing::Test {
-  static constexpr std::int64_t kRoom = 32;
+TEST_F(Operations, Reductions) {
+  EXPECT_EQ(elements_of(concat({sum(x, 1), prod(x, 1), amax(x, 1), amin(x, -1)}, 0)),
+            Floats({10, 26, 24, 1680, 4, 8, 1, 5}));
+}
 
-  Floats elements_of(const Value& value) {
-    const Shape shape = value.shape();
-    const Index length = std::accumulate(shape.begin(), shape.end(), Index(1), std::multiplies());
-    out.store(cast(reshape(value, {length}), DType::Float32), {0});
-    Floats input(8);
-    std::iota(input.begin(), input.end(), 1);
-    Floats output(kRoom);
-    Kernel(builder.finish())
-        .reference(std::array{TensorRef(input.data(), DType::Float32, {2, 4}),
-                              TensorRef(output.data(), DType::Float32, {kRoom})});
-    output.resize(*length.constant());
-    return output;
-  }
+TEST_F(Operations, PositionsOfExtremes) {
+  // x % 3 is [[1, 2, 0, 1], [2, 0, 1, 2]].
+  EXPECT_EQ(elements_of(concat({argmax(x % 3, 1), argmin(x % 3, 1)}, 0)), Floats({1, 0, 2, 1}));
+}
 
-  Value row(int index) { return reshape(view(x, {1, 4}, {index, 0}), {4}); }
-  /// The INT32 positions 1 and 0.
-  Value backwards() { return builder.arange(1, -1, -1); }
+TEST_F(Operations, Argsort) {
+  EXPECT_EQ(elements_of(argsort(x % 3, 1)), Floats({2, 0, 3, 1, 1, 2, 0, 3}));
+}
 
-  Builder builder{"test"};
-  Buffer memory = builder.argument("x", DType::Float32, {2, 4});
-  Buffer out = builder.argument("out", DType::Float32, {kRoom});
-  Value x = memory.load();
-};
+TEST_F(Operations, Softmax) {
+  const Floats shares = elements_of(softmax(x, 0));
+  EXPECT_FLOAT_EQ(shares[0], 1 / (1 + std::exp(4.0F)));
+  EXPECT_FLOAT_EQ(shares[7], 1 / (1 + std::exp(-4.0F)));
+}
+
+TEST_F(Operations, RmsNorm) {
+  // The mean square of [1, 2, 3, 4] is 7.5, and the root of 7.5 + 8.5 is 4.
+  EXPECT_EQ(elements_of(rms_norm(row(0), row(1), 8.5)), Floats({1.25, 3, 5.25, 8}));
+}
+
+TEST_F(Operations, Cumprod) { EXPECT_EQ(elements_of(cumprod(row(0), 0)), Floats({1, 2, 6, 24})); }
+
+TEST_F(Operations, RoundToTens) {
+  EXPECT_EQ(elements_of(round(row(0) * 5, -1)), Floats({0, 10, 20, 20}));
+}
+
+TEST_F(Operations, CastWithAMode) {
+  EXPECT_EQ(elements_of(cast(row(0) * 50.25, DType::Int8, CastMode::Ceil, Overflow::Saturate)),
+            Floats({51, 101, 127, 127}));
+}
+
+TEST_F(Operations, Expand) {
+  EXPECT_EQ(elements_of(expand(unsqueeze(backwards(), 1), {2, 3})), Floats({1, 1, 1, 0, 0, 0}));
+}
+
+TEST_F(Operations, Permute) {
+  EXPECT_EQ(elements_of(permute(reshape(x, {2, 2, 2}), {2, 0, 1})),
+            Floats({1, 3, 5, 7, 2, 4, 6, 8}));
+}
+
+// These three are Python's `pack`, `unpack` and `fillpad`.
+TEST_F(Operations, ReinterpretAsBytes) {
+  EXPECT_EQ(elements_of(reinterpret(cast(row(0) + 256, DType::Int16), DType::UInt8)),
+            Floats({1, 1, 2, 1, 3, 1, 4, 1}));
+}
+TEST_F(Operations, ReinterpretBytes) {
+  EXPECT_EQ(elements_of(reinterpret(cast(row(0), DType::UInt8), DType::Int16)),
+            Floats({513, 1027}));
+}
+TEST_F(Operations, PadWithNoMargins) {
+  EXPECT_EQ(elements_of(pad(view(row(0), {4}, {2}), {}, 9)), Floats({3, 4, 9, 9}));
+}
+
+TEST_F(Operations, Gather) {
+  EXPECT_EQ(elements_of(gather(x, 1, unsqueeze(backwards(), 1))), Floats({2, 5}));
+}
+
+TEST_F(Operations, Scatter) {
+  const Value positions = unsqueeze(backwards(), 1);
+  memory.scatter(1, positions, builder.full({2, 1}, 20, DType::Float32));
+  memory.scatter(1, positions, x, {.mode = ScatterMode::Multiply});
+  EXPECT_EQ(elements_of(memory.load()), Floats({1, 20, 3, 4, 100, 6, 7, 8}));
+}
+
+// Python's `assemble` and `atomic_add`.
+TEST_F(Operations, StoreAndAccumulate) {
+  memory.store(-x, {1, 2});
+  memory.accumulate(x, {0, 3});
+  EXPECT_EQ(elements_of(memory.load()), Floats({1, 2, 3, 5, 5, 6, -1, 3}));
+}
+
+TEST_F(Operations, TransposedBatchMatmul) {
+  const Value rows = transpose(reshape(x, {1, 2, 4}), 0, 1);
+  EXPECT_EQ(elements_of(transpose(matmul(rows, reshape(x, {2, 4, 1})), 0, 1)), Floats({30, 174}));
+}
 
 TEST_F(Operations, Arange) {
   EXPECT_EQ(
