@@ -25,7 +25,7 @@ def compile_graph(
     options: Mapping[str, Any] | None = None,
     mode: str | None = None,
 ) -> Callable[..., Any]:
-    """`mode` is Inductor's, and changes nothing here."""
+    """The entry point that torch.compile calls. `mode` is Inductor's option, and is ignored."""
     options = dict(options or {})
     logs = options.pop("log", os.environ.get("TILEWRIGHT_LOG") in ("info", "debug"))
     if options:
@@ -48,13 +48,13 @@ def _compile(direction: str, logs: bool, module: fx.GraphModule, _inputs: Sequen
         (id(region.kernel), region.layout, region.device): region for region in partition.regions
     }
     with ThreadPoolExecutor(len(os.sched_getaffinity(0))) as pool:
-        list(pool.map(lambda build: build(), [region.builder() for region in distinct.values()]))
+        list(pool.map(lambda build: build(), [region.build_job() for region in distinct.values()]))
     if logs:
-        print(_account(direction, partition, len(distinct)), file=sys.stderr)
+        print(_log_message(direction, partition, len(distinct)), file=sys.stderr)
     return make_boxed_func(fx.GraphModule(module, partition.graph).forward)
 
 
-def _account(direction: str, partition: Partition, builds: int) -> str:
+def _log_message(direction: str, partition: Partition, builds: int) -> str:
     lines = [f"tilewright: {direction} graph: {len(partition.regions)} fused, by {builds} distinct"]
     fused = Counter(region.description for region in partition.regions)
     lines += [f"  fused, {count} of: {what}" for what, count in fused.items()]

@@ -1,4 +1,7 @@
-"""The operators that are taken apart as they are traced. Those with fast kernels are left whole."""
+"""The PyTorch operators that are decomposed into simpler ones while a graph is traced.
+
+Operators for which PyTorch has fast kernels of its own are left whole.
+"""
 
 from functools import partial
 from typing import Any
@@ -24,7 +27,11 @@ _NAMES += _OTHERS.split()
 
 
 def _if_numbers_fit(decompose: Decomposition, x: torch.Tensor, *args: Any, **options: Any) -> Any:
-    """Each kernel has its own way with a number that the dtype of `x` cannot hold."""
+    """Decomposes an operator only if the dtype of `x` can hold all its scalar arguments.
+
+    PyTorch's kernels each treat an out-of-range number differently, so such a call stays with
+    PyTorch.
+    """
     fits = holds_numbers(x.dtype, [*args, *options.values()])
     return decompose(x, *args, **options) if fits else NotImplemented
 
@@ -38,4 +45,4 @@ for _operator in (aten.hardtanh.default, aten.masked_fill.Scalar, aten.threshold
     TAKEN_APART[_operator] = partial(_if_numbers_fit, TAKEN_APART[_operator])
 
 DECOMPOSITIONS = with_eager_layouts(TAKEN_APART, [*COMPUTED, *FREE])
-"""The table that PyTorch traces with."""
+"""The decomposition table that AOTAutograd is given."""

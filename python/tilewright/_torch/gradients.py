@@ -1,8 +1,9 @@
-"""Gradients for which PyTorch's own steps differ from its kernels, at NaN or at a boundary.
+"""Gradients whose decompositions in PyTorch disagree with its kernels, at NaN or at a boundary.
 
-Every comparison with NaN is false, so the way that a test is phrased picks the branch NaN takes.
-The CPU's vector loops phrase some tests one way, and the GPU's kernels the other. The CPU's scalar
-loops, which take the few elements that fill no vector, side with the GPU. We follow the vectors.
+Every comparison with NaN is false, so `x > 0` and `not (x <= 0)` send NaN down different branches.
+PyTorch's vectorised CPU loops write some tests one way, and its GPU kernels the other. Its scalar
+CPU loops, which handle the few elements left over after the last full vector, agree with the GPU.
+On the CPU we match the vectorised loops.
 """
 
 from collections.abc import Callable
@@ -16,13 +17,13 @@ from tilewright._torch.values import computed_as
 
 aten = torch.ops.aten
 _MEAN = 1
-"""As a loss's `reduction`."""
+"""The value of a loss's `reduction` argument that means "mean"."""
 
 GRADIENTS: dict[Any, Callable[..., Tensor]] = {}
 
 
 def _gradient(operator: Any) -> Callable[[Callable[..., Tensor]], None]:
-    """Registers a formula, which is given 16-bit tensors in FP32, as the kernels compute."""
+    """Registers a formula for `operator`. 16-bit floats are computed in FP32, as PyTorch does."""
 
     def register(formula: Callable[..., Tensor]) -> None:
         def decompose(*args: Any) -> Any:
@@ -38,12 +39,12 @@ def _gradient(operator: Any) -> Callable[[Callable[..., Tensor]], None]:
 
 
 def _above(x: Tensor, bound: float) -> Tensor:
-    """`x > bound`, which for NaN is false on the CPU and true on a GPU."""
+    """`x > bound`, except that NaN gives true on a GPU, as it does in PyTorch's kernels."""
     return x > bound if x.is_cpu else ~(x <= bound)
 
 
 def _below(x: Tensor, bound: float) -> Tensor:
-    """`x < bound`, likewise."""
+    """`x < bound`, except that NaN gives true on a GPU, as it does in PyTorch's kernels."""
     return x < bound if x.is_cpu else ~(x >= bound)
 
 
@@ -62,7 +63,7 @@ def _hardswish(incoming: Tensor, x: Tensor) -> Tensor:
 def _elu(
     incoming: Tensor, alpha: float, scale: float, rate: float, is_result: bool, x: Tensor
 ) -> Tensor:
-    """After an ELU in place, `x` is its result."""
+    """If `is_result` is set, the ELU ran in place, and `x` is its output instead of its input."""
     curve = x + alpha * scale if is_result else alpha * scale * (x * rate).exp()
     return incoming * torch.where(_above(x, 0), scale, rate * curve)
 

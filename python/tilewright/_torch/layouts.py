@@ -1,8 +1,9 @@
 """Gives each traced result the strides that eager PyTorch gives it.
 
-PyTorch traces many operators through Python stand-ins, whose strides can differ from the real
-kernel's: for a transposed `x`, `2 ** x` is traced as transposed, yet comes out contiguous. No rule
-predicts every kernel, so we run the real one, once, on zeros that are laid out like its inputs.
+PyTorch traces many operators through Python reference implementations, whose strides can differ
+from the real kernel's: for a transposed `x`, `2 ** x` is traced as transposed, yet comes out
+contiguous. No rule predicts every kernel, so we run the real one, once, on zeros that are laid out
+like its inputs.
 """
 
 import threading
@@ -24,7 +25,7 @@ aten = torch.ops.aten
 Decomposition = Callable[..., Any]
 
 _MATMULS = (aten.addmm, aten.baddbmm, aten.mv, aten.dot)
-"""Slow to run, and traced rightly."""
+"""These are not checked: they are slow to run, and their traced strides are already right."""
 _UNPREDICTABLE = {torch.Tag.nondeterministic_seeded, torch.Tag.dynamic_output_shape}
 
 
@@ -55,7 +56,8 @@ def _has_known_layout(leaf: Any) -> bool:
     return not isinstance(leaf, torch.types.py_sym_types) or leaf.node.hint is not None
 
 
-def _described(leaf: Any) -> Any:
+def _as_cache_key(leaf: Any) -> Any:
+    """Replaces a tensor by its _Layout, and a symbolic number by its value at trace time."""
     if isinstance(leaf, torch.Tensor):
         return _Layout.of(leaf)
     return leaf.node.hint if isinstance(leaf, torch.types.py_sym_types) else leaf
@@ -63,12 +65,15 @@ def _described(leaf: Any) -> Any:
 
 @lru_cache(maxsize=4096, typed=True)
 def _eager_layouts(operator: Any, structure: pytree.TreeSpec, *leaves: Any) -> list[Any] | None:
-    """What the real kernel gives, or None if it refuses zeros, as an integer division does."""
+    """Runs the real kernel on zeros, and returns the layouts of its results.
+
+    Returns None if the kernel raises an error for zeros, as an integer division does.
+    """
     with _disable_current_modes(), no_python_dispatcher(), torch.no_grad():
         given = [leaf.zeros() if isinstance(leaf, _Layout) else leaf for leaf in leaves]
         args, options = pytree.tree_unflatten(given, structure)
         try:
-            return [*map(_described, pytree.tree_leaves(operator(*args, **options)))]
+            return [*map(_as_cache_key, pytree.tree_leaves(operator(*args, **options)))]
         except (RuntimeError, IndexError, ValueError):
             return None
 
@@ -87,13 +92,16 @@ def _strides_like(x: torch.Tensor, layout: _Layout) -> list[Any] | None:
     return [products.get(stride, stride) for stride in layout.strides]
 
 
-def _copied(x: torch.Tensor, strides: Sequence[Any]) -> Any:
-    """For a result that we compute in steps. The copy fuses with the last of them."""
+def _copy_with_strides(x: torch.Tensor, strides: Sequence[Any]) -> Any:
+    """Corrects a decomposed operator's result by copying it. The copy fuses with the last step."""
     return torch.ops.prims.copy_strided(x, strides)
 
 
-def _relabelled(x: torch.Tensor, strides: Sequence[Any]) -> Any:
-    """For an operator that stays whole, whose kernel is right: only the trace needs correcting."""
+def _record_strides(x: torch.Tensor, strides: Sequence[Any]) -> Any:
+    """Corrects the strides in the trace alone, for an operator that is not decomposed.
+
+    PyTorch's real kernel will run and produce these strides, so no copy is needed.
+    """
     mode = proxy_tensor.get_proxy_mode()
     assert mode is not None
     proxy = proxy_tensor.get_proxy_slot(x, mode.tracer).proxy
@@ -102,12 +110,13 @@ def _relabelled(x: torch.Tensor, strides: Sequence[Any]) -> Any:
     return proxy_tensor.track_tensor_tree(corrected, proxy, constant=None, tracer=mode.tracer)
 
 
-def _corrected(operator: Any, arguments: Any, result: Any, lay_out: Decomposition) -> Any:
+def _with_eager_strides(operator: Any, arguments: Any, result: Any, lay_out: Decomposition) -> Any:
+    """Applies `lay_out` to each result whose traced strides differ from the real kernel's."""
     given, structure = pytree.tree_flatten(arguments)
     results, result_structure = pytree.tree_flatten(result)
     if not all(map(_has_known_layout, given + results)):
         return result
-    given, traced = [*map(_described, given)], [*map(_described, results)]
+    given, traced = [*map(_as_cache_key, given)], [*map(_as_cache_key, results)]
     if all(one.is_row_major() for one in given + traced if isinstance(one, _Layout)):
         return result
     eager = _eager_layouts(operator, structure, *given) or traced
@@ -125,7 +134,8 @@ def _corrected(operator: Any, arguments: Any, result: Any, lay_out: Decompositio
 
 class _Tracing(threading.local):
     operator: Any = None
-    """The operator of the user's program that is being traced, as opposed to a step of it."""
+    """The user's operator that is being traced. Those that its decomposition calls are not checked.
+    """
 
 
 _tracing = _Tracing()
@@ -136,11 +146,12 @@ def _trace(operator: Any, decompose: Decomposition, /, *args: Any, **options: An
         return decompose(*args, **options)
     _tracing.operator = operator
     try:
-        result, lay_out = decompose(*args, **options), _copied
+        result, lay_out = decompose(*args, **options), _copy_with_strides
         if result is NotImplemented:
-            # This comes back to the first branch above, whose answer has PyTorch record the call.
-            result, lay_out = operator(*args, **options), _relabelled
-        return _corrected(operator, (args, options), result, lay_out)
+            # This call re-enters `_trace` and takes the early return above. That gives
+            # NotImplemented again, which makes PyTorch record the operator whole.
+            result, lay_out = operator(*args, **options), _record_strides
+        return _with_eager_strides(operator, (args, options), result, lay_out)
     finally:
         _tracing.operator = None
 
@@ -162,7 +173,10 @@ def _left_whole(*_args: Any, **_options: Any) -> Any:
 def with_eager_layouts(
     decompositions: Mapping[Any, Decomposition], lowered: Sequence[Any]
 ) -> dict[Any, Decomposition]:
-    """A table that takes apart the same operators, and corrects the strides of many others too."""
+    """Extends a decomposition table so that traced results get eager PyTorch's strides.
+
+    The new table decomposes the same operators. Its extra entries only correct strides.
+    """
     checked = filter(_makes_new_tensors, [*decomposition_table, *lowered, *decompositions])
     return {
         **decompositions,

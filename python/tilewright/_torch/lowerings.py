@@ -1,4 +1,8 @@
-"""The operators that we lower. Each gives a value, which is then cast to the result's dtype."""
+"""Lowers PyTorch's operators to the builder's operations.
+
+A lowering takes a Site and the node's arguments, and returns a value. `region.py` then casts and
+reshapes that value to the node's dtype and shape.
+"""
 
 import math
 from collections.abc import Callable, Sequence
@@ -15,8 +19,9 @@ aten, prims = torch.ops.aten, torch.ops.prims
 Lowering = Callable[..., Value]
 
 COMPUTED: dict[Any, Lowering] = {}
+"""The lowerings of the operators that compute new values."""
 FREE: dict[Any, Lowering] = {}
-"""Views and constants, which each of their readers makes for itself."""
+"""The lowerings of views and constants. These cost nothing, so each reader can repeat them."""
 CHECKS_NUMBERS = {
     aten.clamp.default,
     aten.clamp_max.default,
@@ -26,10 +31,15 @@ CHECKS_NUMBERS = {
     aten.pow.Tensor_Scalar,
     aten.scalar_tensor.default,
 }
-"""PyTorch ignores or refuses an integer that these cannot hold, where other operators wrap it."""
+"""The operators in which PyTorch ignores or refuses an integer argument that is out of range.
+
+Other operators wrap such an integer to the dtype, as our kernels do.
+"""
 
 
 def _lowers(names: str, table: dict[Any, Lowering] = COMPUTED) -> Callable[[Lowering], Lowering]:
+    """Registers a lowering for operators named as in "sum sum.dim_IntList prims::sum"."""
+
     def register(lowering: Lowering) -> Lowering:
         for name in names.split():
             packet, _, overload = name.removeprefix("prims::").partition(".")
@@ -44,69 +54,76 @@ def _apply(name: str, *operands: Value) -> Value:
     return _native.elementwise(name, list(operands))
 
 
-def _plain(name: str, site: Site, *operands: Any) -> Value:
+def _promote_and_apply(name: str, site: Site, *operands: Any) -> Value:
     return _apply(name, *site.promoted(*operands))
 
 
-def _compared(name: str, site: Site, a: Tensor, b: Any) -> Value:
+def _comparison(name: str, site: Site, a: Tensor, b: Any) -> Value:
     other = b.fake if isinstance(b, Tensor) else 1 if isinstance(b, torch.SymInt) else b
     dtype = torch.result_type(a.fake, other)
     return _apply(name, *(cast(site.operand(x, dtype), computed_as(dtype)) for x in (a, b)))
 
 
-def _as_given(name: str, _site: Site, x: Tensor) -> Value:
+def _predicate(name: str, _site: Site, x: Tensor) -> Value:
     return _apply(name, cast(x.value, computed_as(x.fake.dtype)))
 
 
-def _on_bits(name: str, site: Site, *operands: Any) -> Value:
+def _bitwise(name: str, site: Site, *operands: Any) -> Value:
     return _apply(name, *(site.operand(one, site.dtype) for one in operands))
 
 
-_SAME = """abs acos acosh asin asinh atan atan2 atanh ceil copysign.Tensor cos cosh erf erfc exp
-exp2 expm1 floor hypot log log10 log1p log2 maximum minimum neg pow.Scalar
+# The element-wise operators that have the same name in PyTorch and in the builder.
+_SAME_NAME = """abs acos acosh asin asinh atan atan2 atanh ceil copysign.Tensor cos cosh erf erfc
+exp exp2 expm1 floor hypot log log10 log1p log2 maximum minimum neg pow.Scalar
 pow.Tensor_Tensor reciprocal relu round rsqrt sigmoid sign sin sinh sqrt tan tanh trunc"""
-for _name in _SAME.split():
-    _lowers(_name)(partial(_plain, _name.partition(".")[0]))
-_lowers("clamp_min clamp_min.Tensor")(partial(_plain, "maximum"))
-_lowers("clamp_max clamp_max.Tensor")(partial(_plain, "minimum"))
+for _name in _SAME_NAME.split():
+    _lowers(_name)(partial(_promote_and_apply, _name.partition(".")[0]))
+_lowers("clamp_min clamp_min.Tensor")(partial(_promote_and_apply, "maximum"))
+_lowers("clamp_max clamp_max.Tensor")(partial(_promote_and_apply, "minimum"))
 for _name in ("eq", "ne", "lt", "le", "gt", "ge"):
-    _lowers(f"{_name}.Tensor {_name}.Scalar")(partial(_compared, _name))
+    _lowers(f"{_name}.Tensor {_name}.Scalar")(partial(_comparison, _name))
 for _name in ("and", "or", "xor"):
     _lowers(f"bitwise_{_name}.Tensor bitwise_{_name}.Scalar logical_{_name}")(
-        partial(_on_bits, f"bitwise_{_name}")
+        partial(_bitwise, f"bitwise_{_name}")
     )
-_lowers("bitwise_not logical_not")(partial(_on_bits, "bitwise_not"))
+_lowers("bitwise_not logical_not")(partial(_bitwise, "bitwise_not"))
 for _name in ("isnan", "signbit"):
-    _lowers(_name)(partial(_as_given, _name))
+    _lowers(_name)(partial(_predicate, _name))
 
 
-def _by_factor(name: str, site: Site, a: Any, b: Any) -> Value:
-    # PyTorch does not round a lone factor, such as a loss scale, to 16 bits.
-    is_lone = isinstance(b, Tensor) and all(expression_of(size) == 1 for size in b.fake.shape)
-    return _plain(name, site, a, b.value if is_lone and site.dtype.is_floating_point else b)
+def _mul_or_div(name: str, site: Site, a: Any, b: Any) -> Value:
+    # PyTorch does not round a one-element second operand, such as a loss scale, to 16 bits. Passing
+    # the bare Value makes `Site.promoted` skip that rounding too.
+    is_one_element = isinstance(b, Tensor) and all(
+        expression_of(size) == 1 for size in b.fake.shape
+    )
+    return _promote_and_apply(
+        name, site, a, b.value if is_one_element and site.dtype.is_floating_point else b
+    )
 
 
-_lowers("mul.Tensor mul.Scalar")(partial(_by_factor, "mul"))
-_lowers("div.Tensor div.Scalar prims::div")(partial(_by_factor, "div"))
+_lowers("mul.Tensor mul.Scalar")(partial(_mul_or_div, "mul"))
+_lowers("div.Tensor div.Scalar prims::div")(partial(_mul_or_div, "div"))
 
 
-def _scaled(name: str, site: Site, a: Any, b: Any, alpha: Any = 1) -> Value:
+def _add_or_sub(name: str, site: Site, a: Any, b: Any, alpha: Any = 1) -> Value:
     x, y, scale = site.promoted(a, b, alpha)
     is_one = isinstance(alpha, int | float) and alpha == 1
     return _apply(name, x, y if is_one else _apply("mul", y, scale))
 
 
-_lowers("add.Tensor add.Scalar")(partial(_scaled, "add"))
-_lowers("sub.Tensor sub.Scalar")(partial(_scaled, "sub"))
+_lowers("add.Tensor add.Scalar")(partial(_add_or_sub, "add"))
+_lowers("sub.Tensor sub.Scalar")(partial(_add_or_sub, "sub"))
 
 
 @_lowers("pow.Tensor_Scalar")
 def _power(site: Site, x: Tensor, exponent: Any) -> Value:
-    # PyTorch takes these for roots, whose special values differ, except in FP16 on the CPU.
+    # PyTorch computes `x ** 0.5` and `x ** -0.5` as sqrt and rsqrt, except in FP16 on the CPU. They
+    # differ from pow at -0 and -inf.
     takes_roots = not (site.dtype == torch.float16 and site.result.is_cpu)
     if takes_roots and isinstance(exponent, float) and abs(exponent) == 0.5:
-        return _plain("sqrt" if exponent > 0 else "rsqrt", site, x)
-    return _plain("pow", site, x, exponent)
+        return _promote_and_apply("sqrt" if exponent > 0 else "rsqrt", site, x)
+    return _promote_and_apply("pow", site, x, exponent)
 
 
 @_lowers("isinf")
@@ -137,7 +154,7 @@ def _convert(_site: Site, x: Tensor, *_how: Any, **_options: Any) -> Value:
 
 @_lowers("copy")
 def _copy(site: Site, _old: Tensor, source: Tensor, non_blocking: bool = False) -> Value:
-    return site.spread(source.value)
+    return site.broadcast(source.value)
 
 
 def _reduced(combine: Callable[[Value, int, bool], Value], value: Value, dim: Any) -> Value:
@@ -148,7 +165,7 @@ def _reduced(combine: Callable[[Value, int, bool], Value], value: Value, dim: An
     return value
 
 
-def _fold(
+def _reduction(
     combine: Any, site: Site, x: Tensor, dim: Any = None, *_keepdim: Any, **_options: Any
 ) -> Value:
     return _reduced(combine, site.promoted(x)[0], dim)
@@ -156,34 +173,37 @@ def _fold(
 
 @_lowers("sum sum.dim_IntList prims::sum")
 def _sum(site: Site, x: Tensor, *args: Any, **options: Any) -> Value:
-    # Booleans are computed as bytes, whose sum would wrap to 0 at 256.
-    return _fold(
+    # A boolean sum is an "any". Booleans are computed as bytes, and adding 256 would wrap to 0.
+    return _reduction(
         _native.amax if site.dtype == torch.bool else _native.sum, site, x, *args, **options
     )
 
 
-_lowers("prod prod.dim_int")(partial(_fold, _native.prod))
-_lowers("amax max")(partial(_fold, _native.amax))
-_lowers("amin min")(partial(_fold, _native.amin))
+_lowers("prod prod.dim_int")(partial(_reduction, _native.prod))
+_lowers("amax max")(partial(_reduction, _native.amax))
+_lowers("amin min")(partial(_reduction, _native.amin))
 
 
-def _truth(combine: Any, _site: Site, x: Tensor, dim: Any = None, keepdim: bool = False) -> Value:
-    # The result's dtype will not do, being UINT8 for UINT8.
+def _any_or_all(
+    combine: Any, _site: Site, x: Tensor, dim: Any = None, keepdim: bool = False
+) -> Value:
+    # Cast to bool explicitly, and not to the result's dtype: for a UINT8 input that is UINT8, which
+    # would keep values other than 0 and 1.
     return _reduced(combine, cast(cast(x.value, torch.bool), torch.uint8), dim)
 
 
-_lowers("any any.dim")(partial(_truth, _native.amax))
-_lowers("all all.dim")(partial(_truth, _native.amin))
+_lowers("any any.dim")(partial(_any_or_all, _native.amax))
+_lowers("all all.dim")(partial(_any_or_all, _native.amin))
 
 
 @_lowers("mean mean.dim")
 def _mean(site: Site, x: Tensor, dim: Any = None, *_keepdim: Any, **_options: Any) -> Value:
     sizes = [x.fake.shape[axis] for axis in dim] if dim and x.fake.ndim else x.fake.shape
     count = site.operand(math.prod(sizes), computed_as(site.dtype))
-    return _apply("div", _fold(_native.sum, site, x, dim), count)
+    return _apply("div", _reduction(_native.sum, site, x, dim), count)
 
 
-def _position(
+def _arg_reduction(
     find: Any, site: Site, x: Tensor, dim: int | None = None, keepdim: bool = False
 ) -> Value:
     value = (
@@ -192,13 +212,13 @@ def _position(
     return _reduced(find, value, dim)
 
 
-_lowers("argmax")(partial(_position, _native.argmax))
-_lowers("argmin")(partial(_position, _native.argmin))
+_lowers("argmax")(partial(_arg_reduction, _native.argmax))
+_lowers("argmin")(partial(_arg_reduction, _native.argmin))
 
 
 @_lowers("view _unsafe_view reshape unsqueeze squeeze squeeze.dim squeeze.dims alias detach", FREE)
 def _reshape(_site: Site, x: Tensor, *_how: Any) -> Value:
-    return x.value  # Every result is given its node's shape.
+    return x.value  # `region.py` reshapes every result to its node's shape.
 
 
 @_lowers("permute", FREE)
@@ -215,17 +235,17 @@ def _transpose(site: Site, x: Tensor, first: int = 0, second: int = -1) -> Value
 
 @_lowers("expand", FREE)
 def _expand(site: Site, x: Tensor, *_sizes: Any, **_options: Any) -> Value:
-    return site.spread(x.value)
+    return site.broadcast(x.value)
 
 
 @_lowers("prims::broadcast_in_dim", FREE)
 def _broadcast(site: Site, x: Tensor, shape: Sequence[Any], dims: Sequence[int]) -> Value:
     own = dict(zip(dims, x.value.shape, strict=False))
     sizes = [own.get(axis, Index(1)) for axis in range(max(len(shape), 1))]
-    return site.spread(_native.reshape(x.value, sizes))
+    return site.broadcast(_native.reshape(x.value, sizes))
 
 
-def _part(site: Site, x: Tensor, dim: int, start: Any, length: Any) -> Value:
+def _narrow(site: Site, x: Tensor, dim: int, start: Any, length: Any) -> Value:
     size, first = x.value.shape[dim], site.index(start)
     first = first.add(size.mul(first.less(Index(0)))).max(Index(0))
     shape, offsets = list(x.value.shape), [Index(0)] * len(x.value.shape)
@@ -237,17 +257,17 @@ def _part(site: Site, x: Tensor, dim: int, start: Any, length: Any) -> Value:
 def _slice(
     site: Site, x: Tensor, dim: int = 0, start: Any = None, end: Any = None, step: Any = 1
 ) -> Value:
-    return _part(site, x, dim, 0 if start is None else start, site.result.shape[dim])
+    return _narrow(site, x, dim, 0 if start is None else start, site.result.shape[dim])
 
 
 @_lowers("select.int", FREE)
 def _select(site: Site, x: Tensor, dim: int, index: Any) -> Value:
-    return _part(site, x, dim, index, 1)
+    return _narrow(site, x, dim, index, 1)
 
 
 @_lowers("full full_like", FREE)
 def _full(site: Site, _like: Any, fill_value: Any, **_options: Any) -> Value:
-    return site.spread(site.operand(fill_value, site.dtype))
+    return site.broadcast(site.operand(fill_value, site.dtype))
 
 
 _lowers("ones ones_like", FREE)(partial(_full, fill_value=1))

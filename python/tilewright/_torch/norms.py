@@ -1,4 +1,4 @@
-"""Variances and norms, in steps that stay accurate for rows that are constant or huge."""
+"""Decompositions of variances and norms that stay accurate for constant or very large values."""
 
 import math
 from collections.abc import Callable, Sequence
@@ -16,13 +16,13 @@ def _widened(x: Tensor) -> Tensor:
     return x.to(torch.promote_types(x.dtype, torch.float32))
 
 
-def _count(x: Tensor, axes: list[int]) -> Any:
-    """The length of a row, which is the elements along these axes."""
+def _row_length(x: Tensor, axes: list[int]) -> Any:
+    """The number of elements that a reduction over `axes` combines."""
     return math.prod(x.shape[axis] for axis in axes) if x.ndim else 1
 
 
-def _operand(size: Any, like: Tensor) -> Any:
-    """A kernel does no floating-point arithmetic on a symbolic size until that is in a tensor."""
+def _size_as_operand(size: Any, like: Tensor) -> Any:
+    """Wraps a symbolic size in a tensor, since our kernels do float arithmetic only on tensors."""
     if isinstance(size, int | float):
         return size
     return torch.full((), size, dtype=like.dtype, device=like.device)
@@ -50,24 +50,27 @@ def _first(x: Tensor, axes: list[int]) -> Tensor:
     return _element(x, axes, 0)
 
 
-def _level(x: Tensor, axes: list[int]) -> Tensor:
-    """The first element of each row whose last one is within a sixteenth of it, and otherwise 0.
+def _pivot_for_mean(x: Tensor, axes: list[int]) -> Tensor:
+    """Each row's first element if its last is within a sixteenth of that, and otherwise 0.
 
-    This is the pivot for a mean that the user sees, whose digits an outlier as the pivot would
-    swamp. Other results can take any element: an outlier adds far more to the spread than it costs.
+    This is the pivot (see `_moments`) to use when the mean itself is returned to the user. If the
+    pivot were an outlier, subtracting it would round away the low digits of the other elements, and
+    so of the mean. A variance or a normalised row can use any element as its pivot, because an
+    outlier increases the variance far more than it increases the error.
     """
     first, last = _first(x, axes), _element(x, axes, -1)
     return torch.where((first - last).abs() * 16 < first.abs(), first, 0)
 
 
 def _moments(x: Tensor, axes: list[int], pivot: Tensor) -> tuple[Tensor, Tensor, Tensor]:
-    """Each row's mean, the mean square of the distances from it, and that mean less the pivot.
+    """Returns each row's mean, its variance (uncorrected), and `mean - pivot` before rounding.
 
-    A plain mean of a constant row can be off in its last bits. A norm would take that error for
-    the row's spread, and scale it up to as much as 1. So we average the distances from a pivot,
-    which for such a row is one of its elements: then every term is exactly 0.
+    The plain mean of a constant row can be off in its last bits. A norm would mistake that error
+    for variation in the row, and scale it up to as much as 1. So we average the distances from a
+    *pivot*, a value close to the row. For a constant row the pivot is one of its elements, and
+    every distance is exactly 0.
     """
-    count = _operand(_count(x, axes), x)
+    count = _size_as_operand(_row_length(x, axes), x)
     shrink = _shrinking_factor(count)
     offset = (x - pivot).sum(axes, keepdim=True) * (1 / count)
     mean = pivot + offset
@@ -77,8 +80,8 @@ def _moments(x: Tensor, axes: list[int], pivot: Tensor) -> tuple[Tensor, Tensor,
 
 
 def _corrected_variance(variance: Tensor, count: Any, correction: Any) -> Tensor:
-    freedom = _operand(torch.sym_max(count - correction, 0), variance)
-    ratio: Tensor = variance / (freedom / _operand(count, variance))
+    freedom = _size_as_operand(torch.sym_max(count - correction, 0), variance)
+    ratio: Tensor = variance / (freedom / _size_as_operand(count, variance))
     return ratio
 
 
@@ -88,18 +91,19 @@ def _variance_and_mean(
     *,
     correction: Any = None,
     keepdim: bool = False,
-    choose_pivot: Callable[[Tensor, list[int]], Tensor] = _level,
+    choose_pivot: Callable[[Tensor, list[int]], Tensor] = _pivot_for_mean,
 ) -> tuple[Tensor, Tensor]:
     axes, wide = list(dim or range(x.ndim)), _widened(x)
     pivot = choose_pivot(wide, axes)
     mean, spread, offset = _moments(wide, axes, pivot)
-    # Rounding the mean adds its error, squared, to the spread. That shows in rows like 1e6 + noise.
+    # The mean's rounding error adds its square to the variance, so subtract that again. It matters
+    # in rows like 1e6 + noise.
     rounding = pivot - mean + offset
     variance = torch.where(spread.isinf(), spread, spread - rounding * rounding)
     if not keepdim:
         variance, mean = variance.squeeze(axes), mean.squeeze(axes)
     variance = _corrected_variance(
-        variance, _count(x, axes), 1 if correction is None else correction
+        variance, _row_length(x, axes), 1 if correction is None else correction
     )
     return variance.to(x.dtype), mean.to(x.dtype)
 
@@ -109,7 +113,7 @@ def _variance(x: Tensor, *args: Any, **options: Any) -> Tensor:
 
 
 def _mean_and_scale(x: Tensor, axes: list[int], eps: float) -> tuple[Tensor, Tensor]:
-    """The scale is one over the standard deviation."""
+    """Returns each row's mean, and `1 / sqrt(variance + eps)`."""
     mean, variance, _ = _moments(x, axes, _first(x, axes))
     return mean, (variance + eps).rsqrt()
 
@@ -119,21 +123,29 @@ def _affine(x: Tensor, weight: Tensor | None, bias: Tensor | None) -> Tensor:
     return x if bias is None else x + bias
 
 
-def _by_channel(
+def _normalise_by_channel(
     x: Tensor, mean: Tensor, scale: Tensor, weight: Tensor | None, bias: Tensor | None
 ) -> Tensor:
-    """Normalises `x`. The weight joins the scale first, which saves a step for each element."""
-    weight, bias = (one if one is None else one.reshape(_per_channel(x)) for one in (weight, bias))
+    """Computes `(x - mean) * (scale * weight) + bias`, with a weight and a bias for each channel.
+
+    Multiplying `scale` by `weight` first saves a multiplication for each element.
+    """
+    weight, bias = (
+        one if one is None else one.reshape(_channel_shape(x)) for one in (weight, bias)
+    )
     return _affine(x - mean, _affine(scale, weight, None), bias)
 
 
-def _per_channel(x: Tensor) -> list[Any]:
+def _channel_shape(x: Tensor) -> list[Any]:
     """The shape in which a vector broadcasts along the channels of `x`."""
     return [x.shape[1], *[1] * (x.ndim - 2)]
 
 
 def _statistics_dtype(x: Tensor, *parameters: Tensor | None) -> torch.dtype:
-    """What PyTorch's backward kernels expect. Under autocast, parameters are wider than `x`."""
+    """The dtype in which PyTorch's backward kernels expect the saved mean and scale.
+
+    On the CPU it is the dtype of the parameters, which under autocast are wider than `x`.
+    """
     if not x.is_cpu:
         return torch.promote_types(x.dtype, torch.float32)
     return next((one.dtype for one in parameters if one is not None), x.dtype)
@@ -163,9 +175,9 @@ def _group_norm(
     mean, scale = _mean_and_scale(wide.reshape(batch, groups, members, area), [2, 3], eps)
 
     def repeated(statistic: Tensor) -> Tensor:
-        return statistic.expand(batch, groups, members, 1).reshape(batch, *_per_channel(x))
+        return statistic.expand(batch, groups, members, 1).reshape(batch, *_channel_shape(x))
 
-    result = _by_channel(wide, repeated(mean), repeated(scale), weight, bias)
+    result = _normalise_by_channel(wide, repeated(mean), repeated(scale), weight, bias)
     saved = _statistics_dtype(x, weight, bias) if x.is_cpu else x.dtype
     statistics = [one.view(batch, groups).to(saved) for one in (mean, scale)]
     return result.to(x.dtype), *statistics
@@ -181,25 +193,25 @@ def _batch_norm(
     momentum: float,
     eps: float,
 ) -> tuple[Any, ...]:
-    """The result, the two statistics that the backward pass takes, and the new running ones."""
-    axes, shape = [0, *range(2, x.ndim)], _per_channel(x)
+    """Returns the output, the mean and scale for the backward pass, and new running statistics."""
+    axes, shape = [0, *range(2, x.ndim)], _channel_shape(x)
     running, wide = [running_mean, running_variance], _widened(x)
     if training or running_mean is None or running_variance is None:
         # An image is summed faster as one long row than line by line.
         rows = wide.flatten(2) if x.ndim > 3 else wide
         across = axes[:2]
-        mean, variance, _ = _moments(rows, across, _level(rows, across))
+        mean, variance, _ = _moments(rows, across, _pivot_for_mean(rows, across))
         mean, variance = mean.reshape(shape), variance.reshape(shape)
     else:
         mean, variance = (_widened(one).reshape(shape) for one in (running_mean, running_variance))
     scale = (variance + eps).rsqrt()
-    result = _by_channel(wide, mean, scale, weight, bias).to(x.dtype)
+    result = _normalise_by_channel(wide, mean, scale, weight, bias).to(x.dtype)
 
     saved = _statistics_dtype(x, weight, bias, *running)
     # In inference, the CPU's kernel saves nothing.
     kept = [one.flatten() if training or not x.is_cpu else x.new_empty(0) for one in (mean, scale)]
     if training and running_mean is not None and running_variance is not None:
-        unbiased = _corrected_variance(variance, _count(x, axes), 1)
+        unbiased = _corrected_variance(variance, _row_length(x, axes), 1)
         running = [
             (momentum * new.flatten() + (1 - momentum) * _widened(old)).to(old.dtype)
             for old, new in [(running_mean, mean), (running_variance, unbiased)]
@@ -219,15 +231,18 @@ def _batch_norm_inference(
     return _batch_norm(x, weight, bias, mean, variance, False, momentum, eps)[:3]
 
 
-def _if_it_has_rows(decompose: Callable[..., Any], x: Tensor, *args: Any, **options: Any) -> Any:
-    """A tensor that is empty, or may be, has no pivot. It would stay with PyTorch in any case."""
+def _if_nonempty_float(decompose: Callable[..., Any], x: Tensor, *args: Any, **options: Any) -> Any:
+    """Decomposes an operator only for a floating-point `x` that is known to have elements.
+
+    An empty tensor has no element to be the pivot, and the partitioner leaves it to PyTorch anyway.
+    """
     has_elements = statically_known_true(x.numel() > 0)
     if not (has_elements and x.is_floating_point()):
         return NotImplemented
     return decompose(x, *args, **options)
 
 
-_STEPS: dict[Any, Callable[..., Any]] = {
+_DECOMPOSITIONS: dict[Any, Callable[..., Any]] = {
     aten.var.correction: _variance,
     aten.var_mean.correction: _variance_and_mean,
     aten.native_layer_norm.default: _layer_norm,
@@ -236,4 +251,6 @@ _STEPS: dict[Any, Callable[..., Any]] = {
     aten._native_batch_norm_legit.no_stats: _batch_norm_untracked,
     aten._native_batch_norm_legit_no_training.default: _batch_norm_inference,
 }
-NORMS = {operator: partial(_if_it_has_rows, steps) for operator, steps in _STEPS.items()}
+NORMS = {
+    operator: partial(_if_nonempty_float, steps) for operator, steps in _DECOMPOSITIONS.items()
+}

@@ -12,17 +12,18 @@ _SCHEMA_TYPES = ("int", "float", "bool", "str")
 
 
 def readable(tensor: Any) -> Any:
-    """The tensor, or a copy of it if a kernel could not read its values from its memory.
+    """Returns the tensor, or a copy if a kernel could not read its values straight from memory.
 
-    PyTorch may note a negation instead of doing it, and its tensors of zeros may have no memory.
-    Weights that are mapped from a file may start at any byte.
+    That happens in three cases: the data is misaligned (weights mapped from a file may start at any
+    byte), PyTorch has flagged the tensor as negated without negating it, or it is one of PyTorch's
+    zero tensors, which have no memory.
     """
     if tensor.data_ptr() % tensor.itemsize or tensor.is_neg() or tensor._is_zerotensor():
         return tensor.clone()
     return tensor
 
 
-def _declare(parameter: inspect.Parameter) -> str:
+def _schema_entry(parameter: inspect.Parameter) -> str:
     has_default = parameter.default is not parameter.empty
     kind = (
         parameter.annotation
@@ -47,9 +48,10 @@ def torch_op(
 ) -> Any:
     """Registers a kernel as the PyTorch operator `name`, such as "mine::softmax".
 
-    The kernel's last `outputs` tensors are the results. `shape` takes the other tensors, and gives
-    new ones for those, as `torch.empty_like` does. `backward` takes the results' gradients, the
-    inputs, the results and the build-time arguments, and gives a gradient or None for each input.
+    The kernel's last `outputs` tensors are the results, and its other tensors are the inputs.
+    `shape` takes the inputs and allocates the results, as `torch.empty_like` does. `backward` takes
+    the results' gradients, the inputs, the results and the build-time arguments, and returns a
+    gradient or None for each input.
     """
     import torch
 
@@ -62,7 +64,9 @@ def torch_op(
     inputs = len(kernel._tensors) - outputs
     parameters = [*kernel._signature.parameters.values()]
     constants = parameters[inputs + outputs :]
-    declared = [f"Tensor {one.name}" for one in parameters[:inputs]] + [*map(_declare, constants)]
+    declared = [f"Tensor {one.name}" for one in parameters[:inputs]] + [
+        *map(_schema_entry, constants)
+    ]
     schema = f"({', '.join(declared)}) -> ({', '.join(['Tensor'] * outputs)})"
 
     def listed(results: Any) -> list[Any]:

@@ -1,4 +1,7 @@
-"""Rewrites a graph so that what we can lower runs as fused kernels, and the rest as it did."""
+"""Rewrites an FX graph so that the nodes we can lower run as fused kernels.
+
+All other nodes are left to PyTorch.
+"""
 
 import operator
 from collections import Counter
@@ -13,32 +16,35 @@ from tilewright._torch.lowerings import CHECKS_NUMBERS, COMPUTED, FREE
 from tilewright._torch.region import Region, fake_of, is_allocatable, symbols_in
 from tilewright._torch.values import DTYPES, expression_of, holds_numbers
 
-_MOST_RANK = 10
-_MOST_NODES = 200
-"""Keeps the host compiler's time in bounds."""
+_MAX_RANK = 10
+_MAX_GROUP_NODES = 200
+"""The size at which a group is closed, to bound the time that compiling its kernel takes."""
 
 
-def _tensor_obstacle(fake: torch.Tensor) -> str | None:
+def _why_tensor_is_unsupported(fake: torch.Tensor) -> str | None:
     if fake.device.type not in ("cpu", "cuda") or (fake.is_cuda and torch.version.hip):
         return f"a tensor is on {fake.device.type}"
     if fake.dtype not in DTYPES:
         return f"a tensor is {fake.dtype}"
     if fake.layout != torch.strided or fake.is_nested or fake.is_neg():
         return "a tensor is not plainly strided"
-    if fake.ndim > _MOST_RANK:
-        return f"a tensor has over {_MOST_RANK} axes"
+    if fake.ndim > _MAX_RANK:
+        return f"a tensor has over {_MAX_RANK} axes"
     return "a tensor is empty" if 0 in map(expression_of, fake.shape) else None
 
 
 def _checked_arguments(node: fx.Node) -> Any:
-    """The arguments whose range PyTorch checks, if they are numbers. `alpha` is always one."""
+    """The arguments whose range PyTorch checks if they are numbers. It always checks `alpha`."""
     checks_all = node.target in CHECKS_NUMBERS
     arguments = [*node.args, *node.kwargs.values()] if checks_all else [node.kwargs.get("alpha")]
     return fx.map_arg(arguments, fake_of)
 
 
 def _selects_from_an_input(node: fx.Node, group: set[fx.Node]) -> bool:
-    """A kernel that has the whole tensor picks from it faster than PyTorch makes a view."""
+    """Whether `node` is `x[i]` with a constant `i`, for an `x` that the group reads anyway.
+
+    The kernel can then index `x` itself, which is faster than having PyTorch make a view.
+    """
     return (
         node.target is torch.ops.aten.select.int
         and isinstance(node.args[2], int)
@@ -47,21 +53,26 @@ def _selects_from_an_input(node: fx.Node, group: set[fx.Node]) -> bool:
 
 
 class Partition:
-    """A computed node waits in a group, with those that feed it, until PyTorch needs its value.
+    """Builds `graph`, a copy of a graph in which groups of nodes are replaced by kernel calls.
 
-    So a group depends only on what has been emitted. A free node is emitted if PyTorch reads it.
+    Nodes are visited in order. A node in COMPUTED is not emitted (added to the new graph) at once:
+    it joins a pending group, together with the pending groups that it reads. A group is *flushed*,
+    which emits it as one kernel, when a node that stays with PyTorch needs one of its values. So a
+    group depends only on nodes that are already emitted, and cannot be part of a cycle.
+
+    A node in FREE is a view or a constant. It is emitted only if something emitted reads it.
     """
 
     def __init__(self, old: fx.Graph) -> None:
         self.graph = fx.Graph()
         self.regions: list[Region] = []
         self.left: Counter[tuple[str, str]] = Counter()
-        """By operator and reason."""
+        """How many nodes were left to PyTorch, by operator and reason."""
         self._order = {node: place for place, node in enumerate(old.nodes)}
         self._emitted: dict[fx.Node, fx.Node] = {}
         self._groups: dict[fx.Node, set[fx.Node]] = {}
         self._free: set[fx.Node] = set()
-        self._sources: dict[sympy.Expr, tuple[fx.Node, int | None]] = {}
+        self._size_sources: dict[sympy.Expr, tuple[fx.Node, int | None]] = {}
         for node in old.find_nodes(op="placeholder"):
             self._emit(node)
             self._note_sizes(node)
@@ -70,17 +81,18 @@ class Partition:
                 self._visit(node)
 
     def _note_sizes(self, node: fx.Node) -> None:
+        """Records which symbolic sizes a graph input can supply, as its value or as an axis."""
         fake = fake_of(node)
         if isinstance(fake, torch.SymInt):
-            # One that can be negative cannot be passed as a length.
+            # A kernel receives an integer as the length of a tensor, so it must not be negative.
             if fake.node.hint is not None and expression_of(fake).is_nonnegative:
-                self._sources[expression_of(fake)] = node, None
+                self._size_sources[expression_of(fake)] = node, None
         elif isinstance(fake, torch.Tensor) and not fake.is_nested:
             for axis, size in enumerate(fake.shape):
                 if isinstance(size, torch.SymInt) and size.node.hint is not None:
-                    self._sources.setdefault(expression_of(size), (node, axis))
+                    self._size_sources.setdefault(expression_of(size), (node, axis))
 
-    def _obstacle(self, node: fx.Node) -> str | None:
+    def _why_not_lowered(self, node: fx.Node) -> str | None:
         if node.target not in COMPUTED and node.target not in FREE:
             return "it has no lowering"
         if node.target is torch.ops.aten.slice.Tensor and node.args[4:] not in ((), (1,)):
@@ -89,11 +101,11 @@ class Partition:
         for fake in fakes:
             if not isinstance(fake, torch.Tensor | torch.SymInt):
                 return "an argument is known only at run time"
-            if isinstance(fake, torch.Tensor) and (obstacle := _tensor_obstacle(fake)):
+            if isinstance(fake, torch.Tensor) and (obstacle := _why_tensor_is_unsupported(fake)):
                 return obstacle
         if len({fake.device for fake in fakes if isinstance(fake, torch.Tensor)}) > 1:
             return "its tensors are on several devices"
-        if not symbols_in([node, *node.all_input_nodes]) <= self._sources.keys():
+        if not symbols_in([node, *node.all_input_nodes]) <= self._size_sources.keys():
             return "a size does not follow from the inputs' shapes"
         if any(isinstance(one, complex) for one in [*node.args, *node.kwargs.values()]):
             return "a number is complex"
@@ -104,12 +116,13 @@ class Partition:
         return None
 
     def _visit(self, node: fx.Node) -> None:
-        if obstacle := self._obstacle(node):
+        if obstacle := self._why_not_lowered(node):
             if isinstance(node.target, torch._ops.OperatorBase) and not getattr(
                 node.target, "is_view", False
             ):
                 self.left[str(node.target), obstacle] += 1
-            # What waits must read memory before this changes it.
+            # Flush every pending group at the end of the graph, and before an in-place operator,
+            # which could change memory that a group has yet to read.
             if node.op == "output" or getattr(
                 getattr(node.target, "_schema", None), "is_mutable", False
             ):
@@ -119,14 +132,16 @@ class Partition:
         elif node.target in FREE:
             self._free.add(node)
         else:
-            feeders = [self._groups[one] for one in self._reach([node]) if one in self._groups]
+            feeders = [
+                self._groups[one] for one in self._pending_inputs([node]) if one in self._groups
+            ]
             group = {node}.union(*feeders)
             self._groups.update(dict.fromkeys(group, group))
-            if len(group) >= _MOST_NODES:
+            if len(group) >= _MAX_GROUP_NODES:
                 self._flush(group)
 
-    def _reach(self, nodes: Any) -> set[fx.Node]:
-        """The free and waiting nodes that these read, through any views."""
+    def _pending_inputs(self, nodes: Any) -> set[fx.Node]:
+        """The free nodes and pending nodes that `nodes` read, directly or through free nodes."""
         found: set[fx.Node] = set()
         pending = [one for node in nodes for one in node.all_input_nodes]
         while pending:
@@ -145,9 +160,11 @@ class Partition:
         return self._emitted[node]
 
     def _flush(self, group: set[fx.Node]) -> None:
+        """Emits a group as one kernel call, or node by node if the builder refuses it."""
         inside = set(group)
-        for node in sorted(self._reach(group) - group, key=self._order.__getitem__):
-            # A view of memory is best left a view.
+        for node in sorted(self._pending_inputs(group) - group, key=self._order.__getitem__):
+            # Constants, and views of what the kernel computes, go inside the kernel. A view of a
+            # tensor that is already in memory stays with PyTorch, and becomes an input.
             sources = [
                 one for one in node.all_input_nodes if isinstance(fake_of(one), torch.Tensor)
             ]
@@ -176,12 +193,12 @@ class Partition:
                 self._emit(node)
             return
         if region is not None:
-            self._call(region)
+            self._emit_call(region)
 
-    def _call(self, region: Region) -> None:
+    def _emit_call(self, region: Region) -> None:
         self.regions.append(region)
         arguments = [*map(self._emit, region.inputs)]
-        for source, axis in map(self._sources.__getitem__, region.symbols):
+        for source, axis in map(self._size_sources.__getitem__, region.symbols):
             node = self._emitted[source]
             arguments.append(node if axis is None else self.graph.call_method("size", (node, axis)))
         results = self.graph.call_function(region.function(), tuple(arguments))

@@ -1,4 +1,4 @@
-"""Some nodes of a graph as one kernel, and the callable that takes their place."""
+"""Compiles a group of graph nodes as one kernel, and makes the function that replaces them."""
 
 import contextlib
 import math
@@ -18,12 +18,13 @@ from tilewright._torch.operator import readable
 from tilewright._torch.values import DTYPES, Site, Tensor, cast, expression_of, hint_of
 
 _DYNAMIC = -1
-_MOST_KERNELS = 4096
+_MAX_CACHED_KERNELS = 4096
 _kernels: dict[str, _native.TracedKernel] = {}
 _lock = threading.Lock()
 
 
 def fake_of(node: fx.Node) -> Any:
+    """What PyTorch traced as the node's result: usually a FakeTensor, which has no data."""
     return node.meta.get("val")
 
 
@@ -49,8 +50,11 @@ def is_allocatable(fake: torch.Tensor) -> bool:
     return bool(expression_of(fake.storage_offset()) == 0)
 
 
-def _allocator(fake: torch.Tensor) -> str:
-    """Python for a new tensor, dense in the order of this one's strides, which later views need."""
+def _allocation_source(fake: torch.Tensor) -> str:
+    """Python source that allocates a dense tensor with its axes in the stride order of `fake`.
+
+    Later views in the graph were traced with that order, and rely on it.
+    """
     order = sorted(range(fake.ndim), key=lambda a: (hint_of(fake.stride(a)), hint_of(fake.size(a))))
     sizes, strides, dense = [*map(expression_of, fake.shape)], {}, sympy.Integer(1)
     for axis in order:
@@ -67,14 +71,17 @@ def _allocator(fake: torch.Tensor) -> str:
 
 
 def _empty_on(device: torch.device) -> Callable[..., Any]:
-    """Takes sizes, strides and a dtype."""
+    """A function that allocates a tensor on `device`, given sizes, strides and a dtype."""
     if device.type == "cpu":
         return torch._C._dynamo.guards._empty_strided_cpu  # type: ignore[attr-defined,no-any-return]
     return lambda *layout: torch.empty_strided(*layout[:2], dtype=layout[2], device=device)
 
 
 class Region:
-    """Raises UserError if the builder cannot take the nodes, which are in the graph's order."""
+    """A group of nodes as one kernel. `nodes` must be in the graph's order.
+
+    The constructor raises UserError if the builder refuses them.
+    """
 
     def __init__(self, nodes: Sequence[fx.Node], outputs: Sequence[fx.Node]) -> None:
         self._nodes, self.outputs = nodes, outputs
@@ -86,8 +93,9 @@ class Region:
         self.symbols = sorted(symbols_in([*nodes, *given]), key=str)
         self._fakes = [fake_of(node) for node in [*self.inputs, *outputs]]
         sizes = {expression_of(size) for fake in self._fakes for size in fake.shape}
-        # A size that no tensor has comes as the length of a tensor with no contents.
-        self._carried = [symbol for symbol in self.symbols if symbol not in sizes]
+        # The symbols that are not the size of any input's or output's axis. A kernel takes only
+        # tensors, so each is passed as the length of an extra tensor, which is never read.
+        self._extra_symbols = [symbol for symbol in self.symbols if symbol not in sizes]
         self.layout = tuple(tuple(map(hint_of, fake.stride())) for fake in self._fakes)
         self.device: torch.device = fake_of(outputs[0]).device
         computed = [str(node.target) for node in nodes if node.target in COMPUTED]
@@ -95,13 +103,14 @@ class Region:
 
         key = self._key()
         with _lock:
-            if len(_kernels) >= _MOST_KERNELS:
+            if len(_kernels) >= _MAX_CACHED_KERNELS:
                 _kernels.clear()
             if key not in _kernels:
                 _kernels[key] = _native.TracedKernel(self._program())
             self.kernel = _kernels[key]
 
     def _key(self) -> str:
+        """A string that is equal for regions with the same program, so they can share a kernel."""
         numbers = {node: i for i, node in enumerate([*self.inputs, *self._nodes])}
 
         def refer(node: fx.Node) -> Any:
@@ -133,8 +142,8 @@ class Region:
         buffers = [
             declare(fake.dtype, shape) for fake, shape in zip(self._fakes, shapes, strict=True)
         ]
-        buffers += [declare(torch.bool, [symbol]) for symbol in self._carried]
-        for buffer, shape in zip(buffers, shapes + [[s] for s in self._carried], strict=True):
+        buffers += [declare(torch.bool, [symbol]) for symbol in self._extra_symbols]
+        for buffer, shape in zip(buffers, shapes + [[s] for s in self._extra_symbols], strict=True):
             for index, size in zip(buffer.shape, shape, strict=False):
                 builder.require_equal(sizes.setdefault(size, index), index)
 
@@ -156,8 +165,8 @@ class Region:
             buffer.assign(tensors[node].value)
         return builder.finish()
 
-    def builder(self) -> Callable[[], None]:
-        """What compiles the kernel for the layout that was traced. Any thread may call it."""
+    def build_job(self) -> Callable[[], None]:
+        """Returns a function that compiles the kernel for the traced layout, on any thread."""
         with _disable_current_modes():
             samples = [
                 torch.empty_strided(
@@ -170,29 +179,34 @@ class Region:
             }
             samples += [
                 torch.empty(hints.get(s, 2), dtype=torch.bool, device=self.device)
-                for s in self._carried
+                for s in self._extra_symbols
             ]
 
         def build() -> None:
-            # Made-up sizes may break a requirement. Then the first call builds it.
+            # The sample sizes are partly made up, and may fail the kernel's size checks. The kernel
+            # is then compiled at its first call instead.
             with contextlib.suppress(_native.UserError):
                 self.kernel.build(*samples)
 
         return build
 
     def function(self) -> Callable[..., Any]:
-        """Takes the inputs and then the symbols' values, and gives a tuple of the outputs."""
+        """Returns the function that the new graph calls.
+
+        It takes the inputs and then the values of `symbols`, and returns a tuple of the outputs.
+        """
         inputs = [f"x{i}" for i in range(len(self.inputs))]
         outputs = [f"y{i}" for i in range(len(self.outputs))]
-        carriers = [f"empty(({symbol},), (1,), torch.bool)" for symbol in self._carried]
-        # As source, since a model makes this call hundreds of times in each of its own.
+        size_tensors = [f"empty(({symbol},), (1,), torch.bool)" for symbol in self._extra_symbols]
+        # The function is generated as source to keep its overhead low, since one run of a model
+        # makes hundreds of such calls.
         lines = [f"def fused({', '.join([*inputs, *map(str, self.symbols)])}):"]
         lines += [
-            f"{name} = {_allocator(fake_of(node))}"
+            f"{name} = {_allocation_source(fake_of(node))}"
             for name, node in zip(outputs, self.outputs, strict=True)
         ]
         lines += [
-            f"kernel({', '.join([*map('readable({})'.format, inputs), *outputs, *carriers])})",
+            f"kernel({', '.join([*map('readable({})'.format, inputs), *outputs, *size_tensors])})",
             f"return {', '.join(outputs)},",
         ]
         scope: dict[str, Any] = {

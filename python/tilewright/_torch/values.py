@@ -1,4 +1,4 @@
-"""PyTorch's tensors, sizes and promotion, in the builder's terms."""
+"""Translates PyTorch's tensors, symbolic sizes and type promotion for the builder."""
 
 import operator
 from collections.abc import Sequence
@@ -13,7 +13,7 @@ from torch.utils._sympy.functions import FloorDiv
 from tilewright import _native
 from tilewright._native import DType, Index, Value
 
-# PyTorch has few operators for the wider unsigned integers, so those stay with it.
+# PyTorch has few operators for unsigned integers wider than a byte, so we do not lower those.
 DTYPES = {
     getattr(torch, _native.numpy_name_of(dtype)): dtype
     for dtype in DType
@@ -34,7 +34,7 @@ def hint_of(size: Any) -> int:
 
 
 def holds_numbers(dtype: torch.dtype, arguments: Sequence[Any]) -> bool:
-    """False if the dtype is an integer one, and a number among these may not be a value of it."""
+    """False if `dtype` is an integer type and a number among `arguments` may not fit in it."""
     if dtype.is_floating_point or dtype.is_complex or dtype == torch.bool:
         return True
     limits = torch.iinfo(dtype)
@@ -49,6 +49,7 @@ def holds_numbers(dtype: torch.dtype, arguments: Sequence[Any]) -> bool:
 
 
 def computed_as(dtype: torch.dtype) -> torch.dtype:
+    """The dtype that arithmetic on `dtype` is done in, such as FP32 for FP16."""
     return _WIDER.get(dtype, dtype)
 
 
@@ -60,7 +61,10 @@ def cast(value: Value, dtype: torch.dtype) -> Value:
 
 @dataclass(frozen=True)
 class Tensor:
-    """A value, and PyTorch's view of it. One of rank 0 has the shape [1]."""
+    """A builder's value, with the FakeTensor that PyTorch traced for it.
+
+    Where the FakeTensor has rank 0, the value has the shape [1].
+    """
 
     value: Value
     fake: torch.Tensor
@@ -88,7 +92,7 @@ class Site:
             combine = next(
                 (f for kind, f in _COMBINERS.items() if isinstance(expression, kind)), None
             )
-            # Our division truncates.
+            # An Index division truncates, so it equals FloorDiv only for a non-negative dividend.
             if combine is None or (combine is Index.div and not expression.args[0].is_nonnegative):
                 raise _native.UserError(f"the size {expression} is not a sum of products")
             return reduce(combine, map(convert, expression.args))
@@ -96,7 +100,7 @@ class Site:
         return convert(expression_of(size))
 
     def shape(self, sizes: Sequence[Any] | None = None) -> list[Index]:
-        """By default, the result's."""
+        """Converts `sizes`, or by default the result's shape, to Indices. Rank 0 becomes [1]."""
         return [*map(self.index, self.result.shape if sizes is None else sizes)] or [Index(1)]
 
     def operand(self, given: Any, dtype: torch.dtype) -> Value:
@@ -113,14 +117,17 @@ class Site:
         return cast(self._builder.full([Index(1)], number, own), dtype)
 
     def promoted(self, *operands: Any) -> list[Value]:
-        """As the result's dtype computes: tensors are rounded to it first, and numbers are not."""
+        """Converts operands to the dtype that the result is computed in.
+
+        As in PyTorch, a Tensor is first rounded to the result's own dtype, and a number is not.
+        """
         wide = computed_as(self.dtype)
         return [
             self.operand(self.operand(one, self.dtype) if isinstance(one, Tensor) else one, wide)
             for one in operands
         ]
 
-    def spread(self, value: Value) -> Value:
+    def broadcast(self, value: Value) -> Value:
         """Broadcasts to the result's shape."""
         shape = self.shape()
         while len(value.shape) < len(shape):
