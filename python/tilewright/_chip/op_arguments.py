@@ -1,4 +1,4 @@
-"""Turns what a Python caller gives an operator into dense arrays, and the results back."""
+"""Converts an operator's Python arguments to contiguous arrays, and its outputs back again."""
 
 from collections.abc import Sequence
 from typing import Any
@@ -14,7 +14,10 @@ def _is_tensor(value: object) -> bool:
 
 
 class Arguments:
-    """`values` has an entry for each input and then each attribute."""
+    """The arguments of one call of an operator.
+
+    `values` has an entry for each input and then for each attribute. `out` is the caller's `out=`.
+    """
 
     def __init__(self, op: _native.Op, values: Sequence[Any], out: Any) -> None:
         definition = op.definition
@@ -23,16 +26,21 @@ class Arguments:
         self._copies: list[tuple[Array, Array]] = []
         self._given: dict[int, Any] = {}
 
-        behind = [definition.input_behind(i) for i in range(len(definition.parameters))]
+        # For each parameter that is an output written in place, the index of its input, or else
+        # None.
+        in_place_inputs = [definition.input_behind(i) for i in range(len(definition.parameters))]
         tensors = [
-            self._tensors(parameter, value, is_written=i in behind)
+            self._tensors(parameter, value, is_written=i in in_place_inputs)
             for i, (parameter, value) in enumerate(
                 zip(definition.parameters[: definition.inputs], values, strict=False)
             )
         ]
         members = max(map(len, tensors), default=1)
         for parameter, given, input_ in zip(
-            self._outputs, self._spread(out), behind[definition.inputs :], strict=True
+            self._outputs,
+            self._entries_of_out(out),
+            in_place_inputs[definition.inputs :],
+            strict=True,
         ):
             if input_ is not None:
                 if given is not None and given is not values[input_]:
@@ -44,7 +52,7 @@ class Arguments:
                 tensors.append([Unmade()] * (members if parameter.is_list else 1))
         self.call = Call(op, tensors, values[definition.inputs :])
 
-    def _spread(self, out: Any) -> Sequence[Any]:
+    def _entries_of_out(self, out: Any) -> Sequence[Any]:
         if out is None:
             return [None] * len(self._outputs)
         is_whole = _is_tensor(out) or (len(self._outputs) == 1 and self._outputs[0].is_list)
@@ -78,7 +86,7 @@ class Arguments:
             array.flags.writeable and isinstance(value, np.ndarray) | is_torch(value)
         ):
             raise _native.UserError(f"'{name}' is read-only, but the operator writes it")
-        # Some kernels use an input as scratch space.
+        # Even an input must be writable ("W"), because some kernels use one as scratch space.
         dense: Array = np.require(array, requirements=["C", "A", "W"])
         if is_written:
             _native.note_write(value)
@@ -88,6 +96,7 @@ class Arguments:
         return dense
 
     def results(self) -> tuple[Any, ...]:
+        """Returns the outputs, after writing any temporary copies back to the caller's tensors."""
         for array, dense in self._copies:
             array[...] = dense
 

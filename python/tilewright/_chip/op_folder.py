@@ -20,7 +20,10 @@ def _sources_in(folder: Path) -> list[Path]:
 
 
 def build_flag(chip: str | None, kernel_flags: Sequence[str]) -> str:
-    """Tells OP_ADD what a build of its kernel will need."""
+    """A -D flag that records the working directory, the chip and the flags for kernel builds.
+
+    Kernels are compiled later, when a call needs them, so OP_ADD stores these in the host code.
+    """
     lines = "\n".join([str(Path.cwd()), chip or "", *kernel_flags])
     return "-DTILEWRIGHT_BUILD=" + json.dumps(lines, ensure_ascii=False)
 
@@ -29,19 +32,20 @@ def build_flag(chip: str | None, kernel_flags: Sequence[str]) -> str:
 class _Source:
     path: Path
     variant: str
-    """The chips' subfolder that it is in, if any."""
+    """The chip-specific subfolder that the file is in, such as "arch35", or "" if there is none."""
     code: str
 
     def types(self, macros: str = r"OP_ADD|IMPL_OP\w*|REGISTER_OPS_TILING_TEMPLATE") -> set[str]:
+        """The operator types that the file registers with these macros."""
         return set(re.findall(rf"\b(?:{macros})\s*\(\s*(\w+)", self.code))
 
     @property
-    def tiles(self) -> bool:
+    def registers_tiling(self) -> bool:
         return re.search(r"\.\s*(Set)?Tiling\s*\(", self.code) is not None
 
 
 class OperatorFolder:
-    """With `name`, only what that operator needs."""
+    """An operator folder's sources for one chip. `name` selects one of several operators in it."""
 
     def __init__(
         self, path: str | os.PathLike[str], chip: str | None = None, name: str | None = None
@@ -70,11 +74,11 @@ class OperatorFolder:
         code = _COMMENT.sub(
             lambda found: " " if found[1] else found[0], source.read_text(errors="replace")
         )
-        named = self._setting("TILING_DIR")
+        named = self._cmake_values("TILING_DIR")
         variants = [part for part in folders if part in named or re.fullmatch(r"arch\d+", part)]
         return _Source(source, variants[0] if variants else "", code)
 
-    def _setting(self, keyword: str) -> list[str]:
+    def _cmake_values(self, keyword: str) -> list[str]:
         """The words that follow a keyword in the folder's CMake calls."""
         lists = re.findall(rf'\b{keyword}((?:\s+(?:"[^"]*"|[a-z$][^\s)]*))+)', self._cmake)
         words = " ".join(lists)
@@ -91,21 +95,29 @@ class OperatorFolder:
         )
 
     def _default_chip(self) -> _native.Chip:
-        code = "".join(one.code for one in self._own(self._sources))
+        """Picks among the chips that AddConfig names.
+
+        A chip that has a tiling function is preferred, and after that Tilewright's default chip.
+        """
+        code = "".join(one.code for one in self._for_this_operator(self._sources))
         if own := re.search(rf"\b{self.type}\s*:.*?OP_ADD", code, re.DOTALL):
             code = own[0]
         named = filter(None, map(_native.known_chip, re.findall(r'AddConfig\s*\(\s*"(\w+)"', code)))
 
         def preference(chip: _native.Chip) -> tuple[bool, bool]:
             variant = self._variant_for(chip)
-            tiles = any(one.tiles and one.variant in ("", variant) for one in self._sources)
+            tiles = any(
+                one.registers_tiling and one.variant in ("", variant) for one in self._sources
+            )
             return tiles, chip.name == _native.DEFAULT_CHIP
 
         return max(named, key=preference, default=_native.find_chip(_native.DEFAULT_CHIP))
 
     def _variant_for(self, chip: _native.Chip) -> str:
         present = {one.variant for one in self._sources}
-        pairs = zip(self._setting("COMPUTE_UNIT"), self._setting("TILING_DIR"), strict=False)
+        pairs = zip(
+            self._cmake_values("COMPUTE_UNIT"), self._cmake_values("TILING_DIR"), strict=False
+        )
         named = [
             folder
             for unit, folder in pairs
@@ -113,15 +125,21 @@ class OperatorFolder:
         ]
         return next((f for f in named + _ARCH_FOLDERS[chip.architecture] if f in present), "")
 
-    def _own(self, sources: list[_Source]) -> list[_Source]:
+    def _for_this_operator(self, sources: list[_Source]) -> list[_Source]:
+        """Drops the sources that register only other operators than the selected one."""
         return [
             one for one in sources if not (self.type and one.types()) or self.type in one.types()
         ]
 
     def host_sources(self) -> list[Path]:
-        """A chip's subfolder replaces what the others, and the files above it, register."""
+        """The host sources to compile for the chosen chip.
+
+        The chip's own subfolder wins. The subfolders of other chips are left out if they register
+        anything. So is a shared file if the chip's subfolder has a file of the same name, or
+        another tiling function for the same operator (unless the shared file has the OP_ADD).
+        """
         variant = self._variant_for(self.chip)
-        tiling = {one.variant for one in self._sources if one.tiles}
+        tiling = {one.variant for one in self._sources if one.registers_tiling}
         if len(tiling) == 1 and variant not in tiling:
             variant = tiling.pop() or variant
         chosen = [one for one in self._sources if variant and one.variant == variant]
@@ -131,8 +149,8 @@ class OperatorFolder:
             return one.variant in rivals or any(
                 one.path.name == new.path.name
                 or (
-                    one.tiles
-                    and new.tiles
+                    one.registers_tiling
+                    and new.registers_tiling
                     and one.types() & new.types()
                     and not one.types("OP_ADD")
                 )
@@ -140,7 +158,7 @@ class OperatorFolder:
             )
 
         rest = [one for one in self._sources if one not in chosen and not is_replaced(one)]
-        return [one.path for one in self._own(rest + chosen)]
+        return [one.path for one in self._for_this_operator(rest + chosen)]
 
     def api_folders(self) -> list[Path]:
         return [f for f in (self.path / "op_api", self.path / "op_host/op_api") if f.is_dir()]
@@ -149,6 +167,6 @@ class OperatorFolder:
         return [source for folder in self.api_folders() for source in _sources_in(folder)]
 
     def api_prefixes(self) -> list[str]:
-        """Of the functions that are to be generated."""
-        kinds = self._setting("ACLNNTYPE") or ["aclnn"]
+        """The prefixes of the API functions to generate, such as "aclnn", from ACLNNTYPE."""
+        kinds = self._cmake_values("ACLNNTYPE") or ["aclnn"]
         return [prefix for kind, prefix in _PREFIXES.items() if kind in kinds]

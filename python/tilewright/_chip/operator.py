@@ -12,7 +12,10 @@ from tilewright._chip.settings import PathLike, check_options, compiler_flags
 
 @dataclass(frozen=True)
 class Result:
-    """With no element to compute, nothing is launched, and there is no report and no tiling."""
+    """The outcome of `Operator.launch`.
+
+    If there was no element to compute, no kernel was launched, and `report` and `tiling` are None.
+    """
 
     outputs: tuple[Any, ...]
     report: Report | None
@@ -35,7 +38,7 @@ def load_library(folder: OperatorFolder, flags: Sequence[str]) -> _native.Op:
 
 
 class Operator:
-    """An operator folder, as `load_op` gives it."""
+    """A callable operator, as `load_op` returns it."""
 
     def __init__(self, op: _native.Op) -> None:
         self._op = op
@@ -63,12 +66,13 @@ class Operator:
         suppress: Iterable[int | str] = (),
         **named: Any,
     ) -> Result:
-        """Runs the operator, and returns whatever was found.
+        """Runs the operator, and returns its outputs and the checker's report, even with errors.
 
-        The arguments are its inputs and then its attributes, by position or by name. `out` is a
-        tensor, or has an entry for each output; those that are None are allocated.
+        The arguments are the operator's inputs and then its attributes, by position or by name.
+        `out` is a tensor, or has an entry for each output. Outputs that are None are allocated.
         """
-        from tilewright._chip.op_arguments import Arguments  # It needs NumPy, which `cc` does not.
+        # Imported late because it needs NumPy, which would slow the start of `tilewright cc`.
+        from tilewright._chip.op_arguments import Arguments
 
         options = check_options(check, strict, enable, suppress)
         arguments = Arguments(self._op, self._bind(args, named), out)
@@ -83,7 +87,10 @@ class Operator:
         )
 
     def __call__(self, /, *args: Any, **options: Any) -> Any:
-        """As `launch`, but gives the output, or a tuple of several, and raises CheckError."""
+        """Like `launch`, but returns only the output, or a tuple if there are several.
+
+        Raises CheckError if any finding is an error.
+        """
         result = self.launch(*args, **options)
         if result.report is not None and result.report.errors:
             raise CheckError(result.report)

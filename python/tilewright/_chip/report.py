@@ -21,7 +21,7 @@ class Note(NamedTuple):
 
 @dataclass(frozen=True)
 class Finding:
-    """A rule that one line broke, however often. `str` gives it as a compiler would print it."""
+    """A rule that one source line broke, once or many times. `str` formats it like a compiler."""
 
     rule: int
     level: Literal["error", "warning"]
@@ -48,13 +48,13 @@ class CoreUsage:
     local_bytes: int
     full_barriers: int
     operations: Counter[str]
-    """By pipe: "S", "V", "MTE2" and "MTE3"."""
+    """How many operations ran on each pipe: "S", "V", "MTE2" and "MTE3"."""
     calls: Counter[str]
-    """By function."""
+    """How often each Ascend C function was called."""
 
 
 class Traffic(NamedTuple):
-    """Bytes of one allocation in global memory."""
+    """The bytes that a launch read from and wrote to one allocation in global memory."""
 
     read: int
     written: int
@@ -98,7 +98,7 @@ class Report:
 
     @property
     def traffic(self) -> dict[str, Traffic]:
-        """By allocation, such as "argument 1"."""
+        """The traffic of each allocation in global memory, by a name such as "argument 1"."""
         return {
             name: Traffic(read, written) for name, read, written in sorted(self._report.traffic())
         }
@@ -107,11 +107,11 @@ class Report:
         return self._report.json().decode(errors="replace")
 
     def html(self) -> str:
-        """A page that needs no other file."""
+        """The report as a self-contained HTML page."""
         return self._report.html().decode(errors="replace")
 
     def save(self, path: str | os.PathLike[str]) -> None:
-        """Writes the page, or the findings as JSON if the name ends in .json."""
+        """Writes the report as HTML, or the findings as JSON if the name ends in .json."""
         file = Path(path)
         file.write_text(self.json() if file.suffix == ".json" else self.html(), encoding="utf-8")
 

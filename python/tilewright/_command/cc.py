@@ -1,4 +1,4 @@
-"""`tilewright cc`: the host compiler, for programs with Ascend C and operators in them."""
+"""`tilewright cc`: wraps the host's C++ compiler to build Ascend C kernels and operators."""
 
 import os
 import subprocess
@@ -19,6 +19,7 @@ _TAKE_A_VALUE = {
 }
 _ONLY_PREPROCESS = {"-E", "-M", "-MM"}
 _DO_NOT_LINK = {"-c", "-S", "-fsyntax-only"} | _ONLY_PREPROCESS
+# A source whose preprocessed text names this header is an operator's host code, not a kernel.
 _HOST_MARKER = b'/compat/graph/types.h"'
 _WRITE_API = """\
 extern "C" int tilewright_write_api(int, char**);
@@ -80,15 +81,19 @@ class _Compilation:
 
     def run(self) -> None:
         with ThreadPoolExecutor(len(os.sched_getaffinity(0))) as pool:
-            parts = pool.map(self._spell, self.arguments, range(len(self.arguments)))
+            parts = pool.map(self._words_for, self.arguments, range(len(self.arguments)))
         command = self.command + self.device_flags + [word for part in parts for word in part]
         has_input = any(argument.language for argument in self.arguments)
         if has_input and not _DO_NOT_LINK & self.options.keys():
             command += ["-x", "none", *self.operator_code, *_native.link_flags()]
         _run(*command, *self.operator_flags)
 
-    def _flags(self, *dropped: str) -> list[str]:
-        """The user's options, less those that say what to make."""
+    def _user_flags(self, *dropped: str) -> list[str]:
+        """The user's options and the operators' include paths, for an extra compiler run.
+
+        Options that choose the output (such as -o and -c) are left out, and so are those that start
+        with one of `dropped`.
+        """
         starts = ("-o", *dropped)
         kept = [
             a.words
@@ -100,7 +105,10 @@ class _Compilation:
         return [word for words in kept for word in words] + self.operator_flags
 
     def _host_flags(self, chip: str | None) -> list[str]:
-        """A kernel is built at run time, perhaps in another folder, with the same headers."""
+        """Passes the user's include paths and macros on to the kernels that are built at run time.
+
+        The paths are made absolute, because the program may run in another directory.
+        """
         for_kernels = []
         for flag in ("".join(a.words) for a in self.arguments if a.language is None):
             for option in ("-I", "-isystem", "-iquote", "-idirafter"):
@@ -111,7 +119,7 @@ class _Compilation:
         return [build_flag(chip, for_kernels)]
 
     def add_operators(self, folders: Sequence[OperatorFolder]) -> None:
-        """Builds their host code, has it describe its API, and builds that."""
+        """Compiles the operators' host code, then generates and compiles their aclnn API."""
         api = self.scratch / "api"
         self.operator_flags = [f"-I{own}" for folder in folders for own in folder.api_folders()]
         self.operator_flags += [f"-I{api}", *(flag for folder in folders for flag in folder.flags)]
@@ -138,8 +146,9 @@ class _Compilation:
         def compile_one(number: int) -> tuple[Path, str]:
             folder, source = sources[number]
             made = str(objects / f"{number}.o")
-            # Its own folder comes first, since operators give their headers the same names.
-            flags = [*folder.flags, *self._flags("-M"), *self._host_flags(folder.chip.name)]
+            # The operator's own include paths come first, since different operators often have
+            # headers of the same name.
+            flags = [*folder.flags, *self._user_flags("-M"), *self._host_flags(folder.chip.name)]
             _run(*self.command, *flags, "-fPIC", "-c", source, "-o", made)
             return source, made
 
@@ -147,13 +156,15 @@ class _Compilation:
             return dict(pool.map(compile_one, range(len(sources))))
 
     def _write_api(self, objects: list[str], api: Path, prefixes: list[str]) -> None:
+        """Links the host code into a small program that writes the API's files, and runs it."""
         source, program = self.scratch / "write_api.cpp", self.scratch / "write_api"
         source.write_text(_WRITE_API)
-        flags = [*self._flags("-M", "-shared"), "-Wl,--unresolved-symbols=ignore-all"]
+        flags = [*self._user_flags("-M", "-shared"), "-Wl,--unresolved-symbols=ignore-all"]
         _run(*self.command, source, *objects, *flags, *_native.link_flags(), "-o", program)
         _run(program, api, *prefixes)
 
-    def _spell(self, argument: _Argument, number: int) -> list[str]:
+    def _words_for(self, argument: _Argument, number: int) -> list[str]:
+        """The compiler arguments for one of the user's, with a source rewritten if necessary."""
         if argument.language is None:
             return list(argument.words)
         if not argument.is_source:
@@ -163,12 +174,16 @@ class _Compilation:
         return ["-x", "c++", *argument.words]
 
     def _rewrite(self, source: str, folder: Path) -> Path | None:
-        """A preprocessed copy of a source, if it cannot be compiled as it is with device flags."""
+        """Returns a preprocessed copy of a source, or None if the source can be compiled as it is.
+
+        A copy is needed for Ascend C syntax that is not C++, and for host code, which must be
+        preprocessed without the device flags that the final command has.
+        """
         if source == "-" or _ONLY_PREPROCESS & self.options.keys():
             return None
         command = [
             *self.command,
-            *self._flags(),
+            *self._user_flags(),
             *self._dependency_flags(source),
             "-E",
             "-x",
@@ -191,7 +206,11 @@ class _Compilation:
         return copy
 
     def _dependency_flags(self, source: str) -> list[str]:
-        """What -MD would infer from the output's name, since only preprocessing lists headers."""
+        """The -MF and -MQ flags that -MD would infer from the output's name.
+
+        For a rewritten source, only our preprocessing run sees the headers, so that run has to
+        write the dependency file. It has no -o to infer the names from.
+        """
         if not {"-MD", "-MMD"} & self.options.keys():
             return []
         output = self.options.get("-o", Path(source).with_suffix(".o").name)

@@ -88,7 +88,8 @@ main.add_command(op)
 @click.option("--name", help="The operator's type. By default, rms_norm gives RmsNormCustom.")
 def export(kernel: str, folder: Path, **options: Any) -> None:
     """Write a kernel as an Ascend C operator folder. MODULE may be a file."""
-    from tilewright._command import export as exporter  # It needs NumPy, which `cc` does not.
+    # Imported late because it needs NumPy, which would slow the start of `tilewright cc`.
+    from tilewright._command import export as exporter
 
     exporter.export(kernel, folder, **options)
     click.echo(f"Wrote {folder}. Next: tilewright op check {folder}")
@@ -121,7 +122,7 @@ def clear() -> None:
 @main.command()
 def doctor() -> None:
     """Say which compiler, instruction set and threads will be used, and try them."""
-    # Only here, since they would double the start-up time of `cc`.
+    # Imported late because they would double the start-up time of `tilewright cc`.
     from importlib import metadata
 
     import numpy as np

@@ -11,7 +11,10 @@ from tilewright._jit.parameters import TensorParameter
 
 
 def _type_of(parameter: TensorParameter, given: str | None) -> TensorType:
-    """Takes "FP32:8x1024". What it leaves out must be in the annotation."""
+    """A tensor's dtype and shape, from its annotation and a --tensor value such as "FP32:8x1024".
+
+    Whatever `given` leaves out must be in the annotation.
+    """
     name, _, extents = (given or "").partition(":")
     known = name.upper() or (parameter.dtype.value if parameter.dtype else "")
     axes = [axis if isinstance(axis, int) else None for axis in parameter.axes]
@@ -43,9 +46,9 @@ def export(
     values = kernel._defaults | dict(map(parse_attribute, settings))
     names = list(kernel._signature.parameters)
     tensor_names, constants = names[: len(kernel._tensors)], names[len(kernel._tensors) :]
-    if strangers := (given.keys() - tensor_names) | (values.keys() - constants):
+    if unknown := (given.keys() - tensor_names) | (values.keys() - constants):
         raise _native.UserError(
-            f"{kernel.__name__} has no such parameter: {', '.join(sorted(strangers))}"
+            f"{kernel.__name__} has no such parameter: {', '.join(sorted(unknown))}"
         )
     if missing := [constant for constant in constants if constant not in values]:
         raise _native.UserError(f"{kernel.__name__} needs --set {missing[0]}=VALUE")

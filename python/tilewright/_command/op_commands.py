@@ -61,9 +61,8 @@ def op() -> None:
 @click.option("--show-tiling", is_flag=True, help="Print each case, with the tiling that it got.")
 def check(folders: tuple[str, ...], **options: Any) -> None:
     """Try each dtype row of each operator on awkward shapes and values, under the checker."""
-    from tilewright._command.op_check.folders import (
-        check_folders,  # It needs NumPy, which `cc` does not.
-    )
+    # Imported late because they need NumPy, which would slow the start of `tilewright cc`.
+    from tilewright._command.op_check.folders import check_folders
     from tilewright._command.op_check.settings import Settings
 
     sys.exit(0 if check_folders(folders, Settings(**options)) else 1)

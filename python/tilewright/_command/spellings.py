@@ -1,4 +1,4 @@
-"""Values and functions that a command line names."""
+"""Parses the values, and imports the functions, that are named on a command line."""
 
 import ast
 import importlib
@@ -33,7 +33,7 @@ def import_file(path: Path) -> Any:
 
 
 def find_function(spelling: str) -> Callable[..., Any]:
-    """Takes module:function, where the module may be a file."""
+    """Imports a function given as "module:function" or "file.py:function"."""
     where, _, name = spelling.rpartition(":")
     if not where:
         raise _native.UserError(f"'{spelling}' is not MODULE:FUNCTION")

@@ -1,4 +1,4 @@
-"""Takes each operator through its rows, and reports."""
+"""Checks every dtype row of each operator in some folders, and prints the results."""
 
 import contextlib
 import os
@@ -22,8 +22,8 @@ from tilewright._command.op_check.settings import Case, Settings, spell_row
 from tilewright._command.op_check.shapes import Explorer, shrink
 from tilewright._command.op_check.trial import Trial, Verdict
 
-_MOST_SHRUNK = 3
-_MOST_LINES = 40
+_MAX_FAILURES_EXPLAINED = 3
+_MAX_LINES = 40
 _Results = list[tuple[Case, Verdict]]
 
 
@@ -45,8 +45,8 @@ class _Summary:
 
 def _say(text: str, depth: int = 0) -> None:
     lines = text.splitlines()
-    if len(lines) > _MOST_LINES:
-        lines[_MOST_LINES:] = [f"... and {len(lines) - _MOST_LINES} more lines"]
+    if len(lines) > _MAX_LINES:
+        lines[_MAX_LINES:] = [f"... and {len(lines) - _MAX_LINES} more lines"]
     click.echo(textwrap.indent("\n".join(lines), "  " * depth))
 
 
@@ -59,7 +59,7 @@ def _spell_tiling(tiling: Tiling) -> str:
 
 
 def _check_row(trial: Trial, row: tuple[int, ...]) -> _Results:
-    """Up to the first failure."""
+    """Runs the cases of one dtype row, each only once, and stops at the first failure."""
     verdicts: dict[Case, tuple[Case, Verdict]] = {}
     cases = Explorer(trial, row).cases()
     with contextlib.suppress(StopIteration):
@@ -74,7 +74,7 @@ def _check_row(trial: Trial, row: tuple[int, ...]) -> _Results:
     return list(verdicts.values())
 
 
-class _Check:
+class _OperatorCheck:
     def __init__(self, path: str, folder: OperatorFolder, settings: Settings) -> None:
         self.path = path
         self.folder = folder
@@ -125,7 +125,7 @@ class _Check:
         for case, verdict in self.results:
             first_of_kind.setdefault(verdict.kind, (case, verdict))
         failures = [result for result in first_of_kind.values() if result[1].has_failed]
-        for case, verdict in failures[:_MOST_SHRUNK]:
+        for case, verdict in failures[:_MAX_FAILURES_EXPLAINED]:
             self._explain(case, verdict)
 
         counts = Counter("failed" if one.has_failed else one.kind for _, one in self.results)
@@ -161,7 +161,7 @@ class _Check:
 def _check_operator(path: str, type_: str, settings: Settings) -> _Summary:
     folder = OperatorFolder(path, settings.chip, type_)
     _say(f"{path}: {type_} on the {folder.chip.name}")
-    return _Check(path, folder, settings).run()
+    return _OperatorCheck(path, folder, settings).run()
 
 
 def _check_folder(path: str, settings: Settings) -> list[_Summary]:
@@ -181,7 +181,7 @@ def _check_folder(path: str, settings: Settings) -> list[_Summary]:
 
 
 def check_folders(paths: Sequence[str], settings: Settings) -> bool:
-    """False if any operator failed."""
+    """Checks the operators and prints a summary table. Returns False if any of them failed."""
     summaries = [summary for path in paths for summary in _check_folder(path, settings)]
     table = [["operator", "chip", "rows", "passed", "refused", "failed", "warnings", "result"]]
     table += [summary.cells() for summary in summaries]

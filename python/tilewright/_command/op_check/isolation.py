@@ -1,4 +1,4 @@
-"""Runs work in forked processes, so that its crashes and its state stay there."""
+"""Runs functions in forked processes, so that a crash or a change of state cannot affect ours."""
 
 import contextlib
 import multiprocessing
@@ -14,13 +14,13 @@ T = TypeVar("T")
 
 @dataclass(frozen=True)
 class Death:
-    """What stands for the result of work that gave none."""
+    """Returned in place of a result when the child raised an exception, crashed or timed out."""
 
     kind: str
     cause: str
 
 
-def _serve(work: Callable[[], Any], connection: Connection) -> None:
+def _run_in_child(work: Callable[[], Any], connection: Connection) -> None:
     signal.signal(signal.SIGINT, signal.SIG_DFL)
     try:
         connection.send(work())
@@ -28,7 +28,7 @@ def _serve(work: Callable[[], Any], connection: Connection) -> None:
         connection.send(Death("error", str(error) or repr(error)))
 
 
-def _death(status: int) -> Death:
+def _death_from_status(status: int) -> Death:
     if status == -signal.SIGALRM:
         return Death("hang", "it does not end in time (see --timeout)")
     cause = (
@@ -40,7 +40,10 @@ def _death(status: int) -> Death:
 
 
 def each_isolated(works: Sequence[Callable[[], T]], jobs: int) -> Iterator[tuple[int, T | Death]]:
-    """Gives each result with its index, as it comes."""
+    """Runs each function in its own process, `jobs` at a time.
+
+    Yields each function's index and result, in the order in which they finish.
+    """
     context = multiprocessing.get_context("fork")
     waiting = list(enumerate(works))
     running: dict[Any, tuple[int, Any]] = {}
@@ -49,7 +52,7 @@ def each_isolated(works: Sequence[Callable[[], T]], jobs: int) -> Iterator[tuple
             index, work = waiting.pop(0)
             ours, theirs = context.Pipe(duplex=False)
             sys.stdout.flush()
-            process = context.Process(target=_serve, args=(work, theirs))
+            process = context.Process(target=_run_in_child, args=(work, theirs))
             process.start()
             theirs.close()
             running[ours] = index, process
@@ -60,7 +63,7 @@ def each_isolated(works: Sequence[Callable[[], T]], jobs: int) -> Iterator[tuple
             with contextlib.suppress(EOFError):
                 results.append(ready.recv())
             process.join()
-            yield index, results[0] if results else _death(process.exitcode or 0)
+            yield index, results[0] if results else _death_from_status(process.exitcode or 0)
 
 
 def isolated(work: Callable[[], T]) -> T | Death:
@@ -69,7 +72,10 @@ def isolated(work: Callable[[], T]) -> T | Death:
 
 @contextlib.contextmanager
 def time_limit(seconds: int) -> Iterator[None]:
-    """Ends the process, even if it is in C++."""
+    """Kills the process if the block takes too long.
+
+    This uses SIGALRM's default action, because a Python handler could not interrupt C++ code.
+    """
     signal.signal(signal.SIGALRM, signal.SIG_DFL)
     signal.alarm(seconds)
     try:

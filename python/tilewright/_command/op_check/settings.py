@@ -1,4 +1,4 @@
-"""The command's options, and the cases that they can spell."""
+"""The options of `op check`, and how a case is written on the command line."""
 
 import shlex
 from dataclasses import dataclass
@@ -9,7 +9,7 @@ from tilewright._command.spellings import parse_attribute
 
 
 def parse_shapes(spelling: str) -> tuple[Shape | None, ...]:
-    """Takes "3x5,scalar,none". None is an optional input that is absent."""
+    """Parses a list such as "3x5,scalar,none". "none" gives None, for an absent optional input."""
 
     def parse(word: str) -> Shape | None:
         if word in ("scalar", "none"):
@@ -73,6 +73,7 @@ class Settings:
         _native.find_chip(self.chip or _native.DEFAULT_CHIP)
 
     def wants(self, row: tuple[int, ...]) -> bool:
+        """Whether --dtype selects this dtype row. Without that option, every row is selected."""
         aliases = {"FP32": "FLOAT", "FLOAT32": "FLOAT", "FP16": "FLOAT16", "BFLOAT16": "BF16"}
         names = spell_row(row).split(",")
         for spelling in self.dtypes:

@@ -1,4 +1,4 @@
-"""Chooses a row's cases from what the operator's tiling does, and shrinks one that fails."""
+"""Chooses test shapes from how the operator tiles its input, and shrinks a case that fails."""
 
 import time
 from collections.abc import Generator, Iterator
@@ -13,21 +13,27 @@ from tilewright._command.op_check.settings import Case, parse_shapes
 from tilewright._command.op_check.trial import Trial, Verdict, most_stores
 
 _ALIGNED = 256
-_LONGEST = 1 << 23
+_MAX_LENGTH = 1 << 23
 _SLOW_SECONDS = 2
 _SHRINKING_SECONDS = 10
 
 Cases = Generator[Case, Verdict, None]
-"""It is sent the verdict on each case that it gives."""
+"""A generator of cases. The caller sends back each verdict, which guides the choice of the next."""
 
 
 class Explorer:
+    """Generates the cases for one dtype row."""
+
     def __init__(self, trial: Trial, row: tuple[int, ...]) -> None:
         self._trial = trial
         self._row = row
         self._leading: Shape = ()
 
     def _case(self, purpose: str, first: Shape, others: Shape | None = None) -> Case:
+        """A case in which the first input has the shape `first`, and the rest `others` or the same.
+
+        Scalar inputs, and those whose data the host code reads, get the shape [1] instead.
+        """
         shapes = [first, *[first if others is None else others] * len(self._trial.inputs)]
         small = [
             one.is_scalar or self._trial.op.is_readable(i)
@@ -40,40 +46,45 @@ class Explorer:
             Case(self._row, chosen, self._trial.settings.values or "mild", purpose)
         )
 
-    def _line(self, purpose: str, length: int) -> Case:
+    def _case_of_length(self, purpose: str, length: int) -> Case:
+        """A case whose last axis has this length, at the lowest rank that the operator accepts."""
         return self._case(purpose, (*self._leading, length))
 
     def cases(self) -> Cases:
         if self._trial.settings.shapes:
-            yield from self._given()
+            yield from self._cases_from_options()
             return
-        # The lowest rank that the operator takes.
+        # Find the lowest rank that the operator accepts, by adding leading axes. If it refuses them
+        # all, go back to rank 1.
         for self._leading in [(), (2,), (2, 2), (2, 2, 2), ()]:
-            aligned = yield self._line("aligned", _ALIGNED)
+            aligned = yield self._case_of_length("aligned", _ALIGNED)
             if aligned.kind != "refused":
                 break
         yield self._case("one element", (1,) * (len(self._leading) + 1))
-        ladder = {7: (yield self._line("unaligned", 7))}
+        by_length = {7: (yield self._case_of_length("unaligned", 7))}
+        # Grow the length until a core works through several tiles, or the kernel gets slow.
         length = 1003
-        while length < _LONGEST:
-            last = yield self._line("uneven cores", length)
+        while length < _MAX_LENGTH:
+            last = yield self._case_of_length("uneven cores", length)
             if last.kind == "refused":
                 length += -length % _ALIGNED
-                last = yield self._line("uneven cores, aligned", length)
-            ladder[length] = last
+                last = yield self._case_of_length("uneven cores, aligned", length)
+            by_length[length] = last
             if last.stores >= 3 * max(aligned.stores, 1) or last.seconds > _SLOW_SECONDS:
                 break
             length = 3 * length + 2
-        length = max((n for n, verdict in ladder.items() if verdict.kind != "refused"), default=7)
-        yield self._line("several tiles, aligned", 1 << (length.bit_length() - 1))
-        for purpose, edge in self._edges(ladder):
-            yield self._line(purpose, edge)
-            yield self._line(f"just past {purpose}", edge + 1)
+        length = max(
+            (n for n, verdict in by_length.items() if verdict.kind != "refused"), default=7
+        )
+        yield self._case_of_length("several tiles, aligned", 1 << (length.bit_length() - 1))
+        for purpose, edge in self._tiling_boundaries(by_length):
+            yield self._case_of_length(purpose, edge)
+            yield self._case_of_length(f"just past {purpose}", edge + 1)
         for shape in [(3, 5), (2, 3, 37), (2, 3, 4, 64), (length // 67 + 1, 67)]:
             yield self._case("rows", shape)
         if self._broadcasts():
             yield from self._broadcast_cases(length)
-        yield from self._variations(self._line("", 4096))
+        yield from self._variations(self._case_of_length("", 4096))
 
     def _variations(self, case: Case) -> Cases:
         for change in self._trial.other_attributes():
@@ -84,7 +95,7 @@ class Explorer:
         if self._trial.settings.values is None:
             yield replace(case, values="awkward")
 
-    def _given(self) -> Cases:
+    def _cases_from_options(self) -> Cases:
         count = len(self._trial.inputs)
         for shapes in map(parse_shapes, self._trial.settings.shapes):
             if len(shapes) not in (1, count):
@@ -92,9 +103,12 @@ class Explorer:
             for values in [kind] if (kind := self._trial.settings.values) else ["mild", "awkward"]:
                 yield Case(self._row, shapes * count if len(shapes) == 1 else shapes, values)
 
-    def _edges(self, ladder: dict[int, Verdict]) -> Iterator[tuple[str, int]]:
-        """The longest lengths that take one core, one tile, and each tiling key."""
-        tiled = [(n, v.tiling, v.stores) for n, v in ladder.items() if v.tiling is not None]
+    def _tiling_boundaries(self, by_length: dict[int, Verdict]) -> Iterator[tuple[str, int]]:
+        """Yields the greatest lengths that use one core, one tile, and each tiling key.
+
+        Each is found by bisecting between two lengths that were tried and were tiled differently.
+        """
+        tiled = [(n, v.tiling, v.stores) for n, v in by_length.items() if v.tiling is not None]
         seen = set()
         for (low, before, few), (high, after, many) in pairwise(tiled):
             for purpose, changes in [
@@ -111,7 +125,7 @@ class Explorer:
     def _bisect(self, purpose: str, low: int, high: int) -> int:
         def measure(length: int) -> int:
             with time_limit(self._trial.settings.timeout):
-                call = self._trial.call(self._line("", length))
+                call = self._trial.call(self._case_of_length("", length))
                 tiling = call.tile()
             assert tiling is not None
             if purpose != "one tile":
@@ -149,7 +163,10 @@ class Explorer:
 
 
 def _resized(case: Case, axis: int, size: int | None) -> Case:
-    """Changes an axis, counted from the last, where it is not broadcast. None removes it."""
+    """Sets the size of a (negative) axis in every input, except those that broadcast along it.
+
+    A size of None removes the axis from every input.
+    """
 
     def resize(shape: Shape | None) -> Shape | None:
         if shape is None or len(shape) < -axis:
@@ -169,7 +186,7 @@ def _size_of(case: Case, axis: int) -> int:
 
 
 def shrink(case: Case, verdict: Verdict, trial: Trial) -> tuple[Case, Verdict]:
-    """A smaller case that fails in the same way, as far as a few seconds can find one."""
+    """Searches for a few seconds for a smaller case that fails in the same way."""
     deadline = time.monotonic() + _SHRINKING_SECONDS - 2 * verdict.seconds
 
     def attempt(smaller: Case) -> bool:

@@ -1,4 +1,4 @@
-"""Runs one case of one operator, and says what came of it."""
+"""Runs one case of one operator, and judges the result."""
 
 import inspect
 import mmap
@@ -34,13 +34,17 @@ from tilewright._command.spellings import find_function, import_file, parse_attr
 
 @dataclass(frozen=True)
 class Verdict:
-    """`kind` is "passed", "refused" or "unjudged", or else names a failure."""
+    """The outcome of a case.
+
+    `kind` is "passed", "refused" (the operator rejected the case), "unjudged" (the reference raised
+    an exception), or else the name of a failure, such as "wrong values" or "crash".
+    """
 
     kind: str
     message: str = ""
     tiling: Tiling | None = None
     stores: int = 0
-    """By the busiest core."""
+    """How many copies to global memory the busiest core made, which grows with its tile count."""
     warnings: dict[tuple[int, str, int], str] = field(default_factory=dict)
     seconds: float = 0
 
@@ -66,6 +70,8 @@ def most_stores(report: Report) -> int:
 
 
 class Trial:
+    """Runs the cases of one operator, each in a process of its own."""
+
     def __init__(self, op: _native.Op, folder: Path, settings: Settings) -> None:
         self.op = op
         self.settings = settings
@@ -83,13 +89,13 @@ class Trial:
         self._make_inputs = function(settings.inputs, "inputs")
         self._fit_shapes = function(None, "shapes")
         self._stage = mmap.mmap(-1, 32)
-        """Shared with a case's process, to tell where that died."""
+        """Shared memory in which a case's process names its current step, in case it dies there."""
         self._attributes = {one.name: self._default(one) for one in self.definition.attributes}
         for name, value in map(parse_attribute, settings.attributes):
             if name not in self._attributes:
                 raise _native.UserError(f"{self.definition.type} has no attribute '{name}'")
             self._attributes[name] = value
-        # The core model's own limit comes first, since it can name the line.
+        # Make the core model's hang detection fire before our timeout, since it can name the line.
         os.environ.setdefault("TILEWRIGHT_HANG_TIMEOUT", str(settings.timeout / 3))
 
     @staticmethod
@@ -102,13 +108,16 @@ class Trial:
         return guess
 
     def fitted(self, case: Case) -> Case:
-        """With the nearest shapes that the operator takes, if its folder can say."""
+        """Adjusts the case's shapes with the `shapes` function of reference.py, if there is one."""
         if self._fit_shapes is None:
             return case
         return replace(case, shapes=tuple(self._fit_shapes(list(case.shapes))))
 
     def other_attributes(self) -> list[str]:
-        """Changes that a kernel which ignored an attribute would not survive."""
+        """A changed value for each bool or float attribute, as "NAME=VALUE".
+
+        These catch a kernel that ignores an attribute. Attributes set by --attr are left alone.
+        """
         fixed = dict(map(parse_attribute, self.settings.attributes))
         return [
             f"{name}={not value if isinstance(value, bool) else value / 2 + 0.125}"
@@ -116,14 +125,14 @@ class Trial:
             if isinstance(value, bool | float) and name not in fixed
         ]
 
-    def _enter(self, stage: str) -> None:
+    def _set_stage(self, stage: str) -> None:
         self._stage[:] = stage.encode().ljust(len(self._stage))
 
     def _arguments(self, case: Case) -> tuple[list[list[Array]], dict[str, Any]]:
         dtypes = [DTYPES[number] for number in case.row[: len(self.inputs)]]
         seeds = np.random.default_rng(self.settings.seed).spawn(len(dtypes) + 1)
         given: dict[str, Any] = {}
-        self._enter("inputs(shapes, dtypes, rng)")
+        self._set_stage("inputs(shapes, dtypes, rng)")
         if self._make_inputs is not None:
             made = self._make_inputs(list(case.shapes), dtypes, seeds[-1])
             names = [*(one.name for one in self.inputs), *self._attributes]
@@ -180,7 +189,7 @@ class Trial:
         arguments: tuple[list[list[Array]], dict[str, Any]] | None = None,
         shapes: list[Shape] | None = None,
     ) -> Call:
-        """`shapes` are for outputs that the operator does not infer."""
+        """Prepares a call for the case. `shapes` serve for outputs whose shape is not inferred."""
         given, attributes = arguments or self._arguments(case)
         tensors: list[list[Any]] = [[array.copy() for array in some] for some in given]
         widest = max((array for some in given for array in some), key=np.size, default=np.zeros(1))
@@ -188,7 +197,8 @@ class Trial:
             parse_shapes(self.settings.out_shape) if self.settings.out_shape else shapes or ()
         )
         members = max(map(len, given), default=1)
-        # On the device the caller shapes the outputs, so an operator's own inference may be lax.
+        # On the NPU the caller allocates the outputs, so an operator can work although its shape
+        # inference is wrong. --out-shape and --broadcast therefore override the inferred shapes.
         is_forced = bool(self.settings.out_shape or self.settings.broadcast)
         if self.settings.broadcast:
             widest = np.broadcast_arrays(*_flat(given))[0]
@@ -213,7 +223,7 @@ class Trial:
         np.seterr(all="ignore")
         arguments = self._arguments(case)
         expected, trouble = None, ""
-        self._enter("the reference")
+        self._set_stage("the reference")
         if self.reference is not None:
             try:
                 expected = self._expected(*arguments)
@@ -222,9 +232,9 @@ class Trial:
         shapes = [array.shape for array in expected or []]
         try:
             with time_limit(self.settings.timeout):
-                self._enter("shape inference")
+                self._set_stage("shape inference")
                 call = self.call(case, arguments, shapes)
-                self._enter("tiling")
+                self._set_stage("tiling")
                 chosen = call.tile()
         except _native.Refusal as refusal:
             return Verdict("refused", str(refusal))
@@ -236,7 +246,7 @@ class Trial:
         except _native.Error as error:
             return Verdict("build", str(error), tiling)
 
-        self._enter("the kernel")
+        self._set_stage("the kernel")
         start = time.perf_counter()
         with time_limit(self.settings.timeout):
             report = call.launch(chosen, check_options(True, self.settings.strict, (), ()))
@@ -259,7 +269,7 @@ class Trial:
         )
 
     def _run_poisoned(self, call: Call, tiling: _native.OpTiling) -> list[Array]:
-        """The outputs of a second run, in which they do not start as zeros."""
+        """Runs the kernel again with its outputs filled with POISON, and returns those outputs."""
         for i, some in enumerate(call.outputs, self.definition.inputs):
             for array in some if self.definition.input_behind(i) is None else ():
                 array.reshape(-1).view(np.uint8)[:] = POISON
@@ -286,7 +296,11 @@ class Trial:
         tolerance = Tolerance(self.settings.rtol, self.settings.atol, case.values)
         for i, (name, actual) in enumerate(outputs):
             output = Output(name, actual, poisoned[i] if poisoned else actual, _flat(inputs))
-            fault = output.gap() if expected is None else output.mismatch(expected[i], tolerance)
+            fault = (
+                output.unwritten_fault()
+                if expected is None
+                else output.mismatch(expected[i], tolerance)
+            )
             if fault is not None:
                 return Verdict(*fault)
         return Verdict("passed")

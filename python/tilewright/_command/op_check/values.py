@@ -1,4 +1,4 @@
-"""Makes a case's values."""
+"""Draws the random input values of a case."""
 
 from typing import Any
 
@@ -8,7 +8,10 @@ import numpy as np
 from tilewright._chip.op_call import Array, Shape
 
 _PERIOD = 65_521
-"""Drawing is slower than the kernel. A prime period still tells one offset from another."""
+"""Random values repeat with this period, since drawing them all takes longer than the kernel.
+
+The period is prime, so a read at a wrong offset is still very likely to show.
+"""
 
 
 def _awkward(dtype: np.dtype[Any]) -> Array:
@@ -31,7 +34,8 @@ def draw(shape: Shape, dtype: np.dtype[Any], values: str, rng: np.random.Generat
     elif dtype.kind in "iu":
         drawn = rng.integers(0 if dtype.kind == "u" else -9, 10, count)
     else:
-        # Some are whole, since operators treat those apart: as exponents, and in comparisons.
+        # Make some values whole numbers, since those take special paths as exponents, and give ties
+        # in comparisons.
         reals, chances = rng.random((count, 2)).T
         drawn = np.where(chances < 0.3, np.round(8 * reals - 4), 8 * reals - 4)
     return np.resize(drawn.astype(dtype), shape)
