@@ -1,4 +1,8 @@
-"""Keeps old pickles readable. A pickle names the module of each class, and these have moved."""
+"""Keeps old pickles readable.
+
+A pickle names the module of each class, so modules that have moved stay importable by their old
+names.
+"""
 
 import importlib
 import sys

@@ -40,7 +40,7 @@ def _argument(value: Any) -> Any:
 
 
 class Kernel:
-    """One instantiation of an entry, as `load` gives it."""
+    """A compiled Ascend C entry function, with its template arguments fixed. `load` returns one."""
 
     def __init__(self, kernel: _native.CoreKernel) -> None:
         self._kernel = kernel
@@ -60,11 +60,12 @@ class Kernel:
         enable: Iterable[int] = (),
         suppress: Iterable[int | str] = (),
     ) -> Report:
-        """Runs the kernel, and returns whatever was found.
+        """Runs the kernel, and returns the checker's report, even if that has errors.
 
-        An argument is a contiguous tensor, a list of them, a number, None, or the bytes of a
-        struct. A workspace of `workspace` bytes and then `tiling` follow them, if they are given;
-        an entry that has room for a workspace before its tiling gets an empty one.
+        Each argument is a contiguous tensor, a list of them, a number, None, or the bytes of a
+        struct. If `workspace` is given, a workspace of that many bytes is passed after `args`. If
+        `tiling` is given, it is passed last. An entry function that takes both gets an empty
+        workspace by default.
         """
         arguments = [_argument(value) for value in args]
         if tiling is not None and self._kernel.parameters == len(args) + 2:
@@ -95,7 +96,7 @@ def load(
     include: Iterable[PathLike] = (),
     chip: str = _native.DEFAULT_CHIP,
 ) -> Kernel:
-    """Builds an entry of a source file, or finds it in the cache.
+    """Builds an entry function of a source file, or finds it in the cache.
 
     `entry` may be left out if the file has only one. A template argument or a macro's value is a
     number, a NumPy or PyTorch dtype, or a string of C++.

@@ -8,12 +8,12 @@ __all__ = ["check"]
 
 
 def check() -> None:
-    """Waits for each GPU that has run a kernel, and raises any index that was out of range."""
+    """Waits for each GPU that has run a kernel. Raises an error if an index was out of range."""
     _native.check_gpu()
 
 
 def _add_package_folders() -> None:
-    """The `cuda` extra and PyTorch both put NVRTC in NVIDIA's namespace package."""
+    """Lets the library find NVRTC in the `nvidia` package, where PyTorch and our extra put it."""
     package = importlib.util.find_spec("nvidia")
     for folder in (package and package.submodule_search_locations) or ():
         _native.add_package_folder(folder)

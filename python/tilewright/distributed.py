@@ -1,4 +1,4 @@
-"""The device's operations across several devices, each of which is refused by name."""
+"""PyPTO's multi-device operations. None is implemented, and calling one raises an error."""
 
 from collections.abc import Callable
 from typing import NoReturn

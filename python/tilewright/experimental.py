@@ -1,4 +1,4 @@
-"""The operations that the device's language keeps under this name."""
+"""The operations of `pypto.experimental`."""
 
 from tilewright._language.enums import DataType
 from tilewright._language.operations.indexing import paged_rows
@@ -41,11 +41,11 @@ def gather_in_l1(
     is_b_matrix: bool,
     is_trans: bool,
 ) -> Tensor:
-    """The first `size` columns of those rows. The two flags are layout hints."""
+    """Like `gather_in_ub`, but keeps the first `size` columns. The two flags are ignored."""
     columns = view(src, [expect_tensor("gather_in_l1", src).shape[0], size], [0, 0])
     return paged_rows("gather_in_l1", columns, indices, block_table, block_size)
 
 
 def transposed_batchmatmul(tensor_a: Tensor, tensor_b: Tensor, out_dtype: DataType) -> Tensor:
-    """[M, B, K] by [B, K, N] gives [M, B, N]."""
+    """Multiplies [M, B, K] by [B, K, N] to give [M, B, N], where B is the batch axis."""
     return transpose(matmul(transpose(tensor_a, 0, 1), tensor_b, out_dtype), 0, 1)

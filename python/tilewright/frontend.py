@@ -35,12 +35,14 @@ def jit(  # type: ignore[misc]
     new_ir: bool = True,
     create_new_logical_tensor: bool = False,
 ) -> Kernel | Callable[[_Body], Kernel]:
-    """Makes a kernel of a function. It can be used bare or called, and compiles nothing yet.
+    """Turns a function into a kernel, as `@jit` or `@jit(...)`. Nothing is compiled until a call.
 
-    A call runs where its tensors are, on the CPU or a GPU. The target "cpu" or "cuda" insists.
-    With "ascendc", a call runs as Ascend C on the model of `chip`, under the checker.
-    The other options tune the device's compiler, and change nothing here, except that a
-    `compile_stage` short of `ALL_COMPLETE` builds the kernel without running it.
+    By default, a call runs on the device that holds its tensors: the CPU or a GPU. With the target
+    "cpu" or "cuda", tensors on the other kind of device are an error. With "ascendc", a call runs
+    as Ascend C on the core model of `chip`, under the checker.
+
+    The other options tune PyPTO's compiler, and have no effect here, with one exception: if
+    `compile_stage` is earlier than `ALL_COMPLETE`, the kernel is built but does not run.
     """
     mode = (runtime_options or {}).get("run_mode", RunMode.SIM)
     if mode not in list(RunMode):
@@ -60,12 +62,16 @@ def jit(  # type: ignore[misc]
 
 
 def function(func: _Function | None = None) -> _Function | Callable[[_Function], _Function]:
-    """Marks a function that kernels call. Any plain function will do, so it changes nothing."""
+    """Marks a function that kernels call. Any function can be called, so this has no effect."""
     return (lambda marked: marked) if func is None else func
 
 
 def dynamic(name: str) -> SymbolicScalar:
-    """A DYNAMIC with a name. Axes of one name must be equal, and in the kernel it is their size."""
+    """A named dynamic size, to use in annotations in place of DYNAMIC.
+
+    All axes with the same name must have the same size in a call. Inside the kernel, the returned
+    scalar is that size.
+    """
     size = SymbolicScalar(name)
     size._names_axes = True
     return size

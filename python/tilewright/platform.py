@@ -1,3 +1,3 @@
-"""The device that a program takes itself to be on. Programs may set it."""
+"""The NPU architecture that PyPTO programs see when they ask for it. They may also set it."""
 
 npuarch = "DAV_2201"

@@ -1,4 +1,4 @@
-"""The internals of the device's language that published programs call."""
+"""The few internals of PyPTO that published programs call directly."""
 
 from tilewright import _native
 from tilewright._language.scalars import Element

@@ -1,4 +1,4 @@
-"""The device's runtime, as far as programs call it."""
+"""The parts of `pypto.runtime` that programs use."""
 
 from tilewright._language.enums import RunMode
 

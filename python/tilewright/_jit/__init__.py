@@ -1,1 +1,1 @@
-"""Kernels: what `jit` makes of a function."""
+"""The Kernel objects that `@jit` returns, and how they read their parameters."""

@@ -9,7 +9,7 @@ from tilewright._language.events import Event
 
 @dataclass(frozen=True)
 class BrokenLimit:
-    """A limit of the chip that an operation breaks. It would not change a value."""
+    """A limit of the chip that an operation breaks. Tilewright's own results are unaffected."""
 
     file: str
     line: int
@@ -22,7 +22,7 @@ class BrokenLimit:
 
 
 Finding = BrokenLimit
-"""Its name in the first release, which programs and pickles still use."""
+"""BrokenLimit's name in the first release, which programs and pickles still use."""
 
 
 def _vector_breaches(event: Event, chip: str) -> list[_native.Breach]:
@@ -50,7 +50,7 @@ def _cube_breaches(event: Event, chip: str) -> list[_native.Breach]:
 
 
 def broken_limits(events: list[Event], chip: str) -> list[BrokenLimit]:
-    """One for each line and limit, however many operations there break it."""
+    """Lists each limit once for each source line, however many operations there break it."""
     found: dict[object, BrokenLimit] = {}
     for event in events:
         breaches = _cube_breaches if event.operation == "matmul" else _vector_breaches

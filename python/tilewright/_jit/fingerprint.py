@@ -9,8 +9,9 @@ import logging
 import types
 from collections.abc import Mapping, MappingView
 
-# Their printed form does not say what they do, and their address could be used again. A logger's
-# parts lead to every other logger.
+# Objects of these types are compared by identity, since their repr does not say what they do. The
+# key holds the object and not its id, which could be reused. Loggers are here because the
+# attributes of one lead to every other logger.
 _BY_IDENTITY = (
     type,
     enum.Enum,
@@ -22,11 +23,15 @@ _BY_IDENTITY = (
 
 
 class HoldsTensorError(Exception):
-    """An array's contents cannot be compared cheaply, so none may shape a build."""
+    """A build-time argument contains an array, whose contents are too costly to compare."""
 
 
 def fingerprint(value: object) -> object:
-    """Containers and plain objects compare by their parts, so that a mutation rebuilds."""
+    """Returns a hashable key that is equal for arguments that would build the same kernel.
+
+    Containers and plain objects are compared by their contents, so that mutating one between calls
+    causes a new build.
+    """
     met: dict[int, tuple[int, object]] = {}
     pending = [value]
     marks: list[object] = []
@@ -35,17 +40,17 @@ def fingerprint(value: object) -> object:
         if id(part) in met:
             marks.append(met[id(part)][0])
             continue
-        mark, parts = _take_apart(part)
+        mark, parts = _key_and_parts(part)
         if parts:
-            # Holding the part keeps a temporary's address from being used again.
+            # Keep `part` alive: if it is a temporary, another object could otherwise get its id.
             met[id(part)] = len(met), part
         marks.append((mark, len(parts)))
         pending += parts
     return tuple(marks)
 
 
-def _take_apart(value: object) -> tuple[object, tuple[object, ...]]:
-    """What stands for the object itself, and the parts that it holds."""
+def _key_and_parts(value: object) -> tuple[object, tuple[object, ...]]:
+    """Returns a key for the object itself, and the objects in it that need keys of their own."""
     if isinstance(value, _BY_IDENTITY):
         return (type(value), value), ()
     if type(value) in (str, int, float, bool):
@@ -56,7 +61,7 @@ def _take_apart(value: object) -> tuple[object, tuple[object, ...]]:
     def each(*parts: object) -> tuple[object, tuple[object, ...]]:
         return type(value), parts
 
-    # Attributes count whatever the object is: a subclass of a container can have some too.
+    # Collect attributes even for a container, since a subclass of list or dict can have some.
     slots = [
         slot
         for kind in type(value).__mro__
@@ -80,11 +85,12 @@ def _take_apart(value: object) -> tuple[object, tuple[object, ...]]:
         return each(value.__func__, value.__self__)
     if dataclasses.is_dataclass(value) or type(value).__repr__ is object.__repr__:
         return each(*attributes) if attributes else (value, ())
-    # Holding the object keeps any address in its printed form from being used again.
-    return (type(value), _Printed(repr(value), value)), tuple(attributes)
+    # The repr may contain the object's address, so the key keeps the object alive to stop that
+    # address from being reused.
+    return (type(value), _ReprKey(repr(value), value)), tuple(attributes)
 
 
 @dataclasses.dataclass(frozen=True)
-class _Printed:
+class _ReprKey:
     text: str
     owner: object = dataclasses.field(compare=False)

@@ -1,4 +1,8 @@
-"""Kernel: what @jit makes of a function. The warm call is in the base class, in C++."""
+"""Kernel, the object that `@jit` returns.
+
+Its C++ base class, in `bindings/launcher.cpp`, handles a call that is already built without running
+any Python. It calls back into this class to trace a new build.
+"""
 
 import contextvars
 import functools
@@ -36,7 +40,7 @@ def check_target(operation: str, target: str | None) -> None:
         )
 
 
-def _unassigned(cause: NameError) -> _native.UserError:
+def _unassigned_variable_error(cause: NameError) -> _native.UserError:
     frame, line = list(traceback.walk_tb(cause.__traceback__))[-1]
     return _native.UserError(
         f"{frame.f_code.co_filename}:{line}: {cause}. Every line of a run-time loop or branch is "
@@ -47,13 +51,13 @@ def _unassigned(cause: NameError) -> _native.UserError:
 class Kernel(_native.Launcher):
     """A function of the tile language. Calling it writes its results into its arguments.
 
-    The body runs for each combination of static shapes, dtypes and build-time arguments, and
-    what it did is compiled. Only `jit` makes one.
+    The function is traced for each new combination of static shapes, dtypes and build-time
+    arguments, and the recorded operations are compiled. Use `jit` to make a Kernel.
     """
 
     __name__: str
     _target = ""
-    """With none, the kernel runs where its tensors are."""
+    """If this is empty, the kernel runs on the device that holds its tensors."""
 
     def __init__(
         self, function: Callable[..., object], options: Mapping[str, Any], chip: str
@@ -94,18 +98,18 @@ class Kernel(_native.Launcher):
         return self._source(target or self._target, chip or self._chip, *args, **kwargs)
 
     def explain(self, *args: Any, **kwargs: Any) -> str:
-        """What such a call would fuse, how it would be tiled, and how many bytes it would move."""
+        """Describes a call with these arguments: what is fused, the tiles, and the bytes moved."""
         return self._explain(self._target, *args, **kwargs)
 
     def reference(self, *args: Any, **kwargs: Any) -> None:
-        """Makes the call with the reference evaluator: plainly, slowly, and with no compiler."""
+        """Runs the kernel on the reference evaluator, which is slow but needs no compiler."""
         self._reference(*args, **kwargs)
 
     def eager(self, *args: Any, **kwargs: Any) -> None:
-        """Makes the call by running the function as it is written, one operation at a time.
+        """Runs the function as plain Python, computing each operation at once.
 
-        Tensors and scalars then have their values, for `print`, `assert` and `breakpoint()`.
-        It is slow, and needs no compiler. TILEWRIGHT_EAGER=1 makes every call so.
+        Tensors and scalars then have values, for `print`, `assert` and `breakpoint()`. This is
+        slow, and needs no compiler. Setting TILEWRIGHT_EAGER=1 makes every call eager.
         """
         self._eager(*args, **kwargs)
 
@@ -118,10 +122,14 @@ class Kernel(_native.Launcher):
         return broken_limits(events, chip)
 
     def __deepcopy__(self, memo: object) -> "Kernel":
-        return self  # As for a function.
+        return self  # Functions are not copied either.
 
     def __reduce__(self) -> str | tuple[Any, ...]:
-        """By name, as for a function, unless that name is still the plain function's."""
+        """Pickles the kernel by name, as a function is pickled.
+
+        After `kernel = jit(f)`, the name still refers to the plain function. Then the pickle holds
+        that function and the options instead.
+        """
         named: object = sys.modules.get(self.__module__)
         for part in self._function.__qualname__.split("."):
             named = getattr(named, part, None)
@@ -134,9 +142,10 @@ class Kernel(_native.Launcher):
 
     def _trace(self, types: list[TensorType], constants: list[object]) -> _native.Program:
         trace = Trace(_native.Builder(self.__name__, *self._place), HOOKS.stage, Carrying())
-        # In a context of its own, so that its settings end with it.
+        # Run in a copy of the context, so that options set by the kernel do not outlast the trace.
         contextvars.copy_context().run(self._run_body, trace, types, constants)
-        # Only jit's own: a trace outlives the settings that surround its first call.
+        # Read only the options given to `jit`. The trace is reused by later calls, so it must not
+        # depend on options that happened to be set around the first call.
         stage = (self._options["host_options"] or {}).get("compile_stage")
         if stage not in (None, CompStage.ALL_COMPLETE):
             trace.builder.discard_statements()
@@ -169,9 +178,10 @@ class Kernel(_native.Launcher):
             try:
                 result = trace.stage(self._function)(*call.args, **call.kwargs)
             except NameError as cause:
-                # Python words a variable that is unbound so, and a misspelt name otherwise.
+                # Python's message says "variable" for one that exists but has no value yet, and
+                # "name ... is not defined" for a misspelling.
                 if trace.regions and "variable" in str(cause):
-                    raise _unassigned(cause) from cause
+                    raise _unassigned_variable_error(cause) from cause
                 raise
             finally:
                 trace.carrying.leave_plain_values()
@@ -202,12 +212,13 @@ class Kernel(_native.Launcher):
         self._warn(*self._place, "\n".join([heading, *causes]))
 
     def _warn(self, file: str, line: int, message: str) -> None:
-        """Each warning is given once, however many builds the kernel has."""
+        """Gives a warning once, however many builds the kernel has."""
         if (file, line, message) not in self._warned:
             warnings.warn_explicit(message, UserWarning, file, line, self.__module__ or file)
             self._warned.add((file, line, message))
 
     def _identify(self, constant: object) -> int:
+        """Numbers a build-time argument for the launcher's cache key. Equal ones share a number."""
         try:
             key = fingerprint(constant)
         except HoldsTensorError:
@@ -219,6 +230,7 @@ class Kernel(_native.Launcher):
         return self._identities.setdefault(key, next(self._numbers))
 
     def _refuse(self, args: tuple[Any, ...], kwargs: dict[str, Any]) -> NoReturn:
+        """Raises the error for a call whose arguments do not match the kernel's parameters."""
         try:
             self._signature.bind(*args, **kwargs)
         except TypeError as cause:
@@ -227,7 +239,7 @@ class Kernel(_native.Launcher):
 
 
 class _PinnedKernel(Kernel):
-    """A kernel that refuses tensors that are not where its target says."""
+    """A kernel with a fixed target, which refuses tensors on any other kind of device."""
 
     def __call__(self, *args: Any, **kwargs: Any) -> None:
         self._call_on(self._target, *args, **kwargs)

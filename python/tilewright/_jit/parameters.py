@@ -50,7 +50,7 @@ class TensorParameter:
 
     @property
     def dynamic_axes(self) -> int:
-        """A bit for each."""
+        """A mask in which bit i is set if axis i is dynamic."""
         return sum(_is_dynamic(axis) << i for i, axis in enumerate(self.axes[:64]))
 
     def accepts(self, dtype: DataType, shape: list[int]) -> bool:
@@ -76,8 +76,8 @@ class TensorParameter:
         return f"{self.dtype.value if self.dtype else ''}[{', '.join(axes)}]"
 
 
-def _resolve(parameter: inspect.Parameter, namespace: Mapping[str, Any]) -> object:
-    """The annotation, which `from __future__ import annotations` leaves as text."""
+def _evaluate_annotation(parameter: inspect.Parameter, namespace: Mapping[str, Any]) -> object:
+    """Evaluates an annotation that `from __future__ import annotations` has left as a string."""
     if not isinstance(parameter.annotation, str):
         return parameter.annotation
     try:
@@ -96,7 +96,7 @@ def read_tensor_parameters(
     for place, (name, parameter) in enumerate(inspect.signature(function).parameters.items()):
         if parameter.kind in (parameter.VAR_POSITIONAL, parameter.VAR_KEYWORD):
             raise error("jit", f"a kernel cannot take {parameter}")
-        annotation = _resolve(parameter, namespace)
+        annotation = _evaluate_annotation(parameter, namespace)
         annotation = Tensor() if annotation is Tensor else annotation
         if not isinstance(annotation, Tensor):
             continue

@@ -7,7 +7,7 @@ from tilewright._language.trace import error, trace_for
 
 
 def array_of(operation: str, value: _native.Value) -> Any:
-    """A NumPy copy of the valid box."""
+    """Returns a NumPy copy of the valid elements of `value`. This works only in an eager call."""
     call = trace_for(operation).eager
     if call is None:
         raise error(
@@ -15,7 +15,7 @@ def array_of(operation: str, value: _native.Value) -> Any:
             "a tensor's contents are not known while its kernel is built; use where to choose by "
             "them, or `kernel.eager` to look at them",
         )
-    import ml_dtypes  # noqa: F401  # It teaches NumPy the name "bfloat16".
+    import ml_dtypes  # noqa: F401  # Registers the dtype name "bfloat16" with NumPy.
     import numpy as np
 
     dtype = np.dtype(_native.numpy_name_of(value.dtype))

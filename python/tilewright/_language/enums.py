@@ -7,7 +7,10 @@ from tilewright._language.trace import error, warn_if
 
 
 class DataType(enum.Enum):
-    """The element types. Those after DT_BOOL are only names: no kernel can compute in them."""
+    """The element types.
+
+    Those after DT_BOOL exist so that PyPTO programs can name them. No kernel can compute in them.
+    """
 
     DT_FP32 = "FP32"
     DT_FP16 = "FP16"
@@ -51,7 +54,7 @@ class DataType(enum.Enum):
 
 
 def _foreign_name(dtype: object) -> str:
-    """Our name for a dtype of PyTorch, NumPy or JAX."""
+    """Our name for a PyTorch, NumPy or JAX dtype, such as "FP32", or "" for any other object."""
     is_dtype = isinstance(dtype, type) or "dtype" in type(dtype).__name__.lower()
     name = getattr(dtype, "__name__", str(dtype)) if is_dtype else ""
     name = name.removeprefix("torch.").rstrip("_")
@@ -59,7 +62,7 @@ def _foreign_name(dtype: object) -> str:
 
 
 class StatusType(enum.Enum):
-    """In an annotation's shape: whether one build serves every size of the axis."""
+    """Marks an axis in an annotation. One build serves every size of a DYNAMIC axis."""
 
     DYNAMIC = enum.auto()
     DYN = DYNAMIC
@@ -67,21 +70,21 @@ class StatusType(enum.Enum):
 
 
 class PrecisionType(enum.Enum):
-    """A choice between device routines. Here, both meet the same error bounds."""
+    """Picks a fast or an accurate implementation on the NPU. Tilewright uses one for both."""
 
     INTRINSIC = enum.auto()
     HIGH_PRECISION = enum.auto()
 
 
 class TileOpFormat(enum.Enum):
-    """A device memory layout. It does not change a tensor's values."""
+    """A tensor's memory layout on the NPU. It does not change the tensor's values."""
 
     TILEOP_ND = enum.auto()
     TILEOP_NZ = enum.auto()
 
 
 class RunMode(enum.IntEnum):
-    """Where the device's toolkit would run a kernel. Here, both compute real values."""
+    """Whether PyPTO would run a kernel on the NPU or simulate it. Tilewright runs it either way."""
 
     NPU = 0
     SIM = 1
@@ -141,6 +144,7 @@ class CompStage(enum.Enum):
 
 
 def core_dtype(operation: str, dtype: object) -> _native.DType:
+    """Converts a DataType to the C++ library's DType, or raises an error that names `operation`."""
     if not isinstance(dtype, DataType):
         raise error(operation, f"needs a dtype such as DT_FP32, but got {dtype!r}")
     if dtype.value not in _native.DType.__members__:
@@ -149,7 +153,7 @@ def core_dtype(operation: str, dtype: object) -> _native.DType:
 
 
 def bytes_of(dtype: DataType) -> int:
-    """The size of one element, or of the byte that it shares."""
+    """The size of one element in bytes. Types narrower than a byte, such as INT4, give 1."""
     if isinstance(dtype, DataType) and dtype.value not in _native.DType.__members__:
         return 1
     return _native.bytes_of(core_dtype("bytes_of", dtype))

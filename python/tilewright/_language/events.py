@@ -1,4 +1,7 @@
-"""The record of a kernel's operations that `Kernel.check` judges. Ordinary calls keep none."""
+"""A log of a kernel's operations, which `Kernel.check` compares with the chip's limits.
+
+Ordinary calls keep no log.
+"""
 
 import contextlib
 from collections.abc import Iterator, Mapping
@@ -11,6 +14,7 @@ from tilewright._language.enums import TileOpFormat, core_dtype
 
 
 def footprint_of(tensor: Any) -> _native.Footprint:
+    """A tensor's shape, dtype and format. A size that is known only at run time becomes -1."""
     shape = [size if isinstance(size, int) else -1 for size in tensor.shape]
     return _native.Footprint(
         shape, core_dtype("check", tensor.dtype), tensor.format is TileOpFormat.TILEOP_NZ
@@ -19,6 +23,8 @@ def footprint_of(tensor: Any) -> _native.Footprint:
 
 @dataclass(frozen=True)
 class Event:
+    """One operation of a kernel, with the options (such as tile shapes) that were in force."""
+
     file: str
     line: int
     operation: str
@@ -34,7 +40,11 @@ EVENTS: ContextVar[list[Event] | None] = ContextVar("tilewright_events", default
 
 @contextlib.contextmanager
 def recording(events: list[Event] | None) -> Iterator[None]:
-    """With None, hides the steps of what is one operation on the device."""
+    """Appends an Event to `events` for each operation in the block.
+
+    Passing None pauses the log. An operation that is composed of others does that, because the NPU
+    runs it as a single operation.
+    """
     token = EVENTS.set(events)
     try:
         yield

@@ -1,4 +1,8 @@
-"""Settings that tune a kernel for the device. They are remembered, and never change a value."""
+"""PyPTO's settings for tuning a kernel to the NPU.
+
+They are stored, so that programs can read them back and `Kernel.check` can check the tile shapes.
+They never change a kernel's results.
+"""
 
 import copy
 import functools
@@ -13,7 +17,8 @@ from tilewright._language.trace import error
 Settings = Mapping[str, Any]
 CubeTiles = tuple[list[int], list[int], list[int], bool]
 
-# Never mutated, so that keeping one is enough to go back to it.
+# Each change replaces the whole mapping, so the result of `current()` is a snapshot that can later
+# be passed to `restore`.
 _settings: ContextVar[Settings | None] = ContextVar("tilewright_settings", default=None)
 
 
@@ -34,7 +39,10 @@ def _get(key: str, default: Any) -> Any:
 
 
 def set_vec_tile_shapes(*sizes: Any) -> None:
-    """The tile of the vector operations that follow. On the CPU, tiles follow from the caches."""
+    """Sets the NPU's tile shape for the vector operations that follow.
+
+    The CPU target ignores it, and chooses tiles to suit the caches.
+    """
     _set("vec_tile_shapes", [simplified(size) for size in sizes])
 
 
@@ -45,7 +53,11 @@ def get_vec_tile_shapes() -> list[Any]:
 def set_cube_tile_shapes(
     m: Sequence[int], k: Sequence[int], n: Sequence[int], enable_split_k: bool = False
 ) -> None:
-    """The tiles of the matmuls that follow. Each is [L0, L1]; `k` may be [L0, L1 of A, L1 of B]."""
+    """Sets the NPU's tile sizes for the matmuls that follow.
+
+    Each of `m`, `k` and `n` is a pair: the size in the L0 buffer, then the size in the L1 buffer.
+    `k` may also be [L0, L1 for the left operand, L1 for the right operand].
+    """
     name = "set_cube_tile_shapes"
     lengths = [len(x) if isinstance(x, list | tuple) else 0 for x in (m, k, n)]
     if lengths not in ([2, 2, 2], [2, 3, 2]):
@@ -71,7 +83,9 @@ def get_conv_tile_shapes() -> Any:
     return _get("conv_tile_shapes", (None, None))
 
 
-def _group(name: str) -> tuple[Callable[..., None], Callable[[], dict[str, Any]]]:
+def _option_accessors(name: str) -> tuple[Callable[..., None], Callable[[], dict[str, Any]]]:
+    """Makes the setter and the getter for one group of options, such as "pass_options"."""
+
     def get_group() -> dict[str, Any]:
         return dict(_get(name, {}))
 
@@ -81,13 +95,13 @@ def _group(name: str) -> tuple[Callable[..., None], Callable[[], dict[str, Any]]
     return set_group, get_group
 
 
-set_pass_options, get_pass_options = _group("pass_options")
-set_host_options, get_host_options = _group("host_options")
-set_codegen_options, get_codegen_options = _group("codegen_options")
-set_verify_options, get_verify_options = _group("verify_options")
-set_debug_options, get_debug_options = _group("debug_options")
-set_runtime_options, get_runtime_options = _group("runtime_options")
-set_operation_options, get_operation_options = _group("operation_options")
+set_pass_options, get_pass_options = _option_accessors("pass_options")
+set_host_options, get_host_options = _option_accessors("host_options")
+set_codegen_options, get_codegen_options = _option_accessors("codegen_options")
+set_verify_options, get_verify_options = _option_accessors("verify_options")
+set_debug_options, get_debug_options = _option_accessors("debug_options")
+set_runtime_options, get_runtime_options = _option_accessors("runtime_options")
+set_operation_options, get_operation_options = _option_accessors("operation_options")
 
 
 def set_options(
@@ -149,7 +163,7 @@ def get_global_config(key: str) -> Any:
 
 
 def _ignore(*args: object, **kwargs: object) -> None:
-    """This serves the device's debugging tools, and does nothing here."""
+    """Does nothing. In PyPTO, this function controls the NPU's debugging tools."""
 
 
 set_semantic_label = set_print_options = set_verify_golden_data = _ignore

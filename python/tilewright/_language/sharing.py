@@ -1,8 +1,12 @@
-"""Warns where NumPy's arrays would share memory, and the kernel's tensors do not.
+"""Warns where NumPy arrays would share memory but a kernel's tensors do not.
 
-Here a slice is a value, and `t += v` makes a new tensor. That gives NumPy's result unless the
-other side is used afterwards. So the tensor that has fallen behind gets a note, and reading it
-gives the warning. An argument counts as read when the kernel ends.
+In a kernel, a slice is a copy, and `t += v` makes a new tensor. After `row = x[0]; row += 1`, NumPy
+has changed `x` and a kernel has not: we call that a *lost write*. Likewise, after
+`row = x[0]; x[:] = 0`, `row` keeps its old values.
+
+The difference matters only if the out-of-date tensor is read later. So that tensor gets a *note*,
+which is a pending warning, and reading the tensor gives the warning. An argument counts as read
+when the kernel ends.
 """
 
 import collections
@@ -21,8 +25,8 @@ if TYPE_CHECKING:
 Box = list[tuple[Index, Index]]  # The start and the stop along each axis.
 _Line = tuple[str, int]
 
-# This bounds the work for a tensor with very many slices or notes.
-_MOST = 16
+# The most slices, origins or notes that are tracked for one tensor. This bounds the build time.
+_MAX_TRACKED = 16
 
 
 def _users_line() -> _Line:
@@ -32,19 +36,23 @@ def _users_line() -> _Line:
 
 @dataclass(frozen=True, eq=False)
 class _Note:
+    """A pending warning, which is given if its tensor is read and `condition` is not zero."""
+
     line: _Line
     message: str
     condition: Index
-    regions: tuple[Region, ...]  # Those that were open when it was made.
-    starts: tuple[Index, ...] = ()  # Of the slice that a lost write went to, if it went to one.
+    regions: tuple[Region, ...]  # The loops and branch arms that were open when the note was made.
+    starts: tuple[Index, ...] = ()  # If the lost write went to a slice, the offsets of that slice.
 
     def is_set_aside(self) -> bool:
+        """Whether the note was made on another path: in the other arm, or in a discarded trace."""
         return any(region.status not in (Status.OPEN, Status.DONE) for region in self.regions)
 
     def is_discarded(self) -> bool:
         return any(region.status is Status.DISCARDED for region in self.regions)
 
     def give(self, trace: Trace) -> None:
+        """Emits the warning, for the runs that entered the regions in which the note was made."""
         if self.is_set_aside():
             return
         condition = ONE
@@ -59,21 +67,26 @@ class _Origin:
     """Where a slice was taken from."""
 
     source: Identity
-    box: Box  # It is empty if the part is not known.
+    box: Box  # Empty if the slice's position in the source is not known.
     line: _Line
-    rank_and_sizes: str = ""  # Boxes can be compared only between names of one shape.
+    # The source's shape when it was sliced. In-place reshapes share an identity, and two boxes can
+    # be compared only if they refer to the same shape.
+    shape_text: str = ""
 
 
 @dataclass(eq=False)
 class Sharing:
-    """The part that one identity has in this."""
+    """What this module tracks for one Identity: its notes, its slices and what it is a slice of."""
 
     notes: list[_Note] = field(default_factory=list)
     slices: collections.deque["weakref.ref[Identity]"] = field(
-        default_factory=lambda: collections.deque(maxlen=_MOST)
+        default_factory=lambda: collections.deque(maxlen=_MAX_TRACKED)
     )
-    origins: list[_Origin] = field(default_factory=list)  # A copy of slices may have several.
-    caused: list[_Note] = field(default_factory=list)  # Storing it back withdraws these.
+    # A carried tensor can have several origins, since each path may have given it another slice.
+    origins: list[_Origin] = field(default_factory=list)
+    # The notes that writes to this tensor put on other tensors. Storing this tensor back, as in
+    # `row += 1; x[0] = row`, makes up for the lost write and withdraws them.
+    caused_notes: list[_Note] = field(default_factory=list)
     last_read: int = 0
 
 
@@ -85,7 +98,7 @@ def _sharing_of(identity: Identity) -> Sharing:
 
 def _add_note(identity: Identity, note: _Note) -> None:
     sharing = _sharing_of(identity)
-    sharing.notes = [*(old for old in sharing.notes if not old.is_discarded()), note][:_MOST]
+    sharing.notes = [*(old for old in sharing.notes if not old.is_discarded()), note][:_MAX_TRACKED]
 
 
 def _add_origin(identity: Identity, origin: _Origin) -> None:
@@ -96,8 +109,8 @@ def _add_origin(identity: Identity, origin: _Origin) -> None:
     slices.append(weakref.ref(identity))
 
 
-def _names_of(tensor: "Tensor") -> list[Identity]:
-    """Its own identity, and those that it may really have."""
+def _possible_identities(tensor: "Tensor") -> list[Identity]:
+    """The tensor's own identity and, for a carried copy, those of the tensors it may come from."""
     chosen = (
         [argument._state.identity for argument in tensor._choice.arguments]
         if tensor._choice
@@ -111,18 +124,22 @@ def _origins_of(identity: Identity) -> list[_Origin]:
 
 
 def note_slice(tensor: "Tensor", source: "Tensor", box: Box) -> None:
+    """Records that `tensor` is a slice of `source`, and so of whatever `source` is a slice of."""
     line = _users_line()
     _sharing_of(source._state.identity).last_read = now()
-    origins = [_Origin(name, box, line, str(source.shape)) for name in _names_of(source)]
+    origins = [_Origin(name, box, line, str(source.shape)) for name in _possible_identities(source)]
     origins += [
         _Origin(further.source, [], line) for further in _origins_of(source._state.identity)
     ]
-    for origin in origins[:_MOST]:
+    for origin in origins[:_MAX_TRACKED]:
         _add_origin(tensor._state.identity, origin)
 
 
 def _note_lost_write(trace: Trace, written: Sharing, others: list[Identity], message: str) -> _Note:
-    """The write is missed by `others`, and by whatever `written` is a slice of."""
+    """Puts a note on the tensors in which NumPy would show a write to `written`.
+
+    They are `others`, the tensors that `written` is a slice of, and their overlapping slices.
+    """
     starts = tuple(start for origin in written.origins for start, _ in origin.box)
     note = _Note(_users_line(), message, ONE, tuple(trace.regions), starts)
     for identity in [*others, *(origin.source for origin in written.origins)]:
@@ -130,11 +147,12 @@ def _note_lost_write(trace: Trace, written: Sharing, others: list[Identity], mes
         for region in trace.regions:
             region.missed_a_write[identity] = None
     for origin in written.origins:
-        _note_slices_overwritten(trace, origin.source, origin.box, origin.rank_and_sizes, written)
+        _note_slices_overwritten(trace, origin.source, origin.box, origin.shape_text, written)
     return note
 
 
 def note_augmented_assignment(target: "Tensor", result: "Tensor", symbol: str) -> None:
+    """Records that `target += v`, or the like, made `result` and left `target` unchanged."""
     trace = current()
     if trace is None or target._is_number:
         return
@@ -143,29 +161,32 @@ def note_augmented_assignment(target: "Tensor", result: "Tensor", symbol: str) -
         f"`{symbol}=` made a new tensor and left the old one as it was, where NumPy and PyTorch "
         f"change it in place; write `t[:] = t {symbol} v` for that, or else `t = t {symbol} v`"
     )
-    names = _names_of(target)
+    names = _possible_identities(target)
     slices = [
         part for name in names if name.sharing for known in name.sharing.slices if (part := known())
     ]
     own.last_read = now()
     note = _note_lost_write(trace, own, [*names, *slices], message)
-    _sharing_of(result._state.identity).caused = [*own.caused[-_MOST:], note]
+    _sharing_of(result._state.identity).caused_notes = [*own.caused_notes[-_MAX_TRACKED:], note]
 
 
 def note_write(trace: Trace, target: "Tensor", value: "Tensor | None", box: Box | None) -> None:
-    """`box` is the part that is written. None stands for a part that is not known, or for all."""
+    """Updates the notes for a store of `value` into `target`.
+
+    `box` is the part of `target` that is written, or None if that is all of it or is not known.
+    """
     stored = value._state.identity if value is not None else None
     if own := target._state.identity.sharing:
         if stored and stored.sharing:
-            own.notes = [note for note in own.notes if note not in stored.sharing.caused]
+            own.notes = [note for note in own.notes if note not in stored.sharing.caused_notes]
         if own.origins:
             message = (
                 "this writes to a slice, which is a copy, so the tensor that it came from is left "
                 "as it was; store into that tensor with one subscript, as in `out[1, 0:2] = v`"
             )
             note = _note_lost_write(trace, own, [], message)
-            own.caused = [*own.caused[-_MOST:], note]
-    for name in _names_of(target):
+            own.caused_notes = [*own.caused_notes[-_MAX_TRACKED:], note]
+    for name in _possible_identities(target):
         if name.sharing and name.sharing.slices:
             _note_slices_overwritten(
                 trace, name, box or [], str(target.shape), stored.sharing if stored else None
@@ -173,17 +194,21 @@ def note_write(trace: Trace, target: "Tensor", value: "Tensor | None", box: Box 
 
 
 def _note_slices_overwritten(
-    trace: Trace, source: Identity, box: Box, rank_and_sizes: str, spared: Sharing | None
+    trace: Trace, source: Identity, box: Box, shape_text: str, spared: Sharing | None
 ) -> None:
+    """Puts a note on each slice of `source` that a write to `box` may overlap.
+
+    `spared` is the slice that holds the written values, and so is still up to date.
+    """
     for known in list(_sharing_of(source).slices):
         part = known()
         for origin in _origins_of(part) if part and part.sharing is not spared else ():
             if part and origin.source is source:
-                is_comparable = origin.rank_and_sizes == rank_and_sizes
-                _note_overwritten(trace, part, origin, box if is_comparable else [])
+                is_comparable = origin.shape_text == shape_text
+                _note_slice_overwritten(trace, part, origin, box if is_comparable else [])
 
 
-def _note_overwritten(trace: Trace, part: Identity, origin: _Origin, written: Box) -> None:
+def _note_slice_overwritten(trace: Trace, part: Identity, origin: _Origin, written: Box) -> None:
     overlaps = ONE
     for (start, stop), (first, end) in zip(origin.box, written, strict=False):
         overlaps = overlaps.mul(start.max(first).less(stop.min(end)))
@@ -202,6 +227,7 @@ def _note_overwritten(trace: Trace, part: Identity, origin: _Origin, written: Bo
 
 
 def give_notes(trace: Trace, identity: Identity) -> None:
+    """Records a read of the tensor, and emits the warnings that are pending on it."""
     if identity.sharing:
         identity.sharing.last_read = now()
         for note in identity.sharing.notes:
@@ -209,8 +235,12 @@ def give_notes(trace: Trace, identity: Identity) -> None:
 
 
 def give_notes_of_loop(trace: Trace, body: Region) -> None:
-    """For a loop that has just ended. Its next step would have read what one step failed to write,
-    unless each step writes a slice of its own."""
+    """Warns of lost writes that the next step of a loop would have read.
+
+    This is called when the loop ends. A read that comes before the write in the body saw no note
+    when it was traced, yet it follows the previous step's write. No warning is given if the offsets
+    of the written slice are computed in the loop, since each step then likely has its own slice.
+    """
     for identity in body.missed_a_write:
         sharing = _sharing_of(identity)
         for note in sharing.notes if identity.born < body.start < sharing.last_read else ():
@@ -219,6 +249,7 @@ def give_notes_of_loop(trace: Trace, body: Region) -> None:
 
 
 def lines_of_notes(identity: Identity) -> list[str]:
+    """The tensor's pending warnings, each as "file:line: message"."""
     notes = identity.sharing.notes if identity.sharing else []
     return [
         "{}:{}: {}".format(*note.line, note.message) for note in notes if not note.is_set_aside()
@@ -226,8 +257,11 @@ def lines_of_notes(identity: Identity) -> list[str]:
 
 
 def withdraw_notes(identity: Identity, trace: Trace) -> None:
-    """For a tensor that is overwritten whole, so that it no longer matters what it missed. A write
-    inside a loop or a branch may not happen, so it answers only for what happened there."""
+    """Drops the notes of a tensor that is overwritten whole, since its old values are gone.
+
+    A write inside a loop or a branch may not run, so it drops only the notes that were made inside
+    that same loop or branch arm.
+    """
     if identity.sharing:
         here = tuple(trace.regions)
         identity.sharing.notes = [
@@ -236,7 +270,7 @@ def withdraw_notes(identity: Identity, trace: Trace) -> None:
 
 
 def legacy_of(identity: Identity) -> Sharing | None:
-    """What a copy that a loop or a branch makes of a tensor takes over from it."""
+    """The notes and origins that a carried copy of this tensor must inherit, if there are any."""
     own = identity.sharing
     if own is None or not (own.notes or own.origins):
         return None
@@ -245,7 +279,11 @@ def legacy_of(identity: Identity) -> Sharing | None:
 
 
 def inherit(identity: Identity, legacy: Sharing, copies: dict[Identity, list[Identity]]) -> None:
-    """`copies` has those that were made along with this one. A slice's source may be among them."""
+    """Gives a carried copy the notes and origins that `legacy_of` took from its original.
+
+    `copies` maps each tensor that the same loop or branch carried to its copies. If a slice and its
+    source were both carried, the slice's copy also counts as a slice of the source's copy.
+    """
     for note in legacy.notes:
         _add_note(identity, note)
     origins = [
@@ -254,5 +292,5 @@ def inherit(identity: Identity, legacy: Sharing, copies: dict[Identity, list[Ide
         for source in (*copies.get(origin.source, ()), origin.source)
         if source is not identity
     ]
-    for origin in origins[: _MOST - len(_origins_of(identity))]:
+    for origin in origins[: _MAX_TRACKED - len(_origins_of(identity))]:
         _add_origin(identity, origin)

@@ -1,4 +1,4 @@
-"""What a traced tensor holds at one point of a kernel, and which others share it."""
+"""What a traced tensor holds at one point of a kernel, and which tensors share its memory."""
 
 import enum
 import weakref
@@ -15,10 +15,11 @@ if TYPE_CHECKING:
 
 
 class Identity:
-    """What Python sees as one piece of memory: a tensor with its in-place reshapes.
+    """One piece of memory as the user sees it, shared by a tensor and its in-place reshapes.
 
-    A name that a run-time loop or branch chose among several tensors holds a copy, with an
-    identity of its own. Each identity that the name might really have is then in `may_be`.
+    After `t = a if n > 0 else b` with a run-time `n`, `t` holds a copy with a new identity,
+    although in plain Python it would be `a` or `b` itself. The identities of `a` and `b` are then
+    in its `may_be`, and it is in theirs.
     """
 
     __slots__ = ("__weakref__", "_may_be", "born", "sharing", "tensors")
@@ -26,10 +27,9 @@ class Identity:
     def __init__(self, born: int) -> None:
         self.born = born
         self.sharing: Sharing | None = None
-        self.tensors: list[
-            weakref.ref[Tensor]
-        ] = []  # Listed once something else needs to find them.
-        # The links are weak, so that a long row of branches does not pile them up.
+        # Filled by `add`, only once a reshape, a loop or a branch needs to find the tensors.
+        self.tensors: list[weakref.ref[Tensor]] = []
+        # The links are weak, so that a long sequence of branches does not accumulate dead copies.
         self._may_be: weakref.WeakSet[Identity] | None = None
 
     @property
@@ -37,6 +37,7 @@ class Identity:
         return list(self._may_be or ())
 
     def link(self, other: "Identity") -> None:
+        """Records that the two identities may be the same memory."""
         for one, another in ((self, other), (other, self)):
             if one._may_be is None:
                 one._may_be = weakref.WeakSet()
@@ -47,9 +48,11 @@ class Identity:
             self.tensors.append(weakref.ref(tensor))
 
     def is_reachable(self) -> bool:
+        """Whether the kernel can still use any tensor that has this identity."""
         return any(not tensor._has_ended for tensor in self.members())
 
     def members(self) -> list["Tensor"]:
+        """The live tensors that were registered with `add` and still have this identity."""
         tensors = (known() for known in self.tensors)
         return [
             tensor for tensor in tensors if tensor is not None and tensor._state.identity is self
@@ -58,14 +61,17 @@ class Identity:
 
 @dataclass(frozen=True)
 class StandIn:
-    """Marks a tensor that may really be a number, or a smaller tensor, broadcast to its shape.
+    """Marks a carried tensor that, on some path, is a number or a smaller tensor broadcast to fit.
 
-    So a sum can start from 0. Element-wise arithmetic cannot tell the two apart, and any other use
-    calls `expose`.
+    This is what lets `total = 0` be followed by `total = total + x` in a run-time loop: the 0 is
+    carried as a tensor of zeros with the shape of `x`. Element-wise arithmetic gives the same
+    result for both. Any other use, such as `total.shape`, could see the difference, and calls
+    `expose`.
     """
 
     reason: str
-    # A loop adds the mark here if it is exposed, and then builds its first step separately.
+    # For a loop's mark, the set that `expose` adds it to. The loop then builds its first step
+    # separately. A branch has no such remedy, so its marks have None and `expose` raises an error.
     exposed: "set[StandIn] | None" = field(default=None, compare=False)
     loop: int = 0  # Tells apart the marks of different loops.
 
@@ -76,20 +82,25 @@ class StandIn:
 
 
 class NoneIf(enum.IntEnum):
-    """When a name that is missing holds None."""
+    """On which paths a variable that is `Missing` holds None, as after `best = None`."""
 
     NEVER = 0
-    LOOP_SKIPPED = 1
+    LOOP_SKIPPED = 1  # Only if a loop had no steps.
     ANY_PATH = 2
 
 
 @dataclass(frozen=True, eq=False)
 class Missing:
-    """Says when a name does not hold what the kernel takes it to, since nothing assigned it."""
+    """Marks a variable whose value comes from a run-time loop or branch that may not have run.
+
+    The kernel is built as if the assignment happened. `condition` is not zero in the runs where it
+    did not, and using the variable then gives MISSING_WARNING.
+    """
 
     condition: Index
     is_none: NoneIf
-    # It holds its earlier elements, reshaped or broadcast. Doing so again gives the right result.
+    # Whether the variable then holds its earlier elements, reshaped or broadcast. If so, reshaping
+    # or broadcasting it again gives the right result, and needs no warning.
     has_old_elements: bool = False
 
 
@@ -102,18 +113,23 @@ MISSING_WARNING = (
 
 @dataclass(eq=False)
 class State:
-    """A write to the whole of a tensor gives it a new state, and so loops and branches see it."""
+    """What a tensor holds.
+
+    Assigning to the whole of a local tensor replaces its State object. That is how run-time loops
+    and branches detect the change, and how they undo it.
+    """
 
     identity: Identity
-    content: _native.Value | _native.Buffer | None = None  # None until it is first written.
-    valid: list[Index] | None = None  # Of a Buffer, if it is not valid throughout.
-    fault: str = ""  # Why it cannot be read.
+    content: _native.Value | _native.Buffer | None = None  # None until the first write.
+    valid: list[Index] | None = None  # The valid shape, if `content` is a ragged Buffer.
+    fault: str = ""  # If not empty, reading the tensor raises an error with this message.
     missing: Missing | None = None
     stand_ins: frozenset[StandIn] = frozenset()
-    is_padded: bool = False  # Its valid box may be all of a smaller tensor, from `loop_unroll`.
-    converts: "State | None" = None  # A state that this one only reshapes or casts.
-    born: int = field(default_factory=now)  # When it got this content.
-    latest_uses: tuple[int, int] = (0, 0)  # The times of the last but one, and of the last.
+    # Set after `loop_unroll` if the tensor may hold a smaller tensor, padded to this shape.
+    is_padded: bool = False
+    converts: "State | None" = None  # The state that this one is a reshape or a cast of, if any.
+    born: int = field(default_factory=now)  # When the tensor got this content.
+    latest_uses: tuple[int, int] = (0, 0)  # The times of the last two uses, the earlier first.
 
     def stored_in(self, memory: _native.Buffer, valid: list[Index] | None) -> "State":
         return replace(self, content=memory, valid=valid, converts=None, born=now())
@@ -126,5 +142,5 @@ class State:
             stand_in.expose()
 
     def uses_since(self, time: int) -> int:
-        """0, 1, or 2 for any more."""
+        """How often the state was used after `time`: 0, 1, or 2 for two or more times."""
         return sum(use > time for use in self.latest_uses)

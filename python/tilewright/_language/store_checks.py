@@ -1,4 +1,4 @@
-"""Warns where a store has another effect than NumPy's, which broadcasts or raises an error."""
+"""Warns where a store behaves differently from NumPy, which would broadcast or raise an error."""
 
 from tilewright import _native
 from tilewright._language.scalars import ONE, ZERO, differ
@@ -6,7 +6,7 @@ from tilewright._language.trace import builder_for, warn_if
 from tilewright._native import Index
 
 
-def _without_units(shape: list[Index]) -> list[Index]:
+def _without_unit_axes(shape: list[Index]) -> list[Index]:
     return [size for size in shape if size.constant() != 1]
 
 
@@ -20,7 +20,7 @@ def _any_differ(a: list[Index], b: list[Index]) -> Index:
 
 
 def check_whole_store(target: _native.Buffer, value: _native.Value) -> None:
-    """For `argument[:] = value`, once that has been accepted."""
+    """Warns if `argument[:] = value`, which the builder has accepted, has mismatched shapes."""
     if builder_for("assign").in_loop() and len(target.shape) == len(value.shape):
         warn_if(
             _any_differ(target.shape, value.shape).min(
@@ -31,7 +31,7 @@ def check_whole_store(target: _native.Buffer, value: _native.Value) -> None:
         )
     elif _any_differ(target.shape, value.valid_shape).constant() != 0:
         warn_if(
-            _any_differ(_without_units(target.shape), _without_units(value.shape)).min(
+            _any_differ(_without_unit_axes(target.shape), _without_unit_axes(value.shape)).min(
                 _any_differ(target.shape, value.valid_shape)
             ),
             "this copies the elements in row-major order into a tensor of another shape, which "
@@ -40,7 +40,7 @@ def check_whole_store(target: _native.Buffer, value: _native.Value) -> None:
 
 
 def check_replacement(old: _native.Value | _native.Buffer, new: _native.Value) -> None:
-    """For `local[:] = value`, where the local tensor becomes the value."""
+    """Warns if `local[:] = value` changes the shape of `local` where NumPy would broadcast."""
     sizes = list(zip(old.shape[::-1], new.shape[::-1] + [ONE] * len(old.shape), strict=False))
     same = builder_for("assign").same
     repeats = [size for size, given in sizes if not same(size, given)]
@@ -55,7 +55,11 @@ def check_replacement(old: _native.Value | _native.Buffer, new: _native.Value) -
 def check_slice_store(
     shape: list[Index], starts: list[Index], stops: list[Index | None], extents: list[Index]
 ) -> None:
-    """For `tensor[a:b] = value`. A stop of None, as in `a:`, takes a value of any length."""
+    """Warns if the value in `tensor[a:b] = value` does not have the shape of the slice.
+
+    `shape` is the tensor's shape, and `extents` is the value's valid shape. An axis whose stop is
+    None, as in `a:`, accepts a value of any length.
+    """
     misfits = ZERO
     for size, start, stop, extent in zip(shape, starts, stops, extents, strict=True):
         if stop is not None:

@@ -35,18 +35,19 @@ from tilewright._native import Index
 if TYPE_CHECKING:
     from tilewright._language.operations.methods import Methods
 else:
-    Methods = object  # They are made of functions that need Tensor, so they are attached later.
+    # The methods are functions that import Tensor, so `methods.attach` adds them later.
+    Methods = object
 
 
 ENDED = (
     "this tensor was made in a run-time loop or branch, and was not carried out of it. "
     "Assign it to a variable, or write it to an earlier tensor as `kept[:] = value`"
 )
-_PADDED = (
+_PADDED_WARNING = (
     "after `loop_unroll`, a tensor has the shape that the largest factor gave it, and here a "
     "smaller one ran last; use its valid_shape"
 )
-_STALE = (
+_STALE_ERROR = (
     "a run-time loop or branch may have given this tensor another name, and that was written; "
     "write to the tensors themselves, inside the arms"
 )
@@ -54,19 +55,25 @@ _STALE = (
 
 @dataclasses.dataclass(frozen=True, eq=False)
 class Choice:
-    """For a copy that a run-time loop or branch made of a tensor that may be an argument.
+    """Records which argument, if any, a carried tensor is a copy of.
 
-    Arguments can overlap, so a write to any of them may change what the name should show.
+    After `t = x if n > 0 else y`, `t` holds a copy, but must still show later writes to the
+    argument that was chosen. Arguments can overlap, so a write to any argument may outdate the
+    copy.
     """
 
     arguments: list["Tensor"]
-    numbers: list[int]  # What `which` is for each of them. It is 0 for any other tensor.
-    which: Index
-    argument_writes: int  # How many the kernel had made when the copy was taken.
+    numbers: list[int]  # The value of `which` that selects each of `arguments`.
+    which: Index  # Known at run time. It is 0 if the copy came from a tensor that is no argument.
+    argument_writes: int  # The value of `Trace.argument_writes` when the copy was made.
 
 
 class ShapeList(list[Integer]):
-    """A shape is a list, and so never equals a tuple. In NumPy and PyTorch it would."""
+    """A tensor's shape, which warns if it is compared with a tuple of the same sizes.
+
+    `x.shape == (2, 3)` can be true in NumPy and PyTorch, but here a shape is a list, so it never
+    is.
+    """
 
     def __eq__(self, other: object) -> bool:
         if isinstance(other, tuple) and len(other) == len(self):
@@ -86,7 +93,7 @@ class ShapeList(list[Integer]):
 class Tensor(Methods):
     """As an annotation, `Tensor(shape, dtype)` says what a kernel's parameter accepts.
 
-    Inside a kernel, it declares a local tensor of zeros. Operations give tensors too.
+    Inside a kernel, the same call declares a local tensor of zeros. Operations return Tensors too.
     """
 
     __array_ufunc__ = None  # So that a NumPy scalar on the left defers to our operators.
@@ -104,16 +111,18 @@ class Tensor(Methods):
         self._declared_dtype = dtype
         self._born = now()
         trace = current()
+        # The innermost run-time loop or branch arm that the tensor was made in, if any.
         self._home = trace.regions[-1] if trace and trace.regions else None
         self._state = State(Identity(self._born), born=self._born)
 
     _is_argument = False
-    _dynamic_axes = 0  # Of an argument, a bit for each.
-    _is_number = False  # A carried float, which has no dtype of its own.
+    _dynamic_axes = 0  # For an argument, bit i is set if axis i is dynamic.
+    # Set for a carried Python float, which takes the dtype of the tensor it is combined with.
+    _is_number = False
     _choice: Choice | None = None
 
     def __class_getitem__(cls, items: object) -> "Tensor":
-        """`Tensor[[shape], dtype]`, whose items are told apart by their types."""
+        """Supports `Tensor[[shape], dtype]`. Items are recognised by their type, in any order."""
         kinds = {"shape": list | tuple, "dtype": DataType, "name": str, "format": TileOpFormat}
         keywords: dict[str, Any] = {}
         for item in items if isinstance(items, tuple) else (items,):
@@ -128,7 +137,7 @@ class Tensor(Methods):
 
     @classmethod
     def _of(cls, content: _native.Value | _native.Buffer, like: "Tensor | None" = None) -> "Tensor":
-        """`like` is a tensor that this one only reshapes or casts."""
+        """Wraps a value or a buffer. `like` is the tensor that it is a reshape or a cast of."""
         tensor = cls()
         tensor._state.content = content
         if like is not None and tensor._home is not None:
@@ -146,7 +155,7 @@ class Tensor(Methods):
 
     @property
     def _has_ended(self) -> bool:
-        """Whether it was made in a loop or a branch that is over, and went with it."""
+        """Whether the tensor is out of scope, because the loop or branch that made it is over."""
         return (
             self._home is not None
             and self._home.status is not Status.OPEN
@@ -154,21 +163,22 @@ class Tensor(Methods):
         )
 
     def _backdate(self, born: int) -> None:
-        """Makes the loops and branches that began after `born` take it as made outside them."""
+        """Makes the tensor count as made at `born`, outside any loop or branch that began later."""
         self._born = self._state.born = self._state.identity.born = born
         self._home = None
 
     def _may_be(self, other: "Tensor") -> bool:
-        """Whether it is a copy that a loop or a branch made, perhaps of `other`."""
+        """Whether this is a carried copy that may have come from `other`, or the reverse."""
         chosen = self._choice.arguments if self._choice else []
         return other._state.identity in self._state.identity.may_be or any(
             other is one for one in chosen
         )
 
     def _reshaped_in_place(self, shape: list[Index]) -> "Tensor":
-        """Another tensor that shares this one's elements, so that a write to either shows in both.
+        """A reshaped tensor that shares this one's elements, so a write to either shows in both.
 
-        If this is only a value, then so is the other, until a write gives the two their memory.
+        If this tensor has no buffer yet, the new one gets none either. The first write to either of
+        them allocates one buffer for both.
         """
         state = self._state
         if isinstance(state.content, _native.Buffer):
@@ -191,7 +201,10 @@ class Tensor(Methods):
         return alias
 
     def _take_state(self, state: State) -> None:
-        """Changes what the tensor is, which the loops and branches around it must know."""
+        """Replaces the state, and saves the old one in each open region younger than the tensor.
+
+        A loop or a branch uses the saved states to find what its body changed, and to undo that.
+        """
         for region in reversed(trace_for("assign").regions):
             if self._born > region.start or id(self) in region.changed:
                 break
@@ -199,12 +212,14 @@ class Tensor(Methods):
         self._state = state
 
     def _contents(self, operation: str) -> _native.Value | _native.Buffer:
+        """The tensor's value or buffer. A tensor that was declared and never written is zeros."""
         builder_for(operation)
         if self._state.content is not None:
             return self._state.content
         if self._state.fault:
             raise error(operation, self._state.fault)
-        # Only now, since the same call spells the annotations of the kernel's inner functions.
+        # The zeros are made here and not in `__init__`, because a `Tensor(...)` inside a kernel may
+        # be just an annotation of an inner function.
         if self._declared_shape is None:
             raise error(
                 operation, "this tensor was declared with no shape, and has not been written"
@@ -214,15 +229,20 @@ class Tensor(Methods):
         return filled("Tensor", shape, _native.Number(0), dtype, dtype)
 
     def _current(self, operation: str) -> _native.Value:
+        """The tensor's value at this point. Unlike `value_of`, this does not record a read."""
         content = self._contents(operation)
         if isinstance(content, _native.Value):
-            return self._as_chosen(content, self._choice) if self._choice else content
+            return self._reread_chosen_argument(content, self._choice) if self._choice else content
         if self._state.valid is None:
             return content.load()
         return _native.written_part(content, self._state.valid)
 
-    def _as_chosen(self, copy: _native.Value, choice: Choice) -> _native.Value:
-        """Reads an argument in place of the copy, if the copy may be out of date."""
+    def _reread_chosen_argument(self, copy: _native.Value, choice: Choice) -> _native.Value:
+        """Returns `copy`, or the chosen argument's current value if that may have changed.
+
+        It may have if any argument was written since the copy was made, or if we are in a loop that
+        began since then, where a later line of the previous step may have written one.
+        """
         trace = trace_for("read")
         loop = trace.innermost_loop()
         if trace.argument_writes == choice.argument_writes and not (
@@ -236,12 +256,17 @@ class Tensor(Methods):
         return copy
 
     def _note_read(self, operation: str, *, broadcasts: bool = False) -> None:
-        """`broadcasts` says that the use would give the same for a smaller tensor's elements."""
+        """Records a read of the elements: `_note_use`, plus any warnings from `sharing.py`."""
         self._note_use(operation, broadcasts=broadcasts)
         if self._state.identity.sharing:
             give_notes(trace_for(operation), self._state.identity)
 
     def _note_use(self, operation: str, *, broadcasts: bool = False) -> None:
+        """Records a use of the tensor, and raises an error or warns if it is not fit for use.
+
+        `broadcasts` says that the operation broadcasts this operand, so it gives the same result
+        for a number or a smaller tensor that was broadcast beforehand. See `StandIn`.
+        """
         state = self._state
         if state.fault:
             raise error(operation, state.fault)
@@ -258,6 +283,11 @@ class Tensor(Methods):
     def _note_write(
         self, operation: str, source: "Tensor | None" = None, box: Box | None = None
     ) -> None:
+        """Records a store of `source` into `box`, or into the whole tensor.
+
+        Other tensors that may be this one (see `Identity`) will miss the write, so they become
+        unreadable.
+        """
         if self._choice is not None:
             raise error(
                 operation,
@@ -269,23 +299,24 @@ class Tensor(Methods):
         trace.argument_writes += self._is_argument
         note_write(trace, self, source, box)
         for identity in self._state.identity.may_be:
-            # If the source is this very tensor, then copying all of it changes nothing.
+            # `a[:] = b` does not outdate `b`: if the two are the same tensor, nothing changes.
             if box is None and source is not None and identity is source._state.identity:
                 continue
             for other in identity.members():
                 if not other._state.fault and not other._has_ended:
-                    other._take_state(dataclasses.replace(other._state, fault=_STALE))
+                    other._take_state(dataclasses.replace(other._state, fault=_STALE_ERROR))
 
     def _writable(self, operation: str) -> _native.Buffer:
         self._note_write(operation)
         return self._storage(operation)
 
     def _storage(self, operation: str) -> _native.Buffer:
-        """The memory that a write to part of this tensor changes."""
+        """Records a use, and returns the tensor's buffer, which a write to part of it needs."""
         self._note_use(operation)
         return self._allocate(operation)
 
     def _allocate(self, operation: str) -> _native.Buffer:
+        """Returns the tensor's buffer. If it is only a value, it is first stored in a new one."""
         content = self._contents(operation)
         if isinstance(content, _native.Buffer):
             return content
@@ -294,7 +325,8 @@ class Tensor(Methods):
             name for name in state.identity.members() if name is not self and not name._has_ended
         ]
         memory = trace.builder.declare_local(content.dtype, content.shape)
-        # Another name shows all of the memory, so then the padding is written too.
+        # An in-place reshape can read the whole buffer, so if there is one, the elements outside
+        # the valid shape are written too.
         initial = _native.reshape(content, content.shape) if others else content
         memory.store(initial, origin_of(content.shape))
         is_full = all(map(trace.builder.same, content.shape, content.valid_shape))
@@ -322,7 +354,7 @@ class Tensor(Methods):
         return Tensor._of(_native.cast(value_of("cast", self), core_dtype("cast", dtype), *how))
 
     def _note_inspection(self) -> None:
-        """The user's code looks at the tensor's type, and may choose what to do by it."""
+        """Records that the user's code read the shape or the rank, and so may depend on it."""
         self._state.note_use()
         self._state.expose_stand_ins()
         if self._state.missing:
@@ -336,8 +368,9 @@ class Tensor(Methods):
         self._note_inspection()
         if self._state.is_padded:
             for size, extent in zip(sizes, self._current("shape").valid_shape, strict=True):
-                warn_if(extent.less(size), _PADDED)
-        # A DYNAMIC size keeps its type, even once it has had to equal a static one.
+                warn_if(extent.less(size), _PADDED_WARNING)
+        # A DYNAMIC size is always a SymbolicScalar, even after an operation has required it to
+        # equal a static size.
         return ShapeList(
             SymbolicScalar(size) if self._dynamic_axes >> axis & 1 else from_index(size)
             for axis, size in enumerate(sizes)
@@ -345,7 +378,7 @@ class Tensor(Methods):
 
     @property
     def valid_shape(self) -> list[SymbolicScalar]:
-        """The extents of the leading box that holds data."""
+        """The size of the leading part of each axis that holds data."""
         self._note_use("valid_shape")
         return [SymbolicScalar(extent) for extent in self._current("valid_shape").valid_shape]
 
@@ -366,14 +399,18 @@ class Tensor(Methods):
         return self._born
 
     def set_cache_policy(self, policy: object, value: object) -> None:
-        """A hint for the device."""
+        """Does nothing. In PyPTO, this is a hint for the NPU's cache."""
 
     def move(self, other: "Tensor") -> None:
-        """`self[:] = other`: an argument is written, and any other tensor becomes `other`."""
+        """Does `self[:] = other`.
+
+        An argument's memory is overwritten. A local tensor takes on the value of `other`, including
+        its shape and dtype.
+        """
         source = expect_tensor("assign", other)._state
         self._note_write("assign", other)
         if source.content is None and other._declared_shape is None and not self._is_argument:
-            return self._become(None)
+            return self._replace_value(None)
         keeps_shape = bool(source.stand_ins) and self._has_type_of(other._contents("assign"))
         other._note_read("assign", broadcasts=keeps_shape)
         value = other._current("assign")
@@ -392,10 +429,10 @@ class Tensor(Methods):
             return self._overwrite(value)
         if self._state.content is not None and not self._state.fault:
             check_replacement(self._state.content, value)
-        return self._become(value)
+        return self._replace_value(value)
 
-    def _become(self, value: _native.Value | None) -> None:
-        """Takes a value, and parts with its in-place reshapes."""
+    def _replace_value(self, value: _native.Value | None) -> None:
+        """Gives the tensor a new value. It stops sharing memory with its in-place reshapes."""
         identity = self._state.identity
         if len(identity.members()) > 1:
             identity = Identity(identity.born)
@@ -405,14 +442,14 @@ class Tensor(Methods):
         self._take_state(State(identity, value))
 
     def _has_type_of(self, other: Any) -> bool:
-        """`other` has a dtype and a shape, as a Value has."""
+        """Whether the dtype and the shape equal those of `other`, such as a Value or a form."""
         own = self._state.content
         if own is None or own.dtype != other.dtype or len(own.shape) != len(other.shape):
             return False
         return all(map(builder_for("assign").same, own.shape, other.shape))
 
     def _overwrite(self, value: _native.Value) -> None:
-        """Writes the tensor's memory, so that its other names see it."""
+        """Stores `value` in the tensor's buffer, so that its in-place reshapes see it too."""
         self._state.note_use()
         memory = self._allocate("assign")
         memory.store(value, origin_of(value.shape))
@@ -430,7 +467,7 @@ class Tensor(Methods):
             )
 
     def assemble(self, src: "Tensor", offsets: Sequence[Integer]) -> None:
-        """Copies the valid box of `src` here at `offsets`, less whatever would fall outside."""
+        """Copies the valid part of `src` into this tensor at `offsets`, clipped to fit."""
         value, starts = value_of("assemble", src), to_indices("assemble", offsets)
         box = [
             (start, start.add(size)) for start, size in zip(starts, value.valid_shape, strict=False)
@@ -441,7 +478,7 @@ class Tensor(Methods):
     __iter__ = None
 
     def __array__(self, dtype: Any = None, copy: bool | None = None) -> Any:
-        """Under `Kernel.eager`, a copy of the valid box."""
+        """A NumPy copy of the valid elements. This works only under `Kernel.eager`."""
         array = array_of("array", self._current("array"))
         return array if dtype is None else array.astype(dtype)
 
@@ -476,7 +513,11 @@ def filled(
     dtype: _native.DType,
     number_dtype: _native.DType,
 ) -> _native.Value:
-    """A size that only the run knows becomes a valid extent, within the most that it can be."""
+    """A value filled with `number`, which is read as `number_dtype` and then cast to `dtype`.
+
+    A size must be known at launch to be a capacity. For any other size, such as `min(n - i, 64)`,
+    an upper bound (here 64) becomes the capacity, and the size itself becomes the extent.
+    """
     bounds = [size.bound_at_launch() for size in shape]
     capacities = [bound for bound in bounds if bound is not None]
     if len(capacities) < len(shape):

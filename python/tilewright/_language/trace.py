@@ -1,4 +1,4 @@
-"""The kernel that is being built, and the line of the user's source that is building it."""
+"""The state of the kernel that is being traced, and the user's source line for messages."""
 
 import contextlib
 import enum
@@ -20,16 +20,21 @@ if TYPE_CHECKING:
 _PACKAGE = os.path.dirname(os.path.dirname(__file__)) + os.sep  # noqa: PTH120
 
 
-# Orders the making and the reading of tensors against the starts of regions. The odd times
-# are left free for `Tensor._backdate`.
+# A logical clock: each call returns a later time. Comparing times tells whether a tensor was made
+# or read before a region began. The times are even, which leaves the odd ones free for
+# `Tensor._backdate`.
 now = itertools.count(2, 2).__next__
 
 
 class Status(enum.Enum):
+    """How far the tracing of a Region has got."""
+
     OPEN = enum.auto()
-    # What it did is undone for now, as for the first arm of a branch while the second is traced.
+    # Traced, with its changes undone for now, like the first arm of an `if` while the second is
+    # traced.
     SET_ASIDE = enum.auto()
-    DISCARDED = enum.auto()  # It was a trace of a loop's body, and not the last.
+    # A trace of a loop's body that was thrown away, to trace the body again.
+    DISCARDED = enum.auto()
     DONE = enum.auto()
 
 
@@ -37,32 +42,44 @@ class Status(enum.Enum):
 class Region:
     """The body of a run-time loop, or an arm of a run-time `if`, while it is being traced."""
 
-    condition: _native.Index  # It runs unless this is zero. For a loop, it is the number of steps.
-    # These two belong to `_flow`: its Camera, and its RunTimeLoop if this is the body of one.
+    # The region runs if this is not zero. For a loop, it is the number of steps.
+    condition: _native.Index
+    # These two are typed Any because this package may not import `_flow`. `camera` takes snapshots
+    # of variables, and `loop` is the run-time loop that this region is the body of, if any.
     camera: Any
     loop: Any = None
     start: int = field(default_factory=now)
     status: Status = Status.OPEN
-    # The older tensors that it has changed, by id, each with its state from before.
+    # The outer tensors that the region has changed, by id, each with its earlier state.
     changed: dict[int, tuple["Tensor", "State"]] = field(default_factory=dict)
+    # The outer tensors that were only values until a write in the region gave them a buffer.
     given_storage: list["Tensor"] = field(default_factory=list)
-    missed_a_write: dict["Identity", None] = field(default_factory=dict)  # See `sharing.py`.
+    # The tensors that missed a write in the region (see `sharing.py`), as an ordered set.
+    missed_a_write: dict["Identity", None] = field(default_factory=dict)
 
     def finish(self, status: Status) -> None:
-        """The tensors that were made in it still refer to it, so it lets go of all the others."""
+        """Sets the final status, and drops the region's references to other objects.
+
+        Tensors made in the region keep it alive, and would otherwise keep all those objects alive
+        too.
+        """
         self.status, self.loop = status, None
         del self.camera, self.changed, self.given_storage, self.missed_a_write
 
 
 @dataclass(eq=False)
 class Trace:
+    """The state of one run of a kernel's Python function."""
+
     builder: _native.Builder
-    stage: Callable[[Any], Any]  # Gives a function run-time control flow.
+    # Rewrites a function so that its `for` and `if` can happen at run time.
+    stage: Callable[[Any], Any]
     carrying: Any  # The state that `_flow` keeps for the whole kernel, a Carrying.
-    eager: _native.EagerCall | None = None  # Set if each operation runs as it is traced.
-    regions: list[Region] = field(default_factory=list)
-    number: int = field(default_factory=now)  # No other build has it.
-    unrolled: int = 0  # Iterations of Python's own loops.
+    # Set in an eager call, which runs each operation at once.
+    eager: _native.EagerCall | None = None
+    regions: list[Region] = field(default_factory=list)  # The open ones, outermost first.
+    number: int = field(default_factory=now)  # Unique to this trace.
+    unrolled: int = 0  # How many steps of ordinary Python loops have been traced.
     writes: int = 0
     argument_writes: int = 0
     named_sizes: dict[str, _native.Index] = field(default_factory=dict)
@@ -96,7 +113,7 @@ def user_frame() -> FrameType:
 
 
 def is_called_by_user() -> bool:
-    """Whether the function that asks this was called from outside this package."""
+    """Whether the caller of this function was itself called from outside this package."""
     return not sys._getframe(2).f_code.co_filename.startswith(_PACKAGE)
 
 
@@ -106,7 +123,7 @@ def error(operation: str, message: str) -> _native.UserError:
 
 
 def trace_for(operation: str) -> Trace:
-    """The trace, with its builder told which line the operation is on."""
+    """Returns the current trace, after giving its builder the user's current source line."""
     trace = _current.get()
     if trace is None:
         raise error(operation, "this can be used only inside a kernel, a function marked @jit")
@@ -120,6 +137,6 @@ def builder_for(operation: str) -> _native.Builder:
 
 
 def warn_if(condition: _native.Index, message: str) -> None:
-    """Warns on the user's line, in any run that gets there with a `condition` that is not zero."""
+    """Emits a warning at the user's line, for any run that reaches it with `condition` not zero."""
     if condition.constant() != 0 and _current.get() is not None:
         builder_for("warn").warn_if(condition, message)

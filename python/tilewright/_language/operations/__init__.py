@@ -1,1 +1,1 @@
-"""The language's operations, which give Python's spellings to those of the C++ builder."""
+"""The language's operations, as Python wrappers around those of the C++ builder."""

@@ -1,4 +1,4 @@
-"""How an operation of the language gives its result."""
+"""What all operations share: wrapping a result as a Tensor, and applying an element-wise one."""
 
 import math
 from typing import Any, TypeAlias
@@ -14,8 +14,10 @@ from tilewright._language.trace import builder_for, error, user_frame, warn_if
 
 Operand: TypeAlias = Tensor | Element | SymbolicScalar | float
 
-# In these, a number that FP16 cannot hold may still give a result that it can.
-_SCALINGS = frozenset({"mul", "div", "floor_div", "remainder", "fmod"})
+# In these operations, a number that is out of FP16's range can still give a result that is in
+# range, as in `x / 100000`. Rounding the number to FP16 first spoils that, so we warn.
+_SCALING_OPERATIONS = frozenset({"mul", "div", "floor_div", "remainder", "fmod"})
+# The magnitudes at which a number rounds to infinity, and to zero, in FP16.
 _FP16_OVERFLOW = 65520
 _FP16_UNDERFLOW = 2.0**-25
 
@@ -27,7 +29,7 @@ def result(
     like: Tensor | None = None,
     **details: Any,
 ) -> Tensor:
-    """Wraps what an operation of the language gave, and tells `Kernel.check` about it."""
+    """Wraps an operation's value as a Tensor, and logs the operation for `Kernel.check`."""
     tensor = Tensor._of(value, like)
     if (events := EVENTS.get()) is not None:
         frame = user_frame()
@@ -61,8 +63,12 @@ def _check_half_precision(operand: Operand) -> None:
     )
 
 
-def _stand_ins_left(operands: list[Tensor], made: Tensor) -> frozenset[StandIn]:
-    """A result is no stand-in if a real operand gives it its whole shape."""
+def _stand_ins_of_result(operands: list[Tensor], made: Tensor) -> frozenset[StandIn]:
+    """The StandIn marks that the result `made` inherits from its operands.
+
+    It inherits none if an unmarked operand already has the result's shape, because the marked
+    operands would have been broadcast to that shape anyway.
+    """
     marks = [operand._state.stand_ins for operand in operands]
     if not any(marks):
         return frozenset()
@@ -71,7 +77,7 @@ def _stand_ins_left(operands: list[Tensor], made: Tensor) -> frozenset[StandIn]:
 
 
 def apply(operation: str, *operands: Operand) -> Tensor:
-    """Any element-wise operation, by name."""
+    """Applies the element-wise operation of this name, such as "add"."""
     builder = builder_for(operation)
 
     tensors = [operand for operand in operands if isinstance(operand, Tensor)]
@@ -97,10 +103,10 @@ def apply(operation: str, *operands: Operand) -> Tensor:
     if not tensors:
         raise error(operation, "at least one operand must be a tensor")
     value = _native.elementwise(operation, converted)
-    if operation in _SCALINGS and value.dtype is _native.DType.FP16:
+    if operation in _SCALING_OPERATIONS and value.dtype is _native.DType.FP16:
         for operand in operands:
             _check_half_precision(operand)
     made = result(operation, value, *operands)
-    made._state.stand_ins = _stand_ins_left(tensors, made)
+    made._state.stand_ins = _stand_ins_of_result(tensors, made)
     made._is_number = all(x._is_number for x in tensors) and _native.is_float(value.dtype)
     return made

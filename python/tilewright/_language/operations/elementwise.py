@@ -1,4 +1,4 @@
-"""The element-wise operations. The core defines them; this gives each its Python signature."""
+"""The element-wise operations. The C++ builder defines them, and this gives each a signature."""
 
 from collections.abc import Callable
 from typing import Any, Protocol, TypeVar
@@ -148,7 +148,7 @@ def where(condition: Tensor, input: Operand, other: Operand) -> Tensor:
 
 
 def clip(input: Tensor, min: Operand | None = None, max: Operand | None = None) -> Tensor:
-    """Bounds `input`. If the bounds cross, `max` wins."""
+    """Limits `input` to the range from `min` to `max`. Where `min > max`, the result is `max`."""
     if min is None:
         return +input if max is None else apply("minimum", input, max)
     return apply("maximum", input, min) if max is None else apply("clip", input, min, max)
@@ -171,7 +171,7 @@ def prelu(self: Tensor, weight: Tensor) -> Tensor:
 
 
 def round(input: Tensor, decimals: int = 0) -> Tensor:
-    """To `decimals` places, ties to even."""
+    """Rounds to `decimals` places, with ties going to the even digit."""
     value = _native.round(value_of("round", input), to_int("round", decimals, bits=16))
     return result("round", value, input)
 
@@ -182,7 +182,11 @@ def cast(
     mode: CastMode = CastMode.CAST_NONE,
     satmode: SaturationMode = SaturationMode.OFF,
 ) -> Tensor:
-    """Converts. By default a float truncates to an integer, and an integer that overflows wraps."""
+    """Converts to `dtype`.
+
+    By default, a float is truncated when it becomes an integer, and an integer that overflows
+    wraps.
+    """
     if not isinstance(mode, CastMode) or not isinstance(satmode, SaturationMode):
         raise error("cast", f"needs a CastMode and a SaturationMode, not {mode!r} and {satmode!r}")
     value = _native.cast(value_of("cast", input), core_dtype("cast", dtype), mode, satmode)

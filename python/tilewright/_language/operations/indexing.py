@@ -1,4 +1,4 @@
-"""Operations that take positions from a tensor. One that is out of range fails the call."""
+"""Operations that take their indices from a tensor. An index out of range fails the call."""
 
 from collections.abc import Sequence
 
@@ -24,7 +24,7 @@ def gather(input: Tensor, dim: int, index: Tensor) -> Tensor:
 
 
 def index_select(input: Tensor, dim: int, index: Tensor) -> Tensor:
-    """The axis `dim` is replaced by the axes of `index`."""
+    """Picks slices along `dim`. In the result's shape, the axes of `index` replace that axis."""
     name = "index_select"
     axis = axis_of(name, input, dim)
     return Tensor._of(
@@ -56,7 +56,10 @@ def scatter(
 
 
 def scatter_update(input: Tensor, dim: int, index: Tensor, src: Tensor) -> Tensor:
-    """Row (i, j) of `src` replaces row `index[i, j]` of a paged cache, unless that is negative."""
+    """Writes rows into the paged cache `input`, in place.
+
+    Row (i, j) of `src` replaces row `index[i, j]` of the cache. A negative index skips its row.
+    """
     name = "scatter_update"
     if dim != -2:
         raise error(name, f"needs dim=-2, but got {dim}")
@@ -69,7 +72,10 @@ def scatter_update(input: Tensor, dim: int, index: Tensor, src: Tensor) -> Tenso
 def index_put_(
     input: Tensor, indices: Sequence[Tensor], values: Tensor, accumulate: bool = False
 ) -> None:
-    """`input[indices] = values`, or `+=`. A negative index counts from the valid end."""
+    """Does `input[indices] = values`, or `+=` with `accumulate`.
+
+    A negative index counts back from the end of the valid shape.
+    """
     name = "index_put_"
     given = [
         value_of(name, index) for index in ([indices] if isinstance(indices, Tensor) else indices)
@@ -111,6 +117,10 @@ def one_hot(input: Tensor, num_classes: int) -> Tensor:
 def paged_rows(
     operation: str, table: Tensor, indices: Tensor, block_table: Tensor, block_size: int
 ) -> Tensor:
+    """The rows of the paged cache `table` for the token positions in `indices`.
+
+    Tokens are grouped in blocks of `block_size`, and `block_table` gives the page of each block.
+    """
     cache, tokens, pages = (value_of(operation, x) for x in (table, indices, block_table))
     return result(
         operation,

@@ -32,14 +32,16 @@ def volume(shape: Shape) -> Integer:
 
 
 def axis_of(operation: str, tensor: Tensor, dim: int) -> int:
-    """Checks an axis, and counts it from the front."""
+    """Checks that `dim` is an axis of the tensor, and returns it as a non-negative number."""
     axis, shape = to_int(operation, dim), expect_tensor(operation, tensor).shape
     if not -len(shape) <= axis < len(shape):
         raise error(operation, f"there is no axis {axis} in {tensor.dtype.value}{shape}")
     return axis % len(shape)
 
 
-def _narrowed(operation: str, value: _native.Value, valid_shape: Shape | None) -> _native.Value:
+def _with_valid_shape(
+    operation: str, value: _native.Value, valid_shape: Shape | None
+) -> _native.Value:
     if valid_shape is None:
         return value
     return _native.view(
@@ -63,7 +65,7 @@ def full(
     if isinstance(value, float) and value.is_integer() and not _native.is_float(own):
         value = int(value)
     made = filled("full", to_indices("full", size), to_number("full", value), target, own)
-    return result("full", _narrowed("full", made, valid_shape))
+    return result("full", _with_valid_shape("full", made, valid_shape))
 
 
 def _filled(size: tuple[Any, ...], value: int, dtype: DataType | None) -> Tensor:
@@ -118,9 +120,11 @@ def view(
     valid_shape: Shape | None = None,
     dtype: DataType | None = None,
 ) -> Tensor:
-    """The box of size `shape` at `offsets`, as a value; or, with `dtype`, the same bytes.
+    """The box of size `shape` at `offsets`, as a value.
 
-    What overhangs the end of `input` is outside the valid shape, unless that is given.
+    Any part of the box that lies past the end of `input` is left out of the valid shape, unless
+    `valid_shape` is given. With `dtype`, the result is instead all of `input`, with its bytes
+    reinterpreted as that dtype.
     """
     expect_tensor("view", input)
     if dtype is not None:
@@ -138,7 +142,10 @@ def view(
 def reshape(
     input: Tensor, shape: Shape, *, valid_shape: Shape | None = None, inplace: bool = False
 ) -> Tensor:
-    """Row-major, over the whole shape. With `inplace`, a second name for the same memory."""
+    """Reshapes in row-major order, including any elements outside the valid shape.
+
+    With `inplace`, the result shares memory with `input`, so a write to either shows in both.
+    """
     expect_tensor("reshape", input)
     to_indices("reshape", shape)
     sizes = [simplified(size) for size in shape]
@@ -151,7 +158,7 @@ def reshape(
         reshaped = input._reshaped_in_place(to_indices("reshape", sizes))
     else:
         value = _native.reshape(value_of("reshape", input), to_indices("reshape", sizes))
-        reshaped = Tensor._of(_narrowed("reshape", value, valid_shape), like=input)
+        reshaped = Tensor._of(_with_valid_shape("reshape", value, valid_shape), like=input)
     reshaped.format = input.format
     return reshaped
 
@@ -172,9 +179,9 @@ def transpose(input: Tensor, dim0: int, dim1: int) -> Tensor:
 
 
 def expand_clone(input: Tensor, shape: Shape, *, valid_shape: Shape | None = None) -> Tensor:
-    """Repeats the axes of size 1. The result is valid throughout, unless `valid_shape` is given."""
+    """Broadcasts axes of size 1 to `shape`. Without `valid_shape`, the whole result is valid."""
     value = _native.expand(value_of("expand_clone", input), to_indices("expand_clone", shape))
-    whole = _narrowed("expand_clone", _native.reshape(value, value.shape), valid_shape)
+    whole = _with_valid_shape("expand_clone", _native.reshape(value, value.shape), valid_shape)
     return result("expand_clone", whole, input, like=input)
 
 
@@ -199,12 +206,12 @@ def _pad(
 
 
 def fillpad(x: Tensor, mode: str = "constant", value: Any = 0) -> Tensor:
-    """The same shape, valid throughout, with `value` outside the valid box of `x`."""
+    """Sets the elements outside the valid shape of `x` to `value`. The whole result is valid."""
     return _pad("fillpad", x, [], mode, value)
 
 
 def pad(x: Tensor, padding: Sequence[int], mode: str = "constant", value: Any = 0) -> Tensor:
-    """`padding` is (left, right, top, bottom, ...), from the last axis on."""
+    """Pads with `value`. `padding` is (left, right, top, bottom, ...), last axis first."""
     if len(padding) % 2 or len(padding) > 2 * expect_tensor("pad", x).dim:
         raise error("pad", f"{padding} is not a pair for each of the last axes of {x.shape}")
     margins = list(zip(padding[::2], padding[1::2], strict=True))[::-1]
@@ -220,7 +227,7 @@ def triu(input: Tensor, diagonal: Integer = 0) -> Tensor:
 
 
 def pack(input: Tensor) -> Tensor:
-    """The bytes, as a flat UINT8 tensor."""
+    """The bytes of `input`, as a flat UINT8 tensor."""
     return reshape(view(input, dtype=DataType.DT_UINT8), [-1])
 
 
@@ -229,13 +236,20 @@ def unpack(input: Tensor, dtype: DataType) -> Tensor:
 
 
 def gathermask(self: Tensor, pattern_mode: int) -> Tensor:
-    """1 and 2 keep even and odd positions, 3 to 6 one of every four, and 7 all."""
+    """Keeps some positions along the last axis, according to `pattern_mode`.
+
+    Modes 1 and 2 keep `[0::2]` and `[1::2]`, modes 3 to 6 keep `[0::4]` to `[3::4]`, and mode 7
+    keeps everything.
+    """
     pattern = to_int("gathermask", pattern_mode, bits=32)
     return Tensor._of(_native.gathermask(value_of("gathermask", self), pattern))
 
 
 def interleave(input: Tensor, other: Tensor) -> list[Tensor]:
-    """Alternates the two along the last axis, and gives the two halves of that."""
+    """Alternates the elements of two tensors along the last axis, and returns the two halves.
+
+    For example, [a, b] and [x, y] give [a, x] and [b, y].
+    """
     halves = _native.interleave(value_of("interleave", input), value_of("interleave", other))
     return [result("interleave", halves[0], input, other), Tensor._of(halves[1])]
 
@@ -251,9 +265,9 @@ def assemble(
     dst: Tensor | None = None,
     parallel: bool = False,
 ) -> None:
-    """Copies the valid box of `src` into `dst` at `offsets`, less whatever would fall outside.
+    """Copies the valid part of `src` into `dst` at `offsets`, clipped to fit.
 
-    `assemble([(src, offsets), ...], dst)` copies several, in order.
+    `assemble([(src, offsets), ...], dst)` copies several tensors, in order.
     """
     pieces: Sequence[Any] = [(src, offsets)]
     if isinstance(src, list | tuple):
@@ -266,7 +280,7 @@ def assemble(
 
 
 def atomic_add(src: Tensor, offsets: Shape, dst: Tensor) -> None:
-    """Like `assemble`, but adds."""
+    """Like `assemble`, but adds `src` to what `dst` already holds."""
     value = value_of("atomic_add", src)
     memory = expect_tensor("atomic_add", dst)._writable("atomic_add")
     memory.accumulate(value, to_indices("atomic_add", offsets))

@@ -22,9 +22,10 @@ def matmul(
     c_matrix_nz: bool = False,
     extend_params: Mapping[str, Any] | None = None,
 ) -> Tensor:
-    """[..., M, K] by [..., K, N], over the valid K, accumulated in FP32 or INT32.
+    """Multiplies [..., M, K] by [..., K, N], summing the valid part of K in FP32 or INT32.
 
-    `extend_params` adds a bias, then a scale, then a ReLU, before the conversion to `out_dtype`.
+    `extend_params` can ask for a bias, a scale and a ReLU. They are applied in that order, before
+    the conversion to `out_dtype`.
     """
     dtype = core_dtype("matmul", out_dtype)
     if not all(isinstance(flag, bool) for flag in (a_trans, b_trans, c_matrix_nz)):

@@ -1,4 +1,4 @@
-"""Tensor's operators and methods. Most are the language's functions."""
+"""Tensor's operators and methods. Most are the language's functions, used as methods."""
 
 from collections.abc import Callable
 from typing import Any, TypeAlias
@@ -155,6 +155,7 @@ class Methods:
 
 
 def attach() -> None:
+    """Copies the methods onto Tensor, which cannot inherit them without an import cycle."""
     for name, method in vars(Methods).items():
         if callable(method):
             setattr(Tensor, name, method)

@@ -32,12 +32,18 @@ def _convert(
 def quantize(
     input: Tensor, scale: Tensor, otype: DataType, axis: int, zero_points: Tensor | None = None
 ) -> Tensor:
-    """round(input * scale + zero_points), clamped to `otype`. Those two lack `axis`."""
+    """Computes `round(input * scale + zero_points)`, clamped to the range of `otype`.
+
+    `scale` and `zero_points` have the shape of `input` without `axis`, and are repeated along it.
+    """
     return _convert(_native.quantize, input, scale, otype, axis, zero_points)
 
 
 def dequantize(
     input: Tensor, scale: Tensor, otype: DataType, axis: int, zero_points: Tensor | None = None
 ) -> Tensor:
-    """(input + zero_points) * scale. Those two lack `axis`."""
+    """Computes `(input + zero_points) * scale`.
+
+    `scale` and `zero_points` have the shape of `input` without `axis`, and are repeated along it.
+    """
     return _convert(_native.dequantize, input, scale, otype, axis, zero_points)

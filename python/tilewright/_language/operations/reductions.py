@@ -24,7 +24,7 @@ def _reduce(reduce: _Reduce, input: Tensor, dim: int, keepdim: bool) -> Tensor:
 
 
 def sum(input: Tensor, dim: int, keepdim: bool = False) -> Tensor:
-    """Floats accumulate in FP32 or wider. Integers keep their dtype, and wrap."""
+    """Sums along `dim`. Floats accumulate in FP32 or wider. Integers keep their dtype, and wrap."""
     return _reduce(_native.sum, input, dim, keepdim)
 
 
@@ -33,12 +33,12 @@ def prod(self: Tensor, dim: int, keepdim: bool = False) -> Tensor:
 
 
 def amax(input: Tensor, dim: int, keepdim: bool = False) -> Tensor:
-    """The greatest element, or NaN if there is one."""
+    """The greatest element along `dim`, or NaN if any element is NaN."""
     return _reduce(_native.amax, input, dim, keepdim)
 
 
 def amin(input: Tensor, dim: int, keepdim: bool = False) -> Tensor:
-    """The least element, or NaN if there is one."""
+    """The least element along `dim`, or NaN if any element is NaN."""
     return _reduce(_native.amin, input, dim, keepdim)
 
 
@@ -53,13 +53,13 @@ def argmin(input: Tensor, dim: int = -1, keepdim: bool = False) -> Tensor:
 
 
 def softmax(input: Tensor, dim: int) -> Tensor:
-    """Computed in FP32 or wider, after subtracting the maximum."""
+    """Softmax along `dim`, computed in FP32 or wider after subtracting the maximum."""
     axis = axis_of("softmax", input, dim)
     return result("softmax", _native.softmax(value_of("softmax", input), axis), input, axis=axis)
 
 
 def rms_norm(input: Tensor, gamma: Tensor | None = None, epsilon: float = 1e-6) -> Tensor:
-    """Over the last axis, computed in FP32 or wider."""
+    """Divides by the root mean square of the last axis, computed in FP32 or wider."""
     scale = None if gamma is None else value_of("rms_norm", gamma)
     if not isinstance(epsilon, numbers.Real):
         raise error("rms_norm", f"epsilon must be a number, but it is {epsilon!r}")
@@ -73,7 +73,7 @@ def var(
     correction: float = 1,
     keepdim: bool = False,
 ) -> Tensor:
-    """Over one axis, several or all. Computed in FP32 or wider."""
+    """The variance over one axis, several or (by default) all, computed in FP32 or wider."""
     value = value_of("var", input)
     dims = range(input.dim) if dim is None else dim if isinstance(dim, Sequence) else [dim]
     axes = sorted({axis_of("var", input, each) for each in dims})
@@ -96,17 +96,17 @@ def _scan(scan: Callable[[_native.Value, int], _native.Value], input: Tensor, di
 
 
 def cumsum(input: Tensor, dim: int) -> Tensor:
-    """Integers give INT64."""
+    """The running sum along `dim`. For an integer input, the result is INT64."""
     return _scan(_native.cumsum, input, dim)
 
 
 def cumprod(input: Tensor, dim: int) -> Tensor:
-    """Integers give INT64."""
+    """The running product along `dim`. For an integer input, the result is INT64."""
     return _scan(_native.cumprod, input, dim)
 
 
 def argsort(input: Tensor, dim: int | None = None, descending: bool = False) -> Tensor:
-    """The INT32 positions of a stable sort, with NaN greatest."""
+    """The INT32 indices that sort `input` along `dim`. The sort is stable, with NaN greatest."""
     axis = axis_of("argsort", input, -1 if dim is None else dim)
     order = _native.argsort(value_of("argsort", input), axis, bool(descending), None)
     return result("argsort", order, input, axis=axis)
@@ -119,7 +119,10 @@ def topk(
     largest: bool = True,
     algo: TopKAlgo = TopKAlgo.MERGE_SORT,
 ) -> list[Tensor]:
-    """The best `k` values and their INT32 positions, best first. A tie goes to the earlier."""
+    """The `k` largest (or smallest) values along `dim`, in order, and their INT32 indices.
+
+    Among equal values, the one with the lower index comes first.
+    """
     axis = axis_of("topk", input, -1 if dim is None else dim)
     values, positions = _native.topk(
         value_of("topk", input), to_index("topk", k), axis, bool(largest)

@@ -24,11 +24,13 @@ from tilewright._native import Index
 
 @dataclass
 class _Box:
-    sizes: list[Index]  # Of the tensor.
+    """The part of a tensor that a subscript selects, as a start and a stop for each axis."""
+
+    sizes: list[Index]  # The shape of the whole tensor.
     starts: list[Index]
     stops: list[Index]
-    dropped: list[int]  # The axes that were given an integer.
-    open_ended: list[int]  # Those that were given a start alone, as in `a:`.
+    dropped: list[int]  # The axes indexed by an integer, which the result does not have.
+    open_ended: list[int]  # The axes sliced with a start and no stop, as in `a:`.
 
     @classmethod
     def parse(cls, tensor: Tensor, key: object) -> "_Box":
@@ -106,7 +108,7 @@ def _is_whole(key: object) -> bool:
 
 
 def read(tensor: Tensor, key: object) -> Any:
-    """A tensor, or an integer if the key names one element."""
+    """Evaluates `tensor[key]`: a tensor, or a SymbolicScalar if the key selects one element."""
     if isinstance(key, slice) and isinstance(key.stop, Tensor):
         return gather(tensor, key.start or 0, key.stop)
     box = _Box.parse(tensor, key)
@@ -131,7 +133,7 @@ def read(tensor: Tensor, key: object) -> Any:
 
 
 def _without_axes(part: Tensor, dropped: list[int]) -> Tensor:
-    """The result is valid throughout, with zeros for what was not."""
+    """Removes the `dropped` axes. The whole result is valid, with zeros where `part` was not."""
     builder, ragged = builder_for("subscript"), part._current("subscript")
     kept = [axis for axis in range(part.dim) if axis not in dropped]
     padded = reshape(part, [part.shape[axis] for axis in kept])
@@ -164,7 +166,8 @@ def _write_box(tensor: Tensor, box: _Box, value: Any) -> None:
     elif isinstance(value, Tensor) and value.dim == len(box.starts) - len(box.dropped):
         for axis in box.dropped:
             value = unsqueeze(value, axis)
-        value._state.identity = given._state.identity  # So a slice is seen to be stored back.
+        # Keep the identity, so that `sharing.py` recognises `x[0] = row` as storing a slice back.
+        value._state.identity = given._state.identity
     tensor.assemble(value, [SymbolicScalar(start) for start in box.starts])
     box.check_positions()
     stops = [None if axis in box.open_ended else stop for axis, stop in enumerate(box.stops)]

@@ -1,4 +1,4 @@
-"""Names of the device's language that are refused."""
+"""PyPTO functions that Tilewright does not implement. Calling one raises a clear error."""
 
 from collections.abc import Callable
 from typing import NoReturn
