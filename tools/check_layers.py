@@ -1,6 +1,7 @@
-"""Fails if an include or an import runs against the layers, or if modules import each other.
+"""Fails if an include or an import breaks the layering, or if modules import each other.
 
-A layer may use itself and those on earlier lines. Layers on one line may not use each other.
+Each list below has the lowest layers first. A layer may use itself and the layers on earlier lines.
+Layers on the same line may not use each other.
 """
 
 import ast
@@ -34,8 +35,8 @@ PYTHON_LAYERS = [
 ]
 
 
-def breach(layers: list[list[str]], user: str, used: str) -> str:
-    """What is wrong with a use, if anything. Both are paths, which start with their layer."""
+def layer_violation(layers: list[list[str]], user: str, used: str) -> str:
+    """Says why the path `user` may not include or import the path `used`, or "" if it may."""
     found = []
     for path in (user, used):
         places = [(rank, one) for rank, line in enumerate(layers) for one in line]
@@ -55,13 +56,17 @@ def cpp_faults(sources: Path) -> Iterator[str]:
             if (
                 included
                 and is_ours
-                and (fault := breach(CPP_LAYERS, str(file.relative_to(sources)), included[1]))
+                and (
+                    fault := layer_violation(
+                        CPP_LAYERS, str(file.relative_to(sources)), included[1]
+                    )
+                )
             ):
                 yield f"{file}:{number}: {fault}"
 
 
 def _imports(node: ast.AST, package: Path) -> Iterator[tuple[str, int]]:
-    """The package's modules that an import statement names, as paths."""
+    """Yields the path and line number of each module of the package that `node` imports."""
     names = []
     if isinstance(node, ast.Import):
         names = [alias.name for alias in node.names]
@@ -77,7 +82,7 @@ def _imports(node: ast.AST, package: Path) -> Iterator[tuple[str, int]]:
             )
 
 
-def _layered(module: str) -> str:
+def _path_for_layers(module: str) -> str:
     return PUBLIC if module == "__init__" or not module.startswith("_") else module
 
 
@@ -87,7 +92,9 @@ def python_faults(package: Path) -> Iterator[str]:
         module, tree = str(file.relative_to(package).with_suffix("")), ast.parse(file.read_text())
         for node in ast.walk(tree):
             for used, line in _imports(node, package):
-                if fault := breach(PYTHON_LAYERS, _layered(module), _layered(used)):
+                if fault := layer_violation(
+                    PYTHON_LAYERS, _path_for_layers(module), _path_for_layers(used)
+                ):
                     yield f"{file}:{line}: {fault}"
                 if node in tree.body:
                     order.add(module, used)

@@ -25,11 +25,11 @@ class Fit:
     target: Function
     weight: Function
     domain: tuple[float, float]
-    terms: dict[str, int]  # For each lane type.
+    terms: dict[str, int]  # The number of coefficients for each element type, "f32" or "f64".
 
 
 def odd_tail(name: str, f: Function, reach: float, terms: dict[str, int]) -> Fit:
-    """The P in f(x) = x + x^3 P(x^2)."""
+    """The fit of P in f(x) = x + x^3 P(x^2), for an odd function f and |x| <= reach."""
     return Fit(
         f"{name}_tail",
         f"({name}(x) - x) / x^3, as a function of x^2",
@@ -138,7 +138,7 @@ FITS = [
 
 
 def alternating_peaks(errors: list[mpf], count: int) -> list[int]:
-    """The places of `count` extremes of alternating sign, the largest among them."""
+    """The indices of up to `count` extrema of alternating sign. Surplus ones go from the ends."""
     peaks = [0]
     for i, error in enumerate(errors):
         if (error > 0) != (errors[peaks[-1]] > 0):
@@ -180,7 +180,8 @@ def solve(fit: Fit, lane: str) -> tuple[list[float], float]:
     xs = [(low + high - (high - low) * mp.cos(angle)) / 2 for angle in angles]
     ys = [fit.target(x) for x in xs]
     weights = [abs(fit.weight(x)) for x in xs]
-    # The exchange stalls where a weight vanishes.
+    # The Remez exchange stalls where a weight is zero, as it is at x = 0. So the weights get a
+    # lower bound if the domain has 0 inside it.
     floor = max(weights) / 8 if low < 0 else 0
     floored = [max(w, floor) for w in weights]
     exact = remez(xs, ys, floored, fit.terms[lane])

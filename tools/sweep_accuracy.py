@@ -13,10 +13,10 @@ from tilewright import _native
 CHUNK = 1 << 18
 NAMES = """sqrt rsqrt exp exp2 expm1 sigmoid log log2 log10 log1p sin cos tan asin acos atan
 sinh cosh tanh asinh acosh atanh erf erfc"""
-JUDGES: dict[str, Callable[[torch.Tensor], torch.Tensor]] = {
+REFERENCES: dict[str, Callable[[torch.Tensor], torch.Tensor]] = {
     name: getattr(torch, name) for name in NAMES.split()
 }
-JUDGES["cbrt"] = lambda x: x.abs().pow(1 / 3).copysign(x)
+REFERENCES["cbrt"] = lambda x: x.abs().pow(1 / 3).copysign(x)
 
 
 @tw.jit
@@ -32,7 +32,11 @@ def measure(
     worst: tw.Tensor(),
     place: tw.Tensor(),
 ) -> None:
-    """`bits` is `exact` as INT64. A wrong NaN or sign is infinitely wrong."""
+    """Writes the largest error of `result`, in FP32 ULPs, to `worst`, and its index to `place`.
+
+    `bits` is `exact` reinterpreted as INT64. A wrong sign, or a NaN on only one side, counts as an
+    infinite error.
+    """
     got = tw.cast(result, tw.DT_FP64)
     exponent = tw.clip(
         tw.bitwise_and(tw.bitwise_right_shift(bits, 52), 0x7FF), 1023 - 126, 1023 + 127
@@ -49,14 +53,14 @@ def measure(
 
 
 def sweep(name: str, step: int) -> tuple[float, float]:
-    """The worst error in ULP, and its input."""
+    """Returns the worst error in ULPs, and the input that gives it."""
     bits = torch.arange(0, CHUNK * step, step).to(torch.int32)
     x, result = bits.view(torch.float32), torch.empty(CHUNK)
     error, place = torch.empty(1, dtype=torch.float64), torch.empty(1, dtype=torch.int32)
     worst = (0.0, 0.0)
     for _ in range(-(-(1 << 32) // (CHUNK * step))):
         apply(x, result, name)
-        exact = JUDGES[name](x.double())
+        exact = REFERENCES[name](x.double())
         measure(result, exact, exact.view(torch.int64), error, place)
         worst = max(worst, (error.item(), x[place].item()), key=lambda pair: pair[0])
         bits += CHUNK * step
@@ -65,7 +69,7 @@ def sweep(name: str, step: int) -> tuple[float, float]:
 
 def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("names", nargs="*", default=[*JUDGES], help=", ".join(JUDGES))
+    parser.add_argument("names", nargs="*", default=[*REFERENCES], help=", ".join(REFERENCES))
     parser.add_argument(
         "--step", type=int, default=1, help="take only every so many inputs, up to 8191"
     )

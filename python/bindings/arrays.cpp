@@ -26,7 +26,7 @@ struct ExchangeApi {
   const ExchangeApi* older;
   int (*allocate)(nb::dlpack::dltensor* like, Managed** result, void* context, Report report);
   void* conversions[2];
-  /// Fills in a description that lasts until Python code next runs.
+  /// Fills in a description of the tensor, which stays valid until Python code next runs.
   int (*describe)(void* object, nb::dlpack::dltensor* description);
   int (*current_stream)(int device_type, std::int32_t device, void** stream);
 };
@@ -37,7 +37,8 @@ using Code = nb::dlpack::dtype_code;
 using Sizes = std::span<const std::int64_t>;
 
 const ExchangeApi* exchange_api_of(nb::handle type) {
-  // Types are few, and are kept alive so that no other can take their address.
+  // A program uses few array types, so a linear search will do. Each cached type is kept alive, so
+  // that no other type can reuse its address.
   static std::vector<std::pair<PyObject*, const ExchangeApi*>> known;
   for (const auto& [seen, api] : known) {
     if (seen == type.ptr()) return api;
@@ -54,7 +55,7 @@ const ExchangeApi* exchange_api_of(nb::handle type) {
   return api;
 }
 
-/// Takes the pending Python error, and gives its first line.
+/// Clears the pending Python error, and returns the first line of its message.
 std::string take_error() {
   const nb::python_error error;
   const std::string message = nb::str(error.value()).c_str();
@@ -79,7 +80,8 @@ DType dtype_of(nb::handle array, Code code, int bytes) {
   refuse_dtype(array);
 }
 
-/// From a format of Python's struct module.
+/// The DLPack type code for a format string of Python's struct module. An unknown format gives
+/// Complex, which `dtype_of` refuses.
 Code code_of(std::string_view format) {
   format.remove_prefix(std::min(format.find_first_not_of("@=<"), format.size()));
   const auto is_among = [&](std::string_view letters) {
@@ -101,8 +103,9 @@ TensorRef make_tensor(void* data, DType dtype, Sizes shape, Sizes strides, bool 
   return tensor;
 }
 
-/// PyTorch negates some views lazily, and DLPack has no way to say so. They are imaginary parts
-/// of complex tensors, so none has adjacent elements, and the usual tensor is spared the question.
+/// Whether PyTorch has flagged this view as negated without negating its memory, which DLPack
+/// cannot express. Such views are imaginary parts of complex tensors, so they never have a stride
+/// of 1. Testing that first spares most tensors a call into Python.
 bool is_lazily_negated(nb::handle array, const TensorRef& tensor) {
   for (int axis = 0; axis < tensor.rank; ++axis) {
     if (tensor.shape[axis] > 1 && tensor.strides[axis] == 1) return false;
@@ -113,22 +116,23 @@ bool is_lazily_negated(nb::handle array, const TensorRef& tensor) {
 }  // namespace
 
 void note_writes(std::span<const nb::handle> arrays) {
-  // Both are kept alive, and PyTorch is never imported for this.
+  // These two are looked up once and never released. PyTorch is not imported here: if the program
+  // has not imported it, none of the arrays can be a PyTorch tensor.
   static PyObject* tensor_type = nullptr;
-  static PyObject* bump = nullptr;
+  static PyObject* increment_version = nullptr;
   if (std::ranges::all_of(arrays, PyObject_CheckBuffer, &nb::handle::ptr)) return;
-  if (bump == nullptr) {
+  if (increment_version == nullptr) {
     const nb::handle torch = PyDict_GetItemString(PyImport_GetModuleDict(), "torch");
     if (!torch) return;
     tensor_type = nb::object(torch.attr("Tensor")).release().ptr();
-    bump = nb::object(torch.attr("_C").attr("_increment_version")).release().ptr();
+    increment_version = nb::object(torch.attr("_C").attr("_increment_version")).release().ptr();
   }
   nb::list tensors;
   for (const nb::handle array : arrays) {
     if (PyObject_TypeCheck(array.ptr(), reinterpret_cast<PyTypeObject*>(tensor_type)) != 0)
       tensors.append(array);
   }
-  if (!tensors.empty()) nb::handle{bump}(tensors);
+  if (!tensors.empty()) nb::handle{increment_version}(tensors);
 }
 
 TensorRef Loan::from_dlpack(nb::handle array, const nb::dlpack::dltensor& given, bool writable) {
@@ -192,7 +196,8 @@ TensorRef Loan::borrow_buffer(nb::handle array) {
   if (PyObject_GetBuffer(array.ptr(), &buffer_, PyBUF_RECORDS_RO) == 0) {
     code = code_of(buffer_.format);
   } else {
-    // The bfloat16 of ml_dtypes has no format, but its array gives a buffer if none is asked for.
+    // The bfloat16 of ml_dtypes has no format string, so the request above fails for it. Its arrays
+    // do give a buffer if we ask without a format.
     PyErr_Clear();
     const nb::object element =
         nb::getattr(nb::getattr(array, "dtype", nb::none()), "type", nb::none());

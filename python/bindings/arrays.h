@@ -11,7 +11,7 @@ namespace tilewright::python {
 
 struct ExchangeApi;
 
-/// Holds a Python array's memory in place for the length of a call.
+/// Borrows a Python array's memory, and keeps it valid for the duration of a call.
 class Loan {
  public:
   Loan() = default;
@@ -19,15 +19,18 @@ class Loan {
   Loan& operator=(const Loan&) = delete;
   ~Loan() { PyBuffer_Release(&buffer_); }
 
-  /// Throws UserError with the rest of a sentence that begins "the argument 'x'".
+  /// Describes the array as a TensorRef. The message of a UserError has no subject ("is on a GPU"),
+  /// so that the caller can put the argument's name before it.
   TensorRef borrow(nb::handle array);
 
-  /// The GPU that has the memory, if it is not the host's.
+  /// The index of the GPU that holds the array, or nothing if the array is in host memory.
   [[nodiscard]] std::optional<int> gpu() const { return gpu_; }
-  /// That GPU's current stream and allocator, in the array's own library.
+  /// The current stream and the allocator that the array's library (such as PyTorch) has for that
+  /// GPU.
   [[nodiscard]] cuda::Stream stream() const;
-  /// Whether the array had to be read through DLPack, which did not say that it is read-only,
-  /// though its own buffer might have. JAX's BF16 arrays are so.
+  /// Whether the array may be read-only although it appears writable. That is so if the buffer
+  /// protocol failed and we fell back on DLPack, which may omit the read-only flag. JAX's BF16
+  /// arrays are an example.
   [[nodiscard]] bool may_be_immutable() const { return may_be_immutable_; }
 
  private:

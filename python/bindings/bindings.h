@@ -4,8 +4,8 @@
 
 #include <string>
 
-/// Our strings hold paths, flags and compilers' messages, which need not be UTF-8. So they are
-/// converted as `os.fsencode` and `os.fsdecode` do, and any bytes come back as they went.
+/// Our strings hold paths, flags and compiler messages, which need not be UTF-8. So they are
+/// converted as `os.fsencode` and `os.fsdecode` do, and any bytes survive the round trip.
 template <>
 struct nanobind::detail::type_caster<std::string> {
   NB_TYPE_CASTER(std::string, const_name("str"))
@@ -27,13 +27,15 @@ namespace tilewright::python {
 
 namespace nb = nanobind;
 
-/// The builder, and then its operations, which a kernel's body calls as it is traced.
+/// The builder and its types, which a kernel's function uses while it is traced.
 void bind_language(nb::module_& module);
+/// The builder's operations, such as `sum` and `matmul`.
 void bind_operations(nb::module_& module);
+/// The checks of tile shapes behind `Kernel.check`.
 void bind_device_limits(nb::module_& module);
 /// Running a kernel's body one operation at a time.
 void bind_eager(nb::module_& module);
-/// The warm call.
+/// Calling a kernel: reading its arguments, finding its build and running that.
 void bind_launcher(nb::module_& module);
 /// Ascend C kernels: building them, launching them, and what the checker found.
 void bind_core_model(nb::module_& module);

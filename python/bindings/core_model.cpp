@@ -16,10 +16,10 @@ namespace {
 
 using Argument = CoreKernel::Argument;
 
-/// Source lines and paths may be in any encoding.
+/// Reports go to Python as bytes, since the source lines and paths in them may be in any encoding.
 nb::bytes as_bytes(std::string_view content) { return nb::bytes(content.data(), content.size()); }
 
-/// The arrays of one launch.
+/// Borrows the arrays of one launch, and keeps their memory valid until the launch is over.
 class Loans {
  public:
   TensorRef borrow_on_host(nb::handle array) {
@@ -29,7 +29,8 @@ class Loans {
     return tensor;
   }
 
-  /// A hand-written kernel declares no outputs, so only its run tells which arrays it writes.
+  /// The arrays that the launch wrote. A hand-written kernel declares no outputs, so they are found
+  /// from the memory that the report lists as written.
   [[nodiscard]] std::vector<nb::handle> written_in(const npu::Report& report) const {
     std::vector<nb::handle> written;
     for (const std::span<const char> memory : report.written) {

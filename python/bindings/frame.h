@@ -9,20 +9,22 @@
 namespace tilewright::python {
 
 /// The warnings that a traced kernel has given, so that its later calls skip them quickly.
-struct Told {
-  std::vector<bool> of_lines;  ///< One for each of the program's warnings.
-  bool of_immutable_output = false;
+struct GivenWarnings {
+  std::vector<bool> by_index;  ///< A flag for each of the program's warnings.
+  bool immutable_output = false;
 };
 
-/// What one call needs, on the stack unless it has very many arguments.
+/// The arguments of one call. The vectors allocate from `stack`, so a call uses the heap only if it
+/// has very many arguments.
 struct Frame {
   explicit Frame(size_t tensor_count) : loans(tensor_count, &memory) {
     arrays.reserve(tensor_count);
     tensors.reserve(tensor_count);
-    words.reserve(64);
+    key_words.reserve(64);
   }
 
-  /// Throws UserError with the rest of a sentence that begins "the argument 'x'".
+  /// Borrows the next tensor argument. As with `Loan::borrow`, the caller must put the argument's
+  /// name before the message of a UserError.
   void add_tensor(nb::handle array) {
     Loan& loan = loans[tensors.size()];
     tensors.push_back(loan.borrow(array));
@@ -38,7 +40,8 @@ struct Frame {
   }
 
   [[nodiscard]] std::string_view key() const {
-    return {reinterpret_cast<const char*>(words.data()), words.size() * sizeof words[0]};
+    return {reinterpret_cast<const char*>(key_words.data()),
+            key_words.size() * sizeof key_words[0]};
   }
 
   [[nodiscard]] bool is_on_gpu() const { return !loans.empty() && loans[0].gpu(); }
@@ -49,10 +52,11 @@ struct Frame {
   std::pmr::vector<nb::handle> arrays{&memory};
   std::pmr::vector<TensorRef> tensors{&memory};
   std::pmr::vector<nb::handle> constants{&memory};
-  /// All that a trace of the kernel's body can depend on.
-  std::pmr::vector<std::int64_t> words{&memory};
-  nb::handle launcher;  ///< It gives the warnings. Without one, they are dropped.
-  Told* told = nullptr;
+  /// The key for the cache of traces: the dtypes, ranks, static sizes and build-time arguments.
+  std::pmr::vector<std::int64_t> key_words{&memory};
+  /// The Python Kernel, which issues the warnings. If it is null, they are dropped.
+  nb::handle launcher;
+  GivenWarnings* given_warnings = nullptr;
 };
 
 }  // namespace tilewright::python

@@ -60,7 +60,9 @@ void bind_index(nb::module_& module) {
       .def(nb::init<Index>());
 }
 
-/// Python's control flow is not nested in callbacks, so it drives the builder's scopes itself.
+/// Exposes a method of Draft as a method of Builder. The public C++ API takes the body of a loop or
+/// a branch as a callback. A Python `for` or `if` is no callback, so the front end needs Draft's
+/// methods to enter and leave scopes itself.
 template <class Result, class... Args>
 auto on_draft(Result (Draft::*method)(Args...)) {
   return [method](const Builder& builder, Args... args) {

@@ -32,7 +32,7 @@ void warn(nb::handle launcher, const ir::Warning& warning) {
   launcher.attr("_warn")(warning.where.file, warning.where.line, warning.message);
 }
 
-ir::Warning immutable_output(const ir::Program& program, size_t argument) {
+ir::Warning immutable_output_warning(const ir::Program& program, size_t argument) {
   return {text("{}: the argument '{}' is written, but its library may take it to be immutable, and "
                "may share its memory with other arrays; pass a NumPy array or a PyTorch tensor",
                program.name, program.buffers[argument].name),
@@ -47,9 +47,11 @@ ir::Warning immutable_output(const ir::Program& program, size_t argument) {
            kernel, what));
 }
 
-/// Finds the kernel that a call needs. Python, in a subclass, is asked only for a new one
-/// (`_trace`), to run the body itself (`_run_eagerly`), about an unusual build-time argument
-/// (`_identify`), and to give an error or a warning (`_refuse`, `_warn`).
+/// The C++ base class of Python's `Kernel`. It reads a call's arguments, and finds the traced
+/// kernel for them in a cache. It calls the Python subclass only to trace a new kernel (`_trace`),
+/// to run the function eagerly (`_run_eagerly`), to identify a build-time argument that is not a
+/// plain number, bool or None (`_identify`), and to give an error or a warning (`_refuse`,
+/// `_warn`).
 class Launcher {
  public:
   Launcher(std::string name, const std::filesystem::path& file, int line,
@@ -59,25 +61,26 @@ class Launcher {
         parameters_(std::move(parameters)),
         dynamic_axes_(std::move(dynamic_axes)) {}
 
-  /// Calls `use` with the kernel and the frame.
+  /// Finds or traces the kernel for these arguments, and returns `use(kernel, frame)`.
   template <class Use>
   auto with_kernel(nb::handle self, const nb::args& args, const nb::kwargs& keywords,
                    const Use& use) {
     Frame frame(dynamic_axes_.size());
     read_call(self, args, keywords, frame);
-    return use(prepare(frame, kernels_.find(frame.key())).kernel, frame);
+    return use(trace_if_missing(frame, kernels_.find(frame.key())).kernel, frame);
   }
 
-  /// The same for a `use` that runs the kernel, which TILEWRIGHT_EAGER replaces.
+  /// Like `with_kernel`, for a `use` that runs the kernel. If TILEWRIGHT_EAGER is set, this makes
+  /// an eager call instead.
   template <class Use>
   void run(nb::handle self, const nb::args& args, const nb::kwargs& keywords, const Use& use) {
     Frame frame(dynamic_axes_.size());
     read_call(self, args, keywords, frame);
     const auto found = kernels_.find(frame.key());
-    // A warm call is spared the search of the environment.
+    // Reading the environment is slow, so a kernel that has already run does not check it again.
     const bool is_warm = found != kernels_.end() && found->second.has_run;
     if (!is_warm && all_kernels_run_eagerly()) return run_eagerly(frame);
-    Traced& traced = prepare(frame, found);
+    Traced& traced = trace_if_missing(frame, found);
     traced.has_run = true;
     use(traced.kernel, frame);
   }
@@ -88,7 +91,8 @@ class Launcher {
     run_eagerly(frame);
   }
 
-  /// Runs the kernel's body again, for what it does on the way.
+  /// Traces the kernel's function again and discards the program, so that `Kernel.check` can log
+  /// its operations.
   void retrace(nb::handle self, const nb::args& args, const nb::kwargs& keywords) const {
     Frame frame(dynamic_axes_.size());
     read_call(self, args, keywords, frame);
@@ -98,19 +102,20 @@ class Launcher {
  private:
   struct Traced {
     Kernel kernel;
-    Told told;
+    GivenWarnings given_warnings;
     bool has_run = false;
   };
   using Kernels = std::unordered_map<std::string, Traced, KeyHash, std::equal_to<>>;
 
-  /// Traces the kernel, unless it was found.
-  Traced& prepare(Frame& frame, Kernels::iterator found) {
+  /// Returns the cache entry `found`. If the look-up failed, traces the kernel and adds an entry.
+  Traced& trace_if_missing(Frame& frame, Kernels::iterator found) {
     if (found == kernels_.end()) {
       const Kernel kernel = trace(frame);
-      const Told told{std::vector<bool>(Dispatcher::of(kernel).program().warnings.size())};
-      found = kernels_.emplace(frame.key(), Traced{kernel, told}).first;
+      const GivenWarnings given_warnings{
+          std::vector<bool>(Dispatcher::of(kernel).program().warnings.size())};
+      found = kernels_.emplace(frame.key(), Traced{kernel, given_warnings}).first;
     }
-    frame.told = &found->second.told;
+    frame.given_warnings = &found->second.given_warnings;
     return found->second;
   }
 
@@ -130,7 +135,7 @@ class Launcher {
       if (!call->wrote(i)) continue;
       note_writes({&frame.arrays[i], 1});
       if (frame.loans[i].may_be_immutable())
-        warnings.push_back(immutable_output(Draft::of(builder).program(), i));
+        warnings.push_back(immutable_output_warning(Draft::of(builder).program(), i));
     }
     for (const ir::Warning& warning : warnings) warn(frame.launcher, warning);
     if (failure) std::rethrow_exception(failure);
@@ -144,6 +149,8 @@ class Launcher {
     for (const nb::handle constant : frame.constants) add_constant(self, constant, frame);
   }
 
+  /// Collects the build-time arguments: by position, by keyword or from their defaults. Returns
+  /// false if the call does not fit the kernel's signature.
   bool match_constants(nb::handle self, const nb::args& args, const nb::kwargs& keywords,
                        Frame& frame) const {
     if (args.size() < dynamic_axes_.size() || args.size() > parameters_.size()) return false;
@@ -169,27 +176,27 @@ class Launcher {
                       text("{}: the argument '{}' {}", name_, parameters_[index], error.what()));
     }
     const TensorRef& tensor = frame.tensors.back();
-    frame.words.push_back(tensor.rank << 8 | static_cast<int>(tensor.dtype));
+    frame.key_words.push_back(tensor.rank << 8 | static_cast<int>(tensor.dtype));
     for (int axis = 0; axis < tensor.rank; ++axis) {
-      if ((dynamic_axes_[index] >> axis & 1U) == 0) frame.words.push_back(tensor.shape[axis]);
+      if ((dynamic_axes_[index] >> axis & 1U) == 0) frame.key_words.push_back(tensor.shape[axis]);
     }
   }
 
   static void add_constant(nb::handle self, nb::handle value, Frame& frame) {
     std::int64_t word = 0;
     if (PyFloat_CheckExact(value.ptr())) {
-      frame.words.push_back('f');
+      frame.key_words.push_back('f');
       word = std::bit_cast<std::int64_t>(PyFloat_AS_DOUBLE(value.ptr()));
     } else if (PyLong_CheckExact(value.ptr()) && nb::try_cast(value, word)) {
-      frame.words.push_back('i');
+      frame.key_words.push_back('i');
     } else if (value.is_none() || PyBool_Check(value.ptr())) {
-      frame.words.push_back('s');
+      frame.key_words.push_back('s');
       word = reinterpret_cast<std::int64_t>(value.ptr());
     } else {
-      frame.words.push_back('o');
+      frame.key_words.push_back('o');
       word = nb::cast<std::int64_t>(self.attr("_identify")(value));
     }
-    frame.words.push_back(word);
+    frame.key_words.push_back(word);
   }
 
   static std::vector<std::pair<DType, std::vector<std::int64_t>>> types_of(const Frame& frame) {
@@ -212,34 +219,37 @@ class Launcher {
 
   std::string name_;
   SourceLocation where_;
-  std::vector<std::string> parameters_;      ///< The tensors, then the build-time ones.
-  std::vector<std::uint64_t> dynamic_axes_;  ///< For each tensor, a bit for each axis.
+  std::vector<std::string> parameters_;  ///< Their names, the tensors first.
+  /// For each tensor, bit i is set if axis i is dynamic.
+  std::vector<std::uint64_t> dynamic_axes_;
   Kernels kernels_;
 };
 
-void tell_warnings(const Kernel& kernel, const Frame& frame, const targets::Call& call) {
+void give_warnings(const Kernel& kernel, const Frame& frame, const targets::Call& call) {
   if (!frame.launcher) return;
-  // They are listed first, since a warning's handler may call a kernel, which reuses `call`.
-  std::vector<size_t> news;
+  // Collect the new warnings before giving any: a warning's handler may call a kernel, which would
+  // overwrite `call`.
+  std::vector<size_t> pending;
   for (size_t i = 0; i < call.warned.size(); ++i) {
-    if (call.warned[i] != 0 && !frame.told->of_lines[i]) news.push_back(i);
+    if (call.warned[i] != 0 && !frame.given_warnings->by_index[i]) pending.push_back(i);
   }
-  for (const size_t i : news) {
+  for (const size_t i : pending) {
     warn(frame.launcher, Dispatcher::of(kernel).program().warnings[i]);
-    frame.told->of_lines[i] = true;
+    frame.given_warnings->by_index[i] = true;
   }
 }
 
-/// For a target that flags nothing as it runs: the warnings that the sizes decide.
-void tell_warnings_of_launch(const Kernel& kernel, const Frame& frame) {
+/// Gives the warnings that depend only on the tensors' sizes. Targets other than the CPU have no
+/// others, since their kernels do not record warnings as they run.
+void give_launch_warnings(const Kernel& kernel, const Frame& frame) {
   const Dispatcher& dispatcher = Dispatcher::of(kernel);
   if (!dispatcher.program().warns_at_launch.empty())
-    tell_warnings(kernel, frame, dispatcher.bind(frame.tensors));
+    give_warnings(kernel, frame, dispatcher.bind(frame.tensors));
 }
 
 void launch(const Kernel& kernel, const Frame& frame) {
   if (frame.is_on_gpu()) {
-    tell_warnings_of_launch(kernel, frame);
+    give_launch_warnings(kernel, frame);
     const cuda::Stream stream = frame.loans[0].stream();
     const nb::gil_scoped_release released;
     return cuda::launch(kernel, frame.tensors, stream);
@@ -253,7 +263,7 @@ void launch(const Kernel& kernel, const Frame& frame) {
     const nb::gil_scoped_release released;
     dispatcher.find_or_build(call).run(call);
   }
-  tell_warnings(kernel, frame, call);
+  give_warnings(kernel, frame, call);
 }
 
 void prepare(const Kernel& kernel, const Frame& frame) {
@@ -263,15 +273,16 @@ void prepare(const Kernel& kernel, const Frame& frame) {
   dispatcher.find_or_build(dispatcher.bind(frame.tensors));
 }
 
-/// Before the run, since one that fails may have written too.
+/// Tells PyTorch which tensors the kernel writes, and warns if one may be immutable. This is called
+/// before the run, because a run that fails may already have written some.
 void note_writes(const Kernel& kernel, const Frame& frame) {
   std::pmr::vector<nb::handle> written(frame.arrays.get_allocator());
   for (size_t i = 0; i < frame.arrays.size(); ++i) {
     if (!Dispatcher::of(kernel).writes(i)) continue;
     written.push_back(frame.arrays[i]);
-    if (frame.loans[i].may_be_immutable() && !frame.told->of_immutable_output) {
-      warn(frame.launcher, immutable_output(Dispatcher::of(kernel).program(), i));
-      frame.told->of_immutable_output = true;
+    if (frame.loans[i].may_be_immutable() && !frame.given_warnings->immutable_output) {
+      warn(frame.launcher, immutable_output_warning(Dispatcher::of(kernel).program(), i));
+      frame.given_warnings->immutable_output = true;
     }
   }
   python::note_writes(written);
@@ -282,8 +293,10 @@ void note_writes(const Kernel& kernel, const Frame& frame) {
   throw UserError(program.where, text("{}: {}", program.name, reason));
 }
 
-/// For what runs on the host whatever the tensors' place.
-Kernel::Arguments to_run_on_host(const Kernel& kernel, const Frame& frame, std::string_view what) {
+/// Returns the arguments for the reference evaluator or the core model, as named by `what`, and
+/// notes their writes. Both run only on the CPU, so tensors on a GPU are refused.
+Kernel::Arguments arguments_for_host(const Kernel& kernel, const Frame& frame,
+                                     std::string_view what) {
   const ir::Program& program = Dispatcher::of(kernel).program();
   if (frame.is_on_gpu()) refuse_gpu(program.where, program.name, what);
   note_writes(kernel, frame);
@@ -304,21 +317,21 @@ void call_on(const Kernel& kernel, const Frame& frame, const std::string& target
 }
 
 void reference(const Kernel& kernel, const Frame& frame) {
-  const Kernel::Arguments tensors = to_run_on_host(kernel, frame, "the reference evaluator");
+  const Kernel::Arguments tensors = arguments_for_host(kernel, frame, "the reference evaluator");
   const Dispatcher& dispatcher = Dispatcher::of(kernel);
   const targets::Call& call = dispatcher.bind(tensors);
   dispatcher.evaluate(tensors, call);
-  tell_warnings(kernel, frame, call);
+  give_warnings(kernel, frame, call);
 }
 
 npu::Report run_on_core_model(const Kernel& kernel, const Frame& frame, const std::string& chip) {
-  const Kernel::Arguments tensors = to_run_on_host(kernel, frame, "the core model");
-  tell_warnings_of_launch(kernel, frame);
+  const Kernel::Arguments tensors = arguments_for_host(kernel, frame, "the core model");
+  give_launch_warnings(kernel, frame);
   const nb::gil_scoped_release released;
   return ascendc::launch(kernel, tensors, chip);
 }
 
-/// With no target, the tensors' place chooses.
+/// If no target is named, the device that holds the tensors decides.
 bool is_for_gpu(const Frame& frame, const std::string& target) {
   return target.empty() ? frame.is_on_gpu() : target == "cuda";
 }
@@ -343,7 +356,7 @@ size_t leading_inputs(const Kernel& kernel, const Frame& frame) {
   return inputs;
 }
 
-/// A method that takes some options, and then the arguments of a call.
+/// Wraps `Use` as a Python method, whose parameters are `Options` and then the kernel's arguments.
 template <auto Use, class... Options>
 auto method(nb::pointer_and_handle<Launcher> self, const Options&... options, const nb::args& args,
             const nb::kwargs& keywords) {
@@ -352,7 +365,7 @@ auto method(nb::pointer_and_handle<Launcher> self, const Options&... options, co
   });
 }
 
-/// The same for a method that runs the kernel, and gives nothing.
+/// Like `method`, for a `Use` that runs the kernel and returns nothing. See `Launcher::run`.
 template <auto Use, class... Options>
 void running_method(nb::pointer_and_handle<Launcher> self, const Options&... options,
                     const nb::args& args, const nb::kwargs& keywords) {
@@ -360,7 +373,8 @@ void running_method(nb::pointer_and_handle<Launcher> self, const Options&... opt
               [&](const Kernel& kernel, const Frame& frame) { Use(kernel, frame, options...); });
 }
 
-/// The type's own slot, which spares each call a look-up and a copy of its arguments.
+/// Implements `tp_call` directly. A `__call__` method would cost each call an attribute look-up and
+/// a copy of its arguments.
 PyObject* call_slot(PyObject* self, PyObject* args, PyObject* keywords) {
   static const nb::handle kNoKeywords = nb::dict().release();
   try {
@@ -370,12 +384,14 @@ PyObject* call_slot(PyObject* self, PyObject* args, PyObject* keywords) {
                          nb::borrow<nb::kwargs>(keywords == nullptr ? kNoKeywords : keywords));
     Py_RETURN_NONE;
   } catch (...) {
-    // nanobind translates only what a function of its own throws.
+    // nanobind turns C++ exceptions into Python ones only inside its own function wrappers, so
+    // rethrow this one inside such a wrapper.
     return PyObject_CallNoArgs(nb::cpp_function([] { throw; }).ptr());
   }
 }
 
-/// For a program that is already traced, and whose outputs are new.
+/// Calls `Use` on a TracedKernel of the torch.compile back end. Its outputs are newly allocated, so
+/// PyTorch need not be told of the writes.
 template <auto Use>
 void with_tensors(const Kernel& kernel, const nb::args& args) {
   Frame frame(args.size());

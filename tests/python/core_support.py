@@ -1,4 +1,4 @@
-"""Builds many small kernels as one file, since each build takes a second or two."""
+"""Helpers for testing the core model with small Ascend C kernels."""
 
 import functools
 import tempfile
@@ -36,7 +36,12 @@ def rules_of(report):
 
 
 class Cases:
-    """Snippets that work on an image of local memory, with `at<T>(byte)` and numbers `p[i]`."""
+    """Snippets of Ascend C that are built as one kernel, since each build takes a second or two.
+
+    A run copies an *image*, an array of bytes, into the unified buffer, runs one snippet, and
+    copies the image back. In a snippet, `at<T>(byte)` is a tensor at that offset of the image, and
+    `p[i]` is the i-th number passed to `run`.
+    """
 
     def __init__(self, chip="910B"):
         self.bodies = []
@@ -70,7 +75,10 @@ class Cases:
         return build(source, chip=self.chip)
 
     def run(self, which, image, *numbers, expect=frozenset(), **options):
-        """Changes the image in place, and gives the numbers as the snippet left them."""
+        """Runs a snippet, which changes `image` in place, and returns the final contents of `p`.
+
+        `expect` is the set of (rule, level) that the checker must report, or None to accept any.
+        """
         p = np.array([n % 2**64 for n in map(int, [*numbers, 0])], np.uint64).view(np.int64)
         report = self.kernel.launch(image, which, p, **options)
         assert expect is None or rules_of(report) == expect, report
@@ -78,7 +86,7 @@ class Cases:
 
 
 def image_of(**arrays):
-    """Random bytes, with each array at the offset in its name, such as at4096."""
+    """An image of random bytes with some arrays in it: `at4096=x` puts `x` at byte 4096."""
     image = np.random.default_rng(0).integers(0, 256, IMAGE_BYTES, np.uint8)
     for name, array in arrays.items():
         view(image, int(name[2:]), array.dtype, array.size)[:] = array.ravel()
@@ -90,7 +98,7 @@ def view(image, offset, dtype, count=None):
 
 
 def same(actual, expected):
-    """By bits, except that all NaNs are alike."""
+    """Asserts that two arrays are equal bit for bit, except that all NaNs count as equal."""
     expected = np.asarray(expected).astype(actual.dtype).reshape(actual.shape)
     bits = f"u{actual.itemsize}"
     wrong = (actual.view(bits) != expected.view(bits)) & ~(

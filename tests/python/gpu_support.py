@@ -1,4 +1,4 @@
-"""Runs kernels on a card, or on the model of one in tests/gpu_model."""
+"""Runs kernels on a real GPU, or on the software model of one in tests/gpu_model."""
 
 import ctypes as c
 import os
@@ -11,7 +11,7 @@ import torch
 from support import BOOL, FLOATS, fenced, storage_of
 
 MODEL = Path(__file__).parent.parent / "gpu_model"
-CUDA = 2  # In DLPack's numbering.
+CUDA = 2  # DLPack's device type for CUDA.
 
 
 class Description(c.Structure):
@@ -57,12 +57,16 @@ class Exchange(c.Structure):
 
 
 def giving(result, value):
+    """Stores `value` through the C out-parameter `result`, and returns 0 for success."""
     result[0] = value
     return 0
 
 
 class Gpu:
-    """Offers NumPy's views as GPU arrays, since PyTorch's cannot have negative strides."""
+    """Presents NumPy views to kernels as GPU arrays, through DLPack's C exchange interface.
+
+    PyTorch's tensors would not do for these tests, since they cannot have negative strides.
+    """
 
     def __init__(self):
         self.scratch, self.allocations = {}, 0
@@ -106,7 +110,7 @@ class Gpu:
         return array
 
     def run(self, kernel, *views):
-        """As `kernel(*views)`, on copies that overlap just as the views do."""
+        """Like `kernel(*views)`, but on GPU copies that overlap just as the views do."""
         storage = storage_of(views)
         copies = {id(content): self.upload(content) for content, _ in storage}
         kernel(
@@ -163,7 +167,7 @@ class Model(Gpu):
     def _build(self, source):
         path = self.library.with_name(f"kernel{len(self._built)}.so")
         self._built.append(c.create_string_buffer(bytes(path)))
-        # A card faults at an access that is not aligned.
+        # A real GPU faults on a misaligned access, so make the model trap on one too.
         checks = ["-fsanitize=alignment", "-fsanitize-undefined-trap-on-error"]
         self._compile(
             *checks,

@@ -1,15 +1,15 @@
 """Writes the source text of random kernels. Nothing here imports Tilewright.
 
 A text is meant to be run twice: as a kernel, and by Python on NumPy arrays (see python_judge.py).
-So it keeps to what means the same in both, unless it is made `careless`. Its arguments are all
-INT64: `n` holds small counts, `x` and `out` have four elements, and `d` has any number.
+So it uses only constructs that mean the same in both, unless `careless` is set. Its arguments are
+all INT64: `n` holds small counts, `x` and `out` have four elements, and `d` has a dynamic length.
 
-Each kernel uses only some of the features, so that rare pairs of them meet often.
+Each kernel uses only a few of the features, so that it combines those few often.
 """
 
 import random
 
-FEATURES = {  # And the share of kernels that have each.
+FEATURES = {  # Each feature, with the fraction of kernels that use it.
     "dict": 0.3,
     "attribute": 0.3,
     "list": 0.3,
@@ -81,7 +81,8 @@ class _Writer:
         self.branches = 0
         self.shape = "[4]"
         self.counters = []
-        self.tensors = ["a", "b"]  # What can be assigned a tensor, or an integer.
+        # The assignable expressions that hold a tensor, and those that hold an integer.
+        self.tensors = ["a", "b"]
         self.integers = ["k", "m"]
         self.late_names = []
 
@@ -89,7 +90,11 @@ class _Writer:
         return self.random.random() < share
 
     def pick(self, *options):
-        """An option is a text, a function that gives one, or one of those after its feature."""
+        """Returns the text of a random option.
+
+        An option is a string or a function that returns one. It may also be a pair (feature,
+        option), which is considered only if the kernel has that feature.
+        """
         usable = [
             option[1] if isinstance(option, tuple) else option
             for option in options
@@ -174,7 +179,7 @@ class _Writer:
         )
 
     def new_tensor(self, depth=2):
-        """An expression for a tensor that nothing else names."""
+        """An expression for a new tensor, which shares memory with no variable."""
 
         def part():
             return (
@@ -294,7 +299,10 @@ class _Writer:
         )
 
     def shape_for_reshaped(self):
-        """The arms of a branch may not give it different shapes, so that is seldom tried."""
+        """A shape for the variable `shaped`.
+
+        It seldom changes inside a branch, since arms that leave different shapes make it unusable.
+        """
         if not self.branches or self.chance(0.1):
             self.shape = self.pick("[2, 2]", "[1, 4]", "[4]")
         return self.shape
@@ -366,7 +374,8 @@ class _Writer:
             if self.has(feature):
                 self.write(start)
         self.statements(self.random.randint(2, 4))
-        # Not everything is looked at, since what is dead takes other paths through the compiler.
+        # Leave some variables out of the result, since dead values take other paths through the
+        # compiler.
         ends = [*self.tensors, *self.integers, *(end for f, end in _ENDS.items() if self.has(f))]
         for end in ends:
             if self.chance(0.75):
@@ -412,5 +421,5 @@ _ENDS = {
 
 
 def kernel_text(seed, careless=False):
-    """A careless kernel may also do what the language defines otherwise than NumPy."""
+    """The source of a random kernel. A `careless` one may use constructs that differ from NumPy."""
     return _Writer(seed, careless).kernel()

@@ -1,7 +1,8 @@
-"""Draws random kernels and the memory to run them on, and has the evaluator judge a run.
+"""Generates random kernels and their arguments, and checks them against the reference evaluator.
 
-An exact program uses only operations whose results are fixed to the bit, so it can take any data
-and store anywhere. An approximate one takes tame data, and carries a bound on its error.
+An *exact* program uses only operations whose results are specified to the bit, so it can take any
+data and store anywhere. An *approximate* program takes values between -2 and 2, and tracks a bound
+on its rounding error.
 """
 
 import random
@@ -21,16 +22,16 @@ LAYOUTS = ["dense"] * 4 + ["permuted", "padded", "stepped", "reversed"]
 @dataclass
 class Argument:
     dtype: np.dtype
-    axes: list  # For each axis, its place in the program's shape, or None for size 1.
+    axes: list  # For each axis, its index in `Case.shape`, or None if it has size 1.
     layout: str
     order: list
-    pool: int  # Arguments in one pool overlap.
+    pool: int  # Arguments with the same pool number are views of one array, and may overlap.
     start: int
     written: bool
 
 
 class Case:
-    """The arguments of one program."""
+    """The randomly chosen arguments of one program: their shapes, dtypes, layouts and overlaps."""
 
     def __init__(self, seed, exact, dtypes=DTYPES):
         self.dtypes = dtypes
@@ -39,7 +40,8 @@ class Case:
         while np.prod(self.shape) > 30_000:
             self.shape = [rng.choice(SIZES) for _ in range(rng.choice([1, 2, 2, 2, 3, 3, 4]))]
         if rng.random() < 0.3:
-            self.shape[rng.randrange(len(self.shape))] = min(self.shape)  # Equal axes confuse.
+            # Axes of equal size are easy for the compiler to mix up.
+            self.shape[rng.randrange(len(self.shape))] = min(self.shape)
         self.dynamic = [rng.random() < 0.25 for _ in self.shape]
         usable = [dtype for dtype in (DTYPES if exact else FLOATS) if dtype in dtypes]
         dtypes = [*rng.sample(usable, 2), np.dtype("f4")]
@@ -173,7 +175,7 @@ class ExactProgram:
         return self.rng.choice(self.values[-3:] if self.rng.random() < 0.7 else self.values)
 
     def scalar(self):
-        """A small integer that only the run knows, or sometimes a constant."""
+        """A small integer that is known only at run time, or sometimes a constant."""
         if self.rng.random() < 0.3:
             return self.rng.choice([0, 0, 1, 2, -1])
         if self.scalars and self.rng.random() < 0.7:
@@ -184,7 +186,11 @@ class ExactProgram:
         return x[(0,) * x.dim] % 5
 
     def block(self, state, values):
-        """Draws the same statements each time that a loop's body is traced."""
+        """Generates the body of a loop or a branch, and returns one of its values.
+
+        The generator is reset to `state` first, so that each trace of a body gets the same
+        statements.
+        """
         self.rng.setstate(state)
         self.values = list(values)
         for _ in range(self.rng.randint(1, 4)):
@@ -283,7 +289,8 @@ class ExactProgram:
     def binary(self):
         x = as_number(self.pick())
         more = [tw.div] if is_float(x) else [tw.floor_div, tw.bitwise_xor, tw.bitwise_right_shift]
-        # A negated product is never fused into a sum.
+        # The product is negated so that it cannot become a fused multiply-add, which rounds
+        # differently.
         common = [
             tw.add,
             tw.sub,
@@ -308,7 +315,8 @@ class ExactProgram:
         x = as_number(self.pick() if x is None else x)
         axis = self.rng.randrange(x.dim) if axis is None else axis
         reduce = self.rng.choice([tw.sum, tw.sum, tw.amax, tw.amin, tw.argmax, tw.argmin])
-        if reduce is tw.sum and is_float(x):  # Small whole numbers add up alike in any order.
+        if reduce is tw.sum and is_float(x):
+            # Use small whole numbers, whose sum is exact in any order.
             x = tw.cast(tw.cast(x, tw.DT_INT8), x.dtype)
         return reduce(x, axis, keepdim=True)
 
@@ -330,8 +338,8 @@ class ExactProgram:
 @dataclass
 class Bounded:
     tensor: tw.Tensor
-    size: float  # No element is larger.
-    error: float  # How far two right implementations can differ.
+    size: float  # A bound on the magnitude of the elements.
+    error: float  # How far two correct implementations can differ.
 
 
 class ApproximateProgram:
@@ -342,7 +350,7 @@ class ApproximateProgram:
         self.widest = tw.DT_FP64 if np.dtype("f8") in case.dtypes else tw.DT_FP32
 
     def draw(self):
-        """Gives the bound on the error of each output."""
+        """Generates the program, and returns the bound on the error of each output."""
         for _ in range(self.rng.randint(3, 12)):
             value = self.rng.choice(
                 [self.smooth, self.arithmetic, self.arithmetic, self.mean, self.normalise]
@@ -404,13 +412,16 @@ class ApproximateProgram:
 
 
 class VectorProgram(ExactProgram):
-    """With no matmul, sort, gather or scan."""
+    """An ExactProgram with no matmul, sort, gather or scan."""
 
     multiply = index = ExactProgram.binary
 
 
 def run_each_way(case, kernel, draw, runs):
-    """Yields, for each shape and run, the memory that the run left, and what the evaluator did."""
+    """For each shape and each of `runs`, yields the memory after that run and the expected memory.
+
+    The expected memory comes from the reference evaluator.
+    """
     for shape in case.shapes_to_try():
         before = case.memory(shape, draw)
         evaluated = deepcopy(before)
@@ -436,7 +447,7 @@ def check_exact_program(seed, runs, dtypes=DTYPES, program=ExactProgram, **optio
 def check_approximate_program(seed, runs, dtypes=DTYPES, **options):
     rng = np.random.default_rng(seed)
     case = Case(seed, exact=False, dtypes=dtypes)
-    errors = [0] * case.inputs  # Those of the outputs follow when the kernel is traced.
+    errors = [0] * case.inputs  # Tracing the kernel appends the outputs' error bounds.
     kernel = kernel_of(
         lambda *t: errors.extend(ApproximateProgram(seed, case, t).draw()),
         case.annotations(),

@@ -38,7 +38,11 @@ FLOATS, INTEGERS, BOOL = DTYPES[:4], DTYPES[4:12], DTYPES[12]
 
 
 def kernel_of(body, annotations, **options):
-    """A kernel that passes its tensors to `body`. A number stands for that many `Tensor()`."""
+    """A kernel that passes its tensors to `body`.
+
+    `annotations` has an annotation for each tensor, or is the number of plain `Tensor()`
+    parameters.
+    """
     if isinstance(annotations, int):
         annotations = [tw.Tensor()] * annotations
 
@@ -53,7 +57,10 @@ def kernel_of(body, annotations, **options):
 
 
 def kernel_for(formula, arrays, inputs, dynamic=False, **options):
-    """It writes what `formula` makes of the first `inputs` arrays to the rest."""
+    """A kernel that applies `formula` to its first `inputs` tensors, and stores into the rest.
+
+    `arrays` gives the rank of each tensor. With `dynamic`, every axis not of size 1 is dynamic.
+    """
 
     def body(*tensors):
         results = formula(*tensors[:inputs])
@@ -66,9 +73,9 @@ def kernel_for(formula, arrays, inputs, dynamic=False, **options):
 
 
 def both_ways(formula, inputs, like, dynamic=False):
-    """Yields what the compiled kernel makes of `formula`, then what the evaluator does.
+    """Yields the outputs of `formula` from the compiled kernel, then from the reference evaluator.
 
-    The formula gives a list of tensors, with the shapes and dtypes of the arrays in `like`.
+    The formula returns a list of tensors, with the shapes and dtypes of the arrays in `like`.
     """
 
     kernel = kernel_for(formula, [*inputs, *like], len(inputs), dynamic)
@@ -79,7 +86,7 @@ def both_ways(formula, inputs, like, dynamic=False):
 
 
 def check(formula, inputs, expected, dynamic=False, **tolerance):
-    """Asserts that a formula with one result gives `expected`, exactly unless told otherwise."""
+    """Asserts that a formula with one result gives `expected`, exactly or within `tolerance`."""
     for (result,) in both_ways(lambda *x: [formula(*x)], inputs, [expected], dynamic):
         if tolerance:
             np.testing.assert_allclose(result.astype(float), expected.astype(float), **tolerance)
@@ -88,7 +95,7 @@ def check(formula, inputs, expected, dynamic=False, **tolerance):
 
 
 def assert_same(actual, expected, what=""):
-    """Equal to the bit, except that any NaN will do for another."""
+    """Asserts that two arrays are equal bit for bit, except that all NaNs count as equal."""
     assert (actual.dtype, actual.shape) == (expected.dtype, expected.shape), what
     bits = f"u{actual.itemsize}"
     with np.errstate(invalid="ignore"):
@@ -124,7 +131,7 @@ def edge_values(dtype):
 
 
 def awkward(rng, shape, dtype, edges=0.2):
-    """Ordinary values, with a share of edge cases among them."""
+    """Random ordinary values, of which the fraction `edges` is replaced by `edge_values`."""
     if dtype in FLOATS:
         plain = (rng.standard_normal(shape) * 4).astype(dtype)
     else:
@@ -135,7 +142,7 @@ def awkward(rng, shape, dtype, edges=0.2):
 
 
 def ulp_errors(result, exact):
-    """Errors in units of the last place of `result`. A wrong NaN or sign is infinitely wrong."""
+    """The errors of `result` in ULPs. A wrong sign, or a NaN on only one side, gives infinity."""
     limits = finfo(result.dtype)
     with np.errstate(all="ignore"):
         got = result.astype(exact.dtype)
@@ -151,7 +158,10 @@ def ulp_errors(result, exact):
 
 
 def fenced(values, at_end=True):
-    """A copy that ends, or starts, against a page that cannot be touched."""
+    """A copy of `values` next to an inaccessible page, so that an access out of bounds crashes.
+
+    The page is right after the data if `at_end` is set, and otherwise right before it.
+    """
     pages = -(-values.nbytes // mmap.PAGESIZE) * mmap.PAGESIZE
     memory = np.frombuffer(mmap.mmap(-1, pages + 2 * mmap.PAGESIZE), np.uint8)
     for fence in (0, pages + mmap.PAGESIZE):
@@ -164,9 +174,10 @@ def fenced(values, at_end=True):
 
 
 def storage_of(views, at_end=True):
-    """For each view, the bytes of the array that it is cut from, and its offset among them.
+    """For each view, the bytes of the array that owns its memory, and its offset into them.
 
-    The bytes stop where the last view of them does, or else start where the first does.
+    With `at_end`, the bytes are trimmed to end where the views of them do, and otherwise to start
+    where the views do. A `fenced` copy then has its guard page right next to the data.
     """
     owners = []
     for owner in views:
@@ -186,7 +197,7 @@ def storage_of(views, at_end=True):
 
 
 def run_fenced(kernel, views, at_end):
-    """As `kernel(*views)`, but a step past their end, or else before their start, is a crash."""
+    """Like `kernel(*views)`, but crashes on an access past their end (or before their start)."""
     storage = storage_of(views, at_end)
     copies = {id(content): fenced(content, at_end) for content, _ in storage}
     result = kernel(
