@@ -1,4 +1,5 @@
-// Keeps the device's assert, which takes a message, in a kernel that includes <cassert> later.
+// Restores the device's assert, which takes a message, if a kernel includes <cassert> after
+// kernel_operator.h.
 #include_next <assert.h>
 
 #ifdef TILEWRIGHT_ASSERT

@@ -1,7 +1,7 @@
 // The Ascend C API for a vector core, on Tilewright's core model.
 #pragma once
 
-// Kernels count on this header for these.
+// Kernels rely on this header to include these standard headers.
 #include <stdlib.h>
 
 #include <cfloat>
@@ -13,7 +13,7 @@
 #include <limits>
 #include <type_traits>
 
-// First, since what the others declare depends on the chip.
+// These come first, since what the other headers declare depends on the chip.
 #include "tilewright_kernel/device.h"
 // The rest, in any order.
 #include "tilewright/npu/harness.h"

@@ -75,7 +75,7 @@ aclnnStatus aclGetScalarListSize(const aclScalarList* object, uint64_t* size);
 /* Between the phases, this keeps an executor for many runs, until it is destroyed. */
 aclnnStatus aclSetAclOpExecutorRepeatable(aclOpExecutor* executor);
 aclnnStatus aclDestroyAclOpExecutor(aclOpExecutor* executor);
-/* The same, but it accepts an executor that its run has consumed. */
+/* Like aclDestroyAclOpExecutor, but it also accepts an executor that its run has freed. */
 aclnnStatus aclDestroyOpExecutor(aclOpExecutor* executor);
 
 /* New addresses for the next run. In the first three, each member of a list has its own index. */

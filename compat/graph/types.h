@@ -1,5 +1,5 @@
-// Dtypes, formats and statuses as host code spells them. `tilewright cc` takes a source that
-// includes this for host code.
+// Dtypes, formats and statuses, as host code names them. `tilewright cc` treats any source that
+// includes this header as host code.
 #pragma once
 
 #include <cstdint>
@@ -93,7 +93,8 @@ constexpr Status FAILED = GRAPH_FAILED;
 constexpr int64_t UNKNOWN_DIM = -1;
 constexpr int64_t UNKNOWN_DIM_NUM = -2;
 
-/// In bytes, or 1000 plus the bits of a type that is not whole bytes, or -1.
+/// The size of an element in bytes. For a type that is not whole bytes it is 1000 plus the bits,
+/// and for an unknown type it is -1.
 int GetSizeByDataType(DataType type);
 int64_t GetSizeInBytes(int64_t count, DataType type);
 

@@ -12,7 +12,8 @@ std::string ToString(const gert::Shape& shape);
 
 }  // namespace Ops::Base
 
-// opdev/op_log.h has these names with other parameters. The later header wins.
+// opdev/op_log.h defines the same macros with different parameters. Whichever header is included
+// later wins.
 #undef OP_LOGD
 #undef OP_LOGI
 #undef OP_LOGW

@@ -26,7 +26,7 @@ inline bool CheckSameShape1In1Out(const aclTensor* self, const aclTensor* out) {
   return true;
 }
 
-/// The first list is for the 910B and the chips after it.
+/// Returns `newer` on the 910B and later chips, and otherwise `older`.
 inline const std::initializer_list<DataType>& GetDtypeSupportListV2(
     const std::initializer_list<DataType>& newer, const std::initializer_list<DataType>& older) {
   return GetCurrentPlatformInfo().GetSocVersion() <= SocVersion::ASCEND910E ? newer : older;

@@ -1,4 +1,5 @@
-// Apart from the other helpers, because operators that do not include it define this name.
+// This has a header of its own, because operators that do not include it define the constant
+// themselves.
 #pragma once
 
 #include <cstddef>

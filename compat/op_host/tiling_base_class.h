@@ -1,4 +1,5 @@
-// Tiling as a class with a step for each concern, and a choice among such classes.
+// A base class for tiling, with a virtual function for each step, and a registry that tries such
+// classes in order of priority.
 #pragma once
 
 #include "tilewright_host/unique_name.h"

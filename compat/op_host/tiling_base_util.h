@@ -1,4 +1,5 @@
-// Apart from the other helpers, because operators that do not include it define these names.
+// These have a header of their own, because operators that do not include it define them
+// themselves.
 #pragma once
 
 #include "util/platform_util.h"

@@ -30,12 +30,12 @@ struct Storage {
   enum class Kind : uint8_t { Callers, Workspace, Constant };
 
   Kind kind;
-  char* data = nullptr;  ///< In the workspace, only during a run.
+  char* data = nullptr;  ///< For a workspace storage, this is valid only during a run.
   std::vector<char> constant = {};
 };
 
 struct View {
-  /// Dense.
+  /// Makes a view with dense, row-major strides.
   View(std::shared_ptr<Storage> memory, const op::Shape& extents, op::DataType type,
        op::Format layout);
   void set_shape(const op::Shape& extents);
@@ -97,9 +97,9 @@ struct aclTensor {
   bool IsEmpty() const { return Numel() == 0; }
   void* GetStorageAddr() const { return tw_view.storage->data; }
 
-  // Published code calls these through pointers to const.
+  // These setters are const, because published code calls them through pointers to const.
   void SetDataType(op::DataType dtype) const { tw_view.dtype = dtype; }
-  /// The strides become dense.
+  /// Also resets the strides to dense ones.
   void SetViewShape(const op::Shape& shape) const { tw_view.set_shape(shape); }
   void SetStorageShape(const op::Shape& shape) const { tw_storage_shape = shape; }
   void SetOriginalShape(const op::Shape& shape) const { tw_original_shape = shape; }

@@ -1,7 +1,7 @@
 // The macros of hand-written API code.
 #pragma once
 
-// API code counts on this header for these, and for the names in std.
+// API code relies on this header to include these, and to make the names in std visible.
 #include <bitset>
 #include <cfloat>
 #include <cinttypes>

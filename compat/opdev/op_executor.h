@@ -7,7 +7,7 @@ namespace tilewright::ops {
 class Plan;
 }
 
-/// It owns whatever it allocates.
+/// An executor owns every object that its methods return.
 struct aclOpExecutor {
   aclOpExecutor();
   ~aclOpExecutor();
@@ -20,7 +20,7 @@ struct aclOpExecutor {
                          op::Format /*originFormat*/ = ge::FORMAT_ND) {
     return AllocTensor(storageShape, dtype, format);
   }
-  /// For INFER_SHAPE to give a shape.
+  /// A tensor with no shape yet, which INFER_SHAPE then sets.
   aclTensor* AllocTensor(op::DataType dtype, op::Format format, op::Format /*originFormat*/) {
     return AllocTensor(op::Shape(), dtype, format);
   }

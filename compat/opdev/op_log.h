@@ -4,7 +4,8 @@
 #include "aclnn/acl_meta.h"
 #include "tilewright_host/logging.h"
 
-// log/log.h has these names with other parameters. The later header wins.
+// log/log.h defines the same macros with different parameters. Whichever header is included later
+// wins.
 #undef OP_LOGD
 #undef OP_LOGI
 #undef OP_LOGW

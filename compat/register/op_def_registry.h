@@ -52,7 +52,7 @@ struct OpParamDef {
   TW_SETTER(To, (const char* input), Follow(input, FollowType::DTYPE))
   TW_SETTER(InitValue, (uint64_t value), tw_initial = value)
   TW_SETTER(OutputShapeDependOnCompute, (), tw_is_sized_by_kernel = true)
-  // A kernel is always given dense tensors.
+  // These do nothing, since a kernel is always given contiguous tensors.
   TW_SETTER(AutoContiguous, ())
   TW_SETTER(IgnoreContiguous, ())
   TW_SETTER(UnknownShapeFormat, (const Formats&))
@@ -110,7 +110,7 @@ struct OpAICoreConfig : OpParamTrunk {
   OpAICoreConfig(const char* /*soc*/) {}
 
   TW_SETTER(ExtendCfgInfo, (const char* key, const char* value), tw_settings[key] = value)
-  // Only graph compilation heeds these.
+  // These do nothing, since only the vendor's graph compiler uses them.
   TW_SETTER(DynamicCompileStaticFlag, (bool))
   TW_SETTER(DynamicFormatFlag, (bool))
   TW_SETTER(DynamicRankSupportFlag, (bool))

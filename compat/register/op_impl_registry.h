@@ -1,7 +1,7 @@
 // Registers an operator's callbacks.
 #pragma once
 
-// Operator sources count on this header for these.
+// Operator sources rely on this header to include these.
 #include <cfloat>
 #include <cinttypes>
 #include <cmath>
@@ -36,7 +36,7 @@ struct Callbacks {
   std::set<int32_t> readable;
 };
 
-/// Registrations from different files merge here.
+/// The callbacks of an operator type. Registrations in different files all add to the same object.
 Callbacks& callbacks_of(const char* type);
 
 }  // namespace tilewright::ops
@@ -75,7 +75,7 @@ class OpImplRegisterV2 {
   OpImplRegisterV2& TilingInputsDataDependency(std::initializer_list<int32_t> inputs) {
     return InputsDataDependency(inputs);
   }
-  // Only graph mode asks for these.
+  // These do nothing, since only the vendor's graph mode uses them.
   OpImplRegisterV2& InferShapeRange(ge::graphStatus (* /*function*/)(InferShapeRangeContext*)) {
     return *this;
   }

@@ -1,5 +1,6 @@
-// The macro style of tiling data. On the host, a class lists its fields, so that it can pack them
-// and a kernel's build can be given the plain struct.
+// Tiling data that is defined with BEGIN_TILING_DATA_DEF. On the host, the macros make a class that
+// records its fields. From that list we pack the values, and generate the plain struct that the
+// kernel is built with.
 #pragma once
 
 #ifdef __CCE_AICORE__
@@ -24,7 +25,7 @@ class TilingDef {
     std::string type;  ///< Empty for a nested class.
     size_t bytes;
     size_t count;          ///< 0 unless it is an array.
-    std::ptrdiff_t place;  ///< In this object.
+    std::ptrdiff_t place;  ///< The field's byte offset from the TilingDef.
   };
 
   explicit TilingDef(const char* name) : tw_name(name) {}

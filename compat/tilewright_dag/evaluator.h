@@ -20,8 +20,9 @@ struct FlatTile : Stretch {
   Stretch part_of(int /*input*/) const { return *this; }
 };
 
-/// A Tile is a Stretch of the outputs, and gives each input's `part_of` it. With `broadcasts`, it
-/// can `spread` a shorter part over the whole.
+/// `Tile` is a Stretch of the outputs, with a method `part_of(input)` that gives the matching
+/// Stretch of an input. With `broadcasts`, it also has `spread`, which broadcasts an input's part
+/// to the whole tile.
 template <class Dag, bool broadcasts, class Vertices = typename Dag::Vertices>
 class Evaluator;
 
@@ -40,7 +41,7 @@ class Evaluator<Dag, broadcasts, Elems<Vertices...>> {
     static_assert(0 <= number && number < Dag::VarSize, "the graph has no Var of this number");
     (assign<Vertices, number>(value), ...);
   }
-  /// From bytes that hold them in order.
+  /// Sets all the Var placeholders from their values, packed in order with no padding.
   void set_variables(const char* bytes) {
     for (int number = 0; number < int{Dag::VarSize}; ++number) {
       size_t size = 0;
@@ -52,7 +53,7 @@ class Evaluator<Dag, broadcasts, Elems<Vertices...>> {
     }
   }
 
-  /// Takes buffers for tiles of `length` elements, and computes the scalars.
+  /// Allocates the buffers for tiles of `length` elements, and computes the graph's scalar nodes.
   void start(int64_t length) {
     slot_bytes_ = length * Dag::MaxDtypeBytes;
     using AscendC::TPipe;
@@ -125,7 +126,8 @@ class Evaluator<Dag, broadcasts, Elems<Vertices...>> {
       scalar<V>() = static_cast<typename V::Type>(given);
   }
 
-  /// A node's constructor takes lvalues.
+  /// Runs a node by constructing it. The values are copied into parameters, because the
+  /// constructors take lvalue references.
   template <class Function, class... Values>
   static void apply(int count, Values... values) {
     Function(values..., count);
@@ -147,7 +149,7 @@ class Evaluator<Dag, broadcasts, Elems<Vertices...>> {
                                                    int>) {
         Function(scalar<V>(), scalar<Arguments>()..., 1);
       } else {
-        // As tensors of one element.
+        // The node has no scalar form, so run it on tensors of one element.
         int used = 0;
         const LocalTensor<T> result = lifted(T{}, used++);
         std::tuple operands{lifted(scalar<Arguments>(), used++)...};
@@ -214,7 +216,8 @@ class Evaluator<Dag, broadcasts, Elems<Vertices...>> {
 
   std::array<GM_ADDR, Dag::InputSize + Dag::OutputSize> addresses_{};
   std::tuple<typename Vertices::Type...> scalars_{};
-  // All of a tile's loads share a buffer, and so do its stores, which takes few events.
+  // All of a tile's loads share one queue, and so do its stores, since a core has only a few
+  // events.
   AscendC::TQue<AscendC::TPosition::VECIN, 1> loads_;
   AscendC::TQue<AscendC::TPosition::VECOUT, 1> stores_;
   AscendC::TBuf<> scratch_;

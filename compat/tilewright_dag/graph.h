@@ -1,4 +1,5 @@
-// A computation as a graph of types, and the buffers that it needs.
+// The vendor's DAG templates, in which an element-wise computation is a graph of C++ types. This
+// file orders the graph and assigns its buffers, all at compile time.
 #pragma once
 
 #include <algorithm>
@@ -41,7 +42,7 @@ struct Vertex {
   static constexpr int kTemporaryBytes = 0;
 };
 
-/// A float cannot be a template argument for every compiler, but its bits can.
+/// A constant, given by its bits, since not every compiler accepts a float as a template argument.
 template <class T, std::uint64_t bits>
 struct Constant : Vertex<Kind::Constant, T, 0, true> {
   using Wide = std::conditional_t<std::is_integral_v<T>, std::int64_t, double>;
@@ -60,7 +61,8 @@ constexpr int index_in(Elems<Types...> /*list*/) {
   return index;
 }
 
-/// Appends what is new in `Next`, each vertex after its arguments.
+/// A topological sort: appends to the list `Done` the vertices of `Next` that it lacks, each after
+/// its arguments.
 template <class Done, class Next>
 struct InOrder {
   using Type = Done;
@@ -80,7 +82,7 @@ struct InOrder<Done, Elems<First, Rest...>> {
   using Type = typename InOrder<WithFirst, Elems<Rest...>>::Type;
 };
 
-/// A vertex, as values that a constexpr function can loop over.
+/// The facts of a vertex as plain values, so that a constexpr function can loop over the graph.
 struct Step {
   enum class Area : std::uint8_t { None, Loaded, Temporary, Stored };
 
@@ -97,7 +99,7 @@ struct Step {
   int value = 0;  ///< The step whose buffer holds this one's value.
   Area area = Area::None;
   int slot = 0;
-  int arrival = 0;  ///< The slot that a load arrives in.
+  int arrival = 0;  ///< For a load, the slot of the input buffer that it is copied into.
 
   constexpr bool is_tensor() const { return kind == Kind::Bound && !is_scalar; }
   constexpr bool is(Role wanted) const { return is_tensor() && role == wanted; }
@@ -118,7 +120,8 @@ constexpr Step step_for(Elems<Arguments...> /*arguments*/) {
 
 template <size_t kSteps>
 struct Layout {
-  /// With `broadcasts`, a load has a temporary too, to be spread out in.
+  /// Assigns each step a slot. With `broadcasts`, each load also gets a temporary slot to be
+  /// broadcast into.
   constexpr Layout(const std::array<Step, kSteps>& given, bool broadcasts) : steps(given) {
     std::array<int, kSteps> last_use{};
     for (int i = 0; i < int{kSteps}; ++i) {
@@ -144,7 +147,8 @@ struct Layout {
     }
   }
 
-  /// A value is computed in the buffer that it leaves from, where it can be.
+  /// Where possible, a value is computed directly in the buffer that it is stored from, which saves
+  /// a copy.
   constexpr void place_store(Step& store) {
     store.area = Step::Area::Stored;
     store.slot = stores++;

@@ -1,4 +1,5 @@
-// The functions that a graph's nodes apply. A constructor does the work, once for each tile.
+// The functions that a graph's nodes apply. As in the vendor's API, a node does its work in its
+// constructor, which runs once for each tile.
 #pragma once
 
 #ifdef __CCE_AICORE__
@@ -19,8 +20,8 @@ namespace tilewright::dag {
 
 enum class Role : std::uint8_t {
   Compute,
-  Fill,  ///< Gives a tensor, though it is fed a scalar.
-  Pass,  ///< Its value is its argument.
+  Fill,  ///< Makes a tensor from a scalar.
+  Pass,  ///< Passes its argument through unchanged.
   Load,
   Store,
 };
@@ -45,7 +46,7 @@ npu::Operand operand(const Given& given) {
   }
 }
 
-/// For any dtype, which the vector unit's own copy is not.
+/// Copies a tile as bytes, since the vector unit's Copy does not support every dtype.
 template <class T>
 void copy_tile(const AscendC::LocalTensor<T>& to, const AscendC::LocalTensor<T>& from, int count) {
   const int bytes = AscendC::AlignUp(count * sizeof(T), npu::kBlockBytes);
@@ -66,7 +67,7 @@ void multiply_add(const npu::Call& call, const AscendC::LocalTensor<T>& to, cons
 
 }  // namespace tilewright::dag
 
-// A node's constructor, which the host has no use for.
+// Wraps a node's constructor, so that it is left out of host code.
 #ifdef __CCE_AICORE__
 #define TW_WORK(...) __VA_ARGS__
 #else

@@ -1,4 +1,4 @@
-// Takes a core through its share of a graph's tiles.
+// The schedulers, which run one core's share of a graph's tiles.
 #pragma once
 
 #include "tilewright_dag/graph.h"
@@ -29,7 +29,8 @@ class BroadcastTile : public Stretch {
   template <class T>
   void spread(const LocalTensor<T>& to, const LocalTensor<T>& from, int input) const {
     if (part_of(input).count == count) return copy_tile(to, from, count);
-    // The instruction takes elements of up to 4 bytes, so a wider one is a further axis.
+    // The instruction handles elements of up to 4 bytes, so a wider element becomes an extra axis
+    // of 4-byte pieces.
     using Piece = std::conditional_t<(sizeof(T) > 4), uint32_t, T>;
     uint32_t shape[BroadcastPlan::kMaxRank + 1];
     uint32_t from_shape[BroadcastPlan::kMaxRank + 1];

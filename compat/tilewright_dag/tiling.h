@@ -1,4 +1,5 @@
-// Tiling for graphs. The work is in the library, which needs only a graph's footprint.
+// Host-side tiling for graphs. The templates here only measure a graph's Footprint, and the library
+// does the rest.
 #pragma once
 
 #include "tilewright_dag/graph.h"
@@ -11,7 +12,7 @@ namespace tilewright::dag {
 /// The local memory that a graph takes.
 struct Footprint {
   int64_t buffers;
-  int64_t widest;  ///< Bytes of an element.
+  int64_t widest;  ///< The bytes of the widest element type.
   int64_t narrowest;
   int64_t fixed_bytes;
 };
@@ -29,7 +30,7 @@ ge::graphStatus tile_elementwise(gert::TilingContext& context, const Footprint& 
 ge::graphStatus tile_broadcast(gert::TilingContext& context, const Footprint& footprint,
                                BroadcastPlan& plan);
 
-/// Packs scalars into tiling data, whether they come before it is made or after.
+/// Packs scalars into the tiling data. SetScalar may be called before or after DoTiling.
 class Scalars {
  public:
   template <class T>
@@ -51,7 +52,7 @@ class Scalars {
 
 namespace Ops::Base {
 
-// For TilingParse. The tiling itself asks the platform.
+// Operators fill this in from TilingParse. Our tiling ignores it, and queries the platform itself.
 struct ElewiseCompileInfo {
   bool isAscendC = true;
   uint64_t coreNum = 0;
@@ -115,7 +116,8 @@ class BroadcastBaseTiling : public tw_dag::Scalars {
       return status;
     return keep_in(plan.scalars, sizeof plan.scalars);
   }
-  /// All modes run the same scheduler, and every key declares this one.
+  /// Every mode runs the same scheduler here, so this returns 1, which all the key declarations
+  /// include.
   uint64_t GetSchMode() const { return 1; }
 
  private:

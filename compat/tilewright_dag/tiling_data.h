@@ -44,7 +44,8 @@ enum BROADCAST_KERNEL_TYPE : uint32_t {
 
 namespace tilewright::dag {
 
-/// The local memory in which a graph's scalars are computed: a block for each argument.
+/// The local memory in which a graph's scalar nodes are computed: 256 bytes for the result, and for
+/// each of up to 12 arguments.
 inline constexpr int kScalarBytes = 13 * 256;
 
 /// The elements in every block but the last.
@@ -53,8 +54,8 @@ constexpr int64_t block_length(int64_t elements, int64_t cores) {
   return (elements + cores * kGrain - 1) / (cores * kGrain) * kGrain;
 }
 
-/// A tile is `chunk` steps along the split axis, and all of each later axis. So each input's part
-/// of a tile is contiguous too.
+/// The tiling data of a broadcast. A tile covers `chunk` positions of the split axis, and the whole
+/// of each later axis. So each input's part of a tile is contiguous too.
 struct BroadcastPlan {
   static constexpr int kMaxRank = 8;
   static constexpr int kMaxInputs = 12;
@@ -65,8 +66,9 @@ struct BroadcastPlan {
   int32_t chunk;
   int32_t buffer_length;
   int64_t tiles;
-  uint8_t stretched_axes[kMaxInputs];  ///< A bit for each.
-  char scalars[16];                    ///< One after another, unaligned.
+  /// For each input, a bit for each axis that it is broadcast along.
+  uint8_t stretched_axes[kMaxInputs];
+  char scalars[16];  ///< The scalars' values, packed in order with no padding.
 };
 
 }  // namespace tilewright::dag

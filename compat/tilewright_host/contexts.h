@@ -1,4 +1,4 @@
-// The callbacks' views of one call of an operator.
+// The contexts through which an operator's callbacks see one call.
 #pragma once
 
 #include "tilewright_host/values.h"
@@ -9,7 +9,8 @@ class PlatFormInfos;
 
 namespace tilewright::ops {
 
-/// The tensors that are present, in order, and the declared parameters that they belong to.
+/// The inputs or the outputs of a call. `tensors` lists those that are present, and `parameters`
+/// gives each declared parameter's range in that list: none, one or several tensors.
 struct Ports {
   struct Members {
     size_t GetInstanceStart() const { return first; }
@@ -180,7 +181,7 @@ class InferDataTypeContext : public ExtendedKernelContext {
   }
 };
 
-/// Only graph mode would make one.
+/// Declared only so that code compiles. The vendor's graph mode would create it, and we never do.
 class InferShapeRangeContext : public ExtendedKernelContext {
  public:
   template <typename T>

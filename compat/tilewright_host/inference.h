@@ -9,7 +9,8 @@ namespace tilewright::ops {
 bool broadcast_shapes(const gert::Shape& a, const gert::Shape& b, gert::Shape& result);
 ge::graphStatus reduce_shape(const gert::Shape* shape, const std::vector<int64_t>& axes,
                              bool keeps_axes, gert::Shape* result);
-/// Nothing unless the tensor holds integers that callbacks may read.
+/// Appends the tensor's elements to `values`. Returns false unless they are integers that callbacks
+/// may read.
 bool read_integers(const gert::Tensor* tensor, std::vector<int64_t>& values);
 
 }  // namespace tilewright::ops

@@ -9,7 +9,8 @@ namespace tilewright::keys {
 
 using Word = std::uint64_t;
 inline constexpr Word kInvalid = ~Word{0};
-/// From here up, a number in a list ties a parameter to a tensor, and is not a value.
+/// ASCENDC_TPL_INPUT(i) and ASCENDC_TPL_OUTPUT(i) are encoded from this number up. In a list of
+/// values they tie the parameter to a tensor, and we skip them.
 inline constexpr Word kTie = Word{1} << 62U;
 
 struct Number {
@@ -26,14 +27,16 @@ struct Number {
 class Field {
  public:
   constexpr Field() = default;
-  /// The key holds the value itself.
+  /// A field whose bits in the key are the value itself.
   constexpr Field(const char* name, Number bits, std::initializer_list<Number> values)
       : name_(name), bits_(bits.value) {
     for (const Number value : values) {
       if (value.value < kTie) runs_[count_++] = {value.value, value.value};
     }
   }
-  /// The key holds its position. Unless the mode is 1, the list starts with a count of ranges.
+  /// A field whose bits in the key are the value's position among the declared values. Unless
+  /// `mode` is 1 (ASCENDC_TPL_UI_LIST), the list starts with a number of ranges, and then their
+  /// bounds. For example, {1, 4, 6, 9} declares 4, 5, 6 and 9, and the value 9 is encoded as 3.
   constexpr Field(const char* name, Number bits, Number mode, std::initializer_list<Number> list)
       : name_(name), bits_(bits.value), by_position_(true) {
     const Number* at = list.begin();
@@ -106,7 +109,7 @@ class Declaration {
     return fields_[i].decode(key >> start_of(i) & kInvalid >> (64 - fields_[i].bits()));
   }
 
-  /// Whether the key is one of the instantiations that a group of selections asks for.
+  /// Whether the key is among the instantiations that one ASCENDC_TPL_ARGS_SEL selects.
   constexpr bool is_in(Word key, std::initializer_list<Field> group) const {
     if (start_of(count_) < 64 && key >> start_of(count_) != 0) return false;
     for (int i = 0; i < count_; ++i) {

@@ -6,7 +6,7 @@
 
 namespace tilewright::ops {
 
-/// Whatever an API function may be handed.
+/// Any argument of an API function: tensors, scalars or an attribute's value.
 struct Argument {
   Argument(std::nullptr_t) {}
   Argument(const aclTensor* tensor) {
@@ -55,7 +55,7 @@ Group group(Group::Role role, const Given&... given) {
   return {role, {Argument(given)...}};
 }
 
-/// Takes anything, and keeps only tensors.
+/// The arguments that are tensors or lists of tensors. Any others are dropped.
 template <class... Given>
 Arguments tensors_among(const Given&... given) {
   Arguments kept;
@@ -76,7 +76,8 @@ aclnnStatus add_launch(aclOpExecutor* executor, List list, const char* type,
 aclnnStatus infer_shape(aclOpExecutor* executor, const char* type,
                         std::initializer_list<Group> groups);
 
-/// Starts phase one. The tensors are those that the next executor can be given new addresses for.
+/// Starts phase one. Records the tensors that aclSetTensorAddr and the like can later give new
+/// addresses, for the executor that this thread creates next.
 aclnnStatus begin_phase_one(const char* function, const Arguments& inputs, const Arguments& outputs,
                             const uint64_t* workspace_size, aclOpExecutor* const* executor);
 

@@ -1,4 +1,4 @@
-// What both families of logging macros expand to.
+// The implementation of the logging macros in log/log.h and opdev/op_log.h.
 #pragma once
 
 #include <string>
@@ -9,7 +9,8 @@ namespace tilewright::ops {
 
 enum class Severity : std::uint8_t { Debug, Info, Warning, Error };
 
-/// True for errors, which are kept even when they are not printed.
+/// Whether a message needs formatting. Always true for errors, which are kept even when they are
+/// not printed.
 bool is_logged(Severity severity);
 void log_values(Severity severity, const char* who, const char* format,
                 std::initializer_list<npu::Printed> values);
@@ -25,7 +26,7 @@ template <class Context>
 auto name_in(const Context* context) -> decltype(context->GetNodeName()) {
   return context != nullptr ? context->GetNodeName() : nullptr;
 }
-/// A status code names nobody.
+/// API code passes a status code where other code passes a name, and the message then has no name.
 inline const char* name_in(std::int64_t /*status*/) { return nullptr; }
 
 template <class Who, class Format, class... Values>

@@ -1,4 +1,4 @@
-// Questions about shapes, dtypes and formats.
+// Helpers for shapes, dtypes and formats in API code.
 #pragma once
 
 #include "opdev/common_types.h"
@@ -20,7 +20,8 @@ inline void ToShape(const ShapeVector& extents, Shape& shape) {
 }
 inline bool IsContiguous(const aclTensor* tensor) { return tensor->tw_view.is_dense(); }
 
-/// A template, so that it loses to an operator's own.
+/// The empty pack makes this a template, so that overload resolution prefers an operator's own
+/// CheckType.
 template <typename... None>
 bool CheckType(DataType dtype, const std::initializer_list<DataType>& among, None...) {
   return std::count(among.begin(), among.end(), dtype) != 0;

@@ -7,7 +7,8 @@
 
 namespace gert {
 
-/// The one shape type of host code. An extent can be set before the rank covers it.
+/// The shape type of all host code. SetDim may set an axis beyond the current rank, ahead of
+/// SetDimNum.
 class Shape {
  public:
   static constexpr size_t kMaxDimNum = 25;
@@ -54,11 +55,12 @@ class Shape {
   const int64_t* begin() const { return extents_; }
   const int64_t* end() const { return extents_ + rank_; }
 
-  bool tw_is_set = true;  ///< False for an output that shape inference has left alone.
+  bool tw_is_set = true;  ///< False for an output whose shape inference has not set it.
 
  private:
   size_t rank_ = 0;
-  int64_t extents_[kMaxDimNum + 1] = {};  // An axis out of range gets the last.
+  // The extra element absorbs accesses to axes that are out of range.
+  int64_t extents_[kMaxDimNum + 1] = {};
 };
 
 class StorageShape {

@@ -1,4 +1,4 @@
-// What an operator's callbacks are shown: tensors, attributes and the tiling buffer.
+// The values that an operator's callbacks see: tensors, attributes and the tiling buffer.
 #pragma once
 
 #include <array>

@@ -11,7 +11,8 @@
 #define GM_ADDR __gm__ uint8_t*
 #endif
 
-/// The last parameter of each function that can have a finding.
+/// The last parameter of each API function that can cause a finding. It captures the caller's file
+/// and line.
 #define TW_SITE ::tilewright::npu::Site site = ::tilewright::npu::here()
 #define TW_CALL (::tilewright::npu::Call{__func__, site})
 
@@ -23,7 +24,8 @@ template <class T>
 struct Identity {
   using Type = T;
 };
-/// For a parameter that takes whatever converts to the tensors' type.
+/// Keeps a parameter out of template deduction, so that it accepts anything that converts to the
+/// tensors' element type.
 template <class T>
 using As = typename Identity<T>::Type;
 
@@ -54,7 +56,8 @@ Operand scalar(const T& value) {
   return {{}, type_of<T>(), 0, 0, true, bits_of(value)};
 }
 
-/// Takes any integer, even between braces, and keeps all of it for the checker to see.
+/// An integer parameter that accepts any number, with no narrowing error inside braces. It keeps
+/// all 64 bits, so that the checker can see a value that is out of range.
 struct Integer {
   template <class T, class = std::enable_if_t<std::is_convertible_v<T, double>>>
   constexpr Integer(T given) : value(static_cast<std::int64_t>(given)) {}
@@ -62,7 +65,8 @@ struct Integer {
   std::int64_t value;
 };
 
-/// Either form of mask. As two overloads, a literal 0 would match both.
+/// A mask argument: a number of leading lanes, or a pointer to bits. It is one type because a
+/// literal 0 would be ambiguous between two overloads.
 struct Mask {
   template <class T, class = std::enable_if_t<std::is_convertible_v<T, double>>>
   Mask(T lanes) : length(static_cast<std::uint64_t>(lanes)) {}
@@ -84,6 +88,7 @@ inline Span counted(std::int64_t count, bool sets_mask = true) {
 }  // namespace tilewright::compat
 
 namespace AscendC {
-// Kernels use this whole namespace, and add to it, so it gets no other name of ours.
+// Kernels say `using namespace AscendC` and add their own names to it, so this alias is the only
+// name of ours in it.
 namespace tw_ = ::tilewright::compat;
 }  // namespace AscendC

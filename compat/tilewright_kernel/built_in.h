@@ -1,4 +1,4 @@
-// What the device's compiler knows before any #include.
+// The names that the device's compiler provides without any #include.
 #pragma once
 
 #include "tilewright/npu/harness.h"

@@ -50,7 +50,7 @@ struct DataCopyPadExtParams {
   T paddingValue{};
 };
 
-/// Its value is the bits of an element.
+/// Here `paddingValue` holds the bits of an element, and not its numeric value.
 struct DataCopyPadParams {
   DataCopyPadParams() = default;
   constexpr DataCopyPadParams(bool pads, tw_::Integer left, tw_::Integer right, tw_::Integer value)

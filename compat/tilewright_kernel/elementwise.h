@@ -1,9 +1,10 @@
-// The element-wise API. Each operation has a count form, and one for both kinds of mask.
+// The element-wise API. Each operation has a form that takes a count, and a form that takes a mask,
+// repeats and strides.
 #pragma once
 
 #include "tilewright_kernel/masks.h"
 
-// The trailing parameters of the two forms, and what they come to.
+// The trailing parameters of the two forms, and the Span and operands that are made from them.
 #define TW_COUNT int32_t count, TW_SITE
 #define TW_MASK(Params) tw_::Mask mask, int64_t repeats, const Params &params, TW_SITE
 #define TW_COUNTED tw_::counted(count, isSetMask)

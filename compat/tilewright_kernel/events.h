@@ -74,7 +74,8 @@ template <pipe_t pipe>
 void PipeBarrier(TW_SITE) {
   ::pipe_barrier(pipe, site);
 }
-/// It only stops a compiler from reordering, which ours cannot.
+/// On the device this only stops the compiler from reordering instructions. The model never
+/// reorders them.
 inline void Barrier() {}
 
 template <pipe_t from, pipe_t to>

@@ -1,5 +1,5 @@
-// Traits and scalar helpers. Kernels often define the same names, so a function here ends in an
-// empty pack, which makes it lose every tie.
+// Traits and scalar helpers. Kernels often define functions of the same names. So ours end in an
+// empty parameter pack, which makes overload resolution prefer the kernel's own.
 #pragma once
 
 #include <cmath>
@@ -18,7 +18,8 @@
 
 namespace tilewright::compat {
 
-/// Two of a kind stay as they are, and a half meets any other number as a float.
+/// The result type of min and max: the operands' type if they agree, or else the type of their sum.
+/// A half and any other number give a float.
 template <class A, class B>
 using Common =
     std::conditional_t<std::is_same_v<A, B>, A, decltype(std::declval<A>() + std::declval<B>())>;

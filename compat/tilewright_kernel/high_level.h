@@ -3,7 +3,7 @@
 
 #include "tilewright_kernel/tensors.h"
 
-// Each takes a temporary tensor or not, and a count or not.
+// Each has overloads with and without a temporary tensor, and with and without a count.
 #define TW_UNPACK(...) __VA_ARGS__
 #define TW_OVERLOAD(Name, op, parameters, operands, scratch, count)               \
   template <typename T, bool isReuseSource = false>                               \

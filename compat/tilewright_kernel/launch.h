@@ -15,7 +15,8 @@ enum KernelMetaType : uint8_t {
 
 namespace tilewright::compat {
 
-/// An object and not a macro, because kernels give their own variables the same names.
+/// The type of `block_idx` and `block_num`. They are objects and not macros, because kernels give
+/// their own variables the same names.
 template <std::int64_t (*read)()>
 struct Register {
   operator std::int64_t() const { return read(); }
@@ -41,7 +42,8 @@ inline constexpr tilewright::compat::Register<tilewright::npu::block_count> bloc
 inline int64_t get_block_idx() { return block_idx; }
 inline int64_t get_block_num() { return block_num; }
 
-/// What GET_TILING_DATA falls back on.
+/// The overload that GET_TILING_DATA finds if no struct is registered. Using it is a compile error
+/// with a helpful message.
 char* tilewright_tiling_struct(...)
     __attribute__((unavailable("GET_TILING_DATA needs a struct: use REGISTER_TILING_DEFAULT, or "
                                "define TILEWRIGHT_TILING_STRUCT")));
@@ -61,7 +63,7 @@ inline GM_ADDR GetUserWorkspace(GM_ADDR workspace) {
 inline void SetSysWorkspace(GM_ADDR workspace) { tw_::set_system_workspace(workspace); }
 inline void SetSysWorkspaceForce(GM_ADDR workspace) { tw_::set_system_workspace(workspace); }
 inline GM_ADDR GetSysWorkSpacePtr() { return static_cast<GM_ADDR>(tw_::system_workspace()); }
-/// A core starts in the state that this would set.
+/// Does nothing, since a modelled core already starts in the state that this would set.
 inline void InitSocState() {}
 
 }  // namespace AscendC
@@ -77,7 +79,8 @@ using AscendC::GetSysWorkSpacePtr;
 #define KERNEL_TASK_TYPE(key, type) \
   if (TILING_KEY_VAR == (key)) ::tilewright::compat::declare_kernel_type(type, TW_HERE);
 
-// This hides the functions by which REGISTER_TILING_DATA_CLASS names a struct.
+// This declares a variable that hides the functions from REGISTER_TILING_DATA_CLASS, so the default
+// struct takes priority.
 #define REGISTER_TILING_DEFAULT(...)                                                    \
   [[maybe_unused]] constexpr auto tilewright_tiling_struct = [](auto) -> __VA_ARGS__* { \
     return nullptr;                                                                     \

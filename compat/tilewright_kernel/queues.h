@@ -75,7 +75,7 @@ class TBuf {
     return tensor;
   }
 
-  // A TBuf can stand in for a queue, but it orders nothing.
+  // Kernels may use a TBuf like a queue, but these calls synchronise nothing.
   template <typename T>
   LocalTensor<T> AllocTensor(TW_SITE) const {
     return Get<T>(site);
@@ -103,7 +103,8 @@ class TPipe {
   void Reset() { tw_::reset_pipe(this); }
   void Destroy() { tw_::close_pipe(this); }
 
-  // The rest acts on the core, and so works through a copy of the TPipe, or a stale pointer to it.
+  // The other methods are static and act on the core's state, so they work even through a copy of
+  // the TPipe or a dangling pointer to it.
   template <TPosition src, TPosition dst, int32_t depth, auto mask>
   static bool InitBuffer(TQueBind<src, dst, depth, mask>& queue, uint8_t count, uint32_t bytes,
                          TW_SITE) {

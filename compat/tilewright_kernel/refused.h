@@ -12,7 +12,8 @@
 
 namespace tilewright::compat {
 
-/// Compilers differ in whether they honour `unavailable` on a class template, so those assert.
+/// Always false, for a static_assert in a refused class template. Not every compiler honours
+/// `unavailable` on one.
 template <class... Types>
 inline constexpr bool kIsModelled = false;
 

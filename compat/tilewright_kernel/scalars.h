@@ -8,7 +8,7 @@ using bfloat16_t = tilewright::compat::ShortFloat<7>;
 using float16_t = half;
 using float32_t = float;
 
-/// Tensors hold two in a byte.
+/// A 4-bit integer. Tensors pack two in each byte.
 struct int4b_t {
   int4b_t() = default;
   constexpr int4b_t(int value) : storage(static_cast<std::int8_t>(value & 15)) {}

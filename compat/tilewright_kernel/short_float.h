@@ -21,7 +21,7 @@ class ShortFloat {
   template <int Other>
   constexpr explicit ShortFloat(ShortFloat<Other> value) : ShortFloat(float{value}) {}
 
-  // Templates, so that the type stays trivially copyable.
+  // These volatile overloads are templates, so that the type stays trivially copyable.
   template <class = void>
   ShortFloat(const volatile ShortFloat& other) : bits_(other.bits_) {}
   template <class = void>
@@ -45,7 +45,8 @@ class ShortFloat {
   operator float() const volatile { return from_bits(bits_); }
   constexpr float ToFloat() const { return *this; }
 
-  // Templates, so that only two of a kind match. Mixed operands meet as floats.
+  // These are templates, so that they match only two operands of the same type. Mixed operands
+  // convert to float.
 #define TW_OPERATOR(op)                                    \
   template <class T>                                       \
   friend constexpr IfSame<T> operator op(T a, T b) {       \

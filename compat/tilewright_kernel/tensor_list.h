@@ -1,5 +1,6 @@
-// A variable number of tensors behind one argument, as 64-bit words: the byte offset of a table
-// of pointers, then for each tensor a header and its extents, and then that table.
+// A list of tensors that is passed as one argument. It is an array of 64-bit words: first the byte
+// offset of a table of data pointers, then a header and the extents for each tensor, and then that
+// table. The low half of a header is the tensor's rank.
 #pragma once
 
 #include "tilewright_kernel/tensors.h"
@@ -42,7 +43,8 @@ class ListTensorDesc {
     words_ = static_cast<const uint64_t*>(data);
   }
 
-  /// By the headers, whose high halves some callers fill with a count and others with an index.
+  /// Counts the headers. Their high halves cannot be relied on, since some callers put a count
+  /// there and others an index.
   uint32_t GetSize() const {
     uint32_t count = 0;
     for (const uint64_t* header = words_ + 1; header < table(); header = after(header)) ++count;

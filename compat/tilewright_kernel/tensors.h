@@ -61,7 +61,8 @@ Operand tensor(const AscendC::LocalTensor<T>& given, std::int64_t block_stride =
   return {given.tw_view, type_of<T>(), block_stride, repeat_stride};
 }
 
-/// The right operand of an operator, which has no other way to learn its line.
+/// The right operand of an overloaded operator, with the caller's line. An operator cannot have a
+/// default argument, so this implicit conversion captures the line.
 template <class T>
 struct Located {
   Located(const AscendC::LocalTensor<T>& given, Site where = here())
@@ -70,7 +71,7 @@ struct Located {
   Site site;
 };
 
-/// `a + b` or `a < b`, until it is assigned.
+/// An unevaluated `a + b` or `a < b`. Assigning it to a tensor runs the instruction.
 template <class Operation>
 struct Expression {
   Call call;
@@ -93,7 +94,7 @@ class LocalTensor {
   LocalTensor(TPosition position, uint32_t address, uint32_t count, TW_SITE)
       : tw_view(tw_::place_buffer(tw_::position_for(position), address, bytes_in(count), site)) {}
 
-  /// The device's addresses have 32 bits, so a large offset goes backwards.
+  /// The device's addresses have 32 bits, so an offset of 2^31 or more acts as a negative one.
   LocalTensor operator[](uint32_t offset) const {
     const int64_t bytes = bytes_in(static_cast<int32_t>(offset));
     return LocalTensor({tw_view.address + bytes, bytes < tw_view.bytes ? tw_view.bytes - bytes : 0,

@@ -8,7 +8,8 @@
 
 namespace optiling {
 
-/// Overloads on this choose the latest registration before a use.
+/// Each registration declares an overload on TilewrightRank<__COUNTER__>. Overload resolution
+/// prefers the nearest base class, so a use finds the latest registration before it.
 template <int N>
 struct TilewrightRank : TilewrightRank<N - 1> {};
 template <>

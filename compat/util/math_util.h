@@ -1,4 +1,5 @@
-// Rounding for host and kernel code alike. The empty packs make these lose to an operator's own.
+// Rounding for host and kernel code alike. The empty parameter packs make overload resolution
+// prefer an operator's own functions of these names.
 #pragma once
 
 #include <cstdint>

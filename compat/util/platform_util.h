@@ -1,4 +1,5 @@
-// Templates, so that they lose to an operator's own functions of these names.
+// These are templates, so that overload resolution prefers an operator's own functions of these
+// names.
 #pragma once
 
 #include "log/log.h"

@@ -14,7 +14,7 @@ namespace {
 using namespace tilewright;
 using ops::fail;
 
-/// What stands for a stream or a context.
+/// Streams and contexts have no state here, so every handle points to this variable.
 int token;
 
 aclError give_token(const char* function, void** handle) {

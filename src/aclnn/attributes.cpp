@@ -17,7 +17,8 @@ const char* describe(AttributeKind kind) {
   return kNames.at(static_cast<size_t>(kind));
 }
 
-/// With zeros after, which end a string, and widen a value that is read as a larger type.
+/// Stores a copy of the values, followed by zeros. The zeros end a string, and keep the result
+/// right if a callback reads a value as a wider type.
 template <class T>
 const void* PackedAttributes::keep(std::span<const T> values) {
   void* const place = memory_.emplace_back(values.size_bytes() / 8 + 1).data();
@@ -73,7 +74,8 @@ PackedAttributes::PackedAttributes(std::span<const ::ops::OpAttrDef> declared,
     const ::ops::OpAttrDef& own = declared[i];
     const Attribute& value = i < given.size() && given[i].index() != 0 ? given[i] : own.tw_default;
     const void* packed = pack(own.tw_kind, value);
-    // Zeros read as 0, as an empty string and as an empty list.
+    // An optional attribute with no default gets zeros, which read as 0, as an empty string or as
+    // an empty list.
     if (value.index() == 0 && own.tw_option != ::ops::REQUIRED)
       packed = memory_.emplace_back(2).data();
     if (packed == nullptr) {

@@ -7,16 +7,17 @@
 
 namespace tilewright::ops {
 
-/// Attributes' values in the form that callbacks read.
+/// The values of an operator's attributes, in the memory layout that its callbacks read.
 class PackedAttributes {
  public:
-  /// One that is not given takes its default. Throws Failure if it has none, or does not suit.
+  /// An attribute that is not given takes its default. Throws Failure if a required one is missing,
+  /// or if a value has the wrong type.
   PackedAttributes(std::span<const ::ops::OpAttrDef> declared, std::span<const Attribute> given);
 
   [[nodiscard]] const gert::RuntimeAttrs& view() const { return view_; }
 
  private:
-  /// Null if the value does not suit.
+  /// Returns null if the value cannot be converted to `kind`.
   const void* pack(AttributeKind kind, const Attribute& value);
   template <class T>
   const void* keep(std::span<const T> values);

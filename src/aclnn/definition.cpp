@@ -10,7 +10,8 @@ namespace {
 using Parameter = ::ops::OpParamDef;
 using Desc = gert::CompileTimeTensorDesc;
 
-/// The chip's own configuration, else one for its architecture, else the first.
+/// The configuration that AddConfig gave for this chip, else one for the same architecture, else
+/// the first.
 const ::ops::OpAICoreConfig* config_for(const ::ops::OpDef& definition, const tiling::Chip& chip) {
   const auto& configs = definition.tw_core.tw_configs;
   const auto best = std::ranges::max_element(configs, {}, [&](const auto& config) {
@@ -32,7 +33,9 @@ void override_lists(std::span<Parameter> parameters, const std::deque<Parameter>
   }
 }
 
-/// Row i takes entry i of a plain list. A crossed list repeats every row for each of its entries.
+/// Sets one parameter's dtype or format in every row. With a plain list (DataType, Format), row i
+/// takes entry i. With `crosses` (DataTypeList, FormatList), the rows are repeated for each entry,
+/// which gives the Cartesian product.
 template <class T>
 void fill_column(std::vector<Row>& rows, size_t column, T Desc::* field, const std::vector<T>& list,
                  bool crosses) {

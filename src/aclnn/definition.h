@@ -1,4 +1,4 @@
-// An operator's definition for one chip, with its rows spelled out.
+// An operator's definition for one chip, with its lists of dtypes and formats expanded into rows.
 #pragma once
 
 #include <span>
@@ -8,19 +8,22 @@
 
 namespace tilewright::ops {
 
-/// A dtype and a format for each input, and then for each output. A kernel is built for each row.
+/// One combination that the operator supports: a dtype and a format for each input, and then for
+/// each output. For example, Add may have the rows (FP16, FP16, FP16) and (FP32, FP32, FP32). A
+/// kernel is built for each row.
 using Row = std::vector<gert::CompileTimeTensorDesc>;
 
 struct Definition {
-  /// Throws Failure if its lists do not make rows.
+  /// Throws Failure if a parameter lists no dtypes, or a number that does not match the others.
   Definition(const ::ops::OpDef& given, const tiling::Chip& chip);
 
   /// The first row with these dtypes, and if there is a choice, with these formats. DT_UNDEFINED
   /// matches any dtype.
   [[nodiscard]] const Row* find_row(const Row& wanted) const;
-  /// The same, but throws Failure with the rows that there are.
+  /// Like `find_row`, but throws a Failure that lists the supported rows if none matches.
   [[nodiscard]] const Row& require_row(const Row& wanted) const;
-  /// For an output that is named like an input, that input.
+  /// An output with the same name as an input updates that input in place. Returns that input's
+  /// index, if `parameter` is such an output.
   [[nodiscard]] std::optional<int> input_behind(int parameter) const;
   [[nodiscard]] bool is_output(int parameter) const { return parameter >= inputs; }
 

@@ -1,4 +1,4 @@
-// The vendor's questions about dtypes and formats, answered from one table.
+// The vendor's functions for querying dtypes and formats.
 #include "base/dtypes.h"
 
 #include "aclnn/spelling.h"

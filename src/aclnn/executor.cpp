@@ -1,4 +1,4 @@
-// An executor's life, and the C functions that act on it.
+// The lifetime of an aclOpExecutor, and the C functions that act on one.
 #include <deque>
 
 #include "aclnn/plan.h"
@@ -8,7 +8,7 @@
 namespace tilewright::ops {
 namespace {
 
-/// Knows which executors may be used, so that a stale one is an error and not a crash.
+/// Tracks the live executors, so that using a stale one is an error and not a crash.
 class Executors {
  public:
   aclOpExecutor* make() {
@@ -35,7 +35,8 @@ class Executors {
   }
 
  private:
-  /// Their shells are kept, so that a new executor does not soon get a stale one's address.
+  /// This many retired executors stay allocated, though emptied, so that a new executor does not
+  /// soon get the address of a stale one.
   static constexpr size_t kMostRetired = 4096;
   std::mutex mutex_;
   std::set<aclOpExecutor*> live_;
@@ -47,7 +48,7 @@ Executors& executors() {
   return only;
 }
 
-/// From the start of phase one until it makes its executor.
+/// The tensors that `begin_phase_one` was given, held until the API function creates its executor.
 thread_local Plan::Bindings pending_inputs;
 thread_local Plan::Bindings pending_outputs;
 
@@ -63,7 +64,8 @@ Plan::Bindings bindings_of(const Arguments& arguments) {
 
 enum class Among : std::uint8_t { Inputs, Outputs, Both };
 
-/// With no `parameter`, `index` counts the tensors of them all.
+/// Gives one of the executor's tensors a new address. `index` counts within the list that
+/// `parameter` names, or across all parameters if there is none.
 aclnnStatus rebind(const char* function, aclOpExecutor* executor, Among among,
                    std::optional<size_t> parameter, size_t index, const aclTensor* tensor,
                    void* address) {
@@ -76,7 +78,7 @@ aclnnStatus rebind(const char* function, aclOpExecutor* executor, Among among,
       bindings.insert(bindings.end(), plan.outputs.begin(), plan.outputs.end());
     std::vector<std::shared_ptr<Storage>> storages;
     for (size_t i = 0; i < bindings.size(); ++i) {
-      // An absent tensor keeps its index.
+      // An absent optional tensor still takes up an index.
       if (bindings[i].empty()) bindings[i].emplace_back();
       if (parameter.value_or(i) == i)
         storages.insert(storages.end(), bindings[i].begin(), bindings[i].end());

@@ -16,10 +16,12 @@ namespace {
 
 using Kind = BuiltInStep::Kind;
 
-/// Programs with static sizes are many, so the table is emptied when it has this many.
+/// The cache of kernels is emptied at this size, since programs with static sizes could otherwise
+/// grow it without limit.
 constexpr size_t kMostKernels = 1024;
 
-/// The dtype that an element is held in. What we cannot compute with can still be copied.
+/// The dtype in which our compiler holds elements of `dtype`. Some types that it cannot compute
+/// with, such as COMPLEX64, can still be copied as unsigned integers of the same size.
 DType carrier_of(op::DataType dtype) {
   if (dtype == ge::DT_COMPLEX64) return DType::UInt64;
   if (dtype == ge::DT_COMPLEX32) return DType::UInt32;
@@ -63,7 +65,8 @@ Value compute(Kind kind, std::vector<Value> x, DType result) {
   switch (kind) {
     case Kind::Mul: return converted(x[0] * x[1], result);
     case Kind::Pow: return converted(pow(x[0], x[1]), result);
-    // A product that has the sum's own shape is fused into it, and so is not rounded.
+    // Broadcast the factor first. The compiler turns a product into a fused multiply-add, with one
+    // rounding, only if the product has the shape of the sum.
     case Kind::Axpy: return converted(x[0] + spread(x[1], (x[0] + x[1]).shape()) * x[2], result);
     default: break;
   }
@@ -71,7 +74,8 @@ Value compute(Kind kind, std::vector<Value> x, DType result) {
   return kind == Kind::Adds && result == DType::Int16 ? cast(sum, result) : converted(sum, result);
 }
 
-/// Steps with their views numbered, from which a program's key and the program both follow.
+/// The data flow among some built-in steps. It numbers their views, and from that gives both the
+/// program to compile and the key under which that program is cached.
 class Wiring {
  public:
   Wiring(std::span<const BuiltInStep> steps, const std::set<const Storage*>& transient)
@@ -149,7 +153,8 @@ class Wiring {
     if (number_of(view) == count(arguments)) arguments.push_back(view);
   }
 
-  /// Only a static size of 1 broadcasts.
+  /// The size to declare for an axis. Sizes are dynamic where possible, so that one build serves
+  /// many shapes. But 1 stays static, because only a static size of 1 broadcasts.
   [[nodiscard]] std::int64_t declared(std::int64_t extent) const {
     return is_static_ || extent == 1 ? extent : kDynamic;
   }

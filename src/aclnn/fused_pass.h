@@ -1,4 +1,4 @@
-// The built-in operators. Consecutive ones become one program for our own compiler.
+// The built-in operators. Consecutive ones are compiled together, as one Tilewright kernel.
 #pragma once
 
 #include <set>
@@ -11,7 +11,7 @@ namespace tilewright::ops {
 
 struct BuiltInStep {
   enum class Kind : std::uint8_t {
-    Copy,  ///< To any dtype, and to any shape with as many elements.
+    Copy,  ///< Converts to any dtype, and reshapes to any shape with as many elements.
     Add,
     Mul,
     Pow,
@@ -30,10 +30,11 @@ void check_step(const BuiltInStep& step);
 
 class FusedPass {
  public:
-  /// The `transient` storages never reach memory: they are written whole, and then read whole.
+  /// The `transient` storages are intermediate results that need no memory, because these steps
+  /// alone write and read them, and always whole.
   FusedPass(std::span<const BuiltInStep> steps, const std::set<const Storage*>& transient);
 
-  /// Checks the addresses and builds the code, without writing.
+  /// Checks the addresses and builds the code, but writes to no tensor.
   void prepare() const;
   void run() const;
 

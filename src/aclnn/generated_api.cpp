@@ -1,4 +1,5 @@
-// The aclnn functions of a registered operator: their source, and what that source calls.
+// Generates the aclnn functions of a registered operator, and defines the function that the
+// generated code calls.
 #include "aclnn/launches.h"
 #include "base/check.h"
 #include "tilewright_host/opdev_utils.h"
@@ -20,7 +21,8 @@ constexpr Form form(std::string_view spelling) {
 constexpr Form kInts = form<const aclIntArray*>("const aclIntArray*");
 constexpr Form kFloatArray = form<const aclFloatArray*>("const aclFloatArray*");
 constexpr Form kBools = form<const aclBoolArray*>("const aclBoolArray*");
-/// By AttributeKind. C has no form for a list of lists, so that keeps its default.
+/// Indexed by AttributeKind. A list of lists has no C type, so such an attribute always takes its
+/// default.
 constexpr std::array kAttributeForms{form<int64_t>("int64_t"),
                                      form<double>("double"),
                                      form<bool>("bool"),
@@ -65,7 +67,7 @@ std::vector<ApiParameter> parameters_of(const Definition& definition, bool takes
   return parameters;
 }
 
-/// A parameter's name may be any text, or a keyword.
+/// A C identifier for the parameter, whose own name may be a keyword or contain any character.
 std::string identifier(const ApiParameter& parameter) {
   std::string name(parameter.name);
   std::erase_if(name, [](char letter) { return std::isalnum(letter & 0xff) == 0; });
@@ -128,8 +130,9 @@ void write_api(const Path& folder, const std::string& prefix, const Definition& 
 
 }  // namespace
 
-/// The whole of a program that `tilewright cc` links with a folder's host code. Its arguments are a
-/// folder to write to, and the prefixes of the functions.
+/// The main function of the helper program that `tilewright cc` links with an operator folder's
+/// host code. Its arguments are a folder to write to, and then the prefixes of the functions to
+/// generate.
 extern "C" int tilewright_write_api(int argc, char** argv) {
   Library& library = Library::of_program();
   return int{guarded("tilewright cc", [&] {
@@ -140,7 +143,8 @@ extern "C" int tilewright_write_api(int argc, char** argv) {
              }) != ACLNN_SUCCESS};
 }
 
-/// Phase one. Each argument is the address of a parameter of the generated function.
+/// Phase one of every generated GetWorkspaceSize function. `arguments[i]` is the address of that
+/// function's parameter i.
 extern "C" aclnnStatus tilewright_plan_operator(const char* function, const char* type,
                                                 bool takes_tensors, const void* const* arguments,
                                                 uint64_t* workspace_size,

@@ -14,7 +14,7 @@ using gert::Shape;
 using Ops::Base::CeilAlign;
 using Ops::Base::CeilDiv;
 
-/// With less, starting a core costs more than it saves.
+/// With less work than this, starting a core costs more than it saves.
 constexpr int64_t kLeastBytesPerCore = 4096;
 constexpr int64_t kRepeatBytes = npu::kRepeatBytes;
 
@@ -24,7 +24,7 @@ ge::graphStatus refuse(std::string_view pattern, const Args&... args) {
   return ge::GRAPH_FAILED;
 }
 
-/// What both schedulers start from.
+/// The limits on cores and tile length, from which both kinds of tiling start.
 struct Budget {
   Shape shape;  ///< Of the first output.
   int64_t elements = 0;
@@ -41,7 +41,7 @@ struct Budget {
     cores = std::min<int64_t>(chip.vector_cores,
                               CeilDiv(elements * footprint.narrowest, kLeastBytesPerCore));
     grain = kRepeatBytes / footprint.narrowest;
-    // High-level functions borrow what is left, as Select does.
+    // Leave some local memory unallocated, since Select and the high-level functions borrow it.
     const int64_t room =
         chip.local_bytes - footprint.fixed_bytes - std::max(chip.select_scratch, kRepeatBytes);
     const int64_t bytes_per_element = footprint.buffers * footprint.widest;
@@ -51,7 +51,7 @@ struct Budget {
   }
 };
 
-/// Drops axes of size 1, and merges neighbours along which the same inputs are stretched.
+/// Drops axes of size 1, and merges neighbouring axes along which the same inputs are broadcast.
 void merge_axes(const Shape& output, const std::vector<gert::Tensor>& inputs, BroadcastPlan& plan) {
   std::optional<unsigned> earlier;
   for (size_t axis = 0; axis < output.GetDimNum(); ++axis) {

@@ -10,10 +10,11 @@ namespace {
 
 namespace fs = std::filesystem;
 
-/// Such as a repository's root, above experimental/math/NAME.
+/// How many folders above an operator's are searched. Three reach a repository's root from
+/// experimental/math/NAME.
 constexpr int kRootsAbove = 3;
 
-/// The nearest folder above a host source that has kernels.
+/// The nearest folder above a host source that contains op_kernel/.
 Path folder_of(const Path& source) {
   Path folder = source.parent_path();
   for (int i = 0; i <= kRootsAbove; ++i, folder = folder.parent_path()) {
@@ -38,7 +39,8 @@ Path find_file(const Path& kernels, const Definition& definition, const tiling::
 }  // namespace
 
 toolchain::Words include_flags(const Path& folder) {
-  // Ours come after the system's and the SDK's, so that a stray file there hides neither.
+  // -idirafter puts these folders after the system's and Tilewright's own, so that a file in them
+  // cannot hide a standard header.
   toolchain::Words flags;
   const auto add = [&](const char* option, const Path& root) {
     std::error_code unreadable;

@@ -14,7 +14,8 @@ toolchain::Words include_flags(const Path& folder);
 CoreKernel::Source kernel_source(const Definition& definition, const Origin& origin,
                                  const tiling::Chip& chip, const Row& row);
 
-/// The structs that a kernel sees for this key, and what makes one of them its default.
+/// The declarations to insert before a kernel's source: the operator's tiling structs, and a
+/// function that tells GET_TILING_DATA which of them to use for this key.
 std::vector<CoreKernel::Declaration> tiling_declarations(const std::string& type,
                                                          std::span<const TilingStruct> structs,
                                                          std::uint64_t key);

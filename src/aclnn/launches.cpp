@@ -25,7 +25,8 @@ constexpr auto kBuiltIns = std::to_array<BuiltIn>({{"Add", Kind::Add, 2},
                                                    {"Mul", Kind::Mul, 2},
                                                    {"Pow", Kind::Pow, 2}});
 
-/// The AI core computes with an FP32 scalar. The control CPU is exact where it can be.
+/// The scalar operand of Adds or Axpy, as a constant tensor. On the AI core it is FP32. On the
+/// control CPU it is INT64 if the tensors and the value are integers, and otherwise FP64.
 View scalar_for(List list, op::DataType dtype, const Request& request) {
   const Attribute* const given =
       request.attributes.empty() ? nullptr : &request.attributes[0].value;
@@ -107,7 +108,8 @@ KernelStep describe(Operator& launched, const Request& request) {
   const Arguments arguments = by_parameter(definition, request);
   Row wanted = dtypes_of(arguments);
   for (size_t i = 0; i < arguments.size(); ++i) {
-    // A scalar keeps its dtype if some row has it.
+    // A scalar keeps its dtype if some row supports it. Otherwise it is converted to the dtype of
+    // the row that the other arguments select.
     if (arguments[i].scalars.empty()) continue;
     wanted[i].tw_dtype = arguments[i].scalars[0]->GetDataType();
     if (definition.find_row(wanted) == nullptr) wanted[i] = {};

@@ -1,4 +1,5 @@
-// Turns a launch into steps of a plan. Each function throws Failure if it cannot.
+// Turns a request to launch an operator into steps of an executor. Each function throws Failure if
+// it cannot.
 #pragma once
 
 #include "aclnn/plan.h"

@@ -1,4 +1,4 @@
-// The built-in L0 functions.
+// The built-in level-0 (L0) functions: the single steps from which aclnn functions are composed.
 #include "aclnn/launches.h"
 #include "aclnn/spelling.h"
 #include "aclnn/views.h"
@@ -10,7 +10,8 @@ namespace {
 
 using namespace tilewright::ops;
 
-/// Gives what `work` does, or null after a failure.
+/// Checks that no pointer is null, and returns the result of `work`. Returns null after any
+/// failure.
 template <class Work>
 const aclTensor* step(const char* function, std::initializer_list<const void*> pointers,
                       aclOpExecutor* executor, const Work& work) {
@@ -28,7 +29,8 @@ const aclTensor* copy(const aclTensor* from, const aclTensor* to, aclOpExecutor*
   return to;
 }
 
-/// On the user's operator of this type, if there is one with these dtypes.
+/// Adds a launch of the user's operator of this type, if one is registered for these dtypes, or
+/// else of the built-in one. Returns the output.
 const aclTensor* launch(const char* type, List list, const Request& request,
                         aclOpExecutor* executor) {
   Operator* const registered = Library::of_program().find(type);
@@ -69,7 +71,8 @@ const aclTensor* axpy(const aclTensor* self, const aclTensor* other, float alpha
 
 const aclTensor* Contiguous(const aclTensor* x, aclOpExecutor* executor) {
   return step(__func__, {x}, executor, [&]() -> const aclTensor* {
-    // API code goes on to change the result's shape, which must not be the caller's tensor.
+    // Return a new handle, since API code often changes the result's shape, and that must not
+    // affect the caller's tensor.
     if (op::IsContiguous(x)) return executor->tw_make<aclTensor>(*x);
     return copy(x,
                 executor->AllocTensor(x->GetViewShape(), x->GetDataType(), x->GetStorageFormat()),

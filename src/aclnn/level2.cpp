@@ -1,4 +1,4 @@
-// The built-in public functions, composed of L0 steps.
+// The built-in level-2 functions: public aclnn functions, composed of the steps in level0.cpp.
 #include <cfloat>
 
 #include "aclnn/plan.h"
@@ -37,13 +37,15 @@ void check(const aclTensor* tensor, const char* name) {
           op::MAX_SUPPORT_DIMS_NUMS);
 }
 
-/// Phase one of a function of two operands.
+/// Builds the steps of a binary function such as aclnnAdd: make the operands contiguous, cast them,
+/// compute, and cast and copy the result to `out`.
 class Composition {
  public:
   Composition(aclOpExecutor* executor, const aclTensor* self, const aclTensor* out)
       : executor_(executor), self_(self), out_(out) {}
 
-  /// Checks that a result of this dtype, with `self` broadcast against `other`, can go to `out`.
+  /// Sets the dtype to compute in. Checks that it can be cast to `out`'s, and that `self` and
+  /// `other` broadcast to `out`'s shape.
   void compute_in(DataType dtype, const op::Shape& other) {
     dtype_ = dtype;
     require(op::CanCast(dtype, out_->GetDataType()),

@@ -14,7 +14,8 @@ namespace tilewright::ops {
 namespace {
 
 constexpr size_t kLeastTilingCapacity = 64 << 10;
-/// For each output that the kernel sizes: its rank, and then its extents.
+/// A kernel that decides an output's shape reports it in this many words: the rank, and then the
+/// extents.
 constexpr size_t kShapeWords = 9;
 
 Row dtypes_of(const Invocation& invocation) {
@@ -41,7 +42,8 @@ void fill(const gert::Tensor& tensor, std::uint64_t value) {
 
 }  // namespace
 
-/// What a callback is shown, for as long as it runs.
+/// Prepares a call of one of the operator's callbacks. While it lives, it holds the operator's
+/// lock, makes the operator's chip current, and owns the Node that the callback's context reads.
 class Operator::Scene {
  public:
   Scene(Operator& owner, const Invocation& invocation)
@@ -140,7 +142,8 @@ void Operator::infer_dtypes(Invocation& invocation) {
   if (const auto infer = registration_.callbacks.infer_dtype) {
     Scene scene(*this, invocation);
     gert::InferDataTypeContext context(scene.node);
-    const ErrorTrap ignored;  // The rows have the last word, as they do on the device.
+    // A failure is ignored, since the definition's rows decide, as on the device.
+    const ErrorTrap ignored;
     if (infer(&context) == ge::GRAPH_SUCCESS)
       prefer([&](int output) {
         return context.GetOutputDataType(scene.node.outputs.find(output, 0));
@@ -257,7 +260,8 @@ npu::Report Operator::launch(Invocation& invocation, const Tiling& tiling, char*
   if (!shapes.empty())
     arguments.emplace_back(CoreKernel::Within{
         {reinterpret_cast<char*>(shapes.data()), std::ssize(shapes) * 8, "the output shapes"}});
-  // An operator that forgot the system's area is taken to have asked only for its own.
+  // The workspace should start with an area that is reserved for the system. If the operator asked
+  // for less than that, assume that it counted only its own bytes.
   const std::int64_t reserved =
       tiling.workspace >= chip().system_workspace ? chip().system_workspace : 0;
   arguments.emplace_back(CoreKernel::Workspace{

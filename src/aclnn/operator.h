@@ -8,22 +8,25 @@
 
 namespace tilewright::ops {
 
-/// One use of an operator.
+/// The arguments of one call of an operator.
 struct Invocation {
   /// For each input and then each output: no tensor, one, or a list. They are dense.
   std::vector<std::vector<gert::Tensor>> tensors;
   std::vector<Attribute> attributes;
 };
 
+/// What an operator's tiling function chose for one invocation.
 struct Tiling {
   const Row* row = nullptr;
   std::string data;
   std::uint64_t key = 0;
   std::int64_t blocks = 0;
-  std::int64_t workspace = 0;  ///< With the system's area, if the operator counted it.
+  /// In bytes, including the system's reserved area if the operator counted it.
+  std::int64_t workspace = 0;
 };
 
-/// Each step throws Failure if the invocation does not suit, or a callback refuses it.
+/// Each method throws Failure if the invocation does not match the definition, or if one of the
+/// operator's callbacks fails.
 class Operator {
  public:
   Operator(const Registration& registration, std::span<const TilingStruct> structs);
@@ -38,9 +41,10 @@ class Operator {
   [[nodiscard]] const Row& row_of(const Invocation& invocation) const;
   Tiling tile(const Invocation& invocation);
 
-  /// Builds it at its first use.
+  /// The kernel for this tiling's row and key, which is built on first use.
   const CoreKernel& kernel(const Tiling& tiling);
-  /// With no `workspace`, the launch makes its own. Sets the shapes that only the kernel knows.
+  /// Allocates a workspace if `workspace` is null. Afterwards, `invocation` has the shapes of any
+  /// outputs whose size the kernel decides.
   npu::Report launch(Invocation& invocation, const Tiling& tiling, char* workspace,
                      const npu::Options& options);
 
@@ -57,7 +61,7 @@ class Operator {
   fe::PlatFormInfos platform_;
   Definition definition_;
 
-  std::mutex mutex_;  ///< Callbacks keep state in static variables.
+  std::mutex mutex_;  ///< Serialises callbacks, which often keep state in static variables.
   std::shared_ptr<void> compile_info_;
   std::mutex kernels_mutex_;
   std::multimap<const Row*, std::pair<std::uint64_t, CoreKernel>> kernels_;

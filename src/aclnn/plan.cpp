@@ -11,7 +11,8 @@
 namespace tilewright::ops {
 namespace {
 
-/// As the device's allocator aligns. It also gives kernels the slack that they count on.
+/// Slices of the workspace are aligned as the device's allocator aligns. That also leaves the slack
+/// after each tensor that some kernels rely on.
 constexpr std::int64_t kSliceAlignment = npu::kAllocatorRounding;
 
 void check_memory(const View& view) {
@@ -109,7 +110,8 @@ void Plan::schedule() {
   is_scheduled_ = true;
 }
 
-/// The largest first, each at the lowest offset that is free for its whole life.
+/// Places the slices in the workspace, largest first, each at the lowest offset that is free for
+/// its whole lifetime.
 void Plan::pack() {
   std::ranges::stable_sort(slices_, std::greater(), &Slice::bytes);
   workspace_bytes_ = 0;

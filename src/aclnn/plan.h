@@ -21,6 +21,7 @@ struct KernelStep {
   std::map<int, const aclTensor*> resized;
 };
 
+/// The steps of one aclnn call. Phase one adds them, and phase two runs them.
 class Plan {
  public:
   /// The memory behind each of a function's tensor parameters.
@@ -30,10 +31,11 @@ class Plan {
   void add(KernelStep step);
 
   std::int64_t workspace_bytes();
-  /// Throws before it writes anything, if it can tell that the run would fail.
+  /// Runs the steps. Any failure that can be foreseen is thrown before a tensor is written.
   void run(char* workspace, std::uint64_t bytes);
 
-  /// Runs a part of phase one. Its failure is kept, since API code often ignores the status.
+  /// Runs a part of phase one, and returns its status. The first failure is remembered and fails
+  /// phase two as well, since API code often ignores the status.
   template <class Work>
   aclnnStatus attempt(const Work& work) {
     const aclnnStatus status = guarded(function, work);
@@ -52,6 +54,7 @@ class Plan {
   /// One kernel, or consecutive built-in steps.
   using Stage = std::variant<KernelStep, std::vector<BuiltInStep>>;
 
+  /// The part of the workspace that holds one storage, and the stages during which it is live.
   struct Slice {
     Storage* storage;
     std::int64_t bytes = 0;

@@ -1,4 +1,4 @@
-// The vendor's questions about the chip.
+// The vendor's functions for querying the chip.
 #include "aclnn/platform.h"
 
 #include "aclnn/registry.h"

@@ -13,7 +13,7 @@ class PlatFormInfos {
 
 namespace tilewright::ops {
 
-/// While it lives, this is the thread's current chip.
+/// Makes a chip the current one on this thread, for as long as the scope lives.
 class ChipScope {
  public:
   explicit ChipScope(const tiling::Chip& chip);
@@ -25,7 +25,8 @@ class ChipScope {
   const tiling::Chip* outer_;
 };
 
-/// Outside a ChipScope: the one that the program was built for, else that of its first operator.
+/// The chip of the innermost ChipScope. Outside any, the chip that the program was built for, or
+/// else that of its first operator.
 tiling::Chip current_chip();
 
 }  // namespace tilewright::ops

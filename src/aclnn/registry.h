@@ -28,28 +28,33 @@ struct Registration {
   std::shared_ptr<Operator> made = {};
 };
 
-/// The one that was chosen, else one that the definition names, the default chip first.
+/// The chip that an operator runs on: the one that the user chose, else one that the definition
+/// names, preferring the default chip.
 tiling::Chip chip_for(const Registration& registration);
 
-/// A class of tiling data, as the plain struct that a kernel is to see.
+/// A class made with BEGIN_TILING_DATA_DEF, translated to the plain struct that its kernel sees.
 struct TilingStruct {
-  std::string owner;  ///< As it was registered.
+  /// The operator's type, with _KEY after it if the struct serves one tiling key.
+  std::string owner;
   std::string name;
-  std::vector<std::pair<std::string, std::string>> definitions;  ///< By name, nested ones first.
+  /// The name and source of each struct, nested ones first.
+  std::vector<std::pair<std::string, std::string>> definitions;
 };
 
-/// The operators of a program, or of one folder. So two folders can hold operators of one name.
+/// The operators of a program, or of one loaded folder. Each folder has its own Library, so two
+/// folders can define operators of the same name.
 class Library {
  public:
   static Library& of_program();
-  /// The one that registrations go to.
+  /// The library that registrations go to: the one that is being loaded, or else the program's.
   static Library& current();
-  /// Builds the host sources through the cache. The result is never unloaded, since what it makes
-  /// may point into its code.
+  /// Builds the host sources through the cache, and loads them. The library is never unloaded,
+  /// since objects that it has made may point into its code.
   static Library& load(const std::vector<Path>& sources, const toolchain::Words& flags);
 
   Registration& entry(std::string_view type);
-  /// Null if no definition has this type. Throws Failure if that definition is unsound.
+  /// Returns null if no operator of this type is defined. Throws Failure if its definition is
+  /// invalid.
   Operator* find(std::string_view type);
   [[nodiscard]] std::vector<std::string> types() const;
 

@@ -1,4 +1,4 @@
-// Lets `text` spell the vendor's types.
+// Lets `text` format the vendor's types.
 #pragma once
 
 #include "base/text.h"

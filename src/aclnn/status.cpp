@@ -12,7 +12,8 @@ namespace tilewright::ops {
 namespace {
 
 constexpr std::array<std::string_view, 5> kLevels{"debug", "info", "warning", "error", "off"};
-/// A program that never asks must not pile errors up.
+/// The most bytes of error text to keep, so that it stays bounded in a program that never fetches
+/// it.
 constexpr size_t kMostKept = 1 << 12;
 
 thread_local std::string errors;

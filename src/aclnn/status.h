@@ -22,18 +22,20 @@ class Failure : public UserError {
   aclnnStatus status_;
 };
 
-/// An operator's own callback has said no.
+/// A failure that one of the operator's own callbacks returned.
 class Refusal : public Failure {
  public:
   using Failure::Failure;
 };
 
-/// Prints what is at least as severe as TILEWRIGHT_LOG, and keeps errors.
+/// Prints the message if it is at least as severe as TILEWRIGHT_LOG says. An error is also kept for
+/// `take_errors`.
 void log(Severity severity, const std::string& message);
-/// This thread's errors, a line each. The next error starts afresh.
+/// This thread's errors, one on each line. The next error starts a new list.
 const std::string& take_errors();
 
-/// While it lives, this thread's errors go to it alone.
+/// While it lives, this thread's errors are collected in `lines`, and are neither printed nor kept
+/// for `take_errors`.
 class ErrorTrap {
  public:
   ErrorTrap();

@@ -1,4 +1,5 @@
-// Lays out the macro style of tiling data, as a compiler lays out the kernel's plain struct.
+// Packs tiling data that was defined with BEGIN_TILING_DATA_DEF, in the layout that a compiler
+// gives to the kernel's plain struct.
 #include "aclnn/registry.h"
 #include "base/check.h"
 #include "base/integers.h"

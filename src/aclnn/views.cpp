@@ -11,7 +11,8 @@
 namespace tilewright::ops {
 namespace {
 
-/// The dtype of a complex number's parts, or else its own.
+/// The dtype of the real and imaginary parts of a complex dtype. Any other dtype is returned as it
+/// is.
 op::DataType part_of(op::DataType dtype) {
   if (!op::IsComplexType(dtype)) return dtype;
   return dtype == ge::DT_COMPLEX32   ? ge::DT_FLOAT16

@@ -22,7 +22,8 @@ const toolchain::KernelEntry& choose_entry(const CoreKernel::Source& source,
   throw UserError(text("{} has no entry '{}', only {}", where.file, source.entry, names));
 }
 
-/// A function template of the key, whose body describes the instantiation that the key names.
+/// The body of a function template whose parameter is the tiling key. It describes the
+/// instantiation of the entry that the key selects.
 std::string description_by_key(const toolchain::AscendcSource& source,
                                const toolchain::KernelEntry& entry) {
   const auto declared = source.key_names.find("tilewright_key_fields");
@@ -35,7 +36,8 @@ std::string description_by_key(const toolchain::AscendcSource& source,
       selected == source.key_names.end()
           ? ""
           : text("if constexpr (!{}({}, key)) return; else\n", selected->second, declared->second);
-  // Parameters with defaults may have no field. Only the branch that is taken has to compile.
+  // A template parameter with a default may have no field in the key. So emit a branch for each
+  // number of arguments: only the branch that is taken has to compile.
   std::vector<std::string> arguments;
   for (const bool is_type : entry.template_parameters) {
     const std::string value = text("{}.argument(key, {})", declared->second, arguments.size());
@@ -62,7 +64,8 @@ std::string description(const CoreKernel::Source& source, const toolchain::Kerne
   return text("*entry = ::tilewright::compat::entry_for({});", address);
 }
 
-/// The source, with its declarations, and with a function that describes its entry.
+/// The text to compile: the rewritten source, with the extra declarations inserted, followed by a
+/// function that describes its entry.
 std::string completed(const CoreKernel::Source& source, const std::string& preprocessed) {
   constexpr std::string_view kPlace = "The loader's declarations go here.\");";
   toolchain::AscendcSource rewritten = toolchain::rewrite_ascendc(preprocessed);

@@ -51,7 +51,8 @@ void write_error(const std::string& message) {
 
 void fail_at_exit(Host& state) {
   if (std::exchange(state.has_failed, true)) return;
-  // glibc lets a handler exit again, and goes on with the handlers that are left.
+  // Turn an exit status of 0 into 1. glibc allows a handler to call exit again, and then runs the
+  // remaining handlers.
   on_exit([](int status, void*) { status == 0 ? std::exit(1) : void(); },
           nullptr);  // NOLINT(*-mt-unsafe)
 }
@@ -169,7 +170,8 @@ void launch(const Call& kernel, std::int64_t blocks, void (*run_block)(void*), v
     }
     publish(report);
   } catch (const UserError& error) {
-    // A launch returns nothing, and the program would go on with results that were never made.
+    // A launch has no status to return, so the program would go on with results that were never
+    // computed.
     write_error(text("tilewright: error: {}\n", error.what()));
     std::exit(2);  // NOLINT(concurrency-mt-unsafe)
   }

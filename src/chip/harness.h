@@ -5,13 +5,14 @@
 
 namespace tilewright::npu {
 
-/// As the program was built, and as the environment says.
+/// The options that the program was built with, overridden by the environment.
 Options host_options();
 tiling::Chip host_chip();
-/// Empty unless the program was built for one.
+/// The chip that the program was built for, or "" if none was chosen.
 const std::string& chosen_chip();
 std::vector<Allocation> host_allocations();
-/// Prints the findings that the program has not yet seen, and writes the files that it asked for.
+/// Prints the findings that no earlier launch has printed, and writes the files that
+/// TILEWRIGHT_JSON and TILEWRIGHT_REPORT name.
 void publish(const Report& report);
 
 }  // namespace tilewright::npu

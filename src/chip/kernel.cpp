@@ -9,7 +9,7 @@ namespace {
 
 using Kind = npu::EntryParameter::Kind;
 
-/// The bytes of a number, as a parameter takes it.
+/// The bytes of a number, converted to the parameter's type.
 std::string number_for(const npu::EntryParameter& parameter, const Scalar& given) {
   const DType dtype = parameter.type.dtype;
   const Scalar value = given.cast(dtype);

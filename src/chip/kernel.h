@@ -14,7 +14,8 @@ namespace tilewright {
 /// An Ascend C kernel, built from its source and loaded, to run on the core model.
 class CoreKernel {
  public:
-  /// C++ that comes before the source, unless the source defines a struct of this name itself.
+  /// C++ that is inserted before the source, unless the source itself defines a struct called
+  /// `name`.
   struct Declaration {
     std::string name;
     std::string code;
@@ -23,28 +24,31 @@ class CoreKernel {
 
   struct Source {
     Path file;
-    std::string entry;  ///< May be left out if the file has only one.
+    std::string entry;  ///< May be empty if the file has only one entry.
     std::vector<std::string> template_arguments;
     toolchain::Words flags;
     tiling::Chip chip;
-    /// Gives the template arguments instead, by the source's ASCENDC_TPL_ARGS_DECL.
+    /// A tiling key. If set, the template arguments are decoded from it, using the source's
+    /// ASCENDC_TPL_ARGS_DECL.
     std::optional<std::uint64_t> key = {};
     std::vector<Declaration> declarations = {};
-    /// In place of the file's own. It may include only our headers.
+    /// If not empty, this is compiled in place of the file's contents. It may include only
+    /// Tilewright's headers.
     std::string text = {};
   };
 
-  /// Memory that holds nothing at first. With no `data`, the launch makes it.
+  /// Scratch memory, which starts as garbage. The launch allocates it if `data` is null.
   struct Workspace {
     std::int64_t bytes;
     char* data = nullptr;
   };
-  /// A pointer into some memory.
+  /// A pointer to `offset` bytes into an allocation.
   struct Within {
     npu::Allocation memory;
     std::int64_t offset = 0;
   };
-  /// Bytes are a struct, or what a pointer points to. A list goes to a ListTensorDesc.
+  /// A string holds raw bytes: a struct that is passed by value, or the data behind a pointer. A
+  /// vector of tensors is passed in the format that ListTensorDesc reads.
   using Argument = std::variant<std::nullptr_t, TensorRef, Within, std::vector<npu::Shaped>, Scalar,
                                 std::string, Workspace>;
 
@@ -56,7 +60,8 @@ class CoreKernel {
   [[nodiscard]] bool is_template() const { return entry_.is_template; }
   [[nodiscard]] int parameters() const { return entry_.count; }
 
-  /// Throws UserError if the arguments do not suit the entry. The chip is the source's.
+  /// Throws UserError if the arguments do not match the entry's parameters. `options.chip` is
+  /// replaced by the source's chip.
   [[nodiscard]] npu::Report launch(std::span<const Argument> arguments, std::int64_t blocks,
                                    std::uint64_t tiling_key, npu::Options options) const;
 

@@ -11,15 +11,17 @@ namespace tilewright::npu {
 namespace {
 
 constexpr std::int64_t kMostBlocks = 65535;
-/// Further blocks start as others end, as they do on the device. No chip has this many cores.
+/// At most this many blocks are live at once, which is more than any chip has cores. Further blocks
+/// start as others end, as they do on the device.
 constexpr size_t kMostLiveBlocks = 256;
 
 bool has_ended(const Pause& pause) {
   return pause.reason == Pause::Reason::Ended || pause.reason == Pause::Reason::Stopped;
 }
 
-/// Runs blocks in rounds. In each, threads share the blocks that can go on, and take each as far
-/// as its next wait. So what the blocks learn of each other does not depend on the threads.
+/// Runs blocks in rounds. In each round, the threads share out the blocks that are ready, and run
+/// each until it waits or ends. Barriers and signals are resolved only between rounds, so their
+/// outcome does not depend on the number of threads.
 class Scheduler {
  public:
   Scheduler(Device& device, Report& report)
@@ -114,7 +116,8 @@ void find_garbage_in_output(Device& device, Findings& findings) {
       });
 }
 
-/// A report may outlive the kernel's code, and the names in that. There are few of them.
+/// A copy of `name` that lives for ever. The original is a literal in the kernel's library, which
+/// may be unloaded before the report is read. There are few distinct names.
 const char* lasting(const char* name) {
   static std::mutex mutex;
   static auto& names = *new std::set<std::string, std::less<>>;
@@ -166,7 +169,8 @@ std::string summary_of(const Report& report) {
 
 Report run(const Launch& launch, const Options& options) {
   if (Core::running() != nullptr) throw UserError("a kernel cannot launch another");
-  loops();  // A bad setting is an error here, and not on every core.
+  // Called here so that a bad instruction-set setting throws once, and not on every core.
+  loops();
   Report report{launch.kernel, options.chip, options.checking};
   for (const Allocation& allocation : launch.allocations) {
     const std::string made = allocation.made.line == 0 ? "" : " from " + to_text(allocation.made);

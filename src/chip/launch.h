@@ -63,20 +63,21 @@ struct Report {
   Checking checking;
   std::vector<Finding> findings = {};
   std::vector<Usage> cores = {};
-  std::vector<LocalBuffer> buffers = {};  ///< Of the first core that used the most.
-  std::vector<GlobalUse> global = {};     ///< For each of the launch's allocations.
-  /// The caller's memory that the kernel was seen to write, where `CoreKernel` launched it.
+  /// The buffers of the core that used the most local memory.
+  std::vector<LocalBuffer> buffers = {};
+  std::vector<GlobalUse> global = {};  ///< For each of the launch's allocations.
+  /// The caller's memory that the kernel wrote. Only `CoreKernel::launch` fills this in.
   std::vector<std::span<const char>> written = {};
 
   [[nodiscard]] int count(Level level) const;
 };
 
-/// Whatever the kernel does wrong is a finding, and not an exception.
+/// Runs a launch. Mistakes in the kernel become findings in the report, and are not thrown.
 Report run(const Launch& launch, const Options& options);
 
 /// "add: 1 error and 2 warnings".
 std::string summary_of(const Report& report);
-/// A page that needs no other file.
+/// The report as a self-contained HTML page.
 std::string to_html(const Report& report);
 
 }  // namespace tilewright::npu

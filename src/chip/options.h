@@ -22,7 +22,7 @@ class Options {
  public:
   tiling::Chip chip = tiling::find_chip(tiling::kDefaultChip);
   Checking checking = Checking::On;
-  /// The processor time without the end of a block, after which a launch is taken to hang.
+  /// A launch counts as hung after this much processor time in which no block ends.
   std::chrono::duration<double> patience{60};
 
   /// Turns on a rule that is off by default, by its number.
@@ -34,7 +34,8 @@ class Options {
   void read_environment();
 
   [[nodiscard]] bool reports(Rule rule, Level level) const;
-  /// By `suppress`, or by a comment "tilewright: allow RULE" on the finding's line.
+  /// Whether the finding is hidden by `suppress`, or by a comment "tilewright: allow RULE" on its
+  /// line.
   [[nodiscard]] bool suppresses(const Finding& finding) const;
 
  private:

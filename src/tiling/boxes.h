@@ -1,5 +1,5 @@
-// Tiles for sizes that only a launch knows. The choices are expressions, so that we can evaluate
-// them, and an exported operator can too.
+// Tile sizes for tensors whose sizes are known only at launch. Each choice is an expression in
+// those sizes, so both our own launch and an exported tiling function can evaluate it.
 #pragma once
 
 #include <vector>
@@ -8,10 +8,11 @@
 
 namespace tilewright::tiling {
 
-/// Definitions of the Tiling symbols, each in terms of the sizes and of those before it.
+/// The definitions of the Tiling symbols t0, t1, and so on. Each may use the dynamic sizes and
+/// earlier symbols.
 class Choices {
  public:
-  /// A name for the value, unless it is a constant.
+  /// Returns a symbol that stands for `value`. A constant or a symbol is returned as it is.
   Index define(const Index& value);
   [[nodiscard]] const std::vector<Index>& definitions() const { return definitions_; }
 
@@ -26,8 +27,9 @@ struct Box {
   Index volume;  ///< With padding.
 };
 
-/// The largest tile of at most `room` elements, whose rows are padded to `grain`. It grows from the
-/// last axis outward, so if it cuts one axis, it is one element thick along all before that.
+/// The largest tile of at most `room` elements, with rows padded to a multiple of `grain`. The tile
+/// grows from the last axis outward, so if it covers only part of an axis, it has size 1 on all
+/// earlier axes. For example, extents [4, 10, 64] with room for 256 give [1, 4, 64].
 Box cut_box(Choices& choices, std::span<const Index> extents, const Index& room,
             std::int64_t grain);
 

@@ -25,7 +25,8 @@ struct Chip : Platform {
   std::int64_t bias;
   std::int64_t scale;
 
-  /// Such a vector unit takes more dtypes, casts and counts than the 910B's.
+  /// Whether the vector unit is register-based, as the 950's is. Such a unit supports more dtypes,
+  /// casts and counts than the 910B's.
   [[nodiscard]] bool is_register_based() const { return architecture >= 3510; }
 };
 

@@ -5,10 +5,11 @@
 
 namespace tilewright::tiling {
 
-/// The rows of a matrix product are cut at multiples of this, which each register tile divides.
+/// Tiles of a matrix product have a multiple of this many rows. The height of every register tile
+/// divides it.
 inline constexpr std::int64_t kRowStep = 12;
-/// A block of B is packed once for each tile, so more rows spread that cost. With this many, the
-/// tile and the block fit in L2 together.
+/// The most rows in a tile of a product. A block of the right operand is packed once for each tile,
+/// so more rows spread that cost. With this many, the tile and the block still fit in L2 together.
 inline constexpr std::int64_t kMostRows = 264;
 
 struct Range {

@@ -15,7 +15,7 @@ Words operator+(Words words, const Words& more) {
   return words;
 }
 
-/// Calls `work` for each index, side by side.
+/// Calls `work` for each index in parallel, and returns the results.
 template <class Work>
 std::vector<std::string> for_each_unit(size_t units, const Work& work) {
   std::vector<std::future<std::string>> running;
@@ -55,7 +55,8 @@ class Build {
           "includes\n" + contents, [this] { return list_files(); },
           [&](const std::string& found) { files = found; });
       if (files == listed) return contents;
-      // Lists that are out of date could lead to each other for ever. The compiler settles it then.
+      // Stale lists could form a cycle. In that case, run the preprocessor and add its output to
+      // the key.
       if (!seen.insert(listed).second) return contents + digest(join(preprocessed()));
     }
   }
@@ -90,7 +91,8 @@ class Build {
   }
 
   std::string list_files() {
-    // The compiler calls what it finds by these options system headers, but they are the user's.
+    // The compiler marks headers found through these options as system headers. They are the
+    // user's, so they must still be part of the cache key.
     Words folders;
     for (const Unit& unit : units_) {
       for (const std::string& flag : unit.flags) {
@@ -114,7 +116,7 @@ class Build {
 
 Words ascendc_flags() {
   const Path include = installation() / "include";
-  // The device's compiler takes some code that g++ takes only with -fpermissive.
+  // The device's compiler accepts some code that g++ accepts only with -fpermissive.
   return {"-std=c++20",
           "-fno-strict-aliasing",
           "-ffp-contract=off",

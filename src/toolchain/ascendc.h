@@ -6,23 +6,26 @@
 
 namespace tilewright::toolchain {
 
-/// What all such sources are compiled with, what only kernels are, and what they are linked with.
+/// The flags for compiling any Ascend C or operator source, the further flags for a kernel, and the
+/// flags for linking.
 Words ascendc_flags();
 Words device_flags(const tiling::Chip& chip);
 Words link_flags();
 
-/// A source file, and the flags that only it takes.
+/// A translation unit: a source file, and the flags that apply to it alone.
 struct Unit {
   Path file;
   Words flags;
-  std::string text = {};  ///< In place of the file's own, if it includes none of the user's.
+  /// If not empty, replaces the file's contents. It must include none of the user's headers.
+  std::string text = {};
 };
 
-/// Gives the text to compile for a unit's preprocessed text.
+/// Turns a unit's preprocessed text into the text to compile.
 using Finish = std::function<std::string(size_t unit, const std::string& preprocessed)>;
 
-/// Builds one library through the cache, which follows the files that the units include. `what`
-/// must change with whatever `finish` does.
+/// Builds the units into one library, through the cache. The key covers the files that they
+/// include, but cannot cover `finish`, so `what` must differ whenever `finish` does something
+/// different.
 Module build_units(const std::vector<Unit>& units, const std::string& what, const Finish& finish,
                    const char* entry_point);
 

@@ -38,7 +38,8 @@ size_t end_of_token(std::string_view source, size_t at) {
   return std::min(at + 1, source.size());
 }
 
-/// Names, literals and single marks, without line markers and pragmas.
+/// Splits source into names, literals and single punctuation characters. Skips line markers and
+/// pragmas.
 std::vector<Token> tokenise(std::string_view source) {
   std::vector<Token> tokens;
   for (size_t at = 0; (at = source.find_first_not_of(" \t\r\n", at)) != kEnd;) {
@@ -91,7 +92,7 @@ class Rewriter {
     return std::ranges::all_of(wanted, [&](Token token) { return at(i++) == token; });
   }
 
-  /// On one line.
+  /// The text of the tokens from `first` up to `last`, on one line.
   [[nodiscard]] std::string spell(size_t first, size_t last) const {
     std::string result;
     for (size_t i = first; i < last && i < tokens_.size(); ++i) {
@@ -101,7 +102,8 @@ class Rewriter {
     return result;
   }
 
-  /// The bracket that pairs with the one at `i`, going by `step`.
+  /// The index of the bracket `other` that matches the one at `i`. `step` is 1 to search forwards,
+  /// and -1 to search backwards.
   [[nodiscard]] size_t partner(size_t i, Token other, int step) const {
     const Token own = at(i);
     for (int depth = 0; i < tokens_.size(); i += step) {

@@ -1,4 +1,5 @@
-// Makes preprocessed Ascend C into C++ that a host compiler takes. Every line keeps its number.
+// Rewrites preprocessed Ascend C into C++ that a host compiler accepts. Every line keeps its
+// number.
 #pragma once
 
 #include <map>
@@ -21,12 +22,13 @@ struct AscendcSource {
   std::string text;
   std::vector<KernelEntry> entries;
   std::set<std::string> structs;  ///< Defined outside the standard library.
-  /// What the template key's macros have declared, with its namespaces.
+  /// The qualified name of each `tilewright_key_*` symbol that the ASCENDC_TPL macros declared, by
+  /// its plain name.
   std::map<std::string, std::string> key_names;
 };
 
-/// Turns `<<<>>>` into a call, and gives C++ linkage to an entry that is named like a function of
-/// the C library, which it then merely overloads.
+/// Turns `<<<>>>` into a call. Also gives C++ linkage to an entry that has the name of a C library
+/// function, such as `sqrt`, so that it overloads that function and does not clash with it.
 AscendcSource rewrite_ascendc(std::string_view preprocessed);
 
 }  // namespace tilewright::toolchain

@@ -32,7 +32,8 @@ Path default_folder() {
                       : home / ".cache/tilewright";
 }
 
-/// Spares duplicate work where it can be had. Nothing is wrong without it.
+/// A file lock that keeps processes from building the same entry at once. It only saves time, so a
+/// build goes ahead even if the lock cannot be taken.
 class BuildLock {
  public:
   explicit BuildLock(Path path)
@@ -54,7 +55,8 @@ class BuildLock {
     const auto deadline = steady_clock::now() + duration<double>(compile_seconds());
     while (file_ >= 0 && steady_clock::now() < deadline) {
       held_ = flock(file_, LOCK_EX | LOCK_NB) == 0;
-      // Inside a signal handler, the holder may be the very build that the handler suspended.
+      // Do not wait inside a signal handler: the lock's holder may be the build that the handler
+      // interrupted.
       if (held_ || errno != EWOULDBLOCK || interrupt_depth() > 0) return;
       check_for_interrupt();
       std::this_thread::sleep_for(5ms);
@@ -72,7 +74,7 @@ std::vector<fs::directory_entry> list(const Path& folder) {
   return {fs::directory_iterator(folder, ignored), {}};
 }
 
-/// Removes what builds that were killed left behind.
+/// Removes old scratch folders and lock files, which killed builds leave behind.
 void remove_abandoned(const Path& folder) {
   std::error_code error;
   for (const auto& item : list(folder)) {
@@ -111,7 +113,7 @@ std::vector<Cache::Entry> Cache::entries() const {
 
 std::optional<std::string> Cache::find(const std::string& recipe) const {
   const Path path = path_of(recipe);
-  // An entry is code, so another user's is not run.
+  // An entry is code that we will run, so trust only this user's and root's.
   struct stat status{};
   if (stat(path.c_str(), &status) != 0 || (status.st_uid != geteuid() && status.st_uid != 0))
     return std::nullopt;

@@ -28,8 +28,9 @@ class Cache {
   /// Removes the entries, and no other file in the folder.
   void clear() const { trim_to(0); }
 
-  /// The binary for a recipe, which is all that shapes it. While one process runs `build`, others
-  /// that want the same recipe wait for its result. `accept` sees the binary before it is stored.
+  /// Passes `accept` the binary for `recipe`, from the cache or else from `build`. The recipe is
+  /// the cache key, and must cover everything that affects the binary. While one process builds,
+  /// others that want the same recipe wait for it. If `accept` throws, a new binary is not stored.
   void obtain(const std::string& recipe, const std::function<std::string()>& build,
               const std::function<void(const std::string&)>& accept) const;
 

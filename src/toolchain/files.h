@@ -7,7 +7,7 @@ namespace tilewright::toolchain {
 /// Sixteen hexadecimal digits that change with the content. It detects accidents, not attacks.
 std::string digest(std::string_view content);
 
-/// A program or a library, by its real path, size and time.
+/// Identifies a version of a program or a library, by its real path, size and modification time.
 std::string identity_of(const Path& file);
 
 /// A new folder that only this user can enter, removed with this object.

@@ -19,8 +19,8 @@ Module::Module(const std::string& recipe, const std::function<std::string()>& bu
                const char* entry_point) {
   const Cache cache;
   const auto load = [&](const std::string& binary) {
-    // From a private copy, so that nothing which later happens to the cache can reach the mapping.
-    // The loader takes a name that it has seen for the library that it already has.
+    // Load a private copy, so that later changes to the cache cannot affect the mapped file. Each
+    // copy gets a new name, because dlopen returns the old library for a name that it has seen.
     static std::atomic<int> loaded = 0;
     const ScratchFolder scratch(cache.folder());
     if (void* handle = dlopen(scratch.add(text("kernel{}.so", loaded++), binary).c_str(),

@@ -13,7 +13,8 @@ class Module {
   /// Throws CompilerError if the source does not build, or does not define `entry_point`.
   Module(const Toolchain& toolchain, const std::string& source, const char* entry_point);
 
-  /// `recipe` is all that shapes the library, and `build` gives its bytes if the cache cannot.
+  /// `recipe` is the cache key, and must cover everything that affects the library. `build` returns
+  /// the library's bytes, and is called only on a cache miss.
   Module(const std::string& recipe, const std::function<std::string()>& build,
          const char* entry_point);
 

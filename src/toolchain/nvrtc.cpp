@@ -76,7 +76,8 @@ std::string compile(const runtime::OptionalLibrary& nvrtc, const std::string& so
                            read("nvrtcGetProgramLogSize", "nvrtcGetProgramLog").c_str()));
 }
 
-/// NVRTC opens this library by its bare name, which finds a package's copy only if it is loaded.
+/// Preloads libnvrtc-builtins from beside NVRTC. NVRTC opens it by its bare name, which finds a
+/// Python package's copy only if that is already loaded.
 void load_builtins(const Path& nvrtc) {
   std::error_code ignored;
   for (const auto& entry : fs::directory_iterator(nvrtc.parent_path(), ignored)) {
@@ -99,7 +100,7 @@ void add_package_folder(const Path& folder) { package_folders().push_back(folder
 std::string compile_for_gpu(const std::string& source, int architecture, int driver_version) {
   const runtime::OptionalLibrary nvrtc = find_nvrtc(driver_version);
   const std::string target = text("--gpu-architecture=sm_{}", architecture);
-  // NVRTC 12 takes a generic lambda for the host's unless it is told otherwise.
+  // Without -default-device, NVRTC 12 treats a generic lambda as host code.
   const std::vector options{target.c_str(), "--std=c++20", "-default-device"};
   std::string binary;
   Cache().obtain(

@@ -34,7 +34,8 @@ int spawn(std::vector<std::string> command, int output, pid_t& child) {
   posix_spawn_file_actions_adddup2(&actions, output, STDOUT_FILENO);
   posix_spawn_file_actions_adddup2(&actions, output, STDERR_FILENO);
   posix_spawn_file_actions_addopen(&actions, STDIN_FILENO, "/dev/null", O_RDONLY, 0);
-  // A group of its own, so that one signal reaches the compiler's passes too.
+  // Give the child its own process group, so that one signal also kills the programs that it
+  // starts.
   posix_spawnattr_t attributes;
   posix_spawnattr_init(&attributes);
   posix_spawnattr_setflags(&attributes, POSIX_SPAWN_SETPGROUP);
@@ -56,8 +57,9 @@ bool read_some(int input, std::string& output) {
   return length != 0;
 }
 
-/// The end of the output does not tell that the child has ended, nor the reverse: a process that
-/// another thread forks holds the pipe open.
+/// Waits for the child and collects its output. Returns how it failed, or "" on success. It polls
+/// the child and does not wait for the end of the pipe, since a process that another thread forks
+/// can hold the pipe open.
 std::string await(pid_t child, int input, double seconds, std::string& output) {
   const auto deadline = Clock::now() + std::chrono::duration<double>(seconds);
   int status = 0;

@@ -77,7 +77,8 @@ std::string headers_digest() {
   }));
 }
 
-/// The flags alone may not say what a binary needs: a user can add -march=native.
+/// The processor's model and features, for the cache key. The flags alone do not say which
+/// instructions a binary uses, since a user can add -march=native.
 std::string describe_processor() {
   std::ifstream facts("/proc/cpuinfo");
   std::string found;
@@ -103,7 +104,7 @@ Toolchain Toolchain::for_emitted_code(const Words& target_flags) {
 std::string Toolchain::identity() const {
   static const std::string headers = headers_digest();
   static const std::string processor = describe_processor();
-  // A program is known by its file, since asking for its version would start it.
+  // Identify the compiler by its file, since asking for its version would start a process.
   const std::string programs = join(compiler_, " ", [](const std::string& word) {
     const auto path = find_program(word);
     return path ? identity_of(*path) : word;

@@ -19,14 +19,15 @@ class Toolchain {
   /// The program, and any words that the setting gave after it.
   [[nodiscard]] const std::vector<std::string>& compiler() const { return compiler_; }
   [[nodiscard]] const std::vector<std::string>& flags() const { return flags_; }
-  /// Everything but the source that shapes a binary.
+  /// The part of a cache key that covers everything but the source: headers, processor, compiler
+  /// and flags.
   [[nodiscard]] std::string identity() const;
 
   /// Gives the bytes of a shared object, or throws CompilerError with the compiler's log.
   [[nodiscard]] std::string compile(const std::string& source, const ScratchFolder& scratch) const;
 
-  /// Gives the bytes of `output`, or throws likewise. `subject` is the user's file, if there is
-  /// one.
+  /// Runs the compiler, and returns the bytes of `output` or throws CompilerError. `subject` is the
+  /// user's file to name in the error, if there is one.
   [[nodiscard]] std::string run(const Words& arguments, const Path& output,
                                 const Path& subject = {}) const;
 

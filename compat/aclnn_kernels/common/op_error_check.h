@@ -3,7 +3,7 @@
 
 #include "opdev/make_op_executor.h"
 
-// A block, since callers may leave out the semicolon.
+// TW_REQUIRE ends in a block and not in do-while, since some callers leave out the semicolon.
 #define TW_REQUIRE(holds, exit, ...)      \
   if (!(holds)) {                         \
     TW_LOG(Error, __func__, __VA_ARGS__); \

@@ -28,7 +28,8 @@ enum class SocVersion {
 
 class PlatformAscendC {
  public:
-  /// With null, the chip of the operator that is being tiled, or else the program's.
+  /// A null `platform` means the chip of the operator that is being tiled, or else the program's
+  /// chip.
   explicit PlatformAscendC(fe::PlatFormInfos* platform) : platform_(platform) {}
 
   void GetCoreMemSize(const CoreMemType& type, uint64_t& bytes) const;

@@ -16,7 +16,8 @@ struct Entry {
   const EntryParameter* parameters;
   int count;
   void (*kernel)();
-  /// Each argument is the address of a value's bytes.
+  /// Calls `kernel`, whose real type has been erased. `arguments[i]` points to the value of
+  /// parameter i.
   void (*call)(void (*kernel)(), const void* const* arguments);
   bool is_template = false;
 };

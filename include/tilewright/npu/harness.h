@@ -10,11 +10,12 @@
 
 namespace tilewright::npu {
 
-/// What `tilewright cc` was told. Null leaves a setting as it is. TILEWRIGHT_CHECK wins.
+/// Sets the chip and the checking level that were given to `tilewright cc`. Null leaves a setting
+/// as it is, and the environment variable TILEWRIGHT_CHECK overrides `check`.
 bool configure(const char* chip, const char* check) noexcept;
 
-/// Zeroed global memory. Where the host can write it only through our calls, its contents count
-/// as garbage until `mark_written`.
+/// Allocates zeroed global memory. Without `host_writes_it`, the host can write the memory only
+/// through calls such as aclrtMemcpy, so its contents count as garbage until `mark_written`.
 void* allocate_global(std::size_t bytes, bool host_writes_it, Site site);
 /// False if the pointer is not from `allocate_global`.
 bool free_global(void* data);
@@ -23,11 +24,13 @@ bool fits_allocation(const void* data, std::size_t bytes);
 void mark_written(const void* data);
 
 void set_launch_key(std::uint64_t key);
-/// Vector cores for each block. With none, launches are refused.
+/// Sets the number of vector cores that run each block. 0 stands for a cube-only kernel, whose
+/// launch is refused.
 void set_launch_ratio(int ratio);
 void launch(const Call& kernel, std::int64_t blocks, void (*run)(void*), void* body);
 
-/// An integer that may have been written NULL or 0, and meant as a pointer.
+/// An integer argument of a launch, which converts to a pointer too. A NULL or 0 that was meant as
+/// a pointer has become a plain integer by the time that `launcher` forwards it.
 template <class T>
 struct IntegerOrNull {
   T value;
@@ -38,7 +41,8 @@ struct IntegerOrNull {
   }
 };
 
-/// What `kernel<<<blocks, bytes, stream>>>` is rewritten to. It then takes the arguments.
+/// `kernel<<<blocks, bytes, stream>>>` is rewritten to a call of this function. The result is a
+/// callable that takes the kernel's arguments and launches it.
 template <class Kernel, class... Ignored>
 auto launcher(const Call& call, Kernel kernel, std::int64_t blocks, const Ignored&...) {
   return [=](auto... arguments) {

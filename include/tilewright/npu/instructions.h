@@ -1,5 +1,6 @@
 // The core model's instruction set. Each function acts on the core that calls it, and throws
-// UserError outside a launch. Integers arrive at full width, to be checked against their fields.
+// UserError outside a launch. Integers are passed as 64 bits, so that the model can report a value
+// that does not fit the narrower field of the real instruction.
 #pragma once
 
 #include <initializer_list>
@@ -13,7 +14,7 @@ namespace tilewright::npu {
 
 std::int64_t block_index();
 std::int64_t block_count();
-/// Vector cores for each block.
+/// The number of vector cores that run each block.
 std::int64_t task_ratio();
 std::uint64_t tiling_key();
 bool tiling_key_is(std::uint64_t key, Site site);
@@ -21,9 +22,10 @@ void read_tiling(void* to, const void* from, std::int64_t bytes, Site site);
 void* user_workspace(void* workspace);
 void set_system_workspace(void* workspace);
 void* system_workspace();
-/// Outside a launch, this prints the message and aborts.
+/// Reports a failed assertion, and ends the block if it `stops`. Outside a launch, prints the
+/// message and aborts.
 void fail_assertion(const Call& call, const char* condition, bool stops);
-/// Ends the block, which needs something that the model lacks.
+/// Reports that the kernel needs a feature that the model lacks, and ends the block.
 [[noreturn]] void refuse(const char* feature, Site site);
 
 // Buffers and queues (queues.cpp).
@@ -47,7 +49,7 @@ Position position_of(const LocalView& tensor);
 std::int32_t& user_tag(const LocalView& tensor);
 
 LocalView alloc_tensor(int queue, Site site);
-/// `hop` replaces the queue's own two ends, if it is given.
+/// If `hop` is not null, its source and destination positions replace the queue's for this tensor.
 bool enqueue(int queue, const LocalView& tensor, const QueueShape* hop, Site site);
 LocalView dequeue(int queue, Site site);
 void free_tensor(int queue, const LocalView& tensor, Site site);
@@ -77,16 +79,17 @@ void get_value(const GlobalView& tensor, std::int64_t index, void* value, int by
 void set_value(const GlobalView& tensor, std::int64_t index, const void* value, int bytes,
                Site site);
 void* element(const GlobalView& tensor, std::int64_t index, int bytes, Site site);
-/// What the kernel does through this pointer is not seen.
+/// A raw pointer to the tensor. The checker cannot see what the kernel does through it.
 char* expose(const LocalView& tensor, Site site);
-/// The way back from such a pointer.
+/// The inverse of `expose`: the view that starts at a raw pointer into local memory.
 LocalView view_at(std::uint64_t pointer);
-/// The line that holds the tensor's first element, or with null, every line.
+/// Writes back and drops the line of the scalar data cache that holds the tensor's first element,
+/// or every line if `tensor` is null.
 void flush_cache(const GlobalView* tensor, Site site);
 
 // Copies (copies.cpp).
 
-/// Chunks, each with a gap after it.
+/// The shape of a copy: `count` chunks of `length`, each followed by a gap. `form` gives the units.
 struct Chunks {
   enum class Form : std::uint8_t {
     Bytes,       ///< One chunk, whose length is rounded down to whole blocks.
@@ -125,7 +128,7 @@ void set_mask(std::uint64_t high, std::uint64_t low, Site site);
 void set_mask_length(std::int64_t length, bool as_count, Site site);
 /// When this bit of the control register is clear, 16-bit floats saturate.
 inline constexpr int kIeeeHalvesBit = 48;
-/// When this one is set, casts to integers keep the low bits.
+/// When this bit is set, casts to integers wrap and do not saturate.
 inline constexpr int kWrappingCastsBit = 59;
 std::uint64_t& control_register();
 
@@ -133,9 +136,11 @@ std::uint64_t& control_register();
 
 using Operands = std::initializer_list<Operand>;
 
-/// What a high-level function may overwrite.
+/// The memory that a high-level function (one that the device composes from several instructions,
+/// such as Sin) may overwrite.
 struct Scratch {
-  const LocalView* tensor = nullptr;  ///< With none, it borrows local memory that is free.
+  /// If null, the function borrows unallocated local memory.
+  const LocalView* tensor = nullptr;
   bool reuses_source = false;
 };
 
@@ -168,16 +173,17 @@ void sum_rows(const Call& call, const Operand& to, const Operand& from, Scratch 
 
 void gather(const Call& call, const Operand& to, const Operand& from, const Operand& offsets,
             std::int64_t base, const Span& span);
-/// `pattern` is a tensor of bits, or a scalar that names a fixed one. Gives the number kept.
+/// Copies the elements that `pattern` selects, and returns how many there were. `pattern` is a
+/// tensor of bits, or a scalar from 1 to 7 that names a built-in pattern.
 std::int64_t gather_mask(const Call& call, const Operand& to, const Operand& from,
                          const Operand& pattern, bool counts, std::int64_t length,
                          std::int64_t repeats);
 void broadcast_to_blocks(const Call& call, const Operand& to, const Operand& from,
                          std::int64_t repeats);
-/// Between dense arrays. With an `axis` of -1, any axes of size 1 may be stretched.
+/// Broadcasts a dense array along `axis`, or along every axis of size 1 if `axis` is -1.
 void broadcast(const Call& call, const Operand& to, const Operand& from, const std::uint32_t* shape,
                const std::uint32_t* from_shape, int rank, int axis, Scratch scratch);
-/// Of each matrix in a batch. Only the form for one 16 by 16 matrix has no scratch.
+/// Transposes each matrix of a batch. `scratch` is null only in the form for one 16 by 16 matrix.
 void transpose(const Call& call, const Operand& to, const Operand& from, std::int64_t batch,
                std::int64_t rows, std::int64_t columns, const LocalView* scratch);
 
@@ -209,7 +215,8 @@ void extract(const Call& call, const Operand& scores, const Operand& indices,
 
 // Printing (print.cpp).
 
-/// Works outside a launch too, since host code may find it in place of the C library's.
+/// The kernel's printf. It works outside a launch too, because a printf in host code may resolve to
+/// ours and not to the C library's.
 int print(const char* format, std::initializer_list<Printed> values, bool silent_in_kernels);
 
 struct Dump {

@@ -1,5 +1,6 @@
-// What the headers in compat/ hand to the core model. Nothing in tilewright::npu is public API.
-// Kernels include this, so it stays C++17 and light.
+// The types in which the headers in compat/ pass operands to the core model. Nothing in
+// tilewright::npu is public API. Every kernel includes this file, so it keeps to C++17 and includes
+// little.
 #pragma once
 
 #include <cstdint>
@@ -8,7 +9,9 @@
 
 namespace tilewright::npu {
 
+/// Vector instructions and copies address local memory in blocks of this size.
 inline constexpr int kBlockBytes = 32;
+/// A vector instruction works in steps called repeats, each over this many bytes.
 inline constexpr int kRepeatBytes = 256;
 
 struct Site {
@@ -16,18 +19,19 @@ struct Site {
   int line = 0;
 };
 
-/// As a default argument, the place of the call.
+/// The caller's file and line, when used as a default argument.
 constexpr Site here(const char* file = __builtin_FILE(), int line = __builtin_LINE()) {
   return {file, line};
 }
 
-/// A function of the kernel API, by the name that the kernel used.
+/// A call of the kernel API: the function's name as the kernel spelled it, and the place.
 struct Call {
   const char* name = "";
   Site site;
 };
 
-/// A 4-bit integer is Int8 with 4 bits. What can only be copied is UInt64 with its own size.
+/// An element type. A 4-bit integer is Int8 with `bits` of 4. A type that can only be copied, such
+/// as a struct, is UInt64 with `bits` set to its real size.
 struct Type {
   DType dtype = DType::UInt8;
   std::int16_t bits = 8;
@@ -35,7 +39,8 @@ struct Type {
   [[nodiscard]] constexpr int bytes() const { return (bits + 7) / 8; }
 };
 
-/// The first four belong to a vector core. The others can only signal.
+/// S, V, Mte2 and Mte3 are the pipes of a vector core. M, Mte1 and Fix belong to the cube core, and
+/// the model accepts them only in flags and barriers.
 enum class Pipe : std::uint8_t { S, V, Mte2, Mte3, M, Mte1, Fix, All };
 
 /// The pipe that raises an event's flag, and the one that waits for it.
@@ -46,8 +51,10 @@ struct Route {
 
 enum class Position : std::uint8_t { Global, VecIn, VecOut, VecCalc, Cube };
 
+/// The id of a buffer or a queue that has not been set up.
 inline constexpr int kUnbound = -1;
-/// The same, from a call that has been reported.
+/// Like kUnbound, but returned by a call that has already been reported, so that later uses add no
+/// further findings.
 inline constexpr int kReported = -2;
 
 struct LocalView {
@@ -57,13 +64,14 @@ struct LocalView {
 };
 
 struct GlobalView {
-  char* base = nullptr;       ///< As given to SetGlobalBuffer. It names the allocation.
+  char* base = nullptr;       ///< As given to SetGlobalBuffer. It identifies the allocation.
   std::int64_t offset = 0;    ///< In bytes.
   std::int64_t declared = 0;  ///< Bytes from `base`, or 0 if the kernel did not say.
   bool bound = false;
 };
 
-/// Wraps, as the kernel's own arithmetic would.
+/// The view, moved on by `elements`. The offset wraps on overflow, as the kernel's own arithmetic
+/// would.
 constexpr GlobalView advanced(GlobalView view, std::uint64_t elements, std::uint64_t bytes_each) {
   view.offset = static_cast<std::int64_t>(view.offset + elements * bytes_each);
   return view;
@@ -86,7 +94,8 @@ struct Span {
   std::uint64_t length = 0;  ///< The count, or the number of leading lanes.
   const std::uint64_t* lane_bits = nullptr;
   std::int64_t repeats = 1;
-  bool sets_mask = true;  ///< Otherwise the mask register stands.
+  /// If false, the instruction uses the mask that is already in the register.
+  bool sets_mask = true;
 };
 
 /// What is computed for each element. With a scalar operand, Add is Adds, and so on.
@@ -100,7 +109,8 @@ enum class Op : std::uint8_t {
   Floor, Ceil, Trunc, Round, Frac, Sin, Cos, Tan, Asin, Acos, Atan, Asinh, Acosh, Atanh,
   Sinh, Cosh, Tanh, Erf, Erfc, Sigmoid, Sign, Log, Log2, Log10, Power, Fmod, Xor,
   ClampMin, ClampMax,
-  // What the saturation flag does to a 16-bit float.
+  // Internal: clamps a 16-bit float to the finite range and turns NaN to 0, as the saturation flag
+  // does.
   Saturate,
   // clang-format on
 };

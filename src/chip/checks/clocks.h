@@ -1,5 +1,7 @@
-// Which of a core's instructions are known to have finished. Each pipe numbers its own, and keeps
-// a clock with the latest of every pipe's that its next instruction will find complete.
+// Vector clocks, which say which of a core's instructions are known to have finished. Each pipe
+// numbers its instructions from 1, and keeps a clock with an entry for every pipe. For example, if
+// V's clock has 3 for MTE2, then V's next instruction starts after MTE2's first three have
+// finished.
 #pragma once
 
 #include <algorithm>
@@ -28,14 +30,15 @@ using Clock = std::array<std::int64_t, kPipes>;
 
 class Clocks {
  public:
-  /// Numbers a new instruction. The scalar unit hands it over, so it comes after all that the
-  /// scalar unit has waited for; but not after that unit's own accesses, which are buffered.
+  /// Returns the number of a new instruction. The scalar unit issues every instruction, so the new
+  /// one follows everything that the scalar unit has waited for. It does not follow the scalar
+  /// unit's own reads and writes, which are buffered.
   std::int64_t issue(Pipe pipe) {
     follow_scalar(pipe);
     return ++issued_[index_of(pipe)];
   }
 
-  /// What is complete once everything issued on a pipe is.
+  /// The clock of everything that has finished once all instructions issued on `pipe` have.
   Clock completion(Pipe pipe) {
     follow_scalar(pipe);
     Clock clock = known_[index_of(pipe)];
@@ -66,7 +69,7 @@ class Clocks {
   std::array<Clock, kPipes> known_{};
 };
 
-/// A flag that is up.
+/// A flag that has been set, and not yet waited for.
 struct Event {
   Route route;
   int id = 0;  ///< kEventIds for a queue's event that found none free.

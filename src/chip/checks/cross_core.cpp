@@ -7,9 +7,11 @@ namespace {
 
 using Kind = GlobalAccess::Kind;
 
-/// Where very many accesses share bytes, each is compared with this many.
+/// Each access is compared with at most this many overlapping accesses of a kind, which bounds the
+/// time when very many share the same bytes.
 constexpr size_t kMostPartners = 256;
 
+/// Finds conflicting accesses by different cores, in one pass over all accesses in address order.
 class Sweep {
  public:
   Sweep(const Device& device, std::span<const Outcome> cores, Findings& findings)
@@ -26,14 +28,15 @@ class Sweep {
 
  private:
   using Accesses = std::vector<const GlobalAccess*>;
-  /// The bytes that one core's copy at one line loaded while another core could be writing them.
+  /// The bytes that one core's copy, at one source line, loaded while another core could be writing
+  /// them. They are reported only if they reach an output.
   struct EarlyRead {
     const GlobalAccess* read;
     const GlobalAccess* write;
     std::vector<Journal::Suspect> bytes = {};
   };
 
-  /// The accesses to allocations that something wrote, by address.
+  /// All accesses to the allocations that some core wrote, sorted by address.
   [[nodiscard]] Accesses contested_accesses() const {
     std::set<int> written;
     for (const Outcome& core : cores_) {
@@ -70,7 +73,8 @@ class Sweep {
     const Knowledge& known = *cores_[later_core].epochs[later_epoch];
     return core < std::ssize(known) && known[core] > epoch;
   }
-  /// In the program, whatever the caches do.
+  /// Whether synchronisation orders the two instructions, leaving aside the delay that the data
+  /// cache adds.
   [[nodiscard]] bool are_ordered(const GlobalAccess& a, const GlobalAccess& b) const {
     return precedes(a.core, a.epoch, b.core, b.epoch) || precedes(b.core, b.epoch, a.core, a.epoch);
   }
@@ -80,7 +84,8 @@ class Sweep {
         precedes(other.core, other.until, one.core, one.since)) {
       return;
     }
-    // By kind, so that `a` is the read if there is one, and `b` the line.
+    // Sort by kind, so that a read is always `a` and a dirty line is `b`, unless both are dirty
+    // lines.
     const auto [a, b] = one.kind < other.kind ? std::tie(one, other) : std::tie(other, one);
     if (a.kind == Kind::DirtyLine) {
       report(Rule::SharedCacheLine, Level::Error, a, b, "makes a scalar write in the line of",
@@ -90,7 +95,8 @@ class Sweep {
       report(Rule::CacheFlush, Level::Error, b, a, "dirties a line, whose write-back covers",
              "copies to them");
     } else if (are_ordered(a, b)) {
-      if (a.kind != Kind::Read) return;  // The dirty line tells of it.
+      // Two writes are reported through the DirtyLine record instead.
+      if (a.kind != Kind::Read) return;
       const bool is_unflushed = b.is_scalar && !precedes(b.core, b.until, a.core, a.epoch);
       if (is_unflushed) {
         report(Rule::CacheFlush, Level::Error, a, b, "reads",
@@ -113,7 +119,8 @@ class Sweep {
     }
   }
 
-  /// Whether memory holds what a write stored. If it does for two, they stored the same.
+  /// Whether memory still holds what this write stored. If that is true of two overlapping writes,
+  /// they stored the same values.
   bool survived(const GlobalAccess& write) {
     const auto [known, is_new] = survivors_.try_emplace(&write, false);
     if (is_new && write.kind == Kind::Write) {

@@ -4,8 +4,8 @@
 
 namespace tilewright::npu {
 
-/// Compares the traces of cores that have ended. It looks at what ordered their accesses, and not
-/// at the order in which they happened to run.
+/// Compares the access logs of all cores after a launch. A race is two conflicting accesses that no
+/// synchronisation orders, whatever order they happened to run in.
 void find_cross_core_races(const Device& device, std::span<const Outcome> cores,
                            Findings& findings);
 

@@ -1,5 +1,7 @@
-// Follows values that mean nothing, from where they arise to where they matter. Only then is one
-// a finding, at the line where it arose.
+// Tracks garbage: values with no defined meaning, such as unwritten memory or bytes read past the
+// end of a buffer. Correct kernels compute on garbage all the time, for example in the padding of a
+// tile. So it is a finding only if it reaches an output, an address or a branch, and the finding
+// points to the line where the garbage arose.
 #pragma once
 
 #include <atomic>
@@ -18,10 +20,12 @@ struct Core;
 struct GlobalGarbage {
   struct Stored {
     std::shared_ptr<const Finding> cause;  ///< Null where nothing has been written yet.
-    bool is_output = false;                ///< Until it is read back, as scratch data is.
+    /// Cleared when a kernel reads the bytes back, which suggests that they are scratch data.
+    bool is_output = false;
   };
 
-  std::atomic<bool> exists = false;  ///< Spares the lock in the usual case.
+  /// Lets cores skip the lock in the usual case, where there is no garbage.
+  std::atomic<bool> exists = false;
   std::mutex mutex;
   RangeMap<Stored> ranges;
 };
@@ -41,17 +45,19 @@ class Garbage {
   void load(const Piece& to, const Reach& from);
   void store(const Reach& to, const Piece& from, bool accumulates);
 
-  // A scalar passes through the kernel's own C++, where we cannot follow it. One that is garbage
-  // is taken to go into the next instruction with a scalar operand, or else into a branch. That is
-  // a guess, and so only a warning, unless the operand has the very bytes that were read.
+  // A value from GetValue passes through the kernel's own C++, where we cannot track it. If it is
+  // garbage, we assume that it goes into the next instruction's scalar operand, or into a branch if
+  // that instruction has none. That is a guess, so the finding is only a warning, unless the
+  // operand has exactly the bytes that were read.
   void get_scalar(const Piece& from, std::uint64_t value);
   void get_scalar(const Reach& from, std::uint64_t value);
   void set_scalar(const Reach& to, std::uint64_t value);
   void end_instruction();
 
-  /// For garbage that an instruction uses as an address.
+  /// Reports any garbage in `piece` at once, for values that an instruction uses as addresses.
   void demand_clean(const Piece& piece, const char* use);
-  /// Ends the tracking, since an instruction was skipped and its result would be blamed.
+  /// Stops reporting garbage on this core. Called when an instruction is skipped, since its
+  /// unwritten result would only cause further findings.
   void give_up() { given_up_ = true; }
 
   Journal journal;
@@ -61,18 +67,21 @@ class Garbage {
 
   Origin origin_for(Rule rule, Level level, const SourceLocation& where, const Explain& explain);
   Origin origin_for(Rule rule, const Explain& explain);
-  /// The piece's marks, with a cause for each; or nothing if it is clean.
+  /// A copy of the piece's marks, in which all garbage has a finding as its origin. Empty if the
+  /// piece is clean.
   Marks marks_of(const Piece& piece);
   Origin first_origin(const Piece& piece);
-  /// Calls `see(part, origin)` for the garbage in a stretch of global memory.
+  /// Calls `see(part, origin)` for each part of `from` that is garbage.
   void read_global(const Reach& from, const std::function<void(Range, Origin)>& see);
   std::shared_ptr<const Finding> stored_cause(Origin origin);
-  /// Of an operand that may have been made from the scalar. With no value, of a branch.
+  /// The origin to give an operand that may derive from the garbage scalar: the scalar's own if
+  /// `value` equals it, or else a copy that is only a warning. A branch passes no value.
   Origin origin_through_scalar(std::optional<std::uint64_t> value);
   void raise(Origin origin, Site site, const char* use);
 
   Core& core_;
   Shadow shadow_;
+  /// The finding for each Origin, counted from 1.
   std::vector<Finding> origins_;
   std::map<std::pair<Origin, int>, std::shared_ptr<const Finding>> stored_causes_;
   bool given_up_ = false;

@@ -15,7 +15,7 @@ Hazards::Hazards(Core& core)
 void Hazards::begin(Pipe pipe, std::int64_t number) { current_ = {core_.call, number, pipe}; }
 
 void Hazards::read(const Piece& piece) {
-  // What lies outside the buffer is garbage whoever wins.
+  // Bytes outside the buffer count as garbage anyway, so a race on them does not matter.
   touch(local_,
         {common(piece.range(), core_.layout.buffers[piece.buffer].range), piece.buffer, false});
 }
@@ -48,7 +48,8 @@ void Hazards::touch(RangeMap<History>& map, const Touch& now) {
     for (const Access& read : history.reads) order_after(read, false, now, part);
     if (records_scalars_ && now.buffer != kUnbound) report_unread(history, now, part);
   });
-  // Otherwise all that follows a scalar access is ordered after it, and after what it waited for.
+  // A scalar access needs no record by default: automatic synchronisation orders all later
+  // instructions after it, and after whatever it waited for.
   if (current_.pipe == Pipe::S && !records_scalars_) return;
   if (now.writes) {
     map.assign(now.range, {current_, {}});

@@ -1,4 +1,5 @@
-// Finds accesses by one core's pipes that conflict, and that nothing orders.
+// Finds races within one core: accesses by its pipes that conflict, with no synchronisation between
+// them.
 #pragma once
 
 #include "chip/machine/memory.h"
@@ -9,7 +10,7 @@ struct Core;
 
 class Hazards {
  public:
-  /// For a copy, so that one which changes nothing can be told apart.
+  /// The bytes before and after a copy, so that a race which changes no value is only a warning.
   struct Change {
     const char* before = nullptr;
     const char* after = nullptr;
@@ -22,13 +23,15 @@ class Hazards {
   void write(const Piece& piece, const char* after = nullptr);
   void read(const Reach& reach);
   void write(const Reach& reach, const char* after, bool atomic);
-  /// Waits, where the device's compiler would, for a buffer that the kernel reaches by pointer.
+  /// The kernel has taken a raw pointer to the buffer. Outside strict mode, this orders the scalar
+  /// unit after all earlier accesses to it, as the device's compiler would.
   void expose(const Piece& piece);
 
  private:
   struct Access {
     Call call;
-    std::int64_t number = 0;  ///< 0 for none.
+    /// The instruction's number on its pipe, or 0 if there was no access.
+    std::int64_t number = 0;
     Pipe pipe = Pipe::S;
     bool atomic = false;
   };
@@ -36,7 +39,7 @@ class Hazards {
     Access write;
     std::array<Access, kWorkingPipes> reads;  ///< The latest of each pipe, since that write.
   };
-  /// What the current instruction does. `buffer` is kUnbound in global memory.
+  /// One access by the current instruction. `buffer` is kUnbound for global memory.
   struct Touch {
     Range range;
     int buffer;

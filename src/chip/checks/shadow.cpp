@@ -24,7 +24,8 @@ void for_each_spoiled(const Piece& piece, const Marks& marks, const See& see) {
   }
 }
 
-/// The bits of one source's byte that cannot show in the result, because the other source decides.
+/// The bits of one source's byte that cannot affect the result of an And or an Or, because the
+/// other source has a valid 0 or 1 there.
 unsigned hidden_bits(const Flow& flow, size_t source, size_t byte, std::span<const Marks> marks,
                      const char* memory) {
   if (flow.kind == Flow::Kind::Bitwise || flow.from().size() != 2) return 0;

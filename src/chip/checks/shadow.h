@@ -1,4 +1,5 @@
-// Which bits of local memory hold garbage, and how instructions pass it on.
+// Shadow memory, as in Valgrind's Memcheck: which bits of local memory hold garbage, and how
+// instructions propagate it.
 #pragma once
 
 #include <array>
@@ -9,9 +10,10 @@
 
 namespace tilewright::npu {
 
-/// Says why bits are garbage, by an index that the shadow's owner gives meaning to.
+/// Why some bits are garbage, as an index into a table that the owner of the Shadow keeps.
 using Origin = std::uint8_t;
 
+/// The shadow of one byte: a mask of the bits that are garbage, and their origin.
 struct Mark {
   std::uint8_t bits = 0;
   Origin origin = 0;
@@ -21,10 +23,11 @@ using Marks = std::vector<Mark>;
 /// How the bytes that an instruction writes depend on those that it reads.
 struct Flow {
   enum class Kind : std::uint8_t {
-    Lanewise,  ///< Element i on all of each source's element i. Widths may differ.
-    Bitwise,   ///< Each bit on the same bit of each source.
-    And,       ///< As Bitwise, but a sound 0 in one source hides the other's bit.
-    Or,        ///< The same for a sound 1.
+    /// Element i depends on all bits of element i of each source. Widths may differ.
+    Lanewise,
+    Bitwise,   ///< Each bit depends on the same bit of each source.
+    And,       ///< As Bitwise, but a valid 0 in one source makes the result valid.
+    Or,        ///< As Bitwise, but a valid 1 in one source makes the result valid.
     Chosen,    ///< As Lanewise, but bit i of the first source picks one of the other two.
     Gathered,  ///< Element i is a copy from byte `offsets[i]` of the source.
     Output,    ///< Nothing is written: the source leaves local memory.
@@ -36,12 +39,13 @@ struct Flow {
   }
   void add(const Piece& source) { from_[count_++] = source; }
   [[nodiscard]] std::span<const Piece> from() const { return {from_.data(), count_}; }
-  /// A flow that needs no values or offsets, and carries at least as much.
+  /// A conservative version of this flow, which can be replayed without the values or the offsets.
+  /// It propagates at least as much garbage.
   [[nodiscard]] Flow widened() const;
 
   Kind kind;
   bool accumulates = false;             ///< The target's own garbage stays.
-  std::optional<std::uint64_t> scalar;  ///< The bytes of an operand that is one.
+  std::optional<std::uint64_t> scalar;  ///< The bytes of the scalar operand, if there is one.
   Piece to;
   std::span<const std::int32_t> offsets;
 
@@ -71,7 +75,8 @@ class Shadow {
   Mark* marks_;
 };
 
-/// A core's flows in order, to learn afterwards whether some bytes that it loaded mattered.
+/// A core's flows, in order. Races between cores are found only after the launch, so the flows are
+/// replayed then, to learn whether the bytes of a racing load reached an output.
 class Journal {
  public:
   struct Suspect {
@@ -81,7 +86,8 @@ class Journal {
 
   void add(const Flow& flow);
   [[nodiscard]] size_t size() const { return flows_.size(); }
-  /// True as well if the core did more than the journal keeps.
+  /// Whether any of the suspect bytes reach an output. Also true if the journal has overflowed,
+  /// since we cannot tell then.
   [[nodiscard]] bool reaches_output(std::vector<Suspect> suspects) const;
 
  private:

@@ -104,7 +104,8 @@ void Trace::retire_reads(std::int64_t address, Line& line) {
   const Use read = std::exchange(line.read, {});
   for_each_run(read.bytes, [&](int first, int last) {
     const Range range{address + first, address + last};
-    // One record serves a walk along a tensor, or a loop that polls a flag.
+    // Extend the latest record where possible, so that a scan of a tensor or a polling loop needs
+    // only one.
     GlobalAccess* latest = accesses.empty() ? nullptr : &accesses.back();
     if (latest != nullptr && latest->kind == Kind::Read && latest->is_scalar &&
         latest->call.site.line == read.call.site.line && latest->epoch == read.epoch &&

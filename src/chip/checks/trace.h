@@ -1,5 +1,6 @@
-// What one core did to global memory and when, for comparison with the others after the launch.
-// Scalar accesses go through the core's data cache, so they last from a line's fill to its flush.
+// A log of one core's accesses to global memory, which is compared with the other cores' logs after
+// the launch. Scalar accesses go through the core's data cache, so they can take effect at any time
+// between the fill of a cache line and its flush.
 #pragma once
 
 #include <climits>
@@ -11,7 +12,8 @@ namespace tilewright::npu {
 
 struct Core;
 
-/// Times are epochs: the stretches of a core's run between its meetings with other cores.
+/// Times are epochs: the parts of a core's run between its synchronisations with other cores. The
+/// instruction ran in `epoch`, and may have reached memory at any time from `since` to `until`.
 struct GlobalAccess {
   enum class Kind : std::uint8_t {
     Read,
@@ -29,9 +31,9 @@ struct GlobalAccess {
   int epoch = 0;
   int since = 0;
   int until = 0;
-  size_t digest = 0;               ///< Of the bytes that a Write stored.
-  size_t journal = 0;              ///< For a copy that reads: the journal's size after it,
-  std::int64_t local_address = 0;  ///< and where the bytes went.
+  size_t digest = 0;               ///< A hash of the bytes that a Write stored.
+  size_t journal = 0;              ///< For a copy that reads: the journal's size after the copy.
+  std::int64_t local_address = 0;  ///< For a copy that reads: where the bytes went.
 };
 
 size_t digest_of(const char* data, std::int64_t bytes);
@@ -62,7 +64,8 @@ class Trace {
     int filled = 0;
     Use read;
     Use written;
-    Use stale;  ///< This core's copies have changed them behind the cache.
+    /// Bytes that this core's copies have changed in memory since the line was filled.
+    Use stale;
     std::array<char, kLineBytes> data;
   };
 

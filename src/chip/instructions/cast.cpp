@@ -92,7 +92,7 @@ bool convert(char* to, Type to_type, const char* from, Type from_type, std::int6
     std::memmove(to, from, divide_up(count * to_type.bits, 8));
     return true;
   }
-  // Through the widest type of the source's kind, a piece at a time.
+  // Convert through the type that `widened` gives, kStep elements at a time.
   constexpr std::int64_t kStep = 1024;
   std::array<char, kStep * sizeof(std::int64_t)> staged;  // NOLINT(*-member-init)
   std::array<char, kStep> bytes;                          // NOLINT(*-member-init)

@@ -1,4 +1,4 @@
-// Compare and Select, which meet in tensors with one bit for each element.
+// Compare writes a tensor with one bit for each element, and Select reads one.
 #include "chip/instructions/walk.h"
 
 namespace tilewright::npu {
@@ -9,7 +9,7 @@ Operand as_bits(Operand tensor) {
   return tensor;
 }
 
-/// Adds an operand to a flow, and gives it as a loop's input.
+/// Adds an operand to `flow` as a source, and returns it as an input for `run_loop`.
 Input take(const Instruction& instruction, const Walk& walk, const Operand& operand, const Run& run,
            Flow& flow) {
   if (operand.is_scalar) {
@@ -109,7 +109,7 @@ void select(const Call& call, const Operand& result, const Operand& choices, con
     std::array inputs{Input{instruction.at(bits), 1}, take(instruction, walk, a, run, flow),
                       take(instruction, walk, b, run, flow)};
     if (!instruction.perform(flow)) return false;
-    // A copy, which starts on a byte and which the result cannot overwrite.
+    // Copy the bits, so that they start on a byte boundary and the result cannot overwrite them.
     const auto* bytes = reinterpret_cast<const std::uint8_t*>(inputs[0].data);
     shifted.resize(bits.bytes);
     for (std::int64_t i = 0; i < bits.bytes; ++i) {

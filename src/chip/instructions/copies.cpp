@@ -7,7 +7,7 @@ namespace {
 
 using Form = Chunks::Form;
 
-/// A copy's chunks, in bytes.
+/// The shape of a copy, with all lengths and gaps converted to bytes.
 struct Plan {
   std::int64_t count;
   std::int64_t length;
@@ -29,7 +29,7 @@ Plan plan(Instruction& instruction, const Chunks& chunks, Type type, bool from_g
   const bool is_padded = chunks.form != Form::Blocks;
   const bool is_wide = chunks.form == Form::PaddedWide;
   const auto gap = [&](const char* what, std::int64_t value, bool is_global) {
-    // With one chunk, kernels often leave nonsense here.
+    // A single chunk has no gap, and kernels often pass a meaningless value for it.
     if (chunks.count <= 1) return std::int64_t{0};
     return instruction.field(what, value, is_wide ? 32 : 16) *
            (is_padded && is_global ? 1 : kBlockBytes);
@@ -222,7 +222,8 @@ void fill_global(const Call& call, const GlobalView& to, std::int64_t count, con
   }
   if (instruction.checker != nullptr) instruction.checker->garbage.set_scalar(target, value.scalar);
   store(instruction, target, data.data());
-  // It is a loop of copies, which waits for them.
+  // On the device this function is a loop of copies that waits for them, so later stores are
+  // ordered after it.
   core.clocks.order({Pipe::Mte3, Pipe::Mte3});
 }
 

@@ -15,7 +15,8 @@ constexpr Types kArithmetic = kReals | kS16 | kS32;
 struct OpInfo {
   Op op;
   Types types;
-  /// The rest concerns high-level functions. The least scratch space is one repeat, or none.
+  /// The remaining fields apply only to high-level functions. One that needs scratch space needs at
+  /// least one repeat of it.
   bool needs_scratch = true;
   bool works_in_place = false;
   float lowest = -kAny;
@@ -86,7 +87,7 @@ const OpInfo& info(Op op) { return kOps[static_cast<size_t>(op)]; }
 
 bool is_one_of(Op op, std::initializer_list<Op> ops) { return std::ranges::count(ops, op) != 0; }
 
-/// An instruction's sources: at most two, and then perhaps its destination.
+/// An instruction's sources: at most two, followed by the destination if that is read too.
 struct Sources {
   Sources(Operands from) : size(from.size()) { std::ranges::copy(from, all.begin()); }
   std::span<Operand> operator*() { return {all.data(), size}; }
@@ -95,7 +96,8 @@ struct Sources {
   size_t size;
 };
 
-/// Whether integers cancel, so that the result means something even if the operands do not.
+/// Whether an integer result is 0 whatever the operands hold, as in x * 0, x - x and x ^ x. Such a
+/// result is valid even if x is garbage.
 bool is_constant(Op op, const Operand& to, std::span<const Operand> from) {
   if (is(to.type.dtype, kFloats) || from.size() != 2) return false;
   if (from[1].is_scalar) return op == Op::Mul && from[1].scalar == 0;
@@ -151,7 +153,8 @@ void take_as_shorts(Instruction& instruction, Operand& to, std::span<Operand> fr
   const Type given = to.type;
   if (given.bits == 16 || instruction.core.device.options.chip.is_register_based()) return;
   if (given.bits > 16 && span.form == Span::Form::Count) {
-    // Kernels that know this double the count, so it is not an error in itself.
+    // A kernel that knows this doubles the count. If the count exceeds the tensor, assume that it
+    // has, and only warn.
     const bool is_doubled = std::cmp_greater(span.length * given.bytes(), to.view.bytes);
     instruction.core.report(Rule::SupportedType, is_doubled ? Level::Warning : Level::Error, [&] {
       return text("{} counts 16-bit lanes, so it does {} of the {} elements of {}",

@@ -27,7 +27,8 @@ void read_tiling(void* to, const void* from, std::int64_t bytes, Site site) {
                "the kernel reads its tiling data through a null pointer");
     core.stop();
   }
-  // A test may well keep the tiling data in the host's memory.
+  // Tests often keep the tiling data in host memory, so a pointer outside every allocation is
+  // accepted.
   std::int64_t room = bytes;
   if (const auto found = core.device.allocation_for(data)) {
     const Allocation& memory = core.device.launch.allocations[*found];
@@ -35,7 +36,7 @@ void read_tiling(void* to, const void* from, std::int64_t bytes, Site site) {
     if (offset >= 0 && offset <= memory.bytes) room = std::min(bytes, memory.bytes - offset);
   }
   if (room < bytes) {
-    // A struct's own padding may be all that is missing.
+    // If fewer than 8 bytes are missing, they may be only the struct's trailing padding.
     core.report(Rule::ReadInsideAllocation,
                 bytes - room < 8 && room > 0 ? Level::Warning : Level::Error, [&] {
                   return text("the tiling struct has {} bytes, and the launch gave {}", bytes,

@@ -223,7 +223,8 @@ void Instruction::report_stray(int allocation, Range wanted, bool writes) {
   const Allocation& memory = core.device.launch.allocations[allocation];
   const bool is_padding =
       wanted.first >= 0 && wanted.last <= round_up(memory.bytes, kAllocatorRounding);
-  // A copy that only runs on past the end is judged by what becomes of the excess.
+  // A read that starts inside the allocation and runs past its end is only a warning. The excess
+  // counts as garbage, which becomes an error if it reaches an output.
   const bool is_over_read = !writes && wanted.first >= 0 && wanted.first < memory.bytes;
   core.report(writes ? Rule::WriteInsideAllocation : Rule::ReadInsideAllocation,
               is_padding || is_over_read ? Level::Warning : Level::Error,

@@ -1,5 +1,5 @@
-// What every instruction does besides its work: its operands are checked, and its accesses are
-// kept in bounds, counted and shown to the checker.
+// The bookkeeping that all instructions share: checking operands, keeping accesses in bounds,
+// counting them, and passing them to the checker.
 #pragma once
 
 #include "chip/machine/core.h"
@@ -23,7 +23,7 @@ inline constexpr Types kInts = kS32 | only(DType::UInt32);
 inline constexpr Types kTwoOrFourBytes = kReals | kBF16 | kShorts | kInts;
 constexpr Types only(Type type) { return type.bits == 4 ? kInt4 : only(type.dtype); }
 
-/// As a kernel spells it.
+/// The type's name in Ascend C, such as "half".
 std::string to_text(Type type);
 
 class Instruction {
@@ -33,26 +33,32 @@ class Instruction {
   Instruction& operator=(const Instruction&) = delete;
   ~Instruction();
 
-  /// The value as a field of so many bits holds it.
+  /// Truncates `value` to an instruction field of `bits` bits, as the device would, and reports it
+  /// if it does not fit.
   std::int64_t field(const char* what, std::int64_t value, int bits);
   void require(Type type, Types supported);
-  /// Reports a dtype that the model cannot compute in either, and gives whether there is a loop.
+  /// Whether the model can compute in `type`, for which `loop` is its loop or null. Reports it if
+  /// not.
   bool can_run(Loop loop, Type type);
   void require_scratch(const LocalView* given, std::int64_t bytes);
-  /// Leaves garbage in what a high-level function used as scratch space.
+  /// Marks the first `bytes` of a tensor as garbage, after a high-level function has used them as
+  /// scratch space.
   void clobber(const LocalView& tensor, std::int64_t bytes);
   void forbid_overlap(const Piece& a, const Piece& b, Level level = Level::Error);
 
-  /// Checks a tensor's start and state. If it refers to nothing, the instruction must be skipped.
+  /// Checks a tensor's alignment, and the state of its buffer. Returns false if it refers to no
+  /// buffer, and the instruction must then be skipped.
   [[nodiscard]] bool use(const LocalView& tensor, const char* role, int alignment = kBlockBytes);
   /// The same for a destination and its sources, of which some may be scalars.
   [[nodiscard]] bool use(const Operand& to, std::span<const Operand> from);
 
-  /// Each gives false if it would leave local memory, and must be skipped.
+  /// These record a read of local memory, or all the reads and the write of a flow. They move no
+  /// data. They return false for an access outside local memory, which must be skipped.
   [[nodiscard]] bool read(const Piece& piece);
   [[nodiscard]] bool perform(const Flow& flow, const char* copied_from = nullptr);
 
-  /// Clips an access to its allocation. It is empty if none of it may be made.
+  /// Checks and counts an access to global memory, and returns the part that lies inside its
+  /// allocation. The result is empty if none of the access is allowed.
   Reach reach(const GlobalView& tensor, std::int64_t offset, std::int64_t bytes, bool writes);
 
   [[nodiscard]] char* at(const Piece& piece) const { return core.memory + piece.address; }
@@ -76,7 +82,8 @@ struct Input {
   std::uint64_t scalar = 0;
 };
 
-/// Runs a loop on any count, and touches no byte past it.
+/// Runs a loop on a count that need not be a multiple of kLoopLanes, and touches no byte past the
+/// last element.
 void run_loop(Loop loop, char* to, int to_bits, std::span<const Input> from, std::int64_t count);
 
 /// Converts dense elements. False if the model lacks one of the types.

@@ -129,7 +129,7 @@ Loop integer_loop(Op op) {
     case Op::And: return TW_BINARY(a & b);
     case Op::Or: return TW_BINARY(a | b);
     case Op::Xor: return TW_BINARY(a ^ b);
-    // A signed number keeps its sign bit.
+    // On the device, a left shift keeps the sign bit of a signed number.
     case Op::ShiftLeft: return TW_BINARY((shift_left(a, b) & kHighest<T>) | (a & kLowest<T>));
     case Op::ShiftRight: return TW_BINARY(shift_right(a, b));
     case Op::ShiftRightRounding:
@@ -158,7 +158,7 @@ Loop elementwise_loop(Op op) {
     case Op::MulAddRelu: return TW_TERNARY(relu(mul_add(a, c, b)));
     case Op::Power: return TW_BINARY(pow(a, b));
     case Op::Fmod: return TW_BINARY(fmod(a, b));
-    // As integers, so that every NaN keeps its bits.
+    // Copy as integers, so that every NaN keeps its bits.
     case Op::Copy: return TW_CONVERSION(Unsigned<kBytes<T>>, Unsigned<kBytes<T>>, a);
     default: break;
   }
@@ -189,7 +189,8 @@ Loop compare_loop(Comparison comparison) {
     case Comparison::Equal: return TW_BITS(a == b);
     case Comparison::LessEqual: return TW_BITS(a <= b);
     case Comparison::GreaterEqual: return TW_BITS(a >= b);
-    case Comparison::NotEqual: return TW_BITS((a < b) | (a > b));  // False for NaN, as all are.
+    // False for NaN, like every comparison on the device.
+    case Comparison::NotEqual: return TW_BITS((a < b) | (a > b));
   }
   return nullptr;
 }

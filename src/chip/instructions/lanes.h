@@ -17,19 +17,20 @@ struct LoopInput {
 
 using Loop = void (*)(char* to, const LoopInput* from, std::int64_t count);
 
-/// Each gives null for a dtype that it has no loop for.
+/// Each function returns a loop, or null if there is none for the dtype.
 struct Loops {
   Loop (*elementwise)(Op op, DType dtype);
-  /// Makes one bit for each element.
+  /// The loop writes one bit for each element.
   Loop (*compare)(Comparison comparison, DType dtype);
-  /// Takes bits, then the two choices.
+  /// The loop's inputs are the bits, and then the two values to choose from.
   Loop (*select)(int bytes);
-  /// Combines neighbours, so it reads twice as many elements as it makes, and one more.
+  /// The loop combines neighbouring pairs. For n results it reads 2n + 1 elements, of which the
+  /// last is ignored.
   Loop (*fold_pairs)(Reduction reduction, DType dtype);
-  /// Exactly, to Float32, Int32 or Int64: whichever `widened` names.
+  /// The loop converts to Float32, Int32 or Int64, whichever `widened` in cast.cpp gives.
   Loop (*widen)(DType from);
-  /// From one of those three. A float that becomes an integer is rounded in `mode` first, as is
-  /// a Float32 that stays one.
+  /// The loop converts from Float32, Int32 or Int64. A float is first rounded to a whole number in
+  /// `mode` if the result is an integer, or is Float32 again.
   Loop (*narrow)(DType from, DType to, CastMode mode, Overflow overflow);
   /// Int32 times a Float32, to Float16.
   Loop dequantise;

@@ -33,7 +33,8 @@ bool spread(Instruction& instruction, Piece to, const Piece& element) {
   return true;
 }
 
-/// Whether so many elements can be in local memory at all, so that we may list them.
+/// Whether `count` is small enough to build a list of offsets for. A count that cannot fit in local
+/// memory is reported as a read out of bounds.
 bool can_list(Instruction& instruction, const Operand& tensor, std::int64_t count) {
   return count <= kLocalCapacity || instruction.read(elements_of(tensor, 0, count));
 }
@@ -254,11 +255,12 @@ void transpose_blocks(const Call& call, Type type, const BlockList& to, const Bl
     const std::int64_t half = bytes == 1 && list.high_half ? kBlocks : 0;
     return piece_of(list.blocks[block], blocks_on * kBlockBytes + half, columns * bytes);
   };
-  // A lone repeat is moved on by one stride, though the first of several is not.
+  // With a repeat count of 1, the device applies the repeat stride once. With more repeats, the
+  // first has no offset.
   for (std::int64_t repeat = repeats == 1 ? 1 : 0; repeat < (repeats == 1 ? 2 : repeats);
        ++repeat) {
-    // The blocks may lie in different buffers, and be their own destinations, so they meet in a
-    // square of our own.
+    // The blocks may lie in different buffers, and may also be destinations, so first collect them
+    // in the internal buffer.
     const LocalView square = workbench();
     for (std::int64_t i = 0; i < kBlocks; ++i) {
       if (!move_bytes(instruction, piece_of(square, i * columns * bytes, columns * bytes),

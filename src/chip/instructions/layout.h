@@ -4,8 +4,8 @@
 
 namespace tilewright::npu {
 
-/// Element i of `to` becomes a copy from byte `offsets[i]` of `from`. All are read before any is
-/// written. False if it had to be skipped.
+/// Sets element i of `to` to the element at byte `offsets[i]` of `from`. All are read before any is
+/// written. Returns false if an access was out of bounds, and nothing was done.
 bool permute(Instruction& instruction, const Piece& to, const LocalView& from,
              std::vector<std::int32_t> offsets, bool may_overlap = false);
 

@@ -14,7 +14,7 @@ constexpr std::int64_t kLargestDump = 30 << 10;
 
 bool is_silenced() { return runtime::setting("ASCENDC_DUMP") == "0"; }
 
-/// In one piece, so that cores do not split each other's lines.
+/// Writes the text with one call, so that the lines of different cores do not interleave.
 int write_out(const std::string& output) {
   static_cast<void>(std::fwrite(output.data(), 1, output.size(), stdout));
   if (Core::running() != nullptr) static_cast<void>(std::fflush(stdout));
@@ -93,7 +93,7 @@ int print(const char* format, std::initializer_list<Printed> values, bool silent
   return write_out(format_printed(format, values));
 }
 
-// A dump is for debugging, so it neither orders nor disturbs what the checker sees.
+// A dump is a debugging aid, so the checker does not count it as an access or as synchronisation.
 void dump(const LocalView& tensor, const Dump& what, Site site) {
   const Core& core = Core::in({"DumpTensor", site});
   if (is_silenced() || what.count * what.type.bytes() > kLargestDump || tensor.buffer < 0) return;

@@ -70,7 +70,7 @@ int append_buffer(Core& core, Position position, std::int64_t bytes) {
   return add_buffer(core, position, range);
 }
 
-/// Null, after a finding, if the queue has no buffers.
+/// Reports a finding and returns null if the queue has no buffers.
 Queue* find_queue(Core& core, int queue) {
   Layout& layout = core.layout;
   if (queue >= layout.first_live_queue && queue < count(layout.queues))
@@ -90,13 +90,15 @@ bool is_bound(Core& core, const LocalView& tensor) {
   return false;
 }
 
-/// Takes back a buffer that the kernel still holds, so that the run can go on.
+/// Called when AllocTensor finds no free buffer, where the device would hang. Takes back a buffer
+/// that the kernel still holds, so that the run can go on, and returns its place in the queue.
 std::optional<int> reclaim(Core& core, Queue& queue) {
   for (size_t i = 0; i < queue.buffers.size(); ++i) {
     const size_t turn = (queue.next + i) % queue.buffers.size();
     const Buffer& buffer = core.layout.buffers[queue.buffers[turn]];
     if (buffer.state != State::Allocated) continue;
-    // One that was abandoned for a foreign buffer is safe to take, even unchecked.
+    // If the kernel passed on a foreign buffer in place of this one, then this one is unused and
+    // safe to take. That needs no finding when checking is off.
     if (core.checker || !queue.carried_foreign) {
       core.error(Rule::FreeBuffer, "AllocTensor finds none of the queue's {} free",
                  count_of(count(queue.buffers), "buffer"))
@@ -145,13 +147,14 @@ void retire_buffers(Core& core) {
 }
 
 void open_pipe(void* owner, Site site) {
-  if (Core::running() == nullptr) return;  // A global one, whose state each core holds anyway.
+  // A global TPipe, constructed before the launch. Each core holds its own state anyway.
+  if (Core::running() == nullptr) return;
   Core& core = Core::in({"TPipe", site});
   Layout& layout = core.layout;
   if (layout.pipe != nullptr && layout.pipe != owner) {
     core.error(Rule::OnePipe, "a second TPipe is made while the first is live")
         .at(layout.pipe_declared, "the first is here");
-    return;  // They share the memory, so that no value is lost.
+    return;  // Both allocate from the same layout, so their buffers do not overlap.
   }
   layout.pipe = owner;
   layout.pipe_declared = site;
@@ -261,7 +264,8 @@ bool enqueue(int id, const LocalView& tensor, const QueueShape* hop, Site site) 
         .at(queue->waiting.front().event.site, "the oldest was enqueued here");
   }
   if (buffer.queue != kUnbound) change(core, buffer, State::Enqueued);
-  // Even if the queue is full, so that the run can go on. A foreign view may start anywhere.
+  // Enqueue even if the queue is full, so that the run can go on. A foreign tensor keeps its own
+  // view, which may start anywhere in its buffer.
   queue->waiting.push_back({buffer.queue == id ? view_of(core, tensor.buffer) : tensor,
                             raise_event(core, route_of(hop != nullptr ? *hop : queue->shape))});
   return !is_full;
@@ -290,7 +294,8 @@ void free_tensor(int id, const LocalView& tensor, Site site) {
   if (queue == nullptr || !is_bound(core, tensor)) return;
   Buffer& buffer = core.layout.buffers[tensor.buffer];
   if (buffer.queue != id) {
-    // Another queue's buffer finds its way home, on the device too.
+    // A buffer of another queue is returned to that queue, as on the device, so it is only a
+    // warning.
     report_foreign(core, *queue, tensor, buffer.queue == kUnbound ? Level::Error : Level::Warning);
     queue->carried_foreign = true;
     if (buffer.queue == kUnbound) return;

@@ -24,13 +24,13 @@ class Tree {
         .store(&identity_);
   }
 
-  /// Appends lanes from `index` on, after the identity in any that were passed over.
+  /// Stores `count` lanes at `index`. Lanes that were skipped before it get the identity.
   void put(std::int64_t index, const char* data, std::int64_t count) {
     pad(lanes_, index);
     lanes_.insert(lanes_.end(), data, data + count * bytes_);
   }
 
-  /// One value for each `size` lanes, which is a power of two.
+  /// Reduces each group of `size` lanes to one value. `size` is a power of two.
   [[nodiscard]] std::vector<char> fold(std::int64_t size) const {
     std::vector<char> level = lanes_;
     const std::int64_t groups = divide_up(std::ssize(level) / bytes_, size);
@@ -43,7 +43,7 @@ class Tree {
     return level;
   }
 
-  /// Keeps only one value for each `size` lanes.
+  /// Replaces the lanes with the result of `fold`.
   void shrink(std::int64_t size) { lanes_ = fold(size); }
   [[nodiscard]] std::int64_t size() const { return std::ssize(lanes_) / bytes_; }
 
@@ -61,7 +61,8 @@ class Tree {
     return sum[0];
   }
 
-  /// The first lane from `first` on that holds `winner`, counted from there.
+  /// The position of the first enabled lane in `runs` that holds `winner` or NaN, relative to lane
+  /// `first`.
   [[nodiscard]] std::uint64_t find(const char* winner, std::span<const Run> runs,
                                    std::int64_t lanes, std::int64_t first) const {
     const double wanted = Scalar::load(type_.dtype, winner).real();
@@ -90,7 +91,8 @@ class Tree {
   std::vector<char> lanes_;
 };
 
-/// Makes `result` depend on a run, besides the runs before it if there were any.
+/// Records that `result` depends on all of `run`. Unless `is_first`, it also keeps its dependence
+/// on earlier runs.
 bool absorb(Instruction& instruction, const Piece& result, Piece run, bool is_first) {
   run.width = 8 * run.bytes;
   Flow flow(Flow::Kind::Lanewise, result, {run});
@@ -163,7 +165,7 @@ void reduce_all(const Call& call, Reduction reduction, const Operand& to, const 
   if (adds_in_order) return;
   const std::int64_t needed = bytes * scratch_elements(reduction, walk.repeats, type, with_index);
   instruction.require_scratch(&scratch, needed);
-  // The destination may lie in it.
+  // The destination may lie inside the scratch tensor, so mark only the bytes around it as garbage.
   const std::int64_t before = std::clamp<std::int64_t>(result.address - scratch.address, 0, needed);
   const std::int64_t after =
       std::clamp<std::int64_t>(result.range().last - scratch.address, 0, needed);

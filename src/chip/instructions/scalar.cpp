@@ -6,7 +6,7 @@
 namespace tilewright::npu {
 namespace {
 
-/// More than one statement can hold.
+/// How many references stay outstanding, at least. One statement is unlikely to use more.
 constexpr size_t kMostReferences = 32;
 
 std::uint64_t bits_of(const void* value, std::int64_t bytes) {
@@ -34,12 +34,14 @@ bool note_write(Instruction& instruction, const Piece& to, const void* value) {
   return instruction.perform(flow);
 }
 
-/// What a reference leads to when the element cannot be reached.
+/// A harmless place for a reference to point to, when the real element is out of bounds or
+/// read-only.
 void* decoy(Core& core, int bytes) {
   return std::memset(core.memory + workbench().address, 0, bytes);
 }
 
-/// Keeps a core's references aside, since taking another does not end their use.
+/// Hides the core's outstanding references during a call, so that the call does not settle them. In
+/// `std::swap(a(0), a(1))`, one reference is written after the call that takes the other.
 class KeptReferences {
  public:
   KeptReferences() : core_(Core::current()), kept_(std::exchange(core_.references, {})) {
@@ -135,7 +137,8 @@ void Core::settle_references() {
     checker->hazards.begin(Pipe::S, clocks.issue(Pipe::S));
     if (reference.local.bytes > 0) {
       if (is_changed) checker->hazards.write(reference.local);
-      // It may have been given the value that it had.
+      // The kernel may have written the value that was already there, so the element counts as
+      // valid either way.
       checker->garbage.flow({Flow::Kind::Lanewise, reference.local});
     } else if (is_changed) {
       note_write(&*checker, reference.global, reference.data);

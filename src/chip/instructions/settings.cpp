@@ -24,7 +24,8 @@ void set_counter_mode(bool counts, Site site) {
 void set_mask(std::uint64_t high, std::uint64_t low, Site site) {
   Settings& settings = Core::current().settings;
   settings.mask = {low, high};
-  // A count means nothing once its mode has ended, and the mode is reported by itself.
+  // In counter mode the mask holds a count, and counter mode that is left on has its own finding.
+  // So only a mask of lanes is remembered as custom.
   const bool is_custom = ~low != 0 || (high != 0 && ~high != 0);
   settings.custom_mask = is_custom && !settings.counter_mode ? std::optional(site) : std::nullopt;
 }

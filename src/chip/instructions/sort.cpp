@@ -13,7 +13,7 @@ constexpr std::int64_t kRecordBytes = 8;
 constexpr std::int64_t kIndexOffset = 4;
 constexpr std::int64_t kRunLength = 32;
 
-/// NaN counts as the highest.
+/// The sort key of a score. NaN ranks above every number.
 std::pair<bool, double> rank_of(Type type, const char* score) {
   const double value = Scalar::load(type.dtype, score).real();
   return std::isnan(value) ? std::pair(true, 0.0) : std::pair(false, value);

@@ -4,7 +4,7 @@
 namespace tilewright::npu {
 namespace {
 
-/// The compiler keeps the ids from here on for the synchronisation that it adds.
+/// The device's compiler reserves the ids from here up, for the synchronisation that it inserts.
 constexpr int kFirstReservedId = 6;
 
 std::string to_text(Route route) { return text("{}_{}", name_of(route.from), name_of(route.to)); }
@@ -109,7 +109,8 @@ void sync_through_memory(const GlobalView& flags, const LocalView& scratch, int 
   const Reach slot =
       instruction.reach(flags, std::int64_t{kBlockBytes} * core.index, kBlockBytes, true);
   meet(core, std::max(cores, 0));
-  // The model leaves the flags alone, so they should be zero still.
+  // The model never writes the flags, so on the first call they show whether the kernel zeroed
+  // them, as the device requires.
   if (std::exchange(core.met_through_memory, true)) return;
   if (std::any_of(slot.data, slot.data + slot.bytes(), [](char byte) { return byte != 0; })) {
     core.error(Rule::Barrier, "SyncAll's flags do not start as zeros, in {}",

@@ -122,7 +122,8 @@ void Walk::check_overlap(const Operand& to, const Operand& from, bool accumulate
   if (is_empty(common(hull(to), hull(from)))) return;
   if (same_start && (to.type.bits < from.type.bits || (same_width && is_dense_))) return;
 
-  // A repeat reads all of its blocks and then writes, so we go a block at a time.
+  // A repeat reads all its source blocks before it writes any, so compare the blocks repeat by
+  // repeat.
   const char* fault = same_start && !same_width ? "widens its source in place" : nullptr;
   std::set<std::int64_t> written;
   std::vector<std::pair<std::int64_t, std::int64_t>> blocks;  // Written and read, in one repeat.

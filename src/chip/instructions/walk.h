@@ -1,10 +1,12 @@
-// Turns a count, or a mask with repeats and strides, into runs of consecutive elements.
+// Enumerates the elements of a vector instruction. The instruction gives them as a count, or as a
+// mask with repeats and strides. A Walk turns either form into runs of consecutive elements.
 #pragma once
 
 #include "chip/instructions/instruction.h"
 
 namespace tilewright::npu {
 
+/// `count` elements that are consecutive in every operand, starting at `lane` of `repeat`.
 struct Run {
   std::int64_t repeat;
   std::int64_t lane;
@@ -25,7 +27,8 @@ class Walk {
   /// The widest operand sets the number of lanes. This also loads the core's mask register.
   Walk(Instruction& instruction, const Span& span, int widest_bits, int repeat_bits = 8);
 
-  /// Registers an operand, and gives it with the strides that take effect.
+  /// Checks an operand's strides, and returns the operand with the strides that take effect. Call
+  /// it for every operand before `for_each_run`, since strides limit the length of a run.
   Operand place(Operand operand, StrideFields fields, bool is_destination = false);
   /// No run will cross a multiple of this many lanes.
   void cut_every(std::int64_t lanes_in_run) { longest_run_ = std::min(longest_run_, lanes_in_run); }
@@ -38,7 +41,8 @@ class Walk {
   }
   [[nodiscard]] Piece piece(const Operand& operand, const Run& run) const;
 
-  /// `accumulates` lets each repeat read what the one before it wrote.
+  /// Reports an overlap of `to` and `from` that the device does not allow. `accumulates` lets each
+  /// repeat read what the previous one wrote.
   void check_overlap(const Operand& to, const Operand& from, bool accumulates = false) const;
 
   const std::int64_t lanes;
@@ -50,8 +54,9 @@ class Walk {
 
   Instruction& instruction_;
   bool is_dense_;
-  std::optional<std::int64_t> total_;  ///< In the count form, and in counter mode.
-  std::vector<Range> enabled_;         ///< Otherwise, the lanes of each repeat.
+  /// The number of elements, in the count form and in counter mode.
+  std::optional<std::int64_t> total_;
+  std::vector<Range> enabled_;  ///< Otherwise, the lanes that the mask enables in each repeat.
   std::int64_t longest_run_ = INT64_MAX;
 };
 

@@ -12,7 +12,8 @@ namespace {
 
 thread_local Core* running_core = nullptr;
 
-/// Fresh equipment costs a page fault for each page that a core touches.
+/// Keeps the resources of finished cores for reuse, because fresh memory costs a page fault for
+/// each page that a core touches.
 class Store {
  public:
   std::unique_ptr<Equipment> take() {
@@ -159,11 +160,13 @@ void Core::run() {
 
 void Core::watch(const void* instruction) {
   if (++device.idle_ticks * Fiber::kTick >= device.options.patience) device.is_overdue = true;
-  // Outside the kernel's own code, it may hold a lock, or an address that is its thread's.
+  // Pause or stop only a core that made no API call during the last tick, and only inside the
+  // kernel's own library. Other code may hold a lock or a thread-local address.
   if (has_called_.exchange(false) || library_of(instruction) != library_of(device.launch.code))
     return;
   if (device.is_overdue) stop_overdue();
-  wait({Pause::Reason::Polling});  // It may be spinning on a pointer, for another core to write.
+  // The kernel may be spinning on a raw pointer, waiting for another core to write.
+  wait({Pause::Reason::Polling});
 }
 
 void Core::stop_overdue() {
@@ -206,7 +209,8 @@ void Core::check_exit() {
   }
   if (key_test && !key_matched) {
     call.site = *key_test;
-    // Work that a bare `else` did is probably what the author meant.
+    // A kernel that stored results without matching the key has probably used a bare `else` on
+    // purpose, so that is only a warning.
     report(Rule::Launch, usage.operations(Pipe::Mte3) == 0 ? Level::Error : Level::Warning, [&] {
       return text("no TILING_KEY_IS matches the launch's key, {}", device.launch.tiling_key);
     });
@@ -243,7 +247,7 @@ Knowledge Core::knowledge() const {
 
 void Core::prepare(std::int64_t end) {
   if (end <= prepared) return;
-  // Zeros, so that a run does not depend on those before it.
+  // Zero the memory, which is reused, so that a run does not depend on earlier runs.
   std::memset(memory + prepared, 0, end - prepared);
   if (checker) checker->garbage.mark_unwritten({prepared, end});
   prepared = end;

@@ -11,6 +11,7 @@
 
 namespace tilewright::npu {
 
+/// The state that all cores of one launch share.
 struct Device {
   Device(const Launch& launched, const Options& chosen);
 
@@ -24,15 +25,18 @@ struct Device {
   const Options& options;
   std::mutex atomics;
   GlobalGarbage garbage;
-  std::atomic<void*> workspace = nullptr;    ///< As the kernel has named it.
-  std::atomic<std::int64_t> idle_ticks = 0;  ///< Of all threads, since a block last ended.
+  /// The workspace pointer, once the kernel has passed it to the API.
+  std::atomic<void*> workspace = nullptr;
+  /// Timer ticks on all threads since a block last ended.
+  std::atomic<std::int64_t> idle_ticks = 0;
   std::atomic<bool> is_overdue = false;
 };
 
-/// For each core, how many of its epochs are known to be over.
+/// A vector clock among cores. A core's run is divided into epochs by its synchronisations with
+/// other cores, and entry i says how many epochs of core i are known to have ended.
 using Knowledge = std::vector<int>;
 
-/// What stays of a core once its block has ended.
+/// The results of a core, which are kept after its block has ended.
 struct Outcome {
   Findings findings;
   Usage usage;
@@ -47,10 +51,11 @@ struct Pause {
   using SignalName = std::tuple<const char*, int, int>;
 
   Reason reason = Reason::Ended;
-  int cores = 0;  ///< That the barrier needs.
+  int cores = 0;  ///< How many cores the barrier waits for.
   SignalName signal = {};
 };
 
+/// The modes that a kernel sets on its core, and that apply to later instructions.
 struct Settings {
   struct Atomic {
     Op op;
@@ -63,7 +68,7 @@ struct Settings {
   std::optional<float> dequantisation_scale;
   std::uint64_t control = std::uint64_t{1} << kIeeeHalvesBit;
   std::array<std::uint64_t, 2> mask{~std::uint64_t{0}, ~std::uint64_t{0}};
-  std::optional<Site> counter_mode;  ///< Where it began.
+  std::optional<Site> counter_mode;  ///< Where counter mode was turned on, if it is on.
   std::optional<Site> custom_mask;
   std::array<std::uint16_t, 4> merged{};
 
@@ -73,7 +78,8 @@ struct Settings {
   }
 };
 
-/// An element that the kernel has by reference. Only later can we tell whether it was written.
+/// An element that the kernel holds a C++ reference to, from `tensor(i)`. The model cannot see
+/// accesses through the reference, so it later compares the bytes with `before` to detect a write.
 struct Reference {
   Call call;
   Piece local;
@@ -89,12 +95,13 @@ struct Checker {
   Trace trace;
 };
 
-/// Adds notes to a finding, unless it was folded into an earlier one or is turned off.
+/// Adds notes to a finding. Does nothing if the finding repeats an earlier one, or if its rule is
+/// turned off.
 class Notes {
  public:
   Notes(const Core& core, Finding* finding) : core_(core), finding_(finding) {}
   Notes& at(Site site, const char* message);
-  /// Says which buffer it is, and where that was declared.
+  /// Adds a note that describes the buffer and says where it was declared.
   Notes& about(int buffer);
   Notes& about_allocation(int allocation);
 
@@ -103,10 +110,11 @@ class Notes {
   Finding* finding_;
 };
 
-/// The memory that a core needs while it runs. It is kept for the next.
+/// The stack, local memory and shadow memory of a running core. Later cores reuse them.
 struct Equipment {
   Fiber fiber;
-  /// Kernels take the low half of a pointer into it for an address on the device.
+  /// Aligned to 4 GiB, because kernels use the low 32 bits of a pointer into local memory as the
+  /// address on the device.
   Mapping memory{kLocalCapacity, std::size_t{1} << 32U};
   Mapping marks{kLocalCapacity * sizeof(Mark)};
 };
@@ -117,23 +125,25 @@ struct Core {
   Core& operator=(const Core&) = delete;
   ~Core();
 
-  /// The core that this thread is running.
+  /// The core that this thread is running, or null.
   static Core* running();
-  /// The same, noting the call that it is in. Throws UserError if there is none.
+  /// The running core, after recording `call` as its latest call. Like `current`, throws UserError
+  /// outside a launch.
   static Core& in(const Call& call);
   static Core& current();
 
-  /// Until the block ends or has to wait.
+  /// Runs the block until it ends or has to wait.
   void run();
   void wait(const Pause& why);
   [[noreturn]] void stop();
   Outcome take_outcome();
 
   [[nodiscard]] int epoch() const { return count(epochs) - 1; }
-  /// What another core learns by waiting for this one now.
+  /// The clock that another core would merge into its own if it synchronised with this core now.
   [[nodiscard]] Knowledge knowledge() const;
-  /// Gives local memory its contents at entry, up to `end`.
+  /// Zeroes local memory up to `end` and marks it as unwritten, unless that is already done.
   void prepare(std::int64_t end);
+  /// Records each outstanding Reference as a read or a write, and forgets it.
   void settle_references();
 
   template <class Message>
@@ -162,7 +172,7 @@ struct Core {
   char* const memory;
   std::int64_t prepared = 0;
 
-  Call call;  ///< The latest.
+  Call call;  ///< The latest call of the kernel API, which findings point to.
   Layout layout;
   Clocks clocks;
   Events events;
@@ -170,10 +180,13 @@ struct Core {
   std::vector<Reference> references;
 
   Pause pause;
+  /// The core's clock during each of its epochs.
   std::vector<std::shared_ptr<const Knowledge>> epochs;
   std::vector<std::pair<Pause::SignalName, Knowledge>> signals;  ///< Sent since the last pause.
   std::int64_t furthest_read = 0;
-  std::int64_t idle_reads = 0;  ///< Of global memory, since it last wrote or read further.
+  /// Reads of global memory since the core last wrote there or read past `furthest_read`. A high
+  /// count suggests that it is polling.
+  std::int64_t idle_reads = 0;
   bool met_through_memory = false;
 
   std::optional<Site> key_test;
@@ -189,7 +202,8 @@ struct Core {
   void watch(const void* instruction);
   [[noreturn]] void stop_overdue();
 
-  std::atomic<bool> has_called_ = false;  ///< The kernel API, since the last tick.
+  /// Whether the kernel has called the API since the last timer tick.
+  std::atomic<bool> has_called_ = false;
 };
 
 /// Reports tensors that were never freed, and forgets the buffers.

@@ -14,7 +14,7 @@ constexpr int kTickSignal = SIGVTALRM;  // Debuggers let it pass.
 thread_local Fiber* running = nullptr;
 std::array<struct sigaction, NSIG> earlier_actions;
 
-/// Where a thread handles the crash of a fiber whose own stack is full.
+/// An alternate signal stack, so that a thread can handle a fiber's stack overflow.
 class CrashStack {
  public:
   CrashStack() {
@@ -109,7 +109,7 @@ void Fiber::on_crash(int signal, siginfo_t* about, void* /*context*/) {
     running->signal_ = signal;
     setcontext(&running->resumer_);
   }
-  // Not a kernel's doing, so it goes to whoever had it before.
+  // The crash was not in a kernel, so pass it to the handler that was installed before ours.
   sigaction(signal, &earlier_actions[signal], nullptr);
   static_cast<void>(raise(signal));
 }
@@ -117,7 +117,8 @@ void Fiber::on_crash(int signal, siginfo_t* about, void* /*context*/) {
 void Fiber::on_tick(int /*signal*/, siginfo_t* /*about*/, void* context) {
   auto& interrupted = *static_cast<ucontext_t*>(context);
   if (running != nullptr) running->watch_(interrupted_instruction(interrupted));
-  // After a pause this may be another thread, which must not inherit the first one's crash stack.
+  // If the callback paused the fiber, it may have resumed on another thread. Returning from the
+  // handler restores `uc_stack`, so set that to the current thread's signal stack.
   sigaltstack(nullptr, &interrupted.uc_stack);
 }
 

@@ -14,12 +14,13 @@ namespace tilewright::npu {
 class Fiber {
  public:
   static constexpr std::chrono::milliseconds kTick{20};
-  /// Interrupts the function after each tick of processor time, and is told where. It may pause.
+  /// Called from a signal handler after each kTick of processor time, with the address of the
+  /// interrupted instruction. It may pause the fiber.
   using Watch = std::function<void(const void* instruction)>;
 
-  /// Forgets any function that is still paused, without unwinding it.
+  /// Prepares to run `body`. A function that is still paused is dropped without unwinding.
   void start(std::function<void()> body, Watch watch);
-  /// Runs until the function pauses or returns. Gives the signal that ended it, if it crashed.
+  /// Runs the function until it pauses or returns. Returns the signal if it crashed, or else 0.
   int resume();
   /// Only for the fiber's own function to call.
   void pause();

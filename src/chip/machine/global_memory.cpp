@@ -8,7 +8,7 @@
 namespace tilewright::npu {
 namespace {
 
-/// Beyond this, a copy would cost more than the checking does.
+/// Larger tensors are not isolated, since copying them would cost more than the checking does.
 constexpr std::int64_t kLargestCopy = 4 << 20;
 
 std::unique_ptr<Mapping> mapping_for(std::int64_t bytes) {
@@ -103,7 +103,8 @@ std::vector<Allocation> GlobalMemory::lay_out(bool isolate) {
 void GlobalMemory::write_back(Report& report) {
   for (size_t i = 0; i < placed_.size(); ++i) {
     const auto& [original, copy] = placed_[i];
-    // A copy also shows what was written through a raw pointer, which is not counted as traffic.
+    // Comparing with the copy also finds writes through raw pointers, which the traffic counts
+    // miss.
     const bool differs =
         copy && original.writable && std::memcmp(original.data, copy->data(), original.bytes) != 0;
     if (differs) std::memcpy(original.data, copy->data(), original.bytes);

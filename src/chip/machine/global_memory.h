@@ -11,30 +11,32 @@
 
 namespace tilewright::npu {
 
-/// A member of a list of tensors.
+/// A tensor's memory with its shape, as a member of a list of tensors needs.
 struct Shaped {
   Allocation memory;
   std::vector<std::int64_t> shape;
 };
 
-/// Throws UserError, with the rest of a sentence about the tensor, unless it is dense.
+/// Throws UserError unless the tensor is contiguous. The message has no subject, so that the caller
+/// can put the tensor's name before it.
 Shaped shaped(const TensorRef& tensor, const std::string& name);
 
-/// Makes a caller's tensors the global memory of one launch. Each `add` gives the place of the
-/// pointer that the kernel is to have, which `lay_out` fills in.
+/// Turns a caller's tensors into the global memory of one launch. Each `add` function returns the
+/// address of the pointer to pass to the kernel, which is valid only after `lay_out`.
 class GlobalMemory {
  public:
   void* const* add(Allocation allocation, std::int64_t offset = 0);
-  /// In the form that ListTensorDesc reads.
+  /// Adds a list of tensors, in the format that ListTensorDesc reads.
   void* const* add_list(std::span<const Shaped> tensors, const std::string& name);
   void* const* add_copy(std::string_view bytes, const std::string& name);
-  /// With null `data`, it is made here.
+  /// Adds memory whose final contents are not output. It is allocated here if `data` is null.
   void* const* add_scratch(char* data, std::int64_t bytes, const std::string& name);
 
-  /// With `isolate`, the kernel works on copies of all but large tensors. They lie far apart, so
-  /// that neither an offset nor a raw pointer can stray from one into another, or into the heap.
+  /// Fixes the addresses, and returns the launch's allocations. With `isolate`, the kernel works on
+  /// copies of all but the large tensors. The copies lie far apart, so that a bad offset or raw
+  /// pointer cannot reach another tensor or the heap.
   std::vector<Allocation> lay_out(bool isolate);
-  /// Brings the results back from those copies, and tells the report what was written.
+  /// Copies the results back to the caller's tensors, and records in the report which were written.
   void write_back(Report& report);
 
  private:

@@ -7,7 +7,8 @@
 
 namespace tilewright::npu {
 
-// The guards grow with the memory, so that a stray pointer is not taken for one into a neighbour.
+// Each guard region is larger than the memory, so that a stray pointer is not mistaken for a
+// pointer into a neighbouring mapping.
 Mapping::Mapping(std::size_t bytes, std::size_t alignment)
     : bytes_(bytes), guard_((bytes | ((1U << 20U) - 1)) + 1) {
   if (bytes >> 44U != 0) throw std::bad_alloc();

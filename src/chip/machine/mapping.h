@@ -4,7 +4,8 @@
 
 namespace tilewright::npu {
 
-/// Zeroed memory that costs nothing until it is touched, between stretches that fault.
+/// Zeroed memory that costs nothing until it is touched, with an inaccessible guard region on each
+/// side.
 class Mapping {
  public:
   /// Throws std::bad_alloc.

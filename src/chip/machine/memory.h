@@ -1,4 +1,4 @@
-// The two memories that a core sees, and the stretches of them that an instruction touches.
+// The two memories that a core sees, and the ranges of them that an instruction touches.
 #pragma once
 
 #include <deque>
@@ -26,7 +26,8 @@ constexpr bool is_empty(Range range) { return range.first >= range.last; }
 /// The model's local memory. It is larger than any chip's, so that a kernel which asks for too
 /// much can still run.
 inline constexpr std::int64_t kLocalCapacity = 1 << 20;
-/// The top of it is the model's own, and its buffer comes before the kernel's.
+/// The top of local memory is the model's internal buffer. Its id comes before those of the
+/// kernel's buffers.
 inline constexpr std::int64_t kWorkbenchBytes = 128 << 10;
 inline constexpr int kWorkbench = 0;
 
@@ -37,11 +38,11 @@ struct Buffer {
   Position position = Position::VecCalc;
   Site declared;
   int queue = kUnbound;
-  State state = State::Allocated;  ///< Only a queue's buffers change it.
+  State state = State::Allocated;  ///< Only the buffers of a queue change state.
   Site changed = {};
   std::optional<Event> freed = {};
   std::int32_t tag = 0;
-  bool exposed = false;  ///< The kernel has a pointer to it.
+  bool exposed = false;  ///< The kernel has taken a raw pointer to the buffer.
 };
 
 struct Queue {
@@ -55,8 +56,10 @@ struct Queue {
   std::vector<int> buffers = {};
   size_t next = 0;
   std::deque<Entry> waiting = {};
+  /// EnQue or FreeTensor has been given a buffer that is not this queue's.
   bool carried_foreign = false;
-  /// A buffer was taken back from the kernel, so the states of its buffers tell nothing now.
+  /// AllocTensor found no free buffer, and took one that the kernel still held. The states of the
+  /// queue's buffers are unreliable from then on, and are not checked.
   bool reclaimed = false;
 };
 
@@ -73,7 +76,8 @@ struct Layout {
   Site pipe_declared;
 };
 
-/// Room for an instruction's intermediate data, through which garbage is followed as usual.
+/// Room for an instruction's intermediate data. It is part of local memory, so that the checker
+/// tracks garbage through it as through any buffer.
 inline LocalView workbench() {
   return {kLocalCapacity - kWorkbenchBytes, kWorkbenchBytes, kWorkbench};
 }
@@ -102,7 +106,8 @@ inline Piece elements_of(const Operand& tensor, std::int64_t first, std::int64_t
           tensor.view.buffer, skip, bits};
 }
 
-/// Frameworks round each allocation on the device up to this, so raw pointers find some slack.
+/// Frameworks round each device allocation up to a multiple of this, so a small overrun is harmless
+/// there. The model leaves the same slack.
 inline constexpr std::int64_t kAllocatorRounding = 512;
 
 /// Global memory that a launch may use.
@@ -112,11 +117,12 @@ struct Allocation {
   std::string name;
   SourceLocation made = {};
   bool writable = true;
-  bool is_scratch = false;  ///< What is left in it is not output.
-  bool written = true;      ///< Otherwise it starts as garbage.
+  bool is_scratch = false;  ///< Its final contents are not output, so they may be garbage.
+  bool written = true;      ///< If false, the memory starts as garbage.
 };
 
-/// Gives each allocation its own stretch of addresses, aligned as on the device.
+/// The checker uses its own addresses for global memory: the allocation's index above this bit, and
+/// the byte offset below it. So every allocation starts aligned, as on the device.
 inline constexpr int kAllocationShift = 44;
 constexpr std::int64_t address_in(int allocation, std::int64_t offset) {
   return (std::int64_t{allocation} << kAllocationShift) + offset;
@@ -132,8 +138,9 @@ constexpr std::int64_t offset_at(std::int64_t address) {
 struct Reach {
   char* data = nullptr;
   Range range;
-  std::int64_t skipped = 0;   ///< Bytes of the access that lie before it.
-  std::int64_t declared = 0;  ///< Bytes of it within the size given to SetGlobalBuffer.
+  std::int64_t skipped = 0;  ///< Bytes of the access that lie before the allocation.
+  /// Bytes of `range` that lie within the size given to SetGlobalBuffer.
+  std::int64_t declared = 0;
 
   [[nodiscard]] std::int64_t bytes() const { return range.last - range.first; }
 };

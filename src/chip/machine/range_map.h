@@ -75,7 +75,8 @@ class RangeMap {
     return at;
   }
 
-  std::map<std::int64_t, Segment> segments_;  ///< By the address after their last.
+  /// Keyed by the address just past each segment's end.
+  std::map<std::int64_t, Segment> segments_;
 };
 
 }  // namespace tilewright::npu

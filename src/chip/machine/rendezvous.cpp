@@ -5,11 +5,13 @@ namespace {
 
 using Reason = Pause::Reason;
 
-// Cores that do nothing but read the same memory again are taken to wait for it to change.
+// A core that keeps rereading global memory is taken to be polling. The launch counts as hung once
+// every polling core, and all of them together, have made this many such reads.
 constexpr std::int64_t kHopelessReadsOfEach = 1 << 16;
 constexpr std::int64_t kHopelessReadsOfAll = 1 << 24;
 
-/// Starts a new epoch for each core, in which it knows `known` and all that the others know.
+/// Starts a new epoch on each core. Its clock is the maximum of `known` and of all these cores'
+/// clocks, which orders everything that they did before against everything that they do after.
 void meet(std::span<Core* const> cores, Knowledge known = {}) {
   for (const Core* core : cores) {
     const Knowledge own = core->knowledge();
@@ -76,7 +78,8 @@ std::vector<Core*> Rendezvous::release(std::span<Core* const> paused, bool has_n
 void Rendezvous::release_stuck(std::span<Core* const> paused) {
   const auto at_barrier = [](const Core* core) { return core->pause.reason == Reason::Barrier; };
   const auto arrived = std::ranges::count_if(paused, at_barrier);
-  // A core that was stopped has been reported, and might have come.
+  // A core that was stopped by an error might have reached the barrier or sent the signal. That
+  // error has been reported, so add no more.
   for (Core* core : any_stopped_ ? std::span<Core* const>() : paused) {
     if (at_barrier(core)) {
       core->error(Rule::Barrier, "{} waits for {} cores, and only {} can reach it", core->call.name,

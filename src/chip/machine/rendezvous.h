@@ -6,13 +6,15 @@
 
 namespace tilewright::npu {
 
-/// Decides, while every core is paused, which of them go on. Where the device would hang it
-/// reports so, and lets them go on anyway.
+/// Decides which cores resume, at a moment when all are paused. Where the device would hang, it
+/// reports the deadlock and resumes the cores anyway.
 class Rendezvous {
  public:
-  /// For each core that has paused or ended, before `release`.
+  /// Takes the signals that a core has sent. Call it for each core that has paused or ended, before
+  /// `release`.
   void hear(Core& core);
-  /// `has_newcomers` says that blocks are about to start, and may yet bring what is missing.
+  /// Returns the cores that resume. `has_newcomers` says that more blocks are about to start. They
+  /// may still reach a barrier or send a signal, so no deadlock is reported.
   std::vector<Core*> release(std::span<Core* const> paused, bool has_newcomers);
 
  private:

@@ -25,23 +25,26 @@ struct Note {
   std::string message;
 };
 
-/// A broken rule. It stands for every time that one line broke it.
+/// A report that one source line breaks one rule, however many times it does so.
 struct Finding {
   Rule rule = Rule::Unmodelled;
   Level level = Level::Error;
   SourceLocation where;
   std::string message;
   std::vector<Note> notes = {};
-  std::vector<int> cores = {};  ///< The message describes the first.
+  /// The cores on which it occurred. The message describes the first.
+  std::vector<int> cores = {};
   std::int64_t times = 1;
 };
 
-/// Folds findings by rule and line, and keeps them in the order of their first occurrence.
+/// Merges findings with the same rule and line, and keeps them in the order of their first
+/// occurrence.
 class Findings {
  public:
-  /// An error takes the place of a warning. Gives whether the finding told anything new.
+  /// Returns true if the finding is new, or is an error that replaces a warning.
   bool add(const Finding& finding);
-  /// Counts a repeat, if there is already such a finding: the text need not be built again.
+  /// If a finding at least this severe exists for the rule and line, counts another occurrence and
+  /// returns true. The caller can then skip building the message.
   bool repeat(Rule rule, Level level, Site site);
 
   [[nodiscard]] const std::vector<Finding>& all() const { return findings_; }
@@ -60,7 +63,7 @@ std::string source_line(const SourceLocation& where);
 /// "on core 3", or "96 times, on cores 0-7".
 std::string occurrences(const Finding& finding);
 
-/// As a compiler would print it.
+/// The finding in the style of a compiler's diagnostic.
 std::string to_text(const Finding& finding);
 std::string to_json(std::span<const Finding> findings);
 

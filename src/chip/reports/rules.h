@@ -62,7 +62,9 @@ enum class Rule : std::uint8_t {
 enum class Reported : std::uint8_t {
   OnRequest,
   WhenChecking,
-  Always,  ///< Even unchecked, as an error: the model could not do what the kernel asked.
+  /// An error is reported even with checking off, since the model could not do what the kernel
+  /// asked.
+  Always,
 };
 
 struct RuleInfo {

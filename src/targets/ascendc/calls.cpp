@@ -49,7 +49,8 @@ Id Calls::spread(Id x, AxisSet axes) {
   if ((*this)[x].axes == axes) return x;
   if (const auto known = broadcasts_.find({x, axes}); known != broadcasts_.end())
     return known->second;
-  // Only whole blocks can be repeated, so a value with no rows borrows them.
+  // Broadcasting copies whole 32-byte blocks, which only the padded last axis guarantees. So if the
+  // result lacks that axis, broadcast along it too, and then take the first element of each row.
   const bool has_rows = (axes & geometry_.last()) != 0;
   const std::vector args =
       has_rows ? std::vector{x} : std::vector{spread(x, axes | geometry_.last()), spare(axes)};
@@ -133,7 +134,8 @@ Id Calls::bitwise(const char* api, std::vector<Id> args) {
 
 Id Calls::shifted(Id x, int count, bool is_signed) {
   x = tensor(x);
-  // Shifting a signed number up would keep its sign bit.
+  // The chip's left shift of a signed number keeps the sign bit, so left shifts are always
+  // unsigned.
   const DType lanes = is_signed && count < 0 ? DType::Int32 : DType::UInt32;
   const Id amount = constant(Scalar::from_integer(lanes, std::abs(count)));
   return add({.kind = Call,
@@ -180,7 +182,7 @@ Id Calls::select(Id truth, Id yes, Id no) {
   const AxisSet axes = axes_of({truth, yes, no});
   const Id bits = mask(truth, axes);
   no = number(no);
-  // It takes only floats, but copies their bits.
+  // Select accepts only floats, but just copies their bits, so integer tensors are passed as FP32.
   const auto scalar = is_float(no) ? as_scalar(no, axes) : std::nullopt;
   const std::vector args{bits, spread(yes, axes), scalar ? *scalar : spread(no, axes)};
   return add({.kind = Call,

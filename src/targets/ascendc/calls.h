@@ -1,4 +1,5 @@
-// Records the calls of a tile. Numbers are FP32 or INT32, and operands broadcast as they meet.
+// Builds a TileProgram, one Ascend C call at a time. Numbers are FP32 or INT32, and operands with
+// different axes are broadcast as needed.
 #pragma once
 
 #include "targets/ascendc/tile_ops.h"
@@ -19,7 +20,7 @@ class Calls {
   Id integer(std::int64_t value) { return constant(Scalar::from_integer(DType::Int32, value)); }
   Id zero_like(Id x) { return is_float(x) ? real(0) : integer(0); }
 
-  /// A tensor along these axes, which include its own.
+  /// `x` as a tensor that varies along `axes`, which must include its own axes.
   Id spread(Id x, AxisSet axes);
   Id tensor(Id x) { return spread(x, program.ops[x].axes); }
   Id copy(Id x);
@@ -32,7 +33,7 @@ class Calls {
 
   /// Any call on tensors, by its name.
   Id call(const std::string& api, std::vector<Id> args, bool is_high_level = false);
-  /// One that commutes, and has a form for a scalar.
+  /// A commutative call that also has a form with a scalar operand, such as Add and Adds.
   Id arithmetic(const std::string& api, Id a, Id b);
   Id plus(Id a, Id b) { return arithmetic("Add", a, b); }
   Id times(Id a, Id b) { return arithmetic("Mul", a, b); }
@@ -43,12 +44,13 @@ class Calls {
   Id over(Id a, Id b) { return call("Div", {a, b}); }
   Id magnitude(Id x) { return is_float(x) ? call("Abs", {x}) : larger(x, negated(x)); }
 
-  /// On masks, or on integers.
+  /// And, Or or Not, on masks or on integers.
   Id bitwise(const char* api, std::vector<Id> args);
-  /// A positive count shifts up.
+  /// Shifts left for a positive count, and right for a negative one.
   Id shifted(Id x, int count, bool is_signed = false);
 
-  // A truth value is a mask, or the FP32 number 0 or 1, whichever was needed last.
+  // A truth value is either a bit mask or the FP32 number 0 or 1. `as_mask` and `as_number` convert
+  // it when a call needs the other form.
   Id equal(Id a, Id b) { return compare("EQ", a, b); }
   Id less(Id a, Id b);
   Id at_most(Id a, Id b);
@@ -63,14 +65,16 @@ class Calls {
 
  private:
   [[nodiscard]] AxisSet axes_of(const std::vector<Id>& ids) const;
-  /// A scalar, if it is the same throughout the tile.
+  /// `x` as a scalar, if it is one, or if it is a tensor of one element and `among`, the axes of
+  /// the operation, is not empty.
   std::optional<Id> as_scalar(Id x, AxisSet among);
   Id compare(const char* relation, Id a, Id b);
   Id mask(Id truth, AxisSet axes);
   Id logic(const char* api, Id a, Id b);
 
   const Geometry& geometry_;
-  std::map<std::pair<Id, AxisSet>, Id> broadcasts_;  ///< In this section.
+  /// The broadcasts already made in this section, for reuse.
+  std::map<std::pair<Id, AxisSet>, Id> broadcasts_;
 };
 
 }  // namespace tilewright::ascendc

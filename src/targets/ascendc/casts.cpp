@@ -1,4 +1,4 @@
-// Casts, as chains of the pairs that the chip has. No chain rounds twice.
+// Casts between any dtypes, as chains of the casts that the chip has. No chain rounds twice.
 #include "targets/ascendc/primitives.h"
 
 namespace tilewright::ascendc {
@@ -7,8 +7,8 @@ namespace {
 using enum DType;
 using enum CastMode;
 
-/// Of two neighbours the one with an odd last bit, which a second rounding cannot mistake for a
-/// tie.
+/// Converts an integer to FP32 by rounding to odd: an inexact result is whichever neighbour has an
+/// odd last bit. A later rounding to a narrower float then gives the correctly rounded value.
 Id to_odd_float(Calls& calls, Id integer) {
   const Id below = calls.cast(integer, Float32, Floor);
   const Id is_odd =
@@ -76,7 +76,8 @@ Id apply_cast(Calls& calls, Id x, DType from, DType to, ir::Cast how) {
   }
   const CastMode mode = how.mode == None ? Rint : how.mode;
   if (is(from, kIntegers)) {
-    // FP16 overflows before FP32 has to round.
+    // Only BF16 can suffer from double rounding. An integer that FP32 has to round overflows FP16
+    // anyway.
     const bool rounds_twice = to == BFloat16 && !holds_all(Float32, from);
     x = rounds_twice ? to_odd_float(calls, x) : calls.cast(x, Float32, mode);
   }

@@ -1,4 +1,4 @@
-// The host's side of an exported operator.
+// Writes the files of an exported operator's folder, and in particular its host code.
 #include <algorithm>
 
 #include "base/check.h"
@@ -16,7 +16,7 @@ std::string vendor_name(DType dtype) {
   }
 }
 
-/// The user's words, inside a C string that is also a format.
+/// Replaces the characters that are unsafe in a C string literal or in a printf format.
 std::string as_message(std::string words) {
   std::ranges::replace_if(
       words, [](char c) { return c < ' ' || c == '"' || c == '\\' || c == '%' || c == '?'; }, '_');
@@ -47,7 +47,8 @@ class HostWriter {
     return out.str();
   }
 
-  /// An output is left alone unless the inputs give all its sizes.
+  /// The source of the shape inference. It sets an output's shape only if every size is a constant
+  /// or a size of some input.
   [[nodiscard]] std::string inference() const {
     Writer out;
     out.line("#include \"register/op_impl_registry.h\"\n\nnamespace ops {\n");
@@ -102,7 +103,8 @@ class HostWriter {
         interface_.entry, support, body.str(), interface_.type, interface_.type);
   }
 
-  /// For `op check`, which suggests shapes that may not suit.
+  /// The source of reference.py. It adapts the shapes that `tilewright op check` suggests to those
+  /// that the kernel declares.
   [[nodiscard]] std::string shapes() const {
     const std::string rows = join(interface_.inputs, "", [&](ir::BufferId id) {
       return text("    [{}],\n", join(program_.buffers[id].shape, ", ", [](const Index& size) {

@@ -11,7 +11,8 @@ using namespace plan;
 
 constexpr size_t kMostBoxAxes = 9;
 
-/// Whether the largest input is closer in memory along the reduced axis than along the others.
+/// Whether the input with the most axes has a stride along the reduced axis that is no larger than
+/// along `innermost`. If so, the reduced axis goes last in the tile.
 bool has_reduced_rows(const Nest& nest, const Axis& innermost) {
   const Expr* lead = nullptr;
   for (const Expr& expr : nest.exprs) {
@@ -52,7 +53,8 @@ AxisSet Geometry::all() const {
 
 bool is_in_runs(const Geometry& geometry, const Index& address, AxisSet axes) {
   if ((axes & geometry.last()) != 0) return slope(address, geometry.box.back().symbol) == 1;
-  // With no padded rows, it must be one run. A tile cuts the reduced axis apart from the others.
+  // A value without the last axis has no padded rows, so it must be one contiguous run. The reduced
+  // axis is tiled separately from the others, so it cannot be part of a run with them.
   if ((axes & geometry.reduced) != 0 && axes != geometry.reduced) return false;
   Index dense = 1;
   for (const auto& axis : std::views::reverse(geometry.box)) {

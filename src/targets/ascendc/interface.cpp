@@ -1,4 +1,5 @@
-// What an operator shows of a program: its names, its inputs and outputs, and its tiling data.
+// The interface of the operator that a program becomes: its names, its inputs and outputs, and its
+// tiling data.
 #include <algorithm>
 #include <cctype>
 
@@ -58,7 +59,8 @@ Interface::Interface(const ir::Program& program, const Schedule& schedule, std::
         text("an operator cannot be called {}, since C++ needs the name '{}'", type, entry));
   Touched touched;
   for (const Step& step : schedule.plan.steps) touched.add(schedule, step);
-  // A store to a place that the data chooses leaves the rest as it was.
+  // A store whose address depends on data leaves the rest of the tensor unchanged, so that tensor
+  // is an input too.
   for (const Nest& nest : schedule.plan.nests) {
     for (const Output& output : nest.outputs) {
       if (any_symbol(output.address, [](Symbol one) { return one.kind == Symbol::Kind::Read; }))
@@ -74,7 +76,8 @@ Interface::Interface(const ir::Program& program, const Schedule& schedule, std::
   for (ir::BufferId id = 0; id < program.argument_count(); ++id) {
     if (has(touched.read, id) || !has(touched.written, id)) inputs.push_back(id);
     if (has(touched.written, id)) outputs.push_back(id);
-    // Macros are made of these names, in capitals.
+    // These names also appear in capitals in macros such as DTYPE_X, so they must differ in more
+    // than case.
     std::string own = snake_case(targets::sanitise(program.buffers[id].name));
     if (own.empty() || std::isalpha(own[0]) == 0) own.insert(0, "tensor");
     while (std::ranges::count(names, own) != 0) own += to_text(id);

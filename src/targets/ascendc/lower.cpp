@@ -68,7 +68,8 @@ class Lowering {
     return (nest_.exprs[id].axes & geometry_.reduced) != 0;
   }
 
-  /// What does not vary along the reduced axis is computed before the sweep.
+  /// Starts a section that loops along the reduced axis. The parts of `wanted` that do not vary
+  /// along that axis are computed first, and `prepare` runs, both outside the loop.
   void begin_sweep(
       const std::vector<ExprId>& wanted, const std::function<void()>& prepare = [] {}) {
     std::vector<bool> is_needed(nest_.exprs.size());
@@ -104,7 +105,8 @@ class Lowering {
     const AxisSet rows = geometry_.all() & ~geometry_.reduced;
     begin_sweep(operands, [&] {
       for (Running& one : all) {
-        // A sum of floats has two levels, which keeps its error small however long the row.
+        // Floats are summed in two levels, a recent sum and a total, which keeps the rounding error
+        // of a long row small.
         const Expr& expr = nest_.exprs[one.expr];
         const int levels = one.combine == Op::Add && is(expr.dtype, kFloats) ? 2 : 1;
         while (count(one.totals) < levels)
@@ -178,7 +180,8 @@ class Lowering {
                        .text = text("int32_t({}({}))", type_name(dtype), index)});
   }
 
-  /// An INT64 that is made of positions and sizes alone, as one expression.
+  /// The expression as an Index, if it is an INT64 computed only from positions, sizes and
+  /// constants.
   [[nodiscard]] std::optional<Index> as_index(const Expr& expr) const {
     if (expr.dtype != DType::Int64) return std::nullopt;
     if (expr.op == Op::Iota) return expr.address;
@@ -191,7 +194,8 @@ class Lowering {
     return expr.op == Op::Add ? *a + *b : expr.op == Op::Sub ? *a - *b : *a * *b;
   }
 
-  /// Requires that the index, or with `from_origin` its change across the nest, is small.
+  /// Adds a launch-time check that `index` fits 32 bits throughout the nest. With `from_origin`,
+  /// checks only how far it moves from its value at the nest's origin.
   void limit(const Expr& expr, const Index& index, bool from_origin) {
     const auto size_of = [](const Index& value) { return max(value, -value); };
     Index first = index;
@@ -207,7 +211,8 @@ class Lowering {
     limits_.push_back(reach);
   }
 
-  /// Only the sign of the difference matters, so a large offset can be clamped.
+  /// Compares two INT64 indices in 32 bits. Only the sign of their difference matters, so a large
+  /// difference at the tile's origin can be clamped.
   std::optional<Id> compare_indices(const Expr& expr) {
     constexpr std::int64_t kFar = 1 << 30;
     const auto a = as_index(nest_.exprs[expr.args[0]]);
@@ -218,7 +223,7 @@ class Lowering {
     return apply_primitive(calls_, expr.op, expr.dtype, {difference, calls_.integer(0)});
   }
 
-  /// The index throughout a tile, given its value at the tile's origin.
+  /// The value of `index` at every element of a tile, given its value at the tile's origin.
   Id positions(DType dtype, const Index& index, const Index& at_origin) {
     Id sum = scalar(dtype, at_origin);
     for (const Axis& axis : geometry_.box) {
@@ -231,7 +236,8 @@ class Lowering {
     return calls_[sum].is_scalar() ? sum : wrap(calls_, sum, dtype);
   }
 
-  /// A size, or a loop's counter, becomes a float in scalar code, however large it is.
+  /// Casts an index that is constant over the tile, such as a size or a loop counter, in scalar
+  /// code. That works even if it does not fit 32 bits.
   std::optional<Id> scalar_cast(const Expr& expr) {
     const Expr& source = nest_.exprs[expr.args[0]];
     const auto how = std::get<ir::Cast>(expr.attributes);
@@ -265,7 +271,8 @@ class Lowering {
                       .text = "Pack",
                       .works_in_place = false});
     const Id wide = widen(calls_, x, expr.dtype);
-    // What is loaded lasts only for its section.
+    // The load buffer is freed at the end of its section, so copy a value that later sections may
+    // need.
     return sweeps_ && wide == x && (axes & geometry_.reduced) == 0 ? calls_.copy(x) : wide;
   }
 
@@ -279,7 +286,8 @@ class Lowering {
     if (is_spread && dtype == DType::Int64)
       refuse(expr, "it goes to an INT64 tensor that is not contiguous");
     x = calls_.spread(x, axes);
-    // A block is filled with elements of 2 or 4 bytes, and a store takes the first bytes of each.
+    // A strided store first fills a block with each element, which needs elements of 2 or 4 bytes.
+    // So one-byte values stay INT32, and the store takes the first byte of each.
     x = !is_spread || bytes_of(dtype) > 1 ? narrow(calls_, x, dtype)
         : calls_.is_float(x)              ? calls_.cast(x, DType::Int32, CastMode::Rint)
                                           : x;

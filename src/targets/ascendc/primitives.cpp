@@ -20,14 +20,16 @@ Id copy_sign(Calls& c, Id size, Id sign) {
 
 Id is_infinite(Calls& c, Id x) { return c.equal(c.magnitude(x), c.real(kInfinity)); }
 
-/// Kahan's: the error of the rounded sum cancels in log(u) / (u - 1).
+/// Kahan's formula: with u = 1 + x rounded, log1p(x) = log(u) * x / (u - 1), in which the rounding
+/// error of u cancels.
 Id log1p(Calls& c, Id x) {
   const Id u = c.plus(x, c.real(1));
   const Id result = c.times(c.call("Ln", {u}), c.over(x, c.minus(u, c.real(1))));
   return c.select(c.either(c.equal(u, c.real(1)), c.equal(u, c.real(kInfinity))), x, result);
 }
 
-/// Kahan's too. Far from 0, the plain difference loses nothing.
+/// Kahan's formula: with u = exp(x), expm1(x) = (u - 1) * x / log(u). From |x| = 1 up, the plain u
+/// - 1 is accurate.
 Id expm1(Calls& c, Id x) {
   const Id u = c.call("Exp", {x});
   const Id plain = c.minus(u, c.real(1));
@@ -35,14 +37,15 @@ Id expm1(Calls& c, Id x) {
   return c.select(c.less(c.magnitude(x), c.real(1)), near, plain);
 }
 
-/// The chip's own stops at 0.99.
+/// Computed from log1p, since the chip's Atanh is defined only up to |x| = 0.99.
 Id atanh(Calls& c, Id x) {
   const Id size = c.magnitude(x);
   return copy_sign(
       c, c.times(log1p(c, c.over(c.plus(size, size), c.minus(c.real(1), size))), c.real(0.5)), x);
 }
 
-/// One step of Newton's mends the rounded exponent.
+/// Power with the exponent 1/3, and then one Newton step to correct for the rounding of that
+/// exponent.
 Id cbrt(Calls& c, Id x) {
   const Id size = c.magnitude(x);
   const Id guess = c.call("Power", {size, c.real(1.0 / 3)}, true);
@@ -73,8 +76,9 @@ struct Division {
   Id rest;
 };
 
-/// Truncating. The chip divides only floats, so two estimates are taken, and the last unit is
-/// mended. It works on negative magnitudes, since the lowest integer has no positive one.
+/// Truncating division. The chip divides only floats, so this estimates the quotient in FP32,
+/// refines it once from the remainder, and then corrects it by at most 1. It works on -|a| and
+/// -|b|, since INT32_MIN has no positive counterpart.
 Division divide_integers(Calls& c, Id a, Id b) {
   const Id zero = c.integer(0);
   const Id divisor = c.smaller(b, c.negated(b));
@@ -94,7 +98,8 @@ Division divide_integers(Calls& c, Id a, Id b) {
           c.times(c.negated(d.rest), c.times(sign(a), c.magnitude(sign(b))))};
 }
 
-/// Where a truncated rest has the wrong sign for a floored division.
+/// True where the remainder of a truncating division and the divisor have opposite signs, so that a
+/// floored division gives a different result.
 Id is_past_floor(Calls& c, Id rest, Id divisor) {
   const Id zero = c.zero_like(rest);
   return c.either(c.both(c.less(rest, zero), c.less(zero, divisor)),
@@ -116,7 +121,8 @@ Id remainder(Calls& c, Id a, Id b) {
   return c.is_float(a) ? copy_sign(c, floored, b) : floored;
 }
 
-/// The chip shifts by a scalar, so a tensor of counts is taken a bit at a time.
+/// The chip shifts only by a scalar. So a tensor of counts takes one conditional shift for each bit
+/// of the count: by 1, 2, 4, 8 and 16.
 Id shift(Calls& c, Id x, Id counts, int direction) {
   const auto by = [&](Id from, Wide count) {
     if (count >= 0 && count < 32)
@@ -141,9 +147,9 @@ Id exclusive_or(Calls& c, Id a, Id b) {
 
 struct Row {
   Op op;
-  const char* api = nullptr;  ///< The chip's own call,
+  const char* api = nullptr;  ///< The chip's call for the op, if it has a suitable one.
   bool is_high_level = false;
-  Id (*compose)(Calls&, Args) = nullptr;  ///< or else how it is made of others.
+  Id (*compose)(Calls&, Args) = nullptr;  ///< Otherwise, builds the op from other calls.
 };
 
 constexpr Row basic(Op op, const char* api) { return {op, api}; }
@@ -174,7 +180,7 @@ constexpr auto kRows = std::to_array<Row>({
     composed(Op::ShiftRight, [](Calls& c, Args x) { return shift(c, x[0], x[1], -1); }),
 
     composed(Op::Equal, [](Calls& c, Args x) { return c.equal(x[0], x[1]); }),
-    // The chip's own is false for NaN.
+    // The chip's NE is false for NaN, where ours must be true.
     composed(Op::NotEqual, [](Calls& c, Args x) { return c.is_not(c.equal(x[0], x[1])); }),
     composed(Op::Less, [](Calls& c, Args x) { return c.less(x[0], x[1]); }),
     composed(Op::LessEqual, [](Calls& c, Args x) { return c.at_most(x[0], x[1]); }),
@@ -186,7 +192,7 @@ constexpr auto kRows = std::to_array<Row>({
     high_level(Op::Trunc, "Trunc"),
 
     basic(Op::Sqrt, "Sqrt"),
-    // The chip's own is approximate.
+    // The chip's Rsqrt is only approximate.
     composed(Op::Rsqrt, [](Calls& c, Args x) { return c.over(c.real(1), c.call("Sqrt", x)); }),
     composed(Op::Cbrt, [](Calls& c, Args x) { return cbrt(c, x[0]); }),
     composed(Op::Hypot, [](Calls& c, Args x) { return hypot(c, x[0], x[1]); }),
@@ -218,7 +224,7 @@ constexpr auto kRows = std::to_array<Row>({
 });
 // clang-format on
 
-/// Whether the result of integers is always in their own range.
+/// Whether the op's result on integers always fits their dtype, and so needs no wrapping.
 bool stays_in_range(Op op) {
   constexpr std::array kOps{Op::Maximum, Op::Minimum, Op::Remainder,  Op::Fmod,  Op::And,
                             Op::Or,      Op::Xor,     Op::ShiftRight, Op::Select};
@@ -229,7 +235,8 @@ bool stays_in_range(Op op) {
 
 std::optional<Id> apply_primitive(Calls& calls, Op op, DType dtype, std::vector<Id> args) {
   const auto* const row = std::ranges::find(kRows, op, &Row::op);
-  // An INT64 can be computed with only while it is known to fit 32 bits.
+  // The vector unit has no INT64 arithmetic. An INT64 value is usable only if it is held as INT32,
+  // and the op cannot overflow that.
   const bool is_wide =
       std::ranges::any_of(args, [&](Id arg) { return calls[arg].dtype == DType::Int64; });
   if (row == kRows.end() || is_wide || (dtype == DType::Int64 && !stays_in_range(op)))

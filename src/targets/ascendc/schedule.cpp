@@ -13,14 +13,15 @@ using namespace plan;
 using ir::Op;
 using tiling::round_up;
 
-/// Select and the high-level functions borrow what is left free.
+/// Bytes of local memory to leave unallocated, since Select and the high-level functions borrow
+/// them.
 constexpr std::int64_t kLeftFree = 8 << 10;
-/// With less, starting a core costs more than it saves.
+/// With fewer elements than this, starting a core costs more than it saves.
 constexpr std::int64_t kLeastTile = 1024;
-/// The columns that a reduction of long columns takes at once.
+/// The width of a tile when reducing along columns that are too long to fit in local memory.
 constexpr std::int64_t kSweptColumns = 256;
 
-/// Whether anything is read again once a reduction is known.
+/// Whether the nest needs a row's elements again after reducing them, as a softmax does.
 bool revisits_rows(const Nest& nest) {
   return nest.reduced &&
          (nest.stages() > 1 || std::ranges::any_of(nest.outputs, [&](const Output& output) {
@@ -28,7 +29,8 @@ bool revisits_rows(const Nest& nest) {
           }));
 }
 
-/// Splitting a reduction shares it among cores, but parts it from the work around it.
+/// Splitting a long reduction lets cores share it, but keeps it from fusing with the work around
+/// it. So reductions are split only if no nest revisits rows that might fit in local memory.
 Plan plan_for(const ir::Program& program, const ir::Layout& layout, const tiling::Chip& chip) {
   const ir::Program optimised = passes::optimise_unsplit(passes::drop_warnings(program), layout);
   Plan whole = fuse(optimised, layout);
@@ -71,7 +73,7 @@ std::array<int, 2> add_window_nests(Plan& plan, const Window& window) {
 /// How local memory is divided, for one number of buffers in each queue.
 struct Allotment {
   std::array<std::int64_t, 3> area_bytes{};
-  std::vector<std::int64_t> elements;  ///< Of each nest's slots.
+  std::vector<std::int64_t> elements;  ///< For each nest, the most elements in a tile.
 };
 
 std::int64_t rows_for(std::int64_t elements, const Geometry& geometry) {
@@ -90,8 +92,9 @@ std::array<std::int64_t, 3> bytes_for(const NestSchedule& nest, std::int64_t ele
   return bytes;
 }
 
-/// All nests share the queues, so these take what the most demanding needs for the longest tile
-/// that fits. The other nests then get longer ones.
+/// Divides local memory, given `buffers` in each queue. All nests share the same buffers, so first
+/// find the longest tile that fits for every nest, which fixes the buffers' sizes. Then lengthen
+/// the tile of each nest that needs fewer bytes for each element.
 Allotment allot(std::span<const NestSchedule> nests, const tiling::Chip& chip, int buffers) {
   const std::int64_t budget = chip.local_bytes - kLeftFree;
   const std::int64_t longest = tiling::tile_length(budget, 1, kRepeatLanes);
@@ -170,7 +173,8 @@ class Scheduler {
     return geometry.reduces_last() ? round_up(length, geometry.grain) : length * geometry.grain;
   }
 
-  /// Queues have two buffers, unless only with one does a row stay in local memory.
+  /// Queues are double-buffered, unless a row that is revisited fits in local memory only with
+  /// single buffers.
   void divide_local_memory() {
     const std::array options{allot(self_.nests, self_.chip, 2), allot(self_.nests, self_.chip, 1)};
     Index is_single = 0;
@@ -234,7 +238,7 @@ class Scheduler {
     for (const Step& step : steps) std::visit(cut, step.kind);
   }
 
-  /// Tiles are as large as they can be while each core still has one.
+  /// Chooses a nest's tile: as large as possible, while leaving a tile for every core.
   void cut_nest(int index, int cores) {
     tiling::Choices& choices = self_.choices;
     NestSchedule& nest = self_.nests[index];
@@ -276,7 +280,8 @@ class Scheduler {
     if (!reduced) return;
     nest.is_whole = less(reduced->capacity,
                          (geometry.reduces_last() ? nest.tile.back() : nest.tile.front()) + 1);
-    // Where nothing is read twice, a sweep serves every length.
+    // If rows are not revisited, the sweeping version is as good for any length, so emit only that
+    // one.
     if (!nest.is_whole.constant() && !revisits_rows(plan_.nests[index])) nest.is_whole = 0;
     if (nest.is_whole == 0) nest.whole.reset();
     if (nest.is_whole == 1) nest.swept.reset();

@@ -9,13 +9,15 @@ namespace tilewright::ascendc {
 
 struct NestSchedule {
   Geometry geometry;
-  /// For a tile that spans the reduced axis, and for one that does not. Either may be absent.
+  /// The calls for a tile that spans the whole reduced axis, and for one that sweeps along it in
+  /// steps. A version is absent if no launch can need it.
   std::optional<TileProgram> whole = {};
   std::optional<TileProgram> swept = {};
+  /// 1 if a launch uses `whole`, and 0 if it uses `swept`.
   Index is_whole = 1;
   std::vector<Index> tile = {};  ///< Along each axis of the box.
-  Index elements = {};           ///< That a slot holds.
-  Index rows = {};               ///< That a small slot holds.
+  Index elements = {};           ///< How many elements a full-sized value has room for.
+  Index rows = {};               ///< How many elements a value with one for each row has room for.
 };
 
 struct Schedule {
@@ -27,15 +29,16 @@ struct Schedule {
   std::vector<NestSchedule> nests;
   /// For each window, the nests that fill its copy with zeros, and then with its source.
   std::map<ir::BufferId, std::array<int, 2>> window_nests;
-  /// The loops whose iterations the cores share. In any other, they share each nest.
+  /// The loops whose iterations are divided among the cores. Elsewhere, the cores divide the tiles
+  /// of each nest.
   std::set<Symbol> shared_loops;
   std::vector<ir::Requirement> requirements;
 
   tiling::Choices choices;
   Index blocks = 1;
   Index workspace;
-  Index buffers = 2;                ///< Of each queue.
-  std::array<Index, 3> area_bytes;  ///< Of one buffer.
+  Index buffers = 2;                ///< The number of buffers in each queue.
+  std::array<Index, 3> area_bytes;  ///< The size of one buffer, for each Area.
 };
 
 }  // namespace tilewright::ascendc

@@ -1,4 +1,4 @@
-// Gives values their places in local memory, by lifetime.
+// Assigns values to slots in local memory, and reuses a slot once its value is dead.
 #include <algorithm>
 #include "targets/ascendc/tile_ops.h"
 
@@ -36,7 +36,8 @@ class Assignment {
     std::vector<bool> is_placed(ops_.size());
     for_each_transfer([&](Id id) {
       const Id source = ops_[id].kind == Store ? holder(ops_[id].args[0]) : id;
-      // A value is computed in the buffer that it leaves from, where it can be.
+      // Where possible, compute a value directly in the buffer that it is stored from, which saves
+      // a copy.
       if (ops_[source].kind == Load || ops_[id].is_spread || is_placed[source] ||
           ops_[source].section != ops_[id].section ||
           ops_[last_use_[source]].section != ops_[id].section)
@@ -70,7 +71,7 @@ class Assignment {
       Id end = id;
       while (end < count(ops_) - 1 && ops_[end].section == ops_[id].section) ++end;
       for (const Id arg : ops_[id].args) {
-        // What a sweep takes from outside, it needs again in its next step.
+        // A value from outside a sweep is needed in every step, so it lives until the sweep ends.
         const bool is_repeated =
             program_.sweeps[ops_[id].section] && ops_[holder(arg)].section != ops_[id].section;
         Id& last = last_use_[holder(arg)];
@@ -89,7 +90,8 @@ class Assignment {
     return std::exchange(end, {end.area, end.full + size.full, end.small + size.small});
   }
 
-  /// Each section fills the queues' buffers afresh.
+  /// Gives each load and store a slot, and calls `placed(id)` for it. Each section allocates the
+  /// queues' buffers anew, so its slots start from 0.
   template <class Placed>
   void for_each_transfer(const Placed& placed) {
     std::map<std::pair<int, Area>, Slot> ends;

@@ -1,4 +1,5 @@
-// A kernel carries the support code that it uses, so that it stands alone.
+// Copies the parts of prelude/ascendc.h that a kernel uses into its source, comments included, so
+// that it compiles without Tilewright.
 #include <ranges>
 #include <regex>
 

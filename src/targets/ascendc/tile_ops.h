@@ -12,18 +12,21 @@ using plan::Axis;
 using plan::AxisSet;
 using Id = int;
 
-/// The 32-bit lanes of one repeat. Compare works on whole ones, so every slot has room for them.
+/// The number of 32-bit lanes in one repeat. Compare works on whole repeats, so the size of every
+/// slot is a multiple of this.
 constexpr std::int64_t kRepeatLanes = 64;
 constexpr int kBlockBytes = 32;
 
-/// How a nest's axes are laid out. A value is a dense array over those axes of the box that it
-/// varies along, and the box's last axis is padded to whole blocks.
+/// How a nest's axes map to a tile. `box` has the axes that a tile spans. In local memory, a value
+/// is a dense array over the box axes that it varies along, with the last box axis padded to whole
+/// 32-byte blocks.
 struct Geometry {
   Geometry(const plan::Plan& plan, const plan::Nest& nest);
 
   [[nodiscard]] AxisSet all() const;
   [[nodiscard]] AxisSet last() const { return box.empty() ? 0 : box.back().bit(); }
-  /// Otherwise a reduced axis is the box's first.
+  /// Whether the reduced axis is the last of the box. If there is one and it is not, it is the
+  /// first.
   [[nodiscard]] bool reduces_last() const { return reduced != 0 && reduced == last(); }
 
   std::vector<Axis> loops;  ///< A tile is one element thick along these.
@@ -32,13 +35,16 @@ struct Geometry {
   int grain = 8;  ///< The elements in a block of the narrowest dtype.
 };
 
+/// A tile's three buffers: that of the input queue, the scratch buffer, and that of the output
+/// queue.
 enum class Area : std::uint8_t { Loaded, Scratch, Stored };
 
-/// A place in one of a tile's buffers.
+/// A place in one of a tile's buffers. The tile's size may be known only at launch, so the byte
+/// offset is `per_element * elements + per_row * rows`.
 struct Slot {
   Area area = Area::Scratch;
-  std::int64_t full = 0;   ///< The bytes before it, for each element of a tile.
-  std::int64_t small = 0;  ///< And for each row.
+  std::int64_t full = 0;
+  std::int64_t small = 0;
   bool operator==(const Slot&) const = default;
 };
 
@@ -51,7 +57,7 @@ struct TileOp {
     Load,
     Store,
     Call,    ///< text(result, args..., mode, count)
-    Update,  ///< The same, on its first argument, and with no result of its own.
+    Update,  ///< As Call, but it updates its first argument and has no result.
     Copy,
     Broadcast,
     Firsts,  ///< The first element of each row.
@@ -64,11 +70,12 @@ struct TileOp {
   std::vector<Id> args = {};
   std::string text = {};
   std::string mode = {};
-  bool is_mask = false;        ///< It has a bit for each element.
+  bool is_mask = false;        ///< The result has one bit for each element.
   bool works_in_place = true;  ///< Its result may replace an argument of its width.
-  std::optional<DType> lanes =
-      {};  ///< What the call takes its tensors for, if not their own dtype.
-  /// Of a load or a store that is not contiguous: each element has a block to itself.
+  /// The dtype that the call reinterprets its tensors as, if not their own.
+  std::optional<DType> lanes = {};
+  /// For a load or a store that is not contiguous in global memory. Each element then has a 32-byte
+  /// block to itself in local memory.
   bool is_spread = false;
   plan::Access access = {};
   std::optional<Scalar> constant = {};
@@ -79,27 +86,30 @@ struct TileOp {
   [[nodiscard]] bool is_scalar() const { return kind == Kind::Expression || kind == Kind::Fetch; }
 };
 
-/// One way to do a tile, in sections that each load, compute and store.
+/// The calls that process one tile. They are grouped in sections, each of which loads, computes and
+/// then stores.
 struct TileProgram {
   std::vector<TileOp> ops;
   /// For each section, whether it is repeated along the reduced axis.
   std::vector<bool> sweeps{false};
-  std::array<Slot, 3> ends{};  ///< Of each area.
+  std::array<Slot, 3> ends{};  ///< The end of the used part of each Area.
 };
 
-/// Throws UserError, with the operation and its line, for what the chip's calls cannot express.
-/// Unless it `sweeps`, a tile spans the whole reduced axis. `limits` gets the integers that must be
-/// below 2^31.
+/// Translates a nest into the calls for one tile. With `sweeps`, the tile moves along the reduced
+/// axis in steps, and otherwise it spans that axis. Appends to `limits` the integers that the
+/// launch must check to be below 2^31. Throws UserError, with the operation and its line, if the
+/// chip's calls cannot express the nest.
 TileProgram lower_tile(const plan::Plan& plan, const plan::Nest& nest, const Geometry& geometry,
                        bool sweeps, std::vector<Index>& limits);
 
 /// Drops what no store needs, and gives each value a slot for as long as it lives.
 void assign_slots(TileProgram& program, const Geometry& geometry);
 
-/// Whether a tile's part of a tensor is runs that one copy can move.
+/// Whether a tile's part of the tensor at `address` consists of contiguous rows. If not, it has to
+/// be copied an element at a time.
 bool is_in_runs(const Geometry& geometry, const Index& address, AxisSet axes);
 
-/// As a kernel spells it. A truth value is a byte.
+/// The dtype's name in Ascend C. Bool is uint8_t.
 std::string type_name(DType dtype);
 
 }  // namespace tilewright::ascendc

@@ -180,7 +180,7 @@ class TileWriter {
           "BroadcastExtend<{},{}>(v{}, v{}, dst_shape_{}_brc_to_{}, src_shape_{}_brc_to_{});",
           type_name(op.dtype), geometry_.box.size(), id, source, source, id, source, id);
     }
-    // From the last axis outward, with neighbouring axes taken together.
+    // Broadcast from the last axis outward, with one call for each group of neighbouring new axes.
     Id from = source;
     AxisSet inner = geometry_.last();
     if ((given & inner) == 0)
@@ -200,14 +200,15 @@ class TileWriter {
     }
   }
 
-  /// A loop of a transfer, with its step in global memory.
+  /// One loop of a load or a store, with its stride in global memory.
   struct Level {
     std::vector<std::string> counts;
     Index stride;
     std::vector<std::string> local;  ///< The factors of its step in local memory.
   };
 
-  /// From the innermost outward. Axes that memory holds as one are one level.
+  /// The loops of a load or a store, innermost first. Axes that are contiguous in both memories
+  /// share a loop.
   [[nodiscard]] std::vector<Level> levels_of(const TileOp& op) const {
     std::vector<Level> levels;
     std::vector<std::string> inside;

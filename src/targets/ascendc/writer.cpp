@@ -1,4 +1,5 @@
-// The kernel around its tile loops: its entry, its buffers, and the order among its steps.
+// Writes the kernel around the tile loops: its entry, its buffers, and the barriers between its
+// steps.
 #include <algorithm>
 
 #include "base/check.h"
@@ -36,7 +37,8 @@ class KernelWriter : targets::Dialect {
     declare_buffers();
     for (const Step& step : plan_.steps) {
       out_.line("");
-      // A step that is repeated follows itself.
+      // Wait before the whole loop or branch. A barrier inside it would run on every iteration, or
+      // might not run at all.
       if (std::holds_alternative<Loop>(step.kind) || std::holds_alternative<Branch>(step.kind))
         before_nested(step);
       write_steps(plan_, {step}, out_, *this);
@@ -47,7 +49,7 @@ class KernelWriter : targets::Dialect {
     return out_.str();
   }
 
-  bool meets = false;  ///< Whether cores wait for one another.
+  bool meets = false;  ///< Whether the kernel calls SyncAll.
 
  private:
   void declare_pointers() {
@@ -93,7 +95,8 @@ class KernelWriter : targets::Dialect {
     out_.line("const LocalTensor<uint8_t> scratch = scratch_buffer.Get<uint8_t>();");
   }
 
-  /// Temporaries may share the workspace, and a window may point into its source.
+  /// Whether two buffers may share memory. Temporaries may share the workspace, and a window may
+  /// point into its source.
   [[nodiscard]] bool may_meet(ir::BufferId a, ir::BufferId b) const {
     if (sources_.contains(a) && may_meet(sources_.at(a), b)) return true;
     if (sources_.contains(b) && may_meet(a, sources_.at(b))) return true;
@@ -109,7 +112,7 @@ class KernelWriter : targets::Dialect {
     });
   }
 
-  /// Waits, if what is about to be touched conflicts with what may have been.
+  /// Writes a barrier if the accesses in `next` conflict with any made since the last barrier.
   void order(const Touched& next) {
     if (!may_meet(next.written, earlier_.written) && !may_meet(next.written, earlier_.read) &&
         !may_meet(next.read, earlier_.written))
@@ -157,7 +160,8 @@ class KernelWriter : targets::Dialect {
     Touched body;
     for (const Step& step : loop.body) body.add(schedule_, step);
     if (is_shared) order(body);
-    // An iteration follows the one before it, though in a parallel loop it meets only temporaries.
+    // The body's accesses count as earlier ones, since each iteration follows another. Iterations
+    // of a parallel loop can conflict only in temporaries.
     for (const auto member : {&Touched::read, &Touched::written}) {
       for (const ir::BufferId buffer : body.*member) {
         if (!loop.parallel || buffer >= count(interface_.names)) (earlier_.*member).insert(buffer);
@@ -182,9 +186,9 @@ class KernelWriter : targets::Dialect {
   const Schedule& schedule_;
   const Plan& plan_;
   const Interface& interface_;
-  std::map<ir::BufferId, ir::BufferId> sources_;  ///< Of the windows.
+  std::map<ir::BufferId, ir::BufferId> sources_;  ///< The buffer that each window views.
   Touched everything_;
-  Touched earlier_;  ///< Since a barrier that is sure to have been passed.
+  Touched earlier_;  ///< The accesses since the last barrier that is certain to have run.
   bool is_nested_ = false;
   bool is_own_iteration_ = false;
   Writer out_;

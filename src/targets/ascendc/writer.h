@@ -1,4 +1,4 @@
-// Spells a schedule in Ascend C.
+// Writes a schedule as Ascend C source.
 #pragma once
 
 #include "base/text.h"
@@ -8,12 +8,12 @@ namespace tilewright::ascendc {
 
 /// How an operator presents a program's arguments.
 struct Interface {
-  /// With no `name`, it is the program's, with "Custom" after it.
+  /// If `name` is empty, the operator is named after the program, with "Custom" appended.
   Interface(const ir::Program& program, const Schedule& schedule, std::string_view name);
 
   std::string type;
   std::string entry;
-  /// An argument that is read and written is in both.
+  /// An argument that is both read and written is in both lists.
   std::vector<ir::BufferId> inputs;
   std::vector<ir::BufferId> outputs;
   std::vector<std::string> names;  ///< Of each argument, as identifiers.
@@ -32,7 +32,8 @@ void write_tiles(const Schedule& schedule, int index, Writer& out);
 /// The definitions in prelude/ascendc.h that `code` needs, directly or not.
 std::string support_for(const std::string& code);
 
-/// A whole operator folder, by the paths of its files. The arguments are dense.
+/// The contents of every file of an operator folder, by relative path. The operator takes
+/// contiguous tensors.
 std::map<std::string, std::string> operator_files(const ir::Program& program,
                                                   const Schedule& schedule,
                                                   const Interface& interface);

@@ -18,9 +18,10 @@ using prelude::Fault;
 using prelude::Scratch;
 
 constexpr size_t kMostParameterBytes = 4096;
-/// Past this, a thread takes several tasks.
+/// The most blocks in a grid. With more work than that, each thread takes several tasks.
 constexpr std::int64_t kMostBlocks = 1 << 20;
-/// Past this much memory for the locals of parallel loops, fewer iterations run at once.
+/// The most memory for the private buffers of parallel loops. If they would need more, fewer
+/// iterations run at once.
 constexpr std::int64_t kPrivateBudget = 256 << 20;
 
 bool is_aligned(const Call& call) {
@@ -29,7 +30,8 @@ bool is_aligned(const Call& call) {
   });
 }
 
-/// A program, taken as far as it goes without NVRTC.
+/// A program that has been optimised, fused and scheduled, which is all that can be done without
+/// NVRTC.
 struct Scheduled {
   Scheduled(const ir::Program& program, const Call& call) : dump(program.name, "cuda") {
     if (sizeof(Scratch) + sizeof(void*) * (call.pointers.size() + call.symbols.size()) >
@@ -60,7 +62,8 @@ struct Scheduled {
   std::vector<Schedule> schedules;
 };
 
-/// Where kernels report an index out of range, for a later call to raise. It outlives them.
+/// Kernels run asynchronously, so they record an index out of range here, and a later call throws
+/// the error. There is one record for the process, since a fault may outlive its kernel.
 class Faults {
  public:
   static Faults& of_process() {
@@ -68,7 +71,8 @@ class Faults {
     return faults;
   }
 
-  /// Gives the number of the first one's site.
+  /// Gives each library call a number, its site, by which a fault identifies it. Returns the first
+  /// number.
   int add_sites(const std::vector<LibraryCall>& library_calls, const runtime::Gpu& gpu) {
     if (Fault* none = nullptr; record_ == nullptr)
       record_.compare_exchange_strong(none, gpu.new_fault_record());

@@ -20,15 +20,16 @@ struct Build {
   int barriers = 0;
   Index shared_bytes;
   Index private_bytes;
-  int first_site = 0;  ///< Where its library calls start among those that may report a fault.
+  /// The number by which a fault identifies the first of this build's library calls.
+  int first_site = 0;
 };
 
 Build build(const ir::Program& program, const targets::Call& call, int device,
             const runtime::Gpu& gpu);
 void run(const Build& build, const targets::Call& call, const Stream& stream,
          const runtime::Gpu& gpu);
-/// A launch does not wait for the GPU, so an index out of range is found later. This throws its
-/// error.
+/// Throws the error for an index out of range in an earlier launch, if there was one. A launch
+/// cannot throw that itself, since it does not wait for the GPU.
 void raise_earlier_fault();
 
 std::string source(const ir::Program& program, const targets::Call& call);

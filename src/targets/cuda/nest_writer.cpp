@@ -1,4 +1,5 @@
-// The threads' share of a nest. All that reach a barrier reach it together.
+// Writes the code with which threads run one nest. Control flow around a barrier must be the same
+// for all threads of a block.
 #include <algorithm>
 
 #include "base/check.h"

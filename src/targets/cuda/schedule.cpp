@@ -13,16 +13,18 @@ using ir::Op;
 using prelude::kBlockThreads;
 using Kind = Schedule::Kind;
 
-/// With a vector each, these many threads cover a cache line.
+/// This many threads, each with one vector, cover a cache line.
 constexpr int kLineThreads = 8;
 /// The registers that a thread may fill with its part of a row.
 constexpr int kRowRegisters = 64;
-/// Enough loads in flight to hide their latency. A row that then needs more may have up to twice
-/// this.
+/// The number of vectors that a thread usually loads at once, which is enough to hide their
+/// latency. It may be doubled if that lets a whole row stay in registers.
 constexpr int kUsualSteps = 4;
-/// With fewer rows than this, most of a card would be idle unless each row is spread thin.
+/// With fewer rows than this, each row is spread over as many threads as possible, or most of the
+/// GPU would be idle.
 constexpr int kManyRows = 128;
-/// The instructions that lanes and steps may unroll a body to. Longer ones take long to compile.
+/// A budget for the instructions in a body that is unrolled over lanes and steps. Longer bodies
+/// compile slowly.
 constexpr int kUnrolledCost = 2000;
 /// More blocks than any card keeps resident.
 constexpr int kPlenty = 1 << 14;
@@ -65,7 +67,8 @@ class Scheduler {
     return uses;
   }
 
-  /// How far apart neighbouring threads would be in the tensors that span the whole nest.
+  /// How badly accesses would coalesce if neighbouring threads went along `axis`. It is the sum of
+  /// the strides, each capped at a warp, of the tensors that span the whole nest.
   [[nodiscard]] std::int64_t scattering(const Axis& axis) const {
     std::int64_t total = 0;
     for (const auto& [address, _] : uses_of_memory()) {
@@ -89,7 +92,7 @@ class Scheduler {
       std::rotate(nest_.outer.begin() + *best, nest_.outer.begin() + *best + 1, nest_.outer.end());
   }
 
-  /// How many copies of the body there is room for.
+  /// How many unrolled copies of the body fit in kUnrolledCost, rounded down to a power of two.
   [[nodiscard]] int most_copies() const {
     constexpr int kAccessCost = 8;
     int cost = kAccessCost * count(uses_of_memory());
@@ -106,7 +109,8 @@ class Scheduler {
     int lanes =
         std::min({prelude::kAccessBytes / narrowest,
                   prelude::kMostValueBytes / nest_.widest_along(nest_.all_axes()), most_copies()});
-    // Short rows that end within a vector would leave the next ones unaligned.
+    // If a short row is not a whole number of vectors, the rows after it are unaligned, so use
+    // fewer lanes.
     const std::int64_t length = axis.capacity.constant().value_or(0);
     while (length % lanes != 0 && length < prelude::kWarpThreads * lanes) lanes /= 2;
     schedule_.lanes = lanes;
@@ -142,7 +146,7 @@ class Scheduler {
     const std::int64_t rows =
         product(schedule_.counts(&Axis::capacity)).constant().value_or(kPlenty);
     const Index wanted = ceil_div(vectors, rows < kManyRows ? 1 : usual_steps);
-    // Either way, a block covers whole cache lines.
+    // Whether threads lie along a row or across rows, enough are neighbours to cover a cache line.
     const int abreast =
         static_cast<int>(std::bit_ceil(std::min<std::uint64_t>(rows, kLineThreads)));
     schedule_.sharers = along ? min(max(wanted, min(vectors, kLineThreads)), kBlockThreads)
@@ -160,7 +164,8 @@ class Scheduler {
         });
   }
 
-  /// Taller tiles reuse more of what they stage, but there must be enough of them.
+  /// Chooses the height of a product's tiles. Taller tiles reuse more of what they load into shared
+  /// memory, but there must be enough tiles to fill the GPU.
   void tile_product() {
     schedule_.kind = Kind::Product;
     schedule_.lanes = prelude::kProductLanes;
@@ -214,7 +219,7 @@ Index Schedule::blocks() const {
 
 bool Schedule::fetches_early(ExprId id) const {
   const Expr& expr = nest.exprs[id];
-  // What every row reads is in cache.
+  // An operand that is the same for every row stays in cache, and needs no early load.
   const bool is_shared =
       (expr.axes & nest.outer_axes()) == 0 && nest.volume(nest.outer_axes()) != 1;
   return expr.op == Op::Load && (expr.axes & nest.reduced_axis()) != 0 && !is_shared;

@@ -16,30 +16,35 @@ struct Schedule {
     Product,  ///< A task is a tile, for one block.
   };
 
-  Nest nest;  ///< With the axis that neighbouring threads take last.
+  /// Its axes are reordered, so that neighbouring threads go along the last outer axis.
+  Nest nest;
   Kind kind = Kind::Map;
   int lanes = 1;
   DType mask = DType::Int32;  ///< The lane type of truth values.
-  /// If not 0, a transpose: threads cover this many vectors, then turn to the axis before the last.
+  /// For a transpose, the width of a strip in vectors, and otherwise 0. Consecutive threads cover
+  /// that width of the last axis, and then move along the axis before it, so that both the reads
+  /// and the writes use whole cache lines.
   int strip = 0;
   Index sharers = 1;  ///< The threads that share a row, before rounding up to a power of two.
   /// The vectors that a thread has in registers at once: of a row, or of a product's tile.
   int steps = 1;
-  /// The costly expressions that are held with a row.
+  /// The costly expressions that stay in registers between sweeps, and are not recomputed.
   std::set<ExprId> kept;
 
   [[nodiscard]] const Axis& lane_axis() const {
     return kind == Kind::Rows ? *nest.reduced : nest.outer.back();
   }
+  /// The threads that share a row: `threads_per_row`, rounded up to a power of two.
   [[nodiscard]] Index group() const;
   [[nodiscard]] int elements_in_step() const { return kind == Kind::Rows ? lanes : 1; }
   /// Whether registers hold a whole row from one sweep to the next. If not, each sweep reads it.
   [[nodiscard]] Index holds_rows() const;
-  /// How far one thread, or for a product one block, reaches along an outer axis.
+  /// How many elements one task covers along an outer axis.
   [[nodiscard]] int reach(int axis) const;
-  /// The radices of a task's number: one for each outer axis, but two for one that is in strips.
+  /// The number of tasks along each outer axis. An axis in strips has two entries. A task's number
+  /// is decoded with these as its radices.
   [[nodiscard]] std::vector<Index> counts(Index Axis::* size = &Axis::extent) const;
-  /// How many blocks it has work for, at most.
+  /// The most blocks that the nest has work for.
   [[nodiscard]] Index blocks() const;
   /// Whether a sweep fetches the expression for all its steps at once, ahead of their arithmetic.
   [[nodiscard]] bool fetches_early(ExprId id) const;
@@ -47,13 +52,16 @@ struct Schedule {
 
 Schedule schedule_nest(Nest nest);
 
-/// A library call, with as little in each line as its order allows, since a thread takes a line.
+/// Rearranges a library call so that each line is as short as possible. One thread takes each line,
+/// so that gives the most parallelism. Scans and sorts need their whole lines, and a scatter needs
+/// its indexed axis.
 LibraryCall with_short_lines(LibraryCall library_call);
 
 /// How many blocks some steps have work for, in terms of the dynamic sizes alone.
 Index most_blocks(const Plan& plan, const Steps& steps, std::span<const Schedule> schedules);
 
-/// How many iterations of their parallel loops could run at once, likewise.
+/// How many iterations of the steps' parallel loops could run at once, in terms of the dynamic
+/// sizes alone.
 Index most_iterations(const Steps& steps);
 
 /// Describes a plan for people. `schedules` has one entry for each nest.

@@ -19,7 +19,8 @@ class CudaWriter : Dialect {
               sanitise(plan_.name));
     write_includes(plan_, "cuda", out_);
     out_.line("\nnamespace tilewright::prelude {\n");
-    // Left to itself, the compiler trades resident blocks for registers, and memory then waits.
+    // Ask for a minimum of resident blocks. Otherwise the compiler uses more registers, and too few
+    // blocks are resident to hide the latency of memory.
     const auto needs_registers = [](const Schedule& one) {
       return one.kind == Schedule::Kind::Product || one.steps * one.lanes > 16 ||
              !one.group().constant();
@@ -46,7 +47,8 @@ class CudaWriter : Dialect {
     barriers_ = std::max(barriers_, depth_ + 1);
   }
 
-  /// A read waits too, or a fast thread could overwrite the element before a slow one has it.
+  /// Writes a barrier after a step that touches memory. A scalar read needs one too, or a fast
+  /// thread could overwrite the element before a slow thread has read it.
   void after(const Step& step) override {
     const Overloaded touches_memory{
         [&](const ir::Read& read) { return plan_.writes(read.buffer); },
@@ -120,7 +122,7 @@ class CudaWriter : Dialect {
   const Plan& plan_;
   std::span<const Schedule> schedules_;
   Writer out_;
-  int depth_ = 0;  ///< Of parallel loops.
+  int depth_ = 0;  ///< How many parallel loops enclose the current step.
   int barriers_ = 0;
 };
 

@@ -12,15 +12,15 @@ struct Source {
   int barriers = 0;
 };
 
-/// The lengths of the launch's arrays, and what holds for its pointers.
+/// The lengths of the arrays in the kernel's GridLaunch, and the alignment of its pointers.
 struct CudaInterface {
   int arguments = 0;
   int sizes = 0;
   int symbols = 0;
-  bool aligned = false;  ///< To the widest access.
+  bool aligned = false;  ///< Whether every pointer is aligned for the widest access.
 };
 
-/// The whole plan is one kernel, whose steps are parted by barriers.
+/// Writes the whole plan as one kernel, with barriers between its steps.
 Source write_source(const Plan& plan, std::span<const Schedule> schedules,
                     const CudaInterface& interface);
 

@@ -38,7 +38,7 @@
 #define ASCENDC_TPL_TILING_STRUCT_SEL(...) ::tilewright::keys::Field()
 #define ASCENDC_TPL_DETERMINISTIC_SEL(...) ::tilewright::keys::Field()
 
-// The loader finds these two by their names.
+// The loader (src/chip/entry.cpp) finds the symbols that these two macros declare by their names.
 #define ASCENDC_TPL_ARGS_DECL(Op, ...)                                                     \
   [[maybe_unused]] static constexpr ::tilewright::keys::Declaration tilewright_key_fields{ \
       __VA_ARGS__};
