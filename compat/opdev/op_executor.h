@@ -4,7 +4,7 @@
 #include "opdev/common_types.h"
 
 namespace tilewright::ops {
-class Plan;
+class StepSequence;
 }
 
 /// An executor owns every object that its methods return.
@@ -75,7 +75,7 @@ struct aclOpExecutor {
                                op::DataType wanted);
 
   std::vector<std::shared_ptr<void>> tw_owned;
-  std::unique_ptr<tilewright::ops::Plan> tw_plan;
+  std::unique_ptr<tilewright::ops::StepSequence> tw_sequence;
 };
 
 /// All of phase two. It consumes the executor, unless that is repeatable.

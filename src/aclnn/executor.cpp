@@ -1,7 +1,7 @@
 // The lifetime of an aclOpExecutor, and the C functions that act on one.
 #include <deque>
 
-#include "aclnn/plan.h"
+#include "aclnn/step_sequence.h"
 #include "aclnn/views.h"
 #include "tilewright_host/launches.h"
 
@@ -9,17 +9,17 @@ namespace tilewright::ops {
 namespace {
 
 /// Tracks the live executors, so that using a stale one is an error and not a crash.
-class Executors {
+class LiveExecutors {
  public:
   aclOpExecutor* make() {
     const std::scoped_lock lock(mutex_);
     return *live_.insert(new aclOpExecutor).first;
   }
 
-  Plan& plan_of(aclOpExecutor* executor, aclnnStatus if_null) {
+  StepSequence& sequence_of(aclOpExecutor* executor, aclnnStatus if_null) {
     if (executor == nullptr) throw Failure(if_null, "the executor is null");
     const std::scoped_lock lock(mutex_);
-    if (live_.contains(executor)) return *executor->tw_plan;
+    if (live_.contains(executor)) return *executor->tw_sequence;
     throw Failure(ACLNN_ERR_PARAM_INVALID,
                   "the executor has been run or destroyed; to run one twice, call "
                   "aclSetAclOpExecutorRepeatable first");
@@ -28,7 +28,7 @@ class Executors {
   void retire(aclOpExecutor* executor) {
     const std::scoped_lock lock(mutex_);
     if (live_.erase(executor) == 0) return;
-    executor->tw_plan.reset();
+    executor->tw_sequence.reset();
     executor->tw_owned = decltype(executor->tw_owned)();
     retired_.emplace_back(executor);
     if (retired_.size() > kMostRetired) retired_.pop_front();
@@ -43,17 +43,18 @@ class Executors {
   std::deque<std::unique_ptr<aclOpExecutor>> retired_;
 };
 
-Executors& executors() {
-  static Executors& only = *new Executors;  // Never destroyed: a program may use it as it exits.
+LiveExecutors& executors() {
+  static LiveExecutors& only =
+      *new LiveExecutors;  // Never destroyed: a program may use it as it exits.
   return only;
 }
 
 /// The tensors that `begin_phase_one` was given, held until the API function creates its executor.
-thread_local Plan::Bindings pending_inputs;
-thread_local Plan::Bindings pending_outputs;
+thread_local StepSequence::Bindings pending_inputs;
+thread_local StepSequence::Bindings pending_outputs;
 
-Plan::Bindings bindings_of(const Arguments& arguments) {
-  Plan::Bindings bindings;
+StepSequence::Bindings bindings_of(const Arguments& arguments) {
+  StepSequence::Bindings bindings;
   for (const Argument& argument : arguments) {
     auto& storages = bindings.emplace_back();
     for (const aclTensor* tensor : argument.tensors)
@@ -70,12 +71,12 @@ aclnnStatus rebind(const char* function, aclOpExecutor* executor, Among among,
                    std::optional<size_t> parameter, size_t index, const aclTensor* tensor,
                    void* address) {
   return guarded(function, [&] {
-    const Plan& plan = executors().plan_of(executor, ACLNN_ERR_INNER_NULLPTR);
+    const StepSequence& sequence = executors().sequence_of(executor, ACLNN_ERR_INNER_NULLPTR);
     if (tensor == nullptr || address == nullptr)
       throw Failure(ACLNN_ERR_INNER_NULLPTR, "the tensor or the address is null");
-    Plan::Bindings bindings = among == Among::Outputs ? plan.outputs : plan.inputs;
+    StepSequence::Bindings bindings = among == Among::Outputs ? sequence.outputs : sequence.inputs;
     if (among == Among::Both)
-      bindings.insert(bindings.end(), plan.outputs.begin(), plan.outputs.end());
+      bindings.insert(bindings.end(), sequence.outputs.begin(), sequence.outputs.end());
     std::vector<std::shared_ptr<Storage>> storages;
     for (size_t i = 0; i < bindings.size(); ++i) {
       // An absent optional tensor still takes up an index.
@@ -114,7 +115,7 @@ aclnnStatus begin_phase_one(const char* function, const Arguments& inputs, const
 
 using namespace tilewright::ops;
 
-aclOpExecutor::aclOpExecutor() : tw_plan(std::make_unique<Plan>()) {}
+aclOpExecutor::aclOpExecutor() : tw_sequence(std::make_unique<StepSequence>()) {}
 aclOpExecutor::~aclOpExecutor() = default;
 
 aclTensor* aclOpExecutor::AllocTensor(const op::Shape& shape, op::DataType dtype,
@@ -125,7 +126,7 @@ aclTensor* aclOpExecutor::AllocTensor(const op::Shape& shape, op::DataType dtype
 const aclTensor* aclOpExecutor::tw_constant(const void* values, op::DataType given, uint64_t size,
                                             op::DataType wanted) {
   const aclTensor* made = nullptr;
-  tw_plan->attempt([&] {
+  tw_sequence->attempt([&] {
     made = tw_make<aclTensor>(constant_view(values, given, static_cast<int64_t>(size), wanted));
   });
   return made;
@@ -150,14 +151,14 @@ aclTensor* aclOpExecutor::CreateView(const aclTensor* tensor, const op::Shape& s
   return view;
 }
 
-uint64_t aclOpExecutor::GetWorkspaceSize() const { return tw_plan->workspace_bytes(); }
+uint64_t aclOpExecutor::GetWorkspaceSize() const { return tw_sequence->workspace_bytes(); }
 
 UniqueExecutor::UniqueExecutor(const char* function) : executor_(executors().make()) {
-  Plan& plan = *executor_->tw_plan;
+  StepSequence& sequence = *executor_->tw_sequence;
   const std::string_view name = function;
-  plan.function = name.substr(0, name.find("GetWorkspaceSize"));
-  plan.inputs = std::exchange(pending_inputs, {});
-  plan.outputs = std::exchange(pending_outputs, {});
+  sequence.function = name.substr(0, name.find("GetWorkspaceSize"));
+  sequence.inputs = std::exchange(pending_inputs, {});
+  sequence.outputs = std::exchange(pending_outputs, {});
 }
 
 UniqueExecutor::~UniqueExecutor() {
@@ -166,29 +167,30 @@ UniqueExecutor::~UniqueExecutor() {
 
 aclnnStatus CommonOpExecutorRun(void* workspace, uint64_t workspaceSize, aclOpExecutor* executor,
                                 aclrtStream /*stream*/) {
-  Plan* plan = nullptr;
-  if (const aclnnStatus status = guarded(
-          "phase two", [&] { plan = &executors().plan_of(executor, ACLNN_ERR_PARAM_NULLPTR); }))
+  StepSequence* sequence = nullptr;
+  if (const aclnnStatus status = guarded("phase two", [&] {
+        sequence = &executors().sequence_of(executor, ACLNN_ERR_PARAM_NULLPTR);
+      }))
     return status;
-  const aclnnStatus status =
-      guarded(plan->function, [&] { plan->run(static_cast<char*>(workspace), workspaceSize); });
-  if (!plan->repeats) executors().retire(executor);
+  const aclnnStatus status = guarded(
+      sequence->function, [&] { sequence->run(static_cast<char*>(workspace), workspaceSize); });
+  if (!sequence->repeats) executors().retire(executor);
   return status;
 }
 
 aclnnStatus aclSetAclOpExecutorRepeatable(aclOpExecutor* executor) {
   return guarded(__func__, [&] {
-    Plan& plan = executors().plan_of(executor, ACLNN_ERR_INNER_NULLPTR);
-    if (!plan.can_repeat)
+    StepSequence& sequence = executors().sequence_of(executor, ACLNN_ERR_INNER_NULLPTR);
+    if (!sequence.can_repeat)
       throw Failure(ACLNN_ERR_INNER, "{} copies a tensor onto itself, so it cannot be repeated",
-                    plan.function);
-    plan.repeats = true;
+                    sequence.function);
+    sequence.repeats = true;
   });
 }
 
 aclnnStatus aclDestroyAclOpExecutor(aclOpExecutor* executor) {
   return guarded(__func__, [&] {
-    executors().plan_of(executor, ACLNN_ERR_INNER_NULLPTR);
+    executors().sequence_of(executor, ACLNN_ERR_INNER_NULLPTR);
     executors().retire(executor);
   });
 }

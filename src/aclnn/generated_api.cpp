@@ -8,45 +8,45 @@ namespace tilewright::ops {
 namespace {
 
 /// A C type, and how to read an argument of it.
-struct Form {
+struct CType {
   std::string_view spelling;
   Argument (*read)(const void* address);
 };
 
 template <class T>
-constexpr Form form(std::string_view spelling) {
+constexpr CType c_type(std::string_view spelling) {
   return {spelling, [](const void* address) { return Argument(*static_cast<const T*>(address)); }};
 }
 
-constexpr Form kInts = form<const aclIntArray*>("const aclIntArray*");
-constexpr Form kFloatArray = form<const aclFloatArray*>("const aclFloatArray*");
-constexpr Form kBools = form<const aclBoolArray*>("const aclBoolArray*");
+constexpr CType kInts = c_type<const aclIntArray*>("const aclIntArray*");
+constexpr CType kFloatArray = c_type<const aclFloatArray*>("const aclFloatArray*");
+constexpr CType kBools = c_type<const aclBoolArray*>("const aclBoolArray*");
 /// Indexed by AttributeKind. A list of lists has no C type, so such an attribute always takes its
 /// default.
-constexpr std::array kAttributeForms{form<int64_t>("int64_t"),
-                                     form<double>("double"),
-                                     form<bool>("bool"),
-                                     form<const char*>("const char*"),
-                                     kInts,
-                                     kFloatArray,
-                                     kBools};
+constexpr std::array kAttributeCTypes{c_type<int64_t>("int64_t"),
+                                      c_type<double>("double"),
+                                      c_type<bool>("bool"),
+                                      c_type<const char*>("const char*"),
+                                      kInts,
+                                      kFloatArray,
+                                      kBools};
 
 struct ApiParameter {
   Group::Role role;
   int index;  ///< Among the definition's parameters, or its attributes.
-  Form form;
+  CType c_type;
   std::string_view name;
 };
 
-Form form_of(const Definition& definition, int index, bool takes_tensors) {
+CType c_type_of(const Definition& definition, int index, bool takes_tensors) {
   const ::ops::OpParamDef& own = definition.parameters[index];
   const op::DataType dtype = definition.rows[0][index].tw_dtype;
-  if (own.tw_option == ::ops::DYNAMIC) return form<const aclTensorList*>("const aclTensorList*");
-  if (own.tw_is_scalar_list) return form<const aclScalarList*>("const aclScalarList*");
-  if (own.tw_is_scalar) return form<const aclScalar*>("const aclScalar*");
+  if (own.tw_option == ::ops::DYNAMIC) return c_type<const aclTensorList*>("const aclTensorList*");
+  if (own.tw_is_scalar_list) return c_type<const aclScalarList*>("const aclScalarList*");
+  if (own.tw_is_scalar) return c_type<const aclScalar*>("const aclScalar*");
   if (own.tw_is_readable && !takes_tensors)
     return dtype == ge::DT_BOOL ? kBools : op::IsFloatingType(dtype) ? kFloatArray : kInts;
-  return form<const aclTensor*>("const aclTensor*");
+  return c_type<const aclTensor*>("const aclTensor*");
 }
 
 std::vector<ApiParameter> parameters_of(const Definition& definition, bool takes_tensors) {
@@ -54,7 +54,8 @@ std::vector<ApiParameter> parameters_of(const Definition& definition, bool takes
   for (int i = 0; i < count(definition.parameters); ++i) {
     if (definition.input_behind(i)) continue;
     parameters.push_back({definition.is_output(i) ? Group::Role::Outputs : Group::Role::Inputs, i,
-                          form_of(definition, i, takes_tensors), definition.parameters[i].tw_name});
+                          c_type_of(definition, i, takes_tensors),
+                          definition.parameters[i].tw_name});
   }
   auto place = parameters.begin() + definition.inputs;
   for (int i = 0; i < count(definition.attributes); ++i) {
@@ -62,7 +63,7 @@ std::vector<ApiParameter> parameters_of(const Definition& definition, bool takes
     if (own.tw_kind == AttributeKind::ListListInt) continue;
     place = 1 + parameters.insert(
                     place, {Group::Role::Attributes, i,
-                            kAttributeForms.at(static_cast<size_t>(own.tw_kind)), own.tw_name});
+                            kAttributeCTypes.at(static_cast<size_t>(own.tw_kind)), own.tw_name});
   }
   return parameters;
 }
@@ -93,7 +94,7 @@ void write_functions(const Definition& definition, const std::string& function, 
             function, takes_tensors ? "Tensor" : "",
             join(parameters, "",
                  [](const ApiParameter& one) {
-                   return text("{} {}, ", one.form.spelling, identifier(one));
+                   return text("{} {}, ", one.c_type.spelling, identifier(one));
                  })),
         text("const void* arguments[] = {{}nullptr}; return tilewright_plan_operator(__func__, "
              "\"{}\", {}, arguments, workspaceSize, executor);",
@@ -160,12 +161,12 @@ extern "C" aclnnStatus tilewright_plan_operator(const char* function, const char
     request.attributes.resize(definition.attributes.size(), nullptr);
     Arguments bound_inputs;
     for (const ApiParameter& one : parameters_of(definition, takes_tensors)) {
-      const Argument given = one.form.read(*arguments++);
+      const Argument given = one.c_type.read(*arguments++);
       if (one.role == Group::Role::Attributes) request.attributes[one.index] = given;
       if (one.role == Group::Role::Outputs) request.outputs[one.index - definition.inputs] = given;
       if (one.role != Group::Role::Inputs) continue;
       request.inputs[one.index] = given;
-      if (one.form.spelling.starts_with("const aclTensor")) bound_inputs.push_back(given);
+      if (one.c_type.spelling.starts_with("const aclTensor")) bound_inputs.push_back(given);
     }
     for (int i = definition.inputs; i < count(definition.parameters); ++i) {
       if (const auto input = definition.input_behind(i))
@@ -175,7 +176,7 @@ extern "C" aclnnStatus tilewright_plan_operator(const char* function, const char
             begin_phase_one(function, bound_inputs, request.outputs, workspace_size, executor))
       throw Failure(status, "nothing is planned");
     UniqueExecutor owned(function);
-    plan_kernel(*owned->tw_plan, *launched, request);
+    add_kernel_steps(*owned->tw_sequence, *launched, request);
     *workspace_size = owned->GetWorkspaceSize();
     owned.ReleaseTo(executor);
   });

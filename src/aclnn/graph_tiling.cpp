@@ -32,7 +32,7 @@ struct Budget {
   int64_t grain = 0;
   int64_t longest_tile = 0;
 
-  ge::graphStatus draw_up(const gert::TilingContext& context, const Footprint& footprint) {
+  ge::graphStatus compute(const gert::TilingContext& context, const Footprint& footprint) {
     if (context.GetOutputShape(0) == nullptr) return refuse("the operator has no output");
     shape = context.GetOutputShape(0)->GetStorageShape();
     elements = shape.GetShapeSize();
@@ -75,7 +75,7 @@ void merge_axes(const Shape& output, const std::vector<gert::Tensor>& inputs, Br
 ge::graphStatus tile_elementwise(gert::TilingContext& context, const Footprint& footprint,
                                  bool checks_shapes, Ops::Base::EleBaseTilingData& data) {
   Budget budget;
-  if (const auto status = budget.draw_up(context, footprint)) return status;
+  if (const auto status = budget.compute(context, footprint)) return status;
   for (const gert::Tensor& input : context.tw_node.inputs.tensors) {
     if (checks_shapes && input.GetStorageShape() != budget.shape && input.GetShapeSize() != 1 &&
         budget.elements != 1) {
@@ -104,7 +104,7 @@ ge::graphStatus tile_elementwise(gert::TilingContext& context, const Footprint& 
 ge::graphStatus tile_broadcast(gert::TilingContext& context, const Footprint& footprint,
                                BroadcastPlan& plan) {
   Budget budget;
-  if (const auto status = budget.draw_up(context, footprint)) return status;
+  if (const auto status = budget.compute(context, footprint)) return status;
   const std::vector<gert::Tensor>& inputs = context.tw_node.inputs.tensors;
   if (budget.shape.GetDimNum() > BroadcastPlan::kMaxRank ||
       inputs.size() > BroadcastPlan::kMaxInputs) {

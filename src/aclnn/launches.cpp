@@ -103,7 +103,7 @@ std::vector<View> views_of(const Argument& argument, const std::function<op::Dat
   return views;
 }
 
-KernelStep describe(Operator& launched, const Request& request) {
+KernelStep kernel_step_for(Operator& launched, const Request& request) {
   const Definition& definition = launched.definition();
   const Arguments arguments = by_parameter(definition, request);
   Row wanted = dtypes_of(arguments);
@@ -156,8 +156,8 @@ bool has_row(const Operator& launched, const Request& request) {
          definition.find_row(dtypes_of(by_parameter(definition, request))) != nullptr;
 }
 
-void plan_kernel(Plan& plan, Operator& launched, const Request& request) {
-  KernelStep step = describe(launched, request);
+void add_kernel_steps(StepSequence& sequence, Operator& launched, const Request& request) {
+  KernelStep step = kernel_step_for(launched, request);
   static_cast<void>(launched.row_of(step.invocation));
   if (!launched.has_work(step.invocation)) return;
   step.tiling = launched.tile(step.invocation);
@@ -174,18 +174,19 @@ void plan_kernel(Plan& plan, Operator& launched, const Request& request) {
           copies, [&](const auto& pair) { return are_same(pair.first, view); });
       if (copy == copies.end()) {
         copy = copies.emplace(copy, view, workspace_view(view.shape, view.dtype, view.format));
-        plan.add(BuiltInStep{Kind::Copy, {view}, copy->second});
+        sequence.add(BuiltInStep{Kind::Copy, {view}, copy->second});
       }
       if (launched.definition().is_output(i))
         copies_back.push_back({Kind::Copy, {copy->second}, view});
       view = copy->second;
     }
   }
-  plan.add(std::move(step));
-  for (BuiltInStep& copy : copies_back) plan.add(std::move(copy));
+  sequence.add(std::move(step));
+  for (BuiltInStep& copy : copies_back) sequence.add(std::move(copy));
 }
 
-void plan_built_in(Plan& plan, List list, std::string_view type, const Request& request) {
+void add_built_in_step(StepSequence& sequence, List list, std::string_view type,
+                       const Request& request) {
   const auto* const built_in = std::ranges::find(kBuiltIns, type, &BuiltIn::type);
   if (built_in == kBuiltIns.end()) {
     throw Failure(ACLNN_ERR_INNER_FIND_KERNEL_ERROR,
@@ -203,18 +204,18 @@ void plan_built_in(Plan& plan, List list, std::string_view type, const Request& 
   for (size_t i = 0; i < built_in->inputs; ++i) step.inputs.push_back(view_at(request.inputs, i));
   if (step.kind == Kind::Adds || step.kind == Kind::Axpy)
     step.inputs.push_back(scalar_for(list, step.inputs[0].dtype, request));
-  plan.add(std::move(step));
+  sequence.add(std::move(step));
 }
 
 aclnnStatus add_launch(aclOpExecutor* executor, List list, const char* type,
                        std::initializer_list<Group> groups) {
   if (executor == nullptr)
     return fail(ACLNN_ERR_PARAM_NULLPTR, "the executor for {} is null", type);
-  Plan& plan = *executor->tw_plan;
-  return plan.attempt([&] {
+  StepSequence& sequence = *executor->tw_sequence;
+  return sequence.attempt([&] {
     Operator* const registered = list == List::AiCore ? Library::of_program().find(type) : nullptr;
-    if (registered == nullptr) return plan_built_in(plan, list, type, Request(groups));
-    plan_kernel(plan, *registered, Request(groups));
+    if (registered == nullptr) return add_built_in_step(sequence, list, type, Request(groups));
+    add_kernel_steps(sequence, *registered, Request(groups));
   });
 }
 
@@ -222,13 +223,13 @@ aclnnStatus infer_shape(aclOpExecutor* executor, const char* type,
                         std::initializer_list<Group> groups) {
   if (executor == nullptr)
     return fail(ACLNN_ERR_PARAM_NULLPTR, "the executor for {} is null", type);
-  return executor->tw_plan->attempt([&] {
+  return executor->tw_sequence->attempt([&] {
     Operator* const registered = Library::of_program().find(type);
     if (registered == nullptr)
       throw Failure(ACLNN_ERR_INNER_INFERSHAPE_ERROR,
                     "{} is not registered, so it has no shape inference", type);
     const Request request(groups);
-    Invocation invocation = describe(*registered, request).invocation;
+    Invocation invocation = kernel_step_for(*registered, request).invocation;
     registered->infer_shapes(invocation);
     for (size_t i = 0; i < request.outputs.size(); ++i) {
       auto inferred = invocation.tensors[registered->definition().inputs + i].begin();

@@ -2,7 +2,7 @@
 // it cannot.
 #pragma once
 
-#include "aclnn/plan.h"
+#include "aclnn/step_sequence.h"
 #include "tilewright_host/launches.h"
 
 namespace tilewright::ops {
@@ -15,8 +15,9 @@ struct Request {
   Arguments attributes;
 };
 
-void plan_kernel(Plan& plan, Operator& launched, const Request& request);
-void plan_built_in(Plan& plan, List list, std::string_view type, const Request& request);
+void add_kernel_steps(StepSequence& sequence, Operator& launched, const Request& request);
+void add_built_in_step(StepSequence& sequence, List list, std::string_view type,
+                       const Request& request);
 /// Whether the operator has a row for the request's dtypes.
 bool has_row(const Operator& launched, const Request& request);
 

@@ -20,12 +20,12 @@ const aclTensor* step(const char* function, std::initializer_list<const void*> p
     return nullptr;
   }
   const aclTensor* result = nullptr;
-  executor->tw_plan->attempt([&] { result = work(); });
+  executor->tw_sequence->attempt([&] { result = work(); });
   return result;
 }
 
 const aclTensor* copy(const aclTensor* from, const aclTensor* to, aclOpExecutor* executor) {
-  executor->tw_plan->add(BuiltInStep{BuiltInStep::Kind::Copy, {from->tw_view}, to->tw_view});
+  executor->tw_sequence->add(BuiltInStep{BuiltInStep::Kind::Copy, {from->tw_view}, to->tw_view});
   return to;
 }
 
@@ -35,9 +35,9 @@ const aclTensor* launch(const char* type, List list, const Request& request,
                         aclOpExecutor* executor) {
   Operator* const registered = Library::of_program().find(type);
   if (list == List::AiCore && registered != nullptr && has_row(*registered, request)) {
-    plan_kernel(*executor->tw_plan, *registered, request);
+    add_kernel_steps(*executor->tw_sequence, *registered, request);
   } else {
-    plan_built_in(*executor->tw_plan, list, type, request);
+    add_built_in_step(*executor->tw_sequence, list, type, request);
   }
   return request.outputs[0].tensors[0];
 }
@@ -86,7 +86,7 @@ const aclTensor* ViewCopy(const aclTensor* x, const aclTensor* y, aclOpExecutor*
       throw Failure(ACLNN_ERR_PARAM_INVALID, "ViewCopy cannot turn {} into {}", x->GetDataType(),
                     y->GetDataType());
     if (!are_same(x->tw_view, y->tw_view)) return copy(x, y, executor);
-    executor->tw_plan->can_repeat = false;
+    executor->tw_sequence->can_repeat = false;
     return y;
   });
 }

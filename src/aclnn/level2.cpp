@@ -1,8 +1,8 @@
 // The built-in level-2 functions: public aclnn functions, composed of the steps in level0.cpp.
 #include <cfloat>
 
-#include "aclnn/plan.h"
 #include "aclnn/spelling.h"
+#include "aclnn/step_sequence.h"
 #include "aclnn/views.h"
 #include "aclnn_kernels/arithmetic.h"
 #include "aclnn_kernels/contiguous.h"
@@ -68,7 +68,7 @@ class Composition {
     if (op::CheckType(dtype_,
                       {ge::DT_FLOAT, ge::DT_FLOAT16, op::IsRegBase() ? ge::DT_BF16 : ge::DT_INT32}))
       return store(l0op::Axpy(a, b, alpha->ToFloat(), executor_));
-    store(l0op::Add(a, made(l0op::Mul(b, operand(alpha), executor_)), executor_));
+    store(l0op::Add(a, non_null(l0op::Mul(b, operand(alpha), executor_)), executor_));
   }
 
   void raise_to(const aclTensor* exponent) {
@@ -78,23 +78,23 @@ class Composition {
   }
 
   const aclTensor* operand(const aclScalar* scalar) const {
-    const aclTensor* const tensor = made(executor_->ConvertToTensor(scalar, dtype_));
+    const aclTensor* const tensor = non_null(executor_->ConvertToTensor(scalar, dtype_));
     return executor_->CreateView(tensor, {}, 0);
   }
 
  private:
-  const aclTensor* made(const aclTensor* tensor) const {
+  const aclTensor* non_null(const aclTensor* tensor) const {
     if (tensor != nullptr) return tensor;
-    const aclnnStatus cause = executor_->tw_plan->failure;
+    const aclnnStatus cause = executor_->tw_sequence->failure;
     throw Failure(cause != ACLNN_SUCCESS ? cause : ACLNN_ERR_INNER_NULLPTR,
                   "a step could not be planned");
   }
   const aclTensor* operand(const aclTensor* tensor) const {
-    return made(l0op::Cast(made(l0op::Contiguous(tensor, executor_)), dtype_, executor_));
+    return non_null(l0op::Cast(non_null(l0op::Contiguous(tensor, executor_)), dtype_, executor_));
   }
   void store(const aclTensor* result) const {
-    made(l0op::ViewCopy(made(l0op::Cast(made(result), out_->GetDataType(), executor_)), out_,
-                        executor_));
+    non_null(l0op::ViewCopy(non_null(l0op::Cast(non_null(result), out_->GetDataType(), executor_)),
+                            out_, executor_));
   }
 
   aclOpExecutor* executor_;
@@ -104,9 +104,9 @@ class Composition {
 };
 
 template <class Compose>
-aclnnStatus plan(const char* function, const Arguments& inputs, const aclTensor* self,
-                 const aclTensor* out, uint64_t* workspace_size, aclOpExecutor** executor,
-                 const Compose& compose) {
+aclnnStatus phase_one(const char* function, const Arguments& inputs, const aclTensor* self,
+                      const aclTensor* out, uint64_t* workspace_size, aclOpExecutor** executor,
+                      const Compose& compose) {
   if (const aclnnStatus status = begin_phase_one(function, inputs, {out}, workspace_size, executor))
     return status;
   UniqueExecutor owned(function);
@@ -139,22 +139,23 @@ DataType dtype_with_scalar(DataType self, const aclScalar* other, const aclScala
                                                                              : scalar;
 }
 
-aclnnStatus plan_add(const char* function, const aclTensor* self, const aclTensor* other,
-                     const aclScalar* alpha, const aclTensor* out, uint64_t* workspace_size,
-                     aclOpExecutor** executor) {
-  return plan(function, {self, other}, self, out, workspace_size, executor, [&](Composition& sum) {
-    check(other, "other");
-    check(alpha, "alpha");
-    sum.compute_in(op::PromoteType(self->GetDataType(), other->GetDataType()),
-                   other->GetViewShape());
-    sum.add(other, alpha);
-  });
+aclnnStatus phase_one_of_add(const char* function, const aclTensor* self, const aclTensor* other,
+                             const aclScalar* alpha, const aclTensor* out, uint64_t* workspace_size,
+                             aclOpExecutor** executor) {
+  return phase_one(function, {self, other}, self, out, workspace_size, executor,
+                   [&](Composition& sum) {
+                     check(other, "other");
+                     check(alpha, "alpha");
+                     sum.compute_in(op::PromoteType(self->GetDataType(), other->GetDataType()),
+                                    other->GetViewShape());
+                     sum.add(other, alpha);
+                   });
 }
 
-aclnnStatus plan_adds(const char* function, const aclTensor* self, const aclScalar* other,
-                      const aclScalar* alpha, const aclTensor* out, uint64_t* workspace_size,
-                      aclOpExecutor** executor) {
-  return plan(function, {self}, self, out, workspace_size, executor, [&](Composition& sum) {
+aclnnStatus phase_one_of_adds(const char* function, const aclTensor* self, const aclScalar* other,
+                              const aclScalar* alpha, const aclTensor* out,
+                              uint64_t* workspace_size, aclOpExecutor** executor) {
+  return phase_one(function, {self}, self, out, workspace_size, executor, [&](Composition& sum) {
     check(other, "other");
     check(alpha, "alpha");
     sum.compute_in(dtype_with_scalar(self->GetDataType(), other, alpha, out->GetDataType()), {});
@@ -162,9 +163,10 @@ aclnnStatus plan_adds(const char* function, const aclTensor* self, const aclScal
   });
 }
 
-aclnnStatus plan_pow(const char* function, const aclTensor* self, const aclTensor* exponent,
-                     const aclTensor* out, uint64_t* workspace_size, aclOpExecutor** executor) {
-  return plan(
+aclnnStatus phase_one_of_pow(const char* function, const aclTensor* self, const aclTensor* exponent,
+                             const aclTensor* out, uint64_t* workspace_size,
+                             aclOpExecutor** executor) {
+  return phase_one(
       function, {self, exponent}, self, out, workspace_size, executor, [&](Composition& power) {
         check(exponent, "exponent");
         const DataType dtype = op::PromoteType(self->GetDataType(), exponent->GetDataType());
@@ -179,33 +181,33 @@ aclnnStatus plan_pow(const char* function, const aclTensor* self, const aclTenso
 aclnnStatus aclnnAddGetWorkspaceSize(const aclTensor* self, const aclTensor* other,
                                      const aclScalar* alpha, aclTensor* out,
                                      uint64_t* workspaceSize, aclOpExecutor** executor) {
-  return plan_add(__func__, self, other, alpha, out, workspaceSize, executor);
+  return phase_one_of_add(__func__, self, other, alpha, out, workspaceSize, executor);
 }
 aclnnStatus aclnnInplaceAddGetWorkspaceSize(const aclTensor* selfRef, const aclTensor* other,
                                             const aclScalar* alpha, uint64_t* workspaceSize,
                                             aclOpExecutor** executor) {
-  return plan_add(__func__, selfRef, other, alpha, selfRef, workspaceSize, executor);
+  return phase_one_of_add(__func__, selfRef, other, alpha, selfRef, workspaceSize, executor);
 }
 aclnnStatus aclnnAddsGetWorkspaceSize(const aclTensor* self, const aclScalar* other,
                                       const aclScalar* alpha, aclTensor* out,
                                       uint64_t* workspaceSize, aclOpExecutor** executor) {
-  return plan_adds(__func__, self, other, alpha, out, workspaceSize, executor);
+  return phase_one_of_adds(__func__, self, other, alpha, out, workspaceSize, executor);
 }
 aclnnStatus aclnnInplaceAddsGetWorkspaceSize(const aclTensor* selfRef, const aclScalar* other,
                                              const aclScalar* alpha, uint64_t* workspaceSize,
                                              aclOpExecutor** executor) {
-  return plan_adds(__func__, selfRef, other, alpha, selfRef, workspaceSize, executor);
+  return phase_one_of_adds(__func__, selfRef, other, alpha, selfRef, workspaceSize, executor);
 }
 aclnnStatus aclnnPowTensorTensorGetWorkspaceSize(const aclTensor* self, const aclTensor* exponent,
                                                  aclTensor* out, uint64_t* workspaceSize,
                                                  aclOpExecutor** executor) {
-  return plan_pow(__func__, self, exponent, out, workspaceSize, executor);
+  return phase_one_of_pow(__func__, self, exponent, out, workspaceSize, executor);
 }
 aclnnStatus aclnnInplacePowTensorTensorGetWorkspaceSize(const aclTensor* selfRef,
                                                         const aclTensor* exponent,
                                                         uint64_t* workspaceSize,
                                                         aclOpExecutor** executor) {
-  return plan_pow(__func__, selfRef, exponent, selfRef, workspaceSize, executor);
+  return phase_one_of_pow(__func__, selfRef, exponent, selfRef, workspaceSize, executor);
 }
 
 #define TW_PHASE_TWO(function)                                                           \

@@ -44,9 +44,9 @@ void fill(const gert::Tensor& tensor, std::uint64_t value) {
 
 /// Prepares a call of one of the operator's callbacks. While it lives, it holds the operator's
 /// lock, makes the operator's chip current, and owns the Node that the callback's context reads.
-class Operator::Scene {
+class Operator::CallbackScope {
  public:
-  Scene(Operator& owner, const Invocation& invocation)
+  CallbackScope(Operator& owner, const Invocation& invocation)
       : lock_(owner.mutex_),
         chip_(owner.chip()),
         attributes_(owner.definition_.attributes, invocation.attributes) {
@@ -99,13 +99,13 @@ bool Operator::is_readable(int input) const {
 }
 
 std::vector<bool> Operator::infer_shapes(Invocation& invocation) {
-  Scene scene(*this, invocation);
-  gert::InferShapeContext context(scene.node);
-  for (gert::Tensor& output : scene.node.outputs.tensors)
+  CallbackScope scope(*this, invocation);
+  gert::InferShapeContext context(scope.node);
+  for (gert::Tensor& output : scope.node.outputs.tensors)
     output.tw_shape.MutableOriginShape().tw_is_set = false;
   std::vector<bool> are_set;
   if (const auto infer = registration_.callbacks.infer_shape)
-    scene.call(infer, context, ACLNN_ERR_INNER_INFERSHAPE_ERROR, "shape inference");
+    scope.call(infer, context, ACLNN_ERR_INNER_INFERSHAPE_ERROR, "shape inference");
   size_t index = 0;
   for (int i = definition_.inputs; i < count(invocation.tensors); ++i) {
     const ::ops::OpParamDef& own = definition_.parameters[i];
@@ -140,13 +140,13 @@ void Operator::infer_dtypes(Invocation& invocation) {
   };
   prefer([&](int) { return (*row)[0].tw_dtype; });
   if (const auto infer = registration_.callbacks.infer_dtype) {
-    Scene scene(*this, invocation);
-    gert::InferDataTypeContext context(scene.node);
+    CallbackScope scope(*this, invocation);
+    gert::InferDataTypeContext context(scope.node);
     // A failure is ignored, since the definition's rows decide, as on the device.
     const ErrorTrap ignored;
     if (infer(&context) == ge::GRAPH_SUCCESS)
       prefer([&](int output) {
-        return context.GetOutputDataType(scene.node.outputs.find(output, 0));
+        return context.GetOutputDataType(scope.node.outputs.find(output, 0));
       });
   }
   for (size_t i = 0; i < row->size(); ++i) {
@@ -190,17 +190,17 @@ Tiling Operator::tile(const Invocation& invocation) {
   if (callbacks.tiling == nullptr)
     throw Failure(ACLNN_ERR_INNER_FIND_KERNEL_ERROR, "{} has no tiling function for the {}",
                   definition_.type, chip().name);
-  Scene scene(*this, invocation);
+  CallbackScope scope(*this, invocation);
   if (!compile_info_ && callbacks.parse != nullptr) {
     std::shared_ptr<void> info = callbacks.make_compile_info();
-    scene.node.compile_info = info.get();
-    gert::TilingParseContext context(scene.node);
-    scene.call(callbacks.parse, context, ACLNN_ERR_INNER_TILING_ERROR, "TilingParse");
+    scope.node.compile_info = info.get();
+    gert::TilingParseContext context(scope.node);
+    scope.call(callbacks.parse, context, ACLNN_ERR_INNER_TILING_ERROR, "TilingParse");
     compile_info_ = std::move(info);
   }
-  scene.node.compile_info = compile_info_.get();
-  gert::TilingContext context(scene.node, std::max(callbacks.tiling_bytes, kLeastTilingCapacity));
-  scene.call(callbacks.tiling, context, ACLNN_ERR_INNER_TILING_ERROR, "tiling");
+  scope.node.compile_info = compile_info_.get();
+  gert::TilingContext context(scope.node, std::max(callbacks.tiling_bytes, kLeastTilingCapacity));
+  scope.call(callbacks.tiling, context, ACLNN_ERR_INNER_TILING_ERROR, "tiling");
 
   const gert::TilingData& data = *context.GetRawTilingData();
   const size_t workspace = std::reduce(context.tw_workspaces.begin(), context.tw_workspaces.end());

@@ -54,7 +54,7 @@ class Operator {
   [[nodiscard]] bool is_readable(int input) const;
 
  private:
-  class Scene;
+  class CallbackScope;
 
   const Registration& registration_;
   std::vector<TilingStruct> structs_;

@@ -28,11 +28,11 @@ struct BuiltInStep {
 /// Throws Failure unless the step's dtypes and shapes suit it.
 void check_step(const BuiltInStep& step);
 
-class FusedPass {
+class FusedKernel {
  public:
   /// The `transient` storages are intermediate results that need no memory, because these steps
   /// alone write and read them, and always whole.
-  FusedPass(std::span<const BuiltInStep> steps, const std::set<const Storage*>& transient);
+  FusedKernel(std::span<const BuiltInStep> steps, const std::set<const Storage*>& transient);
 
   /// Checks the addresses and builds the code, but writes to no tensor.
   void prepare() const;

@@ -1,4 +1,4 @@
-#include "aclnn/fused_pass.h"
+#include "aclnn/fused_kernel.h"
 
 #include <map>
 #include <mutex>
@@ -22,7 +22,7 @@ constexpr size_t kMostKernels = 1024;
 
 /// The dtype in which our compiler holds elements of `dtype`. Some types that it cannot compute
 /// with, such as COMPLEX64, can still be copied as unsigned integers of the same size.
-DType carrier_of(op::DataType dtype) {
+DType storage_dtype(op::DataType dtype) {
   if (dtype == ge::DT_COMPLEX64) return DType::UInt64;
   if (dtype == ge::DT_COMPLEX32) return DType::UInt32;
   return dtype >= ge::DT_HIFLOAT8 && dtype <= ge::DT_FLOAT8_E8M0 ? DType::UInt8 : real_dtype(dtype);
@@ -53,7 +53,7 @@ Value converted(const Value& x, DType dtype) {
               is(x.dtype(), kFloats) ? Overflow::Saturate : Overflow::Wrap);
 }
 
-Value spread(Value x, const Shape& shape) {
+Value broadcast_to(Value x, const Shape& shape) {
   while (x.rank() < count(shape)) x = unsqueeze(x, 0);
   return expand(x, shape);
 }
@@ -67,7 +67,8 @@ Value compute(Kind kind, std::vector<Value> x, DType result) {
     case Kind::Pow: return converted(pow(x[0], x[1]), result);
     // Broadcast the factor first. The compiler turns a product into a fused multiply-add, with one
     // rounding, only if the product has the shape of the sum.
-    case Kind::Axpy: return converted(x[0] + spread(x[1], (x[0] + x[1]).shape()) * x[2], result);
+    case Kind::Axpy:
+      return converted(x[0] + broadcast_to(x[1], (x[0] + x[1]).shape()) * x[2], result);
     default: break;
   }
   const Value sum = x[0] + x[1];
@@ -76,18 +77,18 @@ Value compute(Kind kind, std::vector<Value> x, DType result) {
 
 /// The data flow among some built-in steps. It numbers their views, and from that gives both the
 /// program to compile and the key under which that program is cached.
-class Wiring {
+class StepGraph {
  public:
-  Wiring(std::span<const BuiltInStep> steps, const std::set<const Storage*>& transient)
+  StepGraph(std::span<const BuiltInStep> steps, const std::set<const Storage*>& transient)
       : steps_(steps), transient_(transient) {
     std::map<const Storage*, op::Shape> written;
     for (const BuiltInStep& step : steps) {
       for (const View& input : step.inputs) {
-        note(input);
+        add_view(input);
         if (is_transient(input))
           is_static_ |= !differ_only_in_ones(written.at(input.storage.get()), input.shape);
       }
-      note(step.output);
+      add_view(step.output);
       written[step.output.storage.get()] = step.output.shape;
       is_static_ |= !differ_only_in_ones(result_shape(step), step.output.shape);
     }
@@ -115,8 +116,8 @@ class Wiring {
     Builder builder("aclnn");
     std::vector<Buffer> buffers;
     for (const View& view : arguments)
-      buffers.push_back(builder.argument(text("tensor{}", buffers.size()), carrier_of(view.dtype),
-                                         declared(view)));
+      buffers.push_back(builder.argument(text("tensor{}", buffers.size()),
+                                         storage_dtype(view.dtype), declared(view)));
     std::map<const Storage*, Value> values;
     for (const BuiltInStep& step : steps_) {
       std::vector<Value> operands;
@@ -124,7 +125,7 @@ class Wiring {
         operands.push_back(is_transient(input) ? shaped(values.at(input.storage.get()), input)
                                                : buffers[number_of(input)].load());
       }
-      const Value result = compute(step.kind, operands, carrier_of(step.output.dtype));
+      const Value result = compute(step.kind, operands, storage_dtype(step.output.dtype));
       if (is_transient(step.output)) {
         values.insert_or_assign(step.output.storage.get(), result);
       } else {
@@ -148,7 +149,7 @@ class Wiring {
         std::ranges::find_if(arguments, [&](const View& other) { return are_same(view, other); }) -
         arguments.begin());
   }
-  void note(const View& view) {
+  void add_view(const View& view) {
     if (is_transient(view)) return temporaries_.push_back(view.storage.get());
     if (number_of(view) == count(arguments)) arguments.push_back(view);
   }
@@ -180,14 +181,15 @@ class Wiring {
   bool is_static_ = false;
 };
 
-Kernel kernel_for(const Wiring& wiring) {
+Kernel kernel_for(const StepGraph& graph) {
   static std::mutex mutex;
-  static auto& kernels = *new std::map<Wiring::Key, Kernel>;  // A program may use it as it exits.
-  const Wiring::Key key = wiring.key();
+  static auto& kernels =
+      *new std::map<StepGraph::Key, Kernel>;  // A program may use it as it exits.
+  const StepGraph::Key key = graph.key();
   const std::scoped_lock lock(mutex);
   if (const auto known = kernels.find(key); known != kernels.end()) return known->second;
   if (kernels.size() >= kMostKernels) kernels.clear();
-  return kernels.emplace(key, Kernel(wiring.program())).first->second;
+  return kernels.emplace(key, Kernel(graph.program())).first->second;
 }
 
 }  // namespace
@@ -196,7 +198,7 @@ void check_step(const BuiltInStep& step) {
   const bool only_moves = step.kind == Kind::Copy && step.inputs[0].dtype == step.output.dtype;
   const auto check_view = [&](const View& view) {
     bytes_reached(view);
-    only_moves ? carrier_of(view.dtype) : real_dtype(view.dtype);
+    only_moves ? storage_dtype(view.dtype) : real_dtype(view.dtype);
     if (view.shape.GetDimNum() > kMaxRank)
       throw Failure(ACLNN_ERR_PARAM_INVALID, "the shape {} has more than {} axes", view.shape,
                     kMaxRank);
@@ -217,26 +219,26 @@ void check_step(const BuiltInStep& step) {
   }
 }
 
-FusedPass::FusedPass(std::span<const BuiltInStep> steps,
-                     const std::set<const Storage*>& transient) {
-  Wiring wiring(steps, transient);
-  kernel_ = kernel_for(wiring);
-  arguments_ = std::move(wiring.arguments);
+FusedKernel::FusedKernel(std::span<const BuiltInStep> steps,
+                         const std::set<const Storage*>& transient) {
+  StepGraph graph(steps, transient);
+  kernel_ = kernel_for(graph);
+  arguments_ = std::move(graph.arguments);
 }
 
-std::vector<TensorRef> FusedPass::tensors() const {
+std::vector<TensorRef> FusedKernel::tensors() const {
   std::vector<TensorRef> tensors;
   for (const View& view : arguments_)
-    tensors.emplace_back(address_of(view), carrier_of(view.dtype),
+    tensors.emplace_back(address_of(view), storage_dtype(view.dtype),
                          std::span(view.shape.begin(), view.shape.end()), view.strides);
   return tensors;
 }
 
-void FusedPass::prepare() const {
+void FusedKernel::prepare() const {
   Dispatcher& dispatcher = Dispatcher::of(*kernel_);
   dispatcher.find_or_build(dispatcher.bind(tensors()));
 }
 
-void FusedPass::run() const { (*kernel_)(tensors()); }
+void FusedKernel::run() const { (*kernel_)(tensors()); }
 
 }  // namespace tilewright::ops

@@ -1,4 +1,4 @@
-#include "aclnn/plan.h"
+#include "aclnn/step_sequence.h"
 
 #include "aclnn/spelling.h"
 #include "aclnn/views.h"
@@ -44,7 +44,7 @@ void launch(const KernelStep& step) {
 
 }  // namespace
 
-void Plan::add(BuiltInStep step) {
+void StepSequence::add(BuiltInStep step) {
   check_step(step);
   if (step.output.shape.GetShapeSize() == 0) return;
   if (stages_.empty() || std::holds_alternative<KernelStep>(stages_.back()))
@@ -53,13 +53,13 @@ void Plan::add(BuiltInStep step) {
   is_scheduled_ = false;
 }
 
-void Plan::add(KernelStep step) {
+void StepSequence::add(KernelStep step) {
   stages_.emplace_back(std::move(step));
   is_scheduled_ = false;
 }
 
 template <class See>
-void Plan::for_each_access(const See& see) const {
+void StepSequence::for_each_access(const See& see) const {
   for (int stage = 0; stage < count(stages_); ++stage) {
     std::visit(Overloaded{[&](const KernelStep& step) {
                             for (int i = 0; i < count(step.views); ++i) {
@@ -78,7 +78,7 @@ void Plan::for_each_access(const See& see) const {
   }
 }
 
-void Plan::schedule() {
+void StepSequence::schedule() {
   if (is_scheduled_) return;
   slices_.clear();
   std::set<const Storage*> transient;
@@ -100,19 +100,19 @@ void Plan::schedule() {
     slice->last_stage = stage;
   });
   std::erase_if(slices_, [&](const Slice& slice) { return transient.contains(slice.storage); });
-  pack();
+  place_slices();
 
-  passes_.clear();
+  fused_.clear();
   for (int stage = 0; stage < count(stages_); ++stage) {
     if (const auto* const steps = std::get_if<std::vector<BuiltInStep>>(&stages_[stage]))
-      passes_.try_emplace(stage, *steps, transient);
+      fused_.try_emplace(stage, *steps, transient);
   }
   is_scheduled_ = true;
 }
 
 /// Places the slices in the workspace, largest first, each at the lowest offset that is free for
 /// its whole lifetime.
-void Plan::pack() {
+void StepSequence::place_slices() {
   std::ranges::stable_sort(slices_, std::greater(), &Slice::bytes);
   workspace_bytes_ = 0;
   for (auto slice = slices_.begin(); slice != slices_.end(); ++slice) {
@@ -120,21 +120,21 @@ void Plan::pack() {
     std::vector<Slice> placed(slices_.begin(), slice);
     std::ranges::sort(placed, {}, &Slice::offset);
     for (const Slice& other : placed) {
-      const bool meets =
+      const bool overlaps_in_time =
           other.first_stage <= slice->last_stage && slice->first_stage <= other.last_stage;
-      if (meets && other.offset < slice->offset + slice->bytes)
+      if (overlaps_in_time && other.offset < slice->offset + slice->bytes)
         slice->offset = std::max(slice->offset, other.offset + other.bytes);
     }
     workspace_bytes_ = std::max(workspace_bytes_, slice->offset + slice->bytes);
   }
 }
 
-std::int64_t Plan::workspace_bytes() {
+std::int64_t StepSequence::workspace_bytes() {
   attempt([this] { schedule(); });
   return workspace_bytes_;
 }
 
-void Plan::run(char* workspace, std::uint64_t bytes) {
+void StepSequence::run(char* workspace, std::uint64_t bytes) {
   if (failure != ACLNN_SUCCESS) throw Failure(failure, "a step could not be planned in phase one");
   schedule();
   if (workspace_bytes_ > 0 && workspace == nullptr)
@@ -149,18 +149,17 @@ void Plan::run(char* workspace, std::uint64_t bytes) {
     slice.storage->data = slice.bytes == 0 ? nullptr : workspace + slice.offset;
   for_each_access([](int, const View& view, bool) { check_memory(view); });
   if (stages_.size() > 1) {
-    for (const auto& [stage, pass] : passes_) pass.prepare();
+    for (const auto& [stage, kernel] : fused_) kernel.prepare();
   }
 
   if (is_logged(Severity::Info)) {
     log(Severity::Info,
         text("{}: {} and {}, with {} bytes of workspace", function,
-             count_of(count(passes_), "built-in kernel"),
-             count_of(count(stages_) - count(passes_), "registered kernel"), workspace_bytes_));
+             count_of(count(fused_), "built-in kernel"),
+             count_of(count(stages_) - count(fused_), "registered kernel"), workspace_bytes_));
   }
   for (int stage = 0; stage < count(stages_); ++stage) {
-    passes_.contains(stage) ? passes_.at(stage).run()
-                            : launch(std::get<KernelStep>(stages_[stage]));
+    fused_.contains(stage) ? fused_.at(stage).run() : launch(std::get<KernelStep>(stages_[stage]));
   }
   for_each_access([](int, const View& view, bool is_written) {
     if (is_written && view.storage->kind == Storage::Kind::Callers)

@@ -4,7 +4,7 @@
 #include <map>
 #include <variant>
 
-#include "aclnn/fused_pass.h"
+#include "aclnn/fused_kernel.h"
 #include "aclnn/operator.h"
 #include "aclnn/status.h"
 
@@ -22,7 +22,7 @@ struct KernelStep {
 };
 
 /// The steps of one aclnn call. Phase one adds them, and phase two runs them.
-class Plan {
+class StepSequence {
  public:
   /// The memory behind each of a function's tensor parameters.
   using Bindings = std::vector<std::vector<std::shared_ptr<Storage>>>;
@@ -67,11 +67,11 @@ class Plan {
   template <class See>
   void for_each_access(const See& see) const;
   void schedule();
-  void pack();
+  void place_slices();
 
   std::vector<Stage> stages_;
   bool is_scheduled_ = false;
-  std::map<int, FusedPass> passes_;
+  std::map<int, FusedKernel> fused_;
   std::vector<Slice> slices_;
   std::int64_t workspace_bytes_ = 0;
 };
