@@ -66,7 +66,7 @@ class Scheduler {
     if (is_new || !has_ended(core->pause)) core->run();
     {
       const std::scoped_lock lock(mutex_);
-      rendezvous_.hear(*core);
+      rendezvous_.collect_signals(*core);
       if (!has_ended(core->pause)) return;
       note_layout(*core);
     }
@@ -80,7 +80,7 @@ class Scheduler {
     fullest_ = rank;
     report_.buffers.clear();
     std::set<std::tuple<std::int64_t, std::int64_t, int>> seen;  // A loop may reset the TPipe.
-    for (int i = kWorkbench + 1; i < count(core.layout.buffers); ++i) {
+    for (int i = kInternalBuffer + 1; i < count(core.layout.buffers); ++i) {
       const Buffer& buffer = core.layout.buffers[i];
       if (!seen.emplace(buffer.range.first, buffer.range.last, buffer.declared.line).second)
         continue;
@@ -118,7 +118,7 @@ void find_garbage_in_output(Device& device, Findings& findings) {
 
 /// A copy of `name` that lives for ever. The original is a literal in the kernel's library, which
 /// may be unloaded before the report is read. There are few distinct names.
-const char* lasting(const char* name) {
+const char* intern(const char* name) {
   static std::mutex mutex;
   static auto& names = *new std::set<std::string, std::less<>>;
   const std::scoped_lock lock(mutex);
@@ -141,7 +141,7 @@ Findings run_blocks(const Launch& launch, const Options& options, Report& report
       report.global[allocation].traffic.read += traffic.read;
       report.global[allocation].traffic.written += traffic.written;
     }
-    for (Usage::Calls& some : outcome.usage.calls) some.name = lasting(some.name);
+    for (Usage::Calls& some : outcome.usage.calls) some.name = intern(some.name);
     report.cores.push_back(std::move(outcome.usage));
   }
   find_garbage_in_output(device, findings);

@@ -12,9 +12,9 @@ using Kind = GlobalAccess::Kind;
 constexpr size_t kMostPartners = 256;
 
 /// Finds conflicting accesses by different cores, in one pass over all accesses in address order.
-class Sweep {
+class RaceFinder {
  public:
-  Sweep(const Device& device, std::span<const Outcome> cores, Findings& findings)
+  RaceFinder(const Device& device, std::span<const Outcome> cores, Findings& findings)
       : device_(device), cores_(cores), findings_(findings) {}
 
   void run() {
@@ -70,7 +70,7 @@ class Sweep {
   }
 
   [[nodiscard]] bool precedes(int core, int epoch, int later_core, int later_epoch) const {
-    const Knowledge& known = *cores_[later_core].epochs[later_epoch];
+    const EpochClock& known = *cores_[later_core].epochs[later_epoch];
     return core < std::ssize(known) && known[core] > epoch;
   }
   /// Whether synchronisation orders the two instructions, leaving aside the delay that the data
@@ -106,7 +106,7 @@ class Sweep {
                "has changed them since");
       }
     } else if (a.kind != Kind::Read) {
-      const bool same = survived(a) && survived(b);
+      const bool same = is_still_in_memory(a) && is_still_in_memory(b);
       report(Rule::CoresWriteSameBytes, same ? Level::Warning : Level::Error, a, b, "writes",
              same ? "writes the same values to them" : "writes them too, with no barrier between");
     } else if (a.is_scalar) {
@@ -121,8 +121,8 @@ class Sweep {
 
   /// Whether memory still holds what this write stored. If that is true of two overlapping writes,
   /// they stored the same values.
-  bool survived(const GlobalAccess& write) {
-    const auto [known, is_new] = survivors_.try_emplace(&write, false);
+  bool is_still_in_memory(const GlobalAccess& write) {
+    const auto [known, is_new] = still_in_memory_.try_emplace(&write, false);
     if (is_new && write.kind == Kind::Write) {
       const char* data = device_.launch.allocations[allocation_at(write.range.first)].data;
       known->second = write.digest == digest_of(data + offset_at(write.range.first),
@@ -157,7 +157,7 @@ class Sweep {
   std::span<const Outcome> cores_;
   Findings& findings_;
   std::map<std::tuple<int, int, std::string_view>, EarlyRead> early_reads_;
-  std::map<const GlobalAccess*, bool> survivors_;
+  std::map<const GlobalAccess*, bool> still_in_memory_;
   std::set<std::tuple<Rule, Level, int, int, const char*>> reported_;
 };
 
@@ -165,7 +165,7 @@ class Sweep {
 
 void find_cross_core_races(const Device& device, std::span<const Outcome> cores,
                            Findings& findings) {
-  if (cores.size() > 1) Sweep(device, cores, findings).run();
+  if (cores.size() > 1) RaceFinder(device, cores, findings).run();
 }
 
 }  // namespace tilewright::npu

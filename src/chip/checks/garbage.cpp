@@ -37,9 +37,9 @@ Origin Garbage::origin_through_scalar(std::optional<std::uint64_t> value) {
   return origin_for(guess.rule, guess.level, guess.where, [&] { return guess; });
 }
 
-void Garbage::spoil(Range range, Rule rule, const Explain& explain) {
-  range = common(range, {0, core_.prepared});
-  if (!is_empty(range)) shadow_.spoil(range, origin_for(rule, explain));
+void Garbage::mark_garbage(Range range, Rule rule, const Explain& explain) {
+  range = common(range, {0, core_.initialised_bytes});
+  if (!is_empty(range)) shadow_.mark_garbage(range, origin_for(rule, explain));
 }
 
 Marks Garbage::marks_of(const Piece& piece) {
@@ -51,8 +51,8 @@ Marks Garbage::marks_of(const Piece& piece) {
   Marks marks = buffer.exposed ? Marks(piece.bytes) : shadow_.copy(piece.range());
   for (const Range part : excess) {
     if (is_empty(part)) continue;
-    const Origin origin =
-        origin_for(Rule::InsideBuffer, [&] { return core_.overrun(piece, "reads", Level::Error); });
+    const Origin origin = origin_for(
+        Rule::InsideBuffer, [&] { return core_.overrun_finding(piece, "reads", Level::Error); });
     for (std::int64_t address = part.first; address < part.last; ++address) {
       Mark& mark = marks[address - piece.address];
       if (mark.bits == 0 || mark.origin == kUnwritten) mark = {0xff, origin};
@@ -62,10 +62,10 @@ Marks Garbage::marks_of(const Piece& piece) {
   if (first == marks.end()) return marks;
   const Origin origin = origin_for(Rule::WrittenBeforeRead, [&] {
     const std::int64_t byte = piece.address + (first - marks.begin()) - buffer.range.first;
-    Finding finding =
-        core_.draft(Rule::WrittenBeforeRead, Level::Error,
-                    text("{} reads local memory that was never written, from byte {} of its buffer",
-                         core_.call.name, byte));
+    Finding finding = core_.make_finding(
+        Rule::WrittenBeforeRead, Level::Error,
+        text("{} reads local memory that was never written, from byte {} of its buffer",
+             core_.call.name, byte));
     finding.notes.push_back(core_.buffer_note(piece.buffer));
     return finding;
   });
@@ -88,16 +88,17 @@ void Garbage::flow(const Flow& flow) {
                          [this](const Piece& source) { return marks_of(source); });
   shadow_.apply(flow, sources, core_.memory);
   if (flow.scalar && scalar_ != 0) {
-    shadow_.spoil(flow.to.range(), origin_through_scalar(flow.scalar));
+    shadow_.mark_garbage(flow.to.range(), origin_through_scalar(flow.scalar));
     scalar_is_used_ = true;
   }
   for (const Range part : outside(flow.to, core_.layout.buffers[flow.to.buffer])) {
     if (is_empty(part)) continue;
-    spoil(part, Rule::InsideBuffer, [&] { return core_.overrun(flow.to, "writes", Level::Error); });
+    mark_garbage(part, Rule::InsideBuffer,
+                 [&] { return core_.overrun_finding(flow.to, "writes", Level::Error); });
   }
 }
 
-void Garbage::read_global(const Reach& from, const std::function<void(Range, Origin)>& see) {
+void Garbage::read_global(const GlobalPiece& from, const std::function<void(Range, Origin)>& see) {
   GlobalGarbage& global = core_.device.garbage;
   if (!global.exists) return;
   const std::scoped_lock lock(global.mutex);
@@ -113,18 +114,18 @@ void Garbage::read_global(const Reach& from, const std::function<void(Range, Ori
       continue;
     }
     see(part, origin_for(Rule::WrittenBeforeRead, [&] {
-          Finding finding = core_.draft(Rule::WrittenBeforeRead, Level::Error,
-                                        text("{} reads {}, which nothing has written",
-                                             core_.call.name, core_.device.describe(part)));
+          Finding finding = core_.make_finding(Rule::WrittenBeforeRead, Level::Error,
+                                               text("{} reads {}, which nothing has written",
+                                                    core_.call.name, core_.device.describe(part)));
           return finding;
         }));
   }
 }
 
-void Garbage::load(const Piece& to, const Reach& from) {
+void Garbage::load(const Piece& to, const GlobalPiece& from) {
   const std::int64_t shift = to.address + from.skipped - from.range.first;
   read_global(from, [&](Range part, Origin origin) {
-    shadow_.spoil({part.first + shift, part.last + shift}, origin);
+    shadow_.mark_garbage({part.first + shift, part.last + shift}, origin);
   });
 }
 
@@ -139,7 +140,7 @@ std::shared_ptr<const Finding> Garbage::stored_cause(Origin origin) {
   return cause;
 }
 
-void Garbage::store(const Reach& to, const Piece& from, bool accumulates) {
+void Garbage::store(const GlobalPiece& to, const Piece& from, bool accumulates) {
   const Piece stored{from.address + to.skipped, to.bytes(), from.buffer};
   journal.add({Flow::Kind::Output, {}, {stored}});
   const Marks marks = given_up_ ? Marks() : marks_of(stored);
@@ -180,7 +181,7 @@ void Garbage::get_scalar(const Piece& from, std::uint64_t value) {
   scalar_read_ = core_.call.site;
 }
 
-void Garbage::get_scalar(const Reach& from, std::uint64_t value) {
+void Garbage::get_scalar(const GlobalPiece& from, std::uint64_t value) {
   just_read_scalar_ = true;
   if (scalar_ != 0) return;
   read_global(from, [this](Range, Origin origin) { scalar_ = origin; });
@@ -188,7 +189,7 @@ void Garbage::get_scalar(const Reach& from, std::uint64_t value) {
   scalar_read_ = core_.call.site;
 }
 
-void Garbage::set_scalar(const Reach& to, std::uint64_t value) {
+void Garbage::set_scalar(const GlobalPiece& to, std::uint64_t value) {
   GlobalGarbage& global = core_.device.garbage;
   if (scalar_ == 0 && !global.exists) return;
   const std::scoped_lock lock(global.mutex);

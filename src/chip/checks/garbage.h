@@ -36,22 +36,22 @@ class Garbage {
 
   Garbage(Core& core, Mark* marks) : core_(core), shadow_(marks) {}
 
-  void mark_unwritten(Range range) { shadow_.spoil(range, kUnwritten); }
+  void mark_unwritten(Range range) { shadow_.mark_garbage(range, kUnwritten); }
   [[nodiscard]] bool is_clean(Range range) const { return shadow_.is_clean(range); }
   /// Makes local bytes garbage, because the current instruction broke a rule.
-  void spoil(Range range, Rule rule, const Explain& explain);
+  void mark_garbage(Range range, Rule rule, const Explain& explain);
 
   void flow(const Flow& flow);
-  void load(const Piece& to, const Reach& from);
-  void store(const Reach& to, const Piece& from, bool accumulates);
+  void load(const Piece& to, const GlobalPiece& from);
+  void store(const GlobalPiece& to, const Piece& from, bool accumulates);
 
   // A value from GetValue passes through the kernel's own C++, where we cannot track it. If it is
   // garbage, we assume that it goes into the next instruction's scalar operand, or into a branch if
   // that instruction has none. That is a guess, so the finding is only a warning, unless the
   // operand has exactly the bytes that were read.
   void get_scalar(const Piece& from, std::uint64_t value);
-  void get_scalar(const Reach& from, std::uint64_t value);
-  void set_scalar(const Reach& to, std::uint64_t value);
+  void get_scalar(const GlobalPiece& from, std::uint64_t value);
+  void set_scalar(const GlobalPiece& to, std::uint64_t value);
   void end_instruction();
 
   /// Reports any garbage in `piece` at once, for values that an instruction uses as addresses.
@@ -72,7 +72,7 @@ class Garbage {
   Marks marks_of(const Piece& piece);
   Origin first_origin(const Piece& piece);
   /// Calls `see(part, origin)` for each part of `from` that is garbage.
-  void read_global(const Reach& from, const std::function<void(Range, Origin)>& see);
+  void read_global(const GlobalPiece& from, const std::function<void(Range, Origin)>& see);
   std::shared_ptr<const Finding> stored_cause(Origin origin);
   /// The origin to give an operand that may derive from the garbage scalar: the scalar's own if
   /// `value` equals it, or else a copy that is only a warning. A branch passes no value.

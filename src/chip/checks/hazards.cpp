@@ -24,11 +24,11 @@ void Hazards::write(const Piece& piece, const char* after) {
   touch(local_, {piece.range(), piece.buffer, true, {core_.memory + piece.address, after}});
 }
 
-void Hazards::read(const Reach& reach) { touch(global_, {reach.range, kUnbound, false}); }
+void Hazards::read(const GlobalPiece& piece) { touch(global_, {piece.range, kUnbound, false}); }
 
-void Hazards::write(const Reach& reach, const char* after, bool atomic) {
+void Hazards::write(const GlobalPiece& piece, const char* after, bool atomic) {
   current_.atomic = atomic;
-  touch(global_, {reach.range, kUnbound, true, {reach.data, after}});
+  touch(global_, {piece.range, kUnbound, true, {piece.data, after}});
 }
 
 void Hazards::expose(const Piece& piece) {
@@ -41,7 +41,7 @@ void Hazards::expose(const Piece& piece) {
 }
 
 void Hazards::touch(RangeMap<History>& map, const Touch& now) {
-  if (is_empty(now.range) || now.buffer == kWorkbench) return;
+  if (is_empty(now.range) || now.buffer == kInternalBuffer) return;
   map.visit(now.range, [&](Range part, const History& history) {
     order_after(history.write, true, now, part);
     if (!now.writes) return;

@@ -21,8 +21,8 @@ class Hazards {
   void begin(Pipe pipe, std::int64_t number);
   void read(const Piece& piece);
   void write(const Piece& piece, const char* after = nullptr);
-  void read(const Reach& reach);
-  void write(const Reach& reach, const char* after, bool atomic);
+  void read(const GlobalPiece& piece);
+  void write(const GlobalPiece& piece, const char* after, bool atomic);
   /// The kernel has taken a raw pointer to the buffer. Outside strict mode, this orders the scalar
   /// unit after all earlier accesses to it, as the device's compiler would.
   void expose(const Piece& piece);

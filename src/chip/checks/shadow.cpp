@@ -7,7 +7,7 @@ namespace {
 
 /// Calls `see(element, origin)` for each element of the piece that has a bit of garbage.
 template <class See>
-void for_each_spoiled(const Piece& piece, const Marks& marks, const See& see) {
+void for_each_garbage_element(const Piece& piece, const Marks& marks, const See& see) {
   for (std::int64_t byte = 0; byte < std::ssize(marks); ++byte) {
     const Mark mark = marks[byte];
     if (mark.bits == 0) continue;
@@ -63,14 +63,14 @@ void Shadow::clear(Range range) {
               (range.last - range.first) * sizeof(Mark));
 }
 
-void Shadow::spoil(Range range, Origin origin) {
+void Shadow::mark_garbage(Range range, Origin origin) {
   if (!is_empty(range)) std::fill(marks_ + range.first, marks_ + range.last, Mark{0xff, origin});
 }
 
-void Shadow::spoil_element(const Piece& piece, std::int64_t element, Origin origin) {
+void Shadow::mark_element(const Piece& piece, std::int64_t element, Origin origin) {
   const std::int64_t bit = 8 * piece.address + piece.skip + element * piece.width;
   if (piece.width >= 8)
-    return spoil(common({bit / 8, (bit + piece.width) / 8}, piece.range()), origin);
+    return mark_garbage(common({bit / 8, (bit + piece.width) / 8}, piece.range()), origin);
   if (bit / 8 >= piece.range().last) return;
   Mark& mark = marks_[bit / 8];
   mark = {static_cast<std::uint8_t>(mark.bits | ((1 << piece.width) - 1) << bit % 8), origin};
@@ -96,13 +96,13 @@ void Shadow::apply(const Flow& flow, std::span<const Marks> sources, const char*
         std::copy_n(&marks[flow.offsets[k]], bytes, target + k * bytes);
       }
     } else {
-      for_each_spoiled(flow.from()[i], marks, [&](std::int64_t element, Origin origin) {
+      for_each_garbage_element(flow.from()[i], marks, [&](std::int64_t element, Origin origin) {
         if (flow.kind == Flow::Kind::Chosen && i > 0) {
           const std::int64_t bit = flow.from()[0].skip + element;
           const bool picks_first = (memory[flow.from()[0].address + bit / 8] >> bit % 8 & 1) != 0;
           if (picks_first != (i == 1)) return;
         }
-        spoil_element(flow.to, element, origin);
+        mark_element(flow.to, element, origin);
       });
     }
   }
@@ -120,7 +120,7 @@ bool Journal::reaches_output(std::vector<Suspect> suspects) const {
   auto suspect = suspects.begin();
   for (size_t i = suspect->after; i < flows_.size(); ++i) {
     for (; suspect != suspects.end() && suspect->after == i; ++suspect) {
-      shadow.spoil(suspect->range, 1);
+      shadow.mark_garbage(suspect->range, 1);
     }
     std::vector<Marks> sources;
     for (const Piece& source : flows_[i].from()) {

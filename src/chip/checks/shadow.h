@@ -64,13 +64,13 @@ class Shadow {
     return {marks_ + range.first, marks_ + range.last};
   }
   void clear(Range range);
-  void spoil(Range range, Origin origin);
+  void mark_garbage(Range range, Origin origin);
 
   /// `sources` has a copy of each source's marks, or nothing for one that is clean.
   void apply(const Flow& flow, std::span<const Marks> sources, const char* memory);
 
  private:
-  void spoil_element(const Piece& piece, std::int64_t element, Origin origin);
+  void mark_element(const Piece& piece, std::int64_t element, Origin origin);
 
   Mark* marks_;
 };

@@ -129,12 +129,12 @@ void cast(const Call& call, const Operand& target, const Operand& source, CastMo
           const Span& span) {
   Instruction instruction(call, Pipe::V);
   Core& core = instruction.core;
-  if (!instruction.use(target, {&source, 1})) return;
+  if (!instruction.check_operand(target, {&source, 1})) return;
   check_legal(core, target.type, source.type, mode);
 
   Walk walk(instruction, span, std::max(target.type.bits, source.type.bits));
-  const Operand to = walk.place(target, kUnaryStrides, true);
-  const Operand from = walk.place(source, kUnaryStrides);
+  const Operand to = walk.add_operand(target, kUnaryStrides, true);
+  const Operand from = walk.add_operand(source, kUnaryStrides);
   walk.check_overlap(to, from);
   const bool wraps = (core.settings.control >> kWrappingCastsBit & 1U) != 0;
   const auto scale = only(from.type) == kS32 && only(to.type) == kF16
@@ -146,7 +146,7 @@ void cast(const Call& call, const Operand& target, const Operand& source, CastMo
       core.error(Rule::FieldRange, "Cast takes int4b_t in pairs, and is given {} elements",
                  run.count);
     }
-    if (!instruction.perform(flow)) return false;
+    if (!instruction.record_flow(flow)) return false;
     char* const result = instruction.at(flow.to);
     const char* const data = instruction.at(flow.from()[0]);
     if (scale) {

@@ -10,8 +10,8 @@ Operand as_bits(Operand tensor) {
 }
 
 /// Adds an operand to `flow` as a source, and returns it as an input for `run_loop`.
-Input take(const Instruction& instruction, const Walk& walk, const Operand& operand, const Run& run,
-           Flow& flow) {
+Input add_source(const Instruction& instruction, const Walk& walk, const Operand& operand,
+                 const Run& run, Flow& flow) {
   if (operand.is_scalar) {
     flow.scalar = operand.scalar;
     return {nullptr, operand.type.bits, operand.scalar};
@@ -31,8 +31,8 @@ void report_stale_bits(Instruction& instruction, const Operand& bits, std::int64
   if (instruction.checker == nullptr) return;
   const Range stale = common(elements_of(bits, compared, count - compared).range(),
                              core.layout.buffers[bits.view.buffer].range);
-  instruction.checker->garbage.spoil(stale, Rule::WholeRepeats, [&] {
-    return core.draft(Rule::WholeRepeats, Level::Error, message());
+  instruction.checker->garbage.mark_garbage(stale, Rule::WholeRepeats, [&] {
+    return core.make_finding(Rule::WholeRepeats, Level::Error, message());
   });
 }
 
@@ -55,9 +55,9 @@ void check_mode(Instruction& instruction, const Operand& b, SelectMode mode, con
 void compare(const Call& call, const Operand& result, const Operand& first, const Operand& second,
              Comparison comparison, const Span& span) {
   Instruction instruction(call, Pipe::V);
-  if (!instruction.use(result, std::array{first, second})) return;
+  if (!instruction.check_operand(result, std::array{first, second})) return;
   const Type type = first.type;
-  instruction.require(type, comparison == Comparison::Equal ? kReals | kS32 : kReals);
+  instruction.require_type(type, comparison == Comparison::Equal ? kReals | kS32 : kReals);
   const Loop loop = loops().compare(comparison, type.dtype);
   if (!instruction.can_run(loop, type)) return;
 
@@ -71,13 +71,13 @@ void compare(const Call& call, const Operand& result, const Operand& first, cons
   Walk walk(instruction, compared, type.bits);
   walk.enable_every_lane();
   const StrideFields fields = second.is_scalar ? kUnaryStrides : kBinaryStrides;
-  const Operand a = walk.place(first, fields);
-  const Operand b = walk.place(second, fields);
+  const Operand a = walk.add_operand(first, fields);
+  const Operand b = walk.add_operand(second, fields);
   walk.for_each_run([&](const Run& run) {
     Flow flow(Flow::Kind::Lanewise, elements_of(bits, walk.index_of(run), run.count));
-    const std::array inputs{take(instruction, walk, a, run, flow),
-                            take(instruction, walk, b, run, flow)};
-    if (!instruction.perform(flow)) return false;
+    const std::array inputs{add_source(instruction, walk, a, run, flow),
+                            add_source(instruction, walk, b, run, flow)};
+    if (!instruction.record_flow(flow)) return false;
     run_loop(loop, instruction.at(flow.to), 1, inputs, run.count);
     return true;
   });
@@ -87,16 +87,16 @@ void compare(const Call& call, const Operand& result, const Operand& first, cons
 void select(const Call& call, const Operand& result, const Operand& choices, const Operand& first,
             const Operand& second, SelectMode mode, const Span& span) {
   Instruction instruction(call, Pipe::V);
-  if (!instruction.use(result, std::array{choices, first, second})) return;
-  instruction.require(result.type, kReals);
+  if (!instruction.check_operand(result, std::array{choices, first, second})) return;
+  instruction.require_type(result.type, kReals);
   const Loop loop = loops().select(result.type.bytes());
   if (!instruction.can_run(loop, result.type)) return;
 
   Walk walk(instruction, span, result.type.bits);
   check_mode(instruction, second, mode, walk);
-  const Operand to = walk.place(result, kBinaryStrides, true);
-  const Operand a = walk.place(first, kBinaryStrides);
-  const Operand b = walk.place(second, kBinaryStrides);
+  const Operand to = walk.add_operand(result, kBinaryStrides, true);
+  const Operand a = walk.add_operand(first, kBinaryStrides);
+  const Operand b = walk.add_operand(second, kBinaryStrides);
   walk.check_overlap(to, a);
   walk.check_overlap(to, b);
   const bool reuses_bits = mode == SelectMode::FirstBits;
@@ -106,9 +106,9 @@ void select(const Call& call, const Operand& result, const Operand& choices, con
     const Piece bits =
         elements_of(as_bits(choices), reuses_bits ? run.lane : walk.index_of(run), run.count);
     Flow flow(Flow::Kind::Chosen, walk.piece(to, run), {bits});
-    std::array inputs{Input{instruction.at(bits), 1}, take(instruction, walk, a, run, flow),
-                      take(instruction, walk, b, run, flow)};
-    if (!instruction.perform(flow)) return false;
+    std::array inputs{Input{instruction.at(bits), 1}, add_source(instruction, walk, a, run, flow),
+                      add_source(instruction, walk, b, run, flow)};
+    if (!instruction.record_flow(flow)) return false;
     // Copy the bits, so that they start on a byte boundary and the result cannot overwrite them.
     const auto* bytes = reinterpret_cast<const std::uint8_t*>(inputs[0].data);
     shifted.resize(bits.bytes);

@@ -8,7 +8,7 @@ namespace {
 using Form = Chunks::Form;
 
 /// The shape of a copy, with all lengths and gaps converted to bytes.
-struct Plan {
+struct ByteChunks {
   std::int64_t count;
   std::int64_t length;
   std::int64_t source_gap;
@@ -16,8 +16,8 @@ struct Plan {
   bool is_padded;
 };
 
-Plan plan(Instruction& instruction, const Chunks& chunks, Type type, bool from_global,
-          bool to_global) {
+ByteChunks in_bytes(Instruction& instruction, const Chunks& chunks, Type type, bool from_global,
+                    bool to_global) {
   if (chunks.form == Form::Bytes) {
     const std::int64_t length = chunks.length / kBlockBytes * kBlockBytes;
     if (length != chunks.length) {
@@ -31,28 +31,29 @@ Plan plan(Instruction& instruction, const Chunks& chunks, Type type, bool from_g
   const auto gap = [&](const char* what, std::int64_t value, bool is_global) {
     // A single chunk has no gap, and kernels often pass a meaningless value for it.
     if (chunks.count <= 1) return std::int64_t{0};
-    return instruction.field(what, value, is_wide ? 32 : 16) *
+    return instruction.fit_field(what, value, is_wide ? 32 : 16) *
            (is_padded && is_global ? 1 : kBlockBytes);
   };
-  const std::int64_t length = instruction.field("blockLen", chunks.length, is_wide ? 21 : 16) *
+  const std::int64_t length = instruction.fit_field("blockLen", chunks.length, is_wide ? 21 : 16) *
                               (is_padded ? 1 : kBlockBytes);
   if (length % type.bytes() != 0) {
     instruction.core.error(Rule::FieldRange,
                            "{}'s blockLen is {} bytes, which is not whole elements of {}",
                            instruction.name, length, type);
   }
-  return {length == 0 ? 0 : instruction.field("blockCount", chunks.count, 12), length,
+  return {length == 0 ? 0 : instruction.fit_field("blockCount", chunks.count, 12), length,
           gap("srcStride", chunks.source_gap, from_global),
           gap("dstStride", chunks.target_gap, to_global), is_padded};
 }
 
-void check_alignment(Instruction& instruction, const Reach& reach, Type type, const Plan& chunks) {
-  const std::int64_t offset = offset_at(reach.range.first) - reach.skipped;
+void check_alignment(Instruction& instruction, const GlobalPiece& piece, Type type,
+                     const ByteChunks& chunks) {
+  const std::int64_t offset = offset_at(piece.range.first) - piece.skipped;
   if (chunks.is_padded || offset % type.bytes() == 0) return;
   instruction.core
       .error(Rule::GlobalAlignment, "{} of {} starts at byte {} of an allocation", instruction.name,
              type, offset)
-      .about_allocation(allocation_at(reach.range.first));
+      .about_allocation(allocation_at(piece.range.first));
 }
 
 void repeat_element(char* to, std::int64_t bytes, const char* element, int element_bytes) {
@@ -60,10 +61,10 @@ void repeat_element(char* to, std::int64_t bytes, const char* element, int eleme
 }
 
 /// Loads one chunk. What lies outside the allocation arrives as zeros, which count as garbage.
-bool load(Instruction& instruction, const Piece& to, const Reach& from) {
+bool load(Instruction& instruction, const Piece& to, const GlobalPiece& from) {
   const bool is_whole = from.bytes() == to.bytes;
   Checker* const checker = instruction.checker;
-  if (!instruction.perform({Flow::Kind::Lanewise, to}, is_whole ? from.data : nullptr))
+  if (!instruction.record_flow({Flow::Kind::Lanewise, to}, is_whole ? from.data : nullptr))
     return false;
   if (!is_whole) std::memset(instruction.at(to), 0, to.bytes);
   const Range loaded{to.address + from.skipped, to.address + from.skipped + from.bytes()};
@@ -72,13 +73,14 @@ bool load(Instruction& instruction, const Piece& to, const Reach& from) {
 
   checker->hazards.read(from);
   checker->garbage.load(to, from);
-  if (from.bytes() > 0) checker->trace.copy_in(from, loaded.first, checker->garbage.journal.size());
+  if (from.bytes() > 0)
+    checker->access_log.copy_in(from, loaded.first, checker->garbage.journal.size());
   if (is_whole) return true;
   const Finding* const over_read =
       instruction.core.findings.find(Rule::ReadInsideAllocation, instruction.core.call.site);
   if (over_read == nullptr) return true;
   for (const Range stray : {Range{to.address, loaded.first}, Range{loaded.last, to.range().last}}) {
-    checker->garbage.spoil(stray, Rule::ReadInsideAllocation, [&] {
+    checker->garbage.mark_garbage(stray, Rule::ReadInsideAllocation, [&] {
       Finding finding = *over_read;
       finding.level = Level::Error;
       finding.times = 1;
@@ -90,13 +92,13 @@ bool load(Instruction& instruction, const Piece& to, const Reach& from) {
 
 void pad(Instruction& instruction, const Piece& piece, std::optional<std::uint64_t> value,
          Type type) {
-  if (piece.bytes == 0 || !instruction.perform({Flow::Kind::Lanewise, piece})) return;
+  if (piece.bytes == 0 || !instruction.record_flow({Flow::Kind::Lanewise, piece})) return;
   const std::array<std::uint64_t, 2> element{value.value_or(0)};
   repeat_element(instruction.at(piece), piece.bytes, reinterpret_cast<const char*>(element.data()),
                  std::min<int>(type.bytes(), sizeof element));
   if (value || instruction.checker == nullptr) return;
-  instruction.checker->garbage.spoil(piece.range(), Rule::WrittenBeforeRead, [&] {
-    return instruction.core.draft(
+  instruction.checker->garbage.mark_garbage(piece.range(), Rule::WrittenBeforeRead, [&] {
+    return instruction.core.make_finding(
         Rule::WrittenBeforeRead, Level::Error,
         text("{} pads with isPad false and no SetPadValue, and the padding is used",
              instruction.name));
@@ -105,7 +107,7 @@ void pad(Instruction& instruction, const Piece& piece, std::optional<std::uint64
 
 void check_padding(Instruction& instruction, Padding& padding, Type type) {
   for (std::int64_t* side : {&padding.left, &padding.right}) {
-    *side = instruction.field("padding", *side, 8);
+    *side = instruction.fit_field("padding", *side, 8);
     if (*side * type.bytes() <= kBlockBytes) continue;
     instruction.core.error(Rule::FieldRange, "{} pads one side by {} bytes, and can by at most {}",
                            instruction.name, *side * type.bytes(), kBlockBytes);
@@ -117,11 +119,11 @@ void check_padding(Instruction& instruction, Padding& padding, Type type) {
 }
 
 /// Writes to global memory, in the way that the core's atomic mode says.
-void store(Instruction& instruction, const Reach& to, const char* data) {
+void store(Instruction& instruction, const GlobalPiece& to, const char* data) {
   const auto& atomic = instruction.core.settings.atomic;
   if (instruction.checker != nullptr) {
     instruction.checker->hazards.write(to, data, atomic.has_value());
-    instruction.checker->trace.copy_out(to, data, atomic.has_value());
+    instruction.checker->access_log.copy_out(to, data, atomic.has_value());
   }
   if (!atomic) {
     std::memcpy(to.data, data, to.bytes());
@@ -140,16 +142,16 @@ void store(Instruction& instruction, const Reach& to, const char* data) {
 void copy(const Call& call, const LocalView& to, const GlobalView& from, Type type, Chunks given,
           Padding padding) {
   Instruction instruction(call, Pipe::Mte2);
-  const Plan chunks = plan(instruction, given, type, true, false);
-  if (chunks.count == 0 || !instruction.use(to, "destination")) return;
+  const ByteChunks chunks = in_bytes(instruction, given, type, true, false);
+  if (chunks.count == 0 || !instruction.check_operand(to, "destination")) return;
   check_padding(instruction, padding, type);
   const std::int64_t left = padding.left * type.bytes();
   const std::int64_t slot =
       round_up(left + chunks.length + padding.right * type.bytes(), kBlockBytes);
   for (std::int64_t i = 0; i < chunks.count; ++i) {
     const std::int64_t start = i * (slot + chunks.target_gap);
-    const Reach source =
-        instruction.reach(from, i * (chunks.length + chunks.source_gap), chunks.length, false);
+    const GlobalPiece source = instruction.access_global(
+        from, i * (chunks.length + chunks.source_gap), chunks.length, false);
     check_alignment(instruction, source, type, chunks);
     const Piece data = piece_of(to, start + left, chunks.length);
     if (!load(instruction, data, source)) return;
@@ -168,8 +170,8 @@ void copy(const Call& call, const LocalView& to, const GlobalView& from, Type ty
 void copy(const Call& call, const GlobalView& to, const LocalView& from, Type type, Chunks given) {
   Instruction instruction(call, Pipe::Mte3);
   Core& core = instruction.core;
-  const Plan chunks = plan(instruction, given, type, false, true);
-  if (chunks.count == 0 || !instruction.use(from, "source")) return;
+  const ByteChunks chunks = in_bytes(instruction, given, type, false, true);
+  if (chunks.count == 0 || !instruction.check_operand(from, "source")) return;
   const auto& atomic = core.settings.atomic;
   if (atomic && atomic->type.dtype != type.dtype) {
     core.warn(Rule::AtomicMode, "{} stores {}, and the atomic mode combines {}", call.name, type,
@@ -180,8 +182,8 @@ void copy(const Call& call, const GlobalView& to, const LocalView& from, Type ty
   for (std::int64_t i = 0; i < chunks.count; ++i) {
     const Piece source = piece_of(from, i * (slot + chunks.source_gap), chunks.length);
     if (!instruction.read(source)) return;
-    const Reach target =
-        instruction.reach(to, i * (chunks.length + chunks.target_gap), chunks.length, true);
+    const GlobalPiece target =
+        instruction.access_global(to, i * (chunks.length + chunks.target_gap), chunks.length, true);
     if (target.bytes() == 0) continue;
     check_alignment(instruction, target, type, chunks);
     if (instruction.checker != nullptr)
@@ -192,14 +194,15 @@ void copy(const Call& call, const GlobalView& to, const LocalView& from, Type ty
 
 void copy(const Call& call, const LocalView& to, const LocalView& from, Type type, Chunks given) {
   Instruction instruction(call, Pipe::V);
-  const Plan chunks = plan(instruction, given, type, false, false);
-  if (chunks.count == 0 || !instruction.use(to, "destination") || !instruction.use(from, "source"))
+  const ByteChunks chunks = in_bytes(instruction, given, type, false, false);
+  if (chunks.count == 0 || !instruction.check_operand(to, "destination") ||
+      !instruction.check_operand(from, "source"))
     return;
   for (std::int64_t i = 0; i < chunks.count; ++i) {
     const Piece target = piece_of(to, i * (chunks.length + chunks.target_gap), chunks.length);
     const Piece source = piece_of(from, i * (chunks.length + chunks.source_gap), chunks.length);
     if (target.address > source.address) instruction.forbid_overlap(target, source);
-    if (!instruction.perform({Flow::Kind::Bitwise, target, {source}})) return;
+    if (!instruction.record_flow({Flow::Kind::Bitwise, target, {source}})) return;
     std::memmove(instruction.at(target), instruction.at(source), chunks.length);
   }
 }
@@ -208,11 +211,11 @@ void fill_global(const Call& call, const GlobalView& to, std::int64_t count, con
   Instruction instruction(call, Pipe::Mte3);
   Core& core = instruction.core;
   if (count == 0) return;
-  instruction.require(value.type, kTwoOrFourBytes & ~kBF16);
+  instruction.require_type(value.type, kTwoOrFourBytes & ~kBF16);
   instruction.require_scratch(nullptr, kBlockBytes);
   if (core.layout.used > 0) core.warn(Rule::FillOrder, "{} comes after InitBuffer", call.name);
   const int bytes = value.type.bytes();
-  const Reach target = instruction.reach(
+  const GlobalPiece target = instruction.access_global(
       to, 0, (count < 0 ? INT64_C(1) << 48U : std::min(count, INT64_C(1) << 48U)) * bytes, true);
   if (target.bytes() == 0) return;
   std::vector<char> data(target.bytes());

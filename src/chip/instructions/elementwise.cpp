@@ -126,7 +126,7 @@ void compute(Instruction& instruction, Op op, const Operand& to, std::span<const
       flow.add(walk.piece(from[i], run));
       inputs[i].data = instruction.at(flow.from().back());
     }
-    if (!instruction.perform(flow)) return false;
+    if (!instruction.record_flow(flow)) return false;
     if (instruction.checker != nullptr && is_constant(op, to, from)) {
       instruction.checker->garbage.flow({Flow::Kind::Lanewise, flow.to});
     }
@@ -177,7 +177,7 @@ std::pair<std::vector<std::int64_t>, float> outside_domain(const Instruction& in
                                                            std::int64_t count) {
   const Piece piece = elements_of(from, 0, count);
   if (instruction.checker == nullptr || info(op).highest == kAny || count <= 0) return {};
-  if (piece.address < 0 || piece.range().last > instruction.core.prepared) return {};
+  if (piece.address < 0 || piece.range().last > instruction.core.initialised_bytes) return {};
   std::vector<float> values(count);
   convert(reinterpret_cast<char*>(values.data()), {DType::Float32, 32}, instruction.at(piece),
           from.type, count);
@@ -198,10 +198,10 @@ void elementwise(const Call& call, Op op, const Operand& target, Operands operan
   Instruction instruction(call, Pipe::V);
   Operand to = target;
   Sources from(operands);
-  if (!instruction.use(to, *from)) return;
+  if (!instruction.check_operand(to, *from)) return;
   if (is_one_of(op, {Op::And, Op::Or})) take_as_shorts(instruction, to, *from, span);
-  instruction.require(to.type, info(op).types);
-  if (from.all[0].type.dtype != to.type.dtype) instruction.require(from.all[0].type, kF16);
+  instruction.require_type(to.type, info(op).types);
+  if (from.all[0].type.dtype != to.type.dtype) instruction.require_type(from.all[0].type, kF16);
   if (is_one_of(op, {Op::ShiftLeft, Op::ShiftRight, Op::ShiftRightRounding})) {
     check_shift(instruction, from.all[1]);
   }
@@ -210,9 +210,9 @@ void elementwise(const Call& call, Op op, const Operand& target, Operands operan
   const bool is_binary = from.size == 2 && !from.all[1].is_scalar;
   const bool is_copy = op == Op::Copy && !from.all[0].is_scalar;
   const StrideFields fields = is_copy ? kWideStrides : is_binary ? kBinaryStrides : kUnaryStrides;
-  to = walk.place(to, fields, true);
+  to = walk.add_operand(to, fields, true);
   for (Operand& source : *from) {
-    source = walk.place(source, fields);
+    source = walk.add_operand(source, fields);
     const bool accumulates =
         is_binary && &source == &from.all[1] && (only(to.type) & (kReals | kS32)) != 0 &&
         is_one_of(op, {Op::Add, Op::Sub, Op::Mul, Op::Max, Op::Min, Op::AddRelu, Op::SubRelu}) &&
@@ -227,13 +227,14 @@ void high_level(const Call& call, Op op, const Operand& target, Operands operand
                 std::int64_t count) {
   Instruction instruction(call, Pipe::V);
   Sources from(operands);
-  if (!instruction.use(target, *from)) return;
-  if (scratch.tensor != nullptr && !instruction.use(*scratch.tensor, "temporary tensor")) return;
-  instruction.require(target.type, info(op).types);
+  if (!instruction.check_operand(target, *from)) return;
+  if (scratch.tensor != nullptr && !instruction.check_operand(*scratch.tensor, "temporary tensor"))
+    return;
+  instruction.require_type(target.type, info(op).types);
   if (info(op).needs_scratch) instruction.require_scratch(scratch.tensor, kRepeatBytes);
 
   Walk walk(instruction, {.length = static_cast<std::uint64_t>(count)}, target.type.bits);
-  const Operand to = walk.place(target, kUnaryStrides);
+  const Operand to = walk.add_operand(target, kUnaryStrides);
   const Piece result = elements_of(to, 0, count);
   const Piece temporary =
       scratch.tensor == nullptr || !info(op).needs_scratch
@@ -242,7 +243,7 @@ void high_level(const Call& call, Op op, const Operand& target, Operands operand
   instruction.forbid_overlap(temporary, result);
   for (Operand& source : *from) {
     if (source.is_scalar) continue;
-    source = walk.place(source, kUnaryStrides);
+    source = walk.add_operand(source, kUnaryStrides);
     const Piece piece = elements_of(source, 0, count);
     const bool in_place = piece.address == result.address;
     if (!in_place || !info(op).works_in_place) {
@@ -254,12 +255,13 @@ void high_level(const Call& call, Op op, const Operand& target, Operands operand
   const auto stray = outside_domain(instruction, op, from.all[0], count);
   compute(instruction, op, to, *from, walk);
   for (const std::int64_t element : stray.first) {
-    instruction.checker->garbage.spoil(elements_of(to, element, 1).range(), Rule::Domain, [&] {
-      return instruction.core.draft(
-          Rule::Domain, Level::Warning,
-          text("{} is given {}, outside its domain of {} to {}", call.name, stray.second,
-               info(op).lowest, info(op).highest));
-    });
+    instruction.checker->garbage.mark_garbage(
+        elements_of(to, element, 1).range(), Rule::Domain, [&] {
+          return instruction.core.make_finding(
+              Rule::Domain, Level::Warning,
+              text("{} is given {}, outside its domain of {} to {}", call.name, stray.second,
+                   info(op).lowest, info(op).highest));
+        });
   }
   const auto clobber = [&](const LocalView& tensor, const Piece& piece) {
     if (is_empty(common(piece.range(), result.range()))) instruction.clobber(tensor, piece.bytes);
@@ -273,9 +275,9 @@ void high_level(const Call& call, Op op, const Operand& target, Operands operand
 void progression(const Call& call, const Operand& target, const Operand& first, const Operand& step,
                  const Span& span) {
   Instruction instruction(call, Pipe::V);
-  if (!instruction.use(target, {})) return;
+  if (!instruction.check_operand(target, {})) return;
   const Type type = target.type;
-  instruction.require(type, kArithmetic);
+  instruction.require_type(type, kArithmetic);
   if (!instruction.can_run(loops().widen(type.dtype), type)) return;
   const Scalar start = Scalar::load(type.dtype, &first.scalar);
   const Scalar stride = Scalar::load(type.dtype, &step.scalar);
@@ -283,12 +285,12 @@ void progression(const Call& call, const Operand& target, const Operand& first, 
     instruction.core.error(Rule::FieldRange, "{}'s step is {}", call.name, stride);
 
   Walk walk(instruction, span, type.bits);
-  const Operand to = walk.place(target, kUnaryStrides, true);
+  const Operand to = walk.add_operand(target, kUnaryStrides, true);
   const auto fill = [&]<class Wide>(Wide from, Wide by, Type wide) {
     walk.for_each_run([&](const Run& run) {
       Flow flow(Flow::Kind::Lanewise, walk.piece(to, run));
       flow.scalar = first.scalar;
-      if (!instruction.perform(flow)) return false;
+      if (!instruction.record_flow(flow)) return false;
       std::vector<Wide> values(run.count);
       std::int64_t index = walk.index_of(run);
       for (Wide& value : values) value = from + static_cast<Wide>(index++) * by;

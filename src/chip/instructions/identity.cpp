@@ -20,7 +20,7 @@ bool tiling_key_is(std::uint64_t key, Site site) {
 }
 
 void read_tiling(void* to, const void* from, std::int64_t bytes, Site site) {
-  Core& core = Core::in({"GET_TILING_DATA", site});
+  Core& core = Core::begin_call({"GET_TILING_DATA", site});
   const auto* const data = static_cast<const char*>(from);
   if (data == nullptr) {
     core.error(Rule::ReadInsideAllocation,
@@ -71,13 +71,13 @@ void fail_assertion(const Call& call, const char* condition, bool stops) {
         std::fprintf(stderr, "%s:%d: %s\n", call.site.file, call.site.line, message.c_str()));
     std::abort();
   }
-  Core& core = Core::in(call);
+  Core& core = Core::begin_call(call);
   core.error(Rule::Assertion, "{}", message);
   if (stops) core.stop();
 }
 
 void refuse(const char* feature, Site site) {
-  Core& core = Core::in({"", site});
+  Core& core = Core::begin_call({"", site});
   core.error(Rule::Unmodelled, "Tilewright models the vector core only, and not {}", feature);
   core.stop();
 }

@@ -16,7 +16,7 @@ std::string to_text(Type type) {
 }
 
 Instruction::Instruction(const Call& call, Pipe pipe)
-    : core(Core::in(call)),
+    : core(Core::begin_call(call)),
       name(call.name),
       checker(core.checker ? &*core.checker : nullptr),
       traffic_(core.usage.bytes[index_of(pipe)]) {
@@ -32,7 +32,7 @@ Instruction::~Instruction() {
   if (checker != nullptr) checker->garbage.end_instruction();
 }
 
-std::int64_t Instruction::field(const char* what, std::int64_t value, int bits) {
+std::int64_t Instruction::fit_field(const char* what, std::int64_t value, int bits) {
   const std::int64_t highest = (std::int64_t{1} << bits) - 1;
   if (value < 0 || value > highest) {
     core.error(Rule::FieldRange, "{}'s {} is {}, outside 0 to {}, and is taken as {}", name, what,
@@ -42,7 +42,7 @@ std::int64_t Instruction::field(const char* what, std::int64_t value, int bits) 
   return value & highest;
 }
 
-void Instruction::require(Type type, Types supported) {
+void Instruction::require_type(Type type, Types supported) {
   const tiling::Chip& chip = core.device.options.chip;
   if ((only(type) & supported) != 0 || chip.is_register_based()) return;
   core.report(Rule::SupportedType, Level::Error, [&] {
@@ -76,13 +76,13 @@ void Instruction::require_scratch(const LocalView* given, std::int64_t bytes) {
 void Instruction::clobber(const LocalView& tensor, std::int64_t bytes) {
   Piece piece = piece_of(tensor, 0, bytes);
   piece.bytes = std::min(bytes, core.layout.buffers[tensor.buffer].range.last - tensor.address);
-  if (checker == nullptr || piece.bytes <= 0 || !admit(piece, true)) return;
+  if (checker == nullptr || piece.bytes <= 0 || !check_local_bounds(piece, true)) return;
   checker->hazards.write(piece);
   checker->hazards.read(piece);
-  checker->garbage.spoil(piece.range(), Rule::WrittenBeforeRead, [&] {
+  checker->garbage.mark_garbage(piece.range(), Rule::WrittenBeforeRead, [&] {
     Finding finding =
-        core.draft(Rule::WrittenBeforeRead, Level::Error,
-                   text("{} uses a tensor as scratch space, and it is read later", name));
+        core.make_finding(Rule::WrittenBeforeRead, Level::Error,
+                          text("{} uses a tensor as scratch space, and it is read later", name));
     finding.notes.push_back(core.buffer_note(tensor.buffer));
     return finding;
   });
@@ -99,7 +99,7 @@ void Instruction::forbid_overlap(const Piece& a, const Piece& b, Level level) {
       .about(a.buffer);
 }
 
-bool Instruction::use(const LocalView& tensor, const char* role, int alignment) {
+bool Instruction::check_operand(const LocalView& tensor, const char* role, int alignment) {
   if (tensor.buffer < 0 || tensor.buffer >= count(core.layout.buffers)) {
     if (tensor.buffer != kReported)
       core.error(Rule::Bound, "{}'s {} refers to no buffer", name, role);
@@ -128,13 +128,14 @@ bool Instruction::use(const LocalView& tensor, const char* role, int alignment) 
   return true;
 }
 
-bool Instruction::use(const Operand& to, std::span<const Operand> from) {
-  bool usable = use(to.view, "destination");
-  for (const Operand& source : from) usable &= source.is_scalar || use(source.view, "source");
+bool Instruction::check_operand(const Operand& to, std::span<const Operand> from) {
+  bool usable = check_operand(to.view, "destination");
+  for (const Operand& source : from)
+    usable &= source.is_scalar || check_operand(source.view, "source");
   return usable;
 }
 
-bool Instruction::admit(const Piece& piece, bool writes) {
+bool Instruction::check_local_bounds(const Piece& piece, bool writes) {
   const Range own = core.layout.buffers[piece.buffer].range;
   const Range range = piece.range();
   if (range.first >= own.first && range.last <= own.last) return true;
@@ -147,25 +148,26 @@ bool Instruction::admit(const Piece& piece, bool writes) {
     if (checker != nullptr) checker->garbage.give_up();
     return false;
   }
-  core.prepare(range.last);
+  core.initialise_memory(range.last);
   if (checker != nullptr &&
       !core.findings.repeat(Rule::InsideBuffer, Level::Warning, core.call.site)) {
-    core.findings.add(core.overrun(piece, verb, Level::Warning));
+    core.findings.add(core.overrun_finding(piece, verb, Level::Warning));
   }
   return true;
 }
 
 bool Instruction::read(const Piece& piece) {
-  if (!admit(piece, false)) return false;
+  if (!check_local_bounds(piece, false)) return false;
   traffic_.read += piece.bytes;
   if (checker != nullptr) checker->hazards.read(piece);
   return true;
 }
 
-bool Instruction::perform(const Flow& flow, const char* copied_from) {
+bool Instruction::record_flow(const Flow& flow, const char* copied_from) {
   if (flow.to.bytes <= 0) return true;
   const auto is_read = [this](const Piece& source) { return read(source); };
-  if (!admit(flow.to, true) || !std::ranges::all_of(flow.from(), is_read)) return false;
+  if (!check_local_bounds(flow.to, true) || !std::ranges::all_of(flow.from(), is_read))
+    return false;
   traffic_.written += flow.to.bytes;
   if (checker != nullptr) {
     checker->hazards.write(flow.to, copied_from);
@@ -174,8 +176,8 @@ bool Instruction::perform(const Flow& flow, const char* copied_from) {
   return true;
 }
 
-Reach Instruction::reach(const GlobalView& tensor, std::int64_t offset, std::int64_t bytes,
-                         bool writes) {
+GlobalPiece Instruction::access_global(const GlobalView& tensor, std::int64_t offset,
+                                       std::int64_t bytes, bool writes) {
   const Rule rule = writes ? Rule::WriteInsideAllocation : Rule::ReadInsideAllocation;
   const auto allocation = core.device.allocation_for(tensor.base);
   if (!allocation) {
@@ -200,7 +202,7 @@ Reach Instruction::reach(const GlobalView& tensor, std::int64_t offset, std::int
   const Range inside = common(wanted, {0, memory.bytes});
   const std::int64_t declared_end = tensor.declared == 0 ? kFarAway : base + tensor.declared;
   if (inside.first != wanted.first || inside.last != wanted.last) {
-    report_stray(*allocation, wanted, writes);
+    report_out_of_bounds(*allocation, wanted, writes);
   }
   if (wanted.last > declared_end) {
     core.warn(Rule::DeclaredSize, "{} reaches byte {} of a GlobalTensor declared with {} bytes",
@@ -208,18 +210,19 @@ Reach Instruction::reach(const GlobalView& tensor, std::int64_t offset, std::int
   }
   if (is_empty(inside)) return {};
 
-  const Reach reach{memory.data + inside.first,
-                    {address_in(*allocation, inside.first), address_in(*allocation, inside.last)},
-                    inside.first - wanted.first,
-                    std::clamp(declared_end, inside.first, inside.last) - inside.first};
+  const GlobalPiece piece{
+      memory.data + inside.first,
+      {address_in(*allocation, inside.first), address_in(*allocation, inside.last)},
+      inside.first - wanted.first,
+      std::clamp(declared_end, inside.first, inside.last) - inside.first};
   for (Traffic* traffic : {&traffic_, &core.usage.global[*allocation]}) {
-    (writes ? traffic->written : traffic->read) += reach.bytes();
+    (writes ? traffic->written : traffic->read) += piece.bytes();
   }
-  note_polling(reach, writes);
-  return reach;
+  note_polling(piece, writes);
+  return piece;
 }
 
-void Instruction::report_stray(int allocation, Range wanted, bool writes) {
+void Instruction::report_out_of_bounds(int allocation, Range wanted, bool writes) {
   const Allocation& memory = core.device.launch.allocations[allocation];
   const bool is_padding =
       wanted.first >= 0 && wanted.last <= round_up(memory.bytes, kAllocatorRounding);
@@ -235,9 +238,9 @@ void Instruction::report_stray(int allocation, Range wanted, bool writes) {
       .about_allocation(allocation);
 }
 
-void Instruction::note_polling(const Reach& reach, bool writes) {
-  if (writes || reach.range.last > core.furthest_read) {
-    core.furthest_read = writes ? 0 : reach.range.last;
+void Instruction::note_polling(const GlobalPiece& piece, bool writes) {
+  if (writes || piece.range.last > core.furthest_read) {
+    core.furthest_read = writes ? 0 : piece.range.last;
     core.idle_reads = 0;
   } else if (++core.idle_reads % kIdleReadsBeforeYielding == 0) {
     core.wait({Pause::Reason::Polling});

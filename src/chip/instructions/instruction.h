@@ -35,8 +35,8 @@ class Instruction {
 
   /// Truncates `value` to an instruction field of `bits` bits, as the device would, and reports it
   /// if it does not fit.
-  std::int64_t field(const char* what, std::int64_t value, int bits);
-  void require(Type type, Types supported);
+  std::int64_t fit_field(const char* what, std::int64_t value, int bits);
+  void require_type(Type type, Types supported);
   /// Whether the model can compute in `type`, for which `loop` is its loop or null. Reports it if
   /// not.
   bool can_run(Loop loop, Type type);
@@ -48,18 +48,20 @@ class Instruction {
 
   /// Checks a tensor's alignment, and the state of its buffer. Returns false if it refers to no
   /// buffer, and the instruction must then be skipped.
-  [[nodiscard]] bool use(const LocalView& tensor, const char* role, int alignment = kBlockBytes);
+  [[nodiscard]] bool check_operand(const LocalView& tensor, const char* role,
+                                   int alignment = kBlockBytes);
   /// The same for a destination and its sources, of which some may be scalars.
-  [[nodiscard]] bool use(const Operand& to, std::span<const Operand> from);
+  [[nodiscard]] bool check_operand(const Operand& to, std::span<const Operand> from);
 
   /// These record a read of local memory, or all the reads and the write of a flow. They move no
   /// data. They return false for an access outside local memory, which must be skipped.
   [[nodiscard]] bool read(const Piece& piece);
-  [[nodiscard]] bool perform(const Flow& flow, const char* copied_from = nullptr);
+  [[nodiscard]] bool record_flow(const Flow& flow, const char* copied_from = nullptr);
 
   /// Checks and counts an access to global memory, and returns the part that lies inside its
   /// allocation. The result is empty if none of the access is allowed.
-  Reach reach(const GlobalView& tensor, std::int64_t offset, std::int64_t bytes, bool writes);
+  GlobalPiece access_global(const GlobalView& tensor, std::int64_t offset, std::int64_t bytes,
+                            bool writes);
 
   [[nodiscard]] char* at(const Piece& piece) const { return core.memory + piece.address; }
 
@@ -68,9 +70,9 @@ class Instruction {
   Checker* const checker;  ///< Null when checking is off.
 
  private:
-  bool admit(const Piece& piece, bool writes);
-  void report_stray(int allocation, Range wanted, bool writes);
-  void note_polling(const Reach& reach, bool writes);
+  bool check_local_bounds(const Piece& piece, bool writes);
+  void report_out_of_bounds(int allocation, Range wanted, bool writes);
+  void note_polling(const GlobalPiece& piece, bool writes);
 
   Traffic& traffic_;
 };

@@ -16,7 +16,7 @@ void copy_each(char* to, const char* from, std::span<const std::int32_t> offsets
 }
 
 bool move_bytes(Instruction& instruction, const Piece& to, const Piece& from) {
-  if (!instruction.perform({Flow::Kind::Bitwise, to, {from}})) return false;
+  if (!instruction.record_flow({Flow::Kind::Bitwise, to, {from}})) return false;
   std::memmove(instruction.at(to), instruction.at(from), to.bytes);
   return true;
 }
@@ -24,7 +24,7 @@ bool move_bytes(Instruction& instruction, const Piece& to, const Piece& from) {
 /// Fills `to` with copies of one element.
 bool spread(Instruction& instruction, Piece to, const Piece& element) {
   to.width = 8 * to.bytes;
-  if (!instruction.perform({Flow::Kind::Lanewise, to, {element}})) return false;
+  if (!instruction.record_flow({Flow::Kind::Lanewise, to, {element}})) return false;
   char* const data = instruction.at(to);
   std::memmove(data, instruction.at(element), element.bytes);
   for (std::int64_t done = element.bytes; done < to.bytes; done *= 2) {
@@ -55,7 +55,7 @@ bool permute(Instruction& instruction, const Piece& to, const LocalView& from,
   if (!may_overlap) instruction.forbid_overlap(to, source);
   Flow flow(Flow::Kind::Gathered, to, {source});
   flow.offsets = offsets;
-  if (!instruction.perform(flow)) return false;
+  if (!instruction.record_flow(flow)) return false;
 
   std::vector<char> result(to.bytes);
   const char* const data = instruction.at(source);
@@ -75,12 +75,12 @@ void gather(const Call& call, const Operand& target, const Operand& from, const 
             std::int64_t base, const Span& span) {
   Instruction instruction(call, Pipe::V);
   Core& core = instruction.core;
-  if (!instruction.use(target, std::array{from, places})) return;
-  instruction.require(target.type, kTwoOrFourBytes);
+  if (!instruction.check_operand(target, std::array{from, places})) return;
+  instruction.require_type(target.type, kTwoOrFourBytes);
   const std::int64_t bytes = target.type.bytes();
   const Range own = core.layout.buffers[from.view.buffer].range;
   Walk walk(instruction, span, target.type.bits);
-  const Operand to = walk.place(target, kWideStrides, true);
+  const Operand to = walk.add_operand(target, kWideStrides, true);
   walk.for_each_run([&](const Run& run) {
     const Piece listed = elements_of(places, walk.index_of(run), run.count);
     if (!instruction.read(listed)) return false;
@@ -93,7 +93,7 @@ void gather(const Call& call, const Operand& target, const Operand& from, const 
       const auto offset = static_cast<std::int32_t>(base + static_cast<std::uint32_t>(offsets[i]));
       const std::int64_t address = from.view.address + offset;
       const bool is_inside = address >= own.first && address + bytes <= own.last;
-      const bool exists = address >= 0 && address + bytes <= core.prepared;
+      const bool exists = address >= 0 && address + bytes <= core.initialised_bytes;
       offsets[i] = exists ? offset : 0;
       if (is_inside && offset % bytes == 0) continue;
       core.error(exists || instruction.checker != nullptr ? Rule::GatherOffsets
@@ -112,8 +112,8 @@ std::int64_t gather_mask(const Call& call, const Operand& to, const Operand& fro
                          const Operand& pattern, bool counts, std::int64_t length,
                          std::int64_t repeats) {
   Instruction instruction(call, Pipe::V);
-  if (!instruction.use(to, std::array{from, pattern})) return 0;
-  instruction.require(to.type, kTwoOrFourBytes);
+  if (!instruction.check_operand(to, std::array{from, pattern})) return 0;
+  instruction.require_type(to.type, kTwoOrFourBytes);
   instruction.core.settings.reset_mask();
   const auto fixed = static_cast<int>(pattern.scalar);
   if (pattern.is_scalar && (fixed < 1 || fixed > 7)) {
@@ -124,10 +124,11 @@ std::int64_t gather_mask(const Call& call, const Operand& to, const Operand& fro
   const std::int64_t bytes = to.type.bytes();
   const std::int64_t lanes = counts ? length : kRepeatBytes / bytes;
   const std::int64_t block_lanes = kBlockBytes / bytes;
-  const std::int64_t block_stride = instruction.field("block stride", from.block_stride, 8);
-  const std::int64_t repeat_stride = instruction.field("repeat stride", from.repeat_stride, 16);
-  const std::int64_t pattern_stride = instruction.field("pattern stride", pattern.repeat_stride, 8);
-  repeats = instruction.field("repeat count", repeats, 16);
+  const std::int64_t block_stride = instruction.fit_field("block stride", from.block_stride, 8);
+  const std::int64_t repeat_stride = instruction.fit_field("repeat stride", from.repeat_stride, 16);
+  const std::int64_t pattern_stride =
+      instruction.fit_field("pattern stride", pattern.repeat_stride, 8);
+  repeats = instruction.fit_field("repeat count", repeats, 16);
   if (!can_list(instruction, from, lanes)) return 0;
 
   std::int64_t kept = 0;
@@ -156,11 +157,11 @@ void broadcast_to_blocks(const Call& call, const Operand& to, const Operand& fro
                          std::int64_t repeats) {
   constexpr int kBlocks = kRepeatBytes / kBlockBytes;
   Instruction instruction(call, Pipe::V);
-  if (!instruction.use(to, {&from, 1})) return;
-  instruction.require(to.type, kTwoOrFourBytes);
-  const std::int64_t count = kBlocks * instruction.field("repeat count", repeats, 8);
-  const std::int64_t block_stride = instruction.field("block stride", to.block_stride, 16);
-  const std::int64_t repeat_stride = instruction.field("repeat stride", to.repeat_stride, 12);
+  if (!instruction.check_operand(to, {&from, 1})) return;
+  instruction.require_type(to.type, kTwoOrFourBytes);
+  const std::int64_t count = kBlocks * instruction.fit_field("repeat count", repeats, 8);
+  const std::int64_t block_stride = instruction.fit_field("block stride", to.block_stride, 16);
+  const std::int64_t repeat_stride = instruction.fit_field("repeat stride", to.repeat_stride, 12);
   for (std::int64_t i = 0; i < count; ++i) {
     const std::int64_t block = i / kBlocks * repeat_stride + i % kBlocks * block_stride;
     const Piece result = piece_of(to.view, block * kBlockBytes, kBlockBytes);
@@ -173,9 +174,10 @@ void broadcast(const Call& call, const Operand& to, const Operand& from, const s
                const std::uint32_t* from_shape, int rank, int axis, Scratch scratch) {
   Instruction instruction(call, Pipe::V);
   Core& core = instruction.core;
-  if (!instruction.use(to, {&from, 1})) return;
-  if (scratch.tensor != nullptr && !instruction.use(*scratch.tensor, "temporary tensor")) return;
-  instruction.require(to.type, kTwoOrFourBytes | kBytes);
+  if (!instruction.check_operand(to, {&from, 1})) return;
+  if (scratch.tensor != nullptr && !instruction.check_operand(*scratch.tensor, "temporary tensor"))
+    return;
+  instruction.require_type(to.type, kTwoOrFourBytes | kBytes);
   core.settings.reset_mask();
   std::int64_t count = 1;
   std::int64_t from_count = 1;
@@ -218,12 +220,12 @@ void broadcast(const Call& call, const Operand& to, const Operand& from, const s
 void transpose(const Call& call, const Operand& to, const Operand& from, std::int64_t batch,
                std::int64_t rows, std::int64_t columns, const LocalView* scratch) {
   Instruction instruction(call, Pipe::V);
-  if (!instruction.use(to, {&from, 1})) return;
-  instruction.require(to.type,
-                      scratch == nullptr ? kShorts | kF16 : (kTwoOrFourBytes | kBytes) & ~kBF16);
-  batch = instruction.field("batch size", batch, 16);
-  rows = instruction.field("number of rows", rows, 12);
-  columns = instruction.field("number of columns", columns, 12);
+  if (!instruction.check_operand(to, {&from, 1})) return;
+  instruction.require_type(
+      to.type, scratch == nullptr ? kShorts | kF16 : (kTwoOrFourBytes | kBytes) & ~kBF16);
+  batch = instruction.fit_field("batch size", batch, 16);
+  rows = instruction.fit_field("number of rows", rows, 12);
+  columns = instruction.fit_field("number of columns", columns, 12);
   const std::int64_t count = batch * rows * columns;
   if (!can_list(instruction, from, count)) return;
   std::vector<std::int32_t> offsets(count);
@@ -241,15 +243,16 @@ void transpose_blocks(const Call& call, Type type, const BlockList& to, const Bl
   constexpr int kBlocks = 16;
   Instruction instruction(call, Pipe::V);
   for (int i = 0; i < kBlocks; ++i) {
-    if (!instruction.use(to.blocks[i], "destination") || !instruction.use(from.blocks[i], "source"))
+    if (!instruction.check_operand(to.blocks[i], "destination") ||
+        !instruction.check_operand(from.blocks[i], "source"))
       return;
   }
-  instruction.require(type, (kTwoOrFourBytes | kBytes) & ~kBF16);
+  instruction.require_type(type, (kTwoOrFourBytes | kBytes) & ~kBF16);
   const std::int64_t bytes = type.bytes();
   if (bytes > 4 && !instruction.can_run(nullptr, type)) return;
-  repeats = instruction.field("repeat count", repeats, 8);
-  const std::int64_t to_stride = instruction.field("repeat stride", to.repeat_stride, 16);
-  const std::int64_t from_stride = instruction.field("repeat stride", from.repeat_stride, 16);
+  repeats = instruction.fit_field("repeat count", repeats, 8);
+  const std::int64_t to_stride = instruction.fit_field("repeat stride", to.repeat_stride, 16);
+  const std::int64_t from_stride = instruction.fit_field("repeat stride", from.repeat_stride, 16);
   const std::int64_t columns = bytes == 4 ? 8 : 16;
   const auto place = [&](const BlockList& list, std::int64_t block, std::int64_t blocks_on) {
     const std::int64_t half = bytes == 1 && list.high_half ? kBlocks : 0;
@@ -261,7 +264,7 @@ void transpose_blocks(const Call& call, Type type, const BlockList& to, const Bl
        ++repeat) {
     // The blocks may lie in different buffers, and may also be destinations, so first collect them
     // in the internal buffer.
-    const LocalView square = workbench();
+    const LocalView square = internal_buffer();
     for (std::int64_t i = 0; i < kBlocks; ++i) {
       if (!move_bytes(instruction, piece_of(square, i * columns * bytes, columns * bytes),
                       place(from, i, repeat * from_stride))) {
@@ -283,9 +286,10 @@ void transpose_blocks(const Call& call, Type type, const BlockList& to, const Bl
 void drop_columns(const Call& call, const Operand& to, const Operand& from, std::int64_t rows,
                   std::int64_t columns, std::int64_t dropped, Scratch scratch) {
   Instruction instruction(call, Pipe::V);
-  if (!instruction.use(to, {&from, 1})) return;
-  if (scratch.tensor != nullptr && !instruction.use(*scratch.tensor, "temporary tensor")) return;
-  instruction.require(to.type, kTwoOrFourBytes);
+  if (!instruction.check_operand(to, {&from, 1})) return;
+  if (scratch.tensor != nullptr && !instruction.check_operand(*scratch.tensor, "temporary tensor"))
+    return;
+  instruction.require_type(to.type, kTwoOrFourBytes);
   instruction.core.settings.reset_mask();
   if (dropped > columns) {
     instruction.core.error(Rule::FieldRange, "{} drops {} of {} columns", call.name, dropped,

@@ -95,10 +95,10 @@ int print(const char* format, std::initializer_list<Printed> values, bool silent
 
 // A dump is a debugging aid, so the checker does not count it as an access or as synchronisation.
 void dump(const LocalView& tensor, const Dump& what, Site site) {
-  const Core& core = Core::in({"DumpTensor", site});
+  const Core& core = Core::begin_call({"DumpTensor", site});
   if (is_silenced() || what.count * what.type.bytes() > kLargestDump || tensor.buffer < 0) return;
-  const Range range =
-      common({tensor.address, tensor.address + what.count * what.type.bytes()}, {0, core.prepared});
+  const Range range = common({tensor.address, tensor.address + what.count * what.type.bytes()},
+                             {0, core.initialised_bytes});
   dump_elements(core.memory + range.first, (range.last - range.first) / what.type.bytes(),
                 tensor.address, Position::VecCalc, what);
 }
@@ -106,8 +106,9 @@ void dump(const LocalView& tensor, const Dump& what, Site site) {
 void dump(const GlobalView& tensor, const Dump& what, Site site) {
   if (is_silenced() || what.count * what.type.bytes() > kLargestDump) return;
   Instruction instruction({"DumpTensor", site}, Pipe::S);
-  const Reach reach = instruction.reach(tensor, 0, what.count * what.type.bytes(), false);
-  dump_elements(reach.data, reach.bytes() / what.type.bytes(), offset_at(reach.range.first),
+  const GlobalPiece piece =
+      instruction.access_global(tensor, 0, what.count * what.type.bytes(), false);
+  dump_elements(piece.data, piece.bytes() / what.type.bytes(), offset_at(piece.range.first),
                 Position::Global, what);
 }
 

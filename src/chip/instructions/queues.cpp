@@ -52,9 +52,9 @@ int add_buffer(Core& core, Position position, Range range) {
   if (range.last > size) {
     core.error(Rule::BuffersFit, "{} takes local memory up to byte {}, and the {} has {}",
                core.call.name, range.last, core.device.options.chip.name, size);
-    if (range.last > kLocalCapacity - kWorkbenchBytes) core.stop();
+    if (range.last > kLocalCapacity - kInternalBufferBytes) core.stop();
   }
-  core.prepare(range.last);
+  core.initialise_memory(range.last);
   core.usage.local_bytes = std::max(core.usage.local_bytes, range.last);
   core.layout.buffers.push_back({range, position, core.call.site});
   return count(core.layout.buffers) - 1;
@@ -149,7 +149,7 @@ void retire_buffers(Core& core) {
 void open_pipe(void* owner, Site site) {
   // A global TPipe, constructed before the launch. Each core holds its own state anyway.
   if (Core::running() == nullptr) return;
-  Core& core = Core::in({"TPipe", site});
+  Core& core = Core::begin_call({"TPipe", site});
   Layout& layout = core.layout;
   if (layout.pipe != nullptr && layout.pipe != owner) {
     core.error(Rule::OnePipe, "a second TPipe is made while the first is live")
@@ -161,7 +161,7 @@ void open_pipe(void* owner, Site site) {
 }
 
 void reset_pipe(const void* owner) {
-  Core& core = Core::in(Core::current().call);
+  Core& core = Core::begin_call(Core::current().call);
   if (core.layout.pipe == owner) retire_buffers(core);
 }
 
@@ -175,11 +175,11 @@ void close_pipe(const void* owner) {
 void* live_pipe() { return Core::current().layout.pipe; }
 
 int make_buffer(Position position, std::int64_t bytes, Site site) {
-  return append_buffer(Core::in({"InitBuffer", site}), position, bytes);
+  return append_buffer(Core::begin_call({"InitBuffer", site}), position, bytes);
 }
 
 int make_queue(QueueShape shape, std::int64_t buffers, std::int64_t bytes, Site site) {
-  Core& core = Core::in({"InitBuffer", site});
+  Core& core = Core::begin_call({"InitBuffer", site});
   if (shape.to == Position::Cube) refuse("the cube unit's memories", site);
   const int id = count(core.layout.queues);
   Queue& queue = core.layout.queues.emplace_back(Queue{shape, site});
@@ -193,7 +193,7 @@ int make_queue(QueueShape shape, std::int64_t buffers, std::int64_t bytes, Site 
 }
 
 LocalView place_buffer(Position position, std::int64_t address, std::int64_t bytes, Site site) {
-  Core& core = Core::in({"LocalTensor", site});
+  Core& core = Core::begin_call({"LocalTensor", site});
   const auto& buffers = core.layout.buffers;
   const auto same = std::ranges::find_if(buffers, [&](const Buffer& buffer) {
     return buffer.queue == kUnbound && buffer.range.first == address &&
@@ -205,7 +205,7 @@ LocalView place_buffer(Position position, std::int64_t address, std::int64_t byt
 }
 
 LocalView whole_buffer(int buffer, const Call& call) {
-  Core& core = Core::in(call);
+  Core& core = Core::begin_call(call);
   if (buffer >= core.layout.first_live_buffer && buffer < count(core.layout.buffers)) {
     return view_of(core, buffer);
   }
@@ -225,7 +225,7 @@ std::int32_t& user_tag(const LocalView& tensor) {
 }
 
 LocalView alloc_tensor(int id, Site site) {
-  Core& core = Core::in({"AllocTensor", site});
+  Core& core = Core::begin_call({"AllocTensor", site});
   Queue* const queue = find_queue(core, id);
   if (queue == nullptr) return {0, 0, kReported};
   const int size = count(queue->buffers);
@@ -244,7 +244,7 @@ LocalView alloc_tensor(int id, Site site) {
 }
 
 bool enqueue(int id, const LocalView& tensor, const QueueShape* hop, Site site) {
-  Core& core = Core::in({"EnQue", site});
+  Core& core = Core::begin_call({"EnQue", site});
   Queue* const queue = find_queue(core, id);
   if (queue == nullptr || !is_bound(core, tensor)) return false;
   Buffer& buffer = core.layout.buffers[tensor.buffer];
@@ -272,7 +272,7 @@ bool enqueue(int id, const LocalView& tensor, const QueueShape* hop, Site site) 
 }
 
 LocalView dequeue(int id, Site site) {
-  Core& core = Core::in({"DeQue", site});
+  Core& core = Core::begin_call({"DeQue", site});
   Queue* const queue = find_queue(core, id);
   if (queue == nullptr) return {0, 0, kReported};
   if (queue->waiting.empty()) {
@@ -289,7 +289,7 @@ LocalView dequeue(int id, Site site) {
 }
 
 void free_tensor(int id, const LocalView& tensor, Site site) {
-  Core& core = Core::in({"FreeTensor", site});
+  Core& core = Core::begin_call({"FreeTensor", site});
   Queue* const queue = find_queue(core, id);
   if (queue == nullptr || !is_bound(core, tensor)) return;
   Buffer& buffer = core.layout.buffers[tensor.buffer];

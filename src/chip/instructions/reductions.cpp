@@ -11,9 +11,9 @@ namespace tilewright::npu {
 namespace {
 
 /// The lanes of a reduction, and the levels of its tree.
-class Tree {
+class ReductionTree {
  public:
-  Tree(Reduction reduction, Type type)
+  ReductionTree(Reduction reduction, Type type)
       : loop(loops().fold_pairs(reduction, type.dtype)), type_(type), bytes_(type.bytes()) {
     constexpr double kInfinity = std::numeric_limits<double>::infinity();
     const double identity = reduction == Reduction::Sum   ? 0
@@ -93,11 +93,11 @@ class Tree {
 
 /// Records that `result` depends on all of `run`. Unless `is_first`, it also keeps its dependence
 /// on earlier runs.
-bool absorb(Instruction& instruction, const Piece& result, Piece run, bool is_first) {
+bool add_dependence(Instruction& instruction, const Piece& result, Piece run, bool is_first) {
   run.width = 8 * run.bytes;
   Flow flow(Flow::Kind::Lanewise, result, {run});
   flow.accumulates = !is_first;
-  return instruction.perform(flow);
+  return instruction.record_flow(flow);
 }
 
 std::int64_t scratch_elements(Reduction reduction, std::int64_t repeats, Type type,
@@ -119,23 +119,23 @@ void reduce_all(const Call& call, Reduction reduction, const Operand& to, const 
   const Type type = source.type;
   const std::int64_t bytes = type.bytes();
   const bool adds_in_order = reduction == Reduction::Sum && span.form == Span::Form::Count;
-  if (!instruction.use(to.view, "destination",
-                       type.bytes() * (reduction == Reduction::Sum ? 1 : 2)) ||
-      !instruction.use(source.view, "source") ||
-      (!adds_in_order && !instruction.use(scratch, "temporary tensor"))) {
+  if (!instruction.check_operand(to.view, "destination",
+                                 type.bytes() * (reduction == Reduction::Sum ? 1 : 2)) ||
+      !instruction.check_operand(source.view, "source") ||
+      (!adds_in_order && !instruction.check_operand(scratch, "temporary tensor"))) {
     return;
   }
-  instruction.require(type, kReals);
-  Tree tree(reduction, type);
+  instruction.require_type(type, kReals);
+  ReductionTree tree(reduction, type);
   if (!instruction.can_run(tree.loop, type)) return;
 
   Walk walk(instruction, span, type.bits, 15);
-  const Operand from = walk.place(source, kWideStrides);
+  const Operand from = walk.add_operand(source, kWideStrides);
   const Piece result = piece_of(to.view, 0, with_index ? 2 * bytes : bytes);
   std::vector<Run> runs;
   walk.for_each_run([&](const Run& run) {
     const Piece piece = walk.piece(from, run);
-    if (!absorb(instruction, result, piece, runs.empty())) return false;
+    if (!add_dependence(instruction, result, piece, runs.empty())) return false;
     tree.put(walk.index_of(run), instruction.at(piece), run.count);
     runs.push_back(run);
     return true;
@@ -147,7 +147,7 @@ void reduce_all(const Call& call, Reduction reduction, const Operand& to, const 
     tree.shrink(walk.lanes);
     value = tree.sum_in_order();
   } else {
-    Tree repeats = tree;
+    ReductionTree repeats = tree;
     repeats.shrink(walk.lanes);
     const auto size = static_cast<std::int64_t>(std::bit_ceil<std::uint64_t>(repeats.size()));
     std::memcpy(&value, repeats.fold(size).data(), bytes);
@@ -186,18 +186,19 @@ void reduce_groups(const Call& call, Reduction reduction, Group group, const Ope
                                     : record == Record::Index ? 4
                                                               : 2 * bytes;
   const std::int64_t repeat_bytes = lanes / size * record_bytes;
-  if (!instruction.use(to.view, "destination",
-                       static_cast<int>(std::min<std::int64_t>(repeat_bytes, kBlockBytes))) ||
-      !instruction.use(source.view, "source")) {
+  if (!instruction.check_operand(
+          to.view, "destination",
+          static_cast<int>(std::min<std::int64_t>(repeat_bytes, kBlockBytes))) ||
+      !instruction.check_operand(source.view, "source")) {
     return;
   }
-  instruction.require(type, kReals);
-  Tree tree(reduction, type);
+  instruction.require_type(type, kReals);
+  ReductionTree tree(reduction, type);
   if (!instruction.can_run(tree.loop, type)) return;
 
   Walk walk(instruction, span, type.bits);
-  const Operand from = walk.place(source, kWideStrides);
-  const std::int64_t stride = instruction.field("destination stride", to.repeat_stride, 16);
+  const Operand from = walk.add_operand(source, kWideStrides);
+  const std::int64_t stride = instruction.fit_field("destination stride", to.repeat_stride, 16);
   const auto result_of = [&](std::int64_t number) {
     const std::int64_t each = lanes / size;
     return piece_of(to.view, number / each * stride * repeat_bytes + number % each * record_bytes,
@@ -209,7 +210,7 @@ void reduce_groups(const Call& call, Reduction reduction, Group group, const Ope
   walk.for_each_run([&](const Run& run) {
     const Piece piece = walk.piece(from, run);
     const bool is_first = runs.empty() || group_of(runs.back()) != group_of(run);
-    if (!absorb(instruction, result_of(group_of(run)), piece, is_first)) return false;
+    if (!add_dependence(instruction, result_of(group_of(run)), piece, is_first)) return false;
     tree.put(walk.index_of(run), instruction.at(piece), run.count);
     runs.push_back(run);
     return true;
@@ -234,10 +235,11 @@ void reduce_groups(const Call& call, Reduction reduction, Group group, const Ope
 void sum_rows(const Call& call, const Operand& to, const Operand& from, Scratch scratch,
               std::int64_t rows, std::int64_t pitch, std::int64_t length) {
   Instruction instruction(call, Pipe::V);
-  if (!instruction.use(to, {&from, 1})) return;
-  if (scratch.tensor != nullptr && !instruction.use(*scratch.tensor, "temporary tensor")) return;
+  if (!instruction.check_operand(to, {&from, 1})) return;
+  if (scratch.tensor != nullptr && !instruction.check_operand(*scratch.tensor, "temporary tensor"))
+    return;
   const std::int64_t bytes = from.type.bytes();
-  instruction.require(from.type, kReals);
+  instruction.require_type(from.type, kReals);
   instruction.core.settings.reset_mask();
   if (length * bytes > kRepeatBytes) instruction.require_scratch(scratch.tensor, kBlockBytes);
   if (pitch * bytes % kBlockBytes != 0 && rows > 1) {
@@ -245,13 +247,13 @@ void sum_rows(const Call& call, const Operand& to, const Operand& from, Scratch 
                            "{}'s rows lie {} bytes apart, which is not whole blocks", call.name,
                            pitch * bytes);
   }
-  const Tree empty(Reduction::Sum, from.type);
+  const ReductionTree empty(Reduction::Sum, from.type);
   if (!instruction.can_run(empty.loop, from.type)) return;
   for (std::int64_t row = 0; row < rows && length > 0; ++row) {
     const Piece piece = elements_of(from, row * pitch, length);
     const Piece result = elements_of(to, row, 1);
-    if (!absorb(instruction, result, piece, true)) return;
-    Tree tree = empty;
+    if (!add_dependence(instruction, result, piece, true)) return;
+    ReductionTree tree = empty;
     tree.put(0, instruction.at(piece), length);
     const auto size = static_cast<std::int64_t>(std::bit_ceil<std::uint64_t>(length));
     std::memcpy(instruction.at(result), tree.fold(size).data(), bytes);

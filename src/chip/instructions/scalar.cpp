@@ -15,29 +15,29 @@ std::uint64_t bits_of(const void* value, std::int64_t bytes) {
   return bits;
 }
 
-void note_read(Checker* checker, const Reach& from) {
+void note_read(Checker* checker, const GlobalPiece& from) {
   if (checker == nullptr) return;
   checker->hazards.read(from);
-  checker->trace.scalar_read(from);
+  checker->access_log.scalar_read(from);
 }
 
-void note_write(Checker* checker, const Reach& to, const char* value) {
+void note_write(Checker* checker, const GlobalPiece& to, const char* value) {
   if (checker == nullptr) return;
   checker->hazards.write(to, nullptr, false);
   checker->garbage.set_scalar(to, bits_of(value, to.bytes()));
-  checker->trace.scalar_write(to, value);
+  checker->access_log.scalar_write(to, value);
 }
 
 bool note_write(Instruction& instruction, const Piece& to, const void* value) {
   Flow flow(Flow::Kind::Lanewise, to);
   flow.scalar = bits_of(value, to.bytes);
-  return instruction.perform(flow);
+  return instruction.record_flow(flow);
 }
 
 /// A harmless place for a reference to point to, when the real element is out of bounds or
 /// read-only.
-void* decoy(Core& core, int bytes) {
-  return std::memset(core.memory + workbench().address, 0, bytes);
+void* dummy_element(Core& core, int bytes) {
+  return std::memset(core.memory + internal_buffer().address, 0, bytes);
 }
 
 /// Hides the core's outstanding references during a call, so that the call does not settle them. In
@@ -56,7 +56,7 @@ class KeptReferences {
   [[nodiscard]] bool include(const char* data) const {
     return std::ranges::count(kept_, data, &Reference::data) != 0;
   }
-  char* add(const Piece& local, const Reach& global, char* data, int bytes) {
+  char* add(const Piece& local, const GlobalPiece& global, char* data, int bytes) {
     if (core_.checker) kept_.push_back({core_.call, local, global, data, std::string(data, bytes)});
     return data;
   }
@@ -73,7 +73,7 @@ void get_value(const LocalView& tensor, std::int64_t index, void* value, int byt
   Instruction instruction({"GetValue", site}, Pipe::S);
   const Piece piece = piece_of(tensor, index * bytes, bytes);
   std::memset(value, 0, bytes);
-  if (!instruction.use(tensor, "tensor", 1) || !instruction.read(piece)) return;
+  if (!instruction.check_operand(tensor, "tensor", 1) || !instruction.read(piece)) return;
   std::memcpy(value, instruction.at(piece), bytes);
   if (instruction.checker != nullptr && !kept.include(instruction.at(piece))) {
     instruction.checker->garbage.get_scalar(piece, bits_of(value, bytes));
@@ -84,7 +84,8 @@ void set_value(const LocalView& tensor, std::int64_t index, const void* value, i
                Site site) {
   Instruction instruction({"SetValue", site}, Pipe::S);
   const Piece piece = piece_of(tensor, index * bytes, bytes);
-  if (!instruction.use(tensor, "tensor", 1) || !note_write(instruction, piece, value)) return;
+  if (!instruction.check_operand(tensor, "tensor", 1) || !note_write(instruction, piece, value))
+    return;
   std::memcpy(instruction.at(piece), value, bytes);
 }
 
@@ -92,15 +93,16 @@ void* element(const LocalView& tensor, std::int64_t index, int bytes, Site site)
   KeptReferences kept;
   Instruction instruction({"operator()", site}, Pipe::S);
   const Piece piece = piece_of(tensor, index * bytes, bytes);
-  if (!instruction.use(tensor, "tensor", 1) || !instruction.read(piece))
-    return decoy(instruction.core, bytes);
+  if (!instruction.check_operand(tensor, "tensor", 1) || !instruction.read(piece))
+    return dummy_element(instruction.core, bytes);
   return kept.add(piece, {}, instruction.at(piece), bytes);
 }
 
 void get_value(const GlobalView& tensor, std::int64_t index, void* value, int bytes, Site site) {
   const KeptReferences kept;
   Instruction instruction({"GetValue", site}, Pipe::S);
-  const Reach from = instruction.reach(advanced(tensor, index, bytes), 0, bytes, false);
+  const GlobalPiece from =
+      instruction.access_global(advanced(tensor, index, bytes), 0, bytes, false);
   std::memset(value, 0, bytes);
   std::copy_n(from.data, from.bytes(), static_cast<char*>(value) + from.skipped);
   note_read(instruction.checker, from);
@@ -111,7 +113,7 @@ void get_value(const GlobalView& tensor, std::int64_t index, void* value, int by
 void set_value(const GlobalView& tensor, std::int64_t index, const void* value, int bytes,
                Site site) {
   Instruction instruction({"SetValue", site}, Pipe::S);
-  const Reach to = instruction.reach(advanced(tensor, index, bytes), 0, bytes, true);
+  const GlobalPiece to = instruction.access_global(advanced(tensor, index, bytes), 0, bytes, true);
   const char* const data = static_cast<const char*>(value) + to.skipped;
   note_write(instruction.checker, to, data);
   std::copy_n(data, to.bytes(), to.data);
@@ -121,12 +123,13 @@ void* element(const GlobalView& tensor, std::int64_t index, int bytes, Site site
   KeptReferences kept;
   Instruction instruction({"operator()", site}, Pipe::S);
   Core& core = instruction.core;
-  const Reach reach = instruction.reach(advanced(tensor, index, bytes), 0, bytes, false);
-  if (reach.bytes() != bytes) return decoy(core, bytes);
-  if (!core.device.launch.allocations[allocation_at(reach.range.first)].writable) {
-    return std::memcpy(decoy(core, bytes), reach.data, bytes);
+  const GlobalPiece piece =
+      instruction.access_global(advanced(tensor, index, bytes), 0, bytes, false);
+  if (piece.bytes() != bytes) return dummy_element(core, bytes);
+  if (!core.device.launch.allocations[allocation_at(piece.range.first)].writable) {
+    return std::memcpy(dummy_element(core, bytes), piece.data, bytes);
   }
-  return kept.add({}, reach, reach.data, bytes);
+  return kept.add({}, piece, piece.data, bytes);
 }
 
 void Core::settle_references() {
@@ -149,7 +152,7 @@ void Core::settle_references() {
 }
 
 char* expose(const LocalView& tensor, Site site) {
-  Core& core = Core::in({"GetPhyAddr", site});
+  Core& core = Core::begin_call({"GetPhyAddr", site});
   if (tensor.buffer < 0) return nullptr;
   Buffer& buffer = core.layout.buffers.at(tensor.buffer);
   buffer.exposed = true;
@@ -173,13 +176,13 @@ LocalView view_at(std::uint64_t pointer) {
 }
 
 void flush_cache(const GlobalView* tensor, Site site) {
-  Core& core = Core::in({"DataCacheCleanAndInvalid", site});
+  Core& core = Core::begin_call({"DataCacheCleanAndInvalid", site});
   if (!core.checker) return;
-  if (tensor == nullptr) return core.checker->trace.flush({0, INT64_MAX});
+  if (tensor == nullptr) return core.checker->access_log.flush({0, INT64_MAX});
   if (const auto allocation = core.device.allocation_for(tensor->base)) {
     const std::int64_t offset = tensor->base - core.device.launch.allocations[*allocation].data;
     const std::int64_t address = address_in(*allocation, offset + tensor->offset);
-    core.checker->trace.flush({address, address + 1});
+    core.checker->access_log.flush({address, address + 1});
   }
 }
 

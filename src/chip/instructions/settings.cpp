@@ -4,7 +4,7 @@ namespace tilewright::npu {
 
 void set_atomic(Op op, Type type, const Call& call) {
   Instruction instruction(call, Pipe::S);
-  instruction.require(type, kReals | kBF16 | kS16 | kS32 | only(DType::Int8));
+  instruction.require_type(type, kReals | kBF16 | kS16 | kS32 | only(DType::Int8));
   instruction.core.settings.atomic = {op, type, call};
 }
 

@@ -30,17 +30,18 @@ Piece records_of(const LocalView& list, std::int64_t first, std::int64_t count) 
 void sort_runs(const Call& call, const Operand& to, const Operand& scores, const Operand& indices,
                std::int64_t repeats) {
   Instruction instruction(call, Pipe::V);
-  if (!instruction.use(to, std::array{scores, indices})) return;
-  instruction.require(scores.type, kReals);
+  if (!instruction.check_operand(to, std::array{scores, indices})) return;
+  instruction.require_type(scores.type, kReals);
   const std::int64_t bytes = scores.type.bytes();
   if (bytes > kIndexOffset && !instruction.can_run(nullptr, scores.type)) return;
-  repeats = instruction.field("repeat count", repeats, 8);
+  repeats = instruction.fit_field("repeat count", repeats, 8);
   for (std::int64_t first = 0; first < repeats * kRunLength; first += kRunLength) {
     const Piece own_scores = elements_of(scores, first, kRunLength);
     const Piece own_indices = elements_of(indices, first, kRunLength);
-    const LocalView unsorted = workbench();
+    const LocalView unsorted = internal_buffer();
     const Piece records = records_of(unsorted, 0, kRunLength);
-    if (!instruction.perform({Flow::Kind::Lanewise, records, {own_scores, own_indices}})) return;
+    if (!instruction.record_flow({Flow::Kind::Lanewise, records, {own_scores, own_indices}}))
+      return;
     char* const data = instruction.at(records);
     std::memset(data, 0, records.bytes);
     std::vector<std::int32_t> order;
@@ -68,23 +69,23 @@ void merge_sorted(const Call& call, const Operand& to, const MergeLists& from) {
   const int lists = std::popcount(static_cast<unsigned>(from.valid_bits));
   std::array<std::int64_t, 4> lengths{};
   for (int i = 0; i < lists; ++i) {
-    lengths[i] = instruction.field("list length", from.lengths[i], 12);
-    if (lengths[i] > 0 && !instruction.use(from.lists[i], "source", kRecordBytes)) return;
+    lengths[i] = instruction.fit_field("list length", from.lengths[i], 12);
+    if (lengths[i] > 0 && !instruction.check_operand(from.lists[i], "source", kRecordBytes)) return;
   }
-  if (!instruction.use(to, {})) return;
-  instruction.require(to.type, kReals);
+  if (!instruction.check_operand(to, {})) return;
+  instruction.require_type(to.type, kReals);
   const std::int64_t total = std::reduce(lengths.begin(), lengths.end());
-  const std::int64_t repeats = instruction.field("repeat count", from.repeats, 8);
+  const std::int64_t repeats = instruction.fit_field("repeat count", from.repeats, 8);
 
   for (std::int64_t first = 0; first < repeats * total; first += total) {
-    const LocalView joined = workbench();
+    const LocalView joined = internal_buffer();
     std::array<std::int64_t, 4> starts{};
     std::exclusive_scan(lengths.begin(), lengths.end(), starts.begin(), std::int64_t{0});
     for (int i = 0; i < lists; ++i) {
       const Piece list = records_of(from.lists[i], first, lengths[i]);
       const Piece copy = records_of(joined, starts[i], lengths[i]);
       instruction.forbid_overlap(records_of(to.view, first, total), list);
-      if (!instruction.perform({Flow::Kind::Bitwise, copy, {list}})) return;
+      if (!instruction.record_flow({Flow::Kind::Bitwise, copy, {list}})) return;
       std::memcpy(instruction.at(copy), instruction.at(list), list.bytes);
     }
     std::array<std::uint16_t, 4>& taken = core.settings.merged;
@@ -112,10 +113,11 @@ std::uint16_t merged_from(int list) { return Core::current().settings.merged.at(
 void extract(const Call& call, const Operand& scores, const Operand& indices,
              const Operand& records, std::int64_t repeats) {
   Instruction instruction(call, Pipe::V);
-  if (!instruction.use(scores, {&records, 1}) || !instruction.use(indices, {})) return;
-  instruction.require(scores.type, kReals);
+  if (!instruction.check_operand(scores, {&records, 1}) || !instruction.check_operand(indices, {}))
+    return;
+  instruction.require_type(scores.type, kReals);
   instruction.core.settings.reset_mask();
-  const std::int64_t count = kRunLength * instruction.field("repeat count", repeats, 12);
+  const std::int64_t count = kRunLength * instruction.fit_field("repeat count", repeats, 12);
   for (const auto& [to, offset] :
        {std::pair(scores, std::int64_t{0}), std::pair(indices, kIndexOffset)}) {
     std::vector<std::int32_t> offsets(count);

@@ -26,7 +26,7 @@ void check_id(Core& core, Route route, std::int64_t id) {
   }
 }
 
-void meet(Core& core, int cores) {
+void wait_at_barrier(Core& core, int cores) {
   const tiling::Chip& chip = core.device.options.chip;
   const std::int64_t launched = core.device.launch.blocks * core.device.launch.ratio;
   if (cores == 0) cores = static_cast<int>(launched);
@@ -45,7 +45,7 @@ Pause::SignalName signal_name(const GlobalView& flags, int block, int event) {
 }  // namespace
 
 int fetch_event(Route route, bool reserve, Site site) {
-  Core& core = Core::in({reserve ? "AllocEventID" : "FetchEventID", site});
+  Core& core = Core::begin_call({reserve ? "AllocEventID" : "FetchEventID", site});
   EventIds& ids = core.events.of(route);
   const int id = ids.first_free();
   if (id == kEventIds) {
@@ -63,7 +63,7 @@ void release_event(Route route, int id) {
 }
 
 void set_flag(Route route, std::int64_t id, Site site) {
-  Core& core = Core::in({"SetFlag", site});
+  Core& core = Core::begin_call({"SetFlag", site});
   if (route.from == Pipe::All || route.to == Pipe::All) refuse("flags for PIPE_ALL", site);
   check_id(core, route, id);
   const Event event{route, static_cast<int>(id), core.clocks.completion(route.from), site};
@@ -79,7 +79,7 @@ void set_flag(Route route, std::int64_t id, Site site) {
 }
 
 void wait_flag(Route route, std::int64_t id, Site site) {
-  Core& core = Core::in({"WaitFlag", site});
+  Core& core = Core::begin_call({"WaitFlag", site});
   if (route.from == Pipe::All || route.to == Pipe::All) refuse("flags for PIPE_ALL", site);
   const auto raised = find_raised(core, route, id);
   if (raised == core.events.raised.end()) {
@@ -92,23 +92,24 @@ void wait_flag(Route route, std::int64_t id, Site site) {
 }
 
 void pipe_barrier(Pipe pipe, Site site) {
-  Core& core = Core::in({"PipeBarrier", site});
+  Core& core = Core::begin_call({"PipeBarrier", site});
   if (pipe == Pipe::S) core.error(Rule::EventId, "the scalar pipe takes no PipeBarrier");
   if (pipe != Pipe::All) return core.clocks.order({pipe, pipe});
   core.clocks.drain();
   ++core.usage.full_barriers;
 }
 
-void sync_all(Site site) { meet(Core::in({"SyncAll", site}), 0); }
+void sync_all(Site site) { wait_at_barrier(Core::begin_call({"SyncAll", site}), 0); }
 
 void sync_through_memory(const GlobalView& flags, const LocalView& scratch, int cores, Site site) {
   Instruction instruction({"SyncAll", site}, Pipe::S);
   Core& core = instruction.core;
   const std::int64_t bytes = kBlockBytes * (cores > 0 ? cores : block_count() * task_ratio());
-  if (instruction.use(scratch, "local tensor")) instruction.require_scratch(&scratch, bytes);
-  const Reach slot =
-      instruction.reach(flags, std::int64_t{kBlockBytes} * core.index, kBlockBytes, true);
-  meet(core, std::max(cores, 0));
+  if (instruction.check_operand(scratch, "local tensor"))
+    instruction.require_scratch(&scratch, bytes);
+  const GlobalPiece slot =
+      instruction.access_global(flags, std::int64_t{kBlockBytes} * core.index, kBlockBytes, true);
+  wait_at_barrier(core, std::max(cores, 0));
   // The model never writes the flags, so on the first call they show whether the kernel zeroed
   // them, as the device requires.
   if (std::exchange(core.met_through_memory, true)) return;
@@ -119,14 +120,14 @@ void sync_through_memory(const GlobalView& flags, const LocalView& scratch, int 
 }
 
 void signal_core(const GlobalView& flags, int block, int event, Site site) {
-  Core& core = Core::in({"IBSet", site});
+  Core& core = Core::begin_call({"IBSet", site});
   core.clocks.drain();
-  core.signals.emplace_back(signal_name(flags, block, event), core.knowledge());
+  core.signals.emplace_back(signal_name(flags, block, event), core.epoch_clock());
   core.epochs.push_back(core.epochs.back());
 }
 
 void await_core(const GlobalView& flags, int block, int event, Site site) {
-  Core& core = Core::in({"IBWait", site});
+  Core& core = Core::begin_call({"IBWait", site});
   core.clocks.drain();
   core.wait({Pause::Reason::Signal, 0, signal_name(flags, block, event)});
 }

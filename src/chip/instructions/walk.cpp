@@ -29,7 +29,7 @@ Walk::Walk(Instruction& instruction, const Span& span, int widest_bits, int repe
     repeats = divide_up(*total_, lanes);
     return;
   }
-  repeats = instruction.field("repeat count", span.repeats, repeat_bits);
+  repeats = instruction.fit_field("repeat count", span.repeats, repeat_bits);
   for (std::int64_t lane = 0; lane < lanes; ++lane) {
     if ((settings.mask[lane % kMaskBits / 64] >> lane % 64 & 1U) == 0) continue;
     if (enabled_.empty() || enabled_.back().last != lane) enabled_.push_back({lane, lane});
@@ -60,7 +60,7 @@ void Walk::enable_every_lane() {
   if (!total_) enabled_ = {{0, lanes}};
 }
 
-Operand Walk::place(Operand operand, StrideFields fields, bool is_destination) {
+Operand Walk::add_operand(Operand operand, StrideFields fields, bool is_destination) {
   if (operand.is_scalar) return operand;
   const std::int64_t blocks = divide_up(lanes * operand.type.bits, kBlockBits);
   if (is_dense_) {
@@ -68,8 +68,9 @@ Operand Walk::place(Operand operand, StrideFields fields, bool is_destination) {
     operand.repeat_stride = blocks;
     return operand;
   }
-  operand.block_stride = instruction_.field("block stride", operand.block_stride, fields.block);
-  operand.repeat_stride = instruction_.field("repeat stride", operand.repeat_stride, fields.repeat);
+  operand.block_stride = instruction_.fit_field("block stride", operand.block_stride, fields.block);
+  operand.repeat_stride =
+      instruction_.fit_field("repeat stride", operand.repeat_stride, fields.repeat);
   const std::int64_t block_lanes = kBlockBits / operand.type.bits;
   const std::int64_t used = total_ ? *total_ : enabled_.empty() ? 0 : enabled_.back().last;
   if (is_destination && operand.block_stride == 0 && used > block_lanes) {
@@ -108,7 +109,7 @@ Piece Walk::piece(const Operand& operand, const Run& run) const {
   return elements_of(operand, block * block_lanes + run.lane % block_lanes, run.count);
 }
 
-Range Walk::hull(const Operand& operand) const {
+Range Walk::bounding_range(const Operand& operand) const {
   const std::int64_t last_block = divide_up(lanes * operand.type.bits, kBlockBits) - 1;
   const std::int64_t blocks =
       (repeats - 1) * operand.repeat_stride + last_block * operand.block_stride + 1;
@@ -119,7 +120,7 @@ void Walk::check_overlap(const Operand& to, const Operand& from, bool accumulate
   if (instruction_.checker == nullptr || from.is_scalar || repeats * lanes > kLocalCapacity) return;
   const bool same_start = to.view.address == from.view.address;
   const bool same_width = to.type.bits == from.type.bits;
-  if (is_empty(common(hull(to), hull(from)))) return;
+  if (is_empty(common(bounding_range(to), bounding_range(from)))) return;
   if (same_start && (to.type.bits < from.type.bits || (same_width && is_dense_))) return;
 
   // A repeat reads all its source blocks before it writes any, so compare the blocks repeat by

@@ -29,7 +29,7 @@ class Walk {
 
   /// Checks an operand's strides, and returns the operand with the strides that take effect. Call
   /// it for every operand before `for_each_run`, since strides limit the length of a run.
-  Operand place(Operand operand, StrideFields fields, bool is_destination = false);
+  Operand add_operand(Operand operand, StrideFields fields, bool is_destination = false);
   /// No run will cross a multiple of this many lanes.
   void cut_every(std::int64_t lanes_in_run) { longest_run_ = std::min(longest_run_, lanes_in_run); }
   void enable_every_lane();
@@ -50,7 +50,7 @@ class Walk {
 
  private:
   void load_mask(const Span& span);
-  [[nodiscard]] Range hull(const Operand& operand) const;
+  [[nodiscard]] Range bounding_range(const Operand& operand) const;
 
   Instruction& instruction_;
   bool is_dense_;

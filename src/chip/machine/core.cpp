@@ -14,28 +14,28 @@ thread_local Core* running_core = nullptr;
 
 /// Keeps the resources of finished cores for reuse, because fresh memory costs a page fault for
 /// each page that a core touches.
-class Store {
+class ResourcePool {
  public:
-  std::unique_ptr<Equipment> take() {
+  std::unique_ptr<CoreResources> take() {
     const std::scoped_lock lock(mutex_);
-    if (spare_.empty()) return std::make_unique<Equipment>();
-    auto equipment = std::move(spare_.back());
+    if (spare_.empty()) return std::make_unique<CoreResources>();
+    auto resources = std::move(spare_.back());
     spare_.pop_back();
-    return equipment;
+    return resources;
   }
-  void give_back(std::unique_ptr<Equipment> equipment) {
+  void give_back(std::unique_ptr<CoreResources> resources) {
     const std::scoped_lock lock(mutex_);
-    if (spare_.size() < kMostSpare) spare_.push_back(std::move(equipment));
+    if (spare_.size() < kMostSpare) spare_.push_back(std::move(resources));
   }
 
  private:
   static constexpr size_t kMostSpare = 64;
   std::mutex mutex_;
-  std::vector<std::unique_ptr<Equipment>> spare_;
+  std::vector<std::unique_ptr<CoreResources>> spare_;
 };
 
-Store& store() {
-  static Store only;
+ResourcePool& resource_pool() {
+  static ResourcePool only;
   return only;
 }
 
@@ -111,17 +111,17 @@ Notes& Notes::about_allocation(int allocation) {
 Core::Core(Device& shared, int block)
     : device(shared),
       index(block),
-      equipment(store().take()),
-      memory(equipment->memory.data()),
+      resources(resource_pool().take()),
+      memory(resources->memory.data()),
       call{"", {shared.launch.where.file.c_str(), shared.launch.where.line}},
-      epochs{std::make_shared<Knowledge>()} {
+      epochs{std::make_shared<EpochClock>()} {
   if (device.options.checking != Checking::Off) {
-    checker.emplace(*this, reinterpret_cast<Mark*>(equipment->marks.data()));
+    checker.emplace(*this, reinterpret_cast<Mark*>(resources->marks.data()));
   }
-  equipment->fiber.start([this] { run_block(); }, [this](const void* at) { watch(at); });
+  resources->fiber.start([this] { run_block(); }, [this](const void* at) { watch(at); });
 }
 
-Core::~Core() { store().give_back(std::move(equipment)); }
+Core::~Core() { resource_pool().give_back(std::move(resources)); }
 
 Core* Core::running() { return running_core; }
 
@@ -133,7 +133,7 @@ Core& Core::current() {
   return *running_core;
 }
 
-Core& Core::in(const Call& call) {
+Core& Core::begin_call(const Call& call) {
   Core& core = current();
   if (!core.references.empty()) core.settle_references();
   core.call = call;
@@ -144,13 +144,13 @@ Core& Core::in(const Call& call) {
 
 void Core::run() {
   running_core = this;
-  const int signal = equipment->fiber.resume();
+  const int signal = resources->fiber.resume();
   running_core = nullptr;
   if (signal == 0) return;
   pause = {Pause::Reason::Stopped};
   if (signal == SIGFPE) {
     error(Rule::Unmodelled, "the kernel divided an integer by zero, somewhere after this line");
-  } else if (equipment->fiber.has_overflowed()) {
+  } else if (resources->fiber.has_overflowed()) {
     error(Rule::Unmodelled, "the kernel overflowed its stack, somewhere after this line");
   } else {
     error(Rule::WriteInsideAllocation,
@@ -219,7 +219,7 @@ void Core::check_exit() {
 
 void Core::wait(const Pause& why) {
   pause = why;
-  equipment->fiber.pause();
+  resources->fiber.pause();
 }
 
 void Core::stop() {
@@ -230,30 +230,30 @@ void Core::stop() {
 Outcome Core::take_outcome() {
   Outcome outcome{std::move(findings), std::move(usage), {}, {}, {}};
   if (checker) {
-    checker->trace.finish();
-    outcome.accesses = std::move(checker->trace.accesses);
+    checker->access_log.finish();
+    outcome.accesses = std::move(checker->access_log.accesses);
     outcome.journal = std::move(checker->garbage.journal);
     outcome.epochs = std::move(epochs);
   }
   return outcome;
 }
 
-Knowledge Core::knowledge() const {
-  Knowledge known = *epochs.back();
+EpochClock Core::epoch_clock() const {
+  EpochClock known = *epochs.back();
   known.resize(std::max(count(known), index + 1));
   known[index] = count(epochs);
   return known;
 }
 
-void Core::prepare(std::int64_t end) {
-  if (end <= prepared) return;
+void Core::initialise_memory(std::int64_t end) {
+  if (end <= initialised_bytes) return;
   // Zero the memory, which is reused, so that a run does not depend on earlier runs.
-  std::memset(memory + prepared, 0, end - prepared);
-  if (checker) checker->garbage.mark_unwritten({prepared, end});
-  prepared = end;
+  std::memset(memory + initialised_bytes, 0, end - initialised_bytes);
+  if (checker) checker->garbage.mark_unwritten({initialised_bytes, end});
+  initialised_bytes = end;
 }
 
-Finding Core::draft(Rule rule, Level level, std::string message) const {
+Finding Core::make_finding(Rule rule, Level level, std::string message) const {
   return {rule, level, location_of(call.site), std::move(message), {}, {index}};
 }
 
@@ -262,11 +262,11 @@ Note Core::buffer_note(int buffer) const {
           text("this is {}, declared here", describe(layout, buffer))};
 }
 
-Finding Core::overrun(const Piece& piece, const char* verb, Level level) const {
+Finding Core::overrun_finding(const Piece& piece, const char* verb, Level level) const {
   const Range own = layout.buffers[piece.buffer].range;
-  Finding finding = draft(Rule::InsideBuffer, level,
-                          text("{} {} {} of a buffer of {} bytes", call.name, verb,
-                               describe(piece.range(), own.first), own.last - own.first));
+  Finding finding = make_finding(Rule::InsideBuffer, level,
+                                 text("{} {} {} of a buffer of {} bytes", call.name, verb,
+                                      describe(piece.range(), own.first), own.last - own.first));
   finding.notes.push_back(buffer_note(piece.buffer));
   return finding;
 }

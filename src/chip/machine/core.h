@@ -2,9 +2,9 @@
 #pragma once
 
 #include "base/check.h"
+#include "chip/checks/access_log.h"
 #include "chip/checks/garbage.h"
 #include "chip/checks/hazards.h"
-#include "chip/checks/trace.h"
 #include "chip/instructions/lanes.h"
 #include "chip/launch.h"
 #include "chip/machine/fiber.h"
@@ -34,14 +34,14 @@ struct Device {
 
 /// A vector clock among cores. A core's run is divided into epochs by its synchronisations with
 /// other cores, and entry i says how many epochs of core i are known to have ended.
-using Knowledge = std::vector<int>;
+using EpochClock = std::vector<int>;
 
 /// The results of a core, which are kept after its block has ended.
 struct Outcome {
   Findings findings;
   Usage usage;
   std::vector<GlobalAccess> accesses;
-  std::vector<std::shared_ptr<const Knowledge>> epochs;
+  std::vector<std::shared_ptr<const EpochClock>> epochs;
   Journal journal;
 };
 
@@ -83,16 +83,16 @@ struct Settings {
 struct Reference {
   Call call;
   Piece local;
-  Reach global;
+  GlobalPiece global;
   char* data;
   std::string before;
 };
 
 struct Checker {
-  Checker(Core& core, Mark* marks) : hazards(core), garbage(core, marks), trace(core) {}
+  Checker(Core& core, Mark* marks) : hazards(core), garbage(core, marks), access_log(core) {}
   Hazards hazards;
   Garbage garbage;
-  Trace trace;
+  AccessLog access_log;
 };
 
 /// Adds notes to a finding. Does nothing if the finding repeats an earlier one, or if its rule is
@@ -111,7 +111,7 @@ class Notes {
 };
 
 /// The stack, local memory and shadow memory of a running core. Later cores reuse them.
-struct Equipment {
+struct CoreResources {
   Fiber fiber;
   /// Aligned to 4 GiB, because kernels use the low 32 bits of a pointer into local memory as the
   /// address on the device.
@@ -129,7 +129,7 @@ struct Core {
   static Core* running();
   /// The running core, after recording `call` as its latest call. Like `current`, throws UserError
   /// outside a launch.
-  static Core& in(const Call& call);
+  static Core& begin_call(const Call& call);
   static Core& current();
 
   /// Runs the block until it ends or has to wait.
@@ -140,9 +140,9 @@ struct Core {
 
   [[nodiscard]] int epoch() const { return count(epochs) - 1; }
   /// The clock that another core would merge into its own if it synchronised with this core now.
-  [[nodiscard]] Knowledge knowledge() const;
+  [[nodiscard]] EpochClock epoch_clock() const;
   /// Zeroes local memory up to `end` and marks it as unwritten, unless that is already done.
-  void prepare(std::int64_t end);
+  void initialise_memory(std::int64_t end);
   /// Records each outstanding Reference as a read or a write, and forgets it.
   void settle_references();
 
@@ -151,7 +151,7 @@ struct Core {
     if (!device.options.reports(rule, level) || findings.repeat(rule, level, call.site)) {
       return {*this, nullptr};
     }
-    findings.add(draft(rule, level, message()));
+    findings.add(make_finding(rule, level, message()));
     return {*this, findings.find(rule, call.site)};
   }
   template <class... Args>
@@ -162,15 +162,15 @@ struct Core {
   Notes warn(Rule rule, std::string_view pattern, const Args&... args) {
     return report(rule, Level::Warning, [&] { return text(pattern, args...); });
   }
-  [[nodiscard]] Finding draft(Rule rule, Level level, std::string message) const;
+  [[nodiscard]] Finding make_finding(Rule rule, Level level, std::string message) const;
   [[nodiscard]] Note buffer_note(int buffer) const;
-  [[nodiscard]] Finding overrun(const Piece& piece, const char* verb, Level level) const;
+  [[nodiscard]] Finding overrun_finding(const Piece& piece, const char* verb, Level level) const;
 
   Device& device;
   const int index;
-  std::unique_ptr<Equipment> equipment;
+  std::unique_ptr<CoreResources> resources;
   char* const memory;
-  std::int64_t prepared = 0;
+  std::int64_t initialised_bytes = 0;
 
   Call call;  ///< The latest call of the kernel API, which findings point to.
   Layout layout;
@@ -181,8 +181,8 @@ struct Core {
 
   Pause pause;
   /// The core's clock during each of its epochs.
-  std::vector<std::shared_ptr<const Knowledge>> epochs;
-  std::vector<std::pair<Pause::SignalName, Knowledge>> signals;  ///< Sent since the last pause.
+  std::vector<std::shared_ptr<const EpochClock>> epochs;
+  std::vector<std::pair<Pause::SignalName, EpochClock>> signals;  ///< Sent since the last pause.
   std::int64_t furthest_read = 0;
   /// Reads of global memory since the core last wrote there or read past `furthest_read`. A high
   /// count suggests that it is polling.

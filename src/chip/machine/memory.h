@@ -28,8 +28,8 @@ constexpr bool is_empty(Range range) { return range.first >= range.last; }
 inline constexpr std::int64_t kLocalCapacity = 1 << 20;
 /// The top of local memory is the model's internal buffer. Its id comes before those of the
 /// kernel's buffers.
-inline constexpr std::int64_t kWorkbenchBytes = 128 << 10;
-inline constexpr int kWorkbench = 0;
+inline constexpr std::int64_t kInternalBufferBytes = 128 << 10;
+inline constexpr int kInternalBuffer = 0;
 
 struct Buffer {
   enum class State : std::uint8_t { Free, Allocated, Enqueued };
@@ -66,9 +66,9 @@ struct Queue {
 /// How a core's local memory is divided. Ids stay valid when the TPipe is reset.
 struct Layout {
   std::vector<Buffer> buffers{
-      {{kLocalCapacity - kWorkbenchBytes, kLocalCapacity}, Position::VecCalc, {}}};
+      {{kLocalCapacity - kInternalBufferBytes, kLocalCapacity}, Position::VecCalc, {}}};
   std::vector<Queue> queues;
-  int first_live_buffer = kWorkbench + 1;
+  int first_live_buffer = kInternalBuffer + 1;
   int initialised = 0;
   int first_live_queue = 0;
   std::int64_t used = 0;
@@ -78,8 +78,8 @@ struct Layout {
 
 /// Room for an instruction's intermediate data. It is part of local memory, so that the checker
 /// tracks garbage through it as through any buffer.
-inline LocalView workbench() {
-  return {kLocalCapacity - kWorkbenchBytes, kWorkbenchBytes, kWorkbench};
+inline LocalView internal_buffer() {
+  return {kLocalCapacity - kInternalBufferBytes, kInternalBufferBytes, kInternalBuffer};
 }
 
 /// Consecutive bytes of local memory, seen as elements.
@@ -135,7 +135,7 @@ constexpr std::int64_t offset_at(std::int64_t address) {
 }
 
 /// The part of an access to global memory that lies inside its allocation.
-struct Reach {
+struct GlobalPiece {
   char* data = nullptr;
   Range range;
   std::int64_t skipped = 0;  ///< Bytes of the access that lie before the allocation.
@@ -146,7 +146,7 @@ struct Reach {
 };
 
 std::string_view name_of(Position position);
-/// "buffer 2 of a VECIN queue, 1024 bytes at offset 1024".
+/// "buffer 2 of a VECIN queue (1024 bytes at offset 1024)".
 std::string describe(const Layout& layout, int buffer);
 /// "bytes 0 to 1023".
 std::string describe(Range range, std::int64_t origin);

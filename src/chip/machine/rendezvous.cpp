@@ -7,33 +7,33 @@ using Reason = Pause::Reason;
 
 // A core that keeps rereading global memory is taken to be polling. The launch counts as hung once
 // every polling core, and all of them together, have made this many such reads.
-constexpr std::int64_t kHopelessReadsOfEach = 1 << 16;
-constexpr std::int64_t kHopelessReadsOfAll = 1 << 24;
+constexpr std::int64_t kMostPollsOfEach = 1 << 16;
+constexpr std::int64_t kMostPollsOfAll = 1 << 24;
 
 /// Starts a new epoch on each core. Its clock is the maximum of `known` and of all these cores'
 /// clocks, which orders everything that they did before against everything that they do after.
-void meet(std::span<Core* const> cores, Knowledge known = {}) {
+void synchronise(std::span<Core* const> cores, EpochClock known = {}) {
   for (const Core* core : cores) {
-    const Knowledge own = core->knowledge();
+    const EpochClock own = core->epoch_clock();
     known.resize(std::max(known.size(), own.size()));
     for (size_t i = 0; i < own.size(); ++i) known[i] = std::max(known[i], own[i]);
   }
-  const auto shared = std::make_shared<const Knowledge>(std::move(known));
+  const auto shared = std::make_shared<const EpochClock>(std::move(known));
   for (Core* core : cores) core->epochs.push_back(shared);
 }
 
-bool is_hopeless(std::span<Core* const> polling) {
+bool polls_for_ever(std::span<Core* const> polling) {
   std::int64_t total = 0;
   for (const Core* core : polling) {
-    if (core->idle_reads < kHopelessReadsOfEach) return false;
+    if (core->idle_reads < kMostPollsOfEach) return false;
     total += core->idle_reads;
   }
-  return total >= kHopelessReadsOfAll;
+  return total >= kMostPollsOfAll;
 }
 
 }  // namespace
 
-void Rendezvous::hear(Core& core) {
+void Rendezvous::collect_signals(Core& core) {
   any_stopped_ |= core.pause.reason == Reason::Stopped;
   for (auto& [name, known] : std::exchange(core.signals, {})) {
     signals_[name].push_back(std::move(known));
@@ -51,11 +51,11 @@ std::vector<Core*> Rendezvous::release(std::span<Core* const> paused, bool has_n
       std::vector<Core*>& arrived = barriers[core->pause.cores];
       arrived.push_back(core);
       if (count(arrived) < core->pause.cores) continue;
-      meet(arrived);
+      synchronise(arrived);
       released.insert(released.end(), arrived.begin(), arrived.end());
       arrived.clear();
     } else if (auto& sent = signals_[core->pause.signal]; !sent.empty()) {
-      meet({&core, 1}, std::move(sent.front()));
+      synchronise({&core, 1}, std::move(sent.front()));
       sent.pop_front();
       released.push_back(core);
     }
@@ -65,7 +65,7 @@ std::vector<Core*> Rendezvous::release(std::span<Core* const> paused, bool has_n
       release_stuck(paused);
       return {paused.begin(), paused.end()};
     }
-    for (Core* core : is_hopeless(polling) ? polling : std::vector<Core*>()) {
+    for (Core* core : polls_for_ever(polling) ? polling : std::vector<Core*>()) {
       core->error(Rule::Barrier, "{} keeps reading global memory that no core is going to change",
                   core->call.name);
       core->pause.reason = Reason::Stopped;
@@ -88,7 +88,7 @@ void Rendezvous::release_stuck(std::span<Core* const> paused) {
       core->error(Rule::Barrier, "{} waits for a signal that no core sends", core->call.name);
     }
   }
-  meet(paused);
+  synchronise(paused);
 }
 
 }  // namespace tilewright::npu

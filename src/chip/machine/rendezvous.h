@@ -12,7 +12,7 @@ class Rendezvous {
  public:
   /// Takes the signals that a core has sent. Call it for each core that has paused or ended, before
   /// `release`.
-  void hear(Core& core);
+  void collect_signals(Core& core);
   /// Returns the cores that resume. `has_newcomers` says that more blocks are about to start. They
   /// may still reach a barrier or send a signal, so no deadlock is reported.
   std::vector<Core*> release(std::span<Core* const> paused, bool has_newcomers);
@@ -20,7 +20,7 @@ class Rendezvous {
  private:
   void release_stuck(std::span<Core* const> paused);
 
-  std::map<Pause::SignalName, std::deque<Knowledge>> signals_;
+  std::map<Pause::SignalName, std::deque<EpochClock>> signals_;
   bool any_stopped_ = false;
 };
 

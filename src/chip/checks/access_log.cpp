@@ -1,4 +1,4 @@
-#include "chip/checks/trace.h"
+#include "chip/checks/access_log.h"
 
 #include <cstring>
 
@@ -26,7 +26,7 @@ size_t digest_of(const char* data, std::int64_t bytes) {
 }
 
 template <class See>
-void Trace::for_each_line(Range range, const See& see) {
+void AccessLog::for_each_line(Range range, const See& see) {
   if (is_empty(range)) return;
   auto at = lines_.upper_bound(range.first - kLineBytes);
   for (; at != lines_.end() && at->first < range.last; ++at) {
@@ -35,12 +35,12 @@ void Trace::for_each_line(Range range, const See& see) {
   }
 }
 
-GlobalAccess Trace::now(Kind kind, Range range) const {
+GlobalAccess AccessLog::now(Kind kind, Range range) const {
   const int epoch = core_.epoch();
   return {range, core_.call, kind, false, core_.index, epoch, epoch, epoch};
 }
 
-void Trace::copy_in(const Reach& from, std::int64_t local_address, size_t journal) {
+void AccessLog::copy_in(const GlobalPiece& from, std::int64_t local_address, size_t journal) {
   for_each_line(from.range, [&](std::int64_t address, const Line& line, std::uint64_t bytes) {
     if ((line.written.bytes & bytes) == 0) return;
     core_
@@ -55,7 +55,7 @@ void Trace::copy_in(const Reach& from, std::int64_t local_address, size_t journa
   accesses.push_back(access);
 }
 
-void Trace::copy_out(const Reach& to, const char* data, bool atomic) {
+void AccessLog::copy_out(const GlobalPiece& to, const char* data, bool atomic) {
   for_each_line(to.range, [&](std::int64_t address, Line& line, std::uint64_t bytes) {
     line.stale = {line.stale.bytes | bytes, core_.call};
     if (line.written.bytes == 0) return;
@@ -69,7 +69,7 @@ void Trace::copy_out(const Reach& to, const char* data, bool atomic) {
   if (!atomic) accesses.back().digest = digest_of(data, to.bytes());
 }
 
-void Trace::fill(Range range) {
+void AccessLog::fill(Range range) {
   for (std::int64_t address = range.first & -kLineBytes; address < range.last;
        address += kLineBytes) {
     const auto [line, is_new] = lines_.try_emplace(address);
@@ -77,7 +77,7 @@ void Trace::fill(Range range) {
   }
 }
 
-void Trace::scalar_read(const Reach& from) {
+void AccessLog::scalar_read(const GlobalPiece& from) {
   fill(from.range);
   for_each_line(from.range, [&](std::int64_t address, Line& line, std::uint64_t bytes) {
     if ((line.stale.bytes & bytes & ~line.written.bytes) != 0) {
@@ -91,7 +91,7 @@ void Trace::scalar_read(const Reach& from) {
   });
 }
 
-void Trace::scalar_write(const Reach& to, const char* data) {
+void AccessLog::scalar_write(const GlobalPiece& to, const char* data) {
   fill(to.range);
   for_each_line(to.range, [&](std::int64_t address, Line& line, std::uint64_t bytes) {
     line.written = {line.written.bytes | bytes, core_.call, core_.epoch()};
@@ -100,7 +100,7 @@ void Trace::scalar_write(const Reach& to, const char* data) {
   });
 }
 
-void Trace::retire_reads(std::int64_t address, Line& line) {
+void AccessLog::retire_reads(std::int64_t address, Line& line) {
   const Use read = std::exchange(line.read, {});
   for_each_run(read.bytes, [&](int first, int last) {
     const Range range{address + first, address + last};
@@ -119,7 +119,7 @@ void Trace::retire_reads(std::int64_t address, Line& line) {
   });
 }
 
-void Trace::retire(std::int64_t address, Line& line, int until) {
+void AccessLog::retire(std::int64_t address, Line& line, int until) {
   retire_reads(address, line);
   const Use& written = line.written;
   if (written.bytes == 0) return;
@@ -144,7 +144,7 @@ void Trace::retire(std::int64_t address, Line& line, int until) {
   });
 }
 
-void Trace::flush(Range range) {
+void AccessLog::flush(Range range) {
   for_each_line(range, [&](std::int64_t address, Line& line, std::uint64_t) {
     retire(address, line, core_.epoch());
   });
@@ -152,7 +152,7 @@ void Trace::flush(Range range) {
   lines_.erase(lines_.upper_bound(range.first - kLineBytes), lines_.lower_bound(range.last));
 }
 
-void Trace::finish() {
+void AccessLog::finish() {
   for (auto& [address, line] : lines_) retire(address, line, GlobalAccess::kNeverFlushed);
   lines_.clear();
 }

@@ -38,14 +38,14 @@ struct GlobalAccess {
 
 size_t digest_of(const char* data, std::int64_t bytes);
 
-class Trace {
+class AccessLog {
  public:
-  explicit Trace(Core& core) : core_(core) {}
+  explicit AccessLog(Core& core) : core_(core) {}
 
-  void copy_in(const Reach& from, std::int64_t local_address, size_t journal);
-  void copy_out(const Reach& to, const char* data, bool atomic);
-  void scalar_read(const Reach& from);
-  void scalar_write(const Reach& to, const char* data);
+  void copy_in(const GlobalPiece& from, std::int64_t local_address, size_t journal);
+  void copy_out(const GlobalPiece& to, const char* data, bool atomic);
+  void scalar_read(const GlobalPiece& from);
+  void scalar_write(const GlobalPiece& to, const char* data);
   void flush(Range range);
   void finish();
 
