@@ -104,7 +104,7 @@ class Rewriter {
 
   /// The index of the bracket `other` that matches the one at `i`. `step` is 1 to search forwards,
   /// and -1 to search backwards.
-  [[nodiscard]] size_t partner(size_t i, Token other, int step) const {
+  [[nodiscard]] size_t matching_bracket(size_t i, Token other, int step) const {
     const Token own = at(i);
     for (int depth = 0; i < tokens_.size(); i += step) {
       depth += at(i) == own ? 1 : at(i) == other ? -1 : 0;
@@ -118,8 +118,8 @@ class Rewriter {
     while (close < tokens_.size() && at(close) != ";" && !matches(close, {">", ">", ">", "("}))
       ++close;
     size_t first = open - 1;
-    if (at(first) == ">") first = partner(first, "<", -1) - 1;
-    if (at(first) == ")") first = partner(first, "(", -1);
+    if (at(first) == ">") first = matching_bracket(first, "<", -1) - 1;
+    if (at(first) == ")") first = matching_bracket(first, "(", -1);
     while (matches(first - 2, {":", ":"})) {
       const bool is_scope =
           is_name(at(first - 3)) && at(first - 3) != "else" && at(first - 3) != "return";
@@ -141,13 +141,13 @@ class Rewriter {
 
   [[nodiscard]] std::vector<bool> template_parameters(size_t open) const {
     std::vector<bool> are_types;
-    const size_t close = partner(open, ">", 1);
+    const size_t close = matching_bracket(open, ">", 1);
     for (size_t i = open; i < close; ++i) {
       if (i == open || at(i) == ",") {
         const bool names_member = at(i + 3) == ":" || at(i + 3) == "<";
         are_types.push_back((at(i + 1) == "typename" || at(i + 1) == "class") && !names_member);
       } else if (at(i) == "<" || at(i) == "(") {
-        i = partner(i, at(i) == "<" ? ">" : ")", 1);
+        i = matching_bracket(i, at(i) == "<" ? ">" : ")", 1);
       }
     }
     return are_types;
@@ -163,12 +163,13 @@ class Rewriter {
 
   void note_entry(size_t statement, size_t name) {
     for (; name < tokens_.size() && at(name) != ";"; ++name) {
-      if (at(name) == "__attribute__") name = partner(name + 1, ")", 1);
+      if (at(name) == "__attribute__") name = matching_bracket(name + 1, ")", 1);
       if (is_name(at(name)) && at(name + 1) == "(") break;
     }
     if (at(name + 1) != "(") return;
-    KernelEntry entry{
-        join(scopes_, "").append(at(name)), {}, spell(name + 2, partner(name + 1, ")", 1))};
+    KernelEntry entry{join(scopes_, "").append(at(name)),
+                      {},
+                      spell(name + 2, matching_bracket(name + 1, ")", 1))};
     if (matches(statement, {"template", "<"})) {
       entry.template_parameters = template_parameters(statement + 1);
     } else if (is_in_c_library(std::string(at(name)))) {

@@ -16,7 +16,8 @@ namespace {
 
 namespace fs = std::filesystem;
 
-void paste(const std::string& source, const Path& folder, std::set<Path>& seen, std::string& out) {
+void inline_includes(const std::string& source, const Path& folder, std::set<Path>& seen,
+                     std::string& out) {
   static const std::regex kInclude(R"(#include (?:<tilewright/prelude/|")(.*)[">])");
   std::istringstream lines(source);
   for (std::string line; std::getline(lines, line);) {
@@ -27,7 +28,7 @@ void paste(const std::string& source, const Path& folder, std::set<Path>& seen, 
     }
     const Path path = (folder / included.str(1)).lexically_normal();
     if (included.str(1).starts_with("cpu/") || !seen.insert(path).second) continue;
-    paste(read_installed(path), path.parent_path(), seen, out);
+    inline_includes(read_installed(path), path.parent_path(), seen, out);
   }
 }
 
@@ -91,7 +92,7 @@ void load_builtins(const Path& nvrtc) {
 std::string with_prelude(const std::string& source) {
   std::set<Path> seen;
   std::string whole;
-  paste(source, installation() / "include/tilewright/prelude", seen, whole);
+  inline_includes(source, installation() / "include/tilewright/prelude", seen, whole);
   return whole;
 }
 

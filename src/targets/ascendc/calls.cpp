@@ -41,8 +41,8 @@ std::optional<Id> Calls::as_scalar(Id x, AxisSet among) {
   return known->second;
 }
 
-Id Calls::spread(Id x, AxisSet axes) {
-  x = number(x);
+Id Calls::broadcast(Id x, AxisSet axes) {
+  x = as_number(x);
   const DType dtype = (*this)[x].dtype;
   if (const auto scalar = as_scalar(x, axes))
     return add({Call, dtype, axes, {*scalar}, "Duplicate"});
@@ -53,8 +53,8 @@ Id Calls::spread(Id x, AxisSet axes) {
   // result lacks that axis, broadcast along it too, and then take the first element of each row.
   const bool has_rows = (axes & geometry_.last()) != 0;
   const std::vector args =
-      has_rows ? std::vector{x} : std::vector{spread(x, axes | geometry_.last()), spare(axes)};
-  const Id result = add({.kind = has_rows ? Broadcast : Firsts,
+      has_rows ? std::vector{x} : std::vector{broadcast(x, axes | geometry_.last()), spare(axes)};
+  const Id result = add({.kind = has_rows ? Broadcast : FirstOfRows,
                          .dtype = dtype,
                          .axes = axes,
                          .args = args,
@@ -89,7 +89,7 @@ Id Calls::cast(Id x, DType dtype, CastMode mode, const char* api) {
 
 Id Calls::call(const std::string& api, std::vector<Id> args, bool is_high_level) {
   const AxisSet axes = axes_of(args);
-  for (Id& arg : args) arg = spread(arg, axes);
+  for (Id& arg : args) arg = broadcast(arg, axes);
   return add({.kind = Call,
               .dtype = (*this)[args[0]].dtype,
               .axes = axes,
@@ -99,8 +99,8 @@ Id Calls::call(const std::string& api, std::vector<Id> args, bool is_high_level)
 }
 
 Id Calls::arithmetic(const std::string& api, Id a, Id b) {
-  a = number(a);
-  b = number(b);
+  a = as_number(a);
+  b = as_number(b);
   if ((*this)[a].is_scalar() || ((*this)[a].axes == 0 && (*this)[b].axes != 0)) std::swap(a, b);
   const auto scalar = as_scalar(b, (*this)[a].axes);
   if (!scalar) return call(api, {a, b});
@@ -122,7 +122,7 @@ Id Calls::minus(Id a, Id b) {
 Id Calls::bitwise(const char* api, std::vector<Id> args) {
   const bool is_mask = (*this)[args[0]].is_mask;
   const AxisSet axes = axes_of(args);
-  for (Id& arg : args) arg = is_mask ? arg : spread(arg, axes);
+  for (Id& arg : args) arg = is_mask ? arg : broadcast(arg, axes);
   return add({.kind = Call,
               .dtype = (*this)[args[0]].dtype,
               .axes = axes,
@@ -148,8 +148,8 @@ Id Calls::shifted(Id x, int count, bool is_signed) {
 
 Id Calls::compare(const char* relation, Id a, Id b) {
   const AxisSet axes = axes_of({a, b});
-  const auto scalar = as_scalar(b = number(b), axes);
-  const std::vector args{spread(a, axes), scalar ? *scalar : spread(b, axes)};
+  const auto scalar = as_scalar(b = as_number(b), axes);
+  const std::vector args{broadcast(a, axes), scalar ? *scalar : broadcast(b, axes)};
   return add({.kind = Call,
               .dtype = DType::UInt8,
               .axes = axes,
@@ -166,25 +166,25 @@ Id Calls::at_most(Id a, Id b) {
 }
 Id Calls::less(Id a, Id b) { return is_float(a) ? compare("LT", a, b) : is_not(at_most(b, a)); }
 
-Id Calls::mask(Id truth, AxisSet axes) {
+Id Calls::as_mask(Id truth, AxisSet axes) {
   if ((*this)[truth].is_mask && (*this)[truth].axes == axes) return truth;
-  return compare("GT", spread(truth, axes), real(0));
+  return compare("GT", broadcast(truth, axes), real(0));
 }
 
-Id Calls::number(Id x) { return (*this)[x].is_mask ? select(x, real(1), real(0)) : x; }
+Id Calls::as_number(Id x) { return (*this)[x].is_mask ? select(x, real(1), real(0)) : x; }
 
 Id Calls::logic(const char* api, Id a, Id b) {
   const AxisSet axes = axes_of({a, b});
-  return bitwise(api, {mask(a, axes), mask(b, axes)});
+  return bitwise(api, {as_mask(a, axes), as_mask(b, axes)});
 }
 
 Id Calls::select(Id truth, Id yes, Id no) {
   const AxisSet axes = axes_of({truth, yes, no});
-  const Id bits = mask(truth, axes);
-  no = number(no);
+  const Id bits = as_mask(truth, axes);
+  no = as_number(no);
   // Select accepts only floats, but just copies their bits, so integer tensors are passed as FP32.
   const auto scalar = is_float(no) ? as_scalar(no, axes) : std::nullopt;
-  const std::vector args{bits, spread(yes, axes), scalar ? *scalar : spread(no, axes)};
+  const std::vector args{bits, broadcast(yes, axes), scalar ? *scalar : broadcast(no, axes)};
   return add({.kind = Call,
               .dtype = (*this)[no].dtype,
               .axes = axes,

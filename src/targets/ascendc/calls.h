@@ -21,8 +21,8 @@ class Calls {
   Id zero_like(Id x) { return is_float(x) ? real(0) : integer(0); }
 
   /// `x` as a tensor that varies along `axes`, which must include its own axes.
-  Id spread(Id x, AxisSet axes);
-  Id tensor(Id x) { return spread(x, program.ops[x].axes); }
+  Id broadcast(Id x, AxisSet axes);
+  Id tensor(Id x) { return broadcast(x, program.ops[x].axes); }
   Id copy(Id x);
   /// Room for one element of `dtype` at each point of these axes.
   Id spare(AxisSet axes, DType dtype = DType::Int32) {
@@ -41,7 +41,7 @@ class Calls {
   Id smaller(Id a, Id b) { return arithmetic("Min", a, b); }
   Id negated(Id x);
   Id minus(Id a, Id b);
-  Id over(Id a, Id b) { return call("Div", {a, b}); }
+  Id divide(Id a, Id b) { return call("Div", {a, b}); }
   Id magnitude(Id x) { return is_float(x) ? call("Abs", {x}) : larger(x, negated(x)); }
 
   /// And, Or or Not, on masks or on integers.
@@ -54,11 +54,11 @@ class Calls {
   Id equal(Id a, Id b) { return compare("EQ", a, b); }
   Id less(Id a, Id b);
   Id at_most(Id a, Id b);
-  Id is_not(Id truth) { return bitwise("Not", {mask(truth, program.ops[truth].axes)}); }
+  Id is_not(Id truth) { return bitwise("Not", {as_mask(truth, program.ops[truth].axes)}); }
   Id both(Id a, Id b) { return logic("And", a, b); }
   Id either(Id a, Id b) { return logic("Or", a, b); }
   Id select(Id truth, Id yes, Id no);
-  Id number(Id x);
+  Id as_number(Id x);
 
   TileProgram program;
   int line = 0;
@@ -69,7 +69,7 @@ class Calls {
   /// the operation, is not empty.
   std::optional<Id> as_scalar(Id x, AxisSet among);
   Id compare(const char* relation, Id a, Id b);
-  Id mask(Id truth, AxisSet axes);
+  Id as_mask(Id truth, AxisSet axes);
   Id logic(const char* api, Id a, Id b);
 
   const Geometry& geometry_;

@@ -66,7 +66,7 @@ Id narrow(Calls& calls, Id x, DType dtype) {
 }
 
 Id apply_cast(Calls& calls, Id x, DType from, DType to, ir::Cast how) {
-  x = calls.number(x);
+  x = calls.as_number(x);
   if (!is(to, kFloats)) {
     if (from == Bool) return calls.cast(x, Int32, Rint);
     if (is(from, kFloats)) return to_integer(calls, x, to, how.overflow);

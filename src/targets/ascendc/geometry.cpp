@@ -51,7 +51,7 @@ AxisSet Geometry::all() const {
   return axes;
 }
 
-bool is_in_runs(const Geometry& geometry, const Index& address, AxisSet axes) {
+bool has_contiguous_rows(const Geometry& geometry, const Index& address, AxisSet axes) {
   if ((axes & geometry.last()) != 0) return slope(address, geometry.box.back().symbol) == 1;
   // A value without the last axis has no padded rows, so it must be one contiguous run. The reduced
   // axis is tiled separately from the others, so it cannot be part of a run with them.

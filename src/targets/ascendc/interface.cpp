@@ -35,14 +35,14 @@ std::string camel_case(std::string_view name) {
 
 }  // namespace
 
-void Touched::add(const Nest& nest) {
+void Accesses::add(const Nest& nest) {
   for (const Output& output : nest.outputs) written.insert(output.buffer);
   for (const Expr& expr : nest.exprs) {
     if (expr.op == ir::Op::Load) read.insert(expr.buffer());
   }
 }
 
-void Touched::add(const Schedule& schedule, const Step& step) {
+void Accesses::add(const Schedule& schedule, const Step& step) {
   walk({step}, [&](const Step& one) {
     if (const auto* run = std::get_if<Run>(&one.kind)) add(schedule.plan.nests[run->nest]);
     if (const auto* scalar = std::get_if<ir::Read>(&one.kind)) read.insert(scalar->buffer);
@@ -57,7 +57,7 @@ Interface::Interface(const ir::Program& program, const Schedule& schedule, std::
   if (kTakenNames.find(' ' + entry + ' ') != std::string_view::npos)
     throw UserError(
         text("an operator cannot be called {}, since C++ needs the name '{}'", type, entry));
-  Touched touched;
+  Accesses touched;
   for (const Step& step : schedule.plan.steps) touched.add(schedule, step);
   // A store whose address depends on data leaves the rest of the tensor unchanged, so that tensor
   // is an input too.

@@ -110,7 +110,7 @@ class Lowering {
         const Expr& expr = nest_.exprs[one.expr];
         const int levels = one.combine == Op::Add && is(expr.dtype, kFloats) ? 2 : 1;
         while (count(one.totals) < levels)
-          one.totals.push_back(calls_.spread(identity(expr), rows));
+          one.totals.push_back(calls_.broadcast(identity(expr), rows));
       }
     });
     for (const Running& one : all) {
@@ -147,7 +147,7 @@ class Lowering {
     if (expr.dtype == DType::Int64)
       refuse(expr, "the vector unit has no INT64 arithmetic; cast to INT32");
     const Op combine = std::get<ir::Reduce>(expr.attributes).combine;
-    Id x = calls_.spread(value(expr.args[0]), geometry_.all());
+    Id x = calls_.broadcast(value(expr.args[0]), geometry_.all());
     calls_.line = expr.where.line;
     const bool has_instruction =
         geometry_.reduces_last() && calls_.is_float(x) && combine != Op::Mul;
@@ -196,7 +196,7 @@ class Lowering {
 
   /// Adds a launch-time check that `index` fits 32 bits throughout the nest. With `from_origin`,
   /// checks only how far it moves from its value at the nest's origin.
-  void limit(const Expr& expr, const Index& index, bool from_origin) {
+  void require_32_bits(const Expr& expr, const Index& index, bool from_origin) {
     const auto size_of = [](const Index& value) { return max(value, -value); };
     Index first = index;
     Index reach;
@@ -218,7 +218,7 @@ class Lowering {
     const auto a = as_index(nest_.exprs[expr.args[0]]);
     const auto b = a ? as_index(nest_.exprs[expr.args[1]]) : std::nullopt;
     if (!b) return std::nullopt;
-    limit(expr, *a - *b, true);
+    require_32_bits(expr, *a - *b, true);
     const Id difference = positions(DType::Int32, *a - *b, min(max(*a - *b, -kFar), kFar));
     return apply_primitive(calls_, expr.op, expr.dtype, {difference, calls_.integer(0)});
   }
@@ -255,15 +255,15 @@ class Lowering {
   Id load(const Expr& expr) {
     const AxisSet axes = expr.axes & geometry_.all();
     const DType stored = expr.dtype == DType::Bool ? DType::UInt8 : expr.dtype;
-    const bool is_spread = !is_in_runs(geometry_, expr.address, axes);
-    if (is_spread && expr.dtype == DType::Int64)
+    const bool is_strided = !has_contiguous_rows(geometry_, expr.address, axes);
+    if (is_strided && expr.dtype == DType::Int64)
       refuse(expr, "it is an INT64 tensor that is not contiguous");
     Id x = calls_.add({.kind = Kind::Load,
                        .dtype = stored,
                        .axes = axes,
-                       .is_spread = is_spread,
+                       .is_strided = is_strided,
                        .access = {expr.buffer(), expr.address}});
-    if (is_spread)
+    if (is_strided)
       x = calls_.add({.kind = Kind::Call,
                       .dtype = stored,
                       .axes = axes,
@@ -280,22 +280,22 @@ class Lowering {
     const Expr& expr = nest_.exprs[output.value];
     const DType dtype = plan_.buffers.at(output.buffer).dtype;
     Id x = value(output.value);
-    const bool is_spread = !is_in_runs(geometry_, output.address, axes);
+    const bool is_strided = !has_contiguous_rows(geometry_, output.address, axes);
     if (calls_[x].dtype == DType::Int64 && calls_[x].axes != axes)
       refuse(expr, "it is an INT64 tensor that is broadcast");
-    if (is_spread && dtype == DType::Int64)
+    if (is_strided && dtype == DType::Int64)
       refuse(expr, "it goes to an INT64 tensor that is not contiguous");
-    x = calls_.spread(x, axes);
+    x = calls_.broadcast(x, axes);
     // A strided store first fills a block with each element, which needs elements of 2 or 4 bytes.
     // So one-byte values stay INT32, and the store takes the first byte of each.
-    x = !is_spread || bytes_of(dtype) > 1 ? narrow(calls_, x, dtype)
-        : calls_.is_float(x)              ? calls_.cast(x, DType::Int32, CastMode::Rint)
-                                          : x;
+    x = !is_strided || bytes_of(dtype) > 1 ? narrow(calls_, x, dtype)
+        : calls_.is_float(x)               ? calls_.cast(x, DType::Int32, CastMode::Rint)
+                                           : x;
     calls_.add({.kind = Kind::Store,
                 .dtype = calls_[x].dtype,
                 .axes = axes,
                 .args = {x},
-                .is_spread = is_spread,
+                .is_strided = is_strided,
                 .access = {output.buffer, output.address}});
   }
 
@@ -310,7 +310,7 @@ class Lowering {
     if (const auto index = as_index(expr)) {
       if (!std::in_range<std::int32_t>(index->constant().value_or(0)))
         refuse(expr, "it is an INT64 that does not fit 32 bits");
-      if (!index->constant()) limit(expr, *index, false);
+      if (!index->constant()) require_32_bits(expr, *index, false);
       return positions(DType::Int32, *index, *index);
     }
     if (info(expr.op).signature == ir::Signature::Compare) {

@@ -24,7 +24,7 @@ Id is_infinite(Calls& c, Id x) { return c.equal(c.magnitude(x), c.real(kInfinity
 /// error of u cancels.
 Id log1p(Calls& c, Id x) {
   const Id u = c.plus(x, c.real(1));
-  const Id result = c.times(c.call("Ln", {u}), c.over(x, c.minus(u, c.real(1))));
+  const Id result = c.times(c.call("Ln", {u}), c.divide(x, c.minus(u, c.real(1))));
   return c.select(c.either(c.equal(u, c.real(1)), c.equal(u, c.real(kInfinity))), x, result);
 }
 
@@ -33,7 +33,8 @@ Id log1p(Calls& c, Id x) {
 Id expm1(Calls& c, Id x) {
   const Id u = c.call("Exp", {x});
   const Id plain = c.minus(u, c.real(1));
-  const Id near = c.select(c.equal(u, c.real(1)), x, c.times(plain, c.over(x, c.call("Ln", {u}))));
+  const Id near =
+      c.select(c.equal(u, c.real(1)), x, c.times(plain, c.divide(x, c.call("Ln", {u}))));
   return c.select(c.less(c.magnitude(x), c.real(1)), near, plain);
 }
 
@@ -41,7 +42,7 @@ Id expm1(Calls& c, Id x) {
 Id atanh(Calls& c, Id x) {
   const Id size = c.magnitude(x);
   return copy_sign(
-      c, c.times(log1p(c, c.over(c.plus(size, size), c.minus(c.real(1), size))), c.real(0.5)), x);
+      c, c.times(log1p(c, c.divide(c.plus(size, size), c.minus(c.real(1), size))), c.real(0.5)), x);
 }
 
 /// Power with the exponent 1/3, and then one Newton step to correct for the rounding of that
@@ -49,13 +50,13 @@ Id atanh(Calls& c, Id x) {
 Id cbrt(Calls& c, Id x) {
   const Id size = c.magnitude(x);
   const Id guess = c.call("Power", {size, c.real(1.0 / 3)}, true);
-  const Id step = c.times(c.minus(c.over(size, c.times(guess, guess)), guess), c.real(1.0 / 3));
+  const Id step = c.times(c.minus(c.divide(size, c.times(guess, guess)), guess), c.real(1.0 / 3));
   return copy_sign(c, c.select(c.equal(step, step), c.plus(guess, step), guess), x);
 }
 
 Id hypot(Calls& c, Id x, Id y) {
   const Id longer = c.larger(c.magnitude(x), c.magnitude(y));
-  const Id ratio = c.over(c.smaller(c.magnitude(x), c.magnitude(y)), longer);
+  const Id ratio = c.divide(c.smaller(c.magnitude(x), c.magnitude(y)), longer);
   const Id result = c.times(longer, c.call("Sqrt", {c.plus(c.times(ratio, ratio), c.real(1))}));
   return c.select(c.either(is_infinite(c, x), is_infinite(c, y)), c.real(kInfinity),
                   c.select(c.equal(longer, c.real(0)), longer, result));
@@ -65,7 +66,7 @@ Id atan2(Calls& c, Id y, Id x) {
   const Id rise = c.magnitude(y);
   const Id run = c.magnitude(x);
   const Id slope = c.select(c.equal(rise, run), c.select(c.equal(run, c.real(0)), run, c.real(1)),
-                            c.over(rise, run));
+                            c.divide(rise, run));
   const Id angle = c.call("Atan", {slope}, true);
   const Id is_left = c.less(copy_sign(c, c.real(1), x), c.real(0));
   return copy_sign(c, c.select(is_left, c.minus(c.real(std::numbers::pi), angle), angle), y);
@@ -88,8 +89,8 @@ Division divide_integers(Calls& c, Id a, Id b) {
     d = {c.plus(d.quotient, units), c.minus(d.rest, c.times(units, divisor))};
   };
   for (int i = 0; i < 2; ++i) {
-    take(c.cast(c.over(c.cast(d.rest, DType::Float32, CastMode::Rint), real_divisor), DType::Int32,
-                CastMode::Trunc));
+    take(c.cast(c.divide(c.cast(d.rest, DType::Float32, CastMode::Rint), real_divisor),
+                DType::Int32, CastMode::Trunc));
   }
   take(c.select(c.less(zero, d.rest), c.integer(-1),
                 c.select(c.at_most(d.rest, divisor), c.integer(1), zero)));
@@ -193,7 +194,7 @@ constexpr auto kRows = std::to_array<Row>({
 
     basic(Op::Sqrt, "Sqrt"),
     // The chip's Rsqrt is only approximate.
-    composed(Op::Rsqrt, [](Calls& c, Args x) { return c.over(c.real(1), c.call("Sqrt", x)); }),
+    composed(Op::Rsqrt, [](Calls& c, Args x) { return c.divide(c.real(1), c.call("Sqrt", x)); }),
     composed(Op::Cbrt, [](Calls& c, Args x) { return cbrt(c, x[0]); }),
     composed(Op::Hypot, [](Calls& c, Args x) { return hypot(c, x[0], x[1]); }),
     high_level(Op::Pow, "Power"),

@@ -85,8 +85,8 @@ std::array<std::int64_t, 3> bytes_for(const NestSchedule& nest, std::int64_t ele
   for (const auto* program : {&nest.whole, &nest.swept}) {
     for (size_t area = 0; *program && area < bytes.size(); ++area) {
       const Slot& end = (*program)->ends[area];
-      bytes[area] = std::max(bytes[area],
-                             end.full * elements + end.small * rows_for(elements, nest.geometry));
+      bytes[area] = std::max(bytes[area], end.per_element * elements +
+                                              end.per_row * rows_for(elements, nest.geometry));
     }
   }
   return bytes;

@@ -38,7 +38,7 @@ class Assignment {
       const Id source = ops_[id].kind == Store ? holder(ops_[id].args[0]) : id;
       // Where possible, compute a value directly in the buffer that it is stored from, which saves
       // a copy.
-      if (ops_[source].kind == Load || ops_[id].is_spread || is_placed[source] ||
+      if (ops_[source].kind == Load || ops_[id].is_strided || is_placed[source] ||
           ops_[source].section != ops_[id].section ||
           ops_[last_use_[source]].section != ops_[id].section)
         return;
@@ -82,12 +82,13 @@ class Assignment {
   }
 
   [[nodiscard]] Slot size_of(const TileOp& op, int bytes) const {
-    if (op.is_mask) return {.small = 4};
-    return (op.axes & geometry_.last()) != 0 ? Slot{.full = bytes} : Slot{.small = bytes};
+    if (op.is_mask) return {.per_row = 4};
+    return (op.axes & geometry_.last()) != 0 ? Slot{.per_element = bytes} : Slot{.per_row = bytes};
   }
 
   static Slot append(Slot& end, const Slot& size) {
-    return std::exchange(end, {end.area, end.full + size.full, end.small + size.small});
+    return std::exchange(
+        end, {end.area, end.per_element + size.per_element, end.per_row + size.per_row});
   }
 
   /// Gives each load and store a slot, and calls `placed(id)` for it. Each section allocates the
@@ -100,9 +101,10 @@ class Assignment {
       if (op.kind != Load && op.kind != Store) continue;
       const Area area = op.kind == Load ? Area::Loaded : Area::Stored;
       Slot& end = ends.try_emplace({op.section, area}, Slot{area}).first->second;
-      op.slot = append(end, size_of(op, op.is_spread ? kBlockBytes : bytes_of(op.dtype)));
+      op.slot = append(end, size_of(op, op.is_strided ? kBlockBytes : bytes_of(op.dtype)));
       Slot& most = program_.ends[static_cast<size_t>(area)];
-      most = {area, std::max(most.full, end.full), std::max(most.small, end.small)};
+      most = {area, std::max(most.per_element, end.per_element),
+              std::max(most.per_row, end.per_row)};
       placed(id);
     }
   }

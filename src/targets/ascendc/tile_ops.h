@@ -43,8 +43,8 @@ enum class Area : std::uint8_t { Loaded, Scratch, Stored };
 /// offset is `per_element * elements + per_row * rows`.
 struct Slot {
   Area area = Area::Scratch;
-  std::int64_t full = 0;
-  std::int64_t small = 0;
+  std::int64_t per_element = 0;
+  std::int64_t per_row = 0;
   bool operator==(const Slot&) const = default;
 };
 
@@ -60,8 +60,8 @@ struct TileOp {
     Update,  ///< As Call, but it updates its first argument and has no result.
     Copy,
     Broadcast,
-    Firsts,  ///< The first element of each row.
-    Reduce,  ///< It may overwrite its argument.
+    FirstOfRows,  ///< The first element of each row.
+    Reduce,       ///< It may overwrite its argument.
   };
 
   Kind kind;
@@ -76,7 +76,7 @@ struct TileOp {
   std::optional<DType> lanes = {};
   /// For a load or a store that is not contiguous in global memory. Each element then has a 32-byte
   /// block to itself in local memory.
-  bool is_spread = false;
+  bool is_strided = false;
   plan::Access access = {};
   std::optional<Scalar> constant = {};
   int line = 0;
@@ -107,7 +107,7 @@ void assign_slots(TileProgram& program, const Geometry& geometry);
 
 /// Whether a tile's part of the tensor at `address` consists of contiguous rows. If not, it has to
 /// be copied an element at a time.
-bool is_in_runs(const Geometry& geometry, const Index& address, AxisSet axes);
+bool has_contiguous_rows(const Geometry& geometry, const Index& address, AxisSet axes);
 
 /// The dtype's name in Ascend C. Bool is uint8_t.
 std::string type_name(DType dtype);

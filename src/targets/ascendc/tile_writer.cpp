@@ -103,7 +103,7 @@ class TileWriter {
   void declare(Id id) {
     constexpr std::array kAreas{"loaded", "scratch", "stored"};
     const TileOp& op = ops_[id];
-    const Index offset = nest_.elements * op.slot.full + nest_.rows * op.slot.small;
+    const Index offset = nest_.elements * op.slot.per_element + nest_.rows * op.slot.per_row;
     out_.line(
         "const auto v{} = As<{}>({}{});", id, type_name(op.kind == Spare ? DType::Int32 : op.dtype),
         kAreas.at(static_cast<size_t>(op.slot.area)), offset == 0 ? "" : text("[{}]", offset));
@@ -135,11 +135,11 @@ class TileWriter {
     switch (op.kind) {
       case Store:
       case Copy:
-        if (op.is_spread) return vector_call("Spread(v{}, {}, {});", id, first, count);
+        if (op.is_strided) return vector_call("Spread(v{}, {}, {});", id, first, count);
         if (!is_in_place(op)) vector_call("CopyTile(v{}, {}, {});", id, first, count);
         return;
       case Broadcast: return write_broadcast(id);
-      case Firsts:
+      case FirstOfRows:
         return out_.line("TakeEvery(v{}, {}, {}, {}, pitch);", id, first, name(op.args[1]), count);
       case Reduce: {
         const Axis& reduced =
@@ -232,13 +232,13 @@ class TileWriter {
     if (op.kind == Load) declare(id);
     std::vector<Level> levels = levels_of(op);
     std::string length = "1";
-    if (!op.is_spread && !levels.empty()) {
+    if (!op.is_strided && !levels.empty()) {
       length = product_of(levels[0].counts);
       levels.erase(levels.begin());
     }
     const DType dtype = schedule_.plan.buffers.at(op.access.buffer).dtype;
     const auto local_step = [&](Level level) {
-      if (op.is_spread) level.local.push_back(to_text(kBlockBytes / bytes_of(dtype)));
+      if (op.is_strided) level.local.push_back(to_text(kBlockBytes / bytes_of(dtype)));
       return product_of(level.local);
     };
     std::string global = targets::pointer_to(schedule_.plan, op.access.buffer, op.access.address);

@@ -49,7 +49,7 @@ class KernelWriter : targets::Dialect {
     return out_.str();
   }
 
-  bool meets = false;  ///< Whether the kernel calls SyncAll.
+  bool calls_sync_all = false;  ///< Whether the kernel calls SyncAll.
 
  private:
   void declare_pointers() {
@@ -97,50 +97,50 @@ class KernelWriter : targets::Dialect {
 
   /// Whether two buffers may share memory. Temporaries may share the workspace, and a window may
   /// point into its source.
-  [[nodiscard]] bool may_meet(ir::BufferId a, ir::BufferId b) const {
-    if (sources_.contains(a) && may_meet(sources_.at(a), b)) return true;
-    if (sources_.contains(b) && may_meet(a, sources_.at(b))) return true;
+  [[nodiscard]] bool may_overlap(ir::BufferId a, ir::BufferId b) const {
+    if (sources_.contains(a) && may_overlap(sources_.at(a), b)) return true;
+    if (sources_.contains(b) && may_overlap(a, sources_.at(b))) return true;
     const auto is_temporary = [&](ir::BufferId id) {
       return plan_.buffers.at(id).base.value_or(id) >= count(interface_.names);
     };
     return plan_.layout.may_alias(a, b) || (is_temporary(a) && is_temporary(b));
   }
-  [[nodiscard]] bool may_meet(const std::set<ir::BufferId>& some,
-                              const std::set<ir::BufferId>& others) const {
+  [[nodiscard]] bool may_overlap(const std::set<ir::BufferId>& some,
+                                 const std::set<ir::BufferId>& others) const {
     return std::ranges::any_of(some, [&](ir::BufferId a) {
-      return std::ranges::any_of(others, [&](ir::BufferId b) { return may_meet(a, b); });
+      return std::ranges::any_of(others, [&](ir::BufferId b) { return may_overlap(a, b); });
     });
   }
 
   /// Writes a barrier if the accesses in `next` conflict with any made since the last barrier.
-  void order(const Touched& next) {
-    if (!may_meet(next.written, earlier_.written) && !may_meet(next.written, earlier_.read) &&
-        !may_meet(next.read, earlier_.written))
+  void write_barrier_before(const Accesses& next) {
+    if (!may_overlap(next.written, earlier_.written) && !may_overlap(next.written, earlier_.read) &&
+        !may_overlap(next.read, earlier_.written))
       return;
     const bool is_alone = is_own_iteration_ || schedule_.blocks == 1;
     out_.line(is_alone ? "FinishCopies();" : "SyncAll();");
-    meets |= !is_alone;
+    calls_sync_all |= !is_alone;
     if (!is_nested_) earlier_ = {};
   }
 
   void before_nested(const Step& step) {
-    Touched inside;
+    Accesses inside;
     inside.add(schedule_, step);
-    order(inside);
+    write_barrier_before(inside);
     is_nested_ = true;
   }
 
   void write_nest(int index) override {
-    Touched own;
+    Accesses own;
     own.add(plan_.nests[index]);
-    order(own);
+    write_barrier_before(own);
     write_tiles(schedule_, index, out_);
     earlier_.add(plan_.nests[index]);
   }
 
   void before_read(const ir::Read& read) override {
-    order({{read.buffer}, {}});
-    if (may_meet({read.buffer}, everything_.written))
+    write_barrier_before({{read.buffer}, {}});
+    if (may_overlap({read.buffer}, everything_.written))
       out_.line("DropCachedScalars({});", pointer_name(plan_, read.buffer));
     earlier_.read.insert(read.buffer);
   }
@@ -157,12 +157,12 @@ class KernelWriter : targets::Dialect {
 
   bool write_loop(const Loop& loop) override {
     const bool is_shared = schedule_.shared_loops.contains(loop.counter);
-    Touched body;
+    Accesses body;
     for (const Step& step : loop.body) body.add(schedule_, step);
-    if (is_shared) order(body);
+    if (is_shared) write_barrier_before(body);
     // The body's accesses count as earlier ones, since each iteration follows another. Iterations
     // of a parallel loop can conflict only in temporaries.
-    for (const auto member : {&Touched::read, &Touched::written}) {
+    for (const auto member : {&Accesses::read, &Accesses::written}) {
       for (const ir::BufferId buffer : body.*member) {
         if (!loop.parallel || buffer >= count(interface_.names)) (earlier_.*member).insert(buffer);
       }
@@ -187,8 +187,8 @@ class KernelWriter : targets::Dialect {
   const Plan& plan_;
   const Interface& interface_;
   std::map<ir::BufferId, ir::BufferId> sources_;  ///< The buffer that each window views.
-  Touched everything_;
-  Touched earlier_;  ///< The accesses since the last barrier that is certain to have run.
+  Accesses everything_;
+  Accesses earlier_;  ///< The accesses since the last barrier that is certain to have run.
   bool is_nested_ = false;
   bool is_own_iteration_ = false;
   Writer out_;
@@ -217,7 +217,8 @@ std::string kernel_source(const Schedule& schedule, const Interface& interface,
       tiling, support_for(body), body);
   out.open("extern \"C\" __global__ __aicore__ void {}({}GM_ADDR workspace, GM_ADDR tiling) {",
            interface.entry, join(parameters, ""));
-  out.line("KERNEL_TASK_TYPE_DEFAULT(KERNEL_TYPE_{});", writer.meets ? "MIX_AIV_1_0" : "AIV_ONLY");
+  out.line("KERNEL_TASK_TYPE_DEFAULT(KERNEL_TYPE_{});",
+           writer.calls_sync_all ? "MIX_AIV_1_0" : "AIV_ONLY");
   out.line("REGISTER_TILING_DEFAULT({}TilingData);", interface.type);
   out.line("GET_TILING_DATA(data, tiling);");
   out.line("tw::Run({}AscendC::GetUserWorkspace(workspace), data);",

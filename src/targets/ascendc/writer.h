@@ -39,7 +39,7 @@ std::map<std::string, std::string> operator_files(const ir::Program& program,
                                                   const Interface& interface);
 
 /// The buffers that a step reads, and those that it writes, with the steps inside it.
-struct Touched {
+struct Accesses {
   void add(const plan::Nest& nest);
   void add(const Schedule& schedule, const plan::Step& step);
   std::set<ir::BufferId> read;

@@ -19,8 +19,8 @@ class TilingExplainer : public Explainer {
     describe_space(nest);
     std::string sharing = schedule.strip == 0 ? "" : ", in strips";
     if (!nest.products.empty())
-      sharing = text(", in tiles of {} x {}", schedule.reach(count(nest.outer) - 2),
-                     schedule.reach(count(nest.outer) - 1));
+      sharing = text(", in tiles of {} x {}", schedule.task_extent(count(nest.outer) - 2),
+                     schedule.task_extent(count(nest.outer) - 1));
     if (nest.reduced) {
       sharing = text(" {}, and {} to a row",
                      schedule.kind == Schedule::Kind::Rows ? "along each row" : "across rows",

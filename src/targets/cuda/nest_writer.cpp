@@ -56,10 +56,10 @@ class CudaNestWriter : ExprWriter {
       std::string place = digit_of(task, counts_, follows_strips ? i + 1 : i);
       if (follows_strips && i == last)
         place = text("({} * {} + {})", digit_of(task, counts_, last - 1), schedule_.strip, place);
-      const int reach = schedule_.reach(static_cast<int>(i));
+      const int task_extent = schedule_.task_extent(static_cast<int>(i));
       const bool is_tile = schedule_.kind == Kind::Product && i + 1 >= last;
       out_.line("const i64 {}{} = {}{};", nest_.outer[i].symbol, is_tile ? "_begin" : "", place,
-                reach == 1 ? "" : text(" * {}", reach));
+                task_extent == 1 ? "" : text(" * {}", task_extent));
     }
     locate(nest_.outer_axes());
   }
@@ -116,7 +116,7 @@ class CudaNestWriter : ExprWriter {
     enter("{");
     out_.line("const Group group = Group::{}({});",
               schedule_.kind == Kind::Rows ? "along" : "across",
-              schedule_.group().constant() ? schedule_.group() : schedule_.sharers);
+              schedule_.group().constant() ? schedule_.group() : schedule_.threads_per_row);
     out_.line("const i64 rows = {};", product(counts_));
     if (const auto holds = schedule_.holds_rows().constant()) return write_rows(holds == 1);
     enter(text("if ({} <= group.size * {}) {", nest_.reduced->capacity,

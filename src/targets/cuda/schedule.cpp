@@ -27,10 +27,10 @@ constexpr int kManyRows = 128;
 /// compile slowly.
 constexpr int kUnrolledCost = 2000;
 /// More blocks than any card keeps resident.
-constexpr int kPlenty = 1 << 14;
+constexpr int kManyBlocks = 1 << 14;
 
-Index ways_of(const Loop& loop) {
-  return loop.parallel ? min(bound_at_launch(loop.trips).value_or(kPlenty), kPlenty) : 1;
+Index parallel_iterations(const Loop& loop) {
+  return loop.parallel ? min(bound_at_launch(loop.trips).value_or(kManyBlocks), kManyBlocks) : 1;
 }
 
 class Scheduler {
@@ -69,7 +69,7 @@ class Scheduler {
 
   /// How badly accesses would coalesce if neighbouring threads went along `axis`. It is the sum of
   /// the strides, each capped at a warp, of the tensors that span the whole nest.
-  [[nodiscard]] std::int64_t scattering(const Axis& axis) const {
+  [[nodiscard]] std::int64_t stride_cost(const Axis& axis) const {
     std::int64_t total = 0;
     for (const auto& [address, _] : uses_of_memory()) {
       const std::int64_t stride = std::abs(estimate(slope(address, axis.symbol)));
@@ -85,7 +85,7 @@ class Scheduler {
       const Axis& axis = nest_.outer[i];
       if (nest_.counts_chunks(axis) || (nest_.reduced && axis.extent == 1)) continue;
       if (!best && !nest_.reduced) best = i;
-      if (scattering(axis) < scattering(best ? nest_.outer[*best] : *nest_.reduced)) best = i;
+      if (stride_cost(axis) < stride_cost(best ? nest_.outer[*best] : *nest_.reduced)) best = i;
     }
     schedule_.kind = !nest_.reduced ? Kind::Map : best ? Kind::Columns : Kind::Rows;
     if (best)
@@ -144,13 +144,13 @@ class Scheduler {
 
     const Index vectors = ceil_div(nest_.reduced->capacity, schedule_.elements_in_step());
     const std::int64_t rows =
-        product(schedule_.counts(&Axis::capacity)).constant().value_or(kPlenty);
+        product(schedule_.counts(&Axis::capacity)).constant().value_or(kManyBlocks);
     const Index wanted = ceil_div(vectors, rows < kManyRows ? 1 : usual_steps);
     // Whether threads lie along a row or across rows, enough are neighbours to cover a cache line.
     const int abreast =
         static_cast<int>(std::bit_ceil(std::min<std::uint64_t>(rows, kLineThreads)));
-    schedule_.sharers = along ? min(max(wanted, min(vectors, kLineThreads)), kBlockThreads)
-                              : min(wanted, kBlockThreads / abreast);
+    schedule_.threads_per_row = along ? min(max(wanted, min(vectors, kLineThreads)), kBlockThreads)
+                                      : min(wanted, kBlockThreads / abreast);
 
     const auto needed = ceil_div(vectors, schedule_.group()).constant();
     schedule_.steps =
@@ -184,7 +184,8 @@ class Scheduler {
 
 Index Schedule::group() const {
   Index power = 1;
-  for (int half = 1; half < kBlockThreads; half *= 2) power = power + half * less(half, sharers);
+  for (int half = 1; half < kBlockThreads; half *= 2)
+    power = power + half * less(half, threads_per_row);
   return power;
 }
 
@@ -194,7 +195,7 @@ Index Schedule::holds_rows() const {
   return fits.constant() || count_sweeps(nest) > 1 ? fits : 0;
 }
 
-int Schedule::reach(int axis) const {
+int Schedule::task_extent(int axis) const {
   const int from_end = count(nest.outer) - axis;
   if (kind != Kind::Product) return from_end == 1 && kind != Kind::Rows ? lanes : 1;
   if (from_end == 1) return lanes * prelude::kProductThreads;
@@ -204,7 +205,7 @@ int Schedule::reach(int axis) const {
 std::vector<Index> Schedule::counts(Index Axis::* size) const {
   std::vector<Index> counts;
   for (int i = 0; i < count(nest.outer); ++i)
-    counts.push_back(ceil_div(nest.outer[i].*size, reach(i)));
+    counts.push_back(ceil_div(nest.outer[i].*size, task_extent(i)));
   if (strip != 0) {
     counts.insert(counts.end() - 2, ceil_div(counts.back(), strip));
     counts.back() = strip;
@@ -254,7 +255,8 @@ Index most_blocks(const Plan& plan, const Steps& steps, std::span<const Schedule
         return ceil_div(product(plan.buffers.at(window.buffer).shape), kBlockThreads);
       },
       [&](const Loop& loop) {
-        return ways_of(loop) * min(most_blocks(plan, loop.body, schedules), kPlenty);
+        return parallel_iterations(loop) *
+               min(most_blocks(plan, loop.body, schedules), kManyBlocks);
       },
       [&](const Branch& branch) {
         return max(most_blocks(plan, branch.then, schedules),
@@ -271,7 +273,7 @@ Index most_iterations(const Steps& steps) {
   Index most = 1;
   for (const Step& step : steps) {
     if (const auto* loop = std::get_if<Loop>(&step.kind))
-      most = max(most, ways_of(*loop) * min(most_iterations(loop->body), kPlenty));
+      most = max(most, parallel_iterations(*loop) * min(most_iterations(loop->body), kManyBlocks));
     if (const auto* branch = std::get_if<Branch>(&step.kind))
       most = max(most, max(most_iterations(branch->then), most_iterations(branch->otherwise)));
   }

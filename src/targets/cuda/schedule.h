@@ -25,7 +25,8 @@ struct Schedule {
   /// that width of the last axis, and then move along the axis before it, so that both the reads
   /// and the writes use whole cache lines.
   int strip = 0;
-  Index sharers = 1;  ///< The threads that share a row, before rounding up to a power of two.
+  Index threads_per_row =
+      1;  ///< The threads that share a row, before rounding up to a power of two.
   /// The vectors that a thread has in registers at once: of a row, or of a product's tile.
   int steps = 1;
   /// The costly expressions that stay in registers between sweeps, and are not recomputed.
@@ -40,7 +41,7 @@ struct Schedule {
   /// Whether registers hold a whole row from one sweep to the next. If not, each sweep reads it.
   [[nodiscard]] Index holds_rows() const;
   /// How many elements one task covers along an outer axis.
-  [[nodiscard]] int reach(int axis) const;
+  [[nodiscard]] int task_extent(int axis) const;
   /// The number of tasks along each outer axis. An axis in strips has two entries. A task's number
   /// is decoded with these as its radices.
   [[nodiscard]] std::vector<Index> counts(Index Axis::* size = &Axis::extent) const;
