@@ -110,7 +110,10 @@ DataType PromoteType(DataType a, DataType b) {
   return IsFloatingType(a) ? ge::DT_FLOAT : ge::DT_INT16;
 }
 
-bool CanCast(DataType from, DataType to) { return category_of(from) <= category_of(to); }
+bool CanCast(DataType from, DataType to) {
+  // DT_UNDEFINED is what PromoteType gives for dtypes that have no common type.
+  return from != ge::DT_UNDEFINED && category_of(from) <= category_of(to);
+}
 
 ge::AscendString ToString(DataType dtype) { return to_text(dtype).c_str(); }
 ge::AscendString ToString(Format format) { return info(format).name; }

@@ -258,6 +258,11 @@ TEST_F(Executor, CannotRepeatACopyOntoItself) {
   EXPECT_EQ(run(), 0);
 }
 
+TEST(Dtypes, AFailedPromotionCannotBeCast) {
+  EXPECT_TRUE(op::CanCast(op::PromoteType(ge::DT_INT32, ge::DT_INT8), ge::DT_FLOAT));
+  EXPECT_FALSE(op::CanCast(op::PromoteType(ge::DT_UINT32, ge::DT_INT8), ge::DT_FLOAT));
+}
+
 TEST_F(Executor, AnswersQueriesAboutATensor) {
   int64_t* strides = nullptr;
   uint64_t rank = 0;

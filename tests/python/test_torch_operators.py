@@ -9,7 +9,7 @@ from torch._functorch.aot_autograd import aot_function, make_boxed_func
 from torch.testing._internal.common_methods_invocations import op_db
 from torch.utils import _pytree as pytree
 
-from tilewright._torch.decompositions import DECOMPOSITIONS, TAKEN_APART
+from tilewright._torch.decompositions import DECOMPOSED, DECOMPOSITIONS
 from tilewright._torch.lowerings import COMPUTED, FREE
 from tilewright._torch.partition import Partition
 from tilewright._torch.values import DTYPES
@@ -26,7 +26,7 @@ ALIASES = {
     "_fused_rms_norm": "rms_norm",
     "_native_batch_norm_legit_no_training": "batch_norm",
 }
-NAMES = {ALIASES.get(op._opname, op._opname) for op in [*COMPUTED, *FREE, *TAKEN_APART]}
+NAMES = {ALIASES.get(op._opname, op._opname) for op in [*COMPUTED, *FREE, *DECOMPOSED]}
 INFOS = [info for info in op_db if info.name.removeprefix("nn.functional.") in NAMES]
 
 

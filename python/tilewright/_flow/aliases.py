@@ -3,7 +3,7 @@
 from collections import defaultdict
 
 from tilewright._flow.snapshots import Contents, Leaf, Snapshots, tensors_in
-from tilewright._language.sharing import Sharing, inherit, legacy_of
+from tilewright._language.sharing import Sharing, inherit, notes_to_inherit
 from tilewright._language.state import Identity
 from tilewright._language.tensor import Tensor
 
@@ -46,7 +46,7 @@ class Aliases:
         holders: dict[Identity, list[Leaf]] = defaultdict(list)
         for leaf, tensor in _tensors(snapshots).items():
             self._originals[leaf].append(tensor._state.identity)
-            self._legacies[leaf] += filter(None, [legacy_of(tensor._state.identity)])
+            self._legacies[leaf] += filter(None, [notes_to_inherit(tensor._state.identity)])
             # A copy of an argument cannot be written, and reads the argument when it has to.
             if not tensor._is_argument:
                 holders[_identity_of(tensor)].append(leaf)

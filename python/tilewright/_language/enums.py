@@ -143,7 +143,7 @@ class CompStage(enum.Enum):
     CODEGEN_BINARY = enum.auto()
 
 
-def core_dtype(operation: str, dtype: object) -> _native.DType:
+def native_dtype(operation: str, dtype: object) -> _native.DType:
     """Converts a DataType to the C++ library's DType, or raises an error that names `operation`."""
     if not isinstance(dtype, DataType):
         raise error(operation, f"needs a dtype such as DT_FP32, but got {dtype!r}")
@@ -156,4 +156,4 @@ def bytes_of(dtype: DataType) -> int:
     """The size of one element in bytes. Types narrower than a byte, such as INT4, give 1."""
     if isinstance(dtype, DataType) and dtype.value not in _native.DType.__members__:
         return 1
-    return _native.bytes_of(core_dtype("bytes_of", dtype))
+    return _native.bytes_of(native_dtype("bytes_of", dtype))

@@ -10,14 +10,14 @@ from dataclasses import dataclass
 from typing import Any
 
 from tilewright import _native
-from tilewright._language.enums import TileOpFormat, core_dtype
+from tilewright._language.enums import TileOpFormat, native_dtype
 
 
 def footprint_of(tensor: Any) -> _native.Footprint:
     """A tensor's shape, dtype and format. A size that is known only at run time becomes -1."""
     shape = [size if isinstance(size, int) else -1 for size in tensor.shape]
     return _native.Footprint(
-        shape, core_dtype("check", tensor.dtype), tensor.format is TileOpFormat.TILEOP_NZ
+        shape, native_dtype("check", tensor.dtype), tensor.format is TileOpFormat.TILEOP_NZ
     )
 
 

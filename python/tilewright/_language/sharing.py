@@ -269,7 +269,7 @@ def withdraw_notes(identity: Identity, trace: Trace) -> None:
         ]
 
 
-def legacy_of(identity: Identity) -> Sharing | None:
+def notes_to_inherit(identity: Identity) -> Sharing | None:
     """The notes and origins that a carried copy of this tensor must inherit, if there are any."""
     own = identity.sharing
     if own is None or not (own.notes or own.origins):
@@ -279,7 +279,7 @@ def legacy_of(identity: Identity) -> Sharing | None:
 
 
 def inherit(identity: Identity, legacy: Sharing, copies: dict[Identity, list[Identity]]) -> None:
-    """Gives a carried copy the notes and origins that `legacy_of` took from its original.
+    """Gives a carried copy the notes and origins that `notes_to_inherit` took from its original.
 
     `copies` maps each tensor that the same loop or branch carried to its copies. If a slice and its
     source were both carried, the slice's copy also counts as a slice of the source's copy.

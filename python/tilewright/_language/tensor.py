@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any
 
 from tilewright import _native
 from tilewright._language.contents import array_of
-from tilewright._language.enums import DataType, TileOpFormat, core_dtype
+from tilewright._language.enums import DataType, TileOpFormat, native_dtype
 from tilewright._language.scalars import (
     ONE,
     Integer,
@@ -225,7 +225,7 @@ class Tensor(Methods):
                 operation, "this tensor was declared with no shape, and has not been written"
             )
         shape = to_indices("Tensor", self._declared_shape)
-        dtype = core_dtype("Tensor", self._declared_dtype or DataType.DT_FP32)
+        dtype = native_dtype("Tensor", self._declared_dtype or DataType.DT_FP32)
         return filled("Tensor", shape, _native.Number(0), dtype, dtype)
 
     def _current(self, operation: str) -> _native.Value:
@@ -351,7 +351,7 @@ class Tensor(Methods):
 
     def _cast(self, dtype: DataType) -> "Tensor":
         how = _native.CastMode.CAST_NONE, _native.SaturationMode.OFF
-        return Tensor._of(_native.cast(value_of("cast", self), core_dtype("cast", dtype), *how))
+        return Tensor._of(_native.cast(value_of("cast", self), native_dtype("cast", dtype), *how))
 
     def _note_inspection(self) -> None:
         """Records that the user's code read the shape or the rank, and so may depend on it."""

@@ -36,13 +36,13 @@ def _if_numbers_fit(decompose: Decomposition, x: torch.Tensor, *args: Any, **opt
     return decompose(x, *args, **options) if fits else NotImplemented
 
 
-TAKEN_APART: dict[Any, Decomposition] = {
+DECOMPOSED: dict[Any, Decomposition] = {
     **get_decompositions([getattr(aten, name) for name in _NAMES if hasattr(aten, name)]),
     **GRADIENTS,
     **NORMS,
 }
 for _operator in (aten.hardtanh.default, aten.masked_fill.Scalar, aten.threshold.default):
-    TAKEN_APART[_operator] = partial(_if_numbers_fit, TAKEN_APART[_operator])
+    DECOMPOSED[_operator] = partial(_if_numbers_fit, DECOMPOSED[_operator])
 
-DECOMPOSITIONS = with_eager_layouts(TAKEN_APART, [*COMPUTED, *FREE])
+DECOMPOSITIONS = with_eager_layouts(DECOMPOSED, [*COMPUTED, *FREE])
 """The decomposition table that AOTAutograd is given."""

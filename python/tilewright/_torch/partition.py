@@ -13,7 +13,7 @@ from torch import fx
 
 from tilewright import _native
 from tilewright._torch.lowerings import CHECKS_NUMBERS, COMPUTED, FREE
-from tilewright._torch.region import Region, fake_of, is_allocatable, symbols_in
+from tilewright._torch.region import FusedRegion, fake_of, is_allocatable, symbols_in
 from tilewright._torch.values import DTYPES, expression_of, holds_numbers
 
 _MAX_RANK = 10
@@ -65,7 +65,7 @@ class Partition:
 
     def __init__(self, old: fx.Graph) -> None:
         self.graph = fx.Graph()
-        self.regions: list[Region] = []
+        self.regions: list[FusedRegion] = []
         self.left: Counter[tuple[str, str]] = Counter()
         """How many nodes were left to PyTorch, by operator and reason."""
         self._order = {node: place for place, node in enumerate(old.nodes)}
@@ -186,7 +186,7 @@ class Partition:
         nodes = sorted(inside, key=self._order.__getitem__)
         outputs = [node for node in nodes if node in group and is_needed(node)]
         try:
-            region = Region(nodes, outputs) if outputs else None
+            region = FusedRegion(nodes, outputs) if outputs else None
         except _native.UserError as refusal:
             for node in (one for one in nodes if one in group):
                 self.left[str(node.target), str(refusal)] += 1
@@ -195,7 +195,7 @@ class Partition:
         if region is not None:
             self._emit_call(region)
 
-    def _emit_call(self, region: Region) -> None:
+    def _emit_call(self, region: FusedRegion) -> None:
         self.regions.append(region)
         arguments = [*map(self._emit, region.inputs)]
         for source, axis in map(self._size_sources.__getitem__, region.symbols):

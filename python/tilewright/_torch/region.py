@@ -77,7 +77,7 @@ def _empty_on(device: torch.device) -> Callable[..., Any]:
     return lambda *layout: torch.empty_strided(*layout[:2], dtype=layout[2], device=device)
 
 
-class Region:
+class FusedRegion:
     """A group of nodes as one kernel. `nodes` must be in the graph's order.
 
     The constructor raises UserError if the builder refuses them.
@@ -127,6 +127,7 @@ class Region:
                     for node in self._nodes
                 ],
                 [numbers[node] for node in self.outputs],
+                self.device.type,  # A few of PyTorch's results differ between devices.
             ]
         )
 

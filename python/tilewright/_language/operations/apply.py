@@ -5,7 +5,7 @@ from typing import Any, TypeAlias
 
 from tilewright import _native
 from tilewright._language import options
-from tilewright._language.enums import DataType, core_dtype
+from tilewright._language.enums import DataType, native_dtype
 from tilewright._language.events import EVENTS, Event, footprint_of
 from tilewright._language.scalars import Element, SymbolicScalar, to_index, to_number
 from tilewright._language.state import StandIn
@@ -88,11 +88,11 @@ def apply(operation: str, *operands: Operand) -> Tensor:
             isinstance(operand, Tensor)
             and operand._is_number
             and typed
-            and _native.is_float(core_dtype(operation, typed[0].dtype))
+            and _native.is_float(native_dtype(operation, typed[0].dtype))
         ):
             operand = operand._cast(typed[0].dtype)
         if isinstance(operand, Element):
-            dtype = core_dtype(operation, operand.dtype)
+            dtype = native_dtype(operation, operand.dtype)
             return builder.full([], to_number(operation, operand.value), dtype)
         if isinstance(operand, Tensor):
             operand._note_read(operation, broadcasts=True)

@@ -4,7 +4,7 @@ from collections.abc import Callable
 from typing import Any, Protocol, TypeVar
 
 from tilewright import _native
-from tilewright._language.enums import DataType, PrecisionType, core_dtype
+from tilewright._language.enums import DataType, PrecisionType, native_dtype
 from tilewright._language.operations.apply import Operand, apply, result
 from tilewright._language.scalars import to_int
 from tilewright._language.tensor import Tensor, value_of
@@ -189,5 +189,5 @@ def cast(
     """
     if not isinstance(mode, CastMode) or not isinstance(satmode, SaturationMode):
         raise error("cast", f"needs a CastMode and a SaturationMode, not {mode!r} and {satmode!r}")
-    value = _native.cast(value_of("cast", input), core_dtype("cast", dtype), mode, satmode)
+    value = _native.cast(value_of("cast", input), native_dtype("cast", dtype), mode, satmode)
     return result("cast", value, input, like=input)

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from typing import Any
 
 from tilewright import _native
-from tilewright._language.enums import DataType, bytes_of, core_dtype
+from tilewright._language.enums import DataType, bytes_of, native_dtype
 from tilewright._language.events import recording
 from tilewright._language.operations.apply import apply, result
 from tilewright._language.scalars import (
@@ -56,11 +56,11 @@ def full(
     *,
     valid_shape: Shape | None = None,
 ) -> Tensor:
-    target = core_dtype("full", dtype)
+    target = native_dtype("full", dtype)
     if isinstance(fill_value, Tensor) and fill_value._is_number:
         everywhere = full(size, 1, DataType.DT_BOOL, valid_shape=valid_shape)
         return apply("where", everywhere, fill_value._cast(dtype), 0)
-    own = core_dtype("full", fill_value.dtype) if isinstance(fill_value, Element) else target
+    own = native_dtype("full", fill_value.dtype) if isinstance(fill_value, Element) else target
     value: object = fill_value.value if isinstance(fill_value, Element) else fill_value
     if isinstance(value, float) and value.is_integer() and not _native.is_float(own):
         value = int(value)
@@ -101,7 +101,7 @@ def clone(input: Tensor) -> Tensor:
 
 
 def _reinterpret(input: Tensor, dtype: DataType) -> Tensor:
-    target = core_dtype("view", dtype)
+    target = native_dtype("view", dtype)
     *rows, last = input.shape
     size = last * bytes_of(input.dtype)
     if isinstance(size, int) and size % bytes_of(dtype):

@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from typing import Any
 
 from tilewright import _native
-from tilewright._language.enums import DataType, ReLuType, TransMode, core_dtype
+from tilewright._language.enums import DataType, ReLuType, TransMode, native_dtype
 from tilewright._language.operations.apply import result
 from tilewright._language.tensor import Tensor, value_of
 from tilewright._language.trace import error
@@ -27,7 +27,7 @@ def matmul(
     `extend_params` can ask for a bias, a scale and a ReLU. They are applied in that order, before
     the conversion to `out_dtype`.
     """
-    dtype = core_dtype("matmul", out_dtype)
+    dtype = native_dtype("matmul", out_dtype)
     if not all(isinstance(flag, bool) for flag in (a_trans, b_trans, c_matrix_nz)):
         raise error("matmul", "a_trans, b_trans and c_matrix_nz must be True or False")
     if c_matrix_nz:

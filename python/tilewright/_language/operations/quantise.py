@@ -3,7 +3,7 @@
 from collections.abc import Callable
 
 from tilewright import _native
-from tilewright._language.enums import DataType, core_dtype
+from tilewright._language.enums import DataType, native_dtype
 from tilewright._language.operations.apply import result
 from tilewright._language.scalars import to_int
 from tilewright._language.tensor import Tensor, value_of
@@ -22,7 +22,7 @@ def _convert(
     value = operation(
         value_of(name, input),
         value_of(name, scale),
-        core_dtype(name, otype),
+        native_dtype(name, otype),
         to_int(name, axis, bits=32),
         zeros,
     )
