@@ -26,41 +26,53 @@ endif()
 
 find_package(OpenMP REQUIRED COMPONENTS CXX)
 
-file(GLOB_RECURSE sources CONFIGURE_DEPENDS src/*.cpp)
-add_library(tilewright SHARED ${sources})
+# The headers that are not public, for the library, its bindings and its tests.
+set(TILEWRIGHT_INTERNALS "${PROJECT_SOURCE_DIR}/src" "${PROJECT_SOURCE_DIR}" "${PROJECT_SOURCE_DIR}/compat")
+
+add_library(tilewright SHARED)
 add_library(tilewright::tilewright ALIAS tilewright)
+target_compile_features(tilewright PUBLIC cxx_std_20)
+target_include_directories(tilewright PUBLIC
+  "$<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include>"
+  "$<INSTALL_INTERFACE:include>")
+target_link_libraries(tilewright PRIVATE OpenMP::OpenMP_CXX ${CMAKE_DL_LIBS})
 # Calls within the library are direct. A warm call makes dozens of them.
-target_link_options(tilewright PRIVATE LINKER:-Bsymbolic-functions)
+target_link_options(tilewright PRIVATE LINKER:-Bsymbolic-functions
+  "LINKER:--version-script=${PROJECT_SOURCE_DIR}/src/base/visibility.map")
+
+# Compiles some sources into the library. Symbols are hidden, except as src/base/visibility.h says.
+function(add_part name)
+  add_library(${name} OBJECT ${ARGN})
+  target_compile_options(${name} PRIVATE ${TILEWRIGHT_WARNINGS} $<$<CONFIG:Release>:-O2> -fno-semantic-interposition)
+  target_compile_definitions(${name} PRIVATE TILEWRIGHT_VERSION="${PROJECT_VERSION}")
+  target_include_directories(${name} PRIVATE include ${TILEWRIGHT_INTERNALS})
+  target_link_libraries(${name} PRIVATE OpenMP::OpenMP_CXX)
+  set_target_properties(${name} PROPERTIES POSITION_INDEPENDENT_CODE ON CXX_VISIBILITY_PRESET hidden
+    VISIBILITY_INLINES_HIDDEN ON UNITY_BUILD ${TILEWRIGHT_UNITY} UNITY_BUILD_MODE GROUP)
+  target_sources(tilewright PRIVATE $<TARGET_OBJECTS:${name}>)
+endfunction()
+
+file(GLOB_RECURSE sources CONFIGURE_DEPENDS src/*.cpp)
 foreach(source IN LISTS sources)
   cmake_path(GET source PARENT_PATH folder)
   cmake_path(GET folder FILENAME part)
   set_source_files_properties("${source}" PROPERTIES UNITY_GROUP ${part})
 endforeach()
-set_target_properties(tilewright PROPERTIES UNITY_BUILD ${TILEWRIGHT_UNITY} UNITY_BUILD_MODE GROUP)
-target_compile_features(tilewright PUBLIC cxx_std_20)
-target_compile_options(tilewright PRIVATE ${TILEWRIGHT_WARNINGS} $<$<CONFIG:Release>:-O2> -fno-semantic-interposition)
-target_compile_definitions(tilewright PRIVATE TILEWRIGHT_VERSION="${PROJECT_VERSION}")
-target_include_directories(tilewright PUBLIC
-  "$<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include>"
-  "$<INSTALL_INTERFACE:include>")
-target_link_libraries(tilewright PRIVATE OpenMP::OpenMP_CXX ${CMAKE_DL_LIBS})
-
-# The headers that are not public, for the library, its bindings and its tests.
-set(TILEWRIGHT_INTERNALS "${PROJECT_SOURCE_DIR}/src" "${PROJECT_SOURCE_DIR}" "${PROJECT_SOURCE_DIR}/compat")
-target_include_directories(tilewright PRIVATE ${TILEWRIGHT_INTERNALS})
+file(GLOB aclnn_sources src/aclnn/*.cpp)
+list(REMOVE_ITEM sources ${aclnn_sources})
+add_part(main_code ${sources})
+add_part(aclnn_code ${aclnn_sources})
+target_compile_options(aclnn_code PRIVATE -include aclnn/exported.h)
 
 # The core model's loops and the matrix products are made of the prelude, so they need its flags, and a
 # build for each instruction set. Renaming its namespace keeps the linker from mixing those.
 set_source_files_properties(src/chip/instructions/lanes.cpp src/runtime/products.cpp PROPERTIES
   COMPILE_OPTIONS "-fwrapv;-ffp-contract=off;-fno-strict-aliasing;-fno-math-errno;-Wno-psabi")
 function(build_for set flags)
-  add_library(${set}_code OBJECT ${ARGN})
-  target_compile_options(${set}_code PRIVATE ${TILEWRIGHT_WARNINGS} -O2 ${flags})
+  add_part(${set}_code ${ARGN})
+  target_compile_options(${set}_code PRIVATE -O2 ${flags})
   target_compile_definitions(${set}_code PRIVATE
     TW_LOOPS=kAvx2Loops TW_PRODUCTS=tilewright_${set}_products prelude=prelude_${set})
-  target_include_directories(${set}_code PRIVATE include ${TILEWRIGHT_INTERNALS})
-  set_target_properties(${set}_code PROPERTIES POSITION_INDEPENDENT_CODE ON)
-  target_sources(tilewright PRIVATE $<TARGET_OBJECTS:${set}_code>)
 endfunction()
 if(CMAKE_SYSTEM_PROCESSOR MATCHES "x86_64|AMD64")
   build_for(avx2 "-mavx2;-mfma;-mf16c" src/chip/instructions/lanes.cpp src/runtime/products.cpp)

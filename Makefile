@@ -42,7 +42,7 @@ accuracy: build .venv/test.group
 
 sanitize: .venv/build.group
 	$(BIN)/cmake --preset sanitize > /dev/null
-	$(BIN)/cmake --build build/sanitize --target tilewright_tests prelude_check
+	$(BIN)/cmake --build build/sanitize --target public_tests internal_tests prelude_check
 	$(BIN)/ctest --test-dir build/sanitize --output-on-failure --no-tests=error -j 2
 
 # Instrumenting fully inlined code takes the compiler minutes, so nothing is inlined.

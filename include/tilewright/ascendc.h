@@ -7,6 +7,8 @@
 
 #include "tilewright/kernel.h"
 
+#pragma GCC visibility push(default)
+
 namespace tilewright::ascendc {
 
 /// One file that stands alone, for arguments laid out as these are.
@@ -23,3 +25,5 @@ void export_operator(const Kernel& kernel, const std::filesystem::path& folder,
                      std::string_view chip = "910B", std::string_view name = {});
 
 }  // namespace tilewright::ascendc
+
+#pragma GCC visibility pop

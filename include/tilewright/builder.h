@@ -11,6 +11,8 @@
 #include "tilewright/error.h"
 #include "tilewright/index.h"
 
+#pragma GCC visibility push(default)
+
 namespace tilewright {
 
 class Draft;
@@ -147,3 +149,5 @@ class Builder {
 };
 
 }  // namespace tilewright
+
+#pragma GCC visibility pop

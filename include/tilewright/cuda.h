@@ -6,6 +6,8 @@
 
 #include "tilewright/kernel.h"
 
+#pragma GCC visibility push(default)
+
 namespace tilewright::cuda {
 
 /// Where a launch is queued, in the device's primary context.
@@ -30,3 +32,5 @@ void launch(const Kernel& kernel, Kernel::Arguments arguments, const Stream& str
 void check();
 
 }  // namespace tilewright::cuda
+
+#pragma GCC visibility pop

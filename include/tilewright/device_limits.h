@@ -9,6 +9,8 @@
 
 #include "tilewright/builder.h"
 
+#pragma GCC visibility push(default)
+
 namespace tilewright {
 
 /// What the limits need to know of an operand.
@@ -62,3 +64,5 @@ std::vector<Breach> check_limits(const CubeOperation& operation,
                                  const std::optional<CubeTiles>& tiles, std::string_view chip);
 
 }  // namespace tilewright
+
+#pragma GCC visibility pop

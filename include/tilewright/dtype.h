@@ -3,6 +3,8 @@
 #include <cstdint>
 #include <string_view>
 
+#pragma GCC visibility push(default)
+
 namespace tilewright {
 
 enum class DType : std::uint8_t {
@@ -40,3 +42,5 @@ enum class CastMode : std::uint8_t {
 enum class Overflow : std::uint8_t { Wrap, Saturate };
 
 }  // namespace tilewright
+
+#pragma GCC visibility pop

@@ -3,6 +3,8 @@
 #include <stdexcept>
 #include <string>
 
+#pragma GCC visibility push(default)
+
 namespace tilewright {
 
 /// A place in the user's program. An empty file means that it is not known.
@@ -38,3 +40,5 @@ class InternalError : public Error {
 };
 
 }  // namespace tilewright
+
+#pragma GCC visibility pop

@@ -5,6 +5,8 @@
 #include <memory>
 #include <optional>
 
+#pragma GCC visibility push(default)
+
 namespace tilewright {
 
 struct Polynomial;
@@ -44,3 +46,5 @@ Index less(const Index& a, const Index& b);
 Index equal(const Index& a, const Index& b);
 
 }  // namespace tilewright
+
+#pragma GCC visibility pop

@@ -8,6 +8,8 @@
 #include "tilewright/builder.h"
 #include "tilewright/tensor_ref.h"
 
+#pragma GCC visibility push(default)
+
 namespace tilewright {
 
 class Dispatcher;
@@ -38,3 +40,5 @@ class Kernel {
 };
 
 }  // namespace tilewright
+
+#pragma GCC visibility pop

@@ -12,6 +12,8 @@
 
 #include "tilewright/builder.h"
 
+#pragma GCC visibility push(default)
+
 namespace tilewright {
 
 /// A value or a number.
@@ -30,8 +32,8 @@ class Operand {
   std::variant<Value, Number> content_;
 };
 
-/// Applies any element-wise operation, by its name in the tile language: `elementwise("atan2", {y,
-/// x})`.
+/// Applies an element-wise operation by its name in the tile language, such as "atan2". Those that
+/// take more than operands are functions of their own: `cast`, `prelu`, and `round` to some places.
 Value elementwise(std::string_view operation, const std::vector<Operand>& operands);
 
 inline Value operator+(const Operand& a, const Operand& b) { return elementwise("add", {a, b}); }
@@ -181,3 +183,5 @@ void index_put(const Buffer& target, const std::vector<Value>& indices, const Va
 void scatter_update(const Buffer& cache, const Value& slots, const Value& source);
 
 }  // namespace tilewright
+
+#pragma GCC visibility pop

@@ -7,6 +7,8 @@
 
 #include "tilewright/dtype.h"
 
+#pragma GCC visibility push(default)
+
 namespace tilewright {
 
 inline constexpr int kMaxRank = 10;
@@ -30,3 +32,5 @@ struct TensorRef {
 };
 
 }  // namespace tilewright
+
+#pragma GCC visibility pop

@@ -12,7 +12,7 @@
 namespace {
 
 using namespace tilewright;
-using ops::fail;
+using tilewright::ops::fail;
 
 /// Streams and contexts have no state here, so every handle points to this variable.
 int token;
@@ -120,7 +120,7 @@ aclError aclrtMemsetAsync(void* pointer, size_t maxCount, int32_t value, size_t 
 }
 
 size_t aclDataTypeSize(aclDataType dataType) {
-  const ops::VendorType* const type = ops::find_type(dataType);
+  const auto* const type = tilewright::ops::find_type(dataType);
   return type == nullptr ? 0 : type->bits / 8;
 }
 
@@ -134,11 +134,11 @@ float aclFloat16ToFloat(aclFloat16 value) {
   return static_cast<float>(Scalar::load(DType::Float16, &value).real());
 }
 
-const char* aclGetRecentErrMsg() { return ops::take_errors().c_str(); }
+const char* aclGetRecentErrMsg() { return tilewright::ops::take_errors().c_str(); }
 
 const char* aclrtGetSocName() {
   thread_local std::string name;
-  name = text("Ascend{}", ops::current_chip().name);
+  name = text("Ascend{}", tilewright::ops::current_chip().name);
   return name.c_str();
 }
 
@@ -149,6 +149,6 @@ void aclAppLog(aclLogLevel level, const char* function, const char* /*file*/, ui
   va_start(values, format);
   static_cast<void>(std::vsnprintf(message.data(), message.size(), format, values));
   va_end(values);
-  ops::log_values(static_cast<ops::Severity>(level), function, "%s",
-                  {npu::printed(message.data())});
+  tilewright::ops::log_values(static_cast<tilewright::ops::Severity>(level), function, "%s",
+                              {npu::printed(message.data())});
 }

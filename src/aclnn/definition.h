@@ -3,6 +3,7 @@
 
 #include <span>
 
+#include "base/visibility.h"
 #include "register/op_def_registry.h"
 #include "tiling/chips.h"
 
@@ -13,7 +14,7 @@ namespace tilewright::ops {
 /// kernel is built for each row.
 using Row = std::vector<gert::CompileTimeTensorDesc>;
 
-struct Definition {
+struct TW_FOR_BINDINGS Definition {
   /// Throws Failure if a parameter lists no dtypes, or a number that does not match the others.
   Definition(const ::ops::OpDef& given, const tiling::Chip& chip);
 

@@ -2,6 +2,7 @@
 // generated code calls.
 #include "aclnn/launches.h"
 #include "base/check.h"
+#include "base/visibility.h"
 #include "tilewright_host/opdev_utils.h"
 
 namespace tilewright::ops {
@@ -134,7 +135,7 @@ void write_api(const Path& folder, const std::string& prefix, const Definition& 
 /// The main function of the helper program that `tilewright cc` links with an operator folder's
 /// host code. Its arguments are a folder to write to, and then the prefixes of the functions to
 /// generate.
-extern "C" int tilewright_write_api(int argc, char** argv) {
+TW_CALLED_BY_NAME int tilewright_write_api(int argc, char** argv) {
   Library& library = Library::of_program();
   return int{guarded("tilewright cc", [&] {
                for (const std::string& type : library.types()) {
@@ -146,10 +147,11 @@ extern "C" int tilewright_write_api(int argc, char** argv) {
 
 /// Phase one of every generated GetWorkspaceSize function. `arguments[i]` is the address of that
 /// function's parameter i.
-extern "C" aclnnStatus tilewright_plan_operator(const char* function, const char* type,
-                                                bool takes_tensors, const void* const* arguments,
-                                                uint64_t* workspace_size,
-                                                aclOpExecutor** executor) {
+TW_CALLED_BY_NAME aclnnStatus tilewright_plan_operator(const char* function, const char* type,
+                                                       bool takes_tensors,
+                                                       const void* const* arguments,
+                                                       uint64_t* workspace_size,
+                                                       aclOpExecutor** executor) {
   return guarded(function, [&] {
     Operator* const launched = Library::of_program().find(type);
     if (launched == nullptr)

@@ -3,12 +3,13 @@
 
 #include "aclnn/definition.h"
 #include "aclnn/registry.h"
+#include "base/visibility.h"
 #include "chip/kernel.h"
 
 namespace tilewright::ops {
 
 /// The flags by which an operator's sources find headers in and around their folder.
-toolchain::Words include_flags(const Path& folder);
+TW_FOR_BINDINGS toolchain::Words include_flags(const Path& folder);
 
 /// Throws Failure if there is no file for the kernel.
 CoreKernel::Source kernel_source(const Definition& definition, const Origin& origin,

@@ -4,6 +4,7 @@
 #include "aclnn/definition.h"
 #include "aclnn/platform.h"
 #include "aclnn/registry.h"
+#include "base/visibility.h"
 #include "chip/kernel.h"
 
 namespace tilewright::ops {
@@ -27,7 +28,7 @@ struct Tiling {
 
 /// Each method throws Failure if the invocation does not match the definition, or if one of the
 /// operator's callbacks fails.
-class Operator {
+class TW_FOR_BINDINGS Operator {
  public:
   Operator(const Registration& registration, std::span<const TilingStruct> structs);
 

@@ -4,6 +4,7 @@
 #include <list>
 #include <mutex>
 
+#include "base/visibility.h"
 #include "register/op_def_registry.h"
 #include "register/tilingdata_base.h"
 #include "tiling/chips.h"
@@ -43,7 +44,7 @@ struct TilingStruct {
 
 /// The operators of a program, or of one loaded folder. Each folder has its own Library, so two
 /// folders can define operators of the same name.
-class Library {
+class TW_FOR_BINDINGS Library {
  public:
   static Library& of_program();
   /// The library that registrations go to: the one that is being loaded, or else the program's.

@@ -5,6 +5,7 @@
 
 #include "aclnn/acl_meta.h"
 #include "base/text.h"
+#include "base/visibility.h"
 #include "tilewright/error.h"
 #include "tilewright_host/logging.h"
 
@@ -23,7 +24,7 @@ class Failure : public UserError {
 };
 
 /// A failure that one of the operator's own callbacks returned.
-class Refusal : public Failure {
+class TW_FOR_BINDINGS Refusal : public Failure {
  public:
   using Failure::Failure;
 };

@@ -8,6 +8,7 @@
 #include <vector>
 
 #include "base/dtypes.h"
+#include "base/visibility.h"
 #include "graph/c_types.h"
 
 namespace tilewright::ops {
@@ -70,6 +71,6 @@ inline const VendorType* find_type(int number) {
 
 /// For each flag -DDTYPE_X=T, the -DORIG_DTYPE_X that goes with it, unless that is among them.
 /// In an #if, a code that is left undefined would pass for DT_FLOAT.
-std::vector<std::string> implied_dtype_flags(const std::vector<std::string>& flags);
+TW_FOR_BINDINGS std::vector<std::string> implied_dtype_flags(const std::vector<std::string>& flags);
 
 }  // namespace tilewright::ops

@@ -4,6 +4,8 @@
 #include <optional>
 #include <string>
 
+#include "base/visibility.h"
+
 namespace tilewright {
 
 using Path = std::filesystem::path;
@@ -13,7 +15,7 @@ std::optional<std::string> read_file(const Path& path);
 [[nodiscard]] bool write_file(const Path& path, std::string_view content);
 
 /// The folder that holds this library's lib/ and include/.
-Path installation();
+TW_FOR_BINDINGS Path installation();
 /// Reads a file that is installed with the library, or throws CompilerError.
 std::string read_installed(const Path& path);
 

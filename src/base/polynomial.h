@@ -9,12 +9,13 @@
 #include <string>
 #include <vector>
 
+#include "base/visibility.h"
 #include "tilewright/index.h"
 
 namespace tilewright {
 
 /// These compare expressions, not their values.
-std::strong_ordering operator<=>(const Index& a, const Index& b);
+TW_FOR_BINDINGS std::strong_ordering operator<=>(const Index& a, const Index& b);
 inline bool operator==(const Index& a, const Index& b) { return (a <=> b) == 0; }
 
 struct Symbol {
@@ -64,9 +65,9 @@ struct Polynomial {
 
 Index index_of(Symbol symbol);
 /// The symbol that `index` consists of, if there is nothing more to it.
-std::optional<Symbol> as_symbol(const Index& index);
+TW_FOR_BINDINGS std::optional<Symbol> as_symbol(const Index& index);
 
-Index bitwise_and(const Index& a, const Index& b);
+TW_FOR_BINDINGS Index bitwise_and(const Index& a, const Index& b);
 /// Rounds up. Neither operand is negative.
 Index ceil_div(const Index& a, const Index& b);
 Index product(std::span<const Index> factors);
@@ -77,9 +78,9 @@ bool provably_at_most(const Index& a, const Index& b);
 bool any_symbol(const Index& index, const std::function<bool(Symbol)>& test);
 std::set<Symbol> symbols_in(const Index& index);
 /// Whether it depends on nothing but the dynamic sizes.
-bool is_known_at_launch(const Index& index);
+TW_FOR_BINDINGS bool is_known_at_launch(const Index& index);
 /// An upper bound on `index` that depends only on the dynamic sizes, if one can be found.
-std::optional<Index> bound_at_launch(const Index& index);
+TW_FOR_BINDINGS std::optional<Index> bound_at_launch(const Index& index);
 inline int weight_of(const Index& index) {
   return index.constant() ? 0 : Polynomial::of(index)->weight;
 }
@@ -94,6 +95,7 @@ double magnitude(const Index& index, const std::function<double(Symbol)>& magnit
 
 std::string to_text(Symbol symbol);
 /// With the default names, this is a C++ expression over the prelude.
-std::string to_text(const Index& index, const std::function<std::string(Symbol)>& name = {});
+TW_FOR_BINDINGS std::string to_text(const Index& index,
+                                    const std::function<std::string(Symbol)>& name = {});
 
 }  // namespace tilewright

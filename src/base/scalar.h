@@ -5,6 +5,7 @@
 #include <string>
 
 #include "base/dtypes.h"
+#include "base/visibility.h"
 
 namespace tilewright {
 
@@ -16,7 +17,7 @@ Wide highest_of(DType integer);
 
 /// One element of a tensor. This is the plain definition of rounding and wrapping, and shares no
 /// code with the prelude, which it judges.
-class Scalar {
+class TW_FOR_BINDINGS Scalar {
  public:
   Scalar() = default;
   /// Rounds to a float dtype.

@@ -7,6 +7,8 @@
 #include <string>
 #include <string_view>
 
+#include "base/visibility.h"
+
 namespace tilewright {
 
 inline std::string to_text(std::string_view text) { return std::string(text); }
@@ -19,7 +21,8 @@ std::string to_text(T number) {
 std::string to_text(double number);
 std::string to_text(float number);
 
-std::string fill_holes(std::string_view pattern, std::initializer_list<std::string> values);
+TW_FOR_BINDINGS std::string fill_holes(std::string_view pattern,
+                                       std::initializer_list<std::string> values);
 
 /// Replaces each "{}" with the next argument.
 template <class... Args>
@@ -44,7 +47,7 @@ std::string join(const Range& items, std::string_view separator = ", ") {
 }
 
 /// "add_v2" for "AddV2", and "rms_norm" for "RMSNorm".
-std::string snake_case(std::string_view type);
+TW_FOR_BINDINGS std::string snake_case(std::string_view type);
 
 /// "1 nest", "2 nests".
 std::string count_of(long long count, std::string_view noun);

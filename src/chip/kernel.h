@@ -3,6 +3,7 @@
 #include <variant>
 
 #include "base/scalar.h"
+#include "base/visibility.h"
 #include "chip/launch.h"
 #include "chip/machine/global_memory.h"
 #include "tilewright/npu/entry.h"
@@ -12,7 +13,7 @@
 namespace tilewright {
 
 /// An Ascend C kernel, built from its source and loaded, to run on the core model.
-class CoreKernel {
+class TW_FOR_BINDINGS CoreKernel {
  public:
   /// C++ that is inserted before the source, unless the source itself defines a struct called
   /// `name`.

@@ -5,6 +5,7 @@
 #include <map>
 #include <span>
 
+#include "base/visibility.h"
 #include "chip/machine/memory.h"
 #include "chip/options.h"
 
@@ -76,8 +77,8 @@ struct Report {
 Report run(const Launch& launch, const Options& options);
 
 /// "add: 1 error and 2 warnings".
-std::string summary_of(const Report& report);
+TW_FOR_BINDINGS std::string summary_of(const Report& report);
 /// The report as a self-contained HTML page.
-std::string to_html(const Report& report);
+TW_FOR_BINDINGS std::string to_html(const Report& report);
 
 }  // namespace tilewright::npu

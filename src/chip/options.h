@@ -4,6 +4,7 @@
 #include <chrono>
 #include <optional>
 
+#include "base/visibility.h"
 #include "chip/reports/finding.h"
 #include "tiling/chips.h"
 
@@ -16,9 +17,9 @@ enum class Checking : std::uint8_t {
 };
 
 /// Takes "off", "on" or "strict".
-Checking parse_checking(std::string_view word);
+TW_FOR_BINDINGS Checking parse_checking(std::string_view word);
 
-class Options {
+class TW_FOR_BINDINGS Options {
  public:
   tiling::Chip chip = tiling::find_chip(tiling::kDefaultChip);
   Checking checking = Checking::On;

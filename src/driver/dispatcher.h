@@ -2,13 +2,14 @@
 #pragma once
 
 #include "base/growing_list.h"
+#include "base/visibility.h"
 #include "targets/cpu/launch.h"
 #include "targets/cuda/launch.h"
 #include "tilewright/kernel.h"
 
 namespace tilewright {
 
-class Dispatcher {
+class TW_FOR_BINDINGS Dispatcher {
  public:
   using Build = cpu::Build;
 

@@ -1,5 +1,6 @@
 #pragma once
 
+#include "base/visibility.h"
 #include "compiler/builder/draft.h"
 #include "compiler/reference/evaluate.h"
 #include "targets/common/call.h"
@@ -8,7 +9,7 @@ namespace tilewright::driver {
 
 /// A call in which each operation runs on the real arguments as soon as it is built, with the
 /// reference evaluator. It makes the checks of a compiled call, each at the line that needs it.
-class EagerCall : Runner {
+class TW_FOR_BINDINGS EagerCall : Runner {
  public:
   /// The builder is new. It must then declare one argument for each of these tensors.
   EagerCall(const Builder& builder, std::span<const TensorRef> arguments);

@@ -3,6 +3,7 @@
 #include <string>
 #include <vector>
 
+#include "base/visibility.h"
 #include "prelude/cpu/launch.h"
 #include "tiling/platform.h"
 
@@ -17,10 +18,10 @@ struct Host {
 };
 
 /// TILEWRIGHT_ISA can rule out extensions that the CPU has.
-Host detect_host();
+TW_FOR_BINDINGS Host detect_host();
 
 /// The value of an environment variable, or "" if it is not set.
-std::string setting(const char* name);
+TW_FOR_BINDINGS std::string setting(const char* name);
 /// A setting that must be a positive number, if it is given.
 double numeric_setting(const char* name, double otherwise);
 

@@ -4,12 +4,13 @@
 #include <cstdint>
 #include <exception>
 
+#include "base/visibility.h"
 #include "prelude/cpu/launch.h"
 
 namespace tilewright::runtime {
 
 /// The most threads that a kernel called from this thread will use.
-int available_threads();
+TW_FOR_BINDINGS int available_threads();
 
 /// While one exists, an interrupt can cut short the kernel that this thread runs.
 class Interruptible {

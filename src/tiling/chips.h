@@ -4,6 +4,7 @@
 #include <optional>
 #include <string_view>
 
+#include "base/visibility.h"
 #include "tiling/platform.h"
 
 namespace tilewright::tiling {
@@ -33,7 +34,7 @@ struct Chip : Platform {
 inline constexpr std::string_view kDefaultChip = "910B";
 
 /// Takes "910B", "Ascend910B2" and the like. Throws UserError for a name that it does not know.
-Chip find_chip(std::string_view name);
-std::optional<Chip> known_chip(std::string_view name);
+TW_FOR_BINDINGS Chip find_chip(std::string_view name);
+TW_FOR_BINDINGS std::optional<Chip> known_chip(std::string_view name);
 
 }  // namespace tilewright::tiling

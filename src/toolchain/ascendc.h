@@ -1,6 +1,7 @@
 // Builds the user's own Ascend C and operator sources with the host compiler.
 #pragma once
 
+#include "base/visibility.h"
 #include "tiling/chips.h"
 #include "toolchain/module.h"
 
@@ -8,9 +9,9 @@ namespace tilewright::toolchain {
 
 /// The flags for compiling any Ascend C or operator source, the further flags for a kernel, and the
 /// flags for linking.
-Words ascendc_flags();
-Words device_flags(const tiling::Chip& chip);
-Words link_flags();
+TW_FOR_BINDINGS Words ascendc_flags();
+TW_FOR_BINDINGS Words device_flags(const tiling::Chip& chip);
+TW_FOR_BINDINGS Words link_flags();
 
 /// A translation unit: a source file, and the flags that apply to it alone.
 struct Unit {

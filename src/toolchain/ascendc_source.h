@@ -7,6 +7,8 @@
 #include <string>
 #include <vector>
 
+#include "base/visibility.h"
+
 namespace tilewright::toolchain {
 
 /// A function declared __global__.
@@ -29,6 +31,6 @@ struct AscendcSource {
 
 /// Turns `<<<>>>` into a call. Also gives C++ linkage to an entry that has the name of a C library
 /// function, such as `sqrt`, so that it overloads that function and does not clash with it.
-AscendcSource rewrite_ascendc(std::string_view preprocessed);
+TW_FOR_BINDINGS AscendcSource rewrite_ascendc(std::string_view preprocessed);
 
 }  // namespace tilewright::toolchain

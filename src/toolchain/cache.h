@@ -4,13 +4,14 @@
 #include <functional>
 #include <vector>
 
+#include "base/visibility.h"
 #include "toolchain/files.h"
 
 namespace tilewright::toolchain {
 
 /// Compiled kernels on disk. An entry is one file: a digest, the recipe, and the binary made from
 /// it. A cache that is damaged, full or read-only costs time, and nothing else.
-class Cache {
+class TW_FOR_BINDINGS Cache {
  public:
   struct Entry {
     Path path;

@@ -2,6 +2,7 @@
 
 #include <string>
 
+#include "base/visibility.h"
 #include "toolchain/files.h"
 
 namespace tilewright::toolchain {
@@ -10,10 +11,11 @@ namespace tilewright::toolchain {
 std::string with_prelude(const std::string& source);
 
 /// A folder in which packages put NVIDIA's libraries, to be searched before the system's.
-void add_package_folder(const Path& folder);
+TW_FOR_BINDINGS void add_package_folder(const Path& folder);
 
 /// Machine code for an architecture such as 90, from the cache or from NVRTC. A driver cannot load
 /// the code of a later major version than its own. Throws CompilerError with NVRTC's log.
-std::string compile_for_gpu(const std::string& source, int architecture, int driver_version);
+TW_FOR_BINDINGS std::string compile_for_gpu(const std::string& source, int architecture,
+                                            int driver_version);
 
 }  // namespace tilewright::toolchain

@@ -2,6 +2,7 @@
 
 #include <vector>
 
+#include "base/visibility.h"
 #include "toolchain/files.h"
 
 namespace tilewright::toolchain {
@@ -9,7 +10,7 @@ namespace tilewright::toolchain {
 using Words = std::vector<std::string>;
 
 /// The host compiler, with the flags for one kind of source.
-class Toolchain {
+class TW_FOR_BINDINGS Toolchain {
  public:
   /// Takes TILEWRIGHT_CXX, else CXX, else the first of c++, g++ and clang++ on the PATH. It starts
   /// no process, and throws CompilerError if there is no such program.

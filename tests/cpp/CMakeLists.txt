@@ -8,14 +8,23 @@ FetchContent_MakeAvailable(GTest)
 
 file(GLOB tests CONFIGURE_DEPENDS *.cpp)
 set(operators "${PROJECT_SOURCE_DIR}/examples/operators")
-add_executable(tilewright_tests ${tests} "${operators}/power/op_host/power.cpp")
-target_compile_options(tilewright_tests PRIVATE ${TILEWRIGHT_WARNINGS} -O0)
-target_include_directories(tilewright_tests PRIVATE ${TILEWRIGHT_INTERNALS})
-target_link_libraries(tilewright_tests PRIVATE tilewright::ascendc GTest::gtest_main)
+add_executable(public_tests ${tests} "${operators}/power/op_host/power.cpp")
+target_link_libraries(public_tests PRIVATE tilewright::ascendc)
+
+# The library hides its internals, so these tests link its objects.
+file(GLOB tests CONFIGURE_DEPENDS internal/*.cpp)
+get_target_property(objects tilewright SOURCES)
+add_executable(internal_tests ${tests} ${objects})
+target_include_directories(internal_tests PRIVATE "${PROJECT_SOURCE_DIR}/include" ${TILEWRIGHT_INTERNALS})
+target_link_libraries(internal_tests PRIVATE OpenMP::OpenMP_CXX ${CMAKE_DL_LIBS})
 
 include(GoogleTest)
-gtest_discover_tests(tilewright_tests DISCOVERY_MODE PRE_TEST
-  PROPERTIES ENVIRONMENT "TILEWRIGHT_CACHE_DIR=${CMAKE_CURRENT_BINARY_DIR}/cache")
+foreach(program public_tests internal_tests)
+  target_compile_options(${program} PRIVATE ${TILEWRIGHT_WARNINGS} -O0)
+  target_link_libraries(${program} PRIVATE GTest::gtest_main)
+  gtest_discover_tests(${program} DISCOVERY_MODE PRE_TEST
+    PROPERTIES ENVIRONMENT "TILEWRIGHT_CACHE_DIR=${CMAKE_CURRENT_BINARY_DIR}/cache")
+endforeach()
 
 # A Python test also builds these against the installed package.
 foreach(example softmax attention)

@@ -84,6 +84,7 @@ TEST(Elementwise, OfTwoIntegers) {
       {"lt", std::less()},
       {"le", std::less_equal()},
       {"gt", std::greater()},
+      {"greater", std::greater()},
       {"ge", std::greater_equal()},
       {"logical_and", std::logical_and()},
       {"logical_or", std::logical_or()},

@@ -14,6 +14,7 @@ IN_THE_BODY = [
     (lambda x, n: x * tw.cast(n, x.dtype), "mul: the shapes [2, 3] and [4] do not broadcast"),
     (lambda x, n: tw.exp(n), "exp: needs floats, but got INT32[4]"),
     (lambda x, n: tw.gcd(x, x), "gcd: needs integers, but got FP32[2, 3]"),
+    (lambda x, n: n * 2.0, "mul: the float 2.0 cannot stand for INT32"),
     (lambda x, n: n * 0.5, "mul: the float 0.5 cannot stand for INT32"),
     (lambda x, n: n + 2**31, "add: 2147483648 is out of range for INT32"),
     (lambda x, n: tw.full([2], -1, tw.DT_UINT8), "full: -1 is out of range for UINT8"),

@@ -3,6 +3,8 @@
 
 #include "tilewright/npu/operands.h"
 
+#pragma GCC visibility push(default)
+
 namespace tilewright::npu {
 
 struct EntryParameter {
@@ -23,3 +25,5 @@ struct Entry {
 };
 
 }  // namespace tilewright::npu
+
+#pragma GCC visibility pop

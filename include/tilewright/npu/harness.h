@@ -8,6 +8,8 @@
 
 #include "tilewright/npu/operands.h"
 
+#pragma GCC visibility push(default)
+
 namespace tilewright::npu {
 
 /// Sets the chip and the checking level that were given to `tilewright cc`. Null leaves a setting
@@ -67,3 +69,5 @@ static const bool kCheckIsSet = configure(nullptr, TILEWRIGHT_CHECK);
 #endif
 
 }  // namespace tilewright::npu
+
+#pragma GCC visibility pop

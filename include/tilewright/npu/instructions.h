@@ -8,6 +8,8 @@
 #include "tilewright/npu/operands.h"
 #include "tilewright/npu/printed.h"
 
+#pragma GCC visibility push(default)
+
 namespace tilewright::npu {
 
 // The launch (identity.cpp).
@@ -229,3 +231,5 @@ void dump(const LocalView& tensor, const Dump& what, Site site);
 void dump(const GlobalView& tensor, const Dump& what, Site site);
 
 }  // namespace tilewright::npu
+
+#pragma GCC visibility pop

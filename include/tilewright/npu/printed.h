@@ -5,6 +5,8 @@
 #include <initializer_list>
 #include <type_traits>
 
+#pragma GCC visibility push(default)
+
 namespace tilewright::npu {
 
 struct Printed {
@@ -37,3 +39,5 @@ Printed printed(const T& value) {
 }
 
 }  // namespace tilewright::npu
+
+#pragma GCC visibility pop

@@ -1,6 +1,7 @@
 // The scalar unit's reads and writes of single elements.
 #include <cstring>
 
+#include "base/visibility.h"
 #include "chip/instructions/instruction.h"
 
 namespace tilewright::npu {
@@ -189,6 +190,6 @@ void flush_cache(const GlobalView* tensor, Site site) {
 }  // namespace tilewright::npu
 
 /// For a debugger, which can then show a tensor's values.
-extern "C" void* tilewright_local(std::int64_t address) {
+TW_CALLED_BY_NAME void* tilewright_local(std::int64_t address) {
   return tilewright::npu::Core::current().memory + address;
 }

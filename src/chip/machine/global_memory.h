@@ -4,6 +4,7 @@
 #include <memory>
 #include <span>
 
+#include "base/visibility.h"
 #include "chip/launch.h"
 #include "chip/machine/mapping.h"
 #include "chip/machine/memory.h"
@@ -19,7 +20,7 @@ struct Shaped {
 
 /// Throws UserError unless the tensor is contiguous. The message has no subject, so that the caller
 /// can put the tensor's name before it.
-Shaped shaped(const TensorRef& tensor, const std::string& name);
+TW_FOR_BINDINGS Shaped shaped(const TensorRef& tensor, const std::string& name);
 
 /// Turns a caller's tensors into the global memory of one launch. Each `add` function returns the
 /// address of the pointer to pass to the kernel, which is valid only after `lay_out`.

@@ -8,6 +8,7 @@
 #include <vector>
 
 #include "base/text.h"
+#include "base/visibility.h"
 #include "chip/reports/rules.h"
 #include "tilewright/error.h"
 #include "tilewright/npu/operands.h"
@@ -64,7 +65,7 @@ std::string source_line(const SourceLocation& where);
 std::string occurrences(const Finding& finding);
 
 /// The finding in the style of a compiler's diagnostic.
-std::string to_text(const Finding& finding);
-std::string to_json(std::span<const Finding> findings);
+TW_FOR_BINDINGS std::string to_text(const Finding& finding);
+TW_FOR_BINDINGS std::string to_json(std::span<const Finding> findings);
 
 }  // namespace tilewright::npu

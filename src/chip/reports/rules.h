@@ -4,6 +4,8 @@
 #include <span>
 #include <string_view>
 
+#include "base/visibility.h"
+
 namespace tilewright::npu {
 
 /// The device's rules. Users know them by number, so these never change.
@@ -75,7 +77,7 @@ struct RuleInfo {
   Reported reported = Reported::WhenChecking;
 };
 
-std::span<const RuleInfo> rules();
+TW_FOR_BINDINGS std::span<const RuleInfo> rules();
 inline int number_of(Rule rule) { return static_cast<int>(rule); }
 inline const RuleInfo& info(Rule rule) { return rules()[number_of(rule)]; }
 

@@ -149,8 +149,10 @@ void Draft::shorten_extents(ir::Type& type) {
 Value Draft::scalar(std::string_view operation, const Number& number, DType dtype) {
   if (number.real_) {
     if (!is(dtype, kFloats)) {
-      fail(operation, "the float {} cannot stand for {}; cast the tensor, or use an integer",
-           *number.real_, dtype);
+      const std::string digits = to_text(*number.real_);
+      const bool looks_whole = digits.find_first_not_of("-0123456789") == std::string::npos;
+      fail(operation, "the float {}{} cannot stand for {}; cast the tensor, or use an integer",
+           digits, looks_whole ? ".0" : "", dtype);
     }
     return add(ir::Op::Constant, {dtype, {}}, {}, Scalar::from_real(dtype, *number.real_));
   }

@@ -6,6 +6,7 @@
 #include <span>
 
 #include "base/check.h"
+#include "base/visibility.h"
 #include "compiler/builder/padding.h"
 #include "compiler/builder/runner.h"
 #include "compiler/ir/program.h"
@@ -15,7 +16,7 @@ namespace tilewright {
 
 /// A program under construction: the state behind Builder, Value and Buffer. It turns the user's
 /// mistakes into UserError, so that what it finishes always passes the verifier.
-class Draft : public std::enable_shared_from_this<Draft> {
+class TW_FOR_BINDINGS Draft : public std::enable_shared_from_this<Draft> {
  public:
   /// Bounds the work and the stack of every later stage.
   static constexpr int kMaxNodes = 100'000;

@@ -87,6 +87,7 @@ const std::vector<Operation>& compositions() {
       {"expm1", 1, kNumbers, directly<Op::Expm1>, Lift::IntegersToFloat},
       {"pow", 2, kNumbers, directly<Op::Pow>, Lift::ToFloatPower},
       {"gt", 2, kNumbers, reversed<Op::Less>},
+      {"greater", 2, kNumbers, reversed<Op::Less>},
       {"ge", 2, kNumbers, reversed<Op::LessEqual>},
       {"round", 1, kNumbers, unless_whole<Op::Round>},
       {"floor", 1, kNumbers, unless_whole<Op::Floor>},

@@ -1,6 +1,7 @@
 // The rules about shapes that operations share.
 #pragma once
 
+#include "base/visibility.h"
 #include "compiler/builder/draft.h"
 
 namespace tilewright {
@@ -26,7 +27,7 @@ std::vector<ir::Dim> indexed_dims(std::string_view operation, const Value& x, in
                                   const Value& positions);
 
 /// The leading box of a buffer, the rest of which was never written. No view can widen it again.
-Value written_part(const Buffer& buffer, const Shape& valid_shape);
+TW_FOR_BINDINGS Value written_part(const Buffer& buffer, const Shape& valid_shape);
 
 /// The box with `dims` at `offsets`, which the caller has shown to be valid in `x`.
 Value crop(const Value& x, std::vector<ir::Dim> dims, std::vector<Index> offsets);

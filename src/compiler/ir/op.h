@@ -6,6 +6,7 @@
 #include <string_view>
 
 #include "base/scalar.h"
+#include "base/visibility.h"
 
 namespace tilewright::ir {
 
@@ -117,7 +118,7 @@ constexpr bool is_layout(Op op) { return op >= Op::View && op <= Op::Reshape; }
 /// These work on whole lines of tensors in memory, and fuse with nothing.
 constexpr bool is_library_call(Op op) { return op >= Op::Scan && op <= Op::Scatter; }
 /// Null if there is none of that name.
-const OpInfo* find_primitive(std::string_view name);
+TW_FOR_BINDINGS const OpInfo* find_primitive(std::string_view name);
 
 /// What a primitive gives for one element.
 Scalar compute(Op op, std::span<const Scalar> operands);

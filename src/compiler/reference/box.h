@@ -7,6 +7,7 @@
 #include <unordered_map>
 #include <vector>
 
+#include "base/visibility.h"
 #include "compiler/ir/op.h"
 #include "tilewright/tensor_ref.h"
 
@@ -14,10 +15,11 @@ namespace tilewright::reference {
 
 using Point = std::vector<std::int64_t>;
 
-std::int64_t volume(const Point& extents);
+TW_FOR_BINDINGS std::int64_t volume(const Point& extents);
 Point shifted(Point point, const Point& offsets);
 /// Visits the points of a box in row-major order.
-void for_each_point(const Point& extents, const std::function<void(const Point&)>& visit);
+TW_FOR_BINDINGS void for_each_point(const Point& extents,
+                                    const std::function<void(const Point&)>& visit);
 
 /// The elements of a buffer.
 struct Memory {
@@ -48,7 +50,7 @@ class Snapshot {
 };
 
 /// The valid box of a value.
-struct Box {
+struct TW_FOR_BINDINGS Box {
   Point extents;
   std::vector<Scalar> elements{};        ///< In row-major order.
   std::shared_ptr<Snapshot> snapshot{};  ///< If set, the elements are there instead.

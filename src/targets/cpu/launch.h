@@ -1,5 +1,6 @@
 #pragma once
 
+#include "base/visibility.h"
 #include "prelude/cpu/launch.h"
 #include "targets/common/call.h"
 #include "toolchain/module.h"
@@ -12,7 +13,7 @@ using targets::Signature;
 struct Scheduled;
 
 /// A program, compiled for one class of calls on the CPU.
-class Build {
+class TW_FOR_BINDINGS Build {
  public:
   Build(const ir::Program& program, const Call& call);
 
