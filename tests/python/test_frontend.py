@@ -273,3 +273,30 @@ def test_a_pickle_of_the_first_release_loads():
     assert pickle.loads(pickled) is tw.DT_FP16
     assert pickle.loads(b"ctilewright._core\nUserError\n.") is tw.UserError
     assert pickle.loads(b"ctilewright._device_limits\nFinding\n.") is tw.BrokenLimit
+
+
+def test_functions_and_annotations_that_the_first_release_pickled():
+    assert pickle.loads(b"ctilewright._elementwise\nabs\n.") is tw.abs
+    assert pickle.loads(b"ctilewright._torch_operator\ntorch_op\n.") is tw.torch_op
+    rows_of_64 = pickle.loads(
+        b"ccopy_reg\n_reconstructor\np0\n(ctilewright._tensor\nTensor\np1\nc__builtin_"
+        b"_\nobject\np2\nNtp3\nRp4\n(dp5\nVname\np6\nV\np7\nsVformat\np8\nctilewright._enums"
+        b"\nTileOpFormat\np9\n(I1\ntp10\nRp11\nsV_declared_shape\np12\n(lp13\nctilewright"
+        b"._enums\nStatusType\np14\n(I1\ntp15\nRp16\naI64\nasV_declared_dtype\np17\nctile"
+        b"wright._enums\nDataType\np18\n(VFP32\np19\ntp20\nRp21\nsV_content\np22\nNsV_val"
+        b"id\np23\nNsV_is_argument\np24\nI00\nsV_may_be_argument\np25\nI00\nsV_names\np26"
+        b"\n(lp27\ng4\nasV_is_number\np28\nI00\nsV_may_be\np29\n(lp30\nsV_is_in_doubt\np31"
+        b"\nI00\nsV_born\np32\nI1\nsV_reads\np33\ng0\n(ctilewright._reads\nReads\np34\ng2\nN"
+        b"tp35\nRp36\n(dp37\nV_all\np38\n(lp39\nsbsV_forms_of\np40\nc__builtin__\nset\np41"
+        b"\n((lp42\ng36\natp43\nRp44\nsb."
+    )
+
+    @tw.jit
+    def double(x: rows_of_64, out: rows_of_64):
+        out[:] = x * 2
+
+    out = np.zeros((3, 64), np.float32)
+    double(np.ones((3, 64), np.float32), out)
+    assert (out == 2).all()
+    with pytest.raises(tw.UserError, match="DYNAMIC, 64"):
+        double(out[:, :5], out[:, :5])

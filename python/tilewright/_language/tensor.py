@@ -121,6 +121,13 @@ class Tensor(Methods):
     _is_number = False
     _choice: Choice | None = None
 
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        if "_state" in state:
+            self.__dict__.update(state)
+        else:  # The first release pickled it, and then it can only have been an annotation.
+            declared = state["_declared_shape"], state["_declared_dtype"]
+            Tensor.__init__(self, *declared, state["name"], state["format"])
+
     def __class_getitem__(cls, items: object) -> "Tensor":
         """Supports `Tensor[[shape], dtype]`. Items are recognised by their type, in any order."""
         kinds = {"shape": list | tuple, "dtype": DataType, "name": str, "format": TileOpFormat}
