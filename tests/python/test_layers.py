@@ -9,6 +9,7 @@ import pytest
 CHECK = Path(__file__).parents[2] / "tools/check_layers.py"
 PACKAGE = "python/tilewright"
 SOUND = {
+    "include/tilewright/kernel.h": "",
     "src/base/text.h": "",
     "src/targets/cpu/writer.h": '#include "base/text.h"',
     f"{PACKAGE}/_flow/loops.py": "from tilewright._language import tensor",
@@ -23,6 +24,13 @@ SOUND = {
         ("src/base/text.h", "", ""),
         ("src/base/text.h", '#include "targets/cpu/writer.h"', "base may not use targets/cpu"),
         ("src/targets/cuda/a.h", '#include "targets/cpu/writer.h"', "may not use targets/cpu"),
+        ("src/base/text.h", '#include "../targets/cpu/writer.h"', "base may not use"),
+        ("src/base/text.h", '#  include <targets/cpu/writer.h>  // for "x"', "base may not use"),
+        ("src/base/text.h", '#include "src/targets/cpu/writer.h"', "base may not use"),
+        ("src/base/text.h", '#include "tilewright/kernel.h"', "base may not use driver"),
+        ("include/tilewright/kernel.h", '#include "base/text.h"', "may not use src/"),
+        (f"{PACKAGE}/_language/a.py", "from .._flow import loops", "use _flow"),
+        (f"{PACKAGE}/_language/tensor.py", "try:\n from . import scalars\nfinally: pass", "each"),
         ("src/misc/a.h", '#include "base/text.h"', "misc/a.h is in no layer"),
         (f"{PACKAGE}/_language/a.py", "def f():\n import tilewright._flow.loops", "use _flow"),
         (f"{PACKAGE}/_language/a.py", "from tilewright import jit", "use the public modules"),
