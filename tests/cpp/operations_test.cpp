@@ -186,6 +186,10 @@ TEST_F(Operations, MistakesAreRefused) {
   EXPECT_THROW(gathermask(x, 8), UserError);
   EXPECT_THROW(index_put(memory, {row(0)}, x), UserError);
   EXPECT_THROW(quantize(x, row(0), DType::Int8, 0), UserError);
+  const MatmulOptions float_scales{.transpose_b = true, .column_scales = builder.arange(1.0, 3.0)};
+  EXPECT_THROW(matmul(x, x, DType::Float32, float_scales), UserError);
+  EXPECT_THROW(gather_pages(x, unsqueeze(backwards(), 0), unsqueeze(backwards(), 0), 0), UserError);
+  EXPECT_THROW(check_limits(VectorOperation{"sum", {x}, x, 2}, {{2, 8}}, "910B"), UserError);
 }
 
 std::vector<std::string> rules_of(const std::vector<Breach>& breaches) {

@@ -190,6 +190,12 @@ Footprint::Footprint(const Value& value) : dtype(value.dtype()) {
 std::vector<Breach> check_limits(const VectorOperation& operation, const std::optional<Sizes>& tile,
                                  std::string_view chip) {
   const tiling::Chip figures = tiling::find_chip(chip);
+  const auto has_axis = [&](const Footprint& operand) {
+    return operation.axis < count(operand.shape);
+  };
+  if (!has_axis(operation.output) && std::ranges::none_of(operation.inputs, has_axis))
+    throw UserError(
+        text("check_limits: no operand of {} has an axis {}", operation.name, operation.axis));
   Breaches breaches;
   if (std::ranges::any_of(operation.inputs, &Footprint::is_nz))
     breaches.add("vector-format", "vector operations refuse NZ tensors");

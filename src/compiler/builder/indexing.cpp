@@ -93,6 +93,8 @@ Value gather_pages(const Value& cache, const Value& tokens, const Value& block_t
   if (tokens.rank() != 2 || tokens.shape()[0].constant().value_or(1) != 1)
     draft.fail(name, "the indices must have the shape [1, k], not {}",
                draft.describe(tokens.shape()));
+  if (provably_at_most(block_size, 0))
+    draft.fail(name, "the block size cannot be {}", draft.describe(block_size));
   const Value wide = cast(tokens, DType::Int64);
   const Value blocks = cast(
       gather(block_table, 1, elementwise("floor_div", {wide, block_size}), name), DType::Int64);

@@ -35,6 +35,12 @@ Value epilogue(Value product, const MatmulOptions& options) {
   if (options.bias) product = product + cast(*options.bias, product.dtype());
   const DType wide = product.dtype() == DType::Float64 ? DType::Float64 : DType::Float32;
   if (options.column_scales) {
+    if (!is(options.column_scales->dtype(), kIntegers)) {
+      Draft::of(product).fail(
+          "matmul",
+          "the columns' scales must be integers that hold the bits of an FP32, but they are {}",
+          Draft::of(product).describe(*options.column_scales));
+    }
     const Value bits = masked(cast(*options.column_scales, DType::UInt32), kTopTenBits);
     product = cast(product, wide);
     product = product * cast(reinterpret(bits, DType::Float32), wide);
