@@ -523,3 +523,16 @@ def test_nested_loops_do_not_multiply_their_traces(start):
 
     kernel_of(body, 3).source(*np.zeros((3, 4), np.int64))
     assert len(runs) <= 3 * 12
+
+
+def test_a_carried_integer_that_meets_a_float_is_refused_on_its_line():
+    @tw.jit
+    def kernel(n: tw.Tensor(), out: tw.Tensor()):
+        scale = 3
+        if n[0] > 0:
+            scale = -scale
+        out[:] = out * (scale * 0.5)
+
+    with pytest.raises(tw.UserError, match=r"test_carried_state.py:\d+: .*float 0.5") as caught:
+        kernel(np.int32([1]), np.ones(2, np.float32))
+    assert isinstance(caught.value, TypeError)

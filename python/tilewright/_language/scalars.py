@@ -25,6 +25,10 @@ ONE = Index(1)
 _HEAVIEST_EXPRESSION = 100
 
 
+class _OperandError(_native.UserError, TypeError):
+    """A mistake in a kernel, which is also what Python raises for an operand of the wrong type."""
+
+
 def negation(x: Index) -> Index:
     return x.equal(ZERO)
 
@@ -123,7 +127,7 @@ def _operator(
             if self.is_concrete():
                 return python(*(self.concrete(), other)[::order])
             message = f"{self!r} is an integer, and cannot meet the float {other}"
-            raise TypeError(*error("arithmetic", message).args)
+            raise _OperandError(*error("arithmetic", message).args)
         a, b = (self._index, to_index("arithmetic", other))[::order]
         result = SymbolicScalar(_shortened(combine(a, b)))
         result._is_truth = gives_truth
