@@ -81,7 +81,11 @@ TW_INLINE auto load(const T* from, Lanes<N, Tail> lanes) {
 /// Loads one element into every lane.
 template <int N, class T>
 TW_INLINE auto load_one(const T* from) {
-  return detail::from_raw<T>(Vec<detail::Raw<T>, N>(*detail::raw(from)));
+  if constexpr (kSame<T, bf16>) {
+    return Vec<u32, N>(u32{*detail::raw(from)} << 16U).template as<f32>();  // Widened just once.
+  } else {
+    return detail::from_raw<T>(Vec<detail::Raw<T>, N>(*detail::raw(from)));
+  }
 }
 
 template <class T, int N, int Tail>

@@ -118,6 +118,10 @@ class Builder {
 
   /// Declares the next argument. All arguments come before any operation.
   Buffer argument(std::string name, DType dtype, const std::vector<std::int64_t>& shape);
+  /// Declares the next argument, with the promise that its elements stay the same from call to
+  /// call. What follows from constants alone is then computed once. See
+  /// `Kernel::refresh_constants`.
+  Buffer constant(std::string name, DType dtype, const std::vector<std::int64_t>& shape);
   /// Declares a tensor of zeros. Values that a loop carries live in one.
   Buffer local(DType dtype, const Shape& shape);
   Value full(const Shape& shape, const Number& value, DType dtype);

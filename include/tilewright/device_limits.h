@@ -55,11 +55,12 @@ struct Breach {
   std::string message;
 };
 
-/// An empty tile is one that was never set. With no tile at all, since its sizes are known only at
-/// run time, the rules about sizes are not checked.
+/// An empty `tile` means that none was set, which is a breach. Pass `std::nullopt` if its sizes are
+/// known only at run time; the rules about sizes are then skipped.
 std::vector<Breach> check_limits(const VectorOperation& operation,
                                  const std::optional<std::vector<std::int64_t>>& tile,
                                  std::string_view chip);
+/// Here `std::nullopt` means that no tiles were set, which is a breach.
 std::vector<Breach> check_limits(const CubeOperation& operation,
                                  const std::optional<CubeTiles>& tiles, std::string_view chip);
 

@@ -27,6 +27,11 @@ class Kernel {
     (*this)(Arguments(arguments.begin(), arguments.size()));
   }
 
+  /// What follows from constant arguments is kept until a call passes others, at other addresses.
+  /// This has the next call compute it again. Use it after writing to a constant, and after freeing
+  /// one.
+  void refresh_constants() const;
+
   /// Computes the same with the reference evaluator: plainly, slowly, and with no compiler.
   void reference(Arguments arguments) const;
   /// The C++ that a call with these arguments runs.

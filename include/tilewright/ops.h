@@ -88,7 +88,7 @@ Value rms_norm(const Value& x, const std::optional<Value>& gamma = {}, double ep
 Value var(const Value& x, const std::vector<int>& axes, double correction = 1,
           bool keepdim = false);
 
-/// These keep the dtype of `x`. Python's first make integers INT64.
+/// These keep the dtype of `x`. In Python, they first cast integers to INT64.
 Value cumsum(const Value& x, int axis);
 Value cumprod(const Value& x, int axis);
 /// The INT32 positions of a stable sort, with NaN greatest. `count` keeps only the first few.
@@ -117,6 +117,35 @@ struct MatmulOptions {
 /// The product, converted once to `dtype`. An integer result saturates.
 Value matmul(const Value& a, const Value& b, DType dtype, const MatmulOptions& options = {});
 
+struct Margins {
+  Index before;
+  Index after;
+};
+
+/// How a window slides over the last axes of a tensor. Each list has an entry for each of those
+/// axes, outermost first, or else is empty: for steps of 1, no padding and no gaps.
+struct Sliding {
+  std::vector<std::int64_t> strides{};
+  std::vector<Margins> paddings{};
+  std::vector<std::int64_t> dilations{};
+};
+
+struct ConvOptions {
+  Sliding sliding{};
+  std::int64_t groups = 1;
+  std::optional<Value> bias{};  ///< One for each channel of the result.
+  bool relu = false;
+};
+/// PyTorch's conv1d, conv2d or conv3d, of [N, C, ...] by [M, C / groups, ...]. It accumulates as
+/// `matmul` does, and is converted once to `dtype`.
+Value conv(const Value& x, const Value& weight, DType dtype, const ConvOptions& options = {});
+/// The greatest element in each window over the last axes of [N, C, ...]. Padding takes no part.
+Value max_pool(const Value& x, const std::vector<std::int64_t>& window,
+               const Sliding& sliding = {});
+/// The mean of each window. Padding counts as zeros, or else does not count.
+Value avg_pool(const Value& x, const std::vector<std::int64_t>& window, const Sliding& sliding = {},
+               bool counts_padding = true);
+
 /// round(x * scales + zero_points), saturated. Those two lack `axis`, which is -1 or -2.
 Value quantize(const Value& x, const Value& scales, DType dtype, int axis,
                const std::optional<Value>& zero_points = {});
@@ -141,10 +170,6 @@ Value reshape(const Value& x, const Shape& shape);
 Value reinterpret(const Value& x, DType dtype);
 Value concat(const std::vector<Value>& pieces, int axis);
 
-struct Margins {
-  Index before;
-  Index after;
-};
 /// Adds margins to the last axes. `filler` goes there, and wherever `x` is not valid.
 Value pad(const Value& x, const std::vector<Margins>& margins, const Operand& filler = 0);
 /// Zeros above, or below, a diagonal of the last two axes.

@@ -32,7 +32,20 @@ TW_INLINE V pick_registers(const typename V::Lane* from, Sequence<I...>) {
       pick<Stride, 1>(One::load(from + I * kSpan).r[0], from + I * kSpan, UpTo<V::kWidth>{})...};
 }
 
+template <class V, class T, int... I>
+TW_INLINE V load_words(const T* from, Sequence<I...>) {
+  return {{}, isa::load_bytes_as_words<typename V::Register>(from + I * V::kWidth)...};
+}
+
 }  // namespace detail
+
+/// Loads bytes, and widens them to i32 on the way.
+template <class T, int N, int Tail>
+TW_INLINE Vec<i32, N> load_widened(const T* from, Lanes<N, Tail> lanes) {
+  using V = Vec<i32, N>;
+  return lanes.whole() ? detail::load_words<V>(from, typename V::Indices{})
+                       : convert<i32>(load(from, lanes));
+}
 
 /// As `gather`, for a short stride through dense memory: it loads all of that, and shuffles.
 template <int Stride, class T, int N, int Tail>

@@ -1,31 +1,19 @@
 // What the runtime hands to a compiled kernel.
 #pragma once
 
-#include "../factor.h"
 #include "../indices.h"
+#include "product.h"
 
 namespace tilewright::prelude {
 
 /// Runs the tasks [first, last) of a nest.
 using TaskRange = void (*)(const void* body, i64 first, i64 last);
 
-template <class T>
-using Multiply = void (*)(SumOf<T>* tile, i64 pitch, Factor<T> a, Factor<T> b, i64 rows,
-                          i64 columns, i64 depth);
-
-/// The library's builds of `multiply_tile`, for one instruction set.
-struct Products {
-  Multiply<i8> of_i8;
-  Multiply<f16> of_f16;
-  Multiply<bf16> of_bf16;
-  Multiply<f32> of_f32;
-  Multiply<f64> of_f64;
-};
-
 struct Launch {
   void* const* arguments;
   const i64* symbols;  ///< The dynamic sizes, then the strides that the build left open.
   char* workspace;
+  void* const* kept;         ///< The buffers that hold what was computed from constants.
   char* private_workspaces;  ///< One for each thread, for what parallel loops declare.
   i64 private_bytes;
   Fault* fault;

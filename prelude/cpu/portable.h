@@ -71,6 +71,14 @@ TW_INLINE auto widen(R x) {
   return __builtin_convertvector(x, Native<To, kLanes<R>>);
 }
 
+/// Loads a byte into each 32-bit lane.
+template <class R, class T>
+TW_INLINE R load_bytes_as_words(const T* from) {
+  using Half = Choose<kSigned<T>, i16, u16>;
+  const auto bytes = *reinterpret_cast<const typename NativeOf<T, kLanes<R>>::Unaligned*>(from);
+  return __builtin_convertvector(__builtin_convertvector(bytes, Native<Half, kLanes<R>>), R);
+}
+
 /// Stores to an address that is a multiple of 16, past the caches where that is possible.
 template <class R>
 TW_INLINE void stream(void* to, R x) {

@@ -11,6 +11,20 @@ inline constexpr int kRoundingControl =
     8 | int{Mode == Rounding::Floor} | 2 * int{Mode == Rounding::Ceil} |
     3 * int{Mode == Rounding::Trunc};
 
+/// g++ would load the bytes into a register first, and then widen them in steps.
+template <class R, class T>
+  requires(sizeof(R) >= 32)
+TW_INLINE R load_bytes_as_words(const T* from) {
+  const auto& memory = *reinterpret_cast<const char (*)[kLanes<R>]>(from);
+  R words;
+  if constexpr (kSigned<T>) {
+    asm("vpmovsxbd %1, %0" : "=v"(words) : "m"(memory));
+  } else {
+    asm("vpmovzxbd %1, %0" : "=v"(words) : "m"(memory));
+  }
+  return words;
+}
+
 template <int First, class R>
 TW_INLINE void stream_from(f32* to, R x) {
   const Native<f32, 4> piece =

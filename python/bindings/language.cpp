@@ -95,6 +95,7 @@ void bind_builder(nb::module_& module) {
       .def("__init__", [](Builder* self, const std::string& name, const std::filesystem::path& file,
                           int line) { new (self) Builder(name, {file, line}); })
       .def("argument", &Builder::argument)
+      .def("constant", &Builder::constant)
       .def("declare_local", on_draft(&Draft::declare_local))
       .def("enter", on_draft(&Draft::enter))
       .def("leave", on_draft(&Draft::leave))

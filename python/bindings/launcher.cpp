@@ -8,6 +8,7 @@
 #include <optional>
 #include <unordered_map>
 
+#include "constants.h"
 #include "driver/dispatcher.h"
 #include "driver/eager.h"
 #include "driver/targets.h"
@@ -255,13 +256,15 @@ void launch(const Kernel& kernel, const Frame& frame) {
     return cuda::launch(kernel, frame.tensors, stream);
   }
   Dispatcher& dispatcher = Dispatcher::of(kernel);
+  // First, since this may run Python code, and that may call a kernel and so bind another call.
+  const auto constants = dispatcher.has_constants() ? store_for(dispatcher, frame) : nullptr;
   const targets::Call& call = dispatcher.bind(frame.tensors);
   const Dispatcher::Build* build = dispatcher.find(call);
   if (build != nullptr && !build->may_take_long(call)) {
-    build->run(call);
+    build->run(call, constants.get());
   } else {
     const nb::gil_scoped_release released;
-    dispatcher.find_or_build(call).run(call);
+    dispatcher.find_or_build(call).run(call, constants.get());
   }
   give_warnings(kernel, frame, call);
 }
@@ -403,6 +406,9 @@ void with_tensors(const Kernel& kernel, const nb::args& args) {
 
 void bind_launcher(nb::module_& module) {
   module.def("all_kernels_run_eagerly", all_kernels_run_eagerly);
+  module.def(
+      "refresh_constants", refresh_constants,
+      "Has the next call of each kernel compute again what it keeps of its constant arguments.");
   module.def("export_operator", [](const Program& program, const std::filesystem::path& folder,
                                    std::string_view chip, std::string_view name) {
     ascendc::export_operator(Kernel(program), folder, chip, name);

@@ -78,6 +78,8 @@ void bind_environment(nb::module_& module) {
   module.attr("DEFAULT_CHIP") = tiling::kDefaultChip;
   module.def("find_chip", tiling::find_chip)
       .def("latest_build_seconds", Dispatcher::latest_build_seconds);
+  module.def("product_instruction",
+             [](DType dtype) { return runtime::detect_host().multiplier_for(dtype).name; });
   module.def("instruction_set", [] { return runtime::detect_host().platform.name; })
       .def("available_threads", runtime::available_threads)
       .def("installation", installation);
@@ -105,8 +107,8 @@ NB_MODULE(_native, module) {
     if (PyErr_CheckSignals() != 0) throw nb::python_error();
   };
   bind_errors(module);
-  bind_environment(module);
   bind_language(module);
+  bind_environment(module);
   bind_operations(module);
   bind_device_limits(module);
   bind_eager(module);

@@ -83,6 +83,16 @@ void bind_operations(nb::module_& module) {
     for (const auto& [before, after] : given) margins.push_back({before, after});
     return pad(x, margins, filler);
   });
+  nb::class_<Margins>(module, "Margins").def(nb::init<Index, Index>());
+  nb::class_<Sliding>(module, "Sliding")
+      .def(nb::init<std::vector<std::int64_t>, std::vector<Margins>, std::vector<std::int64_t>>());
+  nb::class_<ConvOptions>(module, "ConvOptions")
+      .def(nb::init<Sliding, std::int64_t, std::optional<Value>, bool>(), nb::arg(), nb::arg(),
+           nb::arg().none(), nb::arg());
+  module.def("conv", conv)
+      .def("max_pool", max_pool)
+      .def("avg_pool", avg_pool)
+      .def("positions_in", positions_in);
   nb::class_<MatmulOptions>(module, "MatmulOptions")
       .def(nb::init<bool, bool, CastMode, std::optional<Value>, std::optional<float>,
                     std::optional<Value>, bool>(),

@@ -167,7 +167,6 @@ from tilewright._language.operations.reductions import (
     var,
 )
 from tilewright._language.operations.unsupported import (
-    conv,
     from_torch,
     function,
     mrgsort,
@@ -177,6 +176,7 @@ from tilewright._language.operations.unsupported import (
     sort32,
     uniform,
 )
+from tilewright._language.operations.windows import avg_pool, conv, max_pool
 from tilewright._language.options import (
     get_codegen_options,
     get_conv_tile_shapes,
@@ -210,7 +210,14 @@ from tilewright._language.options import (
 )
 from tilewright._language.scalars import Element, SymbolicScalar, ceildiv, max, min
 from tilewright._language.tensor import Tensor
-from tilewright._native import CastMode, CompilerError, Error, SaturationMode, UserError
+from tilewright._native import (
+    CastMode,
+    CompilerError,
+    Error,
+    SaturationMode,
+    UserError,
+    refresh_constants,
+)
 from tilewright._torch.operator import torch_op
 from tilewright.frontend import jit
 
@@ -323,6 +330,7 @@ __all__ = [
     "atan2",
     "atanh",
     "atomic_add",
+    "avg_pool",
     "axpy_",
     "bitwise_and",
     "bitwise_left_shift",
@@ -413,6 +421,7 @@ __all__ = [
     "lt",
     "matmul",
     "max",
+    "max_pool",
     "maximum",
     "min",
     "minimum",
@@ -438,6 +447,7 @@ __all__ = [
     "quant_mx",
     "quantize",
     "reciprocal",
+    "refresh_constants",
     "relu",
     "remainder",
     "reset_options",

@@ -228,6 +228,13 @@ Index dot(std::span<const Index> a, std::span<const Index> b) {
   return std::inner_product(a.begin(), a.end(), b.begin(), Index());
 }
 
+bool is_multiple_or(const Index& index, std::int64_t step, const Index& other) {
+  if (index == other || divide_exactly(index, step)) return true;
+  const Factor* f = as_factor(index);
+  return f != nullptr && (f->kind == Kind::Min || f->kind == Kind::Max) &&
+         is_multiple_or(f->a, step, other) && is_multiple_or(f->b, step, other);
+}
+
 bool provably_at_most(const Index& a, const Index& b) {
   // Constants are compared directly, since their difference could wrap.
   if (a.constant() && b.constant()) return offset_of(a) <= offset_of(b);

@@ -39,6 +39,20 @@ const Dispatcher::Build& Dispatcher::find_or_build(const targets::Call& call) {
   return builds_.add(std::move(build));
 }
 
+std::shared_ptr<runtime::ConstantStore> Dispatcher::store_for(Kernel::Arguments arguments) {
+  std::vector<std::int64_t> layouts;
+  for (size_t i = 0; i < arguments.size(); ++i) {
+    if (is_constant(i)) append_layout(arguments[i], layouts);
+  }
+  std::shared_ptr<Constants> constants = latest_constants_;
+  if (!constants || constants->layouts != layouts) {
+    constants = std::make_shared<Constants>();
+    constants->layouts = std::move(layouts);
+    latest_constants_ = constants;
+  }
+  return {constants, &constants->store};
+}
+
 void Dispatcher::evaluate(Kernel::Arguments arguments, const targets::Call& call) const {
   for (const int warning : reference::evaluate(*program_, arguments, call.sizes()))
     call.warned[warning] = 1;
@@ -50,8 +64,11 @@ Kernel::Kernel(const Program& program) : dispatcher_(std::make_shared<Dispatcher
 
 void Kernel::operator()(Arguments arguments) const {
   const targets::Call& call = dispatcher_->bind(arguments);
-  dispatcher_->find_or_build(call).run(call);
+  const Dispatcher::Build& build = dispatcher_->find_or_build(call);
+  build.run(call, build.keeps_buffers() ? dispatcher_->store_for(arguments).get() : nullptr);
 }
+
+void Kernel::refresh_constants() const { dispatcher_->forget_constants(); }
 
 void Kernel::reference(Arguments arguments) const {
   dispatcher_->evaluate(arguments, dispatcher_->bind(arguments));

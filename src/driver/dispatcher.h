@@ -25,19 +25,41 @@ class TW_FOR_BINDINGS Dispatcher {
   /// Null if no call of this class has been built.
   [[nodiscard]] const Build* find(const targets::Call& call) const;
   const Build& find_or_build(const targets::Call& call);
+  /// The store for these constant arguments, for callers who have only their addresses to go by. It
+  /// is the latest call's if they are the same as in that call.
+  std::shared_ptr<runtime::ConstantStore> store_for(Kernel::Arguments arguments);
+  void forget_constants() { latest_constants_.store({}); }
   /// Makes the call with the reference evaluator.
   void evaluate(Kernel::Arguments arguments, const targets::Call& call) const;
 
   GrowingList<cuda::Build>& cuda_builds() { return cuda_builds_; }
 
+  [[nodiscard]] bool has_constants() const { return uses_.has_constants; }
+  [[nodiscard]] bool is_constant(size_t argument) const {
+    return program_->buffers[argument].is_constant;
+  }
   [[nodiscard]] bool writes(size_t argument) const { return uses_.written[argument]; }
   [[nodiscard]] const ir::Program& program() const { return *program_; }
 
  private:
+  struct Constants {
+    std::vector<std::int64_t> layouts;
+    runtime::ConstantStore store;
+  };
+
   std::shared_ptr<const ir::Program> program_;
   targets::Uses uses_;
+  std::atomic<std::shared_ptr<Constants>> latest_constants_;
   GrowingList<Build> builds_;
   GrowingList<cuda::Build> cuda_builds_;
 };
+
+/// Appends words that are equal for tensors with the same elements at the same addresses.
+inline void append_layout(const TensorRef& tensor, std::vector<std::int64_t>& words) {
+  words.insert(words.end(), {reinterpret_cast<std::int64_t>(tensor.data),
+                             static_cast<int>(tensor.dtype), tensor.rank});
+  words.insert(words.end(), tensor.shape.begin(), tensor.shape.begin() + tensor.rank);
+  words.insert(words.end(), tensor.strides.begin(), tensor.strides.begin() + tensor.rank);
+}
 
 }  // namespace tilewright

@@ -1,17 +1,92 @@
 #include "runtime/host.h"
 
+#include <sys/auxv.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+#ifdef __x86_64__
+#include <cpuid.h>
+#endif
+
+#include <array>
 #include <charconv>
 #include <cstdlib>
 #include <fstream>
 
 #include "base/check.h"
+#include "runtime/products.h"
 #include "runtime/threads.h"
 
 namespace tilewright::runtime {
 
 // In products.cpp.
-extern "C" const prelude::Products tilewright_baseline_products, tilewright_avx2_products,
+extern "C" const prelude::ProductTable tilewright_baseline_products, tilewright_avx2_products,
     tilewright_avx512_products;
+
+namespace {
+
+/// The instructions for products that a processor has, beyond those of its vector width.
+struct Extensions {
+  bool byte_dot = false;
+  bool bf16_dot = false;
+  bool amx = false;
+};
+
+#ifdef __x86_64__
+bool may_use_amx() {
+  // Linux gives a process the large registers of AMX only if it asks.
+  constexpr int kRequestPermission = 0x1023;
+  constexpr int kTileData = 18;
+  return syscall(SYS_arch_prctl, kRequestPermission, kTileData) == 0;
+}
+
+Extensions find_extensions(int vector_bytes) {
+  std::array<unsigned, 4> first{};
+  std::array<unsigned, 4> second{};
+  __get_cpuid_count(7, 0, &first[0], &first[1], &first[2],
+                    &first[3]);  // NOLINT(*-container-data-pointer)
+  if (first[0] >= 1)
+    __get_cpuid_count(7, 1, &second[0], &second[1], &second[2],
+                      &second[3]);  // NOLINT(*-container-data-pointer)
+  const auto has = [](unsigned flags, int bit) { return (flags >> bit & 1U) != 0; };
+  if (vector_bytes < 64) return {.byte_dot = has(second[0], 4)};
+  return {.byte_dot = has(first[2], 11),
+          .bf16_dot = has(second[0], 5),
+          .amx = has(first[3], 22) && has(first[3], 24) && has(first[3], 25) && may_use_amx()};
+}
+#else
+Extensions find_extensions(int /*vector_bytes*/) {
+#ifdef HWCAP_ASIMDDP
+  return {.byte_dot = (getauxval(AT_HWCAP) & HWCAP_ASIMDDP) != 0};
+#else
+  return {};
+#endif
+}
+#endif
+
+prelude::Products best_of(const prelude::ProductTable& table, const Extensions& extensions) {
+  prelude::Products products = table.plain;
+  const auto prefer = [](prelude::Multiplier& chosen, const prelude::Multiplier* other,
+                         bool can_run) {
+    if (other != nullptr && can_run) chosen = *other;
+  };
+  prefer(products.of_i8, table.byte_dot, extensions.byte_dot);
+  prefer(products.of_bf16, table.bf16_dot, extensions.bf16_dot);
+  prefer(products.of_i8, table.byte_amx, extensions.amx);
+  prefer(products.of_bf16, table.bf16_amx, extensions.amx);
+  return products;
+}
+
+}  // namespace
+
+const prelude::Multiplier& Host::multiplier_for(DType dtype) const {
+  switch (dtype) {
+    case DType::Int8: return products.of_i8;
+    case DType::Float16: return products.of_f16;
+    case DType::BFloat16: return products.of_bf16;
+    case DType::Float64: return products.of_f64;
+    default: return products.of_f32;
+  }
+}
 
 std::string setting(const char* name) {
   const char* value = std::getenv(name);  // NOLINT(concurrency-mt-unsafe)
@@ -31,24 +106,27 @@ double numeric_setting(const char* name, double otherwise) {
 
 Host detect_host() {
   const std::string wanted = setting("TILEWRIGHT_ISA");
-  if (!wanted.empty() && wanted != "baseline" && wanted != "avx2") {
-    throw UserError(
-        text("TILEWRIGHT_ISA must be 'baseline', 'avx2' or unset, but it is '{}'", wanted));
+  if (!wanted.empty() && wanted != "baseline" && wanted != "avx2" && wanted != "avx512") {
+    throw UserError(text(
+        "TILEWRIGHT_ISA must be 'baseline', 'avx2', 'avx512' or unset, but it is '{}'", wanted));
   }
-  Host host{{.name = "128-bit baseline"}, {}, &tilewright_baseline_products};
+  Host host{{.name = "128-bit baseline"}, {}, {}};
+  const prelude::ProductTable* table = &tilewright_baseline_products;
 #ifdef __x86_64__
   if (wanted != "baseline" && __builtin_cpu_supports("avx2") && __builtin_cpu_supports("fma")) {
-    host = {{.name = "AVX2", .vector_bytes = 32},
-            {"-mavx2", "-mfma", "-mf16c"},
-            &tilewright_avx2_products};
+    host = {{.name = "AVX2", .vector_bytes = 32}, {"-mavx2", "-mfma", "-mf16c"}, {}};
+    table = &tilewright_avx2_products;
   }
-  if (wanted.empty() && __builtin_cpu_supports("avx512bw") && __builtin_cpu_supports("avx512dq") &&
-      __builtin_cpu_supports("avx512vl")) {
+  if ((wanted.empty() || wanted == "avx512") && __builtin_cpu_supports("avx512bw") &&
+      __builtin_cpu_supports("avx512dq") && __builtin_cpu_supports("avx512vl")) {
     host = {{.name = "AVX-512", .vector_bytes = 64},
             {"-mavx512bw", "-mavx512dq", "-mavx512vl", "-mfma", "-mbmi2"},
-            &tilewright_avx512_products};
+            {}};
+    table = &tilewright_avx512_products;
   }
 #endif
+  host.products =
+      best_of(*table, wanted.empty() ? find_extensions(host.platform.vector_bytes) : Extensions{});
   host.platform.cores = available_threads();
   // Not sysconf, which adds up the caches of a whole package.
   std::ifstream level3("/sys/devices/system/cpu/cpu0/cache/index3/size");

@@ -5,16 +5,19 @@
 
 #include "base/visibility.h"
 #include "prelude/cpu/launch.h"
+#include "tilewright/dtype.h"
 #include "tiling/platform.h"
 
 namespace tilewright::runtime {
 
 /// The machine that this process runs on.
-struct Host {
+struct TW_FOR_BINDINGS Host {
   tiling::Platform platform;
   /// Selects the instruction set by name, so that the flags say all that a binary needs.
   std::vector<std::string> compiler_flags;
-  const prelude::Products* products;
+  prelude::Products products;
+
+  [[nodiscard]] const prelude::Multiplier& multiplier_for(DType dtype) const;
 };
 
 /// TILEWRIGHT_ISA can rule out extensions that the CPU has.

@@ -32,6 +32,35 @@ void expect_output(const Kernel& kernel, Ints x, const Ints& expected) {
   EXPECT_EQ(out, expected);
 }
 
+TEST(Constants, ArePackedUntilTheyMoveOrAreRefreshed) {
+  constexpr std::int64_t kSide = 8;
+  Builder builder("square");
+  const Buffer x = builder.argument("x", DType::Float32, {kSide, kSide});
+  const Buffer weights = builder.constant("weights", DType::Float32, {kSide, kSide});
+  builder.argument("out", DType::Float32, {kSide, kSide}).assign(matmul(x.load(), weights.load()));
+  const Kernel kernel(builder.finish());
+
+  using Matrix = std::vector<float>;
+  const auto filled = [](float value) { return Matrix(kSide * kSide, value); };
+  const auto times_ones = [&](Matrix& right) {
+    Matrix left = filled(1);
+    Matrix out = filled(0);
+    const auto refer = [](Matrix& m) {
+      return TensorRef(m.data(), DType::Float32, {kSide, kSide});
+    };
+    kernel({refer(left), refer(right), refer(out)});
+    return out;
+  };
+  Matrix first = filled(2);
+  EXPECT_EQ(times_ones(first), filled(16));
+  std::ranges::fill(first, 3);
+  EXPECT_EQ(times_ones(first), filled(16));
+  kernel.refresh_constants();
+  EXPECT_EQ(times_ones(first), filled(24));
+  Matrix second = filled(4);
+  EXPECT_EQ(times_ones(second), filled(32));
+}
+
 struct Kernels : testing::Test {
   Builder builder{"test"};
   Buffer x = builder.argument("x", kInt, {kDynamic});

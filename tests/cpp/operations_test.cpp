@@ -180,6 +180,26 @@ TEST_F(Operations, MatmulWithAnEpilogue) {
   EXPECT_EQ(elements_of(matmul(x, x, DType::UInt8, options)), Floats({0, 140, 40, 255}));
 }
 
+TEST_F(Operations, Conv) {
+  const Value weight = reshape(view(x, {2, 2}, {0, 0}), {1, 2, 2});  // [[1, 2], [5, 6]]
+  const ConvOptions options{.sliding = {.strides = {2}, .paddings = {{1, 1}}},
+                            .bias = builder.full({1}, -40, DType::Float32),
+                            .relu = true};
+  // The sums are 32, 80 and 44.
+  EXPECT_EQ(elements_of(conv(unsqueeze(x, 0), weight, DType::Float32, options)),
+            Floats({0, 40, 4}));
+}
+
+TEST_F(Operations, MaxPool) {
+  EXPECT_EQ(elements_of(max_pool(reshape(-x, {1, 1, 2, 4}), {2, 2})), Floats({-1, -2, -3}));
+}
+
+TEST_F(Operations, AvgPoolThatDoesNotCountItsPadding) {
+  const Sliding sliding{.strides = {2}, .paddings = {{1, 1}}};
+  EXPECT_EQ(elements_of(avg_pool(unsqueeze(x, 0), {2}, sliding, false)),
+            Floats({1, 2.5, 4, 5, 6.5, 8}));
+}
+
 TEST_F(Operations, MistakesAreRefused) {
   EXPECT_THROW(builder.arange(3, 3), UserError);
   EXPECT_THROW(pad(x, {{}, {}, {}}), UserError);

@@ -12,7 +12,8 @@
 
 #define TW_OUTLINE_MATH
 #include "prelude/cpu.h"
-#include "prelude/cpu/matmul.h"
+#include "prelude/cpu/sort.h"
+#include "prelude/cpu/transpose.h"
 #include "prelude/lines.h"
 #include "prelude/special.h"
 #include "prelude/trigonometry.h"
@@ -156,30 +157,6 @@ void check_transpose() {
   expect(back == rows, "a transpose back");
 }
 
-template <class T, Dense Layout>
-void check_product(int rows) {
-  constexpr int kColumns = 83;
-  constexpr int kDepth = 300;
-  constexpr int kPitch = 128;
-  std::mt19937 random(rows);
-  std::vector<T> a(rows * kDepth);
-  std::vector<T> b(kColumns * kDepth);
-  for (auto* matrix : {&a, &b})
-    std::ranges::generate(*matrix, [&] { return static_cast<T>(static_cast<i8>(random())); });
-  const Factor<T> left{a.data(), kDepth, 1};
-  const auto right = Layout == Dense::AlongLines ? Factor<T>{b.data(), 1, kColumns}
-                                                 : Factor<T>{b.data(), kDepth, 1};
-  std::vector<SumOf<T>> tile(24 * kPitch);
-  multiply_tile(tile.data(), kPitch, left, right, rows, kColumns, kDepth);
-  for (int i = 0; i < rows * kColumns; ++i) {
-    const T* const row = left.at(i / kColumns, 0);
-    double sum = 0;
-    for (int k = 0; k < kDepth; ++k) sum += row[k] * *right.at(i % kColumns, k);
-    const double found = tile[i / kColumns * kPitch + i % kColumns];
-    expect(found == sum, "a product", i);
-  }
-}
-
 void check_sums_and_sorts() {
   LongSum<Vec<f32, kLanes>, 4> total;
   total.add(0x1p26F);
@@ -190,6 +167,9 @@ void check_sums_and_sorts() {
   std::array<i32, 4> order{};
   sort_line<true, f32>({order.data(), 1}, {values.data(), 1}, 4, 5);
   expect(order == std::array{1, 2, 0, 3}, "a sort keeps ties in order");
+  order = {};
+  sort_line_in_vectors<true, f32>({order.data(), 1}, {values.data(), 1}, 4, 5);
+  expect(order == std::array{1, 2, 0, 3}, "a sort in vectors keeps ties in order");
 }
 
 }  // namespace
@@ -208,10 +188,6 @@ int main() {
   check_transpose<u8, 19>();
   check_transpose<f32, 3>();
   check_transpose<f64, 10>();
-  for (const int rows : {3, 17}) {
-    check_product<f32, Dense::AlongLines>(rows);
-    check_product<i8, Dense::AlongDepth>(rows);
-  }
   check_sums_and_sorts();
   std::printf("%d-bit vectors: %d wrong\n", 8 * kVectorBytes, failures);
   return failures == 0 ? 0 : 1;

@@ -205,4 +205,4 @@ def test_attention_with_merged_heads_runs_in_blocks_at_any_width():
     kernel(q, k, v, out := np.empty((2, 301, 3, 20), "f4"))
     expected = softmax_in_numpy(q.astype(float) @ k.swapaxes(2, 3) / 4) @ v
     np.testing.assert_allclose(out, expected.swapaxes(1, 2), atol=1e-5)
-    assert kernel.explain(q, k, v, out).count("in parallel") == 3
+    assert kernel.explain(q, k, v, out).count("in parallel") == 2

@@ -149,6 +149,16 @@ def test_sorting_is_stable_and_puts_nan_last(dtype):
     check(lambda x: tw.topk(x, 20)[1], [x], falling[:, :20])
 
 
+@pytest.mark.parametrize("dtype", ["f4", "f2", "i4", "u1"])
+def test_sorting_lines_of_every_length(dtype):
+    lines = tw.Tensor([2, tw.DYNAMIC])
+    kernel = kernel_of(lambda x, order: order.move(tw.argsort(x)), [lines, lines])
+    for length in [*range(1, 70), 127, 128, 129, 1000, 5003]:
+        x = awkward(np.random.default_rng(length), (2, length), np.dtype(dtype))
+        kernel(x, order := np.empty(x.shape, np.int32))
+        np.testing.assert_array_equal(order, np.argsort(x, stable=True))
+
+
 @pytest.mark.parametrize("shape", [(12, 6), (3, 4, 1, 6)])
 @pytest.mark.parametrize("same_memory", [False, True])
 def test_scatter_update_accumulates_over_a_loop(shape, same_memory):
@@ -269,7 +279,6 @@ def test_an_index_out_of_range_is_an_error_that_names_it(name, body, position):
 @pytest.mark.parametrize(
     "name",
     [
-        "conv",
         "scaled_mm",
         "quant_mx",
         "uniform",

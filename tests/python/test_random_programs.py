@@ -1,5 +1,6 @@
-"""Compiled kernels agree with the reference evaluator. For a longer run, pass --programs."""
+"""Compiled kernels agree with their judges. For a longer run, pass --programs."""
 
+from random_products import check_random_product
 from random_programs import check_approximate_program, check_exact_program
 from support import run_fenced
 
@@ -18,3 +19,7 @@ def test_exact_program(seed):
 
 def test_approximate_program(seed):
     check_approximate_program(seed, [at_end, at_start])
+
+
+def test_product(seed):
+    check_random_product(seed, [at_end, at_start])

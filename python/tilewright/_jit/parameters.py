@@ -27,6 +27,7 @@ class TensorParameter:
     more_axes: bool  # Whether an argument may have further axes, which are static.
     dtype: DataType | None
     format: TileOpFormat
+    is_constant: bool
 
     @classmethod
     def read(cls, name: str, annotation: Tensor) -> "TensorParameter":
@@ -46,7 +47,14 @@ class TensorParameter:
                     f"{axis!r}, in the shape of '{name}', is not a size, DYNAMIC or STATIC",
                 )
         has_markers = any(not isinstance(axis, int) for axis in axes)
-        return cls(name, tuple(axes), open_ended or has_markers, dtype, annotation.format)
+        return cls(
+            name,
+            tuple(axes),
+            open_ended or has_markers,
+            dtype,
+            annotation.format,
+            annotation._is_constant,
+        )
 
     @property
     def dynamic_axes(self) -> int:
@@ -65,7 +73,8 @@ class TensorParameter:
 
     def declare(self, trace: Trace, dtype: _native.DType, shape: list[int]) -> Tensor:
         sizes = [_DYNAMIC_SIZE if self.dynamic_axes >> i & 1 else n for i, n in enumerate(shape)]
-        buffer = trace.builder.argument(self.name, dtype, sizes)
+        declare = trace.builder.constant if self.is_constant else trace.builder.argument
+        buffer = declare(self.name, dtype, sizes)
         for axis, size in zip(self.axes, buffer.shape, strict=False):
             if isinstance(axis, SymbolicScalar):
                 trace.builder.require_equal(trace.named_sizes.setdefault(axis.name, size), size)

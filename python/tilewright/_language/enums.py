@@ -99,6 +99,11 @@ class ReLuType(enum.Enum):
     RELU = enum.auto()
 
 
+class ConvReLuType(enum.Enum):
+    NO_RELU = enum.auto()
+    RELU = enum.auto()
+
+
 class TransMode(enum.Enum):
     CAST_NONE = enum.auto()
     CAST_RINT = enum.auto()

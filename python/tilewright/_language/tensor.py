@@ -93,6 +93,9 @@ class ShapeList(list[Integer]):
 class Tensor(Methods):
     """As an annotation, `Tensor(shape, dtype)` says what a kernel's parameter accepts.
 
+    With `constant=True`, the caller promises that the argument's elements stay the same from call
+    to call, and what follows from them is computed once. See `refresh_constants`.
+
     Inside a kernel, the same call declares a local tensor of zeros. Operations return Tensors too.
     """
 
@@ -104,8 +107,11 @@ class Tensor(Methods):
         dtype: DataType | None = None,
         name: str = "",
         format: TileOpFormat | None = None,
+        *,
+        constant: bool = False,
     ) -> None:
         self.name = name
+        self._is_constant = bool(constant)
         self.format = format or TileOpFormat.TILEOP_ND
         self._declared_shape = shape
         self._declared_dtype = dtype

@@ -168,6 +168,10 @@ Buffer Builder::argument(std::string name, DType dtype, const std::vector<std::i
   return draft_->declare_argument(std::move(name), dtype, shape);
 }
 
+Buffer Builder::constant(std::string name, DType dtype, const std::vector<std::int64_t>& shape) {
+  return draft_->declare_argument(std::move(name), dtype, shape, /*is_constant=*/true);
+}
+
 Buffer Builder::local(DType dtype, const Shape& shape) {
   const Value zeros = full(shape, 0, dtype);
   Buffer buffer = draft_->declare_local(dtype, zeros.shape());

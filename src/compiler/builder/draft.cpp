@@ -34,7 +34,7 @@ void Draft::expect_open() const {
 }
 
 Buffer Draft::declare_argument(std::string name, DType dtype,
-                               const std::vector<std::int64_t>& shape) {
+                               const std::vector<std::int64_t>& shape, bool is_constant) {
   expect_open();
   if (!program_.nodes.empty() || scopes_.size() > 1)
     fail(name, "arguments must be declared before any operation");
@@ -47,7 +47,9 @@ Buffer Draft::declare_argument(std::string name, DType dtype,
     sizes.push_back(size == kDynamic ? index_of(bind(Symbol::Kind::Size)) : size);
   }
   program_.declared_shapes.push_back(sizes);
-  return add_buffer({std::move(name), dtype, sizes}, shared_from_this());
+  return add_buffer(
+      {.name = std::move(name), .dtype = dtype, .shape = sizes, .is_constant = is_constant},
+      shared_from_this());
 }
 
 Buffer Draft::declare_local(DType dtype, const Shape& shape) {
@@ -183,6 +185,11 @@ Value Draft::full(const Shape& shape, const Number& number, DType dtype) {
 
 void Draft::append(ir::Statement statement) {
   expect_open();
+  if (const auto* store = std::get_if<ir::Store>(&statement.kind)) {
+    const ir::Buffer& target = program_.buffers[program_.root_of(store->buffer)];
+    if (target.is_constant)
+      fail(program_.name, "'{}' is declared to be constant, so it cannot be written", target.name);
+  }
   const std::vector<ir::Warn> warns = padding_.follow(program_, statement);
   if (runner_ != nullptr) {
     runner_->run(statement);

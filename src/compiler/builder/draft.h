@@ -40,7 +40,8 @@ class TW_FOR_BINDINGS Draft : public std::enable_shared_from_this<Draft> {
   /// Such as "FP32[x.shape[0], 128]".
   [[nodiscard]] std::string describe(const Value& value) const;
 
-  Buffer declare_argument(std::string name, DType dtype, const std::vector<std::int64_t>& shape);
+  Buffer declare_argument(std::string name, DType dtype, const std::vector<std::int64_t>& shape,
+                          bool is_constant = false);
   Buffer declare_local(DType dtype, const Shape& shape);
   Buffer declare_alias(const Buffer& base, DType dtype, const Shape& shape);
   [[nodiscard]] ir::Buffer buffer(const Buffer& buffer) const;

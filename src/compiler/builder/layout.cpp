@@ -213,15 +213,17 @@ Value concat(const std::vector<Value>& pieces, int axis) {
     if (!agrees) throw UserError(draft.location(), complaint);
     valid[axis] = shape[axis] = shape[axis] + type.dims[axis].capacity;
   }
-  const Buffer whole = draft.declare_local(pieces[0].dtype(), draft.resolve_shape("concat", shape));
-  Shape offsets(shape.size());
+  shape = draft.resolve_shape("concat", shape);
+  std::vector<Value> filled;
   for (const Value& piece : pieces) {
     std::vector<Dim> dims = draft.type_of(piece).dims;
     dims[axis].extent = dims[axis].capacity;
-    whole.store(window(piece, dims, Shape(shape.size())), offsets);
-    offsets[axis] = offsets[axis] + dims[axis].capacity;
+    filled.push_back(window(piece, dims, Shape(shape.size())));
   }
-  return written_part(whole, valid);
+  Type type{pieces[0].dtype(), {}};
+  for (size_t i = 0; i < shape.size(); ++i)
+    type.dims.push_back({shape[i], draft.resolve(valid[i])});
+  return draft.add(Op::Concat, type, filled, ir::Concat{axis});
 }
 
 Value permute(const Value& x, const std::vector<int>& axes) {

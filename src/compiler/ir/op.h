@@ -17,15 +17,18 @@ enum class Op : std::uint8_t {
   Load,
   View,
   Arrange,
+  Strided,
   Reshape,
   Cast,
   Reduce,
   Window,
+  Concat,
   Matmul,
   Scan,
   Sort,
   Gather,
   Scatter,
+  Pack,
   // The element-wise primitives.
   Add,
   Sub,
@@ -94,6 +97,8 @@ enum class Signature : std::uint8_t {
 using Reals = std::array<double, 3>;
 using Integers = std::array<Wide, 3>;
 
+inline constexpr int kAnyArity = -1;
+
 struct OpInfo {
   Op op;
   std::string_view name;  ///< In the tile language, and of the function in each prelude.
@@ -113,10 +118,12 @@ struct OpInfo {
 std::span<const OpInfo> all_ops();
 const OpInfo& info(Op op);
 constexpr bool is_primitive(Op op) { return op >= Op::Add; }
+/// Each element of the result follows from the operands' elements at the same position.
+constexpr bool is_elementwise(Op op) { return is_primitive(op) || op == Op::Cast; }
 /// These only say which element of their operand to show.
 constexpr bool is_layout(Op op) { return op >= Op::View && op <= Op::Reshape; }
 /// These work on whole lines of tensors in memory, and fuse with nothing.
-constexpr bool is_library_call(Op op) { return op >= Op::Scan && op <= Op::Scatter; }
+constexpr bool is_library_call(Op op) { return op >= Op::Scan && op <= Op::Pack; }
 /// Null if there is none of that name.
 TW_FOR_BINDINGS const OpInfo* find_primitive(std::string_view name);
 

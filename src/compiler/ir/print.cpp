@@ -23,6 +23,14 @@ std::string attribute_text(const Program& program, const Attributes& attributes)
                           return axis == kNoAxis ? "_" : text("{}", axis);
                         }));
           },
+          [](const Strided& strided) {
+            return text(" from [{}] along [{}] by [{}]", join(strided.offsets),
+                        join(strided.sources), join(strided.steps));
+          },
+          [](const Concat& concat) { return text(" along {}", concat.axis); },
+          [](const Panels& panels) {
+            return text(" in panels of {} by {}", panels.depth_group, panels.columns);
+          },
           [](const Cast& cast) {
             return text("{}{}", kModes[static_cast<int>(cast.mode)],
                         cast.overflow == Overflow::Saturate ? " saturating" : "");
@@ -87,13 +95,20 @@ std::string to_text(const Type& type) {
               }));
 }
 
+std::string describe_attributes(const Program& program, const Node& node) {
+  return attribute_text(program, node.attributes);
+}
+
 std::string to_text(const Program& program) {
   Writer out;
   out.open("kernel {} {", program.name);
   for (BufferId id = 0; id < count(program.buffers); ++id) {
     const Buffer& buffer = program.buffers[id];
-    out.line("{} {}: {}{}", id < program.argument_count() ? "argument" : "local", buffer.name,
-             Type::full(buffer.dtype, buffer.shape),
+    const std::string_view kind = buffer.is_constant              ? "constant"
+                                  : id < program.argument_count() ? "argument"
+                                  : buffer.kept                   ? "kept"
+                                                                  : "local";
+    out.line("{} {}: {}{}", kind, buffer.name, Type::full(buffer.dtype, buffer.shape),
              buffer.base ? " over " + program.buffers[*buffer.base].name : "");
   }
   for (const Requirement& requirement : program.requirements)

@@ -70,6 +70,10 @@ void for_each_index(Node& node, const std::function<void(Index&)>& visit) {
   std::visit(Overloaded{
                  [&](Iota& iota) { visit(iota.start); },
                  [&](View& view) { std::ranges::for_each(view.offsets, visit); },
+                 [&](Strided& strided) {
+                   std::ranges::for_each(strided.steps, visit);
+                   std::ranges::for_each(strided.offsets, visit);
+                 },
                  [&](Reduce& reduce) { visit(reduce.chunk); },
                  [](const auto&) {},
              },
@@ -99,6 +103,17 @@ UserError index_error(const Node& node, Wide position, std::int64_t limit) {
   const Scalar shown = Scalar::from_integer(position < 0 ? DType::Int64 : DType::UInt64, position);
   return {node.where, text("{}: the index {} is out of range for an axis of size {}",
                            indexed.operation, shown, limit)};
+}
+
+std::vector<int> count_uses(const Program& program) {
+  std::vector<int> uses(program.nodes.size());
+  walk(program.body, [&](const Statement& statement) {
+    if (const auto* store = std::get_if<Store>(&statement.kind)) ++uses[store->value];
+    if (const auto* define = std::get_if<Define>(&statement.kind)) {
+      for (const ValueId arg : program.nodes[define->value].args) ++uses[arg];
+    }
+  });
+  return uses;
 }
 
 std::vector<bool> written_buffers(const Program& program) {

@@ -45,7 +45,7 @@ inline constexpr int kNoAxis = -1;
 //
 // Reshape has none: it is row-major, and its operand and result are valid throughout. Nor has
 // Matmul: its operands are [..., M, K] and [..., K, N], with one dtype and one extent of K, and it
-// accumulates in its result's dtype.
+// accumulates in its result's dtype. It has Panels if its right operand is packed.
 
 /// Each element is `start`, plus its position along `axis` if there is one.
 struct Iota {
@@ -72,6 +72,33 @@ struct View {
 struct Arrange {
   std::vector<int> sources;
   auto operator<=>(const Arrange&) const = default;
+};
+
+/// A step along axis i of the result moves `steps[i]` along the operand's axis `sources[i]`,
+/// starting from `offsets`. Several axes may move along one, which is how a window slides: x[2 * i
+/// + j].
+struct Strided {
+  std::vector<int> sources;
+  std::vector<Index> steps;
+  std::vector<Index> offsets;
+  auto operator<=>(const Strided&) const = default;
+};
+
+/// The operands, one after another along `axis`, on which they are valid throughout. The result is
+/// row-major in memory, so a Concat of one operand is a way to ask for a dense copy. No Concat
+/// reaches a plan: `expand_concats` makes stores of them.
+struct Concat {
+  int axis = 0;
+  auto operator<=>(const Concat&) const = default;
+};
+
+/// A Pack has its operand's elements, but keeps each matrix in the layout that a CPU's innermost
+/// tile reads: panels of `columns` columns. Only the right operand of a Matmul may read it, through
+/// views that start at whole panels and cover whole groups of the depth.
+struct Panels {
+  int columns = 0;
+  int depth_group = 1;
+  auto operator<=>(const Panels&) const = default;
 };
 
 /// A float becomes an integer by truncation, with NaN as 0. `mode` applies to float results only,
@@ -111,8 +138,8 @@ struct Indexed {
   auto operator<=>(const Indexed&) const = default;
 };
 
-using Attributes =
-    std::variant<std::monostate, Scalar, Iota, Load, View, Arrange, Cast, Reduce, Sort, Indexed>;
+using Attributes = std::variant<std::monostate, Scalar, Iota, Load, View, Arrange, Strided, Concat,
+                                Panels, Cast, Reduce, Sort, Indexed>;
 
 /// The operands of a primitive or a cast have the result's rank, and at least its extents.
 struct Node {
@@ -185,6 +212,11 @@ struct Buffer {
   std::optional<BufferId> base{};
   /// The loops that it is declared in, outermost first. Their iterations do not share it.
   std::vector<Symbol> loops{};
+  /// For an argument: the caller promises that its elements stay the same from call to call.
+  bool is_constant = false;
+  /// Set for a local that is kept from call to call. It is its place in `Program::recipes`.
+  std::optional<int> kept{};
+  std::optional<Panels> panels{};  ///< Set if it holds a Pack.
 };
 
 /// What a launch must satisfy.
@@ -215,6 +247,9 @@ struct Program {
   std::vector<Warn> warns_at_launch;
   std::vector<Node> nodes;  ///< By ValueId. Those that no statement defines are dead.
   Block body;
+  /// For each kept buffer, how it follows from the constant arguments. Buffers with one recipe hold
+  /// the same elements. The first is special: it has a flag for each, which says to compute it now.
+  std::vector<std::string> recipes;
 
   [[nodiscard]] int argument_count() const { return static_cast<int>(declared_shapes.size()); }
   [[nodiscard]] BufferId root_of(BufferId buffer) const {
@@ -240,6 +275,9 @@ void for_each_index(Program& program, const std::function<void(Index&)>& visit);
 
 /// The error for a Gather or a Scatter that met this position, where only `limit` exist.
 UserError index_error(const Node& node, Wide position, std::int64_t limit);
+
+/// For each value, how many operands and stores refer to it.
+std::vector<int> count_uses(const Program& program);
 
 /// For each buffer, whether any statement stores to it, under any name.
 std::vector<bool> written_buffers(const Program& program);

@@ -55,13 +55,16 @@ class Verifier {
     current_ = define.value;
     Node node = program_.nodes.at(define.value);
     for_each_index(node, [&](Index& index) { expect_in_scope(index); });
-    expect(count(node.args) == info(node.op).arity, "the number of operands is wrong");
+    expect(count(node.args) == info(node.op).arity || node.op == Op::Concat,
+           "the number of operands is wrong");
     expect(node.type.rank() <= kMaxRank, "the rank is too high");
     for (const Dim& dim : node.type.dims) {
       expect(!provably_exceeds(dim.extent, dim.capacity), "an extent exceeds its capacity");
     }
     if (is_primitive(node.op)) {
       verify_primitive(node);
+    } else if (node.op == Op::Concat) {
+      verify_concat(node);
     } else if (node.args.empty()) {
       verify_source(node);
     } else if (node.args.size() == 2) {
@@ -91,6 +94,16 @@ class Verifier {
       const bool condition = row.signature == Signature::Select && i == 0;
       expect(operand.dtype == (condition ? DType::Bool : dtype), "an operand's dtype is wrong");
       expect_covers(operand, node.type);
+    }
+  }
+
+  void verify_concat(const Node& node) const {
+    expect(!node.args.empty(), "a concat has an operand");
+    for (const ValueId arg : node.args) {
+      Type across = node.type;
+      across.dims.at(node.get<Concat>().axis).extent = 0;
+      expect(type_of(arg).dtype == node.type.dtype, "the dtype changes");
+      expect_covers(type_of(arg), across);
     }
   }
 
@@ -132,6 +145,11 @@ class Verifier {
         expect(uses == 1 || (uses == 0 && operand.dims[axis].extent == 1),
                "only a unit axis can be dropped");
       }
+    } else if (node.op == Op::Strided) {
+      const auto& [sources, steps, offsets] = node.get<Strided>();
+      expect(count(sources) == node.type.rank() && steps.size() == sources.size() &&
+                 count(offsets) == operand.rank(),
+             "each axis has a source and a step, and each source an offset");
     } else if (node.op == Op::Window) {
       expect(count(node.get<View>().offsets) == operand.rank(), "each axis has an offset");
     } else if (node.op == Op::Reduce || node.op == Op::Scan) {

@@ -11,7 +11,7 @@ using namespace ir;
 namespace {
 
 /// The part of a buffer that one statement may touch. With no offsets, it is any part.
-struct Box {
+struct Touched {
   BufferId buffer = 0;
   bool written = false;
   std::vector<Index> offsets{};
@@ -29,7 +29,7 @@ class Dependences {
 
   [[nodiscard]] bool absent() const {
     std::set<BufferId> written;
-    for (const Box& box : boxes_) {
+    for (const Touched& box : boxes_) {
       if (box.written) written.insert(box.buffer);
     }
     return std::ranges::all_of(written, [&](BufferId buffer) { return is_safe_to_write(buffer); });
@@ -57,8 +57,8 @@ class Dependences {
     note_use(store.value);
     const Node& node = program_.nodes[store.value];
     boxes_.push_back(node.op == Op::Scatter
-                         ? Box{store.buffer, true}
-                         : Box{store.buffer, true, store.offsets, node.type.dims});
+                         ? Touched{store.buffer, true}
+                         : Touched{store.buffer, true, store.offsets, node.type.dims});
   }
 
   void note(const Read& read) {
@@ -78,19 +78,19 @@ class Dependences {
 
   [[nodiscard]] bool is_safe_to_write(BufferId buffer) const {
     if (std::ranges::count(program_.buffers[buffer].loops, loop_.counter) > 0) return true;
-    std::vector<const Box*> touching;
-    for (const Box& box : boxes_) {
+    std::vector<const Touched*> touching;
+    for (const Touched& box : boxes_) {
       if (layout_.may_alias(box.buffer, buffer)) touching.push_back(&box);
     }
     // `parallel=True` is a promise about the program. It does not cover two arguments that happen
     // to overlap in this call.
-    const auto same_root = [&](const Box* box) {
+    const auto same_root = [&](const Touched* box) {
       return program_.root_of(box->buffer) == program_.root_of(buffer);
     };
     if (loop_.parallel && program_.root_of(buffer) < program_.argument_count() &&
         std::ranges::all_of(touching, same_root))
       return true;
-    if (std::ranges::any_of(touching, [&](const Box* box) {
+    if (std::ranges::any_of(touching, [&](const Touched* box) {
           return box->buffer != buffer || box->offsets.empty();
         }))
       return false;
@@ -107,7 +107,7 @@ class Dependences {
     Index step;
   };
 
-  [[nodiscard]] std::optional<Stripe> stripe_of(const Box& box, int axis) const {
+  [[nodiscard]] std::optional<Stripe> stripe_of(const Touched& box, int axis) const {
     Stripe stripe{box.offsets[axis], box.dims[axis].capacity, 0};
     for (const Symbol symbol : symbols_in(stripe.first)) {
       if (!varies(index_of(symbol))) continue;
@@ -129,9 +129,9 @@ class Dependences {
   }
 
   /// Whether the boxes all move by one step along the axis, and together are no longer than that.
-  [[nodiscard]] bool keep_apart(const std::vector<const Box*>& boxes, int axis) const {
+  [[nodiscard]] bool keep_apart(const std::vector<const Touched*>& boxes, int axis) const {
     std::vector<Stripe> stripes;
-    for (const Box* box : boxes) {
+    for (const Touched* box : boxes) {
       const auto stripe = stripe_of(*box, axis);
       if (!stripe || (!stripes.empty() && stripe->step != stripes[0].step)) return false;
       stripes.push_back(*stripe);
@@ -147,7 +147,7 @@ class Dependences {
   const Layout& layout_;
   const Loop& loop_;
   std::set<ValueId> loads_;
-  std::vector<Box> boxes_;
+  std::vector<Touched> boxes_;
   /// The symbols bound in the body, with the trips of those that count a loop.
   std::map<Symbol, std::optional<Index>> inner_;
 };

@@ -22,10 +22,16 @@ struct Splitting {
 inline constexpr Splitting kCpuSplitting{64, 1 << 14, 1 << 17, 16, 4096, false};
 inline constexpr Splitting kCudaSplitting{1024, 1 << 13, 1 << 13, 128, 1 << 15, true};
 
+/// The layout that a CPU's innermost tile wants for a dtype.
+using PanelsFor = std::function<ir::Panels(DType)>;
+
 /// Runs all the passes, for calls whose arguments have this layout.
 ir::Program optimise(ir::Program program, const ir::Layout& layout, const Splitting& splitting);
 /// All but `split_long_reductions`, which a target may not want.
 ir::Program optimise_unsplit(ir::Program program, const ir::Layout& layout);
+/// As `optimise`, with the passes that tile products for a CPU's caches and prepare its constants.
+ir::Program optimise_for_cpu(ir::Program program, const ir::Layout& layout,
+                             const PanelsFor& panels_for);
 
 /// Makes arguments that are the same tensor one buffer, so that in-place work is seen as such.
 ir::Program merge_twins(ir::Program program, const ir::Layout& layout);
@@ -60,10 +66,35 @@ ir::Program fuse_multiply_add(ir::Program program);
 /// the shape.
 ir::Program split_long_reductions(ir::Program program, const Splitting& splitting);
 
-/// Where a large product is reduced or multiplied again, as in attention, computes the stored value
-/// a block of rows at a time, so that each block stays in a CPU's cache from the first product on.
-/// It takes an optimised program, and leaves one.
-ir::Program block_rows(ir::Program program, const ir::Layout& layout);
+/// Makes one reduction of two that run along neighbouring axes. This reorders sums.
+ir::Program merge_reductions(ir::Program program, const ir::Layout& layout);
+
+/// Turns each Concat into stores: straight to where it goes if that is its only use, else to a
+/// local.
+ir::Program expand_concats(ir::Program program);
+
+/// Where a large product is reduced or multiplied again, as in attention, computes all that a block
+/// of rows at a time, and skips the columns that a mask removes.
+ir::Program tile_chains(ir::Program program, const PanelsFor& panels_for);
+
+/// Cuts a long depth with a small result into chunks that threads can share. This reorders the sum,
+/// but the order depends only on the shape.
+ir::Program split_long_depths(ir::Program program);
+
+/// Computes a large operand a piece at a time, as its product needs it. This reorders the sum, and
+/// may move an FP32 factor out of it.
+ir::Program fuse_operands(ir::Program program, const ir::Layout& layout);
+
+/// Where bytes are unpacked and then become floats, widens them first and unpacks them as INT32.
+/// Each is then widened once, as it is loaded, however many numbers it holds.
+ir::Program widen_bytes(ir::Program program);
+
+/// Has products read a constant right operand through a Pack.
+ir::Program pack_constants(ir::Program program, const ir::Layout& layout,
+                           const PanelsFor& panels_for);
+
+/// Moves what follows from constants alone to kept buffers, which only the first call fills.
+ir::Program keep_constants(ir::Program program, const ir::Layout& layout);
 
 /// Marks the loops whose iterations can run at once: those that provably touch different parts of
 /// what they write. A promise by the user counts as proof for the arguments, but not for locals.

@@ -1,3 +1,5 @@
+#include <algorithm>
+
 #include "base/check.h"
 #include "base/dump.h"
 #include "base/interrupt.h"
@@ -7,36 +9,19 @@
 
 namespace tilewright::passes {
 
-ir::Program finish_pass(ir::Program program, std::string_view name) {
-  Dump::write(text("{}.ir", name), [&] { return to_text(program); });
-  verify(program, name);
-  return program;
+namespace {
+
+struct Pass {
+  std::string_view name;
+  std::function<ir::Program(ir::Program)> run;
+};
+
+/// A pass with its further arguments bound.
+auto with(auto* pass, const auto&... arguments) {
+  return [pass, &arguments...](ir::Program input) { return pass(std::move(input), arguments...); };
 }
 
-ir::Program optimise_unsplit(ir::Program program, const ir::Layout& layout) {
-  struct Pass {
-    std::string_view name;
-    std::function<ir::Program(ir::Program)> run;
-  };
-  const auto with_layout = [&](auto* pass) {
-    return [&layout, pass](ir::Program input) { return pass(std::move(input), layout); };
-  };
-  const Pass pipeline[] = {
-      {"merge-twins", with_layout(merge_twins)},
-      {"fold-constants", fold_constants},
-      {"drop-identities", drop_identities},
-
-      {"merge-duplicates", with_layout(merge_duplicates)},
-      // After merging and removing, so that a product written twice is not fused in one place
-      // and rounded in the other, and a dead reader does not keep one from fusing.
-      {"remove-unused", remove_unused},
-      {"fuse-multiply-add", fuse_multiply_add},
-      // After fusing: only the products that the user wrote may fuse.
-      {"reduce-strength", reduce_strength},
-      // Last: a dead store would look like a dependence.
-      {"find-parallel-loops", with_layout(find_parallel_loops)},
-  };
-  Dump::write("built.ir", [&] { return to_text(program); });
+ir::Program run_passes(ir::Program program, std::initializer_list<Pass> pipeline) {
   for (const Pass& pass : pipeline) {
     check_for_interrupt();
     program = finish_pass(pass.run(std::move(program)), pass.name);
@@ -44,9 +29,67 @@ ir::Program optimise_unsplit(ir::Program program, const ir::Layout& layout) {
   return program;
 }
 
+/// What every target starts with.
+ir::Program simplify(ir::Program program, const ir::Layout& layout) {
+  Dump::write("built.ir", [&] { return to_text(program); });
+  return run_passes(
+      std::move(program),
+      {
+          {"merge-twins", with(merge_twins, layout)},
+          {"fold-constants", fold_constants},
+          {"drop-identities", drop_identities},
+          {"merge-duplicates", with(merge_duplicates, layout)},
+          // After merging and removing, so that a product written twice is not fused in one place
+          // and rounded in the other, and a dead reader does not keep one from fusing.
+          {"remove-unused", remove_unused},
+          {"fuse-multiply-add", fuse_multiply_add},
+          // After fusing: only the products that the user wrote may fuse.
+          {"reduce-strength", reduce_strength},
+          // Last: a dead store would look like a dependence.
+          {"find-parallel-loops", with(find_parallel_loops, layout)},
+      });
+}
+
+}  // namespace
+
+ir::Program finish_pass(ir::Program program, std::string_view name) {
+  Dump::write(text("{}.ir", name), [&] { return to_text(program); });
+  verify(program, name);
+  return program;
+}
+
+ir::Program optimise_unsplit(ir::Program program, const ir::Layout& layout) {
+  return run_passes(simplify(std::move(program), layout), {{"expand-concats", expand_concats}});
+}
+
 ir::Program optimise(ir::Program program, const ir::Layout& layout, const Splitting& splitting) {
-  program = split_long_reductions(optimise_unsplit(std::move(program), layout), splitting);
-  return finish_pass(std::move(program), "split-long-reductions");
+  return run_passes(optimise_unsplit(std::move(program), layout),
+                    {{"split-long-reductions", with(split_long_reductions, splitting)}});
+}
+
+ir::Program optimise_for_cpu(ir::Program program, const ir::Layout& layout,
+                             const PanelsFor& panels_for) {
+  program = simplify(std::move(program), layout);
+  const auto is_product = [](const ir::Node& node) { return node.op == ir::Op::Matmul; };
+  if (std::ranges::any_of(program.nodes, is_product)) {
+    program = run_passes(std::move(program),
+                         {
+                             // First: the others would hide a chain's products inside their loops.
+                             {"tile-chains", with(tile_chains, panels_for)},
+                             {"split-long-depths", split_long_depths},
+                             {"fuse-operands", with(fuse_operands, layout)},
+                             {"widen-bytes", widen_bytes},
+                             {"pack-constants", with(pack_constants, layout, panels_for)},
+                         });
+  }
+  return run_passes(std::move(program),
+                    {
+                        {"merge-reductions", with(merge_reductions, layout)},
+                        {"keep-constants", with(keep_constants, layout)},
+                        // After all those, which see through a Concat but not through memory.
+                        {"expand-concats", expand_concats},
+                        {"split-long-reductions", with(split_long_reductions, kCpuSplitting)},
+                    });
 }
 
 }  // namespace tilewright::passes

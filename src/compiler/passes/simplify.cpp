@@ -19,9 +19,12 @@ ValueId splat(Rewriter& edit, const Type& type, double value) {
   return edit.add(Op::Constant, type, {}, Scalar::from_real(type.dtype, value));
 }
 
-bool keeps_every_axis_in_place(const Arrange& arrange) {
-  for (int axis = 0; axis < count(arrange.sources); ++axis) {
-    if (arrange.sources[axis] != axis) return false;
+/// An axis of size 1 may be dropped and added again, as a reshape does with a batch of one.
+bool keeps_every_axis_in_place(const Node& arrange) {
+  const std::vector<int>& sources = arrange.get<Arrange>().sources;
+  for (int axis = 0; axis < count(sources); ++axis) {
+    const bool is_new_unit = sources[axis] == kNoAxis && arrange.type.dims[axis] == Dim::full(1);
+    if (sources[axis] != axis && !is_new_unit) return false;
   }
   return true;
 }
@@ -67,7 +70,13 @@ Program fold_constants(Program program) {
       if (const auto start = iota->start.constant())
         return constant(Scalar::from_integer(node.type.dtype, *start));
     }
-    const bool keeps_constants = is_primitive(node.op) || node.op == Op::Cast || is_layout(node.op);
+    // Positions are INT64 at first. As INT32, twice as many fit in a register.
+    if (node.op == Op::Cast && node.type.dtype == DType::Int32 &&
+        edit.node(node.args[0]).op == Op::Iota &&
+        edit.type_of(node.args[0]).dtype == DType::Int64 &&
+        edit.node(node.args[0]).get<Iota>().start.constant())
+      return edit.add(Op::Iota, node.type, {}, edit.node(node.args[0]).attributes);
+    const bool keeps_constants = is_elementwise(node.op) || is_layout(node.op);
     if (!keeps_constants) return std::nullopt;
     std::vector<Scalar> operands;
     for (const ValueId arg : node.args) {
@@ -101,7 +110,7 @@ Program drop_identities(Program program) {
     }
     const bool in_place =
         (node.op == Op::View && node.get<View>().offsets == std::vector<Index>(node.type.rank())) ||
-        (node.op == Op::Arrange && keeps_every_axis_in_place(node.get<Arrange>()));
+        (node.op == Op::Arrange && keeps_every_axis_in_place(node));
     return in_place && operand.type == node.type ? Replacement(node.args[0]) : std::nullopt;
   });
 }
@@ -119,13 +128,7 @@ Program reduce_strength(Program program) {
 }
 
 Program fuse_multiply_add(Program program) {
-  std::vector<int> uses(program.nodes.size());
-  walk(program.body, [&](const Statement& statement) {
-    if (const auto* store = std::get_if<Store>(&statement.kind)) ++uses[store->value];
-    if (const auto* define = std::get_if<Define>(&statement.kind)) {
-      for (const ValueId arg : program.nodes[define->value].args) ++uses[arg];
-    }
-  });
+  const std::vector<int> uses = count_uses(program);
   return remove_unused(
       Rewriter::run(std::move(program), [&](const Node& node, Rewriter& edit) -> Replacement {
         const DType dtype = node.type.dtype;

@@ -5,6 +5,7 @@
 
 #include "base/check.h"
 #include "base/interrupt.h"
+#include "compiler/ir/memory_order.h"
 #include "compiler/plan/lower.h"
 
 namespace tilewright::plan {
@@ -167,8 +168,9 @@ class Planner {
 
 }  // namespace
 
-Plan fuse(const ir::Program& program, const ir::Layout& layout) {
-  Fusion fusion{program, layout, Timeline(program, layout), {}};
+Plan fuse(const ir::Program& program, const ir::Layout& layout, Addressing addressing) {
+  Fusion fusion{
+      program, layout, addressing, Timeline(program, layout), memory_orders(program, layout), {}};
   std::optional<Plan> plan;
   while (!plan) {
     const size_t materialised = fusion.materialised.size();

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "base/check.h"
+#include "compiler/ir/reshapes.h"
 #include "tilewright/tensor_ref.h"
 
 namespace tilewright::plan {
@@ -43,6 +44,34 @@ std::vector<Index> window_strides(const Program& program, ValueId value) {
   return strides;
 }
 
+/// The strides of a dense tensor whose axes lie in `order`, outermost first.
+std::vector<Index> strides_in_order(const std::vector<Index>& shape,
+                                    const std::vector<int>& order) {
+  std::vector<Index> strides(shape.size());
+  Index dense = 1;
+  for (int i = count(order) - 1; i >= 0; --i) {
+    strides[order[i]] = dense;
+    dense = dense * shape[order[i]];
+  }
+  return strides;
+}
+
+/// Panels are not strided, but the first element of each has an address as if they were.
+void lay_out_in_panels(Storage& storage, const Panels& panels) {
+  Index& depth = storage.shape.end()[-2];
+  Index& columns = storage.shape.back();
+  depth = ceil_div(depth, panels.depth_group) * panels.depth_group;
+  columns = ceil_div(columns, panels.columns) * panels.columns;
+  storage.strides = row_major_strides(storage.shape);
+  storage.strides.end()[-2] = panels.columns;
+  storage.strides.back() = depth;
+}
+
+Product::Factor along_probe(const Access& access, const Index& depth) {
+  return {{access.buffer, substitute(access.address, kProbe, 0)},
+          {{depth, slope(access.address, kProbe)}}};
+}
+
 }  // namespace
 
 BufferId Fusion::temporary_of(ValueId value) const { return count(program.buffers) + value; }
@@ -52,23 +81,33 @@ Storage Fusion::storage_of(BufferId buffer) const {
     const ValueId value = buffer - count(program.buffers);
     const Node& node = program.nodes[value];
     const std::vector<Index> shape = node.type.capacities();
-    const bool is_window = node.op == Op::Window;
-    return {text("{}{}", is_window ? "window" : "temporary", value),
-            node.type.dtype,
-            shape,
-            is_window && !timeline[value].reshaped ? window_strides(program, value)
-                                                   : row_major_strides(shape),
-            std::nullopt,
-            timeline.innermost_parallel(timeline[value].loops)};
+    Storage storage{text("{}{}", node.op == Op::Window ? "window" : "temporary", value),
+                    node.type.dtype,
+                    shape,
+                    row_major_strides(shape),
+                    std::nullopt,
+                    timeline.innermost_parallel(timeline[value].loops)};
+    if (node.op == Op::Pack) lay_out_in_panels(storage, node.get<Panels>());
+    // A reshape may address the elements by their place in row-major order.
+    if (node.op == Op::Pack || timeline[value].reshaped || timeline[value].dense) return storage;
+    if (node.op == Op::Window) {
+      storage.strides = window_strides(program, value);
+    } else if (addressing == Addressing::Free) {
+      storage.strides = strides_in_order(shape, orders[value]);
+    }
+    return storage;
   }
   const Buffer& declared = program.buffers[buffer];
-  return {declared.name,
-          declared.dtype,
-          declared.shape,
-          buffer < program.argument_count() ? layout.strides[buffer]
-                                            : row_major_strides(declared.shape),
-          declared.base,
-          timeline.innermost_parallel(declared.loops)};
+  Storage storage{declared.name,
+                  declared.dtype,
+                  declared.shape,
+                  buffer < program.argument_count() ? layout.strides[buffer]
+                                                    : row_major_strides(declared.shape),
+                  declared.base,
+                  timeline.innermost_parallel(declared.loops)};
+  storage.kept = declared.kept;
+  if (declared.panels) lay_out_in_panels(storage, *declared.panels);
+  return storage;
 }
 
 AxisSet Element::axes() const {
@@ -110,7 +149,8 @@ std::optional<Locator::Found> Locator::find_kept(ValueId value, const Element& a
     return Found{access(copy->buffer, at.shifted(copy->offsets)), now_};
   }
   // For a broadcast, go on to its operand, which takes a smaller temporary.
-  if ((stale && op != Op::Arrange) || facts.deep || op == Op::Window || is_library_call(op))
+  if ((stale && op != Op::Arrange && op != Op::Strided) || facts.deep || op == Op::Window ||
+      is_library_call(op))
     return materialise(value, at);
   return std::nullopt;
 }
@@ -122,7 +162,71 @@ Locator::Found Locator::find(ValueId value, const Element& at) {
   return is_layout(node.op) ? find(node.args[0], source_of(node, at)) : materialise(value, at);
 }
 
+Product::Factor Locator::find_factor(ValueId value, const Element& at, const Index& depth,
+                                     bool may_split_depth) {
+  const Node& node = fusion_.program.nodes[value];
+  if (!may_split_depth || !is_layout(node.op) || find_kept(value, at))
+    return along_probe(find(value, at).access, depth);
+  if (node.op == Op::Reshape && !at.flat) {
+    if (auto factor = find_through_merge(node, at, depth)) return std::move(*factor);
+  }
+  return find_factor(node.args[0], source_of(node, at), depth, true);
+}
+
+/// Where a reshape has merged several axes into the depth, each of them becomes a depth axis.
+std::optional<Product::Factor> Locator::find_through_merge(const Node& reshape, const Element& at,
+                                                           const Index& depth) {
+  const std::vector<Index> from = fusion_.program.nodes[reshape.args[0]].type.capacities();
+  const std::vector<Index> to = reshape.type.capacities();
+  Element source{std::vector<Index>(from.size())};
+  std::vector<int> merged;
+  for (const AxisGroup& group : group_axes(from, to)) {
+    if (group.from.size() == 1) {
+      Index& position = source.position[group.from[0]];
+      for (const int axis : group.to) position = position * to[axis] + at.position[axis];
+    } else if (group.to.size() == 1 && at.position[group.to[0]] == index_of(kProbe) &&
+               to[group.to[0]] == depth) {
+      merged = group.from;
+    } else {
+      return std::nullopt;
+    }
+  }
+  if (merged.empty()) return std::nullopt;
+  Product::Factor whole;
+  for (const int axis : merged) {
+    Element probed = source;
+    probed.position[axis] = index_of(kProbe);
+    const Product::Factor part = find_factor(reshape.args[0], probed, from[axis], true);
+    whole.access = part.access;
+    for (const auto& [extent, stride] : part.depth) {
+      if (!whole.depth.empty() && whole.depth.back().stride == extent * stride) {
+        whole.depth.back() = {whole.depth.back().extent * extent, stride};
+      } else {
+        whole.depth.push_back({extent, stride});
+      }
+    }
+  }
+  return whole;
+}
+
+Product::Factor Locator::find_packed(ValueId value, const Element& at, const Index& depth) {
+  const Node& node = fusion_.program.nodes[value];
+  if (is_layout(node.op)) return find_packed(node.args[0], source_of(node, at), depth);
+  Product::Factor factor =
+      along_probe((node.op == Op::Load ? loaded(value, at) : materialise(value, at)).access, depth);
+  factor.is_packed = true;
+  return factor;
+}
+
 Element Locator::source_of(const Node& layout, const Element& at) const {
+  if (layout.op == Op::Strided) {
+    const auto& [sources, steps, offsets] = layout.get<Strided>();
+    Element source{offsets};
+    for (size_t axis = 0; axis < sources.size(); ++axis)
+      source.position[sources[axis]] =
+          source.position[sources[axis]] + at.position[axis] * steps[axis];
+    return source;
+  }
   if (layout.op == Op::View) return at.shifted(layout.get<View>().offsets);
   const Type& operand = fusion_.program.nodes[layout.args[0]].type;
   if (layout.op == Op::Arrange) {

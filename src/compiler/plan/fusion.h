@@ -13,7 +13,9 @@ namespace tilewright::plan {
 struct Fusion {
   const ir::Program& program;
   const ir::Layout& layout;
+  Addressing addressing;
   Timeline timeline;
+  std::vector<std::vector<int>> orders;  ///< See `memory_orders`.
   std::set<ir::ValueId> materialised;
 
   /// The temporary that holds the value if it is materialised.
@@ -58,16 +60,23 @@ class Locator {
   std::optional<Found> find_kept(ir::ValueId value, const Element& at);
   /// Where to load the element from. If it is not in memory yet, its value is materialised.
   Found find(ir::ValueId value, const Element& at);
+  /// As `find`, for an operand of a product. `at` has kProbe where the depth goes.
+  Product::Factor find_factor(ir::ValueId value, const Element& at, const Index& depth,
+                              bool may_split_depth);
+  /// The same for a packed operand, which is always in memory.
+  Product::Factor find_packed(ir::ValueId value, const Element& at, const Index& depth);
   Found materialise(ir::ValueId value, const Element& at);
   [[nodiscard]] Found loaded(ir::ValueId load, const Element& at) const;
 
-  /// The element of its operand that a View, an Arrange or a Reshape shows. Addresses stay
+  /// The element of its operand that a layout operation shows. Addresses stay
   /// linear, so some reshapes give a flat element, which only a dense value can supply.
   [[nodiscard]] Element source_of(const ir::Node& layout, const Element& at) const;
 
   std::set<ir::ValueId> to_materialise;
 
  private:
+  std::optional<Product::Factor> find_through_merge(const ir::Node& reshape, const Element& at,
+                                                    const Index& depth);
   [[nodiscard]] Access access(ir::BufferId buffer, const Element& at) const;
 
   const Fusion& fusion_;

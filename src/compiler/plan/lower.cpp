@@ -1,7 +1,6 @@
 #include "compiler/plan/lower.h"
 
 #include <algorithm>
-#include <bit>
 #include <tuple>
 
 #include "base/check.h"
@@ -122,6 +121,9 @@ class Lowering {
 
   ExprId fetch_or_compute(ValueId value, const Element& at) {
     if (const auto kept = locator_.find_kept(value, at)) return load(*kept);
+    // Windows overlap, so computing their elements in each would repeat the work.
+    if (node(value).op == Op::Strided && fusion_.timeline[value].cost >= kWorthKeeping)
+      return load(locator_.find(value, at));
     // For a broadcast, go on to its operand, which takes a smaller temporary.
     const bool fuses = node(value).op == Op::Arrange || worth_fusing(value, at);
     return fuses ? compute(value, at) : load(locator_.materialise(value, at));
@@ -131,12 +133,14 @@ class Lowering {
     const Timeline::Facts& facts = fusion_.timeline[value];
     if (facts.cost < kWorthKeeping) return true;
     if (count(facts.loops) < group_[0].loop_depth) return false;
-    if (node(value).op == Op::Matmul) return fits_tiles(at);
+    if (node(value).op == Op::Matmul) return fits_tiles(node(value), at);
+    if (facts.ends_epilogue && nest_.reduced) return false;
     if (node(value).op == Op::Reduce) return fits_rows(node(value), at);
     // What does not vary along the innermost loops is hoisted out of them, and costs little.
     const AxisSet axes = at.axes();
-    const AxisSet innermost =
-        nest_.reduced_axis() | (nest_.outer.empty() ? 0 : nest_.outer.back().bit());
+    AxisSet innermost = nest_.reduced_axis() | (nest_.outer.empty() ? 0 : nest_.outer.back().bit());
+    // A product's epilogue runs along its columns, wherever they are in the result.
+    if (nest_.product_columns) innermost |= axes_in(index_of(*nest_.product_columns));
     const AxisSet repeats = nest_.outer_axes() & ~axes;
     return (axes & innermost) == 0 || repeats == 0 || node(value).op == Op::View;
   }
@@ -158,6 +162,7 @@ class Lowering {
       case Op::Load: return load(locator_.loaded(value, at));
       case Op::View:
       case Op::Arrange:
+      case Op::Strided:
       case Op::Reshape: return pull(source.args[0], locator_.source_of(source, at));
       case Op::Matmul: return multiply(source, at);
       case Op::Reduce:
@@ -176,40 +181,51 @@ class Lowering {
     return intern(std::move(expr));
   }
 
-  /// Whether an index is constant over the nest, or steps by one along a single axis. In that case,
-  /// `axis` is set to it.
-  static bool follows_one_axis(const Index& index, std::optional<Symbol>& axis) {
-    const AxisSet axes = axes_in(index);
-    if (axes == 0) return true;
-    axis = {Symbol::Kind::Axis, std::countr_zero(axes)};
-    return std::has_single_bit(axes) && slope(index, *axis) == 1;
+  /// The axis of the nest along which an index steps by one. It may move along others too, as
+  /// 64 * head + column does.
+  [[nodiscard]] std::optional<Symbol> unit_step_of(const Index& index) const {
+    for (const Axis& axis : nest_.outer) {
+      if (slope(index, axis.symbol) == 1) return axis.symbol;
+    }
+    return std::nullopt;
   }
 
   /// Whether a product can be computed in this nest's tiles. It must have one element for each
   /// point, and the same row and column axes as the nest's other products.
-  [[nodiscard]] bool fits_tiles(const Element& at) const {
-    std::optional<Symbol> rows;
-    std::optional<Symbol> columns;
+  [[nodiscard]] bool fits_tiles(const Node& matmul, const Element& at) const {
+    const Index& row = at.position.end()[-2];
+    const Index& column = at.position.back();
+    const std::optional<Symbol> rows = unit_step_of(row);
+    const std::optional<Symbol> columns = unit_step_of(column);
+    if ((!rows && axes_in(row) != 0) || (!columns && axes_in(column) != 0)) return false;
+    if (const auto* panels = std::get_if<Panels>(&matmul.attributes)) {
+      const Index first_column = columns ? substitute(column, *columns, 0) : column;
+      if (first_column % panels->columns != 0) return false;
+    }
     return !nest_.reduced && at.axes() == nest_.outer_axes() &&
-           follows_one_axis(at.position.end()[-2], rows) &&
-           follows_one_axis(at.position.back(), columns) && count(nest_.products) < kMostProducts &&
+           count(nest_.products) < kMostProducts &&
            (nest_.products.empty() ||
             (rows == nest_.product_rows && columns == nest_.product_columns));
   }
 
   ExprId multiply(const Node& matmul, const Element& at) {
-    impossible_ |= !fits_tiles(at);
-    follows_one_axis(at.position.end()[-2], nest_.product_rows);
-    follows_one_axis(at.position.back(), nest_.product_columns);
-    const auto factor = [&](ValueId operand, int depth_axis) {
+    impossible_ |= !fits_tiles(matmul, at);
+    nest_.product_rows = unit_step_of(at.position.end()[-2]);
+    nest_.product_columns = unit_step_of(at.position.back());
+    const auto probed = [&](int depth_axis) {
       Element element = at;
       element.position.end()[depth_axis] = index_of(kProbe);
-      const auto [buffer, address] = locator_.find(operand, element).access;
-      return Product::Factor{{buffer, substitute(address, kProbe, 0)}, slope(address, kProbe)};
+      return element;
     };
     const Dim& depth = node(matmul.args[0]).type.dims.back();
-    nest_.products.push_back({count(nest_.exprs), factor(matmul.args[0], -1),
-                              factor(matmul.args[1], -2), depth.extent, depth.capacity});
+    const bool may_split_depth = fusion_.addressing == Addressing::Free;
+    nest_.products.push_back(
+        {count(nest_.exprs),
+         locator_.find_factor(matmul.args[0], probed(-1), depth.extent, may_split_depth),
+         std::holds_alternative<Panels>(matmul.attributes)
+             ? locator_.find_packed(matmul.args[1], probed(-2), depth.extent)
+             : locator_.find_factor(matmul.args[1], probed(-2), depth.extent, false),
+         depth.extent, depth.capacity});
     nest_.exprs.push_back({Op::Matmul, matmul.type.dtype, {}, {}, {}, matmul.where});
     return nest_.products.back().expr;
   }

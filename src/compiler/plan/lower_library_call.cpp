@@ -31,11 +31,37 @@ int line_axis_of(const Node& node) {
   return axis;
 }
 
+LibraryCall lower_pack(const Fusion& fusion, const Effect& effect, Locator& locator) {
+  const Node& node = fusion.program.nodes[effect.store.value];
+  LibraryCall pack;
+  pack.node = node;
+  Element at;
+  for (int id = 0; id < node.type.rank(); ++id) {
+    const auto& [capacity, extent] = node.type.dims[id];
+    const Axis own{{Symbol::Kind::Axis, id}, extent, capacity};
+    if (id == node.type.rank() - 1) {
+      pack.outer.push_back(
+          {own.symbol, ceil_div(extent, kPackedColumns), ceil_div(capacity, kPackedColumns)});
+      pack.limit = extent;
+      at.position.push_back(own.position() * kPackedColumns + index_of(kProbe));
+    } else {
+      (id == node.type.rank() - 2 ? pack.line : pack.outer.emplace_back()) = own;
+      at.position.push_back(own.position());
+    }
+  }
+  pack.to = {effect.store.buffer, fusion.storage_of(effect.store.buffer).address_of(at.position)};
+  take_stride(pack.to);
+  pack.from = locator.find(node.args[0], at).access;
+  pack.indexed_stride = take_stride(pack.from);
+  return pack;
+}
+
 }  // namespace
 
 std::optional<LibraryCall> lower_library_call(const Fusion& fusion, const Effect& effect,
                                               Locator& locator) {
   const Node& node = fusion.program.nodes[effect.store.value];
+  if (node.op == Op::Pack) return lower_pack(fusion, effect, locator);
   const int axis = axis_of(node);
   LibraryCall library_call;
   library_call.node = node;

@@ -21,15 +21,25 @@ Index leading_address(Nest& nest) {
 /// that the two can be one axis.
 bool can_merge(Nest& nest, const Axis& major, const Axis& minor) {
   if (nest.counts_chunks(major) || nest.counts_chunks(minor)) return false;
+  if (major.symbol == nest.product_rows || major.symbol == nest.product_columns) return false;
   return std::ranges::all_of(nest.addresses(), [&](const Index* address) {
     return slope(*address, major.symbol) == slope(*address, minor.symbol) * minor.extent;
   });
 }
 
 void order_product_axes(Nest& nest) {
+  // A batch of single rows that all meet one matrix is better taken as the rows of one product.
+  for (const Axis& axis : nest.outer) {
+    if (!nest.product_rows && axis.symbol != nest.product_columns &&
+        nest.shares_right_operands(axis))
+      nest.product_rows = axis.symbol;
+  }
+  const bool can_transpose = std::ranges::all_of(nest.products, [](const Product& product) {
+    return product.left.depth.size() == 1 && !product.right.is_packed;
+  });
   // Vector lanes run along the columns, and a matrix times a vector has only one. So compute the
   // transpose, a vector times the transposed matrix.
-  if (!nest.product_columns && nest.product_rows) {
+  if (!nest.product_columns && nest.product_rows && can_transpose) {
     std::swap(nest.product_rows, nest.product_columns);
     for (Product& product : nest.products) std::swap(product.left, product.right);
   }
@@ -84,6 +94,12 @@ bool Nest::loads(ir::BufferId buffer) const {
       exprs, [&](const Expr& expr) { return expr.op == ir::Op::Load && expr.buffer() == buffer; });
 }
 
+bool Nest::shares_right_operands(const Axis& axis) const {
+  return std::ranges::none_of(products, [&](const Product& product) {
+    return mentions(product.right.access.address, axis.symbol);
+  });
+}
+
 Index Nest::volume(AxisSet axes) const {
   const bool along_rows = (axes & reduced_axis()) != 0;
   Index points = along_rows ? unchunked_extent.value_or(reduced->extent) : 1;
@@ -136,6 +152,8 @@ std::vector<Index*> Nest::addresses() {
   for (Expr& expr : exprs) {
     if (expr.op == ir::Op::Load || expr.op == ir::Op::Iota) found.push_back(&expr.address);
   }
+  for (Product& product : products)
+    found.insert(found.end(), {&product.left.access.address, &product.right.access.address});
   return found;
 }
 
@@ -153,7 +171,6 @@ void Nest::annotate() {
 }
 
 void simplify_axes(Nest& nest) {
-  if (!nest.products.empty()) return nest.annotate();
   const Index lead = leading_address(nest);
   std::ranges::stable_sort(nest.outer, std::greater(), [&](const Axis& axis) {
     return std::abs(estimate(slope(lead, axis.symbol)));

@@ -49,9 +49,15 @@ struct Access {
 
 /// A matrix product, which is computed a tile at a time ahead of the nest's expressions.
 struct Product {
+  struct DepthAxis {
+    Index extent;
+    Index stride;
+  };
   struct Factor {
     Access access;  ///< At depth 0.
-    Index depth_stride;
+    /// Outermost first. Only a left operand has several, as when it is read through a window.
+    std::vector<DepthAxis> depth;
+    bool is_packed = false;
   };
   ExprId expr = 0;
   Factor left;
@@ -87,6 +93,8 @@ struct Nest {
     return reduced && mentions(reduced->extent, axis.symbol);
   }
   [[nodiscard]] bool loads(ir::BufferId buffer) const;
+  /// Whether all positions along this axis have the same right operands, as rows do.
+  [[nodiscard]] bool shares_right_operands(const Axis& axis) const;
   /// The number of points that these axes span.
   [[nodiscard]] Index volume(AxisSet axes) const;
   /// The same nest, with each axis as long as it can be.
@@ -103,7 +111,8 @@ struct Nest {
   /// asked about users before their operands.
   std::vector<bool> needed_for(const std::vector<ExprId>& goals,
                                const std::function<bool(ExprId)>& is_given) const;
-  /// The addresses of the outputs, then of the expressions that have one.
+  /// The addresses of the outputs, then of the expressions that have one, and of the products'
+  /// operands.
   std::vector<Index*> addresses();
 
   /// Derives `axes` and `stage` of every expression.

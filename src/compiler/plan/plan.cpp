@@ -64,9 +64,10 @@ std::map<ir::BufferId, Lifetime> find_lifetimes(const Plan& plan) {
 
 Index LibraryCall::cycles(Index Axis::* size) const {
   const bool copies_runs = positions && !mentions(positions->address, line.symbol);
-  Index total = node.op == ir::Op::Sort ? max(estimate(limit), 1) * 8 + line.*size * 40
-                : copies_runs           ? line.*size / 4 + 10
-                                        : line.*size * 3;
+  Index total = node.op == ir::Op::Sort   ? max(estimate(limit), 1) * 8 + line.*size * 40
+                : node.op == ir::Op::Pack ? line.*size * (kPackedColumns / 2)
+                : copies_runs             ? line.*size / 4 + 10
+                                          : line.*size * 3;
   for (const Axis& axis : outer) total = total * axis.*size;
   return total;
 }
@@ -113,7 +114,8 @@ void assign_workspace(Plan& plan) {
   std::vector<Slot> private_slots;
   std::multimap<int, ir::BufferId> by_birth;
   for (const auto& [buffer, lifetime] : lifetimes) {
-    if (buffer >= count(plan.layout.strides) && !plan.buffers.at(buffer).base)
+    const Storage& storage = plan.buffers.at(buffer);
+    if (buffer >= count(plan.layout.strides) && !storage.base && !storage.kept)
       by_birth.emplace(lifetime.first, buffer);
   }
   for (const auto& entry : by_birth) {

@@ -19,6 +19,7 @@ struct Storage {
   std::optional<Symbol> private_to;
   /// Where it starts in the shared or the private workspace, in bytes. Arguments have none.
   std::optional<Index> workspace_offset{};
+  std::optional<int> kept{};  ///< As in ir::Buffer. Such a buffer is not in the workspace.
 
   [[nodiscard]] Index address_of(const std::vector<Index>& position) const {
     return dot(position, strides);
@@ -29,7 +30,11 @@ inline bool is_pitch(const Index& stride) {
   return as_symbol(stride).value_or(Symbol{}).kind == Symbol::Kind::Pitch;
 }
 
+/// A multiple of the width of every panel.
+inline constexpr int kPackedColumns = 64;
+
 /// A Scan, Sort, Gather or Scatter, which runs once for each line. It never writes what it reads.
+/// Or a Pack, whose line is the depth, and whose last outer axis counts runs of `kPackedColumns`.
 struct LibraryCall {
   ir::Node node;
   std::vector<Axis> outer;
@@ -38,8 +43,8 @@ struct LibraryCall {
   Access to;
   Access from;
   std::optional<Access> positions;
-  Index indexed_stride;
-  Index limit;  ///< The length of the axis that is indexed or sorted.
+  Index indexed_stride;  ///< For a Pack, between the columns of `from`.
+  Index limit;  ///< The length of the axis that is indexed or sorted, or the columns of a Pack.
 
   /// A guess at its work. `size` is &Axis::extent or &Axis::capacity.
   [[nodiscard]] Index cycles(Index Axis::* size) const;
@@ -108,8 +113,17 @@ struct Plan {
 /// Visits every step in order, each before those inside it.
 void walk(const Steps& steps, const std::function<void(const Step&)>& visit);
 
+/// How freely a target can address memory.
+enum class Addressing : std::uint8_t {
+  Plain,
+  /// A temporary keeps the order of axes that it is computed in, and a product's left operand may
+  /// have several depth axes.
+  Free,
+};
+
 /// Fuses an optimised program into as few nests as it can. Nests may be for any target.
-Plan fuse(const ir::Program& program, const ir::Layout& layout);
+Plan fuse(const ir::Program& program, const ir::Layout& layout,
+          Addressing addressing = Addressing::Plain);
 
 /// Drops unused buffers, and places those that are not arguments in the workspace. Buffers that
 /// are never live together can share a place.

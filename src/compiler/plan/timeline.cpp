@@ -23,6 +23,7 @@ Timeline::Timeline(const ir::Program& program, const ir::Layout& layout)
   for (auto& [_, copy] : copies_)
     copy.expires = std::min(copy.expires, next_write(copy.store->buffer, copy.stored));
   derive_facts(program);
+  find_epilogues(program);
 }
 
 void Timeline::number(const ir::Block& block, const std::vector<Time>& starts,
@@ -76,8 +77,7 @@ void Timeline::derive_facts(const ir::Program& program) {
     const ir::ValueId value = define->value;
     const ir::Node& node = program.nodes[value];
     Facts& facts = facts_[value];
-    facts.dense = is_primitive(node.op) || node.op == Op::Cast || node.op == Op::Constant ||
-                  node.op == Op::Reshape;
+    facts.dense = is_elementwise(node.op) || node.op == Op::Constant || node.op == Op::Reshape;
     if (node.op == Op::Load) {
       const ir::BufferId buffer = node.get<ir::Load>().buffer;
       facts.expires = next_write(buffer, facts.defined);
@@ -112,6 +112,32 @@ void Timeline::derive_facts(const ir::Program& program) {
           return program.nodes[arg].op == Op::Arrange && sweeps[arg] >= kMostSweeps;
         });
     facts.deep = ++depth[value] == kLongestChain || ends_sweeps;
+  });
+}
+
+void Timeline::find_epilogues(const ir::Program& program) {
+  const std::vector<int> uses = count_uses(program);
+  // For each value in an epilogue, the last product or element-wise operation that led to it.
+  std::map<ir::ValueId, ir::ValueId> last_steps;
+  walk(program.body, [&](const ir::Statement& statement) {
+    const auto* define = std::get_if<ir::Define>(&statement.kind);
+    if (define == nullptr) return;
+    const ir::ValueId value = define->value;
+    const ir::Node& node = program.nodes[value];
+    if (node.op == Op::Matmul) last_steps[value] = value;
+    for (const ir::ValueId arg : node.args) {
+      if (!last_steps.contains(arg) || uses[arg] != 1 || facts_[arg].loops != facts_[value].loops)
+        continue;
+      if (product(node.type.capacities()) != product(program.nodes[arg].type.capacities()))
+        continue;
+      if (is_elementwise(node.op)) {
+        facts_[last_steps[arg]].ends_epilogue = false;
+        facts_[value].ends_epilogue = true;
+        last_steps[value] = value;
+      } else if (node.op == Op::Arrange || node.op == Op::Reshape) {
+        last_steps[value] = last_steps[arg];
+      }
+    }
   });
 }
 

@@ -31,6 +31,9 @@ class Timeline {
     /// since an element's flat position is its address in each of them.
     bool dense = false;
     bool reshaped = false;
+    /// Whether it is the last of the element-wise operations that a product alone leads to. If the
+    /// product must be materialised, it is better to materialise this.
+    bool ends_epilogue = false;
   };
 
   /// A store that leaves a whole value where later nests can read it.
@@ -60,6 +63,7 @@ class Timeline {
               const std::vector<Symbol>& counters);
 
   void derive_facts(const ir::Program& program);
+  void find_epilogues(const ir::Program& program);
 
   const ir::Layout& layout_;
   std::vector<Facts> facts_;

@@ -48,6 +48,10 @@ class Elements {
       : node_(node), dtype_(node.type.dtype), operands_(operands), value_of_(value_of) {
     if (const auto* view = std::get_if<View>(&node.attributes))
       offsets_ = values_of(view->offsets, value_of);
+    if (const auto* strided = std::get_if<Strided>(&node.attributes)) {
+      offsets_ = values_of(strided->offsets, value_of);
+      steps_ = values_of(strided->steps, value_of);
+    }
   }
 
   Scalar next(const Point& point) {
@@ -93,6 +97,27 @@ class Elements {
     }
     return operand().at(source);
   }
+
+  [[nodiscard]] Scalar element(const Strided& strided, const Point& point) const {
+    Point source = offsets_;
+    for (int axis = 0; axis < count(point); ++axis)
+      source[strided.sources[axis]] += point[axis] * steps_[axis];
+    return operand().at(source);
+  }
+
+  Scalar element(const Concat& concat, Point point) {
+    if (piece_ends_.empty()) {
+      for (const Box* piece : operands_)
+        piece_ends_.push_back(piece->extents[concat.axis] +
+                              (piece_ends_.empty() ? 0 : piece_ends_.back()));
+    }
+    const auto end = std::ranges::upper_bound(piece_ends_, point[concat.axis]);
+    const Box& piece = operand(static_cast<int>(end - piece_ends_.begin()));
+    point[concat.axis] -= *end - piece.extents[concat.axis];
+    return piece.at(point);
+  }
+
+  static Scalar element(const Panels&, const Point&) { internal_error("only a target packs"); }
 
   [[nodiscard]] Scalar element(const Cast& cast, const Point& point) const {
     return operand().at(point).cast(dtype_, cast.mode, cast.overflow);
@@ -150,7 +175,9 @@ class Elements {
   DType dtype_;
   std::span<const Box* const> operands_;
   const ValueOfIndex& value_of_;
-  Point offsets_;        ///< Of a View or a Window.
+  Point offsets_;  ///< Of a View, a Window or a Strided.
+  Point steps_;
+  Point piece_ends_;     ///< Of a Concat.
   size_t reshaped_ = 0;  ///< How many elements a Reshape has given.
   // The state of each line along the axis of a Scan or a Sort, by the line's first point.
   std::map<Point, Fold> scans_;

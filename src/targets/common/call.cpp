@@ -115,6 +115,7 @@ Uses::Uses(const ir::Program& program)
       safe_size(find_safe_size(program)) {
   for (const ir::Buffer& buffer : program.buffers) {
     if (buffer.base) aliased[*buffer.base] = true;
+    has_constants |= buffer.is_constant;
   }
 }
 

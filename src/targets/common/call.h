@@ -11,6 +11,7 @@ struct Uses {
 
   std::vector<bool> written;
   std::vector<bool> aliased;
+  bool has_constants = false;
   /// If no dynamic size exceeds this, no tensor of the program is too large to address, and a call
   /// need not check each one.
   std::int64_t safe_size;

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cctype>
+#include <cmath>
 
 #include "base/check.h"
 #include "targets/common/source.h"
@@ -116,7 +117,7 @@ std::string ExprWriter::factor(const Product::Factor& operand, const Axis& lines
   const Index stride = slope(address, lines.symbol);
   return text("Factor<{}>{{} + {} * ({}), {}, {}}", spell(plan_.buffers.at(buffer).dtype),
               pointer_to(plan_, buffer, substitute(address, lines.symbol, 0)), first, stride,
-              stride, operand.depth_stride);
+              stride, operand.depth[0].stride);
 }
 
 std::string ExprWriter::type_of(ExprId id) const {
@@ -178,7 +179,22 @@ std::string ExprWriter::expression(ExprId id) const {
   return rounds ? text("round_to<{}>({})", spell(expr.dtype), result) : result;
 }
 
+std::optional<std::string> ExprWriter::clamp_to_constant(const Expr& expr) const {
+  if ((expr.op != Op::Maximum && expr.op != Op::Minimum) || !is(expr.dtype, kFloats))
+    return std::nullopt;
+  const auto* const constant = std::get_if<Scalar>(&exprs_[expr.args[1]].attributes);
+  if (constant == nullptr || std::isnan(constant->real()) ||
+      (constant->real() == 0 && std::signbit(constant->real())))
+    return std::nullopt;
+  const std::string operands = join(expr.args, ", ", variable);
+  if (expr.op == Op::Minimum) return text("at_most({})", operands);
+  // at_least may let -0 through, and adding +0 makes that +0.
+  return constant->real() == 0 ? text("at_least({}) + v{}", operands, expr.args[1])
+                               : text("at_least({})", operands);
+}
+
 std::string ExprWriter::primitive(const Expr& expr) const {
+  if (const auto clamp = clamp_to_constant(expr)) return *clamp;
   const ir::OpInfo& row = info(expr.op);
   const std::string_view name = row.spelling.empty() ? row.name : row.spelling;
   if (std::isalpha(name[0]) != 0) return text("{}({})", name, join(expr.args, ", ", variable));

@@ -71,6 +71,9 @@ class ExprWriter {
     std::set<ExprId> defined;
   };
 
+  /// A maximum or a minimum with a constant, as in ReLU, takes far fewer instructions than the
+  /// general one.
+  [[nodiscard]] std::optional<std::string> clamp_to_constant(const plan::Expr& expr) const;
   [[nodiscard]] std::string primitive(const plan::Expr& expr) const;
   [[nodiscard]] std::string cast(ExprId id) const;
   [[nodiscard]] std::string iota(ExprId id) const;

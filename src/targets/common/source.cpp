@@ -23,7 +23,8 @@ std::string sanitise(std::string_view name) {
 std::string pointer_name(const Plan& plan, ir::BufferId buffer) {
   const Storage& storage = plan.buffers.at(buffer);
   // The prefix keeps an argument apart from keywords, from our names and from its namesakes.
-  return storage.workspace_offset ? storage.name : text("p{}_{}", buffer, sanitise(storage.name));
+  return storage.workspace_offset || storage.kept ? storage.name
+                                                  : text("p{}_{}", buffer, sanitise(storage.name));
 }
 
 std::string literal(const Scalar& value) {
@@ -65,7 +66,8 @@ std::string digit_of(const std::string& number, std::span<const Index> counts, s
   return digit;
 }
 
-std::string call_of(const Plan& plan, const LibraryCall& library_call, const std::string& site) {
+std::string call_of(const Plan& plan, const LibraryCall& library_call, const std::string& site,
+                    std::string_view sort) {
   const auto line = [&](const Access& access) {
     const Symbol along = library_call.line.symbol;
     return text("Line<{}>{{}, {}}", info(plan.buffers.at(access.buffer).dtype).prelude_name,
@@ -79,7 +81,7 @@ std::string call_of(const Plan& plan, const LibraryCall& library_call, const std
     return text("scan_line<{}>({}, {});", combiner_name(node.get<ir::Reduce>().combine), lines,
                 length);
   if (node.op == ir::Op::Sort) {
-    return text("sort_line</*descending=*/{}>({}, {}, {});",
+    return text("{}</*descending=*/{}>({}, {}, {});", sort,
                 literal(node.get<ir::Sort>().descending), lines, length, library_call.limit);
   }
   const auto& indexed = node.get<ir::Indexed>();
@@ -105,7 +107,9 @@ void write_includes(const Plan& plan, std::string_view target, Writer& out) {
       if (!row.header.empty()) headers.insert(row.header);
     }
   }
-  if (!plan.library_calls.empty()) headers.insert("lines");
+  for (const LibraryCall& library_call : plan.library_calls) {
+    if (library_call.node.op != ir::Op::Pack) headers.insert("lines");
+  }
   if (math > kMostInlinedMath) out.line("#define TW_OUTLINE_MATH");
   out.line("#include <tilewright/prelude/{}.h>", target);
   for (const std::string_view header : headers)
@@ -130,6 +134,7 @@ void declare_buffers(const Plan& plan, const std::optional<Symbol>& loop,
   for (const auto& [id, storage] : plan.buffers) {
     if (storage.private_to != loop) continue;
     std::string memory = text("launch.arguments[{}]", id);
+    if (storage.kept) memory = text("launch.kept[{}]", *storage.kept);
     if (storage.base) memory = pointer_name(plan, *storage.base);
     if (storage.workspace_offset) memory = text("{} + {}", workspace, *storage.workspace_offset);
     out.line("auto* const {}{} = {}<{}*>({});  // [{}]", pointer_name(plan, id),

@@ -28,8 +28,9 @@ std::string combiner_name(ir::Op combine);
 std::string digit_of(const std::string& number, std::span<const Index> counts, size_t place);
 
 /// The statement that runs one line of a library call. A fault in it is reported with `site`.
+/// `sort` names the function for a Sort.
 std::string call_of(const plan::Plan& plan, const plan::LibraryCall& library_call,
-                    const std::string& site);
+                    const std::string& site, std::string_view sort = "sort_line");
 
 // A CPU's and a GPU's kernels both take a `launch`, with `arguments` and `symbols`.
 void write_includes(const plan::Plan& plan, std::string_view target, Writer& out);

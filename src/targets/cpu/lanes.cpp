@@ -12,6 +12,7 @@ namespace {
 using ir::Op;
 
 constexpr std::int64_t kLongestFoldedRow = 63;
+constexpr int kLeastCostForShortRows = 10;
 
 bool has_strided_access(const Nest& nest, const Axis& axis) {
   return std::ranges::any_of(
@@ -100,8 +101,18 @@ void choose_width(const tiling::Platform& platform, Schedule& schedule) {
       return 4 * round_up(*extent, lanes) > 5 * round_up(*extent, lanes / 2);
     };
     while (lanes > narrowest && (is_wasteful() || *extent <= lanes / 2)) lanes /= 2;
+    // On a short axis, a tail costs more than half the width does.
+    const bool halves_fit = *extent % lanes == lanes / 2 && lanes >= 4 * narrowest;
+    if (schedule.traversal == Traversal::Map && halves_fit && *extent < 8 * lanes) lanes /= 2;
   }
   schedule.lanes = lanes;
+  // Idle lanes matter only where they would do costly arithmetic, and a second version takes
+  // compiling.
+  const bool may_be_short = schedule.traversal == Traversal::AlongRows &&
+                            !axis.capacity.constant() && axis.extent == axis.capacity;
+  if (may_be_short && lanes > narrowest &&
+      Costs(nest, axis, platform).of_step() >= kLeastCostForShortRows)
+    schedule.lanes_for_short_rows = narrowest;
 }
 
 bool suits_wide_tiles(const Schedule& schedule) {

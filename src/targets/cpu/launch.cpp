@@ -16,8 +16,17 @@ namespace tilewright::cpu {
 struct Scheduled {
   Scheduled(const ir::Program& program, const Call& call) : dump(program.name, "cpu") {
     const ir::Layout layout = call.signature.layout(program);
-    const ir::Program optimised = passes::optimise(program, layout, passes::kCpuSplitting);
-    plan = fuse(passes::finish_pass(passes::block_rows(optimised, layout), "block-rows"), layout);
+    const auto panels_for = [&](DType dtype) {
+      const prelude::Multiplier& multiplier = host.multiplier_for(dtype);
+      return ir::Panels{multiplier.panel_columns, multiplier.depth_group};
+    };
+    const ir::Program optimised = passes::optimise_for_cpu(program, layout, panels_for);
+    plan = fuse(optimised, layout, Addressing::Free);
+    for (const std::string& recipe : optimised.recipes) kept.push_back({recipe});
+    for (const auto& [_, storage] : plan.buffers) {
+      if (storage.kept)
+        kept[*storage.kept].bytes = *product(storage.shape).constant() * bytes_of(storage.dtype);
+    }
     for (const Nest& nest : plan.nests)
       schedules.push_back(schedule_nest(plan, nest, host.platform));
     Dump::write("plan.txt", [&] { return explain(plan, schedules, host.platform, call.sizes()); });
@@ -43,6 +52,7 @@ struct Scheduled {
   runtime::Host host = runtime::detect_host();
   Plan plan;
   std::vector<Schedule> schedules;
+  std::vector<runtime::KeptBuffer> kept;
 };
 
 Build::Build(const ir::Program& program, const Call& call)
@@ -53,6 +63,7 @@ Build::Build(const Scheduled& cpu, const Call& call)
       module_(toolchain::Toolchain::for_emitted_code(cpu.host.compiler_flags), cpu.source(call),
               kEntryPoint),
       products_(cpu.host.products),
+      kept_(cpu.kept),
       shared_bytes_(cpu.plan.shared_bytes),
       private_bytes_(cpu.plan.private_bytes),
       cycles_(cpu.cycles()) {
@@ -60,18 +71,22 @@ Build::Build(const Scheduled& cpu, const Call& call)
     fault_sites_.push_back(library_call.node);
 }
 
-void Build::run(const Call& call) const {
+void Build::run(const Call& call, runtime::ConstantStore* constants) const {
   const std::int64_t shared = call.bytes_for(shared_bytes_);
   const std::int64_t each = call.bytes_for(private_bytes_, runtime::available_threads());
   const runtime::Workspace workspace(shared +
                                      (each == 0 ? 0 : each * runtime::available_threads()));
+  std::optional<runtime::ConstantStore::Loan> kept;
+  if (keeps_buffers()) kept.emplace(*constants, kept_);
   prelude::Fault fault;
   runtime::Interruptible interruptible;
   module_.entry<void(const prelude::Launch&)>()(
-      {call.pointers.data(), call.symbols.data(), workspace.data(), workspace.data() + shared, each,
-       &fault, runtime::run_tasks, runtime::run_iterations, runtime::worker, products_,
+      {call.pointers.data(), call.symbols.data(), workspace.data(),
+       kept ? kept->pointers() : nullptr, workspace.data() + shared, each, &fault,
+       runtime::run_tasks, runtime::run_iterations, runtime::worker, &products_,
        runtime::should_stop, call.warned.data()});
   interruptible.rethrow();
+  if (kept) kept->publish();
   if (fault.site >= 0) throw error_for(fault_sites_[fault.site], fault);
 }
 

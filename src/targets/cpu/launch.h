@@ -2,6 +2,7 @@
 
 #include "base/visibility.h"
 #include "prelude/cpu/launch.h"
+#include "runtime/constants.h"
 #include "targets/common/call.h"
 #include "toolchain/module.h"
 
@@ -18,7 +19,9 @@ class TW_FOR_BINDINGS Build {
   Build(const ir::Program& program, const Call& call);
 
   [[nodiscard]] const Signature& signature() const { return signature_; }
-  void run(const Call& call) const;
+  /// Whether `run` needs a store for the call's constant arguments.
+  [[nodiscard]] bool keeps_buffers() const { return !kept_.empty(); }
+  void run(const Call& call, runtime::ConstantStore* constants) const;
   /// False only where the call is sure to be over within microseconds.
   [[nodiscard]] bool may_take_long(const Call& call) const;
 
@@ -27,7 +30,8 @@ class TW_FOR_BINDINGS Build {
 
   Signature signature_;
   toolchain::Module module_;
-  const prelude::Products* products_;
+  prelude::Products products_;
+  std::vector<runtime::KeptBuffer> kept_;
   Index shared_bytes_;
   Index private_bytes_;
   std::vector<ir::Node> fault_sites_;

@@ -5,6 +5,28 @@
 
 namespace tilewright::cpu {
 
+namespace {
+
+std::string call_of_pack(const Plan& plan, const LibraryCall& pack) {
+  const Symbol depth = pack.line.symbol;
+  const auto first = [&](const Access& access) {
+    return pointer_to(plan, access.buffer, substitute(access.address, depth, 0));
+  };
+  return text("launch.products->of_{}.pack({}, {}, {{}, {}, {}, false}, {}, {});",
+              info(pack.node.type.dtype).prelude_name, first(pack.to),
+              plan.buffers.at(pack.to.buffer).strides.back(), first(pack.from), pack.indexed_stride,
+              slope(pack.from.address, depth),
+              min(pack.limit - pack.outer.back().position() * kPackedColumns, kPackedColumns),
+              pack.line.extent);
+}
+
+}  // namespace
+
+bool sorts_in_vectors(const Plan& plan, const LibraryCall& library_call) {
+  return library_call.node.op == ir::Op::Sort &&
+         bytes_of(plan.buffers.at(library_call.from.buffer).dtype) <= 4;
+}
+
 void write_library_call_body(const Plan& plan, int index, Writer& out) {
   const LibraryCall& library_call = plan.library_calls[index];
   std::vector<Index> counts;
@@ -15,7 +37,11 @@ void write_library_call_body(const Plan& plan, int index, Writer& out) {
   out.open("for (i64 task = first; task < last; ++task) {");
   for (size_t i = 0; i < counts.size(); ++i)
     out.line("const i64 {} = {};", library_call.outer[i].symbol, digit_of("task", counts, i));
-  out.line("{}", call_of(plan, library_call, to_text(index)));
+  out.line("{}", library_call.node.op == ir::Op::Pack
+                     ? call_of_pack(plan, library_call)
+                     : call_of(plan, library_call, to_text(index),
+                               sorts_in_vectors(plan, library_call) ? "sort_line_in_vectors"
+                                                                    : "sort_line"));
   out.close();
   out.line("isa::finish_vector_work();");
   out.close("});");

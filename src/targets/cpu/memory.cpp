@@ -94,6 +94,13 @@ void plan_memory_traffic(const tiling::Platform& platform, Schedule& schedule) {
                                    ? less(platform.shared_bytes, bytes_moved(nest, schedule))
                                    : 0);
   }
+  for (ExprId id = 0; nest.reduced && count_sweeps(nest) == 1 && id < count(nest.exprs); ++id) {
+    const Expr& expr = nest.exprs[id];
+    if (expr.op == Op::Load && bytes_of(expr.dtype) == 1 && expr.axes == nest.all_axes() &&
+        schedule.traversal != Traversal::Columns &&
+        slope(expr.address, schedule.lane_axis().symbol) == 1 && schedule.mask != DType::Int8)
+      schedule.streamed_bytes.push_back(id);
+  }
   if (schedule.traversal != Traversal::AlongRows || count_sweeps(nest) == 1) return;
   // If the stores bypass the caches, prefetch in their sweep, so that reads and writes of memory
   // overlap.

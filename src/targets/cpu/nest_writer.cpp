@@ -19,6 +19,8 @@ namespace {
 /// How far the rows of a wide tile advance before their running results are updated.
 constexpr int kColumnBlock = 8;
 
+constexpr int kPrefetchDistance = 2048;
+
 struct Span {
   std::string begin;
   std::string end;
@@ -147,18 +149,48 @@ class CpuNestWriter : ExprWriter {
     }
   }
 
+  static std::string length_of_tile(const Axis& axis) {
+    return text("({} - {})", tile_of(axis).end, tile_of(axis).begin);
+  }
+  static std::string place_in_tile(const Axis& axis) {
+    return text("({} - {})", axis.symbol, tile_of(axis).begin);
+  }
+
+  /// A pointer to an operand's element at the corner of the tile.
+  [[nodiscard]] std::string corner_of(const Access& access) const {
+    Index address = access.address;
+    std::string offsets;
+    for (const Axis& axis : std::span(nest_.outer).last(schedule_.groups_rows ? 3 : 2)) {
+      const Index stride = slope(address, axis.symbol);
+      if (stride != 0) offsets += text(" + {} * ({})", tile_of(axis).begin, stride);
+      address = substitute(address, axis.symbol, 0);
+    }
+    return pointer_to(plan_, access.buffer, address) + offsets;
+  }
+
   void multiply(const Product& product) {
     const Axis& rows = nest_.outer.end()[-2];
     const Axis& columns = nest_.outer.back();
-    const auto length = [](const Axis& axis) {
-      return text("{} - {}", tile_of(axis).end, tile_of(axis).begin);
+    const auto& [left, left_depth, _] = product.left;
+    std::string all_rows = length_of_tile(rows);
+    Index group_stride;
+    if (schedule_.groups_rows) {
+      all_rows += " * " + length_of_tile(nest_.outer.end()[-3]);
+      group_stride = slope(left.address, nest_.outer.end()[-3].symbol);
+    }
+    const auto spell = [](const Product::DepthAxis& axis) {
+      return text("{{}, {}}", axis.extent, axis.stride);
     };
-    out_.line("launch.products->of_{}(tile{}, {},",
-              info(plan_.buffers.at(product.left.access.buffer).dtype).prelude_name, product.expr,
-              schedule_.tiles.back());
-    out_.line("    {},", factor(product.left, rows, tile_of(rows).begin));
-    out_.line("    {},", factor(product.right, columns, tile_of(columns).begin));
-    out_.line("    {}, {}, /*depth=*/{});", length(rows), length(columns), product.depth);
+    out_.line("const DepthAxis depth{}[] = {{}};", product.expr, join(left_depth, ", ", spell));
+    out_.line("launch.products->of_{}.multiply({tile{}, {}, {}, {}, /*depth=*/{},",
+              info(plan_.buffers.at(left.buffer).dtype).prelude_name, product.expr,
+              schedule_.tiles.back(), all_rows, length_of_tile(columns), product.depth);
+    out_.line("    {{}, {}, {}, {}, depth{}, {}},", corner_of(left),
+              slope(left.address, rows.symbol), length_of_tile(rows), group_stride, product.expr,
+              left_depth.size());
+    out_.line("    {{}, {}, {}, /*is_packed=*/{}}});", corner_of(product.right.access),
+              slope(product.right.access.address, columns.symbol), product.right.depth[0].stride,
+              literal(product.right.is_packed));
   }
 
   [[nodiscard]] Index staged_pitch() const { return schedule_.tiles.back(); }
@@ -236,11 +268,13 @@ class CpuNestWriter : ExprWriter {
                     : scratch_slot(id);
     }
     if (expr.op == Op::Matmul) {
-      const auto within = [](const Axis& axis) {
-        return text("({} - {})", axis.symbol, tile_of(axis).begin);
-      };
-      return load_adjacent(text("tile{} + {} * ({}) + {}", id, within(nest_.outer.end()[-2]),
-                                schedule_.tiles.back(), within(nest_.outer.back())),
+      const Axis& rows = nest_.outer.end()[-2];
+      std::string row = place_in_tile(rows);
+      if (schedule_.groups_rows)
+        row =
+            text("({} * {} + {})", place_in_tile(nest_.outer.end()[-3]), length_of_tile(rows), row);
+      return load_adjacent(text("tile{} + {} * ({}) + {}", id, row, schedule_.tiles.back(),
+                                place_in_tile(nest_.outer.back())),
                            expr.dtype);
     }
     if (schedule_.staging && schedule_.staging->loads.contains(id))
@@ -249,12 +283,23 @@ class CpuNestWriter : ExprWriter {
       return text("gather_near<{}>({}, lanes)", stride,
                   pointer_to(plan_, expr.buffer(), expr.address));
     }
+    if (expr.op == Op::Cast && expr.dtype == DType::Int32 && is_plain_load_of_bytes(expr.args[0])) {
+      const Expr& bytes = nest_.exprs[expr.args[0]];
+      return text("load_widened({}, lanes)", pointer_to(plan_, bytes.buffer(), bytes.address));
+    }
     if (schedule_.packed.contains(id)) {
       const Axis& axis = nest_.outer.back();
       return load_adjacent(text("packed{} + ({} - {})", id, axis.symbol, tile_of(axis).begin),
                            expr.dtype);
     }
     return std::nullopt;
+  }
+
+  [[nodiscard]] bool is_plain_load_of_bytes(ExprId id) const {
+    const Expr& expr = nest_.exprs[id];
+    return expr.op == Op::Load && is(expr.dtype, kIntegers) && bytes_of(expr.dtype) == 1 &&
+           slope(expr.address, schedule_.lane_axis().symbol) == 1 && !saved(id) &&
+           schedule_.kept.empty();
   }
 
   [[nodiscard]] std::string scratch_slot(ExprId id) const {
@@ -342,6 +387,11 @@ class CpuNestWriter : ExprWriter {
     enter_loop(*nest_.reduced, span);
     if (schedule_.postponed && sweep_ == nest_.stages() - 1) finish_previous_row();
     if (sweep_ == schedule_.prefetching_sweep) prefetch_next_row();
+    for (const ExprId id : schedule_.streamed_bytes) {
+      const Expr& expr = nest_.exprs[id];
+      out_.line("prefetch<{}>({}, {});", schedule_.lanes, pointer_name(plan_, expr.buffer()),
+                expr.address + kPrefetchDistance);
+    }
     define(goals);
     for (const ExprId id : reductions) accumulate(id, text("{}{}", sum, id));
     if (reductions.empty()) write_stores(outputs_with(/*per_point=*/true));

@@ -52,6 +52,8 @@ struct Schedule {
   Nest nest;  ///< With its axes in the order of the loops.
   Traversal traversal = Traversal::Map;
   int lanes = 0;
+  /// Where only the call knows how long a row is, the nest may have a second, narrower version.
+  int lanes_for_short_rows = 0;
   DType mask = DType::Int32;  ///< The integer type that holds a truth value in each lane.
   /// For each outer axis, how much of it a task covers. Along the lanes, it is whole vectors.
   std::vector<Index> tiles;
@@ -70,10 +72,15 @@ struct Schedule {
   /// The loads whose next row is fetched from memory while this row is worked on in the cache.
   std::vector<ExprId> prefetched;
   int prefetching_sweep = 1;  ///< The sweep that does that.
+  /// Loads of bytes that are prefetched a fixed distance ahead. A loop that widens bytes has many
+  /// instructions for each cache line, so the processor alone does not look far enough ahead.
+  std::vector<ExprId> streamed_bytes;
   Index cycles;       ///< A guess at the nest's work, which decides how many threads share it.
   Index most_cycles;  ///< The same, with every axis at its capacity.
   /// The elements in the buffer for a tile of a product.
   std::int64_t product_tile_size = 0;
+  /// Whether such a tile's rows run over two axes, which are the last before its columns.
+  bool groups_rows = false;
 
   [[nodiscard]] const Axis& lane_axis() const {
     return traversal == Traversal::AlongRows ? *nest.reduced : nest.outer.back();

@@ -85,7 +85,13 @@ void choose_tiles(const Plan& plan, const tiling::Platform& platform, Schedule& 
   const int last = count(nest.outer) - 1;
   auto& tiles = schedule.tiles;
   tiles.assign(nest.outer.size(), 1);
-  if (!nest.products.empty()) return choose_product_tiles(plan, platform, schedule);
+  if (!nest.products.empty()) {
+    choose_product_tiles(plan, platform, schedule);
+    // The epilogue may need a transpose, as for a convolution whose result has its channels first.
+    if (tiles[last].constant())
+      stage(nest.outer[last - 1], *tiles[last - 1].constant(), *tiles[last].constant(), schedule);
+    return;
+  }
   const Index row = nest.reduced ? nest.reduced->capacity : 1;
   const auto as_many_as_fit = [](const Index& elements) {
     return max(kTaskElements / max(elements, 1), 1);

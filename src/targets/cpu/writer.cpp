@@ -29,6 +29,9 @@ class CpuWriter : Dialect {
     if (std::ranges::any_of(schedules_,
                             [](const Schedule& one) { return one.staging.has_value(); }))
       out_.line("#include <tilewright/prelude/cpu/transpose.h>");
+    if (std::ranges::any_of(plan_.library_calls,
+                            [&](const LibraryCall& one) { return sorts_in_vectors(plan_, one); }))
+      out_.line("#include <tilewright/prelude/cpu/sort.h>");
     out_.line("\nusing namespace tilewright::prelude;\n");
     out_.open("extern \"C\" [[gnu::visibility(\"default\")]] void {}(const Launch& launch) {",
               kEntryPoint);
@@ -41,7 +44,17 @@ class CpuWriter : Dialect {
   }
 
  private:
-  void write_nest(int index) override { write_nest_body(plan_, schedules_[index], out_); }
+  void write_nest(int index) override {
+    const Schedule& schedule = schedules_[index];
+    if (schedule.lanes_for_short_rows == 0) return write_nest_body(plan_, schedule, out_);
+    Schedule narrow = schedule;
+    narrow.lanes = schedule.lanes_for_short_rows;
+    out_.open("if ({} <= {}) {", schedule.lane_axis().extent, schedule.lanes - narrow.lanes);
+    write_nest_body(plan_, narrow, out_);
+    out_.reopen("} else {");
+    write_nest_body(plan_, schedule, out_);
+    out_.close();
+  }
   void write_library_call(int index) override { write_library_call_body(plan_, index, out_); }
   void write_window(const Window& window) override { write_window_body(plan_, window, out_); }
 

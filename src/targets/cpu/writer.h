@@ -12,7 +12,9 @@ std::string write_source(const Plan& plan, std::span<const Schedule> schedules, 
 /// Writes one nest, as a parallel loop over its tasks.
 void write_nest_body(const Plan& plan, const Schedule& schedule, Writer& out);
 
-/// A fault in it is reported with `index` as its site.
+/// Whether the call needs prelude/cpu/sort.h.
+bool sorts_in_vectors(const Plan& plan, const LibraryCall& library_call);
+/// Writes one library call. A fault in it is reported with `index` as its site.
 void write_library_call_body(const Plan& plan, int index, Writer& out);
 void write_window_body(const Plan& plan, const Window& window, Writer& out);
 

@@ -16,7 +16,6 @@ def unsupported(name: str, remedy: str = "") -> Callable[..., NoReturn]:
 _USE_JIT = "; write the kernel with @frontend.jit, and pass it torch tensors"
 from_torch = unsupported("from_torch", _USE_JIT)
 function = unsupported("function", _USE_JIT)
-conv = unsupported("conv")
 mrgsort = unsupported("mrgsort")
 normal = unsupported("normal")
 quant_mx = unsupported("quant_mx")
