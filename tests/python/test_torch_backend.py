@@ -1,6 +1,7 @@
 """torch.compile with our back end, and kernels as PyTorch operators. Eager PyTorch is the judge."""
 
 import pickle
+import re
 import sys
 from copy import deepcopy
 
@@ -45,7 +46,7 @@ def test_language_models(name, dynamic, capsys):
         torch.testing.assert_close(*(f(ids, attention_mask=mask).logits for f in (ours, model)))
     log = capsys.readouterr().err
     assert "fused, 2 of:" in log
-    assert "aten.addmm.default: it has no lowering" in log
+    assert re.search("fused, .*addmm", log)
     assert all(line.endswith("no lowering") for line in log.splitlines() if "left," in line)
 
 

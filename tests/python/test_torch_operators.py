@@ -27,7 +27,14 @@ ALIASES = {
     "_native_batch_norm_legit_no_training": "batch_norm",
 }
 NAMES = {ALIASES.get(op._opname, op._opname) for op in [*COMPUTED, *FREE, *DECOMPOSED]}
-INFOS = [info for info in op_db if info.name.removeprefix("nn.functional.") in NAMES]
+INFERENCE_NAMES = """addmm avg_pool1d avg_pool2d avg_pool3d baddbmm bmm cat chunk conv1d conv2d
+conv3d linear matmul max_pool1d max_pool2d max_pool3d mm scaled_dot_product_attention split
+split_with_sizes stack unbind"""
+INFOS = [
+    info
+    for info in op_db
+    if info.name.removeprefix("nn.functional.") in NAMES | {*INFERENCE_NAMES.split()}
+]
 
 
 def flat_samples(info, dtype, requires_grad=False):
@@ -39,7 +46,8 @@ def flat_samples(info, dtype, requires_grad=False):
 
 
 def partitioned(module, _inputs):
-    return make_boxed_func(fx.GraphModule(module, Partition(module.graph).graph).forward)
+    partition = Partition(module.graph, is_inference=True)
+    return make_boxed_func(fx.GraphModule(module, partition.graph).forward)
 
 
 def run_sample(info, leaves, structure):
@@ -62,6 +70,8 @@ def run_sample(info, leaves, structure):
 def test_opinfo_samples(info, request):
     dtypes = [dtype for dtype in DTYPES if info.supports_dtype(dtype, "cpu")]
     samples = [(dtype, sample) for dtype in dtypes for sample in flat_samples(info, dtype)]
+    # Dropout would draw other numbers in each of the two calls.
+    samples = [one for one in samples if not pytree.tree_unflatten(*one[1])[1].get("dropout_p")]
     count = min(request.config.getoption("samples"), len(samples))
     for dtype, sample in random.Random(info.full_name).sample(samples, count):
         actual, expected = run_sample(info, *sample)

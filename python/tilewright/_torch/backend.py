@@ -15,6 +15,7 @@ from torch._functorch.partitioners import min_cut_rematerialization_partition
 
 from tilewright import _native
 from tilewright._torch.decompositions import DECOMPOSITIONS
+from tilewright._torch.freezing import freeze_weights
 from tilewright._torch.partition import Partition
 
 
@@ -28,13 +29,15 @@ def compile_graph(
     """The entry point that torch.compile calls. `mode` is Inductor's option, and is ignored."""
     options = dict(options or {})
     logs = options.pop("log", os.environ.get("TILEWRIGHT_LOG") in ("info", "debug"))
+    freezes = options.pop("freeze", False)
     if options:
         raise _native.UserError(
-            f"the tilewright back end has only the option 'log', not {[*options]}"
+            f"the tilewright back end has only the options 'log' and 'freeze', not {[*options]}"
         )
     backend = aot_autograd(
-        fw_compiler=partial(_compile, "forward", logs),
-        bw_compiler=partial(_compile, "backward", logs),
+        fw_compiler=partial(_compile_for_training, "forward", logs),
+        bw_compiler=partial(_compile_for_training, "backward", logs),
+        inference_compiler=partial(_compile_for_inference, freezes, logs),
         decompositions=DECOMPOSITIONS,
         partition_fn=min_cut_rematerialization_partition,
     )
@@ -42,8 +45,22 @@ def compile_graph(
     return compiled
 
 
-def _compile(direction: str, logs: bool, module: fx.GraphModule, _inputs: Sequence[Any]) -> Any:
-    partition = Partition(module.graph)
+def _compile_for_inference(
+    freezes: bool, logs: bool, module: fx.GraphModule, _inputs: Sequence[Any]
+) -> Any:
+    frozen = freeze_weights(module.graph) if freezes else set()
+    return _finish(
+        "forward", logs, module, Partition(module.graph, is_inference=True, frozen=frozen)
+    )
+
+
+def _compile_for_training(
+    direction: str, logs: bool, module: fx.GraphModule, _inputs: Sequence[Any]
+) -> Any:
+    return _finish(direction, logs, module, Partition(module.graph))
+
+
+def _finish(direction: str, logs: bool, module: fx.GraphModule, partition: Partition) -> Any:
     distinct = {
         (id(region.kernel), region.layout, region.device): region for region in partition.regions
     }

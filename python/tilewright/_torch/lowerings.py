@@ -37,7 +37,7 @@ Other operators wrap such an integer to the dtype, as our kernels do.
 """
 
 
-def _lowers(names: str, table: dict[Any, Lowering] = COMPUTED) -> Callable[[Lowering], Lowering]:
+def lowers(names: str, table: dict[Any, Lowering] = COMPUTED) -> Callable[[Lowering], Lowering]:
     """Registers a lowering for operators named as in "sum sum.dim_IntList prims::sum"."""
 
     def register(lowering: Lowering) -> Lowering:
@@ -50,26 +50,26 @@ def _lowers(names: str, table: dict[Any, Lowering] = COMPUTED) -> Callable[[Lowe
     return register
 
 
-def _apply(name: str, *operands: Value) -> Value:
+def apply(name: str, *operands: Value) -> Value:
     return _native.elementwise(name, list(operands))
 
 
 def _promote_and_apply(name: str, site: Site, *operands: Any) -> Value:
-    return _apply(name, *site.promoted(*operands))
+    return apply(name, *site.promoted(*operands))
 
 
 def _comparison(name: str, site: Site, a: Tensor, b: Any) -> Value:
     other = b.fake if isinstance(b, Tensor) else 1 if isinstance(b, torch.SymInt) else b
     dtype = torch.result_type(a.fake, other)
-    return _apply(name, *(cast(site.operand(x, dtype), computed_as(dtype)) for x in (a, b)))
+    return apply(name, *(cast(site.operand(x, dtype), computed_as(dtype)) for x in (a, b)))
 
 
 def _predicate(name: str, _site: Site, x: Tensor) -> Value:
-    return _apply(name, cast(x.value, computed_as(x.fake.dtype)))
+    return apply(name, cast(x.value, computed_as(x.fake.dtype)))
 
 
 def _bitwise(name: str, site: Site, *operands: Any) -> Value:
-    return _apply(name, *(site.operand(one, site.dtype) for one in operands))
+    return apply(name, *(site.operand(one, site.dtype) for one in operands))
 
 
 # The element-wise operators that have the same name in PyTorch and in the builder.
@@ -77,18 +77,23 @@ _SAME_NAME = """abs acos acosh asin asinh atan atan2 atanh ceil copysign.Tensor 
 exp exp2 expm1 floor hypot log log10 log1p log2 maximum minimum neg pow.Scalar
 pow.Tensor_Tensor reciprocal relu round rsqrt sigmoid sign sin sinh sqrt tan tanh trunc"""
 for _name in _SAME_NAME.split():
-    _lowers(_name)(partial(_promote_and_apply, _name.partition(".")[0]))
-_lowers("clamp_min clamp_min.Tensor")(partial(_promote_and_apply, "maximum"))
-_lowers("clamp_max clamp_max.Tensor")(partial(_promote_and_apply, "minimum"))
+    lowers(_name)(partial(_promote_and_apply, _name.partition(".")[0]))
+lowers("clamp_min clamp_min.Tensor")(partial(_promote_and_apply, "maximum"))
+lowers("clamp_max clamp_max.Tensor")(partial(_promote_and_apply, "minimum"))
 for _name in ("eq", "ne", "lt", "le", "gt", "ge"):
-    _lowers(f"{_name}.Tensor {_name}.Scalar")(partial(_comparison, _name))
+    lowers(f"{_name}.Tensor {_name}.Scalar")(partial(_comparison, _name))
 for _name in ("and", "or", "xor"):
-    _lowers(f"bitwise_{_name}.Tensor bitwise_{_name}.Scalar logical_{_name}")(
+    lowers(f"bitwise_{_name}.Tensor bitwise_{_name}.Scalar logical_{_name}")(
         partial(_bitwise, f"bitwise_{_name}")
     )
-_lowers("bitwise_not logical_not")(partial(_bitwise, "bitwise_not"))
+for _name, _short in [("left", "__lshift__"), ("right", "__rshift__")]:
+    _overloads = f"{_short}.Scalar {_short}.Tensor bitwise_{_name}_shift.Tensor"
+    lowers(f"{_overloads} bitwise_{_name}_shift.Tensor_Scalar")(
+        partial(_bitwise, f"bitwise_{_name}_shift")
+    )
+lowers("bitwise_not logical_not")(partial(_bitwise, "bitwise_not"))
 for _name in ("isnan", "signbit"):
-    _lowers(_name)(partial(_predicate, _name))
+    lowers(_name)(partial(_predicate, _name))
 
 
 def _mul_or_div(name: str, site: Site, a: Any, b: Any) -> Value:
@@ -102,21 +107,21 @@ def _mul_or_div(name: str, site: Site, a: Any, b: Any) -> Value:
     )
 
 
-_lowers("mul.Tensor mul.Scalar")(partial(_mul_or_div, "mul"))
-_lowers("div.Tensor div.Scalar prims::div")(partial(_mul_or_div, "div"))
+lowers("mul.Tensor mul.Scalar")(partial(_mul_or_div, "mul"))
+lowers("div.Tensor div.Scalar prims::div")(partial(_mul_or_div, "div"))
 
 
 def _add_or_sub(name: str, site: Site, a: Any, b: Any, alpha: Any = 1) -> Value:
     x, y, scale = site.promoted(a, b, alpha)
     is_one = isinstance(alpha, int | float) and alpha == 1
-    return _apply(name, x, y if is_one else _apply("mul", y, scale))
+    return apply(name, x, y if is_one else apply("mul", y, scale))
 
 
-_lowers("add.Tensor add.Scalar")(partial(_add_or_sub, "add"))
-_lowers("sub.Tensor sub.Scalar")(partial(_add_or_sub, "sub"))
+lowers("add.Tensor add.Scalar")(partial(_add_or_sub, "add"))
+lowers("sub.Tensor sub.Scalar")(partial(_add_or_sub, "sub"))
 
 
-@_lowers("pow.Tensor_Scalar")
+@lowers("pow.Tensor_Scalar")
 def _power(site: Site, x: Tensor, exponent: Any) -> Value:
     # PyTorch computes `x ** 0.5` and `x ** -0.5` as sqrt and rsqrt, except in FP16 on the CPU. They
     # differ from pow at -0 and -inf.
@@ -126,33 +131,33 @@ def _power(site: Site, x: Tensor, exponent: Any) -> Value:
     return _promote_and_apply("pow", site, x, exponent)
 
 
-@_lowers("isinf")
+@lowers("isinf")
 def _is_infinite(site: Site, x: Tensor) -> Value:
     dtype = torch.promote_types(x.fake.dtype, torch.float32)
-    return _apply("eq", _apply("abs", cast(x.value, dtype)), site.operand(math.inf, dtype))
+    return apply("eq", apply("abs", cast(x.value, dtype)), site.operand(math.inf, dtype))
 
 
-@_lowers("where.self")
+@lowers("where.self")
 def _where(site: Site, condition: Tensor, a: Tensor, b: Tensor) -> Value:
-    return _apply(
+    return apply(
         "where", cast(condition.value, torch.bool), *(site.operand(x, site.dtype) for x in (a, b))
     )
 
 
-@_lowers("clamp clamp.Tensor")
+@lowers("clamp clamp.Tensor")
 def _clamp(site: Site, x: Tensor, min: Any = None, max: Any = None) -> Value:
     (value,) = site.promoted(x)
     for name, bound in [("maximum", min), ("minimum", max)]:
-        value = value if bound is None else _apply(name, value, *site.promoted(bound))
+        value = value if bound is None else apply(name, value, *site.promoted(bound))
     return value
 
 
-@_lowers("clone _to_copy prims::convert_element_type prims::copy_strided")
+@lowers("clone _to_copy prims::convert_element_type prims::copy_strided")
 def _convert(_site: Site, x: Tensor, *_how: Any, **_options: Any) -> Value:
     return x.value
 
 
-@_lowers("copy")
+@lowers("copy")
 def _copy(site: Site, _old: Tensor, source: Tensor, non_blocking: bool = False) -> Value:
     return site.broadcast(source.value)
 
@@ -171,7 +176,7 @@ def _reduction(
     return _reduced(combine, site.promoted(x)[0], dim)
 
 
-@_lowers("sum sum.dim_IntList prims::sum")
+@lowers("sum sum.dim_IntList prims::sum")
 def _sum(site: Site, x: Tensor, *args: Any, **options: Any) -> Value:
     # A boolean sum is an "any". Booleans are computed as bytes, and adding 256 would wrap to 0.
     return _reduction(
@@ -179,9 +184,9 @@ def _sum(site: Site, x: Tensor, *args: Any, **options: Any) -> Value:
     )
 
 
-_lowers("prod prod.dim_int")(partial(_reduction, _native.prod))
-_lowers("amax max")(partial(_reduction, _native.amax))
-_lowers("amin min")(partial(_reduction, _native.amin))
+lowers("prod prod.dim_int")(partial(_reduction, _native.prod))
+lowers("amax max")(partial(_reduction, _native.amax))
+lowers("amin min")(partial(_reduction, _native.amin))
 
 
 def _any_or_all(
@@ -192,15 +197,15 @@ def _any_or_all(
     return _reduced(combine, cast(cast(x.value, torch.bool), torch.uint8), dim)
 
 
-_lowers("any any.dim")(partial(_any_or_all, _native.amax))
-_lowers("all all.dim")(partial(_any_or_all, _native.amin))
+lowers("any any.dim")(partial(_any_or_all, _native.amax))
+lowers("all all.dim")(partial(_any_or_all, _native.amin))
 
 
-@_lowers("mean mean.dim")
+@lowers("mean mean.dim")
 def _mean(site: Site, x: Tensor, dim: Any = None, *_keepdim: Any, **_options: Any) -> Value:
     sizes = [x.fake.shape[axis] for axis in dim] if dim and x.fake.ndim else x.fake.shape
     count = site.operand(math.prod(sizes), computed_as(site.dtype))
-    return _apply("div", _reduction(_native.sum, site, x, dim), count)
+    return apply("div", _reduction(_native.sum, site, x, dim), count)
 
 
 def _arg_reduction(
@@ -212,33 +217,33 @@ def _arg_reduction(
     return _reduced(find, value, dim)
 
 
-_lowers("argmax")(partial(_arg_reduction, _native.argmax))
-_lowers("argmin")(partial(_arg_reduction, _native.argmin))
+lowers("argmax")(partial(_arg_reduction, _native.argmax))
+lowers("argmin")(partial(_arg_reduction, _native.argmin))
 
 
-@_lowers("view _unsafe_view reshape unsqueeze squeeze squeeze.dim squeeze.dims alias detach", FREE)
+@lowers("view _unsafe_view reshape unsqueeze squeeze squeeze.dim squeeze.dims alias detach", FREE)
 def _reshape(_site: Site, x: Tensor, *_how: Any) -> Value:
     return x.value  # `region.py` reshapes every result to its node's shape.
 
 
-@_lowers("permute", FREE)
+@lowers("permute", FREE)
 def _permute(_site: Site, x: Tensor, dims: Sequence[int]) -> Value:
     return _native.permute(x.value, [axis % len(dims) for axis in dims] or [0])
 
 
-@_lowers("transpose.int t", FREE)
+@lowers("transpose.int t", FREE)
 def _transpose(site: Site, x: Tensor, first: int = 0, second: int = -1) -> Value:
     order = list(range(len(x.value.shape)))
     order[first], order[second] = order[second], order[first]
     return _permute(site, x, order)
 
 
-@_lowers("expand", FREE)
+@lowers("expand", FREE)
 def _expand(site: Site, x: Tensor, *_sizes: Any, **_options: Any) -> Value:
     return site.broadcast(x.value)
 
 
-@_lowers("prims::broadcast_in_dim", FREE)
+@lowers("prims::broadcast_in_dim", FREE)
 def _broadcast(site: Site, x: Tensor, shape: Sequence[Any], dims: Sequence[int]) -> Value:
     own = dict(zip(dims, x.value.shape, strict=False))
     sizes = [own.get(axis, Index(1)) for axis in range(max(len(shape), 1))]
@@ -253,27 +258,27 @@ def _narrow(site: Site, x: Tensor, dim: int, start: Any, length: Any) -> Value:
     return _native.view(x.value, shape, offsets, shape)
 
 
-@_lowers("slice.Tensor", FREE)
+@lowers("slice.Tensor", FREE)
 def _slice(
     site: Site, x: Tensor, dim: int = 0, start: Any = None, end: Any = None, step: Any = 1
 ) -> Value:
     return _narrow(site, x, dim, 0 if start is None else start, site.result.shape[dim])
 
 
-@_lowers("select.int", FREE)
+@lowers("select.int", FREE)
 def _select(site: Site, x: Tensor, dim: int, index: Any) -> Value:
     return _narrow(site, x, dim, index, 1)
 
 
-@_lowers("full full_like", FREE)
+@lowers("full full_like", FREE)
 def _full(site: Site, _like: Any, fill_value: Any, **_options: Any) -> Value:
     return site.broadcast(site.operand(fill_value, site.dtype))
 
 
-_lowers("ones ones_like", FREE)(partial(_full, fill_value=1))
-_lowers("zeros zeros_like", FREE)(partial(_full, fill_value=0))
+lowers("ones ones_like", FREE)(partial(_full, fill_value=1))
+lowers("zeros zeros_like", FREE)(partial(_full, fill_value=0))
 
 
-@_lowers("scalar_tensor", FREE)
+@lowers("scalar_tensor", FREE)
 def _scalar(site: Site, number: Any, **_options: Any) -> Value:
     return site.operand(number, site.dtype)

@@ -136,6 +136,17 @@ def _normalise_by_channel(
     return _affine(x - mean, _affine(scale, weight, None), bias)
 
 
+def _scale_and_shift_by_channel(
+    x: Tensor, mean: Tensor, scale: Tensor, weight: Tensor | None, bias: Tensor | None
+) -> Tensor:
+    """The same, as one multiply-add for each element. Eager does so with running statistics."""
+    weight, bias = (
+        one if one is None else one.reshape(_channel_shape(x)) for one in (weight, bias)
+    )
+    factor = _affine(scale, weight, None)
+    return _affine(x, factor, _affine(-mean, factor, bias))
+
+
 def _channel_shape(x: Tensor) -> list[Any]:
     """The shape in which a vector broadcasts along the channels of `x`."""
     return [x.shape[1], *[1] * (x.ndim - 2)]
@@ -197,15 +208,17 @@ def _batch_norm(
     axes, shape = [0, *range(2, x.ndim)], _channel_shape(x)
     running, wide = [running_mean, running_variance], _widened(x)
     if training or running_mean is None or running_variance is None:
+        normalise = _normalise_by_channel
         # An image is summed faster as one long row than line by line.
         rows = wide.flatten(2) if x.ndim > 3 else wide
         across = axes[:2]
         mean, variance, _ = _moments(rows, across, _pivot_for_mean(rows, across))
         mean, variance = mean.reshape(shape), variance.reshape(shape)
     else:
+        normalise = _scale_and_shift_by_channel
         mean, variance = (_widened(one).reshape(shape) for one in (running_mean, running_variance))
     scale = (variance + eps).rsqrt()
-    result = _normalise_by_channel(wide, mean, scale, weight, bias).to(x.dtype)
+    result = normalise(wide, mean, scale, weight, bias).to(x.dtype)
 
     saved = _statistics_dtype(x, weight, bias, *running)
     # In inference, the CPU's kernel saves nothing.

@@ -5,6 +5,7 @@ All other nodes are left to PyTorch.
 
 import operator
 from collections import Counter
+from collections.abc import Set
 from typing import Any
 
 import sympy
@@ -13,12 +14,17 @@ from torch import fx
 
 from tilewright import _native
 from tilewright._torch.lowerings import CHECKS_NUMBERS, COMPUTED, FREE
-from tilewright._torch.region import FusedRegion, fake_of, is_allocatable, symbols_in
-from tilewright._torch.values import DTYPES, expression_of, holds_numbers
+from tilewright._torch.products import FOR_INFERENCE, RIGHT_OPERANDS, why_left_to_pytorch
+from tilewright._torch.region import FusedRegion, is_allocatable, name_of, symbols_in
+from tilewright._torch.single_results import to_single_results
+from tilewright._torch.values import DTYPES, expression_of, fake_of, holds_numbers
 
 _MAX_RANK = 10
 _MAX_GROUP_NODES = 200
 """The size at which a group is closed, to bound the time that compiling its kernel takes."""
+_LAYER_NODES = 40
+"""The size at which a group is closed before its next product. In a model whose layers repeat, the
+groups then repeat too, and share their kernels."""
 
 
 def _why_tensor_is_unsupported(fake: torch.Tensor) -> str | None:
@@ -52,6 +58,17 @@ def _selects_from_an_input(node: fx.Node, group: set[fx.Node]) -> bool:
     )
 
 
+def _full_name_of(node: fx.Node) -> str:
+    return str(node.target) if isinstance(node.target, torch._ops.OperatorBase) else name_of(node)
+
+
+def _costs_nothing_inside(view: fx.Node, source: fx.Node) -> bool:
+    """A kernel may have to copy a strided tensor to reshape it, where PyTorch found a view."""
+    is_reshape = name_of(view) in ("view", "_unsafe_view", "reshape")
+    is_static = not symbols_in([view, source]) or name_of(view) not in ("slice", "select")
+    return is_static and (not is_reshape or bool(fake_of(source).is_contiguous()))
+
+
 class Partition:
     """Builds `graph`, a copy of a graph in which groups of nodes are replaced by kernel calls.
 
@@ -63,7 +80,13 @@ class Partition:
     A node in FREE is a view or a constant. It is emitted only if something emitted reads it.
     """
 
-    def __init__(self, old: fx.Graph) -> None:
+    def __init__(
+        self, old: fx.Graph, *, is_inference: bool = False, frozen: Set[fx.Node] = frozenset()
+    ) -> None:
+        """`frozen` has the graph's inputs that stay the same from call to call."""
+        if is_inference:
+            to_single_results(old)
+        self._is_inference, self._frozen = is_inference, frozen
         self.graph = fx.Graph()
         self.regions: list[FusedRegion] = []
         self.left: Counter[tuple[str, str]] = Counter()
@@ -93,7 +116,9 @@ class Partition:
                     self._size_sources.setdefault(expression_of(size), (node, axis))
 
     def _why_not_lowered(self, node: fx.Node) -> str | None:
-        if node.target not in COMPUTED and node.target not in FREE:
+        if node.target in FOR_INFERENCE and not self._is_inference:
+            return "the graph is for training"
+        if not any(node.target in table for table in (COMPUTED, FREE, FOR_INFERENCE)):
             return "it has no lowering"
         if node.target is torch.ops.aten.slice.Tensor and node.args[4:] not in ((), (1,)):
             return "it has a step"
@@ -111,16 +136,19 @@ class Partition:
             return "a number is complex"
         if not holds_numbers(fakes[0].dtype, _checked_arguments(node)):
             return "its dtype may not hold a number"
-        if node.target in COMPUTED and not is_allocatable(fake_of(node)):
+        if node.target not in FREE and not is_allocatable(fake_of(node)):
             return "its result is laid out as part of a larger tensor"
-        return None
+        return (
+            why_left_to_pytorch(node, bool(self._frozen)) if node.target in FOR_INFERENCE else None
+        )
 
     def _visit(self, node: fx.Node) -> None:
         if obstacle := self._why_not_lowered(node):
-            if isinstance(node.target, torch._ops.OperatorBase) and not getattr(
-                node.target, "is_view", False
+            is_operator = isinstance(node.target, torch._ops.OperatorBase)
+            if node.target in FOR_INFERENCE or (
+                is_operator and not getattr(node.target, "is_view", False)
             ):
-                self.left[str(node.target), obstacle] += 1
+                self.left[_full_name_of(node), obstacle] += 1
             # Flush every pending group at the end of the graph, and before an in-place operator,
             # which could change memory that a group has yet to read.
             if node.op == "output" or getattr(
@@ -132,12 +160,30 @@ class Partition:
         elif node.target in FREE:
             self._free.add(node)
         else:
+            if node.target in RIGHT_OPERANDS:
+                self._close_layer_before(node)
             feeders = [
                 self._groups[one] for one in self._pending_inputs([node]) if one in self._groups
             ]
             group = {node}.union(*feeders)
             self._groups.update(dict.fromkeys(group, group))
             if len(group) >= _MAX_GROUP_NODES:
+                self._flush(group)
+
+    def _close_layer_before(self, product: fx.Node) -> None:
+        """Flushes a large group that makes the left operand of a product with weights."""
+        place = RIGHT_OPERANDS[product.target]
+        left, right = (
+            {one} | self._pending_inputs([one]) if one in self._free else {one}
+            for one in product.args[place - 1 : place + 1]
+            if isinstance(one, fx.Node)
+        )
+        for node in left:
+            group = self._groups.get(node, set())
+            is_layer = len(group) >= _LAYER_NODES and any(
+                one.target in RIGHT_OPERANDS for one in group
+            )
+            if is_layer and group.isdisjoint(right) and name_of(product) not in ("bmm", "baddbmm"):
                 self._flush(group)
 
     def _pending_inputs(self, nodes: Any) -> set[fx.Node]:
@@ -162,9 +208,11 @@ class Partition:
     def _flush(self, group: set[fx.Node]) -> None:
         """Emits a group as one kernel call, or node by node if the builder refuses it."""
         inside = set(group)
+        has_product = any(node.target in FOR_INFERENCE for node in group)
         for node in sorted(self._pending_inputs(group) - group, key=self._order.__getitem__):
             # Constants, and views of what the kernel computes, go inside the kernel. A view of a
-            # tensor that is already in memory stays with PyTorch, and becomes an input.
+            # tensor that is already in memory stays with PyTorch, and becomes an input, unless
+            # the kernel has products: it has to see that a transposed weight is a constant.
             sources = [
                 one for one in node.all_input_nodes if isinstance(fake_of(one), torch.Tensor)
             ]
@@ -173,6 +221,7 @@ class Partition:
                 or sources[0] in inside
                 or "_like" in str(node.target)
                 or _selects_from_an_input(node, group)
+                or (has_product and _costs_nothing_inside(node, sources[0]))
             ):
                 inside.add(node)
         for node in group:
@@ -186,10 +235,10 @@ class Partition:
         nodes = sorted(inside, key=self._order.__getitem__)
         outputs = [node for node in nodes if node in group and is_needed(node)]
         try:
-            region = FusedRegion(nodes, outputs) if outputs else None
+            region = FusedRegion(nodes, outputs, self._frozen) if outputs else None
         except _native.UserError as refusal:
             for node in (one for one in nodes if one in group):
-                self.left[str(node.target), str(refusal)] += 1
+                self.left[_full_name_of(node), str(refusal)] += 1
                 self._emit(node)
             return
         if region is not None:

@@ -3,7 +3,7 @@
 import contextlib
 import math
 import threading
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Container, Sequence
 from typing import Any
 
 import sympy
@@ -15,17 +15,20 @@ from torch.utils._sympy.printers import PythonPrinter
 from tilewright import _native
 from tilewright._torch.lowerings import COMPUTED, FREE
 from tilewright._torch.operator import readable
-from tilewright._torch.values import DTYPES, Site, Tensor, cast, expression_of, hint_of
+from tilewright._torch.products import FOR_INFERENCE
+from tilewright._torch.unrounded import find_unrounded
+from tilewright._torch.values import DTYPES, Site, Tensor, cast, expression_of, fake_of, hint_of
 
 _DYNAMIC = -1
+_LOWERINGS = COMPUTED | FREE | FOR_INFERENCE
 _MAX_CACHED_KERNELS = 4096
 _kernels: dict[str, _native.TracedKernel] = {}
 _lock = threading.Lock()
 
 
-def fake_of(node: fx.Node) -> Any:
-    """What PyTorch traced as the node's result: usually a FakeTensor, which has no data."""
-    return node.meta.get("val")
+def name_of(node: fx.Node) -> str:
+    """Its operator's name, such as "mm"."""
+    return str(getattr(node.target, "_opname", None) or getattr(node.target, "__name__", ""))
 
 
 def symbols_in(nodes: Sequence[fx.Node]) -> set[sympy.Symbol]:
@@ -80,16 +83,21 @@ def _empty_on(device: torch.device) -> Callable[..., Any]:
 class FusedRegion:
     """A group of nodes as one kernel. `nodes` must be in the graph's order.
 
-    The constructor raises UserError if the builder refuses them.
+    `frozen` has the inputs that are constants. The constructor raises UserError if the builder
+    refuses the nodes.
     """
 
-    def __init__(self, nodes: Sequence[fx.Node], outputs: Sequence[fx.Node]) -> None:
+    def __init__(
+        self, nodes: Sequence[fx.Node], outputs: Sequence[fx.Node], frozen: Container[fx.Node]
+    ) -> None:
         self._nodes, self.outputs = nodes, outputs
+        self._unrounded = find_unrounded(nodes)
         inside = set(nodes)
         given = dict.fromkeys(
             one for node in nodes for one in node.all_input_nodes if one not in inside
         )
         self.inputs = [node for node in given if isinstance(fake_of(node), torch.Tensor)]
+        self._are_constant = [node in frozen for node in self.inputs]
         self.symbols = sorted(symbols_in([*nodes, *given]), key=str)
         self._fakes = [fake_of(node) for node in [*self.inputs, *outputs]]
         sizes = {expression_of(size) for fake in self._fakes for size in fake.shape}
@@ -98,8 +106,7 @@ class FusedRegion:
         self._extra_symbols = [symbol for symbol in self.symbols if symbol not in sizes]
         self.layout = tuple(tuple(map(hint_of, fake.stride())) for fake in self._fakes)
         self.device: torch.device = fake_of(outputs[0]).device
-        computed = [str(node.target) for node in nodes if node.target in COMPUTED]
-        self.description = ", ".join(name.split(".")[1] for name in computed)
+        self.description = ", ".join(name_of(node) for node in nodes if node.target not in FREE)
 
         key = self._key()
         with _lock:
@@ -127,6 +134,8 @@ class FusedRegion:
                     for node in self._nodes
                 ],
                 [numbers[node] for node in self.outputs],
+                self._are_constant,
+                sorted(numbers[node] for node in self._unrounded),
                 self.device.type,  # A few of PyTorch's results differ between devices.
             ]
         )
@@ -135,14 +144,16 @@ class FusedRegion:
         builder = _native.Builder("region", "", 0)
         sizes: dict[sympy.Expr, _native.Index] = {}
 
-        def declare(dtype: torch.dtype, shape: Sequence[sympy.Expr]) -> _native.Buffer:
+        def declare(
+            dtype: torch.dtype, shape: Sequence[sympy.Expr], is_constant: bool = False
+        ) -> _native.Buffer:
             declared = [int(size) if size.is_Integer else _DYNAMIC for size in shape] or [1]
-            return builder.argument("tensor", DTYPES[dtype], declared)
+            add = builder.constant if is_constant else builder.argument
+            return add("tensor", DTYPES[dtype], declared)
 
         shapes = [[*map(expression_of, fake.shape)] for fake in self._fakes]
-        buffers = [
-            declare(fake.dtype, shape) for fake, shape in zip(self._fakes, shapes, strict=True)
-        ]
+        are_constant = self._are_constant + [False] * len(self.outputs)
+        buffers = [*map(declare, [fake.dtype for fake in self._fakes], shapes, are_constant)]
         buffers += [declare(torch.bool, [symbol]) for symbol in self._extra_symbols]
         for buffer, shape in zip(buffers, shapes + [[s] for s in self._extra_symbols], strict=True):
             for index, size in zip(buffer.shape, shape, strict=False):
@@ -156,9 +167,10 @@ class FusedRegion:
             return tensors.get(node) or fake_of(node)
 
         for node in self._nodes:
-            site = Site(builder, sizes, fake_of(node))
+            dtype = torch.float32 if node in self._unrounded else fake_of(node).dtype
+            site = Site(builder, sizes, fake_of(node), dtype)
             args, options = fx.map_arg((node.args, node.kwargs), operand)
-            value = (COMPUTED.get(node.target) or FREE[node.target])(site, *args, **options)
+            value = _LOWERINGS[node.target](site, *args, **options)
             tensors[node] = Tensor(
                 _native.reshape(cast(value, site.dtype), site.shape()), site.result
             )

@@ -8,6 +8,7 @@ from typing import Any
 
 import sympy
 import torch
+from torch import fx
 from torch.utils._sympy.functions import FloorDiv
 
 from tilewright import _native
@@ -21,6 +22,11 @@ DTYPES = {
 }
 _WIDER = {torch.float16: torch.float32, torch.bfloat16: torch.float32, torch.bool: torch.uint8}
 _COMBINERS = {sympy.Add: Index.add, sympy.Mul: Index.mul, FloorDiv: Index.div}
+
+
+def fake_of(node: fx.Node) -> Any:
+    """What PyTorch traced as the node's result: usually a FakeTensor, which has no data."""
+    return node.meta.get("val")
 
 
 def expression_of(size: Any) -> sympy.Expr:
@@ -74,12 +80,16 @@ class Site:
     """The node that is being lowered, and the builder that it goes to."""
 
     def __init__(
-        self, builder: _native.Builder, sizes: dict[sympy.Expr, Index], result: torch.Tensor
+        self,
+        builder: _native.Builder,
+        sizes: dict[sympy.Expr, Index],
+        result: torch.Tensor,
+        dtype: torch.dtype,
     ) -> None:
         self._builder = builder
         self._sizes = sizes
         self.result = result
-        self.dtype = result.dtype
+        self.dtype = dtype  # The result's own, unless it is not to be rounded.
 
     def index(self, size: Any) -> Index:
         def convert(expression: sympy.Expr) -> Index:
