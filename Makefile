@@ -3,7 +3,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 export PATH := $(CURDIR)/$(BIN):$(PATH)
 
-CPP_FILES := $(shell find include src prelude compat python/bindings tests examples -name '*.cpp' -o -name '*.h')
+CPP_FILES := $(shell find include src prelude compat python/bindings tests examples bench -name '*.cpp' -o -name '*.h')
 CMAKE_FILES := CMakeLists.txt compat/aliases.cmake python/bindings/CMakeLists.txt tests/cpp/CMakeLists.txt
 
 .PHONY: demo build test test-gpu test-install test-wheel test-prelude accuracy sanitize sanitize-kernels bench lint format clean
@@ -55,6 +55,8 @@ sanitize-kernels: build .venv/test.group
 
 bench: build .venv/bench.group
 	$(BIN)/python bench/run.py
+	$(BIN)/python bench/layers.py
+	$(BIN)/python bench/long_attention.py
 	$(BIN)/python bench/tiled.py
 	$(BIN)/python bench/ascendc.py
 	$(BIN)/python bench/aclnn.py
@@ -90,7 +92,7 @@ clean:
 	$(BIN)/pip install --quiet --group $*
 	touch $@
 
-build/installed: .venv/build.group $(CMAKE_FILES) $(filter-out tests/% examples/%,$(CPP_FILES))
+build/installed: .venv/build.group $(CMAKE_FILES) $(filter-out tests/% examples/% bench/%,$(CPP_FILES))
 	$(BIN)/pip install --quiet --no-build-isolation --editable . \
 		-C build-dir=build -C cmake.define.TILEWRIGHT_TESTS=OFF -C cmake.define.TILEWRIGHT_WERROR=$(if $(CI),ON,OFF)
 	touch $@

@@ -1,6 +1,11 @@
 """What the machine can do at best, measured in the same run as the cases."""
 
+import ctypes
 import functools
+import os
+import subprocess
+import tempfile
+from pathlib import Path
 
 import torch
 
@@ -20,6 +25,26 @@ def seconds_to_move(size: int, device: str) -> float:
     return min(best_medians(calls, device).values())
 
 
+@functools.cache
+def plain_loops() -> ctypes.CDLL:
+    source = Path(__file__).with_name("machine.cpp")
+    flags = ["-O2", "-march=native", "-ffp-contract=fast", "-fopenmp", "-shared", "-fPIC"]
+    with tempfile.TemporaryDirectory() as folder:
+        library = f"{folder}/machine.so"
+        subprocess.run([os.environ.get("CXX", "c++"), *flags, source, "-o", library], check=True)
+        loops = ctypes.CDLL(library)
+    loops.multiply_and_add.argtypes = ctypes.c_int64, ctypes.c_float, ctypes.c_void_p
+    loops.multiply_and_add.restype = ctypes.c_int64
+    loops.read_memory.argtypes = ctypes.c_void_p, ctypes.c_int64
+    return loops
+
+
+def seconds_to_read(size: int) -> float:
+    """Reading `size` bytes again and again, from whichever level of memory holds them."""
+    x = torch.rand(size // 4)
+    return best_medians({"": lambda: plain_loops().read_memory(x.data_ptr(), x.numel())})[""]
+
+
 CHAINS, STEPS = 96, 8
 
 
@@ -33,7 +58,11 @@ def multiply_and_add(x: tw.Tensor(), out: tw.Tensor()) -> None:
 
 @functools.cache
 def fma_rate(device: str) -> float:
-    """FP32 multiply-adds in a second, from short chains of them that overlap."""
-    x, out = torch.zeros(2, 1 << (18 if device == "cpu" else 24), device=device)
+    """FP32 multiply-adds in a second, from chains of them that overlap."""
+    if device == "cpu":
+        result = ctypes.pointer(ctypes.c_float())
+        call = functools.partial(plain_loops().multiply_and_add, 1 << 20, 0.5, result)
+        return call() / best_medians({"": call})[""]
+    x, out = torch.zeros(2, 1 << 24, device=device)
     seconds = best_medians({"": lambda: multiply_and_add(x, out)}, device)[""]
     return x.numel() * CHAINS * (STEPS + 2) / seconds  # An addition takes the same slot.

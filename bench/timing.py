@@ -45,12 +45,17 @@ def _time_on_a_gpu(call: Call) -> float:
     return (time.perf_counter() - start) / 50
 
 
-def best_medians(calls: dict[str, Call], device: str = "cpu") -> dict[str, float]:
-    """Seconds for each call: the best of five turns, each the median of about 30 ms of calls."""
+def best_medians(
+    calls: dict[str, Call], device: str = "cpu", pause: float = 0.03
+) -> dict[str, float]:
+    """Seconds for each call: the best of five turns, each the median of about 30 ms of calls.
+
+    Before each turn is a `pause`, for the last contender's threads to stop spinning.
+    """
     take_turn = _time_on_the_cpu if device == "cpu" else _time_on_a_gpu
     best = dict.fromkeys(calls, float("inf"))
     for _ in range(5):
         for name, call in calls.items():
-            time.sleep(0.03)  # For the last contender's threads to stop spinning.
+            time.sleep(pause)
             best[name] = min(best[name], take_turn(call))
     return best

@@ -38,16 +38,24 @@ add_library(kernel_examples OBJECT ${kernels})
 target_compile_options(kernel_examples PRIVATE ${TILEWRIGHT_WARNINGS} -O0)
 target_link_libraries(kernel_examples PRIVATE tilewright::ascendc)
 
-# `make test-prelude` builds it for every instruction set.
+# `make test-prelude` builds both for every instruction set. The second is here for the linter alone.
 add_executable(prelude_check "${PROJECT_SOURCE_DIR}/tests/prelude/check.cpp")
-target_compile_options(prelude_check PRIVATE ${TILEWRIGHT_WARNINGS} -O0 -fwrapv -ffp-contract=off -fno-strict-aliasing)
-target_include_directories(prelude_check PRIVATE "${PROJECT_SOURCE_DIR}")
+add_executable(prelude_products EXCLUDE_FROM_ALL "${PROJECT_SOURCE_DIR}/tests/prelude/products.cpp")
+foreach(program prelude_check prelude_products)
+  target_compile_options(${program} PRIVATE ${TILEWRIGHT_WARNINGS} -O0 -fwrapv -ffp-contract=off -fno-strict-aliasing)
+  target_include_directories(${program} PRIVATE "${PROJECT_SOURCE_DIR}")
+endforeach()
 add_test(NAME Prelude COMMAND prelude_check)
 
 file(GLOB gpu_model "${PROJECT_SOURCE_DIR}/tests/gpu_model/*.cpp")
 add_library(gpu_model OBJECT ${gpu_model})
 target_compile_options(gpu_model PRIVATE ${TILEWRIGHT_WARNINGS} -Wno-unknown-pragmas -O0)
 target_include_directories(gpu_model PRIVATE "${PROJECT_SOURCE_DIR}")
+
+# For the linter alone. A benchmark builds it for the processor at hand.
+add_library(machine_limits OBJECT EXCLUDE_FROM_ALL "${PROJECT_SOURCE_DIR}/bench/machine.cpp")
+target_compile_features(machine_limits PRIVATE cxx_std_20)
+target_link_libraries(machine_limits PRIVATE OpenMP::OpenMP_CXX)
 
 # For the linter alone. Python tests build these as users do.
 file(GLOB operator_sources "${operators}/a*/*/*.cpp" "${operators}/power/op_kernel/*.cpp" "${operators}/power/examples/*.cpp")

@@ -1,0 +1,96 @@
+"""The ways to run a PyTorch module for inference. Each may treat its weights as constants."""
+
+import copy
+import logging
+import os
+import sys
+import tempfile
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from pathlib import Path
+
+import torch
+
+from timing import Call
+
+# Without these two lines, importing the engines would send usage data to their makers.
+os.environ["ORT_DISABLE_TELEMETRY"] = "1"
+sys.modules["openvino_telemetry"] = None
+
+import onnxruntime
+import openvino
+from onnxscript import opset18
+
+logging.getLogger("torch.onnx").setLevel(logging.ERROR)
+
+
+def in_inductor(module: torch.nn.Module, x: torch.Tensor) -> Call:
+    compiled = torch.compile(module, options={"freezing": True, "cpp_wrapper": True})
+    with torch._inductor.config.patch(freezing=True):
+        compiled(x)
+    return lambda: compiled(x)
+
+
+def in_tilewright(module: torch.nn.Module, x: torch.Tensor) -> Call:
+    compiled = torch.compile(module, backend="tilewright", options={"freeze": True})
+    return lambda: compiled(x)
+
+
+@contextmanager
+def exported(module: torch.nn.Module, x: torch.Tensor) -> Iterator[Path | None]:
+    """An ONNX file of the module in FP32, or None if ONNX lacks one of its operators."""
+    with tempfile.TemporaryDirectory() as folder:
+        path = Path(folder, "layer.onnx")
+        try:
+            torch.onnx.export(
+                copy.deepcopy(module).float(),
+                (x.float(),),
+                path,
+                custom_translation_table={
+                    torch.ops.aten._int_mm.default: lambda a, b: opset18.MatMulInteger(a, b)
+                },
+                verbose=False,
+            )
+        except torch.onnx.OnnxExporterError:
+            path = None
+        yield path
+
+
+def in_onnx_runtime(path: Path, x: torch.Tensor) -> Call:
+    settings = onnxruntime.SessionOptions()
+    settings.intra_op_num_threads = torch.get_num_threads()
+    session = onnxruntime.InferenceSession(path, settings)
+    inputs = {session.get_inputs()[0].name: x.numpy()}
+    return lambda: session.run(None, inputs)[0]
+
+
+def in_openvino(path: Path, x: torch.Tensor) -> Call:
+    core = openvino.Core()
+    has_bf16 = "BF16" in core.get_property("CPU", "OPTIMIZATION_CAPABILITIES")
+    model = core.compile_model(
+        path,
+        "CPU",
+        {
+            "INFERENCE_NUM_THREADS": torch.get_num_threads(),
+            "INFERENCE_PRECISION_HINT": "bf16" if has_bf16 and x.itemsize == 2 else "f32",
+            # By default it quantises activations, which no other contender does, and pins threads
+            # that they share.
+            "DYNAMIC_QUANTIZATION_GROUP_SIZE": 0,
+            "ENABLE_CPU_PINNING": False,
+        },
+    )
+    request, inputs = model.create_infer_request(), [x.float().numpy()]
+    return lambda: request.infer(inputs, share_inputs=True)[0]
+
+
+def contenders(module: torch.nn.Module, x: torch.Tensor) -> dict[str, Call]:
+    """Those that can run it. A module's `by_hand` gives PyTorch's special operator for it."""
+    eager = module.by_hand() if hasattr(module, "by_hand") else module
+    calls = {"PyTorch": lambda: eager(x), "Inductor": in_inductor(module, x)}
+    with exported(module, x) as path:
+        if path is not None:
+            if x.dtype == torch.float32:  # It has no BF16 products on x86.
+                calls["ONNX Runtime"] = in_onnx_runtime(path, x)
+            with suppress(RuntimeError):  # It cannot read every ONNX file.
+                calls["OpenVINO"] = in_openvino(path, x)
+    return calls | {"Tilewright": in_tilewright(module, x)}
