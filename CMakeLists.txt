@@ -68,6 +68,10 @@ target_compile_options(aclnn_code PRIVATE -include aclnn/exported.h)
 # build for each instruction set. Renaming its namespace keeps the linker from mixing those.
 set_source_files_properties(src/chip/instructions/lanes.cpp src/runtime/products.cpp PROPERTIES
   COMPILE_OPTIONS "-fwrapv;-ffp-contract=off;-fno-strict-aliasing;-fno-math-errno;-Wno-psabi")
+if(TILEWRIGHT_SANITIZE)
+  # Instrumenting the fully inlined tiles takes the compiler over five minutes for each set.
+  set_property(SOURCE src/runtime/products.cpp APPEND PROPERTY COMPILE_OPTIONS -O0 -Dalways_inline=unused)
+endif()
 function(build_for set flags)
   add_part(${set}_code ${ARGN})
   target_compile_options(${set}_code PRIVATE -O2 ${flags})
