@@ -59,7 +59,8 @@ def test_so_does_attention_with_a_narrow_cache_or_a_wide_head(dtype, width, dyna
 
     q, k, v = (rng.integers(-2, 3, (1, 4500, width)).astype(one) for one in ("f4", dtype, dtype))
     kernel = kernel_of(body, [tw.Tensor([1, tw.DYNAMIC if dynamic else 4500, width])] * 4)
-    assert bytes_in(kernel.explain(q, k, v, out := np.empty_like(q))) < 4500**2 * 4
+    out = np.empty_like(q)
+    assert bytes_in(kernel.explain(q, k, v, out)) < 4500**2 * 4
     kernel(q, k, v, out)
     expected = softmax_in_numpy(q[0, ::500].astype(float) @ k[0].T / 8) @ v[0] / 8
     np.testing.assert_allclose(out[0, ::500], expected, atol=1e-5)
