@@ -60,12 +60,12 @@ struct PairsOfShorts : Instruction<i8, i16> {
              signed_part<16, 1>(left) * signed_part<16, 1>(right);
     } else {
       // One statement, or the compiler would start many products early and run out of registers.
-#ifdef __AVX2__
+#if defined(TW_AVX2) || defined(TW_AVX512)
       R products;
       asm("vpmaddwd %3, %2, %1\n\tvpaddd %1, %0, %0"
           : "+v"(sums), "=&v"(products)
           : "v"(left), "v"(right));
-#elif defined(__SSE2__)
+#elif defined(__SSE2__) && !defined(TW_VECTOR_BYTES)
       asm("pmaddwd %2, %1\n\tpaddd %1, %0" : "+x"(sums), "+&x"(left) : "x"(right));
 #endif
       return sums;
