@@ -121,6 +121,17 @@ def test_costly_work_on_constants_is_done_once():
     assert (out == 0.25).all()
 
 
+def test_a_nest_reads_a_kept_buffer_and_keeps_a_row_of_its_own():
+    @tw.jit
+    def scaled_softmax(x: tw.Tensor(), variance: WEIGHTS, out: tw.Tensor()):
+        e = tw.exp(x)
+        out[:] = e / tw.sum(e, -1, True) * tw.rsqrt(variance)
+
+    x, out = torch.rand(64, 256), torch.empty(64, 256)
+    scaled_softmax(x, torch.full([256], 4.0), out)
+    torch.testing.assert_close(out, x.softmax(-1) / 2)
+
+
 def test_threads_race_to_pack(x):
     weights = whole(70, 900)
     with ThreadPoolExecutor(4) as pool:

@@ -19,6 +19,7 @@ namespace {
 /// How far the rows of a wide tile advance before their running results are updated.
 constexpr int kColumnBlock = 8;
 
+/// How many bytes ahead `Schedule::streamed_bytes` are fetched.
 constexpr int kPrefetchDistance = 2048;
 
 struct Span {
@@ -118,7 +119,7 @@ class CpuNestWriter : ExprWriter {
     }
     for (const auto& [id, keeping] : schedule_.kept) {
       if (!keeping.output)
-        out_.line("{} kept{}[{}];", type_of(id), id,
+        out_.line("{} scratch{}[{}];", type_of(id), id,
                   ceil_div(nest_.reduced->capacity, reduced_step()));
     }
   }
@@ -303,7 +304,7 @@ class CpuNestWriter : ExprWriter {
   }
 
   [[nodiscard]] std::string scratch_slot(ExprId id) const {
-    return text("kept{}[{}{}]", id, nest_.reduced->symbol,
+    return text("scratch{}[{}{}]", id, nest_.reduced->symbol,
                 reduced_step() == 1
                     ? ""
                     : text(" >> {}", std::countr_zero(static_cast<unsigned>(reduced_step()))));
