@@ -7,7 +7,6 @@
 #include <cpuid.h>
 #endif
 
-#include <array>
 #include <charconv>
 #include <cstdlib>
 #include <fstream>
@@ -39,19 +38,27 @@ bool may_use_amx() {
   return syscall(SYS_arch_prctl, kRequestPermission, kTileData) == 0;
 }
 
+/// One page of the processor's list of extended features.
+struct Features {
+  explicit Features(unsigned page) { __get_cpuid_count(7, page, &eax, &ebx, &ecx, &edx); }
+  unsigned eax = 0;
+  unsigned ebx = 0;
+  unsigned ecx = 0;
+  unsigned edx = 0;
+};
+
 Extensions find_extensions(int vector_bytes) {
-  std::array<unsigned, 4> first{};
-  std::array<unsigned, 4> second{};
-  __get_cpuid_count(7, 0, &first[0], &first[1], &first[2],
-                    &first[3]);  // NOLINT(*-container-data-pointer)
-  if (first[0] >= 1)
-    __get_cpuid_count(7, 1, &second[0], &second[1], &second[2],
-                      &second[3]);  // NOLINT(*-container-data-pointer)
-  const auto has = [](unsigned flags, int bit) { return (flags >> bit & 1U) != 0; };
-  if (vector_bytes < 64) return {.byte_dot = has(second[0], 4)};
-  return {.byte_dot = has(first[2], 11),
-          .bf16_dot = has(second[0], 5),
-          .amx = has(first[3], 22) && has(first[3], 24) && has(first[3], 25) && may_use_amx()};
+  constexpr unsigned kAvx512Vnni = 1U << 11;
+  constexpr unsigned kAmxWithBothDtypes = 1U << 22 | 1U << 24 | 1U << 25;
+  constexpr unsigned kAvxVnni = 1U << 4;
+  constexpr unsigned kAvx512Bf16 = 1U << 5;
+  const Features first(0);
+  // The first page's eax is the number of the last page.
+  const unsigned later = first.eax >= 1 ? Features(1).eax : 0;
+  if (vector_bytes < 64) return {.byte_dot = (later & kAvxVnni) != 0};
+  return {.byte_dot = (first.ecx & kAvx512Vnni) != 0,
+          .bf16_dot = (later & kAvx512Bf16) != 0,
+          .amx = (first.edx & kAmxWithBothDtypes) == kAmxWithBothDtypes && may_use_amx()};
 }
 #else
 Extensions find_extensions(int /*vector_bytes*/) {

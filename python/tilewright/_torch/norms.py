@@ -123,6 +123,10 @@ def _affine(x: Tensor, weight: Tensor | None, bias: Tensor | None) -> Tensor:
     return x if bias is None else x + bias
 
 
+def _along_channels(x: Tensor, *vectors: Tensor | None) -> list[Tensor | None]:
+    return [one if one is None else one.reshape(_channel_shape(x)) for one in vectors]
+
+
 def _normalise_by_channel(
     x: Tensor, mean: Tensor, scale: Tensor, weight: Tensor | None, bias: Tensor | None
 ) -> Tensor:
@@ -130,9 +134,7 @@ def _normalise_by_channel(
 
     Multiplying `scale` by `weight` first saves a multiplication for each element.
     """
-    weight, bias = (
-        one if one is None else one.reshape(_channel_shape(x)) for one in (weight, bias)
-    )
+    weight, bias = _along_channels(x, weight, bias)
     return _affine(x - mean, _affine(scale, weight, None), bias)
 
 
@@ -140,9 +142,7 @@ def _scale_and_shift_by_channel(
     x: Tensor, mean: Tensor, scale: Tensor, weight: Tensor | None, bias: Tensor | None
 ) -> Tensor:
     """The same, as one multiply-add for each element. Eager does so with running statistics."""
-    weight, bias = (
-        one if one is None else one.reshape(_channel_shape(x)) for one in (weight, bias)
-    )
+    weight, bias = _along_channels(x, weight, bias)
     factor = _affine(scale, weight, None)
     return _affine(x, factor, _affine(-mean, factor, bias))
 

@@ -55,7 +55,7 @@ class Verifier {
     current_ = define.value;
     Node node = program_.nodes.at(define.value);
     for_each_index(node, [&](Index& index) { expect_in_scope(index); });
-    expect(count(node.args) == info(node.op).arity || node.op == Op::Concat,
+    expect(count(node.args) == info(node.op).arity || info(node.op).arity == kAnyArity,
            "the number of operands is wrong");
     expect(node.type.rank() <= kMaxRank, "the rank is too high");
     for (const Dim& dim : node.type.dims) {

@@ -11,6 +11,8 @@ using namespace ir;
 
 namespace {
 
+constexpr std::int64_t kUsualDynamicSize = 512;
+
 /// Maps one group of a reshape. In row-major order, its part of the box must be one run of elements
 /// that is a box in the operand too: single positions, then one range, then whole axes.
 bool map_group(const AxisGroup& group, const Type& from, const Type& to, const Box& box,
@@ -92,8 +94,12 @@ void take_step(Box& box, int axis, const Index& counter, const Index& size) {
                     extent % size == 0 ? size : min(extent - counter * size, size)};
 }
 
-std::int64_t guess(const Index& size, std::int64_t dynamic) {
-  return evaluate(size, [&](Symbol) { return dynamic; });
+std::int64_t guess(const Index& size) {
+  return evaluate(size, [](Symbol) { return kUsualDynamicSize; });
+}
+
+double guess_elements(const Type& type) {
+  return magnitude(product(type.capacities()), [](Symbol) { return double{kUsualDynamicSize}; });
 }
 
 }  // namespace tilewright::passes

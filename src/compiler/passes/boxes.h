@@ -16,8 +16,9 @@ std::optional<int> source_axis(const ir::Program& program, const ir::Node& node,
 /// Step number `counter` along an axis, in steps of `size`.
 void take_step(Box& box, int axis, const Index& counter, const Index& size);
 
-/// A guess at a size, for choices that affect speed alone. Each dynamic size is taken to be
-/// `dynamic`.
-std::int64_t guess(const Index& size, std::int64_t dynamic = 512);
+/// A guess at a size, for choices that affect speed alone.
+std::int64_t guess(const Index& size);
+/// The same for the elements of a value, which may be too many for an integer.
+double guess_elements(const ir::Type& type);
 
 }  // namespace tilewright::passes

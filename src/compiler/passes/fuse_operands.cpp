@@ -30,12 +30,6 @@ constexpr std::int64_t kBlockColumns = 128;
 /// With those columns, a block of FP32 takes half of a small L2 cache.
 constexpr std::int64_t kBlockDepth = 512;
 
-/// The operand of the Arranges that end in `value`.
-ValueId below_arranges(const Program& program, ValueId value) {
-  while (program.nodes[value].op == Op::Arrange) value = program.nodes[value].args[0];
-  return value;
-}
-
 /// Whether the value is the same all along an axis.
 bool repeats_along(const Program& program, ValueId value, int axis) {
   for (; program.nodes[value].op == Op::Arrange && axis != kNoAxis;
@@ -282,7 +276,6 @@ class OperandFuser {
 }  // namespace
 
 Program fuse_operands(Program program, const Layout& layout) {
-  if (std::ranges::count(program.nodes, Op::Matmul, &Node::op) == 0) return program;
   const std::vector<int> uses = count_uses(program);
   const std::vector<bool> is_constant = find_constants(program, layout);
   const std::vector<std::vector<int>> orders = memory_orders(program, layout);

@@ -20,7 +20,7 @@ constexpr int kDeepestSearch = 32;
 constexpr double kUsualLength = 0x1p20;
 constexpr double kSafePosition = 0x1p50;
 
-/// Nothing stands for a band that is empty, because the whole box is filler.
+/// `std::nullopt` is an empty band: the whole box is filler. `Band{}` has no known ends.
 using MaybeBand = std::optional<Band>;
 
 /// The band outside which one or the other is filler.
@@ -201,7 +201,7 @@ class BandFinder {
   const Program& program_;
   std::map<Symbol, DType> read_dtypes_;
   std::map<std::tuple<ValueId, Box, int, Filler>, MaybeBand> found_;
-  int visited_ = 0;  ///< By `line_of`, which has no memory of its own, and so is cut short.
+  int visited_ = 0;  ///< Counts calls of `line_of`, which caches nothing and so needs a limit.
 };
 
 }  // namespace

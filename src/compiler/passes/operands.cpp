@@ -3,13 +3,13 @@
 #include <algorithm>
 #include <set>
 
+#include "compiler/passes/boxes.h"
+
 namespace tilewright::passes {
 
 using namespace ir;
 
-double memory_for(const Type& type) {
-  return magnitude(product(type.capacities()), [](Symbol) { return 512.0; }) * bytes_of(type.dtype);
-}
+double memory_for(const Type& type) { return guess_elements(type) * bytes_of(type.dtype); }
 
 Sources find_sources(const Program& program, ValueId value) {
   // Real operands are a few operations deep. The limit keeps a long program from taking quadratic
@@ -38,8 +38,13 @@ Sources find_sources(const Program& program, ValueId value) {
   return sources;
 }
 
-bool is_large_expansion(const Program& program, ValueId value) {
+ValueId below_arranges(const Program& program, ValueId value) {
   while (program.nodes[value].op == Op::Arrange) value = program.nodes[value].args[0];
+  return value;
+}
+
+bool is_large_expansion(const Program& program, ValueId value) {
+  value = below_arranges(program, value);
   const double bytes = memory_for(program.nodes[value].type);
   if (bytes <= kSmallBytes) return false;
   const Sources sources = find_sources(program, value);

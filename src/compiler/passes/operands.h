@@ -20,6 +20,9 @@ struct Sources {
 };
 Sources find_sources(const ir::Program& program, ir::ValueId value);
 
+/// The value as it was before any last transposes and broadcasts.
+ir::ValueId below_arranges(const ir::Program& program, ir::ValueId value);
+
 /// Whether it would take much more memory than what it is computed from, as dequantised weights do.
 bool is_large_expansion(const ir::Program& program, ir::ValueId value);
 

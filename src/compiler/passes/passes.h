@@ -82,7 +82,7 @@ ir::Program tile_chains(ir::Program program, const PanelsFor& panels_for);
 ir::Program split_long_depths(ir::Program program);
 
 /// Computes a large operand a piece at a time, as its product needs it. This reorders the sum, and
-/// may move an FP32 factor out of it.
+/// may move the scale of quantised weights out of it.
 ir::Program fuse_operands(ir::Program program, const ir::Layout& layout);
 
 /// Where bytes are unpacked and then become floats, widens them first and unpacks them as INT32.

@@ -27,6 +27,7 @@ constexpr std::int64_t kLeastElements = 256 << 10;
 /// Each block reads the right operands again. With more depth than this, that costs more than it
 /// saves.
 constexpr std::int64_t kMostDepth = 640;
+/// A product larger than this is tiled to save memory, even where that saves no time.
 constexpr double kMostUntiledBytes = 16 << 20;
 constexpr std::int64_t kUsualHeadWidth = 128;
 constexpr int kLongestChain = 256;
@@ -97,9 +98,7 @@ class ChainFinder {
 
  private:
   [[nodiscard]] const Node& node(ValueId value) const { return program_.nodes[value]; }
-  [[nodiscard]] double volume_of(ValueId value) const {
-    return magnitude(product(node(value).type.capacities()), [](Symbol) { return 512.0; });
-  }
+  [[nodiscard]] double volume_of(ValueId value) const { return guess_elements(node(value).type); }
 
   /// The axis of a node that the product's rows run along, if each of its rows needs only that one.
   [[nodiscard]] std::optional<int> follow_rows(const Node& user,
@@ -281,8 +280,8 @@ class ChainTiler {
   std::int64_t matrix_elements_;
   std::int64_t rows_;
   Index blocks_;
-  std::map<ValueId, std::pair<Box, ValueId>>
-      packed_;  ///< By product: which matrices, and their Pack.
+  /// For each product, the matrices of its right operand that were packed, and their Pack.
+  std::map<ValueId, std::pair<Box, ValueId>> packed_;
 };
 
 }  // namespace

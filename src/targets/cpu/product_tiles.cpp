@@ -14,7 +14,9 @@ using tiling::kMostRows;
 using tiling::kRowStep;
 
 constexpr std::int64_t kUsualColumns = 128;
+/// A packed operand with no more columns than this is not cut along them.
 constexpr std::int64_t kWidestTile = 192;
+/// How many elements of a right operand stay in L2, and how many sums in L1.
 constexpr std::int64_t kCachedElements = 64 << 10;
 constexpr std::int64_t kCachedSums = 4 << 10;
 /// With few rows B is not packed, and long runs of it keep the prefetcher going.
