@@ -21,6 +21,8 @@ struct Launch {
   /// many threads take part. Inside either, both stay on the calling thread.
   void (*run_tasks)(TaskRange range, const void* body, i64 tasks, i64 cycles);
   void (*run_iterations)(TaskRange range, const void* body, i64 trips, i64 cycles);
+  /// Calls `steps`, and keeps the threads at hand meanwhile, which makes those two cheaper.
+  void (*run_with_team)(void (*steps)(const void*), const void* body, i64 cycles);
   int (*worker)();
   const Products* products;
   bool (*should_stop)();  ///< After an interrupt, such as Ctrl-C.
@@ -54,6 +56,11 @@ template <class Body>
 template <class Body>
 TW_INLINE void parallel_for(const Launch& launch, i64 tasks, i64 cycles, const Body& body) {
   launch.run_tasks(run_range<Body>, &body, tasks, cycles);
+}
+
+template <class Body>
+TW_INLINE void with_team(const Launch& launch, i64 cycles, const Body& body) {
+  launch.run_with_team([](const void* steps) { (*static_cast<const Body*>(steps))(); }, &body, cycles);
 }
 
 template <class Body>

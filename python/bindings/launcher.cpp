@@ -13,7 +13,7 @@
 #include "driver/eager.h"
 #include "driver/targets.h"
 #include "frame.h"
-#include "runtime/host.h"
+#include "runtime/settings.h"
 
 namespace tilewright::python {
 namespace {
@@ -322,7 +322,7 @@ void call_on(const Kernel& kernel, const Frame& frame, const std::string& target
 void reference(const Kernel& kernel, const Frame& frame) {
   const Kernel::Arguments tensors = arguments_for_host(kernel, frame, "the reference evaluator");
   const Dispatcher& dispatcher = Dispatcher::of(kernel);
-  const targets::Call& call = dispatcher.bind(tensors);
+  const targets::Call& call = dispatcher.bind_aligned(tensors);
   dispatcher.evaluate(tensors, call);
   give_warnings(kernel, frame, call);
 }

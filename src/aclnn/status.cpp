@@ -6,7 +6,7 @@
 #include <utility>
 
 #include "chip/instructions/print.h"
-#include "runtime/host.h"
+#include "runtime/settings.h"
 
 namespace tilewright::ops {
 namespace {

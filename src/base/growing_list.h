@@ -24,6 +24,11 @@ class GrowingList {
     return node == nullptr ? nullptr : &node->item;
   }
 
+  template <class Visit>
+  void for_each(const Visit& visit) const {
+    for (const Node* node = head_; node != nullptr; node = node->next) visit(node->item);
+  }
+
   const T& add(T item) {
     auto* node = new Node{std::move(item), nullptr};
     while (!head_.compare_exchange_weak(node->next, node)) {

@@ -55,6 +55,9 @@ std::string count_of(long long count, std::string_view noun);
 /// Lines of text, indented by their nesting.
 class Writer {
  public:
+  Writer() = default;
+  explicit Writer(int depth) : depth_(depth) {}
+
   template <class... Args>
   void line(std::string_view pattern, const Args&... args) {
     append(text(pattern, args...));

@@ -9,7 +9,7 @@
 #include "base/check.h"
 #include "chip/harness.h"
 #include "chip/machine/mapping.h"
-#include "runtime/host.h"
+#include "runtime/settings.h"
 
 namespace tilewright::npu {
 namespace {

@@ -5,7 +5,7 @@
 #include <sstream>
 
 #include "base/check.h"
-#include "runtime/host.h"
+#include "runtime/settings.h"
 
 namespace tilewright::npu {
 namespace {

@@ -8,12 +8,12 @@ namespace tilewright::ascendc {
 
 std::string source(const Kernel& kernel, Kernel::Arguments arguments, std::string_view chip) {
   const Dispatcher& dispatcher = Dispatcher::of(kernel);
-  return source(dispatcher.program(), dispatcher.bind(arguments), chip);
+  return source(dispatcher.program(), dispatcher.bind_aligned(arguments), chip);
 }
 
 npu::Report launch(const Kernel& kernel, Kernel::Arguments arguments, std::string_view chip) {
   const Dispatcher& dispatcher = Dispatcher::of(kernel);
-  return run(dispatcher.program(), dispatcher.bind(arguments), arguments, chip);
+  return run(dispatcher.program(), dispatcher.bind_aligned(arguments), arguments, chip);
 }
 
 std::string run(const Kernel& kernel, Kernel::Arguments arguments, std::string_view chip) {

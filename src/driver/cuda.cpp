@@ -18,23 +18,23 @@ const Build& find_or_build(Dispatcher& dispatcher, const targets::Call& call, in
 
 std::string source(const Kernel& kernel, Kernel::Arguments arguments) {
   const Dispatcher& dispatcher = Dispatcher::of(kernel);
-  return source(dispatcher.program(), dispatcher.bind(arguments));
+  return source(dispatcher.program(), dispatcher.bind_aligned(arguments));
 }
 
 std::string explain(const Kernel& kernel, Kernel::Arguments arguments) {
   const Dispatcher& dispatcher = Dispatcher::of(kernel);
-  return explain(dispatcher.program(), dispatcher.bind(arguments));
+  return explain(dispatcher.program(), dispatcher.bind_aligned(arguments));
 }
 
 void prepare(const Kernel& kernel, Kernel::Arguments arguments, int device) {
   Dispatcher& dispatcher = Dispatcher::of(kernel);
-  find_or_build(dispatcher, dispatcher.bind(arguments), device, runtime::Gpu(device));
+  find_or_build(dispatcher, dispatcher.bind_aligned(arguments), device, runtime::Gpu(device));
 }
 
 void launch(const Kernel& kernel, Kernel::Arguments arguments, const Stream& stream) {
   raise_earlier_fault();
   Dispatcher& dispatcher = Dispatcher::of(kernel);
-  const targets::Call& call = dispatcher.bind(arguments);
+  const targets::Call& call = dispatcher.bind_aligned(arguments);
   const runtime::Gpu gpu(stream.device);
   run(find_or_build(dispatcher, call, stream.device, gpu), call, stream, gpu);
 }

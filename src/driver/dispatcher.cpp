@@ -17,6 +17,12 @@ std::atomic<double> build_seconds = 0;
 Dispatcher::Dispatcher(std::shared_ptr<const ir::Program> program)
     : program_(std::move(program)), uses_(*program_) {}
 
+const targets::Call& Dispatcher::bind_aligned(Kernel::Arguments arguments) const {
+  const targets::Call& call = bind(arguments);
+  for (int i = 0; i < count(arguments); ++i) targets::check_aligned(*program_, i, arguments[i]);
+  return call;
+}
+
 const targets::Call& Dispatcher::bind(Kernel::Arguments arguments) const {
   // A kernel that an interrupt handler calls must not disturb the call that was interrupted.
   thread_local std::vector<std::unique_ptr<targets::Call>> calls;
@@ -71,7 +77,7 @@ void Kernel::operator()(Arguments arguments) const {
 void Kernel::refresh_constants() const { dispatcher_->forget_constants(); }
 
 void Kernel::reference(Arguments arguments) const {
-  dispatcher_->evaluate(arguments, dispatcher_->bind(arguments));
+  dispatcher_->evaluate(arguments, dispatcher_->bind_aligned(arguments));
 }
 
 std::string Kernel::source(Arguments arguments) const {

@@ -46,6 +46,7 @@ void EagerCall::declare(ir::BufferId buffer) {
   }
   const TensorRef& tensor = arguments_[buffer];
   check_argument(program_, buffer, tensor, /*written=*/false, /*aliased=*/false);
+  targets::check_aligned(program_, buffer, tensor);
   for (int axis = 0; axis < tensor.rank; ++axis) {
     if (const auto size = as_symbol(declared.shape[axis])) {
       evaluator_.bind(*size, tensor.shape[axis]);

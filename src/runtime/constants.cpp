@@ -1,52 +1,49 @@
 #include "runtime/constants.h"
 
-#include <sys/mman.h>
-
 #include <algorithm>
-#include <cstdlib>
+#include <unordered_map>
 
-#include "base/check.h"
+#include "base/integers.h"
 
 namespace tilewright::runtime {
-namespace {
 
-char* allocate_kept(std::int64_t bytes) {
-  // Weights are read from end to end by every call, and large pages spare those reads their TLB
-  // misses.
-  constexpr std::int64_t kLargePage = 2 << 20;
-  const std::int64_t alignment = bytes >= kLargePage ? kLargePage : 64;
-  void* memory = nullptr;
-  if (posix_memalign(&memory, alignment, std::max<std::int64_t>(bytes, 1)) != 0)
-    throw Error(
-        text("out of memory: what the kernel keeps of its constants needs {} bytes", bytes));
-  if (bytes >= kLargePage) madvise(memory, bytes / kLargePage * kLargePage, MADV_HUGEPAGE);
-  return static_cast<char*>(memory);
+const ConstantStore::Table* ConstantStore::find(const KeptBuffers& buffers) const {
+  return tables_.find([&](const Table& table) { return table.buffers == buffers; });
 }
 
-}  // namespace
+ConstantStore::Loan::Loan(ConstantStore& store, const KeptBuffers& wanted)
+    : store_(store), table_(store.find(wanted)) {
+  if (table_ != nullptr) return;
+  std::unordered_map<std::string_view, void*> known;
+  store.tables_.for_each([&](const Table& table) {
+    for (size_t i = 1; i < table.pointers.size(); ++i)
+      known.emplace((*table.buffers)[i].recipe, table.pointers[i]);
+  });
 
-ConstantStore::Loan::Loan(ConstantStore& store, std::span<const KeptBuffer> wanted)
-    : store_(store), pointers_(wanted.size()), is_new_(wanted.size()) {
-  pointers_[0] = is_new_.data();
-  for (size_t i = 1; i < wanted.size(); ++i) {
-    const Entry* entry =
-        store.entries_.find([&](const Entry& one) { return one.recipe == wanted[i].recipe; });
-    is_new_[i] = entry == nullptr ? 1 : 0;
-    if (entry == nullptr)
-      new_buffers_.emplace_back(&wanted[i], Memory(allocate_kept(wanted[i].bytes), std::free));
-    pointers_[i] = (entry == nullptr ? new_buffers_.back().second : entry->memory).get();
+  table_ = &draft_;
+  draft_.buffers = wanted;
+  std::int64_t bytes = 0;
+  for (const KeptBuffer& buffer : *wanted) {
+    const bool is_new = !draft_.is_new.empty() && !known.contains(buffer.recipe);
+    draft_.is_new.push_back(is_new ? 1 : 0);
+    bytes += is_new ? round_up(buffer.bytes, kCacheLine) : 0;
+  }
+  // One block, so that even small weights lie in large pages.
+  draft_.memory = allocate(bytes, "the values that the kernel keeps of its constants");
+  char* next = draft_.memory.get();
+  draft_.pointers = {draft_.is_new.data()};
+  for (size_t i = 1; i < wanted->size(); ++i) {
+    const auto& [recipe, size] = (*wanted)[i];
+    draft_.pointers.push_back(draft_.is_new[i] == 0 ? known.at(recipe) : next);
+    next += draft_.is_new[i] == 0 ? 0 : round_up(size, kCacheLine);
   }
 }
 
 void ConstantStore::Loan::publish() {
-  for (auto& [buffer, memory] : new_buffers_) {
-    // Another thread may have been first. Its copy is as good as this one.
-    const auto is_same = [&, buffer = buffer](const Entry& one) {
-      return one.recipe == buffer->recipe;
-    };
-    if (store_.entries_.find(is_same) == nullptr)
-      store_.entries_.add({buffer->recipe, std::move(memory)});
-  }
+  // Another thread may have been first. Its copy is as good as this one.
+  if (table_ != &draft_ || store_.find(draft_.buffers) != nullptr) return;
+  std::ranges::fill(draft_.is_new, 0);
+  table_ = &store_.tables_.add(std::move(draft_));
 }
 
 }  // namespace tilewright::runtime

@@ -8,6 +8,7 @@
 #include <vector>
 
 #include "base/growing_list.h"
+#include "runtime/memory.h"
 
 namespace tilewright::runtime {
 
@@ -17,35 +18,41 @@ struct KeptBuffer {
   std::int64_t bytes = 0;
 };
 
+/// All that one build keeps. The first stands for the flags that say which of the others are new.
+using KeptBuffers = std::shared_ptr<const std::vector<KeptBuffer>>;
+
 /// Nothing in a store ever changes or goes. When a constant changes, its owner starts a new store,
 /// and calls that are under way finish with the old one.
 class ConstantStore {
-  using Memory = std::unique_ptr<char, void (*)(void*)>;
+  /// Where one build's buffers are. It owns those that no earlier build had.
+  struct Table {
+    KeptBuffers buffers;
+    std::vector<void*> pointers;
+    std::vector<std::uint8_t> is_new;
+    Memory memory;
+  };
 
  public:
   /// The kept buffers of one launch. Those that the store lacks are new, and the launch must fill
   /// them.
   class Loan {
    public:
-    /// The first of `wanted` stands for the flags that say which are new.
-    Loan(ConstantStore& store, std::span<const KeptBuffer> wanted);
-    [[nodiscard]] void* const* pointers() const { return pointers_.data(); }
+    Loan(ConstantStore& store, const KeptBuffers& wanted);
+
+    [[nodiscard]] void* const* pointers() const { return table_->pointers.data(); }
     /// Adds the new buffers to the store. Call it only once they are filled.
     void publish();
 
    private:
     ConstantStore& store_;
-    std::vector<void*> pointers_;
-    std::vector<std::uint8_t> is_new_;
-    std::vector<std::pair<const KeptBuffer*, Memory>> new_buffers_;
+    const Table* table_;
+    Table draft_;
   };
 
  private:
-  struct Entry {
-    std::string recipe;
-    Memory memory;
-  };
-  GrowingList<Entry> entries_;
+  [[nodiscard]] const Table* find(const KeptBuffers& buffers) const;
+
+  GrowingList<Table> tables_;
 };
 
 }  // namespace tilewright::runtime

@@ -7,13 +7,13 @@
 #include <cpuid.h>
 #endif
 
-#include <charconv>
-#include <cstdlib>
+#include <algorithm>
 #include <fstream>
 
 #include "base/check.h"
+#include "runtime/cores.h"
 #include "runtime/products.h"
-#include "runtime/threads.h"
+#include "runtime/settings.h"
 
 namespace tilewright::runtime {
 
@@ -23,14 +23,34 @@ extern "C" const prelude::ProductTable tilewright_baseline_products, tilewright_
 
 namespace {
 
-/// The instructions for products that a processor has, beyond those of its vector width.
-struct Extensions {
-  bool byte_dot = false;
-  bool bf16_dot = false;
-  bool amx = false;
+/// What an instruction set may need of the processor, one bit each.
+enum Feature : std::uint8_t {
+  kAvx2 = 1,
+  kAvx512 = 2,
+  kByteDot = 4,  ///< AVX-VNNI, or Arm's sdot.
+  kWideByteDot = 8,
+  kBf16Dot = 16,
+  kAmx = 32,
+};
+
+struct InstructionSet {
+  std::string_view name;
+  unsigned features;
 };
 
 #ifdef __x86_64__
+
+/// From the worst to the best.
+constexpr InstructionSet kInstructionSets[] = {
+    {"baseline", 0},
+    {"avx2", kAvx2},
+    {"avx2_vnni", kAvx2 | kByteDot},
+    {"avx512", kAvx2 | kAvx512},
+    {"avx512_vnni", kAvx2 | kAvx512 | kWideByteDot},
+    {"avx512_bf16", kAvx2 | kAvx512 | kWideByteDot | kBf16Dot},
+    {"amx", kAvx2 | kAvx512 | kWideByteDot | kAmx},
+};
+
 bool may_use_amx() {
   // Linux gives a process the large registers of AMX only if it asks.
   constexpr int kRequestPermission = 0x1023;
@@ -47,7 +67,7 @@ struct Features {
   unsigned edx = 0;
 };
 
-Extensions find_extensions(int vector_bytes) {
+unsigned find_features() {
   constexpr unsigned kAvx512Vnni = 1U << 11;
   constexpr unsigned kAmxWithBothDtypes = 1U << 22 | 1U << 24 | 1U << 25;
   constexpr unsigned kAvxVnni = 1U << 4;
@@ -55,32 +75,52 @@ Extensions find_extensions(int vector_bytes) {
   const Features first(0);
   // The first page's eax is the number of the last page.
   const unsigned later = first.eax >= 1 ? Features(1).eax : 0;
-  if (vector_bytes < 64) return {.byte_dot = (later & kAvxVnni) != 0};
-  return {.byte_dot = (first.ecx & kAvx512Vnni) != 0,
-          .bf16_dot = (later & kAvx512Bf16) != 0,
-          .amx = (first.edx & kAmxWithBothDtypes) == kAmxWithBothDtypes && may_use_amx()};
+  const auto if_present = [](unsigned feature, bool is_present) { return is_present ? feature : 0U; };
+  return if_present(kAvx2, __builtin_cpu_supports("avx2") && __builtin_cpu_supports("fma")) |
+         if_present(kAvx512, __builtin_cpu_supports("avx512bw") &&
+                                 __builtin_cpu_supports("avx512dq") &&
+                                 __builtin_cpu_supports("avx512vl")) |
+         if_present(kByteDot, (later & kAvxVnni) != 0) |
+         if_present(kWideByteDot, (first.ecx & kAvx512Vnni) != 0) |
+         if_present(kBf16Dot, (later & kAvx512Bf16) != 0) |
+         if_present(kAmx, (first.edx & kAmxWithBothDtypes) == kAmxWithBothDtypes);
 }
+
 #else
-Extensions find_extensions(int /*vector_bytes*/) {
+
+constexpr InstructionSet kInstructionSets[] = {{"baseline", 0}, {"neon_dot", kByteDot}};
+
+bool may_use_amx() { return false; }
+
+unsigned find_features() {
 #ifdef HWCAP_ASIMDDP
-  return {.byte_dot = (getauxval(AT_HWCAP) & HWCAP_ASIMDDP) != 0};
+  return (getauxval(AT_HWCAP) & HWCAP_ASIMDDP) != 0 ? kByteDot : 0;
 #else
-  return {};
+  return 0;
 #endif
 }
+
 #endif
 
-prelude::Products best_of(const prelude::ProductTable& table, const Extensions& extensions) {
+prelude::Products best_of(const prelude::ProductTable& table, unsigned features) {
   prelude::Products products = table.plain;
-  const auto prefer = [](prelude::Multiplier& chosen, const prelude::Multiplier* other,
-                         bool can_run) {
-    if (other != nullptr && can_run) chosen = *other;
+  const auto prefer = [&](prelude::Multiplier& chosen, const prelude::Multiplier* other,
+                          unsigned needed) {
+    if (other != nullptr && (features & needed) != 0) chosen = *other;
   };
-  prefer(products.of_i8, table.byte_dot, extensions.byte_dot);
-  prefer(products.of_bf16, table.bf16_dot, extensions.bf16_dot);
-  prefer(products.of_i8, table.byte_amx, extensions.amx);
-  prefer(products.of_bf16, table.bf16_amx, extensions.amx);
+  prefer(products.of_i8, table.byte_dot, kByteDot | kWideByteDot);
+  prefer(products.of_bf16, table.bf16_dot, kBf16Dot);
+  prefer(products.of_i8, table.byte_amx, kAmx);
+  prefer(products.of_bf16, table.bf16_amx, kAmx);
   return products;
+}
+
+const InstructionSet& find_set(std::string_view subject, std::string_view name) {
+  const auto* const found = std::ranges::find(kInstructionSets, name, &InstructionSet::name);
+  if (found != std::end(kInstructionSets)) return *found;
+  const auto quoted = [](const InstructionSet& set) { return text("'{}'", set.name); };
+  throw UserError(text("{} must be {} or unset, but it is '{}'", subject,
+                       join(kInstructionSets, ", ", quoted), name));
 }
 
 }  // namespace
@@ -95,50 +135,45 @@ const prelude::Multiplier& Host::multiplier_for(DType dtype) const {
   }
 }
 
-std::string setting(const char* name) {
-  const char* value = std::getenv(name);  // NOLINT(concurrency-mt-unsafe)
-  return value == nullptr ? "" : value;
+bool can_run(std::string_view isa) {
+  static const unsigned present = find_features();
+  const unsigned needed = find_set("isa", isa).features;
+  return (needed & ~present) == 0 && ((needed & kAmx) == 0 || may_use_amx());
 }
 
-double numeric_setting(const char* name, double otherwise) {
-  const std::string given = setting(name);
-  if (given.empty()) return otherwise;
-  double value = 0;
-  const char* end = given.data() + given.size();
-  if (std::from_chars(given.data(), end, value).ptr != end || !(value > 0 && value < 1e9)) {
-    throw UserError(text("{} must be a positive number below 1e9, but it is '{}'", name, given));
-  }
-  return value;
-}
-
-Host detect_host() {
-  const std::string wanted = setting("TILEWRIGHT_ISA");
-  if (!wanted.empty() && wanted != "baseline" && wanted != "avx2" && wanted != "avx512") {
-    throw UserError(text(
-        "TILEWRIGHT_ISA must be 'baseline', 'avx2', 'avx512' or unset, but it is '{}'", wanted));
-  }
-  Host host{{.name = "128-bit baseline"}, {}, {}};
+Host host_with(std::string_view isa) {
+  const auto& [name, features] = find_set("isa", isa);
+  Host host{name, {.name = "128-bit baseline"}, {}, {}};
   const prelude::ProductTable* table = &tilewright_baseline_products;
 #ifdef __x86_64__
-  if (wanted != "baseline" && __builtin_cpu_supports("avx2") && __builtin_cpu_supports("fma")) {
-    host = {{.name = "AVX2", .vector_bytes = 32}, {"-mavx2", "-mfma", "-mf16c"}, {}};
+  if ((features & kAvx512) != 0) {
+    host.platform = {.name = "AVX-512", .vector_bytes = 64};
+    host.compiler_flags = {"-mavx512bw", "-mavx512dq", "-mavx512vl", "-mfma", "-mbmi2"};
+    table = &tilewright_avx512_products;
+  } else if ((features & kAvx2) != 0) {
+    host.platform = {.name = "AVX2", .vector_bytes = 32};
+    host.compiler_flags = {"-mavx2", "-mfma", "-mf16c"};
     table = &tilewright_avx2_products;
   }
-  if ((wanted.empty() || wanted == "avx512") && __builtin_cpu_supports("avx512bw") &&
-      __builtin_cpu_supports("avx512dq") && __builtin_cpu_supports("avx512vl")) {
-    host = {{.name = "AVX-512", .vector_bytes = 64},
-            {"-mavx512bw", "-mavx512dq", "-mavx512vl", "-mfma", "-mbmi2"},
-            {}};
-    table = &tilewright_avx512_products;
-  }
 #endif
-  host.products =
-      best_of(*table, wanted.empty() ? find_extensions(host.platform.vector_bytes) : Extensions{});
-  host.platform.cores = available_threads();
+  host.products = best_of(*table, features);
+  host.platform.cores = usable_cores();
+
   // Not sysconf, which adds up the caches of a whole package.
   std::ifstream level3("/sys/devices/system/cpu/cpu0/cache/index3/size");
   if (std::int64_t kibibytes = 0; level3 >> kibibytes) host.platform.shared_bytes = kibibytes << 10;
   return host;
+}
+
+Host detect_host() {
+  std::string wanted = setting("TILEWRIGHT_ISA");
+#ifndef __x86_64__
+  if (wanted.starts_with("avx")) wanted = "baseline";  // One script may run on both kinds.
+#endif
+  const InstructionSet* set =
+      wanted.empty() ? std::end(kInstructionSets) - 1 : &find_set("TILEWRIGHT_ISA", wanted);
+  while (!can_run(set->name)) --set;
+  return host_with(set->name);
 }
 
 }  // namespace tilewright::runtime

@@ -10,8 +10,9 @@
 
 namespace tilewright::runtime {
 
-/// The machine that this process runs on.
+/// A machine to compile for.
 struct TW_FOR_BINDINGS Host {
+  std::string_view isa;  ///< The name of its instruction set, as a user gives it.
   tiling::Platform platform;
   /// Selects the instruction set by name, so that the flags say all that a binary needs.
   std::vector<std::string> compiler_flags;
@@ -20,12 +21,12 @@ struct TW_FOR_BINDINGS Host {
   [[nodiscard]] const prelude::Multiplier& multiplier_for(DType dtype) const;
 };
 
-/// TILEWRIGHT_ISA can rule out extensions that the CPU has.
+/// The machine that this process runs on. TILEWRIGHT_ISA can rule out extensions that it has.
 TW_FOR_BINDINGS Host detect_host();
 
-/// The value of an environment variable, or "" if it is not set.
-TW_FOR_BINDINGS std::string setting(const char* name);
-/// A setting that must be a positive number, if it is given.
-double numeric_setting(const char* name, double otherwise);
+/// A machine like this one, with the instruction set of that name. Throws UserError if this
+/// architecture has none.
+Host host_with(std::string_view isa);
+bool can_run(std::string_view isa);
 
 }  // namespace tilewright::runtime

@@ -4,7 +4,7 @@
 #include <link.h>
 
 #include "base/check.h"
-#include "runtime/host.h"
+#include "runtime/settings.h"
 
 namespace tilewright::runtime {
 

@@ -1,155 +1,138 @@
 #include "runtime/threads.h"
 
 #include <omp.h>
-#include <pthread.h>
 
 #include <algorithm>
-#include <array>
-#include <atomic>
-#include <chrono>
-#include <fstream>
-#include <optional>
-#include <sstream>
-#include <string>
 #include <thread>
 #include <utility>
+#include <vector>
 
 #include "base/interrupt.h"
+#include "runtime/cores.h"
+#include "runtime/settings.h"
+#include "runtime/team.h"
 #include "tiling/tiling.h"
 
 namespace tilewright::runtime {
 namespace {
 
-/// Whether this process is a fork that has not called exec. Linux says so in its flags.
-bool was_born_by_fork() {
-  constexpr unsigned long kForkedWithoutExec = 0x40;
-  constexpr int kFieldsBeforeFlags = 6;
-  std::string line;
-  std::getline(std::ifstream("/proc/self/stat"), line);
-  std::istringstream fields(line.substr(line.rfind(')') + 1));
-  std::string skipped;
-  for (int i = 0; i < kFieldsBeforeFlags; ++i) fields >> skipped;
-  unsigned long flags = 0;
-  fields >> flags;
-  return (flags & kForkedWithoutExec) != 0;
-}
-
-// In a forked child, libgomp waits for ever on threads that stayed behind. Another library may
-// have started them, and the fork may have come before we were loaded.
-// NOLINTNEXTLINE(*-throwing-static-initialization)
-bool forked = (pthread_atfork(nullptr, nullptr, [] { forked = true; }), was_born_by_fork());
-
-/// This thread's place in the team that is running a kernel, if there is one.
-thread_local std::optional<int> place;
-/// The Interruptible of the kernel that this thread is working on, if it has one.
-thread_local Interruptible* running_kernel = nullptr;
+/// What this thread is doing for a kernel.
+struct Role {
+  Interruptible* kernel = nullptr;
+  Team* team = nullptr;  ///< The team that it leads.
+  int team_size = 0;
+  int member = 0;
+  bool is_in_job = false;  ///< If so, any work that it starts stays on this thread.
+};
+thread_local Role role;
 
 /// About a tenth of a second. Longer work is cut into pieces, with a poll between them.
 constexpr std::int64_t kLongestPiece = 1 << 28;
+/// Starting a thread costs about this many times as much as waking one.
+constexpr std::int64_t kCostOfNewThreads = 16;
 
-void run_in_pieces(prelude::TaskRange range, const void* body, std::int64_t first,
-                   std::int64_t last, std::int64_t cycles) {
-  if (cycles <= kLongestPiece) return range(body, first, last);
-  const std::int64_t piece = std::max<std::int64_t>((last - first) / (cycles / kLongestPiece), 1);
-  for (; first < last && !should_stop(); first += piece)
-    range(body, first, std::min(first + piece, last));
-}
-
-/// The calling thread waits here for its team, since at OpenMP's barrier it could not poll.
-void await_team(const std::atomic<int>& busy) {
-  using namespace std::chrono;
-  const auto start = steady_clock::now();
-  while (busy > 0 && !should_stop()) {
-    // A nap would lengthen a short wait by a good part.
-    if (steady_clock::now() - start < 10ms) {
-      std::this_thread::yield();
-    } else {
-      std::this_thread::sleep_for(100us);
-    }
-  }
+std::int64_t longest_piece(std::int64_t tasks, std::int64_t cycles) {
+  return std::max<std::int64_t>(tasks / std::max<std::int64_t>(cycles / kLongestPiece, 1), 1);
 }
 
 int cores_for(std::int64_t tasks, std::int64_t cycles) {
-  return tasks == 1 || place ? 1 : tiling::cores_for(cycles, tasks, available_threads());
+  if (tasks == 1 || role.is_in_job) return 1;
+  if (role.team != nullptr) return tiling::cores_for(cycles, tasks, role.team_size);
+  return tiling::cores_for(is_forked() ? cycles / kCostOfNewThreads : cycles, tasks,
+                           available_threads());
 }
 
-template <class Work>
-void run_on_team(int wanted, const Work& work) {
-  Interruptible* const kernel = running_kernel;
-  // Always the whole team: libgomp ends the threads that a smaller one leaves out.
-#pragma omp parallel
-  {
-    const int cores = std::min(wanted, omp_get_num_threads());
-    place = omp_get_thread_num();
-    Interruptible* const own = std::exchange(running_kernel, kernel);
-    if (*place < cores) work(cores, *place);
-    running_kernel = own;
-    place.reset();
+/// Calls `lead` with this thread as the leader of a new team.
+void form_team(int size, const auto& lead) {
+  Team team(should_stop);
+  Interruptible* const kernel = role.kernel;
+  const auto join = [&](int member) {
+    const Role own = std::exchange(role, {kernel, &team, size, member, member != 0});
+    if (member == 0) {
+      lead();
+      team.dismiss();
+    } else {
+      team.help(member);
+    }
+    role = own;
+  };
+  if (size > 1 && !is_forked()) {
+    // Always the whole pool: libgomp ends the threads that a smaller team leaves out.
+#pragma omp parallel num_threads(available_threads())
+    if (omp_get_thread_num() < size) join(omp_get_thread_num());
+    return;
   }
+  std::vector<std::jthread> helpers;
+  try {
+    for (int member = 1; member < size; ++member) helpers.emplace_back(join, member);
+  } catch (const std::system_error&) {  // NOLINT(*-empty-catch): the others take those shares.
+  }
+  join(0);
+}
+
+void run_on_team(const Team::Job& job) {
+  const auto lead = [&] {
+    role.is_in_job = true;
+    role.team->run(job);
+    role.is_in_job = false;
+  };
+  role.team != nullptr ? lead() : form_team(job.members, lead);
 }
 
 }  // namespace
 
-int available_threads() { return forked ? 1 : omp_get_max_threads(); }
+int available_threads() {
+  // OpenMP counts the cores that a container can see, and knows nothing of its quota.
+  static const int most = setting("OMP_NUM_THREADS").empty()
+                              ? std::min(cpu_quota(), Team::kMostMembers)
+                              : Team::kMostMembers;
+  return std::min(omp_get_max_threads(), most);
+}
 
-int worker() { return place.value_or(0); }
+int worker() { return role.member; }
 
-Interruptible::Interruptible() : outer_(std::exchange(running_kernel, this)) {}
-Interruptible::~Interruptible() { running_kernel = outer_; }
+Interruptible::Interruptible() : outer_(std::exchange(role.kernel, this)) {}
+Interruptible::~Interruptible() { role.kernel = outer_; }
 
 bool Interruptible::poll(bool is_caller) {
   if (stopped_ || !is_caller) return stopped_;
-  // The handler may launch work of its own, which is no part of this kernel.
-  running_kernel = nullptr;
+  // The handler may launch work of its own, which is no part of this kernel or its team.
+  const Role own = std::exchange(role, {.is_in_job = role.team != nullptr || role.is_in_job});
   try {
     check_for_interrupt();
   } catch (...) {
     cause_ = std::current_exception();
     stopped_ = true;
   }
-  running_kernel = this;
+  role = own;
   return stopped_;
 }
 
-bool should_stop() { return running_kernel != nullptr && running_kernel->poll(worker() == 0); }
+bool should_stop() { return role.kernel != nullptr && role.kernel->poll(worker() == 0); }
+
+void run_with_team(void (*steps)(const void*), const void* body, std::int64_t cycles) {
+  form_team(cores_for(Team::kMostMembers, cycles), [&] { steps(body); });
+}
 
 void run_tasks(prelude::TaskRange range, const void* body, std::int64_t tasks,
                std::int64_t cycles) {
-  if (tasks <= 0) return;
-  const int wanted = cores_for(tasks, cycles);
-  if (wanted == 1) return run_in_pieces(range, body, 0, tasks, cycles);
-  run_on_team(wanted, [&](int cores, int core) {
-    const auto [first, last] = tiling::share_of(tasks, cores, core);
-    run_in_pieces(range, body, first, last, cycles / cores);
-  });
+  if (tasks <= 0 || (role.team != nullptr && !role.is_in_job && should_stop())) return;
+  const std::int64_t piece = cycles <= kLongestPiece ? tasks : longest_piece(tasks, cycles);
+  if (const int cores = cores_for(tasks, cycles); cores > 1)
+    return run_on_team({range, body, tasks, cores, /*pieces=*/2, piece});
+  if (piece == tasks) return range(body, 0, tasks);
+  for (std::int64_t first = 0; first < tasks && !should_stop(); first += piece)
+    range(body, first, std::min(first + piece, tasks));
 }
 
 void run_iterations(prelude::TaskRange range, const void* body, std::int64_t trips,
                     std::int64_t cycles) {
-  if (trips <= 0) return;
-  const int wanted = cores_for(trips, cycles);
+  if (trips <= 0 || (role.team != nullptr && !role.is_in_job && should_stop())) return;
+  const int cores = cores_for(trips, cycles);
   // A few long iterations keep more threads busy from the inside.
-  if (wanted == 1 || cores_for(cycles, cycles / trips) > 2 * wanted) return range(body, 0, trips);
-  // Iterations can differ in length, so a thread that has done its share takes from the others'.
-  struct alignas(64) Cursor {
-    std::atomic<std::int64_t> taken = 0;
-  };
-  std::array<Cursor, 64> cursors;
-  const int shares = std::min(wanted, static_cast<int>(cursors.size()));
-  const std::int64_t batch = std::max<std::int64_t>(trips / (32 * wanted), 1);
-  std::atomic<int> busy = 0;
-  run_on_team(wanted, [&](int, int core) {
-    ++busy;
-    for (int turn = 0; turn < shares; ++turn) {
-      const int share = (core + turn) % shares;
-      const auto [first, last] = tiling::share_of(trips, shares, share);
-      for (std::int64_t next = 0; (next = first + cursors[share].taken.fetch_add(batch)) < last;) {
-        if (!should_stop()) range(body, next, std::min(next + batch, last));
-      }
-    }
-    --busy;
-    if (core == 0) await_team(busy);
-  });
+  if (cores == 1 || cores_for(cycles, cycles / trips) > 2 * cores) return range(body, 0, trips);
+  // Iterations can differ in length, so they are handed out in small pieces.
+  run_on_team({range, body, trips, cores, /*pieces=*/16, trips});
 }
 
 }  // namespace tilewright::runtime

@@ -35,6 +35,7 @@ class Interruptible {
 };
 
 // These implement the functions of `prelude::Launch`, on OpenMP's pool, which PyTorch shares.
+void run_with_team(void (*steps)(const void*), const void* body, std::int64_t cycles);
 void run_tasks(prelude::TaskRange range, const void* body, std::int64_t tasks, std::int64_t cycles);
 void run_iterations(prelude::TaskRange range, const void* body, std::int64_t trips,
                     std::int64_t cycles);

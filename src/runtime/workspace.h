@@ -1,24 +1,31 @@
 #pragma once
 
-#include <cstdint>
-#include <cstdlib>
-#include <memory>
+#include "runtime/memory.h"
 
 namespace tilewright::runtime {
 
 /// The memory for one launch's temporaries, aligned to a cache line. Each thread reuses one small
 /// block from launch to launch, so it may have only one Workspace at a time. An interrupt handler
 /// is the exception: its launches allocate their own.
+///
+/// The process also keeps one large block between launches, since the first touch of each new page
+/// costs about as much as the work that a kernel does on it.
 class Workspace {
  public:
   explicit Workspace(std::int64_t bytes);
+  Workspace(const Workspace&) = delete;
+  Workspace& operator=(const Workspace&) = delete;
+  ~Workspace();
+
   [[nodiscard]] char* data() const { return data_; }
 
- private:
-  using Memory = std::unique_ptr<char, decltype(&std::free)>;
-  static Memory allocate(std::int64_t bytes);
+  struct Block {
+    Memory memory;
+    std::int64_t bytes;
+  };
 
-  Memory owned_{nullptr, std::free};
+ private:
+  std::unique_ptr<Block> owned_;
   char* data_ = nullptr;
 };
 

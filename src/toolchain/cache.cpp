@@ -9,7 +9,7 @@
 #include <thread>
 
 #include "base/interrupt.h"
-#include "runtime/host.h"
+#include "runtime/settings.h"
 #include "toolchain/process.h"
 
 namespace tilewright::toolchain {
@@ -19,6 +19,7 @@ namespace fs = std::filesystem;
 
 constexpr std::string_view kExtension = ".twkernel";
 constexpr std::string_view kLockExtension = ".twlock";
+constexpr std::string_view kCompilerFile = "latest.twcompiler";
 constexpr double kDefaultMegabytes = 256;
 
 Path default_folder() {
@@ -135,6 +136,18 @@ void Cache::publish(const std::string& recipe, const std::string& binary) const 
   trim_to(limit_);
 }
 
+std::string Cache::latest_compiler() const {
+  return read_file(folder_ / kCompilerFile).value_or("");
+}
+
+void Cache::note_compiler(const std::string& identity) const {
+  if (identity == latest_compiler()) return;
+  const ScratchFolder scratch(folder_);
+  const Path draft = scratch.path() / kCompilerFile;
+  std::error_code ignored;
+  if (write_file(draft, identity)) fs::rename(draft, folder_ / kCompilerFile, ignored);
+}
+
 void Cache::trim_to(std::uintmax_t bytes) const {
   std::uintmax_t total = 0;
   std::error_code ignored;
@@ -142,6 +155,7 @@ void Cache::trim_to(std::uintmax_t bytes) const {
     total += entry.bytes;
     if (total >= bytes) fs::remove(entry.path, ignored);
   }
+  if (bytes == 0) fs::remove(folder_ / kCompilerFile, ignored);
   remove_abandoned(folder_);
 }
 

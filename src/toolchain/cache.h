@@ -35,6 +35,10 @@ class TW_FOR_BINDINGS Cache {
   void obtain(const std::string& recipe, const std::function<std::string()>& build,
               const std::function<void(const std::string&)>& accept) const;
 
+  /// The identity of the compiler that ran last, so that its entries can be found once it is gone.
+  [[nodiscard]] std::string latest_compiler() const;
+  void note_compiler(const std::string& identity) const;
+
  private:
   [[nodiscard]] Path path_of(const std::string& recipe) const;
   [[nodiscard]] std::optional<std::string> find(const std::string& recipe) const;

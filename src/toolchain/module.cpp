@@ -9,9 +9,9 @@
 
 namespace tilewright::toolchain {
 
-Module::Module(const Toolchain& toolchain, const std::string& source, const char* entry_point)
+Module::Module(const Toolchain& toolchain, const Source& source, const char* entry_point)
     : Module(
-          toolchain.identity() + source,
+          toolchain.identity() + source.whole(),
           [&] { return toolchain.compile(source, ScratchFolder(Cache().folder())); }, entry_point) {
 }
 

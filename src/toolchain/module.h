@@ -11,7 +11,7 @@ namespace tilewright::toolchain {
 class Module {
  public:
   /// Throws CompilerError if the source does not build, or does not define `entry_point`.
-  Module(const Toolchain& toolchain, const std::string& source, const char* entry_point);
+  Module(const Toolchain& toolchain, const Source& source, const char* entry_point);
 
   /// `recipe` is the cache key, and must cover everything that affects the library. `build` returns
   /// the library's bytes, and is called only on a cache miss.

@@ -9,12 +9,13 @@
 #include <array>
 #include <chrono>
 #include <csignal>
-#include <memory>
+#include <list>
 #include <system_error>
+#include <utility>
 
 #include "base/check.h"
 #include "base/interrupt.h"
-#include "runtime/host.h"
+#include "runtime/settings.h"
 
 namespace tilewright::toolchain {
 namespace {
@@ -46,66 +47,103 @@ int spawn(std::vector<std::string> command, int output, pid_t& child) {
   return error;
 }
 
-/// Reads what arrives within a short while. False at the end of the stream.
-bool read_some(int input, std::string& output) {
-  pollfd wanted{input, POLLIN, 0};
-  if (poll(&wanted, 1, 50) <= 0) return true;
-  std::array<char, 4096> chunk{};
-  const ssize_t length = read(input, chunk.data(), chunk.size());
-  if (length > 0 && output.size() < kMostOutput)
-    output.append(chunk.data(), static_cast<size_t>(length));
-  return length != 0;
-}
+/// A running program. It is killed if it is still running when this is destroyed.
+class Child {
+ public:
+  Child(size_t number, const Command& command, double seconds)
+      : number_(number), seconds_(seconds) {
+    std::array ends{-1, -1};
+    int error = pipe2(ends.data(), O_CLOEXEC) == 0 ? 0 : errno;
+    if (error == 0) {
+      error = spawn(command, ends[1], process_);
+      close(ends[1]);
+    }
+    output_ = ends[0];
+    is_running_ = error == 0;
+    if (error != 0)
+      outcome_.failure = "could not be started: " + std::generic_category().message(error);
+  }
+  Child(const Child&) = delete;
+  Child& operator=(const Child&) = delete;
+  ~Child() {
+    stop();
+    if (output_ >= 0) close(output_);
+  }
 
-/// Waits for the child and collects its output. Returns how it failed, or "" on success. It polls
-/// the child and does not wait for the end of the pipe, since a process that another thread forks
-/// can hold the pipe open.
-std::string await(pid_t child, int input, double seconds, std::string& output) {
-  const auto deadline = Clock::now() + std::chrono::duration<double>(seconds);
-  int status = 0;
-  const auto stop = [&] {
-    kill(-child, SIGKILL);
-    waitpid(child, &status, 0);
-  };
-  while (waitpid(child, &status, WNOHANG) == 0) {
-    if (Clock::now() > deadline) {
+  [[nodiscard]] size_t number() const { return number_; }
+  [[nodiscard]] int output() const { return output_; }
+  [[nodiscard]] const Outcome& outcome() const { return outcome_; }
+
+  /// Collects the output so far. It asks after the process, and does not wait for the end of the
+  /// pipe, since a process that another thread forks can hold the pipe open.
+  bool has_ended() {
+    int status = 0;
+    if (!is_running_) return true;
+    is_running_ = waitpid(process_, &status, WNOHANG) == 0;
+    read_output();
+    if (is_running_ && std::chrono::duration<double>(Clock::now() - start_).count() > seconds_) {
       stop();
-      return text("did not finish in {} seconds (see TILEWRIGHT_COMPILE_TIMEOUT)", seconds);
+      outcome_.failure =
+          text("did not finish in {} seconds (see TILEWRIGHT_COMPILE_TIMEOUT)", seconds_);
+    } else if (WIFSIGNALED(status)) {
+      outcome_.failure = text("was killed by signal {}", WTERMSIG(status));
+    } else if (WEXITSTATUS(status) != 0) {
+      outcome_.failure = text("exited with status {}", WEXITSTATUS(status));
     }
-    try {
-      check_for_interrupt();
-    } catch (...) {
-      stop();
-      throw;
-    }
-    if (!read_some(input, output)) usleep(100);
+    return !is_running_;
   }
-  for (size_t before = std::string::npos; status != 0 && before != output.size();) {
-    before = output.size();
-    read_some(input, output);
+
+ private:
+  void read_output() {
+    // No more than a pipe holds, so that a program that never stops writing cannot keep us here.
+    std::string chunk(kMostOutput, '\0');
+    pollfd wanted{output_, POLLIN, 0};
+    const ssize_t length = poll(&wanted, 1, 0) > 0 ? read(output_, chunk.data(), chunk.size()) : 0;
+    if (length > 0 && outcome_.output.size() < kMostOutput)
+      outcome_.output.append(chunk.data(), static_cast<size_t>(length));
   }
-  if (WIFSIGNALED(status)) return text("was killed by signal {}", WTERMSIG(status));
-  return WEXITSTATUS(status) == 0 ? "" : text("exited with status {}", WEXITSTATUS(status));
+
+  void stop() {
+    if (!std::exchange(is_running_, false)) return;
+    kill(-process_, SIGKILL);
+    waitpid(process_, nullptr, 0);
+  }
+
+  size_t number_;
+  double seconds_;
+  Clock::time_point start_ = Clock::now();
+  pid_t process_ = 0;
+  int output_ = -1;
+  bool is_running_ = false;
+  Outcome outcome_;
+};
+
+/// Waits a short while for any child to write or to close its output.
+void await_any(const std::list<Child>& children) {
+  std::vector<pollfd> outputs;
+  for (const Child& child : children) outputs.push_back({child.output(), POLLIN, 0});
+  // A closed pipe is always ready, and its process may take a moment longer to end.
+  if (poll(outputs.data(), outputs.size(), 50) > 0) usleep(100);
 }
 
 }  // namespace
 
 double compile_seconds() { return runtime::numeric_setting("TILEWRIGHT_COMPILE_TIMEOUT", 600); }
 
-Outcome run_process(const std::vector<std::string>& command, double seconds) {
-  const auto not_started = [](int error) {
-    return "could not be started: " + std::generic_category().message(error);
-  };
-  std::array<int, 2> ends{};
-  if (pipe2(ends.data(), O_CLOEXEC) != 0) return {not_started(errno), ""};
-  const std::shared_ptr<const int> reading(ends.data(), [](const int* end) { close(*end); });
-  pid_t child = 0;
-  const int error = spawn(command, ends[1], child);
-  close(ends[1]);
-  Outcome outcome;
-  outcome.failure =
-      error != 0 ? not_started(error) : await(child, ends[0], seconds, outcome.output);
-  return outcome;
+void run_processes(std::span<const Command> commands, int at_once, double seconds,
+                   const std::function<void(size_t, const Outcome&)>& on_end) {
+  std::list<Child> children;
+  for (size_t next = 0; next < commands.size() || !children.empty();) {
+    for (; next < commands.size() && count(children) < at_once; ++next)
+      children.emplace_back(next, commands[next], seconds);
+    await_any(children);
+    check_for_interrupt();
+    children.remove_if([&](Child& child) {
+      if (!child.has_ended()) return false;
+      on_end(child.number(), child.outcome());
+      return true;
+    });
+  }
 }
 
 }  // namespace tilewright::toolchain

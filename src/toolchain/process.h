@@ -1,5 +1,7 @@
 #pragma once
 
+#include <functional>
+#include <span>
 #include <string>
 #include <vector>
 
@@ -13,7 +15,12 @@ struct Outcome {
 /// How long a build may take.
 double compile_seconds();
 
-/// Runs a program, with no shell. After `seconds`, or an interrupt, it is killed with its children.
-Outcome run_process(const std::vector<std::string>& command, double seconds);
+using Command = std::vector<std::string>;
+
+/// Runs programs, with no shell, up to `at_once` of them at a time. After `seconds`, or an
+/// interrupt, a program is killed with its children. `on_end` is told of each as it ends, and may
+/// throw to kill the rest.
+void run_processes(std::span<const Command> commands, int at_once, double seconds,
+                   const std::function<void(size_t, const Outcome&)>& on_end);
 
 }  // namespace tilewright::toolchain

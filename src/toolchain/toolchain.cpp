@@ -9,8 +9,11 @@
 #include <sstream>
 
 #include "base/check.h"
-#include "runtime/host.h"
+#include "runtime/settings.h"
+#include "runtime/cores.h"
+#include "toolchain/cache.h"
 #include "toolchain/process.h"
+#include "toolchain/progress.h"
 
 namespace tilewright::toolchain {
 namespace {
@@ -89,9 +92,33 @@ std::string describe_processor() {
   return found;
 }
 
+/// Deals the pieces out to files of about equal length, the longest first. Each file parses the
+/// preamble again, so there are only enough of them to keep the cores busy to the end.
+std::vector<std::string> files_of(const Source& source, int cores) {
+  constexpr size_t kShortestFile = 4000;
+  std::vector<std::string> pieces = source.pieces;
+  std::ranges::stable_sort(pieces, std::greater(), &std::string::size);
+  const size_t most = std::min<size_t>(std::max<size_t>(pieces.size(), 1), 3 * cores);
+  std::vector files(std::clamp<size_t>(source.whole().size() / kShortestFile, 1, most),
+                    source.preamble);
+  for (const std::string& piece : pieces)
+    *std::ranges::min_element(files, {}, &std::string::size) += piece;
+  return files;
+}
+
 }  // namespace
 
-Toolchain::Toolchain(Words flags) : compiler_(find_compiler()), flags_(std::move(flags)) {
+const Words& Toolchain::compiler() const {
+  if (compiler_.empty()) throw CompilerError(why_missing_);
+  return compiler_;
+}
+
+Toolchain::Toolchain(Words flags) : flags_(std::move(flags)) {
+  try {
+    compiler_ = find_compiler();
+  } catch (const CompilerError& missing) {
+    why_missing_ = missing.what();
+  }
   std::ranges::copy(split(runtime::setting("TILEWRIGHT_CXXFLAGS")), std::back_inserter(flags_));
 }
 
@@ -101,40 +128,72 @@ Toolchain Toolchain::for_emitted_code(const Words& target_flags) {
   return Toolchain(std::move(flags));
 }
 
-std::string Toolchain::identity() const {
-  static const std::string headers = headers_digest();
-  static const std::string processor = describe_processor();
+std::string Toolchain::compiler_identity() const {
+  if (compiler_.empty()) return Cache().latest_compiler();
   // Identify the compiler by its file, since asking for its version would start a process.
-  const std::string programs = join(compiler_, " ", [](const std::string& word) {
+  return join(compiler_, " ", [](const std::string& word) {
     const auto path = find_program(word);
     return path ? identity_of(*path) : word;
   });
-  return text("tilewright {}\nheaders {}\n{}{}\n{}\n", TILEWRIGHT_VERSION, headers, processor,
-              programs, join(flags_, " "));
 }
 
-std::string Toolchain::compile(const std::string& source, const ScratchFolder& scratch) const {
-  return run({"-I", installation() / "include", scratch.add("kernel.cpp", source), "-lm", "-lc"},
-             scratch.path() / "built.so");
+std::string Toolchain::identity() const {
+  static const std::string headers = headers_digest();
+  static const std::string processor = describe_processor();
+  return text("tilewright {}\nheaders {}\n{}{}\n{}\n", TILEWRIGHT_VERSION, headers, processor,
+              compiler_identity(), join(flags_, " "));
+}
+
+std::string Toolchain::compile(const Source& source, const ScratchFolder& scratch) const {
+  Words inputs = source.pieces.empty() ? Words{"-I", installation() / "include",
+                                               scratch.add("kernel.cpp", source.preamble)}
+                                       : compile_to_objects(source, scratch);
+  inputs.insert(inputs.end(), {"-lm", "-lc"});
+  return run(inputs, scratch.path() / "built.so");
+}
+
+Words Toolchain::compile_to_objects(const Source& source, const ScratchFolder& scratch) const {
+  std::vector<Job> jobs;
+  Words objects;
+  for (const std::string& file : files_of(source, runtime::usable_cores())) {
+    const Path path = scratch.add(text("part{}.cpp", jobs.size()), file);
+    jobs.push_back({{"-I", installation() / "include", "-c", path},
+                    objects.emplace_back(Path(path).replace_extension(".o"))});
+  }
+  run_all(jobs, {});
+  return objects;
+}
+
+void Toolchain::write(const Words& arguments, const Path& output, const Path& subject) const {
+  run_all({{arguments, output}}, subject);
 }
 
 std::string Toolchain::run(const Words& arguments, const Path& output, const Path& subject) const {
-  Words command = compiler_;
-  for (const Words& more : {flags_, arguments, Words{"-o", output}}) {
-    command.insert(command.end(), more.begin(), more.end());
+  write(arguments, output, subject);
+  return read_file(output).value_or("");
+}
+
+void Toolchain::run_all(const std::vector<Job>& jobs, const Path& subject) const {
+  std::vector<Command> commands;
+  for (const auto& [arguments, output] : jobs) {
+    Command& command = commands.emplace_back(compiler());
+    for (const Words& more : {flags_, arguments, Words{"-o", output}})
+      command.insert(command.end(), more.begin(), more.end());
   }
-  Outcome outcome = run_process(command, compile_seconds());
-  if (outcome.failure.empty()) {
-    if (auto binary = read_file(output)) return std::move(*binary);
-    outcome.failure = "wrote no library";
-  }
-  if (!subject.empty()) {
-    throw CompilerError(text("{} does not build: the C++ compiler '{}' {}.\n{}", subject.string(),
-                             compiler_[0], outcome.failure, outcome.output));
-  }
-  throw CompilerError(text(
-      "the C++ compiler '{}' {}. Kernels need g++ 12 or clang++ 14, or later.\ncommand: {}\n{}",
-      compiler_[0], outcome.failure, join(command, " "), outcome.output));
+  Progress progress(jobs.size());
+  const auto check_outcome = [&](size_t job, const Outcome& outcome) {
+    if (outcome.failure.empty() && fs::is_regular_file(jobs[job].output)) return progress.advance();
+    const std::string failure = outcome.failure.empty() ? "wrote no library" : outcome.failure;
+    if (!subject.empty()) {
+      throw CompilerError(text("{} does not build: the C++ compiler '{}' {}.\n{}", subject.string(),
+                               compiler_[0], failure, outcome.output));
+    }
+    throw CompilerError(text(
+        "the C++ compiler '{}' {}. Kernels need g++ 12 or clang++ 14, or later.\ncommand: {}\n{}",
+        compiler_[0], failure, join(commands[job], " "), outcome.output));
+  };
+  run_processes(commands, runtime::usable_cores(), compile_seconds(), check_outcome);
+  Cache().note_compiler(compiler_identity());
 }
 
 }  // namespace tilewright::toolchain

@@ -4,6 +4,7 @@
 
 #include "base/visibility.h"
 #include "toolchain/files.h"
+#include "toolchain/source.h"
 
 namespace tilewright::toolchain {
 
@@ -13,27 +14,38 @@ using Words = std::vector<std::string>;
 class TW_FOR_BINDINGS Toolchain {
  public:
   /// Takes TILEWRIGHT_CXX, else CXX, else the first of c++, g++ and clang++ on the PATH. It starts
-  /// no process, and throws CompilerError if there is no such program.
+  /// no process. If there is no such program, only compiling is an error, so a warm cache still works.
   explicit Toolchain(Words flags);
   static Toolchain for_emitted_code(const Words& target_flags);
 
-  /// The program, and any words that the setting gave after it.
-  [[nodiscard]] const std::vector<std::string>& compiler() const { return compiler_; }
+  /// The program, and any words that the setting gave after it. Throws CompilerError if there is none.
+  [[nodiscard]] const Words& compiler() const;
   [[nodiscard]] const std::vector<std::string>& flags() const { return flags_; }
   /// The part of a cache key that covers everything but the source: headers, processor, compiler
-  /// and flags.
+  /// and flags. If there is no compiler, it names the one that last filled the cache.
   [[nodiscard]] std::string identity() const;
 
   /// Gives the bytes of a shared object, or throws CompilerError with the compiler's log.
-  [[nodiscard]] std::string compile(const std::string& source, const ScratchFolder& scratch) const;
+  [[nodiscard]] std::string compile(const Source& source, const ScratchFolder& scratch) const;
+  /// Compiles the pieces in parallel, and gives the paths of their object files.
+  [[nodiscard]] Words compile_to_objects(const Source& source, const ScratchFolder& scratch) const;
+  /// Runs the compiler, which is to write the file `output`, or throws CompilerError. `subject` is the user's file to name in the error, if there is one.
+  void write(const Words& arguments, const Path& output, const Path& subject = {}) const;
 
-  /// Runs the compiler, and returns the bytes of `output` or throws CompilerError. `subject` is the
-  /// user's file to name in the error, if there is one.
+  /// As `write`, and returns the bytes of `output`.
   [[nodiscard]] std::string run(const Words& arguments, const Path& output,
                                 const Path& subject = {}) const;
 
  private:
-  std::vector<std::string> compiler_;
+  struct Job {
+    Words arguments;
+    Path output;
+  };
+  void run_all(const std::vector<Job>& jobs, const Path& subject) const;
+  [[nodiscard]] std::string compiler_identity() const;
+
+  Words compiler_;
+  std::string why_missing_;  ///< Set if there is no compiler.
   std::vector<std::string> flags_;
 };
 

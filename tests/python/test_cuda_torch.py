@@ -18,7 +18,7 @@ def test_a_graph_is_fused_on_each_device_apart():
     with FakeTensorMode():
         inputs = torch.empty(8, 16, device="cuda"), torch.empty(())
     partition = Partition(make_fx(model, DECOMPOSITIONS, "fake")(*inputs).graph)
-    fused = [(region.device.type, region.description) for region in partition.regions]
+    fused = [(region.device.type, ", ".join(region.operators)) for region in partition.regions]
     assert fused == [("cpu", "exp"), ("cuda", "tanh, add")]
     assert [*partition.left] == [("aten.mul.Tensor", "its tensors are on several devices")]
 

@@ -8,15 +8,18 @@ from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 from typing import Any
 
+import torch
 from torch import fx
 from torch._dynamo.backends.common import aot_autograd
 from torch._functorch._aot_autograd.utils import make_boxed_func
 from torch._functorch.partitioners import min_cut_rematerialization_partition
 
 from tilewright import _native
-from tilewright._torch.decompositions import DECOMPOSITIONS
-from tilewright._torch.freezing import freeze_weights
+from tilewright._torch.decompositions import DECOMPOSITIONS, INFERENCE_DECOMPOSITIONS
+from tilewright._torch.freezing import find_weights, freeze_weights
 from tilewright._torch.partition import Partition
+
+_LONGEST_LIST = 60
 
 
 def compile_graph(
@@ -34,11 +37,15 @@ def compile_graph(
         raise _native.UserError(
             f"the tilewright back end has only the options 'log' and 'freeze', not {[*options]}"
         )
+    tensors = [one for one in inputs if isinstance(one, torch.Tensor)]
+    may_train = torch.is_grad_enabled() and any(one.requires_grad for one in tensors)
+    is_cpu_inference = not may_train and all(one.is_cpu for one in tensors)
     backend = aot_autograd(
         fw_compiler=partial(_compile_for_training, "forward", logs),
         bw_compiler=partial(_compile_for_training, "backward", logs),
         inference_compiler=partial(_compile_for_inference, freezes, logs),
-        decompositions=DECOMPOSITIONS,
+        decompositions=INFERENCE_DECOMPOSITIONS if is_cpu_inference else DECOMPOSITIONS,
+        keep_inference_input_mutations=True,
         partition_fn=min_cut_rematerialization_partition,
     )
     compiled: Callable[..., Any] = backend(module, inputs)
@@ -48,10 +55,10 @@ def compile_graph(
 def _compile_for_inference(
     freezes: bool, logs: bool, module: fx.GraphModule, _inputs: Sequence[Any]
 ) -> Any:
-    frozen = freeze_weights(module.graph) if freezes else set()
-    return _finish(
-        "forward", logs, module, Partition(module.graph, is_inference=True, frozen=frozen)
-    )
+    weights = find_weights(module.graph)
+    frozen = freeze_weights(weights) if freezes else set()
+    partition = Partition(module.graph, is_inference=True, weights=weights, frozen=frozen)
+    return _finish("forward", logs, module, partition)
 
 
 def _compile_for_training(
@@ -71,9 +78,16 @@ def _finish(direction: str, logs: bool, module: fx.GraphModule, partition: Parti
     return make_boxed_func(fx.GraphModule(module, partition.graph).forward)
 
 
+def _summary_of(operators: Sequence[str]) -> str:
+    """A long list names each operator once, with its count."""
+    if len(operators) <= _LONGEST_LIST:
+        return ", ".join(operators)
+    return ", ".join(f"{count} {name}" for name, count in Counter(operators).items())
+
+
 def _log_message(direction: str, partition: Partition, builds: int) -> str:
     lines = [f"tilewright: {direction} graph: {len(partition.regions)} fused, by {builds} distinct"]
-    fused = Counter(region.description for region in partition.regions)
+    fused = Counter(_summary_of(region.operators) for region in partition.regions)
     lines += [f"  fused, {count} of: {what}" for what, count in fused.items()]
     lines += [f"  left, {count} of: {what}: {why}" for (what, why), count in partition.left.items()]
     return "\n".join(lines)

@@ -9,6 +9,8 @@ from typing import Any
 import torch
 from torch._decomp import get_decompositions
 
+from tilewright._torch.encoder import ENCODER_LAYERS
+from tilewright._torch.floats import WITH_RUN_TIME_FLOATS
 from tilewright._torch.gradients import GRADIENTS
 from tilewright._torch.layouts import Decomposition, with_eager_layouts
 from tilewright._torch.lowerings import COMPUTED, FREE
@@ -24,6 +26,9 @@ native_dropout_backward native_group_norm_backward native_layer_norm_backward rs
 smooth_l1_loss tanh_backward threshold"""
 _NAMES = [f"{name}{end}" for name in _WITH_BACKWARD.split() for end in ("", "_backward")]
 _NAMES += _OTHERS.split()
+_FOR_INFERENCE = """_prelu_kernel _weight_norm_interface log_sigmoid_forward nll_loss_forward
+pixel_shuffle pixel_unshuffle reflection_pad1d reflection_pad2d replication_pad1d replication_pad2d"""
+"""These gain nothing alone, but would cut a model into several kernels."""
 
 
 def _if_numbers_fit(decompose: Decomposition, x: torch.Tensor, *args: Any, **options: Any) -> Any:
@@ -40,9 +45,17 @@ DECOMPOSED: dict[Any, Decomposition] = {
     **get_decompositions([getattr(aten, name) for name in _NAMES if hasattr(aten, name)]),
     **GRADIENTS,
     **NORMS,
+    **WITH_RUN_TIME_FLOATS,
 }
 for _operator in (aten.hardtanh.default, aten.masked_fill.Scalar, aten.threshold.default):
     DECOMPOSED[_operator] = partial(_if_numbers_fit, DECOMPOSED[_operator])
 
+DECOMPOSED_FOR_INFERENCE: dict[Any, Decomposition] = {
+    **get_decompositions([getattr(aten, name) for name in _FOR_INFERENCE.split()]),
+    **ENCODER_LAYERS,
+}
+
 DECOMPOSITIONS = with_eager_layouts(DECOMPOSED, [*COMPUTED, *FREE])
 """The decomposition table that AOTAutograd is given."""
+INFERENCE_DECOMPOSITIONS = with_eager_layouts(DECOMPOSED | DECOMPOSED_FOR_INFERENCE, [*COMPUTED, *FREE])
+"""The same, for inference on the CPU."""

@@ -26,13 +26,8 @@ def _watch_fused_optimisers() -> None:
     register_optimizer_step_post_hook(_count_the_writes_of)
 
 
-def freeze_weights(graph: fx.Graph) -> set[fx.Node]:
-    """The parameters and buffers that the graph does not write, and the tensors that it holds.
-
-    Vectors are left out. A batch norm updates its running statistics without counting the write,
-    and what follows from a vector takes next to no time to compute again.
-    """
-    _watch_fused_optimisers()
+def find_weights(graph: fx.Graph) -> set[fx.Node]:
+    """The parameters and buffers that the graph does not write, and the tensors that it holds."""
     metadata = TracingContext.get().fw_metadata
     inputs = graph.find_nodes(op="placeholder")
     weights = set(graph.find_nodes(op="get_attr"))
@@ -40,4 +35,14 @@ def freeze_weights(graph: fx.Graph) -> set[fx.Node]:
     if metadata is not None and len(metadata.input_info) == len(inputs):
         places = metadata.static_input_indices
         weights |= {inputs[i] for i in places if not metadata.input_info[i].mutates_data}
+    return weights
+
+
+def freeze_weights(weights: set[fx.Node]) -> set[fx.Node]:
+    """All but the vectors.
+
+    A batch norm updates its running statistics without counting the write, and what follows from a
+    vector takes next to no time to compute again.
+    """
+    _watch_fused_optimisers()
     return {node for node in weights if getattr(fake_of(node), "ndim", 0) > 1}

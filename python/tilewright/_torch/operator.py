@@ -14,11 +14,11 @@ _SCHEMA_TYPES = ("int", "float", "bool", "str")
 def readable(tensor: Any) -> Any:
     """Returns the tensor, or a copy if a kernel could not read its values straight from memory.
 
-    That happens in three cases: the data is misaligned (weights mapped from a file may start at any
-    byte), PyTorch has flagged the tensor as negated without negating it, or it is one of PyTorch's
-    zero tensors, which have no memory.
+    That happens in three cases: PyTorch has flagged the tensor as negated without negating it, it
+    is one of PyTorch's zero tensors, which have no memory, or it is misaligned on a GPU.
     """
-    if tensor.data_ptr() % tensor.itemsize or tensor.is_neg() or tensor._is_zerotensor():
+    is_misaligned = tensor.is_cuda and tensor.data_ptr() % tensor.itemsize
+    if is_misaligned or tensor.is_neg() or tensor._is_zerotensor():
         return tensor.clone()
     return tensor
 

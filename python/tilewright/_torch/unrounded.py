@@ -10,7 +10,7 @@ import torch
 from torch import fx
 
 from tilewright._torch.lowerings import FREE
-from tilewright._torch.products import RIGHT_OPERANDS
+from tilewright._torch.lowerings.products import RIGHT_OPERANDS
 from tilewright._torch.values import fake_of
 
 aten = torch.ops.aten

@@ -1,7 +1,7 @@
 """Translates PyTorch's tensors, symbolic sizes and type promotion for the builder."""
 
 import operator
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from functools import reduce
 from typing import Any
@@ -9,7 +9,7 @@ from typing import Any
 import sympy
 import torch
 from torch import fx
-from torch.utils._sympy.functions import FloorDiv
+from torch.utils._sympy.functions import FloorDiv, Max, Min, Mod, PythonMod
 
 from tilewright import _native
 from tilewright._native import DType, Index, Value
@@ -20,8 +20,18 @@ DTYPES = {
     for dtype in DType
     if dtype not in (DType.UINT16, DType.UINT32, DType.UINT64)
 }
+WRITE = torch.ops.aten.copy_.default
+"""A graph is functional, except that it may end by writing new values into its inputs with this."""
 _WIDER = {torch.float16: torch.float32, torch.bfloat16: torch.float32, torch.bool: torch.uint8}
-_COMBINERS = {sympy.Add: Index.add, sympy.Mul: Index.mul, FloorDiv: Index.div}
+_COMBINERS = {
+    sympy.Add: Index.add,
+    sympy.Mul: Index.mul,
+    FloorDiv: Index.div,
+    Mod: Index.mod,
+    PythonMod: Index.mod,
+    Min: Index.min,
+    Max: Index.max,
+}
 
 
 def fake_of(node: fx.Node) -> Any:
@@ -37,6 +47,22 @@ def hint_of(size: Any) -> int:
     """The value that a size had when it was traced."""
     hint: Any = size.node.hint if isinstance(size, torch.SymInt) else size
     return int(hint)
+
+
+def name_of(node: fx.Node) -> str:
+    """Its operator's name, such as "mm"."""
+    return str(getattr(node.target, "_opname", None) or getattr(node.target, "__name__", ""))
+
+
+def symbols_in(nodes: Iterable[fx.Node]) -> set[sympy.Symbol]:
+    """The symbols in the sizes of these nodes' tensors, and in the nodes that are sizes."""
+    return {
+        symbol
+        for fake in map(fake_of, nodes)
+        for size in (fake.shape if isinstance(fake, torch.Tensor) else [fake])
+        if isinstance(size, torch.SymInt)
+        for symbol in size.node.expr.free_symbols
+    }
 
 
 def holds_numbers(dtype: torch.dtype, arguments: Sequence[Any]) -> bool:
@@ -65,6 +91,14 @@ def cast(value: Value, dtype: torch.dtype) -> Value:
     )
 
 
+def expand(value: Value, shape: Sequence[Index]) -> Value:
+    """Broadcasts to `shape`. As when PyTorch assigns, the value may have extra leading 1s."""
+    sizes = value.shape
+    if len(sizes) != len(shape):
+        value = _native.reshape(value, ([Index(1)] * len(shape) + sizes)[-len(shape) :])
+    return _native.expand(value, shape)
+
+
 @dataclass(frozen=True)
 class Tensor:
     """A builder's value, with the FakeTensor that PyTorch traced for it.
@@ -85,7 +119,10 @@ class Site:
         sizes: dict[sympy.Expr, Index],
         result: torch.Tensor,
         dtype: torch.dtype,
+        home: _native.Buffer | None = None,
     ) -> None:
+        """`home` is the input that holds the node's first argument and is to get its result."""
+        self._home = home
         self._builder = builder
         self._sizes = sizes
         self.result = result
@@ -102,12 +139,27 @@ class Site:
             combine = next(
                 (f for kind, f in _COMBINERS.items() if isinstance(expression, kind)), None
             )
-            # An Index division truncates, so it equals FloorDiv only for a non-negative dividend.
-            if combine is None or (combine is Index.div and not expression.args[0].is_nonnegative):
+            # An Index division truncates, which is Python's meaning only where nothing is negative.
+            divides = combine in (Index.div, Index.mod)
+            if combine is None or (divides and not all(map(self._is_nonnegative, expression.args))):
                 raise _native.UserError(f"the size {expression} is not a sum of products")
             return reduce(combine, map(convert, expression.args))
 
         return convert(expression_of(size))
+
+    def learn_sizes(self, value: Value) -> None:
+        """Takes the builder's spelling of each new size, such as that of a convolution's result.
+
+        PyTorch spells a division in another way, and the builder could not tell that they agree.
+        """
+        if len(value.shape) == self.result.ndim:
+            for size, index in zip(map(expression_of, self.result.shape), value.shape, strict=True):
+                if size.has(FloorDiv):
+                    self._sizes.setdefault(size, index)
+
+    def _is_nonnegative(self, expression: sympy.Expr) -> bool:
+        shapes = self.result.fake_mode.shape_env  # type: ignore[attr-defined]
+        return bool(expression.is_nonnegative or shapes.bound_sympy(expression).lower >= 0)
 
     def shape(self, sizes: Sequence[Any] | None = None) -> list[Index]:
         """Converts `sizes`, or by default the result's shape, to Indices. Rank 0 becomes [1]."""
@@ -118,7 +170,9 @@ class Site:
             return cast(given.value, dtype)
         if isinstance(given, Value):
             return cast(given, dtype)
-        if isinstance(given, torch.SymInt):
+        if isinstance(given, Index):
+            number, own = _native.Number(given), DType.INT64
+        elif isinstance(given, torch.SymInt):
             number, own = _native.Number(self.index(given)), DType.INT64
         elif isinstance(given, float):
             number, own = _native.Number(given), DType.FP64
@@ -139,7 +193,12 @@ class Site:
 
     def broadcast(self, value: Value) -> Value:
         """Broadcasts to the result's shape."""
-        shape = self.shape()
-        while len(value.shape) < len(shape):
-            value = _native.unsqueeze(value, 0)
-        return _native.expand(value, shape)
+        return expand(value, self.shape())
+
+    def updatable(self, x: Tensor) -> _native.Buffer:
+        """Memory that holds `x`, the node's first argument, and that the node may write."""
+        if self._home is not None:
+            return self._home
+        copy = self._builder.declare_local(x.value.dtype, x.value.shape)
+        copy.assign(x.value)
+        return copy

@@ -5,7 +5,7 @@
 
 #include "base/scalar.h"
 #include "chip/instructions/instruction.h"
-#include "runtime/host.h"
+#include "runtime/settings.h"
 
 namespace tilewright::npu {
 namespace {

@@ -305,7 +305,11 @@ Index Draft::pin(const Index& index) {
 }
 
 Index Draft::rename(Index index) const {
-  for (const auto& [symbol, value] : renamed_) index = substitute(index, symbol, value);
+  if (index.constant() || renamed_.empty()) return index;
+  for (const Symbol symbol : symbols_in(index)) {
+    if (const auto found = renamed_.find(symbol); found != renamed_.end())
+      index = substitute(index, symbol, found->second);
+  }
   return index;
 }
 

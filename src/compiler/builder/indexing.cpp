@@ -40,6 +40,51 @@ std::array<Value, 2> as_lists(const Value& rows, const Value& source, int axes) 
                            appended(length, axes_from(valid, axes)))};
 }
 
+/// Counts negative positions from the end. One that is still out of range stays as it is.
+Value from_end(std::string_view name, const Value& positions, const Index& end) {
+  if (!is(positions.dtype(), kIntegers))
+    Draft::of(positions).fail(name, "the indices must be integers, but one is {}", positions.dtype());
+  const Value wide = cast(positions, DType::Int64);
+  return where(elementwise("logical_and", {wide < 0, wide >= -end}), wide + end, wide);
+}
+
+/// Turns an index for each of the first axes of `shape` into one, for those axes laid end to end.
+/// `ends` says how much of each axis is valid.
+Value merged_indices(std::string_view name, const std::vector<Value>& indices, const Shape& shape,
+                     const Shape& ends) {
+  Draft& draft = Draft::of(indices.at(0));
+  Value rows = draft.full({1}, 0, DType::Int64);
+  for (int axis = 0; axis < count(indices); ++axis) {
+    const Value wrapped = from_end(name, indices[axis], ends[axis]);
+    // Gathering from 0, 1, 2, ... changes no index, but checks each one against the length of its
+    // axis.
+    const Value range =
+        positions_in(with_valid_shape(draft.full({shape[axis]}, 0, DType::Bool), {ends[axis]}), 0);
+    rows = index_select(range, 0, wrapped, name) + rows * shape[axis];
+  }
+  return rows;
+}
+
+/// A tensor's shape, with the axes that some indices select from as one, and positions along that.
+struct Selection {
+  Selection(std::string_view name, const Shape& whole, int axis, const std::vector<Value>& indices)
+      : before(axes_of(whole, 0, axis)),
+        indexed(axes_of(whole, axis, axis + count(indices))),
+        after(axes_from(whole, axis + count(indices))),
+        // A lone index needs no check of its own, since the gather or the scatter has one.
+        positions(indices.size() == 1 ? from_end(name, indices[0], indexed[0])
+                                      : merged_indices(name, indices, indexed, indexed)) {}
+
+  [[nodiscard]] Shape around(const Index& size) const {
+    return appended(appended(before, {size}), after);
+  }
+
+  Shape before;
+  Shape indexed;
+  Shape after;
+  Value positions;
+};
+
 }  // namespace
 
 std::vector<ir::Dim> indexed_dims(std::string_view operation, const Value& x, int axis,
@@ -140,20 +185,7 @@ void index_put(const Buffer& target, const std::vector<Value>& indices, const Va
   if (indices.empty() || indices.size() > shape.size() || ends.size() != shape.size())
     draft.fail(name, "{} index tensors do not suit the shape {}", indices.size(),
                draft.describe(shape));
-  Value rows = draft.full({1}, 0, DType::Int64);
-  for (int axis = 0; axis < count(indices); ++axis) {
-    if (!is(indices[axis].dtype(), kIntegers))
-      draft.fail(name, "the indices must be integers, but one is {}", indices[axis].dtype());
-    const Value wide = cast(indices[axis], DType::Int64);
-    const Value wrapped =
-        where(elementwise("logical_and", {wide < 0, wide >= -ends[axis]}), wide + ends[axis], wide);
-    // Gathering from 0, 1, 2, ... changes no index, but checks each one against the length of its
-    // axis.
-    const Value range =
-        positions_in(with_valid_shape(draft.full({shape[axis]}, 0, DType::Bool), {ends[axis]}), 0);
-    const Value checked = index_select(range, 0, wrapped, name);
-    rows = checked + rows * shape[axis];
-  }
+  Value rows = merged_indices(name, indices, shape, ends);
   const Shape row_shape = axes_from(shape, count(indices));
   Value source =
       where(draft.full(appended(rows.shape(), row_shape), 1, DType::Bool), values, values);
@@ -167,6 +199,24 @@ void index_put(const Buffer& target, const std::vector<Value>& indices, const Va
       .scatter(
           0, spread, source,
           {accumulate ? ScatterMode::Add : ScatterMode::Replace, /*skip_negative=*/true, name});
+}
+
+Value index_along(const Value& x, int axis, const std::vector<Value>& indices) {
+  const Selection selection("index", x.shape(), axis, indices);
+  return index_select(reshape(x, selection.around(product(selection.indexed))), axis,
+                      selection.positions, "index");
+}
+
+void index_put_along(const Buffer& target, int axis, const std::vector<Value>& indices,
+                     const Value& values, bool accumulate) {
+  const Selection selection("index_put_", target.shape(), axis, indices);
+  const Index length = product(selection.positions.shape());
+  const Buffer merged = indices.size() == 1
+                            ? target
+                            : target.alias(target.dtype(), selection.around(product(selection.indexed)));
+  merged.scatter(axis, repeated(reshape(selection.positions, {length}), selection.before, selection.after),
+                 reshape(values, selection.around(length)),
+                 {.mode = accumulate ? ScatterMode::Add : ScatterMode::Replace, .name = "index_put_"});
 }
 
 void scatter_update(const Buffer& cache, const Value& slots, const Value& source) {

@@ -29,6 +29,19 @@ std::vector<ir::Dim> indexed_dims(std::string_view operation, const Value& x, in
 /// The leading box of a buffer, the rest of which was never written. No view can widen it again.
 TW_FOR_BINDINGS Value written_part(const Buffer& buffer, const Shape& valid_shape);
 
+/// `length` elements along `axis`, `step` apart. Unlike a view, it may not overhang `x`: the launch
+/// checks that, so it fuses even where the sizes are dynamic.
+TW_FOR_BINDINGS Value narrow(const Value& x, int axis, const Index& start, const Index& length,
+                             const Index& step);
+
+/// NumPy's `x[:, i, j]`, where `axis` is the first that is indexed. The indices broadcast, and a
+/// negative one counts from the end.
+TW_FOR_BINDINGS Value index_along(const Value& x, int axis, const std::vector<Value>& indices);
+/// The same elements `= values`, or `+= values`. Those have the shape that `index_along` would give.
+TW_FOR_BINDINGS void index_put_along(const Buffer& target, int axis,
+                                     const std::vector<Value>& indices, const Value& values,
+                                     bool accumulate);
+
 /// The box with `dims` at `offsets`, which the caller has shown to be valid in `x`.
 Value crop(const Value& x, std::vector<ir::Dim> dims, std::vector<Index> offsets);
 

@@ -15,6 +15,42 @@ struct Lifetime {
   int last = 0;
 };
 
+/// Places in a workspace. Each is used by one buffer at a time.
+class Slots {
+ public:
+  /// Buffers must come in the order of their births. Gives the offset.
+  Index place(const Index& bytes, const Lifetime& lifetime) {
+    Slot* best = nullptr;
+    // The tightest fit leaves the large slots for large buffers. Among equals, the one that was used
+    // last is the likeliest to be in cache.
+    const auto rank = [](const Slot& slot) { return std::pair(slot.guess, -slot.busy_until); };
+    for (Slot& slot : slots_) {
+      if (slot.busy_until < lifetime.first && (best == nullptr || rank(slot) < rank(*best)) &&
+          provably_at_most(bytes, slot.bytes))
+        best = &slot;
+    }
+    if (best == nullptr) {
+      best = &slots_.emplace_back(Slot{total_, bytes, estimate(bytes)});
+      total_ = total_ + bytes;
+    }
+    best->busy_until = lifetime.last;
+    return best->offset;
+  }
+
+  [[nodiscard]] const Index& total() const { return total_; }
+
+ private:
+  struct Slot {
+    Index offset;
+    Index bytes;
+    std::int64_t guess = 0;  ///< At its bytes.
+    int busy_until = 0;
+  };
+
+  std::vector<Slot> slots_;
+  Index total_;
+};
+
 /// The buffers that a step itself names.
 std::vector<ir::BufferId> buffers_of(const Plan& plan, const Step& step) {
   std::vector<ir::BufferId> found;
@@ -105,37 +141,29 @@ void assign_workspace(Plan& plan) {
   const auto lifetimes = find_lifetimes(plan);
   std::erase_if(plan.buffers, [&](const auto& entry) { return !lifetimes.contains(entry.first); });
 
-  struct Slot {
-    Index offset;
-    Index bytes;
-    int busy_until = 0;
-  };
-  std::vector<Slot> shared_slots;
-  std::vector<Slot> private_slots;
   std::multimap<int, ir::BufferId> by_birth;
   for (const auto& [buffer, lifetime] : lifetimes) {
     const Storage& storage = plan.buffers.at(buffer);
     if (buffer >= count(plan.layout.strides) && !storage.base && !storage.kept)
       by_birth.emplace(lifetime.first, buffer);
   }
-  for (const auto& entry : by_birth) {
-    Storage& storage = plan.buffers.at(entry.second);
+  Slots shared;
+  // A private buffer lives within one step, so each step lays its own out from the start.
+  std::map<int, Slots> of_each_step;
+  for (const auto& [birth, buffer] : by_birth) {
+    Storage& storage = plan.buffers.at(buffer);
     const Index bytes =
         ceil_div(product(storage.shape) * bytes_of(storage.dtype), kAlignment) * kAlignment;
-    auto& slots = storage.private_to ? private_slots : shared_slots;
-    Index& total = storage.private_to ? plan.private_bytes : plan.shared_bytes;
-    auto slot = std::ranges::find_if(slots, [&](const Slot& free) {
-      return free.busy_until < entry.first && provably_at_most(bytes, free.bytes);
-    });
-    if (slot == slots.end()) {
-      slot = slots.insert(slot, {total, bytes});
-      total = total + bytes;
-      if (total.constant().value_or(0) < 0)
-        throw UserError(text("{}: its temporaries have too many elements to address", plan.name));
-    }
-    slot->busy_until = lifetimes.at(entry.second).last;
-    storage.workspace_offset = slot->offset;
+    Slots& slots = storage.private_to ? of_each_step[birth] : shared;
+    storage.workspace_offset = slots.place(bytes, lifetimes.at(buffer));
+    if (slots.total().constant().value_or(0) < 0)
+      throw UserError(text("{}: its temporaries have too many elements to address", plan.name));
   }
+  plan.shared_bytes = shared.total();
+  std::set<Index> totals;
+  for (const auto& [_, slots] : of_each_step) totals.insert(slots.total());
+  for (const Index& total : totals)
+    plan.private_bytes = plan.private_bytes == 0 ? total : max(plan.private_bytes, total);
 }
 
 }  // namespace tilewright::plan

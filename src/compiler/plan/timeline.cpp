@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "base/check.h"
+#include "compiler/plan/junctions.h"
 
 namespace tilewright::plan {
 namespace {
@@ -71,6 +72,7 @@ void Timeline::derive_facts(const ir::Program& program) {
   std::vector<int> light_cost(facts_.size());
   std::vector<int> depth(facts_.size());
   std::vector<int> sweeps(facts_.size());
+  const std::vector<bool> is_junction = find_junctions(program);
   walk(program.body, [&](const ir::Statement& statement) {
     const auto* define = std::get_if<ir::Define>(&statement.kind);
     if (define == nullptr) return;
@@ -85,9 +87,11 @@ void Timeline::derive_facts(const ir::Program& program) {
                     layout_.strides[buffer] == ir::row_major_strides(program.buffers[buffer].shape);
     }
     for (const ir::ValueId arg : node.args) {
-      facts.expires = std::min(facts.expires, facts_[arg].expires);
-      facts.cost = std::max(facts.cost, facts_[arg].cost);
+      facts.expires = std::min(facts.expires, is_junction[arg] ? kNever : facts_[arg].expires);
+      facts.cost = std::max(facts.cost, is_junction[arg] ? 0 : facts_[arg].cost);
       facts.dense &= facts_[arg].dense;
+      // A junction is in memory, and so are the operands of a product.
+      if (is_junction[arg] || node.op == Op::Matmul) continue;
       light_cost[value] = std::max(light_cost[value], facts_[arg].heavy ? 0 : light_cost[arg]);
       depth[value] = std::max(depth[value], facts_[arg].deep ? 0 : depth[arg]);
       sweeps[value] = std::max(sweeps[value], facts_[arg].deep ? 0 : sweeps[arg]);
@@ -111,7 +115,7 @@ void Timeline::derive_facts(const ir::Program& program) {
         is_primitive(node.op) && std::ranges::any_of(node.args, [&](ir::ValueId arg) {
           return program.nodes[arg].op == Op::Arrange && sweeps[arg] >= kMostSweeps;
         });
-    facts.deep = ++depth[value] == kLongestChain || ends_sweeps;
+    facts.deep = ++depth[value] == kLongestChain || ends_sweeps || is_junction[value];
   });
 }
 

@@ -25,7 +25,7 @@ class Timeline {
     bool heavy = false;
     /// Whether it ends a chain of operations so long that it must be materialised. This bounds the
     /// depth of recursion in lowering. It also bounds the sweeps in a nest, each of which computes
-    /// the chain again up to its own reduction.
+    /// the chain again up to its own reduction. A junction counts as deep too; see junctions.h.
     bool deep = false;
     /// Whether it is an element-wise function of row-major buffers. A reshape can then be fused,
     /// since an element's flat position is its address in each of them.

@@ -25,9 +25,6 @@ std::string find_fault(const TensorRef& tensor, DType dtype, const std::vector<I
   if (written && !tensor.writable) return "is read-only, but the kernel writes it";
   if (std::ranges::count(shape, 0) > 0) return "";
   if (tensor.data == nullptr) return "has no memory";
-  if ((reinterpret_cast<std::uintptr_t>(tensor.data) & (info(dtype).bytes - 1U)) != 0) {
-    return text("is not aligned to the {} bytes of {}; pass a copy", bytes_of(dtype), dtype);
-  }
   if (aliased && !is_row_major(tensor))
     return "must be contiguous, since the kernel reshapes or reinterprets it in place";
   if (written && may_overlap_itself(tensor)) {
@@ -84,6 +81,15 @@ void check_argument(const ir::Program& program, ir::BufferId argument, const Ten
   if (!fault.empty())
     throw UserError(program.where,
                     text("{}: the argument '{}' {}", program.name, buffer.name, fault));
+}
+
+void check_aligned(const ir::Program& program, ir::BufferId argument, const TensorRef& tensor) {
+  const int bytes = bytes_of(tensor.dtype);
+  if (reinterpret_cast<std::uintptr_t>(tensor.data) % bytes == 0 || is_empty(tensor)) return;
+  throw UserError(program.where,
+                  text("{}: the argument '{}' is not aligned to the {} bytes of {}, which only "
+                       "compiled code for the CPU allows; pass a copy",
+                       program.name, program.buffers[argument].name, bytes, tensor.dtype));
 }
 
 void check_requirement(const ir::Program& program, const ir::Requirement& requirement,

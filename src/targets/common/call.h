@@ -40,6 +40,8 @@ struct Call {
 // The checks of `Call::bind`, one at a time. Each throws UserError.
 void check_argument(const ir::Program& program, ir::BufferId argument, const TensorRef& tensor,
                     bool written, bool aliased);
+/// A CPU's loads and stores take any address. All else needs this too.
+void check_aligned(const ir::Program& program, ir::BufferId argument, const TensorRef& tensor);
 void check_requirement(const ir::Program& program, const ir::Requirement& requirement,
                        const Call& call);
 void check_addressable(const ir::Program& program, const ir::Type& type,

@@ -72,22 +72,10 @@ bool may_overlap_itself(const TensorRef& tensor) {
 }
 
 void Signature::classify(std::span<const TensorRef> arguments, const std::vector<bool>& written) {
-  thread_local std::vector<ByteSpan> scratch;
-  std::vector<ByteSpan>& spans = scratch;
-  spans.clear();
+  find_overlaps(arguments, written);
   axes_.clear();
-  overlaps_.clear();
-  bool hazard = false;
   for (int i = 0; i < count(arguments); ++i) {
     const TensorRef& tensor = arguments[i];
-    const ByteSpan own = spans.emplace_back(span_of(tensor));
-    for (int j = 0; j < i; ++j) {
-      const bool apart =
-          own.first + own.length <= spans[j].first || spans[j].first + spans[j].length <= own.first;
-      if (apart || !may_overlap(arguments[j], tensor)) continue;
-      overlaps_.push_back({j, i, are_identical(arguments[j], tensor)});
-      hazard |= written[i] || written[j];
-    }
     if (is_row_major(tensor)) continue;
     const auto order = by_stride(tensor);
     std::int64_t dense = 1;
@@ -100,8 +88,37 @@ void Signature::classify(std::span<const TensorRef> arguments, const std::vector
       axes_.push_back({i, axis, kind});
     }
   }
+}
+
+void Signature::find_overlaps(std::span<const TensorRef> arguments,
+                              const std::vector<bool>& written) {
+  struct Extent {
+    std::int64_t first;
+    std::int64_t end;
+    int argument;
+  };
+  thread_local std::vector<Extent> scratch;
+  std::vector<Extent>& extents = scratch;
+  extents.clear();
+  for (int i = 0; i < count(arguments); ++i) {
+    const auto [first, length] = span_of(arguments[i]);
+    extents.push_back({first, first + length, i});
+  }
+  // In the order of their addresses, each need only be compared with those that start within it.
+  std::ranges::sort(extents, {}, &Extent::first);
+  overlaps_.clear();
+  bool hazard = false;
+  for (auto one = extents.begin(); one != extents.end(); ++one) {
+    for (auto other = one + 1; other != extents.end() && other->first < one->end; ++other) {
+      const auto [j, i] = std::minmax(one->argument, other->argument);
+      if (!may_overlap(arguments[j], arguments[i])) continue;
+      overlaps_.push_back({j, i, are_identical(arguments[j], arguments[i])});
+      hazard |= written[i] || written[j];
+    }
+  }
   // Inputs may overlap each other without a build of their own.
   if (!hazard) overlaps_.clear();
+  std::ranges::sort(overlaps_, {}, [](const Overlap& one) { return std::pair(one.second, one.first); });
 }
 
 ir::Layout Signature::layout(const ir::Program& program) const {

@@ -36,6 +36,8 @@ class Signature {
     bool operator==(const Overlap&) const = default;
   };
 
+  void find_overlaps(std::span<const TensorRef> arguments, const std::vector<bool>& written);
+
   /// The axes of each argument that is not row-major, from the smallest stride up.
   std::vector<Axis> axes_;
   std::vector<Overlap> overlaps_;

@@ -94,18 +94,20 @@ std::string call_of(const Plan& plan, const LibraryCall& library_call, const std
               library_call.limit, literal(indexed.allows_negative), site);
 }
 
-void write_includes(const Plan& plan, std::string_view target, Writer& out) {
+void write_includes(const Plan& plan, std::string_view target, Writer& out, bool shares_code) {
   // Past this many instructions of inlined math, compile time matters more than the calls would.
   constexpr int kMostInlinedMath = 200;
   constexpr int kLeastMathCost = 16;
   int math = 0;
   std::set<std::string_view> headers;
   for (const Nest& nest : plan.nests) {
+    int own = 0;
     for (const Expr& expr : nest.exprs) {
       const ir::OpInfo& row = info(expr.op);
-      math += row.cost >= kLeastMathCost ? row.cost : 0;
+      own += row.cost >= kLeastMathCost ? row.cost : 0;
       if (!row.header.empty()) headers.insert(row.header);
     }
+    math = shares_code ? std::max(math, own) : math + own;
   }
   for (const LibraryCall& library_call : plan.library_calls) {
     if (library_call.node.op != ir::Op::Pack) headers.insert("lines");
@@ -128,17 +130,20 @@ void declare_symbols(const Plan& plan, int size_count, Writer& out) {
   }
 }
 
+std::string memory_of(const Plan& plan, ir::BufferId buffer, std::string_view workspace) {
+  const Storage& storage = plan.buffers.at(buffer);
+  if (storage.workspace_offset) return text("{} + {}", workspace, *storage.workspace_offset);
+  if (storage.base) return pointer_name(plan, *storage.base);
+  return storage.kept ? text("launch.kept[{}]", *storage.kept) : text("launch.arguments[{}]", buffer);
+}
+
 void declare_buffers(const Plan& plan, const std::optional<Symbol>& loop,
                      std::string_view workspace, std::string_view cast, Writer& out) {
   const std::set<ir::BufferId> windows = plan.windows();
   for (const auto& [id, storage] : plan.buffers) {
     if (storage.private_to != loop) continue;
-    std::string memory = text("launch.arguments[{}]", id);
-    if (storage.kept) memory = text("launch.kept[{}]", *storage.kept);
-    if (storage.base) memory = pointer_name(plan, *storage.base);
-    if (storage.workspace_offset) memory = text("{} + {}", workspace, *storage.workspace_offset);
     out.line("auto* const {}{} = {}<{}*>({});  // [{}]", pointer_name(plan, id),
-             windows.contains(id) ? "_copy" : "", cast, info(storage.dtype).prelude_name, memory,
+             windows.contains(id) ? "_copy" : "", cast, info(storage.dtype).prelude_name, memory_of(plan, id, workspace),
              join(storage.shape));
   }
 }

@@ -33,8 +33,11 @@ std::string call_of(const plan::Plan& plan, const plan::LibraryCall& library_cal
                     const std::string& site, std::string_view sort = "sort_line");
 
 // A CPU's and a GPU's kernels both take a `launch`, with `arguments` and `symbols`.
-void write_includes(const plan::Plan& plan, std::string_view target, Writer& out);
+/// `shares_code` says that equal nests will be compiled only once.
+void write_includes(const plan::Plan& plan, std::string_view target, Writer& out, bool shares_code = false);
 void declare_symbols(const plan::Plan& plan, int size_count, Writer& out);
+/// The expression for where a buffer starts.
+std::string memory_of(const plan::Plan& plan, ir::BufferId buffer, std::string_view workspace);
 /// Declares a pointer to each buffer that is private to `loop`, or with no loop, to each shared
 /// buffer. `cast` is the template that makes the pointers.
 void declare_buffers(const plan::Plan& plan, const std::optional<Symbol>& loop,

@@ -2,7 +2,7 @@
 
 #include "base/visibility.h"
 #include "prelude/cpu/launch.h"
-#include "runtime/constants.h"
+#include "runtime/launch.h"
 #include "targets/common/call.h"
 #include "toolchain/module.h"
 
@@ -13,6 +13,12 @@ using targets::Signature;
 
 struct Scheduled;
 
+/// A gather or a scatter met a position that is out of range.
+class TW_FOR_BINDINGS PositionError : public UserError {
+ public:
+  using UserError::UserError;
+};
+
 /// A program, compiled for one class of calls on the CPU.
 class TW_FOR_BINDINGS Build {
  public:
@@ -20,7 +26,7 @@ class TW_FOR_BINDINGS Build {
 
   [[nodiscard]] const Signature& signature() const { return signature_; }
   /// Whether `run` needs a store for the call's constant arguments.
-  [[nodiscard]] bool keeps_buffers() const { return !kept_.empty(); }
+  [[nodiscard]] bool keeps_buffers() const { return kernel_.kept != nullptr; }
   void run(const Call& call, runtime::ConstantStore* constants) const;
   /// False only where the call is sure to be over within microseconds.
   [[nodiscard]] bool may_take_long(const Call& call) const;
@@ -30,12 +36,10 @@ class TW_FOR_BINDINGS Build {
 
   Signature signature_;
   toolchain::Module module_;
-  prelude::Products products_;
-  std::vector<runtime::KeptBuffer> kept_;
+  runtime::CompiledKernel kernel_;
   Index shared_bytes_;
   Index private_bytes_;
   std::vector<ir::Node> fault_sites_;
-  /// A guess at the work. A plan with loops, branches or library calls has none.
   std::optional<Index> cycles_;
 };
 

@@ -27,8 +27,7 @@ bool sorts_in_vectors(const Plan& plan, const LibraryCall& library_call) {
          bytes_of(plan.buffers.at(library_call.from.buffer).dtype) <= 4;
 }
 
-void write_library_call_body(const Plan& plan, int index, Writer& out) {
-  const LibraryCall& library_call = plan.library_calls[index];
+void write_library_call_body(const Plan& plan, const LibraryCall& library_call, const std::string& site, Writer& out) {
   std::vector<Index> counts;
   for (const Axis& axis : library_call.outer) counts.push_back(axis.extent);
   // Lines that must run in order claim to cost nothing, which keeps them on one thread.
@@ -39,7 +38,7 @@ void write_library_call_body(const Plan& plan, int index, Writer& out) {
     out.line("const i64 {} = {};", library_call.outer[i].symbol, digit_of("task", counts, i));
   out.line("{}", library_call.node.op == ir::Op::Pack
                      ? call_of_pack(plan, library_call)
-                     : call_of(plan, library_call, to_text(index),
+                     : call_of(plan, library_call, site,
                                sorts_in_vectors(plan, library_call) ? "sort_line_in_vectors"
                                                                     : "sort_line"));
   out.close();

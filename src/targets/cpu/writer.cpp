@@ -4,6 +4,7 @@
 
 #include "base/check.h"
 #include "targets/common/source.h"
+#include "targets/cpu/functions.h"
 
 namespace tilewright::cpu {
 
@@ -17,14 +18,37 @@ bool has_plain_loop(const Steps& steps) {
   return found;
 }
 
+/// A plan with this many steps at its top is written as functions. See functions.h.
+constexpr int kFewestFunctions = 8;
+
+/// Visits the steps that are in no loop.
+void walk_outside_loops(const Steps& steps, const std::function<void(const Step&)>& visit) {
+  for (const Step& step : steps) {
+    visit(step);
+    if (const auto* branch = std::get_if<Branch>(&step.kind)) {
+      walk_outside_loops(branch->then, visit);
+      walk_outside_loops(branch->otherwise, visit);
+    }
+  }
+}
+
+bool is_long(const Plan& plan) {
+  int functions = 0;
+  walk_outside_loops(plan.steps, [&](const Step& step) {
+    functions += std::holds_alternative<Run>(step.kind) || std::holds_alternative<Invoke>(step.kind) ||
+                 std::holds_alternative<Loop>(step.kind) ? 1 : 0;
+  });
+  return functions >= kFewestFunctions;
+}
+
 class CpuWriter : Dialect {
  public:
   CpuWriter(const Plan& plan, std::span<const Schedule> schedules)
-      : plan_(plan), schedules_(schedules) {}
+      : plan_(plan), schedules_(schedules), is_long_(is_long(plan)) {}
 
-  std::string write(int size_count) {
+  toolchain::Source write(int size_count) {
     out_.line("// The kernel '{}', as Tilewright compiles it for the CPU.", sanitise(plan_.name));
-    write_includes(plan_, "cpu", out_);
+    write_includes(plan_, "cpu", out_, is_long_);
     if (!plan_.windows().empty()) out_.line("#include <tilewright/prelude/cpu/window.h>");
     if (std::ranges::any_of(schedules_,
                             [](const Schedule& one) { return one.staging.has_value(); }))
@@ -33,18 +57,97 @@ class CpuWriter : Dialect {
                             [&](const LibraryCall& one) { return sorts_in_vectors(plan_, one); }))
       out_.line("#include <tilewright/prelude/cpu/sort.h>");
     out_.line("\nusing namespace tilewright::prelude;\n");
-    out_.open("extern \"C\" [[gnu::visibility(\"default\")]] void {}(const Launch& launch) {",
-              kEntryPoint);
-    declare_symbols(plan_, size_count, out_);
+    if (is_long_) return write_as_functions(size_count);
+    open_entry_point(size_count);
     declare_buffers(plan_, std::nullopt, "launch.workspace", "reinterpret_cast", out_);
     if (has_plain_loop(plan_.steps)) out_.line("Pace pace;");
     write_steps(plan_, plan_.steps, out_, *this);
     out_.close();
-    return out_.str();
+    return {out_.str()};
   }
 
  private:
+  void open_entry_point(int size_count) {
+    out_.open("extern \"C\" [[gnu::visibility(\"default\")]] void {}(const Launch& launch) {",
+              kEntryPoint);
+    declare_symbols(plan_, size_count, out_);
+  }
+
+  toolchain::Source write_as_functions(int size_count) {
+    const std::string preamble = std::exchange(out_, {}).str();
+    open_entry_point(size_count);
+    share_symbols(size_count);
+    share_buffers();
+    out_.open("with_team(launch, /*cycles=*/{}, [&] {", most_cycles(plan_, plan_.steps, schedules_));
+    makes_functions_ = true;
+    write_steps(plan_, plan_.steps, out_, *this);
+    out_.close("});");
+    out_.close();
+    toolchain::Source source{preamble, functions_.definitions()};
+    source.pieces.push_back(join(functions_.declarations(), "\n") + "\n\n" + out_.str());
+    return source;
+  }
+
+  void share_symbols(int size_count) {
+    std::set<Symbol> symbols;
+    for (int id = 0; id < size_count; ++id) symbols.insert({Symbol::Kind::Size, id});
+    for (int id = 0; id < count(plan_.layout.strides); ++id) {
+      for (const Index& stride : plan_.layout.strides[id]) symbols.merge(symbols_in(stride));
+    }
+    walk_outside_loops(plan_.steps, [&](const Step& step) {
+      if (const auto* read = std::get_if<ir::Read>(&step.kind)) symbols.insert(read->symbol);
+      if (const auto* window = std::get_if<Window>(&step.kind)) {
+        for (const Index& stride : plan_.buffers.at(window->buffer).strides)
+          symbols.merge(symbols_in(stride));
+      }
+    });
+    for (const Symbol symbol : symbols) functions_.share_integer(to_text(symbol), to_text(symbol));
+  }
+
+  /// A model has hundreds of buffers, and a variable for each would be slow to compile. So the
+  /// entry point declares only those that it uses itself, and the places in the workspace.
+  void share_buffers() {
+    std::set<ir::BufferId> own;
+    walk_outside_loops(plan_.steps, [&](const Step& step) {
+      if (const auto* read = std::get_if<ir::Read>(&step.kind)) own.insert(read->buffer);
+      if (const auto* window = std::get_if<Window>(&step.kind))
+        own.insert({window->buffer, window->source.buffer});
+    });
+    const std::set<ir::BufferId> windows = plan_.windows();
+    std::map<std::string, size_t> places;
+    for (const auto& [id, storage] : plan_.buffers) {
+      if (storage.private_to) continue;
+      const std::string name = pointer_name(plan_, id);
+      const std::string variable = name + (windows.contains(id) ? "_copy" : "");
+      const std::string_view element = info(storage.dtype).prelude_name;
+      std::string memory = memory_of(plan_, storage.base.value_or(id), "launch.workspace");
+      if (storage.workspace_offset) {
+        const auto [place, is_new] = places.try_emplace(memory, places.size());
+        if (is_new) out_.line("char* const place{} = {};", place->second, memory);
+        memory = text("place{}", place->second);
+      }
+      functions_.share_pointer(variable, element, memory);
+      if (!own.contains(id)) continue;
+      out_.line("auto* const {} = reinterpret_cast<{}*>({});", variable, element, memory);
+      if (windows.contains(id)) functions_.share_pointer(name, element, name);
+    }
+  }
+
+  /// In the entry point of a long plan, this makes a function of a step, and calls it. Elsewhere it
+  /// does nothing and returns false.
+  bool write_call_of(const Step& step) {
+    if (!std::exchange(makes_functions_, false)) return false;
+    Writer caller = std::exchange(out_, Writer(/*depth=*/1));
+    if (has_plain_loop({step})) out_.line("Pace pace;");
+    write_steps(plan_, {step}, out_, *this);
+    caller.line("{}", functions_.call_of(out_.str()));
+    out_ = std::move(caller);
+    makes_functions_ = true;
+    return true;
+  }
+
   void write_nest(int index) override {
+    if (write_call_of({Run{index}})) return;
     const Schedule& schedule = schedules_[index];
     if (schedule.lanes_for_short_rows == 0) return write_nest_body(plan_, schedule, out_);
     Schedule narrow = schedule;
@@ -55,7 +158,14 @@ class CpuWriter : Dialect {
     write_nest_body(plan_, schedule, out_);
     out_.close();
   }
-  void write_library_call(int index) override { write_library_call_body(plan_, index, out_); }
+  void write_library_call(int index) override {
+    if (write_call_of({Invoke{index}})) return;
+    // As a name, the site of a fault becomes a parameter, and does not set equal steps apart.
+    const std::string site = text(is_long_ ? "site{}" : "{}", index);
+    if (is_long_) functions_.share_integer(site, to_text(index));
+    write_library_call_body(plan_, plan_.library_calls[index], is_long_ ? text("int({})", site) : site, out_);
+  }
+
   void write_window(const Window& window) override { write_window_body(plan_, window, out_); }
 
   void start_iteration(const Loop& loop) override {
@@ -77,6 +187,7 @@ class CpuWriter : Dialect {
   }
 
   bool write_loop(const Loop& loop) override {
+    if (write_call_of({loop})) return true;
     if (!loop.parallel) return false;
     out_.open("parallel_loop(launch, {}, /*cycles=*/{}, [=](i64 first, i64 last) {", loop.trips,
               loop.trips * most_cycles(plan_, loop.body, schedules_));
@@ -93,12 +204,15 @@ class CpuWriter : Dialect {
 
   const Plan& plan_;
   std::span<const Schedule> schedules_;
+  bool is_long_;
+  bool makes_functions_ = false;
+  Functions functions_;
   Writer out_;
 };
 
 }  // namespace
 
-std::string write_source(const Plan& plan, std::span<const Schedule> schedules, int size_count) {
+toolchain::Source write_source(const Plan& plan, std::span<const Schedule> schedules, int size_count) {
   return CpuWriter(plan, schedules).write(size_count);
 }
 

@@ -1,7 +1,4 @@
-"""Lowers products, convolutions, pooling and attention, and the operators that join their operands.
-
-These apply to inference on the CPU. Elsewhere they stay with PyTorch.
-"""
+"""Lowers products, convolutions, pooling and attention."""
 
 import math
 from collections.abc import Callable, Sequence
@@ -13,12 +10,10 @@ from torch import fx
 
 from tilewright import _native
 from tilewright._native import Index, Value
-from tilewright._torch.lowerings import Lowering, apply, lowers
+from tilewright._torch.lowerings.reductions import inverse_total, shifted_exponentials
+from tilewright._torch.lowerings.tables import FOR_INFERENCE, Lowering, apply, aten, lowers
 from tilewright._torch.values import DTYPES, Site, Tensor, cast, computed_as, expression_of, fake_of
 
-aten = torch.ops.aten
-
-FOR_INFERENCE: dict[Any, Lowering] = {}
 RIGHT_OPERANDS: dict[Any, int] = {
     aten.mm.default: 1,
     aten.bmm.default: 1,
@@ -40,6 +35,13 @@ def _of_one_dtype(a: Tensor, b: Tensor) -> tuple[Value, Value]:
 @lowers("mm bmm _int_mm", FOR_INFERENCE)
 def _product(_site: Site, a: Tensor, b: Tensor) -> Value:
     return _native.matmul(*_of_one_dtype(a, b))
+
+
+@lowers("mv dot", FOR_INFERENCE)
+def _product_with_vector(_site: Site, a: Tensor, b: Tensor) -> Value:
+    left, right = _of_one_dtype(a, b)
+    matrix = left if a.fake.ndim == 2 else _native.unsqueeze(left, 0)
+    return _native.matmul(matrix, _native.unsqueeze(right, 1))
 
 
 @lowers("addmm baddbmm", FOR_INFERENCE)
@@ -109,23 +111,35 @@ def _max_pool(
 
 def _avg_pool(
     axes: int,
-    _site: Site,
+    site: Site,
     x: Tensor,
     window: Any,
     stride: Any = (),
     padding: Any = 0,
-    _ceil_mode: bool = False,
+    ceil_mode: bool = False,
     counts_padding: bool = True,
-    _divisor: None = None,
+    divisor: int | None = None,
 ) -> Value:
     sliding = _sliding(axes, stride or window, padding, 1)
-    return _native.avg_pool(
+    pooled = _native.avg_pool(
         _with_batch(x, axes), _for_each_axis(window, axes), sliding, counts_padding
     )
+    sizes = [size.constant() for size in pooled.shape[-axes:]]
+    if divisor or (ceil_mode and sizes != [*map(expression_of, site.result.shape[-axes:])]):
+        raise _native.UserError("it has a divisor, or ceil_mode makes a window overhang")
+    return pooled
 
 
 lowers("avg_pool2d", FOR_INFERENCE)(partial(_avg_pool, 2))
 lowers("avg_pool3d", FOR_INFERENCE)(partial(_avg_pool, 3))
+
+
+@lowers("_adaptive_avg_pool2d", FOR_INFERENCE)
+def _adaptive_avg_pool(site: Site, x: Tensor, size: Sequence[Any]) -> Value:
+    ratios = [expression_of(a) / expression_of(b) for a, b in zip(x.fake.shape[-2:], size, strict=True)]
+    if not all(ratio.is_Integer for ratio in ratios):
+        raise _native.UserError("its windows differ in size")
+    return _avg_pool(2, site, x, [*map(int, ratios)])
 
 
 def _attention(
@@ -147,33 +161,19 @@ def _attention(
         _native.reshape(q.value, [*grouped, width]), _native.transpose(keys, -1, -2)
     )
     wide = computed_as(site.dtype)
-    factor, hidden, zero, one = (
-        site.operand(number, wide)
-        for number in (
-            q.fake.shape[-1] ** -0.5 if scale is None else float(scale),
-            -math.inf,
-            0.0,
-            1.0,
-        )
-    )
-    scores = apply("mul", scores, factor)
+    factor = q.fake.shape[-1] ** -0.5 if scale is None else float(scale)
+    scores = apply("mul", scores, *site.promoted(factor))
     if attn_mask is not None:
         scores = apply("add", scores, _by_group(cast(attn_mask.value, wide), grouped))
     if is_causal:
         rows, columns = (_native.positions_in(scores, axis) for axis in (-2, -1))
         if all(isinstance(one.fake.shape[2], int) and one.fake.shape[2] < 2**30 for one in (q, k)):
             rows, columns = cast(rows, torch.int32), cast(columns, torch.int32)
-        scores = apply("where", apply("le", columns, rows), scores, hidden)
+        scores = apply("where", apply("le", columns, rows), scores, *site.promoted(-math.inf))
     # As in PyTorch, a row that is wholly masked gives zeros.
-    peak = _native.amax(scores, -1, True)
-    weights = apply(
-        "exp", apply("sub", scores, apply("where", apply("eq", peak, hidden), zero, peak))
-    )
-    total = _native.sum(weights, -1, True)
+    weights, _ = shifted_exponentials(site, scores, -1)
     mixed = _native.matmul(cast(weights, site.dtype), values)
-    return apply(
-        "mul", mixed, apply("div", one, apply("where", apply("eq", total, zero), one, total))
-    )
+    return apply("mul", mixed, inverse_total(site, weights, -1))
 
 
 def _by_group(mask: Value, grouped: Sequence[Index]) -> Value:
@@ -184,20 +184,6 @@ def _by_group(mask: Value, grouped: Sequence[Index]) -> Value:
     if heads.constant() == 1:
         return _native.unsqueeze(mask, 1)
     return _native.reshape(mask, [batch, *grouped[1:3], *matrix])
-
-
-@lowers("cat", FOR_INFERENCE)
-def _cat(site: Site, pieces: Sequence[Tensor], dim: int = 0) -> Value:
-    return _native.concat([site.operand(piece, site.dtype) for piece in pieces], dim)
-
-
-@lowers("stack", FOR_INFERENCE)
-def _stack(site: Site, pieces: Sequence[Tensor], dim: int = 0) -> Value:
-    shape = site.shape()
-    shape[dim] = Index(1)
-    return _native.concat(
-        [_native.reshape(site.operand(piece, site.dtype), shape) for piece in pieces], dim
-    )
 
 
 def _first_result(operator: Any) -> Callable[..., Any]:
@@ -218,13 +204,17 @@ FIRST_RESULTS = {operator: _first_result(operator) for operator in _SEVERAL_RESU
 FOR_INFERENCE |= {FIRST_RESULTS[operator]: lower for operator, lower in _SEVERAL_RESULTS.items()}
 
 
+PRODUCTS = {
+    operator
+    for operator, lower in FOR_INFERENCE.items()
+    if getattr(lower, "func", lower).__module__ == __name__
+}
+"""The operators that this module lowers."""
+
+
 def why_left_to_pytorch(node: fx.Node, is_frozen: bool) -> str | None:
-    """For a node in FOR_INFERENCE."""
-    target, result = node.target, fake_of(node)
-    if not result.is_cpu:
-        return "it is not on the CPU"
-    if target in (aten.cat.default, aten.stack.default):
-        return None
+    """For a node in PRODUCTS."""
+    target = node.target
     if any(isinstance(fake_of(one), torch.SymInt) for one in node.all_input_nodes):
         return "a setting is known only at run time"
     operand = fake_of(node.all_input_nodes[-1 if target is aten._int_mm.default else 0])
@@ -236,10 +226,6 @@ def why_left_to_pytorch(node: fx.Node, is_frozen: bool) -> str | None:
         return "an operand is unsigned"
     if target is aten.convolution.default and node.args[6]:
         return "it is transposed"
-    if target in (aten.avg_pool2d.default, aten.avg_pool3d.default) and any(
-        node.args[4:5] + node.args[6:]
-    ):
-        return "it has ceil_mode or a divisor"
     if FOR_INFERENCE[target] is _attention:
         q, k, _ = map(fake_of, node.args[:3])  # type: ignore[arg-type]
         if any(node.args[3:4]):

@@ -1,0 +1,87 @@
+#include "compiler/plan/junctions.h"
+
+#include <algorithm>
+
+namespace tilewright::plan {
+namespace {
+
+using namespace ir;
+
+/// What the readers of a value do with it.
+///
+/// A *cluster* is element-wise work that the rest of the program sees through one value, its *end*.
+/// A nest that computes the end computes each value of the cluster exactly once.
+struct Readers {
+  std::optional<ValueId> end;  ///< Of the cluster that holds the first reader found.
+  bool are_in_one_cluster = true;
+  int count = 0;  ///< Of the readers, looking through transposes and reshapes.
+  bool need_memory = false;
+  bool include_store = false;
+};
+
+/// Whether each element of the operand is used for exactly one of the node's.
+bool is_one_to_one(const Program& program, const Node& node, ValueId operand) {
+  return (is_elementwise(node.op) || node.op == Op::Arrange || node.op == Op::Reshape) &&
+         product(node.type.capacities()) == product(program.nodes[operand].type.capacities());
+}
+
+}  // namespace
+
+std::vector<bool> find_junctions(const Program& program) {
+  std::vector<bool> is_junction(program.nodes.size());
+  if (std::ranges::count(program.nodes, Op::Matmul, &Node::op) == 0) return is_junction;
+
+  // Within a loop, values are tiles that stay in cache, and a pass has chosen them.
+  std::vector<Readers> readers(program.nodes.size());
+  std::vector<ValueId> ends(program.nodes.size());
+  std::vector<ValueId> values;
+  for (const Statement& statement : program.body) {
+    if (const auto* define = std::get_if<Define>(&statement.kind)) values.push_back(define->value);
+    if (const auto* store = std::get_if<Store>(&statement.kind)) {
+      readers[store->value].include_store = true;
+      readers[store->value].are_in_one_cluster = false;
+    }
+    for (const Block* inner : blocks_of(statement)) {
+      walk(*inner, [&](const Statement& one) {
+        const auto* define = std::get_if<Define>(&one.kind);
+        if (define == nullptr) return;
+        for (const ValueId arg : program.nodes[define->value].args) {
+          readers[arg].are_in_one_cluster = false;
+          readers[arg].need_memory = true;
+          ++readers[arg].count;
+        }
+      });
+    }
+  }
+
+  std::vector<bool> has_product(program.nodes.size());  // By the end of the cluster.
+  for (auto value = values.rbegin(); value != values.rend(); ++value) {
+    const Node& node = program.nodes[*value];
+    const Readers& own = readers[*value];
+    ends[*value] = own.are_in_one_cluster ? own.end.value_or(*value) : *value;
+    if (node.op == Op::Matmul) has_product[ends[*value]] = true;
+    for (const ValueId arg : node.args) {
+      Readers& theirs = readers[arg];
+      theirs.are_in_one_cluster &=
+          is_one_to_one(program, node, arg) && theirs.end.value_or(ends[*value]) == ends[*value];
+      theirs.end = ends[*value];
+      theirs.count += is_layout(node.op) ? own.count : 1;
+      theirs.need_memory |= is_layout(node.op) ? own.need_memory : node.op == Op::Matmul;
+      theirs.include_store |= is_layout(node.op) && own.include_store && is_one_to_one(program, node, arg);
+    }
+  }
+
+  for (const ValueId end : values) {
+    const Readers& own = readers[end];
+    // What is stored can be read back from there.
+    if (ends[end] != end || own.count < 2 || own.include_store) continue;
+    ValueId value = end;
+    while (is_layout(program.nodes[value].op) && ends[program.nodes[value].args[0]] == end)
+      value = program.nodes[value].args[0];
+    const Op op = program.nodes[value].op;
+    is_junction[value] = (is_elementwise(op) || op == Op::Matmul) && (has_product[end] || own.need_memory);
+  }
+  return is_junction;
+}
+
+}  // namespace tilewright::plan

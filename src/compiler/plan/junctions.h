@@ -1,0 +1,14 @@
+#pragma once
+
+#include "compiler/ir/program.h"
+
+namespace tilewright::plan {
+
+/// Finds the values that lie between products, and that several nests will want.
+///
+/// A transformer's residual stream is one. Each step of it is a cheap addition, so fusion would
+/// repeat it in every reader, and each layer would add up the products of all those before it. In
+/// memory, a junction makes each layer start afresh, so equal layers also get equal nests.
+std::vector<bool> find_junctions(const ir::Program& program);
+
+}  // namespace tilewright::plan

@@ -1,0 +1,27 @@
+#include "runtime/launch.h"
+
+#include <optional>
+
+#include "runtime/threads.h"
+#include "runtime/workspace.h"
+
+namespace tilewright::runtime {
+
+prelude::Fault launch(const CompiledKernel& kernel, const CheckedCall& call,
+                      ConstantStore* constants) {
+  const std::int64_t each = call.private_bytes;
+  const Workspace workspace(call.shared_bytes + (each == 0 ? 0 : each * available_threads()));
+  std::optional<ConstantStore::Loan> kept;
+  if (kernel.kept) kept.emplace(*constants, kernel.kept);
+  prelude::Fault fault;
+  Interruptible interruptible;
+  kernel.entry({call.arguments, call.symbols, workspace.data(), kept ? kept->pointers() : nullptr,
+                workspace.data() + call.shared_bytes, each, &fault, run_tasks, run_iterations,
+                run_with_team, worker, &kernel.products, should_stop, call.warned});
+  interruptible.rethrow();
+  // The fault may have been in a kept buffer, and then the next call must meet it again.
+  if (kept && fault.site < 0) kept->publish();
+  return fault;
+}
+
+}  // namespace tilewright::runtime

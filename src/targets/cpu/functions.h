@@ -1,0 +1,39 @@
+// A long plan, such as a whole model's, is written as one function for each of its steps, and an
+// entry point that calls them. Steps that differ only in their buffers, as a model's layers do,
+// then share a function, and the distinct functions can be compiled in parallel.
+#pragma once
+
+#include <map>
+#include <string>
+#include <vector>
+
+namespace tilewright::cpu {
+
+/// Makes functions of the text of steps. It renames what a step declares, and makes a parameter of
+/// each thing that it takes from the entry point. Steps do the same work if their text is then equal.
+class Functions {
+ public:
+  /// Says that steps may name this pointer, and gives the entry point's expression for it.
+  void share_pointer(const std::string& name, std::string_view element, std::string expression);
+  /// The same for an integer.
+  void share_integer(const std::string& name, std::string expression);
+
+  /// Returns the statement that calls the function with this body, which is indented already.
+  std::string call_of(const std::string& body);
+
+  [[nodiscard]] const std::vector<std::string>& declarations() const { return declarations_; }
+  [[nodiscard]] const std::vector<std::string>& definitions() const { return definitions_; }
+
+ private:
+  struct Shared {
+    std::string_view element;  ///< What it points to. An integer has none.
+    std::string expression;
+  };
+
+  std::map<std::string, Shared, std::less<>> shared_;
+  std::map<std::string, size_t> numbers_;  ///< Of the functions, by their text.
+  std::vector<std::string> declarations_;
+  std::vector<std::string> definitions_;
+};
+
+}  // namespace tilewright::cpu
