@@ -7,6 +7,7 @@
 namespace tilewright::prelude::products {
 
 inline constexpr int kFewRowsDepth = 4096;
+inline constexpr int kBytesAhead = 512;
 template <class S>
 inline constexpr int kFewRowsPitch = kFewRowsDepth + kStripSlack / kBytes<S>;
 
@@ -33,26 +34,33 @@ TW_INLINE void add_scaled_rows(S* c, i64 pitch, bool is_first, const S* a, const
   (sums[Row].store(c + Row * pitch), ...);
 }
 
-/// Adds the dot products of some rows of A and `Columns` columns of B. Sum I is for row
-/// I / Columns. Columns past the last repeat it, into the tile's padding.
+/// Adds the dot products of some rows of A and `Columns` columns of B, which are `spacing` apart. Sum
+/// I is for row I / Columns. Columns past the last repeat it, into the tile's padding.
 template <int Columns, class S, class T, int... I>
 TW_INLINE void add_dot_products(S* c, i64 pitch, bool is_first, const S* a, Factor<T> b,
-                                i64 columns, i64 depth, Sequence<I...>) {
+                                i64 columns, i64 spacing, i64 depth, Sequence<I...>) {
   using V = Vec<S, kFewestLanes>;
   V sums[] = {(void(I), V(0))...};
-  const T* const lines[] = {b.at(min(I % Columns, columns - 1), 0)...};
+  const T* const lines[] = {b.at(min(I % Columns * spacing, columns - 1), 0)...};
   const auto step = [&](i64 k, auto lanes) __attribute__((always_inline)) {
     ((sums[I] = add_product(V::load(a + I / Columns * kFewRowsPitch<S> + k),
                             load_as<S>(lines[I % Columns] + k, 1, lanes), sums[I])),
      ...);
   };
+  constexpr int kLine = max(64 / kBytes<T>, kFewestLanes);
   i64 k = 0;
+  for (; k + kLine <= depth; k += kLine) {
+#pragma GCC unroll 4
+    for (int column = 0; column < Columns; ++column) prefetch<1>(lines[column], k + kBytesAhead / kBytes<T>);
+#pragma GCC unroll 8
+    for (int part = 0; part < kLine; part += kFewestLanes) step(k + part, Lanes<kFewestLanes>{});
+  }
   for (; k + kFewestLanes <= depth; k += kFewestLanes) step(k, Lanes<kFewestLanes>{});
   if (k < depth) step(k, Lanes<kFewestLanes, kAnyTail>{depth - k});
   const auto finish = [&](S& total, const V& sum) __attribute__((always_inline)) {
     total = (is_first ? 0 : total) + sum.template fold<Add>();
   };
-  (finish(c[I / Columns * pitch + I % Columns], sums[I]), ...);
+  (finish(c[I / Columns * pitch + I % Columns * spacing], sums[I]), ...);
 }
 
 /// One of the right operand's strides must be 1.
@@ -76,10 +84,12 @@ template <int Rows, class T>
       pack_row(strip + i * kFewRowsPitch<S>, row, runs);
     }
     if (b.line_stride != 1) {
-      for (i64 j = 0; j < columns; j += kRegisters) {
-        add_dot_products<kRegisters, S, T>(c + j, pitch, k == 0, strip,
-                                           {b.at(j, k), b.line_stride, 1}, columns - j, block,
-                                           UpTo<Rows * kRegisters>{});
+      // Neighbouring columns would make one stream through memory, which is read in a jumbled order.
+      // Columns that are far apart make several plain streams, and a core reads those much faster.
+      const i64 spacing = (columns + kRegisters - 1) / kRegisters;
+      for (i64 j = 0; j < spacing; ++j) {
+        add_dot_products<kRegisters, S, T>(c + j, pitch, k == 0, strip, {b.at(j, k), b.line_stride, 1},
+                                           columns - j, spacing, block, UpTo<Rows * kRegisters>{});
       }
       continue;
     }

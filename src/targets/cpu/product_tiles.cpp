@@ -1,5 +1,6 @@
 // The tiles of a nest with matrix products, to suit prelude/cpu/products.
 #include <algorithm>
+#include <bit>
 
 #include "base/check.h"
 #include "base/integers.h"
@@ -22,6 +23,8 @@ constexpr std::int64_t kCachedSums = 4 << 10;
 /// With few rows B is not packed, and long runs of it keep the prefetcher going.
 constexpr std::int64_t kStreamedColumns = 2048;
 constexpr std::int64_t kEnoughTasks = 4;
+/// With this many tasks, threads finish at nearly the same time, however many there are.
+constexpr std::int64_t kAmpleTasks = 12;
 
 /// Whether the threads already have the iterations of a loop to share.
 bool is_in_parallel_loop(const Plan& plan, const Nest& nest) {
@@ -66,11 +69,16 @@ void choose_product_tiles(const Plan& plan, const tiling::Platform& platform, Sc
 
   const bool is_packed =
       std::ranges::any_of(nest.products, [](const Product& one) { return one.right.is_packed; });
-  const std::int64_t width =
-      fit(outer.back(), is_packed && columns <= kWidestTile ? kWidestTile : kUsualColumns, step);
-  const std::int64_t tasks =
-      (is_in_parallel_loop(plan, nest) ? kEnoughTasks : batches) * divide_up(columns, width);
   const std::int64_t all_rows = std::max<std::int64_t>(estimate(rows) * estimate(groups), 1);
+  if (is_in_parallel_loop(plan, nest)) batches = kAmpleTasks;
+  std::int64_t widest = is_packed && columns <= kWidestTile ? kWidestTile : kUsualColumns;
+  // With few rows, only the columns can make tasks. The left operand then stays in cache, so reading
+  // it again for each narrow tile costs little.
+  while (is_packed && all_rows <= kMostRows && widest > (all_rows <= 6 * kRowStep ? step : 64) &&
+         batches * divide_up(columns, widest) < kAmpleTasks)
+    widest = std::max(std::bit_floor<std::uint64_t>(widest - 1), std::uint64_t(step));
+  const std::int64_t width = fit(outer.back(), widest, step);
+  const std::int64_t tasks = batches * divide_up(columns, width);
   // Each tile reads its columns of the right operand from end to end. If those stay in cache
   // anyway, a short tile costs nothing more, and its sums stay in L1 for the epilogue.
   const bool stays_in_cache =
@@ -101,10 +109,15 @@ void choose_product_tiles(const Plan& plan, const tiling::Platform& platform, Sc
   schedule.product_tile_size = (tile_rows + prelude::kSpareRows) * width;
   if (is_packed) return;
 
-  const std::int64_t share =
-      tiling::tile_length(columns * batches + platform.cores * step - 1, platform.cores, step);
+  // Where each column is a run of its own, a narrower tile is as good, and gives more tasks.
+  const bool lies_along_depth = std::ranges::all_of(
+      nest.products, [](const Product& one) { return one.right.depth[0].stride == 1; });
+  const std::int64_t streams = round_up(
+      batches * divide_up(columns, lies_along_depth ? kUsualColumns : kStreamedColumns), platform.cores);
   const std::int64_t streamed =
-      fit(outer.back(), std::clamp(share, 2 * kUsualColumns, kStreamedColumns), step);
+      std::clamp(round_up(divide_up(columns * batches, streams), step),
+                 lies_along_depth ? step : std::min(2 * kUsualColumns, round_up(columns, step)),
+                 round_up(columns, step));
   const bool can_stream = std::ranges::all_of(nest.products, [&](const Product& one) {
     return one.right.depth[0].stride == 1 ||
            slope(one.right.access.address, outer.back().symbol) == 1;
