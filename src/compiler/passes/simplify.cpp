@@ -100,6 +100,8 @@ Program drop_identities(Program program) {
       if (source == node.type && holds_all(operand.type.dtype, source.dtype))
         return operand.args[0];
     }
+    if (node.op == Op::Reshape && operand.op == Op::Reshape)
+      return edit.reshape(operand.args[0], node.type.dims);
     if (node.op == Op::View && operand.op == Op::View) {
       View both = node.get<View>();
       std::ranges::transform(both.offsets, operand.get<View>().offsets, both.offsets.begin(),

@@ -82,7 +82,8 @@ class ChainFinder {
           std::ranges::count_if(user.args, [&](ValueId arg) { return row_axes.contains(arg); });
       if (taken == 0) continue;
       const std::optional<int> row_axis = follow_rows(user, row_axes);
-      if (!row_axis) break;
+      // A larger product, as the scores are beside the queries, should start a chain of its own.
+      if (!row_axis || (user.op == Op::Matmul && volume_of(define->value) > volume_of(first))) break;
       row_axes[define->value] = *row_axis;
       open_uses += uses_[define->value] - static_cast<int>(taken);
       products += user.op == Op::Matmul ? 1 : 0;
@@ -93,7 +94,7 @@ class ChainFinder {
       if (products > 1 || 2 * volume_of(define->value) < volume_of(first)) break;
     }
     if (!best || !gains(*best)) return std::nullopt;
-    return extended_to_store(*best, start).value_or(*best);
+    return extended(*best, start);
   }
 
  private:
@@ -141,9 +142,11 @@ class ChainFinder {
            });
   }
 
-  /// If element-wise work and transposes take the end to a store, the blocks can be stored
-  /// directly.
-  [[nodiscard]] std::optional<Chain> extended_to_store(Chain chain, int start) const {
+  /// If element-wise work and transposes take the end to a store, the blocks can be stored directly.
+  /// Otherwise a transpose is still worth taking in, as the blocks then land in the order that their
+  /// reader wants.
+  [[nodiscard]] Chain extended(Chain chain, int start) const {
+    Chain best = chain;
     for (int i = start; i < count(program_.body) && uses_[chain.end] == 1; ++i) {
       const auto* store = std::get_if<Store>(&program_.body[i].kind);
       chain.is_stored = store != nullptr && store->value == chain.end;
@@ -151,22 +154,29 @@ class ChainFinder {
       const auto* define = std::get_if<Define>(&program_.body[i].kind);
       if (define == nullptr || std::ranges::count(node(define->value).args, chain.end) == 0)
         continue;
-      const Node& user = node(define->value);
-      if (volume_of(define->value) != volume_of(chain.end)) return std::nullopt;
-      const std::optional<int> row_axis = is_elementwise(user.op) || is_layout(user.op)
-                                              ? follow_rows(user, {{chain.end, chain.row_axis}})
-                                              : std::nullopt;
-      if (!row_axis) return std::nullopt;
-      for (int& axis : chain.batch_axes) {
-        const auto moved = follow_rows(user, {{chain.end, axis}});
-        if (!moved && node(chain.end).type.dims[axis].capacity != 1) return std::nullopt;
-        axis = moved.value_or(kNoAxis);
-      }
-      std::erase(chain.batch_axes, kNoAxis);
-      chain.row_axis = *row_axis;
-      chain.values.insert(chain.end = define->value);
+      if (!take_in(chain, define->value)) break;
+      if (node(chain.end).op == Op::Arrange) best = chain;
     }
-    return std::nullopt;
+    return best;
+  }
+
+  /// Makes a user of the chain's end its new end. If that cannot be, the chain is left spoilt.
+  [[nodiscard]] bool take_in(Chain& chain, ValueId value) const {
+    const Node& user = node(value);
+    if (volume_of(value) != volume_of(chain.end)) return false;
+    const std::optional<int> row_axis = is_elementwise(user.op) || is_layout(user.op)
+                                            ? follow_rows(user, {{chain.end, chain.row_axis}})
+                                            : std::nullopt;
+    if (!row_axis) return false;
+    for (int& axis : chain.batch_axes) {
+      const auto moved = follow_rows(user, {{chain.end, axis}});
+      if (!moved && node(chain.end).type.dims[axis].capacity != 1) return false;
+      axis = moved.value_or(kNoAxis);
+    }
+    std::erase(chain.batch_axes, kNoAxis);
+    chain.row_axis = *row_axis;
+    chain.values.insert(chain.end = value);
+    return true;
   }
 
   const Program& program_;

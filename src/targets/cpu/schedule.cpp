@@ -12,6 +12,11 @@ bool Schedule::only_writes(int output) const {
                               [&](const auto& entry) { return entry.second.output == output; });
 }
 
+bool Schedule::is_kept_in_place(int output) const {
+  const auto keeping = kept.find(nest.outputs[output].value);
+  return keeping != kept.end() && keeping->second.output == output;
+}
+
 Index Schedule::tasks() const {
   Index tasks = 1;
   for (size_t i = 0; i < tiles.size(); ++i)
