@@ -25,6 +25,7 @@ if(TILEWRIGHT_SANITIZE)
 endif()
 
 find_package(OpenMP REQUIRED COMPONENTS CXX)
+list(GET OpenMP_CXX_LIB_NAMES 0 openmp_library)
 
 # The headers that are not public, for the library, its bindings and its tests.
 set(TILEWRIGHT_INTERNALS "${PROJECT_SOURCE_DIR}/src" "${PROJECT_SOURCE_DIR}" "${PROJECT_SOURCE_DIR}/compat")
@@ -40,16 +41,24 @@ target_link_libraries(tilewright PRIVATE OpenMP::OpenMP_CXX ${CMAKE_DL_LIBS})
 target_link_options(tilewright PRIVATE LINKER:-Bsymbolic-functions
   "LINKER:--version-script=${PROJECT_SOURCE_DIR}/src/base/visibility.map")
 
-# Compiles some sources into the library. Symbols are hidden, except as src/base/visibility.h says.
-function(add_part name)
+# What tw.save links into each file that it writes.
+add_library(tilewright_saved STATIC)
+add_dependencies(tilewright tilewright_saved)
+
+# Compiles some sources into the libraries listed in `owners`. Symbols are hidden, except as
+# src/base/visibility.h says.
+function(add_part name owners)
   add_library(${name} OBJECT ${ARGN})
   target_compile_options(${name} PRIVATE ${TILEWRIGHT_WARNINGS} $<$<CONFIG:Release>:-O2> -fno-semantic-interposition)
-  target_compile_definitions(${name} PRIVATE TILEWRIGHT_VERSION="${PROJECT_VERSION}")
+  target_compile_definitions(${name} PRIVATE TILEWRIGHT_VERSION="${PROJECT_VERSION}"
+    TILEWRIGHT_OPENMP_LIBRARY="-l${openmp_library}")
   target_include_directories(${name} PRIVATE include ${TILEWRIGHT_INTERNALS})
   target_link_libraries(${name} PRIVATE OpenMP::OpenMP_CXX)
   set_target_properties(${name} PROPERTIES POSITION_INDEPENDENT_CODE ON CXX_VISIBILITY_PRESET hidden
     VISIBILITY_INLINES_HIDDEN ON UNITY_BUILD ${TILEWRIGHT_UNITY} UNITY_BUILD_MODE GROUP)
-  target_sources(tilewright PRIVATE $<TARGET_OBJECTS:${name}>)
+  foreach(owner IN LISTS owners)
+    target_sources(${owner} PRIVATE $<TARGET_OBJECTS:${name}>)
+  endforeach()
 endfunction()
 
 file(GLOB_RECURSE sources CONFIGURE_DEPENDS src/*.cpp)
@@ -59,9 +68,14 @@ foreach(source IN LISTS sources)
   set_source_files_properties("${source}" PROPERTIES UNITY_GROUP ${part})
 endforeach()
 file(GLOB aclnn_sources src/aclnn/*.cpp)
-list(REMOVE_ITEM sources ${aclnn_sources})
-add_part(main_code ${sources})
-add_part(aclnn_code ${aclnn_sources})
+file(GLOB runtime_sources src/base/*.cpp src/tiling/*.cpp src/runtime/*.cpp)
+file(GLOB saved_sources src/saved/*.cpp)
+list(REMOVE_ITEM sources ${aclnn_sources} ${runtime_sources} ${saved_sources})
+add_part(main_code tilewright ${sources})
+add_part(aclnn_code tilewright ${aclnn_sources})
+add_part(runtime_code "tilewright;tilewright_saved" ${runtime_sources})
+add_part(saved_code tilewright_saved ${saved_sources})
+target_compile_options(runtime_code PRIVATE -ffunction-sections)
 target_compile_options(aclnn_code PRIVATE -include aclnn/exported.h)
 
 # The core model's loops and the matrix products are made of the prelude, so they need its flags, and a
@@ -73,7 +87,7 @@ if(TILEWRIGHT_SANITIZE)
   set_property(SOURCE src/runtime/products.cpp APPEND PROPERTY COMPILE_OPTIONS -O0 -Dalways_inline=unused)
 endif()
 function(build_for set flags)
-  add_part(${set}_code ${ARGN})
+  add_part(${set}_code "tilewright;tilewright_saved" ${ARGN})
   target_compile_options(${set}_code PRIVATE -O2 ${flags})
   target_compile_definitions(${set}_code PRIVATE
     TW_LOOPS=kAvx2Loops TW_PRODUCTS=tilewright_${set}_products prelude=prelude_${set})
@@ -96,7 +110,8 @@ target_compile_options(ascendc INTERFACE
 target_compile_definitions(ascendc INTERFACE ASCENDC_CPU_DEBUG=1 __CCE_KT_TEST__=1)
 
 # The library finds headers in ../include/tilewright, in the build tree as when installed.
-set_target_properties(tilewright PROPERTIES LIBRARY_OUTPUT_DIRECTORY "${PROJECT_BINARY_DIR}/lib")
+set_target_properties(tilewright tilewright_saved PROPERTIES
+  LIBRARY_OUTPUT_DIRECTORY "${PROJECT_BINARY_DIR}/lib" ARCHIVE_OUTPUT_DIRECTORY "${PROJECT_BINARY_DIR}/lib")
 file(GLOB headers include/tilewright/* prelude compat)
 foreach(path IN LISTS headers)
   cmake_path(GET path FILENAME name)
@@ -104,6 +119,7 @@ foreach(path IN LISTS headers)
 endforeach()
 
 install(TARGETS tilewright ascendc EXPORT tilewright LIBRARY DESTINATION lib)
+install(TARGETS tilewright_saved ARCHIVE DESTINATION lib)
 install(DIRECTORY include/tilewright/ prelude compat DESTINATION include/tilewright FILES_MATCHING PATTERN "*.h")
 install(DIRECTORY "${TILEWRIGHT_ALIASES}" DESTINATION include/tilewright)
 install(EXPORT tilewright NAMESPACE tilewright:: FILE tilewrightConfig.cmake DESTINATION lib/cmake/tilewright)

@@ -60,7 +60,8 @@ TW_INLINE void parallel_for(const Launch& launch, i64 tasks, i64 cycles, const B
 
 template <class Body>
 TW_INLINE void with_team(const Launch& launch, i64 cycles, const Body& body) {
-  launch.run_with_team([](const void* steps) { (*static_cast<const Body*>(steps))(); }, &body, cycles);
+  launch.run_with_team([](const void* steps) { (*static_cast<const Body*>(steps))(); }, &body,
+                       cycles);
 }
 
 template <class Body>

@@ -37,6 +37,8 @@ void bind_device_limits(nb::module_& module);
 void bind_eager(nb::module_& module);
 /// Calling a kernel: reading its arguments, finding its build and running that.
 void bind_launcher(nb::module_& module);
+/// Calling a kernel that was saved to a file.
+void bind_saved(nb::module_& module);
 /// Ascend C kernels: building them, launching them, and what the checker found.
 void bind_core_model(nb::module_& module);
 /// Whole operators: their definitions, and each step of a call.

@@ -127,6 +127,7 @@ void bind_builder(nb::module_& module) {
       .def("arange_of_integers",
            nb::overload_cast<std::int32_t, std::int32_t, std::int32_t>(&Builder::arange))
       .def("arange_of_floats", nb::overload_cast<double, double, double>(&Builder::arange))
+      .def("require", on_draft(&Draft::require))
       .def("require_equal", &Builder::require_equal)
       .def("describe", &Builder::describe)
       .def("locate", [](Builder& builder, const std::string& file,

@@ -14,6 +14,8 @@
 #include "driver/targets.h"
 #include "frame.h"
 #include "runtime/settings.h"
+#include "targets/cpu/save.h"
+#include "torch_threads.h"
 
 namespace tilewright::python {
 namespace {
@@ -263,6 +265,7 @@ void launch(const Kernel& kernel, const Frame& frame) {
   if (build != nullptr && !build->may_take_long(call)) {
     build->run(call, constants.get());
   } else {
+    follow_torch_threads();
     const nb::gil_scoped_release released;
     dispatcher.find_or_build(call).run(call, constants.get());
   }
@@ -352,6 +355,13 @@ std::string explain(const Kernel& kernel, const Frame& frame, const std::string&
                                    : kernel.explain(frame.tensors);
 }
 
+void save(const Kernel& kernel, const Frame& frame, const cpu::SaveOptions& options) {
+  const ir::Program& program = Dispatcher::of(kernel).program();
+  if (frame.is_on_gpu()) refuse_gpu(program.where, program.name, "a saved kernel");
+  const nb::gil_scoped_release released;
+  cpu::save(program, frame.tensors, options);
+}
+
 /// How many tensors come before the first that the kernel writes.
 size_t leading_inputs(const Kernel& kernel, const Frame& frame) {
   size_t inputs = 0;
@@ -393,13 +403,13 @@ PyObject* call_slot(PyObject* self, PyObject* args, PyObject* keywords) {
   }
 }
 
-/// Calls `Use` on a TracedKernel of the torch.compile back end. Its outputs are newly allocated, so
-/// PyTorch need not be told of the writes.
-template <auto Use>
-void with_tensors(const Kernel& kernel, const nb::args& args) {
+/// Calls `Use` on a TracedKernel of the torch.compile back end. PyTorch need not be told of the
+/// writes: the outputs are new, and it counts a graph's writes to its inputs itself.
+template <auto Use, class... Options>
+void with_tensors(const Kernel& kernel, const Options&... options, const nb::args& args) {
   Frame frame(args.size());
   for (const nb::handle array : args) frame.add_tensor(array);
-  Use(kernel, frame);
+  Use(kernel, frame, options...);
 }
 
 }  // namespace
@@ -413,10 +423,13 @@ void bind_launcher(nb::module_& module) {
                                    std::string_view chip, std::string_view name) {
     ascendc::export_operator(Kernel(program), folder, chip, name);
   });
+  nb::class_<cpu::SaveOptions>(module, "SaveOptions")
+      .def(nb::init<Path, std::string, int, std::vector<int>, std::string>());
   nb::class_<Kernel>(module, "TracedKernel")
       .def(nb::init<const Program&>())
       .def("__call__", with_tensors<launch>)
-      .def("build", with_tensors<prepare>);
+      .def("build", with_tensors<prepare>)
+      .def("save", with_tensors<save, cpu::SaveOptions>);
   static const PyType_Slot kSlots[] = {{Py_tp_call, reinterpret_cast<void*>(call_slot)}, {}};
   nb::class_<Launcher>(module, "Launcher", nb::type_slots(kSlots))
       .def(nb::init<std::string, const std::filesystem::path&, int, std::vector<std::string>,
@@ -426,6 +439,7 @@ void bind_launcher(nb::module_& module) {
       .def("_run_on_core_model", method<run_on_core_model, std::string>)
       .def("_source", method<source, std::string, std::string>)
       .def("_explain", method<explain, std::string>)
+      .def("_save", method<save, cpu::SaveOptions>)
       .def("_leading_inputs", method<leading_inputs>)
       .def("_eager", [](nb::pointer_and_handle<Launcher> self, const nb::args& args,
                         const nb::kwargs& keywords) { self.p->eager(self.h, args, keywords); })

@@ -45,8 +45,9 @@ void bind_errors(nb::module_& module) {
       module, "UserError", "A mistake in a kernel, or in the arguments of a call.",
       nb::make_tuple(base, nb::handle(PyExc_ValueError)));
   // PyTorch's operators raise one or the other of these for it.
-  bind_error<cpu::PositionError>(module, "PositionError", "An index was out of range.",
-                                 nb::make_tuple(mistake, nb::handle(PyExc_IndexError), nb::handle(PyExc_RuntimeError)));
+  bind_error<cpu::PositionError>(
+      module, "PositionError", "An index was out of range.",
+      nb::make_tuple(mistake, nb::handle(PyExc_IndexError), nb::handle(PyExc_RuntimeError)));
   bind_error<ops::Refusal>(module, "Refusal",
                            "An operator's own tiling or shape inference said no.", mistake);
   bind_error<CompilerError>(module, "CompilerError",
@@ -116,6 +117,7 @@ NB_MODULE(_native, module) {
   bind_device_limits(module);
   bind_eager(module);
   bind_launcher(module);
+  bind_saved(module);
   bind_core_model(module);
   bind_operators(module);
 }

@@ -218,6 +218,8 @@ from tilewright._native import (
     UserError,
     refresh_constants,
 )
+from tilewright._saved.load import load
+from tilewright._saved.save import save
 from tilewright._torch.operator import torch_op
 from tilewright.frontend import jit
 
@@ -407,6 +409,7 @@ __all__ = [
     "isnan",
     "jit",
     "le",
+    "load",
     "load_op",
     "log",
     "log1p",
@@ -456,6 +459,7 @@ __all__ = [
     "round",
     "rsqrt",
     "runtime",
+    "save",
     "scaled_mm",
     "scatter",
     "scatter_",

@@ -75,7 +75,9 @@ unsigned find_features() {
   const Features first(0);
   // The first page's eax is the number of the last page.
   const unsigned later = first.eax >= 1 ? Features(1).eax : 0;
-  const auto if_present = [](unsigned feature, bool is_present) { return is_present ? feature : 0U; };
+  const auto if_present = [](unsigned feature, bool is_present) {
+    return is_present ? feature : 0U;
+  };
   return if_present(kAvx2, __builtin_cpu_supports("avx2") && __builtin_cpu_supports("fma")) |
          if_present(kAvx512, __builtin_cpu_supports("avx512bw") &&
                                  __builtin_cpu_supports("avx512dq") &&
@@ -165,15 +167,19 @@ Host host_with(std::string_view isa) {
   return host;
 }
 
+std::string_view best_isa(std::string_view most) {
+  const InstructionSet* set =
+      most.empty() ? std::end(kInstructionSets) - 1 : &find_set("TILEWRIGHT_ISA", most);
+  while (!can_run(set->name)) --set;
+  return set->name;
+}
+
 Host detect_host() {
   std::string wanted = setting("TILEWRIGHT_ISA");
 #ifndef __x86_64__
   if (wanted.starts_with("avx")) wanted = "baseline";  // One script may run on both kinds.
 #endif
-  const InstructionSet* set =
-      wanted.empty() ? std::end(kInstructionSets) - 1 : &find_set("TILEWRIGHT_ISA", wanted);
-  while (!can_run(set->name)) --set;
-  return host_with(set->name);
+  return host_with(best_isa(wanted));
 }
 
 }  // namespace tilewright::runtime

@@ -28,5 +28,7 @@ TW_FOR_BINDINGS Host detect_host();
 /// architecture has none.
 Host host_with(std::string_view isa);
 bool can_run(std::string_view isa);
+/// The name of the best instruction set that this machine runs, up to `most` if that is given.
+std::string_view best_isa(std::string_view most = {});
 
 }  // namespace tilewright::runtime

@@ -41,7 +41,8 @@ void Team::run(const Job& job) {
   batch_ = job.tasks / kDismissed + 1;
   for (int member = 0; member < job.members; ++member) {
     const auto [first, last] = tiling::share_of((job.tasks - 1) / batch_ + 1, job.members, member);
-    shares_[member].remainder = {static_cast<std::uint32_t>(first), static_cast<std::uint32_t>(last)};
+    shares_[member].remainder = {static_cast<std::uint32_t>(first),
+                                 static_cast<std::uint32_t>(last)};
   }
   const std::uint32_t open = state_.load(std::memory_order_relaxed) + 1;
   announce(open);

@@ -57,7 +57,7 @@ class Team {
   /// Odd while a job is open. It goes up as each job opens and closes, until it is kDismissed.
   alignas(64) std::atomic<std::uint32_t> state_ = 0;
   Job job_{};
-  std::int64_t batch_ = 1;  ///< The tasks in a batch.
+  std::int64_t batch_ = 1;                    ///< The tasks in a batch.
   alignas(64) std::atomic<int> working_ = 0;  ///< How many helpers may be reading the job.
   std::array<Share, kMostMembers> shares_;
 };

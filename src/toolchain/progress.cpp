@@ -15,7 +15,8 @@ Progress::~Progress() {
 void Progress::advance() {
   constexpr std::chrono::milliseconds kPatience(300);
   ++done_;
-  if (total_ == 1 || std::chrono::steady_clock::now() - start_ < kPatience || isatty(STDERR_FILENO) == 0)
+  if (total_ == 1 || std::chrono::steady_clock::now() - start_ < kPatience ||
+      isatty(STDERR_FILENO) == 0)
     return;
   shown_ = text("tilewright: compiled {} of {} files", done_, total_);
   std::cerr << '\r' << shown_;

@@ -9,8 +9,8 @@
 #include <sstream>
 
 #include "base/check.h"
-#include "runtime/settings.h"
 #include "runtime/cores.h"
+#include "runtime/settings.h"
 #include "toolchain/cache.h"
 #include "toolchain/process.h"
 #include "toolchain/progress.h"
@@ -162,6 +162,22 @@ Words Toolchain::compile_to_objects(const Source& source, const ScratchFolder& s
   }
   run_all(jobs, {});
   return objects;
+}
+
+void Toolchain::link_with_runtime(const Words& objects, const Path& assembly,
+                                  const std::string& name, const Path& output) const {
+  Toolchain linker = *this;
+  std::erase(linker.flags_, "-nostdlib");
+  Words arguments = objects;
+  arguments.insert(arguments.end(), {"-I", assembly.parent_path(), assembly,
+                                     installation() / "lib/libtilewright_saved.a", "-Xlinker",
+                                     "-soname", "-Xlinker", name});
+  // It is never unloaded, since OpenMP's threads would be left running code that has gone.
+  std::ranges::copy(
+      split(
+          "-Wl,--exclude-libs,ALL,--gc-sections,-Bsymbolic,-z,nodelete " TILEWRIGHT_OPENMP_LIBRARY),
+      std::back_inserter(arguments));
+  linker.write(arguments, output);
 }
 
 void Toolchain::write(const Words& arguments, const Path& output, const Path& subject) const {

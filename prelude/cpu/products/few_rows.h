@@ -34,8 +34,8 @@ TW_INLINE void add_scaled_rows(S* c, i64 pitch, bool is_first, const S* a, const
   (sums[Row].store(c + Row * pitch), ...);
 }
 
-/// Adds the dot products of some rows of A and `Columns` columns of B, which are `spacing` apart. Sum
-/// I is for row I / Columns. Columns past the last repeat it, into the tile's padding.
+/// Adds the dot products of some rows of A and `Columns` columns of B, which are `spacing` apart.
+/// Sum I is for row I / Columns. Columns past the last repeat it, into the tile's padding.
 template <int Columns, class S, class T, int... I>
 TW_INLINE void add_dot_products(S* c, i64 pitch, bool is_first, const S* a, Factor<T> b,
                                 i64 columns, i64 spacing, i64 depth, Sequence<I...>) {
@@ -51,7 +51,8 @@ TW_INLINE void add_dot_products(S* c, i64 pitch, bool is_first, const S* a, Fact
   i64 k = 0;
   for (; k + kLine <= depth; k += kLine) {
 #pragma GCC unroll 4
-    for (int column = 0; column < Columns; ++column) prefetch<1>(lines[column], k + kBytesAhead / kBytes<T>);
+    for (int column = 0; column < Columns; ++column)
+      prefetch<1>(lines[column], k + kBytesAhead / kBytes<T>);
 #pragma GCC unroll 8
     for (int part = 0; part < kLine; part += kFewestLanes) step(k + part, Lanes<kFewestLanes>{});
   }
@@ -84,12 +85,14 @@ template <int Rows, class T>
       pack_row(strip + i * kFewRowsPitch<S>, row, runs);
     }
     if (b.line_stride != 1) {
-      // Neighbouring columns would make one stream through memory, which is read in a jumbled order.
-      // Columns that are far apart make several plain streams, and a core reads those much faster.
+      // Neighbouring columns would make one stream through memory, which is read in a jumbled
+      // order. Columns that are far apart make several plain streams, and a core reads those much
+      // faster.
       const i64 spacing = (columns + kRegisters - 1) / kRegisters;
       for (i64 j = 0; j < spacing; ++j) {
-        add_dot_products<kRegisters, S, T>(c + j, pitch, k == 0, strip, {b.at(j, k), b.line_stride, 1},
-                                           columns - j, spacing, block, UpTo<Rows * kRegisters>{});
+        add_dot_products<kRegisters, S, T>(c + j, pitch, k == 0, strip,
+                                           {b.at(j, k), b.line_stride, 1}, columns - j, spacing,
+                                           block, UpTo<Rows * kRegisters>{});
       }
       continue;
     }

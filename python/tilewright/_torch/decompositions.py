@@ -57,5 +57,7 @@ DECOMPOSED_FOR_INFERENCE: dict[Any, Decomposition] = {
 
 DECOMPOSITIONS = with_eager_layouts(DECOMPOSED, [*COMPUTED, *FREE])
 """The decomposition table that AOTAutograd is given."""
-INFERENCE_DECOMPOSITIONS = with_eager_layouts(DECOMPOSED | DECOMPOSED_FOR_INFERENCE, [*COMPUTED, *FREE])
+INFERENCE_DECOMPOSITIONS = with_eager_layouts(
+    DECOMPOSED | DECOMPOSED_FOR_INFERENCE, [*COMPUTED, *FREE]
+)
 """The same, for inference on the CPU."""

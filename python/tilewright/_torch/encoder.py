@@ -30,7 +30,9 @@ def _attention(
     if query.is_nested:
         return NotImplemented
     operands = zip((query, key, value), in_weight.chunk(3), in_bias.chunk(3), strict=True)
-    q, k, v = (functional.linear(*one).unflatten(-1, (heads, -1)).transpose(1, 2) for one in operands)
+    q, k, v = (
+        functional.linear(*one).unflatten(-1, (heads, -1)).transpose(1, 2) for one in operands
+    )
     scores = (q * (width // heads) ** -0.5) @ k.mT
     if mask is not None:
         hidden = mask[:, None, None] if mask_type == _OF_KEYS else mask
@@ -73,9 +75,14 @@ def _encoder_layer(
 
     def feed_forward(y: Tensor) -> Any:
         activate: Any = functional.gelu if use_gelu else functional.relu
-        return functional.linear(activate(functional.linear(y, up_weight, up_bias)), down_weight, down_bias)
+        return functional.linear(
+            activate(functional.linear(y, up_weight, up_bias)), down_weight, down_bias
+        )
 
-    for block, gain, bias in (attend, first_gain, first_bias), (feed_forward, second_gain, second_bias):
+    for block, gain, bias in (
+        (attend, first_gain, first_bias),
+        (feed_forward, second_gain, second_bias),
+    ):
         if norm_first:
             x = x + block(functional.layer_norm(x, [width], gain, bias, eps))
         else:

@@ -11,6 +11,7 @@ from tilewright import _native
 from tilewright._torch.lowerings import COMPUTED, FOR_INFERENCE, FREE
 from tilewright._torch.lowerings.indexing import UPDATES
 from tilewright._torch.lowerings.products import PRODUCTS
+from tilewright._torch.sizes import Sizes
 from tilewright._torch.unrounded import find_unrounded
 from tilewright._torch.values import (
     DTYPES,
@@ -128,10 +129,17 @@ class GraphProgram:
             ]
         )
 
-    def build(self, name: str = "graph", argument_names: Sequence[str] = ()) -> _native.Program:
-        """Raises RefusedNodeError."""
+    def build(
+        self,
+        name: str = "graph",
+        argument_names: Sequence[str] = (),
+        conditions: Sequence[sympy.Basic] = (),
+    ) -> _native.Program:
+        """Each call is to check the `conditions` on its sizes. Raises RefusedNodeError."""
         builder = _native.Builder(name, "", 0)
         buffers, sizes = self._declare_arguments(builder, argument_names)
+        for condition in conditions:
+            sizes.require(condition)
         inputs = dict(zip(self.inputs, buffers, strict=False))
         tensors = {node: Tensor(buffer.load(), fake_of(node)) for node, buffer in inputs.items()}
         targets: dict[fx.Node, list[_native.Buffer]] = {}
@@ -164,8 +172,7 @@ class GraphProgram:
 
     def _declare_arguments(
         self, builder: _native.Builder, names: Sequence[str]
-    ) -> tuple[list[_native.Buffer], dict[sympy.Expr, _native.Index]]:
-        """Returns their buffers, and the Index for each dynamic size that one of them has."""
+    ) -> tuple[list[_native.Buffer], Sizes]:
         dtypes = [fake.dtype for fake in self.fakes] + [torch.bool] * len(self.extra_symbols)
         shapes = [[*map(expression_of, fake.shape)] for fake in self.fakes]
         shapes += [[symbol] for symbol in self.extra_symbols]
@@ -175,16 +182,23 @@ class GraphProgram:
             declare = builder.constant if is_constant else builder.argument
             declared = [int(size) if size.is_Integer else _DYNAMIC for size in shape] or [1]
             buffers.append(declare(names[place] if names else "tensor", DTYPES[dtype], declared))
-        sizes: dict[sympy.Expr, _native.Index] = {}
-        for buffer, shape in zip(buffers, shapes, strict=True):
-            for index, size in zip(buffer.shape, shape, strict=False):
-                if not size.is_Integer:
-                    builder.require_equal(sizes.setdefault(size, index), index)
+        axes = [
+            (size, index)
+            for place, (buffer, shape) in enumerate(zip(buffers, shapes, strict=True))
+            for index, size in zip(buffer.shape, shape, strict=False)
+            # Any other size of an output is settled by the value that is stored there.
+            if size.is_Symbol or (place < len(self.inputs) and not size.is_Integer)
+        ]
+        sizes = Sizes(builder, self.fakes[0].fake_mode.shape_env)
+        for size, index in sorted(axes, key=lambda axis: not axis[0].is_Symbol):
+            sizes.declare(size, index)
         return buffers, sizes
 
 
 def _lower(node: fx.Node, site: Site, tensors: Mapping[fx.Node, Tensor]) -> Tensor:
-    args, options = fx.map_arg((node.args, node.kwargs), lambda one: tensors.get(one) or fake_of(one))
+    args, options = fx.map_arg(
+        (node.args, node.kwargs), lambda one: tensors.get(one) or fake_of(one)
+    )
     try:
         if node.target is WRITE:
             value = expand(args[1].value, args[0].value.shape)

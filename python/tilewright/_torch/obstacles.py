@@ -24,7 +24,11 @@ def _why_tensor_is_unsupported(fake: torch.Tensor) -> str | None:
         return "a tensor is not plainly strided"
     if fake.ndim > _MAX_RANK:
         return f"a tensor has over {_MAX_RANK} axes"
-    return "a tensor is empty" if any(isinstance(size, int) and size == 0 for size in fake.shape) else None
+    return (
+        "a tensor is empty"
+        if any(isinstance(size, int) and size == 0 for size in fake.shape)
+        else None
+    )
 
 
 def _checked_arguments(node: fx.Node) -> Any:

@@ -152,7 +152,10 @@ class Partition:
         return self._refusals.get(_likeness_of(node)) if self._refusals else None
 
     def _visit(self, node: fx.Node) -> None:
-        if isinstance(fake_of(node), torch.SymInt) and symbols_in([node]) <= self._size_sources.keys():
+        if (
+            isinstance(fake_of(node), torch.SymInt)
+            and symbols_in([node]) <= self._size_sources.keys()
+        ):
             self._sizes.add(node)
         elif obstacle := self._why_not_lowered(node):
             self._leave_to_pytorch(node, obstacle)
@@ -175,7 +178,9 @@ class Partition:
         # could change memory that a group has yet to read.
         is_mutable = getattr(getattr(node.target, "_schema", None), "is_mutable", False)
         needs_all = node.op == "output" or is_mutable
-        self._flush_together(self._groups_of(self._groups if needs_all else self._pending_inputs([node])))
+        self._flush_together(
+            self._groups_of(self._groups if needs_all else self._pending_inputs([node]))
+        )
         self._emit(node)
 
     def _add_write(self, write: fx.Node) -> None:
@@ -240,7 +245,10 @@ class Partition:
         return self._emitted[node]
 
     def _values_of(self, symbols: Iterable[sympy.Symbol]) -> tuple[fx.Node, ...]:
-        sources = [(self._emitted[node], axis) for node, axis in map(self._size_sources.__getitem__, symbols)]
+        sources = [
+            (self._emitted[node], axis)
+            for node, axis in map(self._size_sources.__getitem__, symbols)
+        ]
         return tuple(
             node if axis is None else self.graph.call_method("size", (node, axis))
             for node, axis in sources
@@ -287,7 +295,10 @@ class Partition:
         if not outputs and self._writes.isdisjoint(group):
             return
         region = FusedRegion(GraphProgram(nodes, outputs, self._frozen))
-        arguments = (*map(self._emit, region.program.inputs), *self._values_of(region.program.symbols))
+        arguments = (
+            *map(self._emit, region.program.inputs),
+            *self._values_of(region.program.symbols),
+        )
         results = self.graph.call_function(region.function(self._weights), arguments)
         self.regions.append(region)
         for index, node in enumerate(outputs):

@@ -96,7 +96,9 @@ class FusedRegion:
                 for fake, strides in zip(self.program.fakes, self.layout, strict=True)
             ]
             hints = {
-                expression_of(size): hint_of(size) for fake in self.program.fakes for size in fake.shape
+                expression_of(size): hint_of(size)
+                for fake in self.program.fakes
+                for size in fake.shape
             }
             samples += [
                 torch.empty(hints.get(s, 2), dtype=torch.bool, device=self.device)
@@ -119,7 +121,9 @@ class FusedRegion:
         """
         inputs = [f"x{i}" for i in range(len(self.program.inputs))]
         outputs = [f"y{i}" for i in range(len(self.program.outputs))]
-        size_tensors = [f"empty(({symbol},), (1,), torch.bool)" for symbol in self.program.extra_symbols]
+        size_tensors = [
+            f"empty(({symbol},), (1,), torch.bool)" for symbol in self.program.extra_symbols
+        ]
         # The function is generated as source to keep its overhead low, since a training step
         # makes hundreds of such calls.
         lines = [f"def fused({', '.join([*inputs, *map(str, self.program.symbols)])}):"]

@@ -15,7 +15,14 @@ _EXTREMES = {
     aten.max.dim: (aten.amax.default, aten.argmax.default),
     aten.min.dim: (aten.amin.default, aten.argmin.default),
 }
-_LEFTOVERS = {aten._unsafe_view.default, aten.clone.default, aten.expand.default, aten.unsqueeze.default, aten.lift_fresh_copy.default, aten.slice.Tensor}
+_LEFTOVERS = {
+    aten._unsafe_view.default,
+    aten.clone.default,
+    aten.expand.default,
+    aten.unsqueeze.default,
+    aten.lift_fresh_copy.default,
+    aten.slice.Tensor,
+}
 """The operators that a rewrite may leave unused."""
 _ATTENTION = FIRST_RESULTS[aten._scaled_dot_product_flash_attention_for_cpu.default]
 

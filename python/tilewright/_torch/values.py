@@ -1,18 +1,17 @@
-"""Translates PyTorch's tensors, symbolic sizes and type promotion for the builder."""
+"""Translates PyTorch's tensors and type promotion for the builder."""
 
 import operator
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
-from functools import reduce
 from typing import Any
 
 import sympy
 import torch
 from torch import fx
-from torch.utils._sympy.functions import FloorDiv, Max, Min, Mod, PythonMod
 
 from tilewright import _native
 from tilewright._native import DType, Index, Value
+from tilewright._torch.sizes import Sizes
 
 # PyTorch has few operators for unsigned integers wider than a byte, so we do not lower those.
 DTYPES = {
@@ -23,15 +22,6 @@ DTYPES = {
 WRITE = torch.ops.aten.copy_.default
 """A graph is functional, except that it may end by writing new values into its inputs with this."""
 _WIDER = {torch.float16: torch.float32, torch.bfloat16: torch.float32, torch.bool: torch.uint8}
-_COMBINERS = {
-    sympy.Add: Index.add,
-    sympy.Mul: Index.mul,
-    FloorDiv: Index.div,
-    Mod: Index.mod,
-    PythonMod: Index.mod,
-    Min: Index.min,
-    Max: Index.max,
-}
 
 
 def fake_of(node: fx.Node) -> Any:
@@ -116,7 +106,7 @@ class Site:
     def __init__(
         self,
         builder: _native.Builder,
-        sizes: dict[sympy.Expr, Index],
+        sizes: Sizes,
         result: torch.Tensor,
         dtype: torch.dtype,
         home: _native.Buffer | None = None,
@@ -129,37 +119,13 @@ class Site:
         self.dtype = dtype  # The result's own, unless it is not to be rounded.
 
     def index(self, size: Any) -> Index:
-        def convert(expression: sympy.Expr) -> Index:
-            if expression.is_Integer:
-                return Index(int(expression))
-            if expression in self._sizes:
-                return self._sizes[expression]
-            if expression.is_Pow and expression.exp.is_Integer and expression.exp > 0:
-                return reduce(Index.mul, [convert(expression.base)] * int(expression.exp))
-            combine = next(
-                (f for kind, f in _COMBINERS.items() if isinstance(expression, kind)), None
-            )
-            # An Index division truncates, which is Python's meaning only where nothing is negative.
-            divides = combine in (Index.div, Index.mod)
-            if combine is None or (divides and not all(map(self._is_nonnegative, expression.args))):
-                raise _native.UserError(f"the size {expression} is not a sum of products")
-            return reduce(combine, map(convert, expression.args))
-
-        return convert(expression_of(size))
+        return Index(size) if isinstance(size, int) else self._sizes.index(expression_of(size))
 
     def learn_sizes(self, value: Value) -> None:
-        """Takes the builder's spelling of each new size, such as that of a convolution's result.
-
-        PyTorch spells a division in another way, and the builder could not tell that they agree.
-        """
+        """Takes the result's sizes from a value that has its shape. See `Sizes.learn`."""
         if len(value.shape) == self.result.ndim:
-            for size, index in zip(map(expression_of, self.result.shape), value.shape, strict=True):
-                if size.has(FloorDiv):
-                    self._sizes.setdefault(size, index)
-
-    def _is_nonnegative(self, expression: sympy.Expr) -> bool:
-        shapes = self.result.fake_mode.shape_env  # type: ignore[attr-defined]
-        return bool(expression.is_nonnegative or shapes.bound_sympy(expression).lower >= 0)
+            for size, index in zip(self.result.shape, value.shape, strict=True):
+                self._sizes.learn(expression_of(size), index)
 
     def shape(self, sizes: Sequence[Any] | None = None) -> list[Index]:
         """Converts `sizes`, or by default the result's shape, to Indices. Rank 0 becomes [1]."""

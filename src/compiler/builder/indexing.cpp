@@ -43,7 +43,8 @@ std::array<Value, 2> as_lists(const Value& rows, const Value& source, int axes) 
 /// Counts negative positions from the end. One that is still out of range stays as it is.
 Value from_end(std::string_view name, const Value& positions, const Index& end) {
   if (!is(positions.dtype(), kIntegers))
-    Draft::of(positions).fail(name, "the indices must be integers, but one is {}", positions.dtype());
+    Draft::of(positions).fail(name, "the indices must be integers, but one is {}",
+                              positions.dtype());
   const Value wide = cast(positions, DType::Int64);
   return where(elementwise("logical_and", {wide < 0, wide >= -end}), wide + end, wide);
 }
@@ -211,12 +212,14 @@ void index_put_along(const Buffer& target, int axis, const std::vector<Value>& i
                      const Value& values, bool accumulate) {
   const Selection selection("index_put_", target.shape(), axis, indices);
   const Index length = product(selection.positions.shape());
-  const Buffer merged = indices.size() == 1
-                            ? target
-                            : target.alias(target.dtype(), selection.around(product(selection.indexed)));
-  merged.scatter(axis, repeated(reshape(selection.positions, {length}), selection.before, selection.after),
-                 reshape(values, selection.around(length)),
-                 {.mode = accumulate ? ScatterMode::Add : ScatterMode::Replace, .name = "index_put_"});
+  const Buffer merged =
+      indices.size() == 1
+          ? target
+          : target.alias(target.dtype(), selection.around(product(selection.indexed)));
+  merged.scatter(
+      axis, repeated(reshape(selection.positions, {length}), selection.before, selection.after),
+      reshape(values, selection.around(length)),
+      {.mode = accumulate ? ScatterMode::Add : ScatterMode::Replace, .name = "index_put_"});
 }
 
 void scatter_update(const Buffer& cache, const Value& slots, const Value& source) {

@@ -39,7 +39,8 @@ ir::Program merge_twins(ir::Program program, const ir::Layout& layout);
 /// Computes what depends only on constants. A function's result may change within its error bound.
 ir::Program fold_constants(ir::Program program);
 
-/// Drops views, arrangements and pairs of casts that change nothing, and joins views of views and reshapes of reshapes.
+/// Drops views, arrangements and pairs of casts that change nothing, and joins views of views and
+/// reshapes of reshapes.
 ir::Program drop_identities(ir::Program program);
 
 /// Turns division by a power of two into multiplication, and small constant powers into products

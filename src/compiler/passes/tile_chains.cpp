@@ -83,7 +83,8 @@ class ChainFinder {
       if (taken == 0) continue;
       const std::optional<int> row_axis = follow_rows(user, row_axes);
       // A larger product, as the scores are beside the queries, should start a chain of its own.
-      if (!row_axis || (user.op == Op::Matmul && volume_of(define->value) > volume_of(first))) break;
+      if (!row_axis || (user.op == Op::Matmul && volume_of(define->value) > volume_of(first)))
+        break;
       row_axes[define->value] = *row_axis;
       open_uses += uses_[define->value] - static_cast<int>(taken);
       products += user.op == Op::Matmul ? 1 : 0;
@@ -142,9 +143,9 @@ class ChainFinder {
            });
   }
 
-  /// If element-wise work and transposes take the end to a store, the blocks can be stored directly.
-  /// Otherwise a transpose is still worth taking in, as the blocks then land in the order that their
-  /// reader wants.
+  /// If element-wise work and transposes take the end to a store, the blocks can be stored
+  /// directly. Otherwise a transpose is still worth taking in, as the blocks then land in the order
+  /// that their reader wants.
   [[nodiscard]] Chain extended(Chain chain, int start) const {
     Chain best = chain;
     for (int i = start; i < count(program_.body) && uses_[chain.end] == 1; ++i) {

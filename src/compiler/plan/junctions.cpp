@@ -67,7 +67,8 @@ std::vector<bool> find_junctions(const Program& program) {
       theirs.end = ends[*value];
       theirs.count += is_layout(node.op) ? own.count : 1;
       theirs.need_memory |= is_layout(node.op) ? own.need_memory : node.op == Op::Matmul;
-      theirs.include_store |= is_layout(node.op) && own.include_store && is_one_to_one(program, node, arg);
+      theirs.include_store |=
+          is_layout(node.op) && own.include_store && is_one_to_one(program, node, arg);
     }
   }
 
@@ -79,7 +80,8 @@ std::vector<bool> find_junctions(const Program& program) {
     while (is_layout(program.nodes[value].op) && ends[program.nodes[value].args[0]] == end)
       value = program.nodes[value].args[0];
     const Op op = program.nodes[value].op;
-    is_junction[value] = (is_elementwise(op) || op == Op::Matmul) && (has_product[end] || own.need_memory);
+    is_junction[value] =
+        (is_elementwise(op) || op == Op::Matmul) && (has_product[end] || own.need_memory);
   }
   return is_junction;
 }

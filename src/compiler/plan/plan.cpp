@@ -21,8 +21,8 @@ class Slots {
   /// Buffers must come in the order of their births. Gives the offset.
   Index place(const Index& bytes, const Lifetime& lifetime) {
     Slot* best = nullptr;
-    // The tightest fit leaves the large slots for large buffers. Among equals, the one that was used
-    // last is the likeliest to be in cache.
+    // The tightest fit leaves the large slots for large buffers. Among equals, the one that was
+    // used last is the likeliest to be in cache.
     const auto rank = [](const Slot& slot) { return std::pair(slot.guess, -slot.busy_until); };
     for (Slot& slot : slots_) {
       if (slot.busy_until < lifetime.first && (best == nullptr || rank(slot) < rank(*best)) &&

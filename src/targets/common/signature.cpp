@@ -118,7 +118,8 @@ void Signature::find_overlaps(std::span<const TensorRef> arguments,
   }
   // Inputs may overlap each other without a build of their own.
   if (!hazard) overlaps_.clear();
-  std::ranges::sort(overlaps_, {}, [](const Overlap& one) { return std::pair(one.second, one.first); });
+  std::ranges::sort(overlaps_, {},
+                    [](const Overlap& one) { return std::pair(one.second, one.first); });
 }
 
 ir::Layout Signature::layout(const ir::Program& program) const {

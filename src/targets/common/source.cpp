@@ -134,7 +134,8 @@ std::string memory_of(const Plan& plan, ir::BufferId buffer, std::string_view wo
   const Storage& storage = plan.buffers.at(buffer);
   if (storage.workspace_offset) return text("{} + {}", workspace, *storage.workspace_offset);
   if (storage.base) return pointer_name(plan, *storage.base);
-  return storage.kept ? text("launch.kept[{}]", *storage.kept) : text("launch.arguments[{}]", buffer);
+  return storage.kept ? text("launch.kept[{}]", *storage.kept)
+                      : text("launch.arguments[{}]", buffer);
 }
 
 void declare_buffers(const Plan& plan, const std::optional<Symbol>& loop,
@@ -143,8 +144,8 @@ void declare_buffers(const Plan& plan, const std::optional<Symbol>& loop,
   for (const auto& [id, storage] : plan.buffers) {
     if (storage.private_to != loop) continue;
     out.line("auto* const {}{} = {}<{}*>({});  // [{}]", pointer_name(plan, id),
-             windows.contains(id) ? "_copy" : "", cast, info(storage.dtype).prelude_name, memory_of(plan, id, workspace),
-             join(storage.shape));
+             windows.contains(id) ? "_copy" : "", cast, info(storage.dtype).prelude_name,
+             memory_of(plan, id, workspace), join(storage.shape));
   }
 }
 

@@ -34,7 +34,8 @@ std::string call_of(const plan::Plan& plan, const plan::LibraryCall& library_cal
 
 // A CPU's and a GPU's kernels both take a `launch`, with `arguments` and `symbols`.
 /// `shares_code` says that equal nests will be compiled only once.
-void write_includes(const plan::Plan& plan, std::string_view target, Writer& out, bool shares_code = false);
+void write_includes(const plan::Plan& plan, std::string_view target, Writer& out,
+                    bool shares_code = false);
 void declare_symbols(const plan::Plan& plan, int size_count, Writer& out);
 /// The expression for where a buffer starts.
 std::string memory_of(const plan::Plan& plan, ir::BufferId buffer, std::string_view workspace);

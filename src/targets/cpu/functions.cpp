@@ -62,7 +62,8 @@ std::string Functions::call_of(const std::string& body) {
       return names[word] = text("integer{}", number);
     }
     parameters.push_back(text("void* memory{}", number));
-    casts += text("  auto* const buffer{} = static_cast<{}*>(memory{});\n", number, element, number);
+    casts +=
+        text("  auto* const buffer{} = static_cast<{}*>(memory{});\n", number, element, number);
     return names[word] = text("buffer{}", number);
   });
 

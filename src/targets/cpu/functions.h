@@ -10,7 +10,8 @@
 namespace tilewright::cpu {
 
 /// Makes functions of the text of steps. It renames what a step declares, and makes a parameter of
-/// each thing that it takes from the entry point. Steps do the same work if their text is then equal.
+/// each thing that it takes from the entry point. Steps do the same work if their text is then
+/// equal.
 class Functions {
  public:
   /// Says that steps may name this pointer, and gives the entry point's expression for it.

@@ -17,7 +17,8 @@ Build::Build(const Scheduled& cpu, const Call& call)
       shared_bytes_(cpu.plan.shared_bytes),
       private_bytes_(cpu.plan.private_bytes),
       cycles_(cpu.cycles()) {
-  if (!cpu.kept.empty()) kernel_.kept = std::make_shared<std::vector<runtime::KeptBuffer>>(cpu.kept);
+  if (!cpu.kept.empty())
+    kernel_.kept = std::make_shared<std::vector<runtime::KeptBuffer>>(cpu.kept);
   for (const LibraryCall& library_call : cpu.plan.library_calls)
     fault_sites_.push_back(library_call.node);
 }

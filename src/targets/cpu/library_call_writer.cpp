@@ -27,7 +27,8 @@ bool sorts_in_vectors(const Plan& plan, const LibraryCall& library_call) {
          bytes_of(plan.buffers.at(library_call.from.buffer).dtype) <= 4;
 }
 
-void write_library_call_body(const Plan& plan, const LibraryCall& library_call, const std::string& site, Writer& out) {
+void write_library_call_body(const Plan& plan, const LibraryCall& library_call,
+                             const std::string& site, Writer& out) {
   std::vector<Index> counts;
   for (const Axis& axis : library_call.outer) counts.push_back(axis.extent);
   // Lines that must run in order claim to cost nothing, which keeps them on one thread.

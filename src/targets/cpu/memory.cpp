@@ -59,7 +59,8 @@ void keep_costly_exprs(const Plan& plan, const tiling::Platform& platform, Sched
   const auto try_to_keep = [&](ExprId id, int sweep) {
     const DType dtype = nest.exprs[id].dtype;
     // A value that is itself an output is best kept there, as it then needs no further store.
-    const int own = static_cast<int>(std::ranges::find(nest.outputs, id, &Output::value) - nest.outputs.begin());
+    const int own = static_cast<int>(std::ranges::find(nest.outputs, id, &Output::value) -
+                                     nest.outputs.begin());
     if (own < count(nest.outputs) && can_hold(plan, schedule, own, dtype)) {
       schedule.kept[id] = {sweep, own};
       return true;

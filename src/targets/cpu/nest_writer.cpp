@@ -350,7 +350,9 @@ class CpuNestWriter : ExprWriter {
     const std::vector<ExprId> goals = goals_of_sweep(nest_, sweep_);
     if (goals.empty()) return;
     const std::vector<ExprId> reductions = reductions_of_sweep(nest_, sweep_);
-    if (reductions.empty() && std::ranges::all_of(outputs_with(/*per_point=*/true), [&](int output) { return schedule_.is_kept_in_place(output); }))
+    if (reductions.empty() &&
+        std::ranges::all_of(outputs_with(/*per_point=*/true),
+                            [&](int output) { return schedule_.is_kept_in_place(output); }))
       return;
     define(goals);
     if (schedule_.postponed && reductions.empty()) return postpone_row();

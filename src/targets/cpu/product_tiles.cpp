@@ -72,8 +72,8 @@ void choose_product_tiles(const Plan& plan, const tiling::Platform& platform, Sc
   const std::int64_t all_rows = std::max<std::int64_t>(estimate(rows) * estimate(groups), 1);
   if (is_in_parallel_loop(plan, nest)) batches = kAmpleTasks;
   std::int64_t widest = is_packed && columns <= kWidestTile ? kWidestTile : kUsualColumns;
-  // With few rows, only the columns can make tasks. The left operand then stays in cache, so reading
-  // it again for each narrow tile costs little.
+  // With few rows, only the columns can make tasks. The left operand then stays in cache, so
+  // reading it again for each narrow tile costs little.
   while (is_packed && all_rows <= kMostRows && widest > (all_rows <= 6 * kRowStep ? step : 64) &&
          batches * divide_up(columns, widest) < kAmpleTasks)
     widest = std::max(std::bit_floor<std::uint64_t>(widest - 1), std::uint64_t(step));
@@ -112,8 +112,9 @@ void choose_product_tiles(const Plan& plan, const tiling::Platform& platform, Sc
   // Where each column is a run of its own, a narrower tile is as good, and gives more tasks.
   const bool lies_along_depth = std::ranges::all_of(
       nest.products, [](const Product& one) { return one.right.depth[0].stride == 1; });
-  const std::int64_t streams = round_up(
-      batches * divide_up(columns, lies_along_depth ? kUsualColumns : kStreamedColumns), platform.cores);
+  const std::int64_t streams =
+      round_up(batches * divide_up(columns, lies_along_depth ? kUsualColumns : kStreamedColumns),
+               platform.cores);
   const std::int64_t streamed =
       std::clamp(round_up(divide_up(columns * batches, streams), step),
                  lies_along_depth ? step : std::min(2 * kUsualColumns, round_up(columns, step)),

@@ -11,7 +11,8 @@ namespace tilewright::cpu {
 
 /// A program, taken as far as it goes without the host compiler.
 struct Scheduled {
-  Scheduled(const ir::Program& program, const Call& call, runtime::Host machine = runtime::detect_host());
+  Scheduled(const ir::Program& program, const Call& call,
+            runtime::Host machine = runtime::detect_host());
 
   /// A guess at the work. A plan with loops, branches or library calls has none.
   [[nodiscard]] std::optional<Index> cycles() const;

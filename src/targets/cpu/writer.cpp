@@ -35,8 +35,11 @@ void walk_outside_loops(const Steps& steps, const std::function<void(const Step&
 bool is_long(const Plan& plan) {
   int functions = 0;
   walk_outside_loops(plan.steps, [&](const Step& step) {
-    functions += std::holds_alternative<Run>(step.kind) || std::holds_alternative<Invoke>(step.kind) ||
-                 std::holds_alternative<Loop>(step.kind) ? 1 : 0;
+    functions += std::holds_alternative<Run>(step.kind) ||
+                         std::holds_alternative<Invoke>(step.kind) ||
+                         std::holds_alternative<Loop>(step.kind)
+                     ? 1
+                     : 0;
   });
   return functions >= kFewestFunctions;
 }
@@ -78,7 +81,8 @@ class CpuWriter : Dialect {
     open_entry_point(size_count);
     share_symbols(size_count);
     share_buffers();
-    out_.open("with_team(launch, /*cycles=*/{}, [&] {", most_cycles(plan_, plan_.steps, schedules_));
+    out_.open("with_team(launch, /*cycles=*/{}, [&] {",
+              most_cycles(plan_, plan_.steps, schedules_));
     makes_functions_ = true;
     write_steps(plan_, plan_.steps, out_, *this);
     out_.close("});");
@@ -163,7 +167,8 @@ class CpuWriter : Dialect {
     // As a name, the site of a fault becomes a parameter, and does not set equal steps apart.
     const std::string site = text(is_long_ ? "site{}" : "{}", index);
     if (is_long_) functions_.share_integer(site, to_text(index));
-    write_library_call_body(plan_, plan_.library_calls[index], is_long_ ? text("int({})", site) : site, out_);
+    write_library_call_body(plan_, plan_.library_calls[index],
+                            is_long_ ? text("int({})", site) : site, out_);
   }
 
   void write_window(const Window& window) override { write_window_body(plan_, window, out_); }
@@ -212,7 +217,8 @@ class CpuWriter : Dialect {
 
 }  // namespace
 
-toolchain::Source write_source(const Plan& plan, std::span<const Schedule> schedules, int size_count) {
+toolchain::Source write_source(const Plan& plan, std::span<const Schedule> schedules,
+                               int size_count) {
   return CpuWriter(plan, schedules).write(size_count);
 }
 

@@ -109,7 +109,9 @@ def _remainder(name: str, site: Site, a: Any, b: Any) -> Value:
     return _promote_and_apply(name, site, site.operand(a, site.dtype), _divisor(site, b))
 
 
-lowers("remainder.Tensor remainder.Scalar remainder.Scalar_Tensor")(partial(_remainder, "remainder"))
+lowers("remainder.Tensor remainder.Scalar remainder.Scalar_Tensor")(
+    partial(_remainder, "remainder")
+)
 lowers("fmod.Tensor fmod.Scalar")(partial(_remainder, "fmod"))
 
 
@@ -172,5 +174,3 @@ def _convert(_site: Site, x: Tensor, *_how: Any, **_options: Any) -> Value:
 @lowers("copy fill.Tensor")
 def _copy(site: Site, _old: Tensor, source: Tensor, non_blocking: bool = False) -> Value:
     return site.broadcast(source.value)
-
-

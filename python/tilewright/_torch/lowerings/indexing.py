@@ -40,7 +40,9 @@ def _flip(site: Site, x: Tensor, dims: Sequence[int]) -> Value:
     value = x.value
     for dim in dims:
         last = site.operand(value.shape[dim].sub(Index(1)), torch.int64)
-        value = _native.gather(value, dim, apply("sub", last, _native.positions_in(value, dim)), "flip")
+        value = _native.gather(
+            value, dim, apply("sub", last, _native.positions_in(value, dim)), "flip"
+        )
     return value
 
 
@@ -69,7 +71,9 @@ def _index_put(
     if len(indices) == 1 and mask.fake.dtype == torch.bool and not (values.fake.ndim or accumulate):
         sizes = [*mask.fake.shape, *[1] * (x.fake.ndim - mask.fake.ndim)]
         target = site.updatable(x)
-        target.assign(apply("where", _native.reshape(mask.value, site.shape(sizes)), source, x.value))
+        target.assign(
+            apply("where", _native.reshape(mask.value, site.shape(sizes)), source, x.value)
+        )
         return target.load()
 
     given, target = _indexed_axes(indices), site.updatable(x)
@@ -80,7 +84,9 @@ def _index_put(
         raise _native.UserError("its indexed axes are not neighbours")
     source = expand(source, site.shape([*before, *picked, *after]))
     source = _native.reshape(source, site.shape([*before, *(picked or [1]), *after]))
-    _native.index_put_along(target, first, [one.value for one in given.values()], source, accumulate)
+    _native.index_put_along(
+        target, first, [one.value for one in given.values()], source, accumulate
+    )
     return target.load()
 
 
@@ -100,7 +106,13 @@ lowers("scatter_add", UPDATES)(partial(_scatter, ScatterMode.ADD))
 
 
 def _update_slices(
-    mode: ScatterMode, site: Site, x: Tensor, dim: int, index: Tensor, source: Tensor, alpha: Any = 1
+    mode: ScatterMode,
+    site: Site,
+    x: Tensor,
+    dim: int,
+    index: Tensor,
+    source: Tensor,
+    alpha: Any = 1,
 ) -> Value:
     if source.fake.ndim != x.fake.ndim or alpha != 1:
         raise _native.UserError("its source is a scalar, or is scaled")

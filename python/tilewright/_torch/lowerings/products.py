@@ -136,7 +136,9 @@ lowers("avg_pool3d", FOR_INFERENCE)(partial(_avg_pool, 3))
 
 @lowers("_adaptive_avg_pool2d", FOR_INFERENCE)
 def _adaptive_avg_pool(site: Site, x: Tensor, size: Sequence[Any]) -> Value:
-    ratios = [expression_of(a) / expression_of(b) for a, b in zip(x.fake.shape[-2:], size, strict=True)]
+    ratios = [
+        expression_of(a) / expression_of(b) for a, b in zip(x.fake.shape[-2:], size, strict=True)
+    ]
     if not all(ratio.is_Integer for ratio in ratios):
         raise _native.UserError("its windows differ in size")
     return _avg_pool(2, site, x, [*map(int, ratios)])

@@ -136,7 +136,9 @@ def _stack(site: Site, pieces: Sequence[Tensor], dim: int = 0) -> Value:
 def _repeat(site: Site, x: Tensor, repeats: Sequence[Any]) -> Value:
     # Each axis gets another before it, along which it repeats. The last reshape merges each pair.
     sizes = [1] * (len(repeats) - x.fake.ndim) + [*x.fake.shape]
-    pairs = [pair for each in zip(repeats, sizes, strict=True) for pair in ((each[0], 1), (1, each[1]))]
+    pairs = [
+        pair for each in zip(repeats, sizes, strict=True) for pair in ((each[0], 1), (1, each[1]))
+    ]
     pairs = [(count, size) for count, size in pairs if expression_of(count * size) != 1]
     spread = _native.reshape(x.value, site.shape([size for _, size in pairs]))
     return _native.expand(spread, site.shape([count * size for count, size in pairs]))

@@ -34,5 +34,3 @@ def lowers(names: str, table: dict[Any, Lowering] = COMPUTED) -> Callable[[Lower
 
 def apply(name: str, *operands: Value) -> Value:
     return _native.elementwise(name, list(operands))
-
-

@@ -1,0 +1,1 @@
+"""Kernels and models as files that run with no compiler."""

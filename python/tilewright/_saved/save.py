@@ -1,0 +1,52 @@
+"""`tw.save`."""
+
+import json
+import os
+import sys
+from pathlib import Path
+from typing import Any
+
+from tilewright import _native
+from tilewright._jit.kernel import Kernel
+from tilewright._saved.arrays import contiguous
+from tilewright._saved.nesting import nesting_of
+
+
+def _save_kernel(
+    kernel: Kernel, path: Path, isa: str, args: tuple[Any, ...], kwargs: dict[str, Any]
+) -> None:
+    if kernel._target not in ("", "cpu"):
+        raise _native.UserError(
+            f"save: only a kernel for the CPU can be saved, not one for '{kernel._target}'"
+        )
+    passed = [tensor.name for tensor in kernel._tensors if not tensor.is_constant]
+    nesting = {"arguments": {name: i for i, name in enumerate(passed)}, "results": nesting_of(None)}
+    tensors = len(kernel._tensors)
+    options = _native.SaveOptions(path, isa, 0, [], json.dumps(nesting))
+    kernel._save(options, *map(contiguous, args[:tensors]), *args[tensors:], **kwargs)
+
+
+def save(
+    kernel: Any,
+    path: str | os.PathLike[str],
+    /,
+    *example_args: Any,
+    isa: str | None = None,
+    **example_kwargs: Any,
+) -> None:
+    """Writes a shared object at `path`, and a C header beside it with the suffix ".h".
+
+    `kernel` is a kernel, with the arguments of one call, or a program from `torch.export`. Its
+    constants, or its weights, are saved with it. The files need no Python, PyTorch or compiler, and
+    `load` calls them from Python. `isa` is the instruction set, by default this machine's.
+    """
+    if isinstance(kernel, Kernel):
+        return _save_kernel(kernel, Path(path), isa or "", example_args, example_kwargs)
+    torch = sys.modules.get("torch")
+    if torch is None or not isinstance(kernel, torch.export.ExportedProgram):
+        raise _native.UserError(
+            f"save: needs a kernel, or a program from torch.export.export, but got a {type(kernel).__name__}"
+        )
+    from tilewright._saved.exported import save_exported  # It imports much of PyTorch.
+
+    return save_exported(kernel, Path(path), isa or "")
