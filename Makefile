@@ -6,10 +6,13 @@ export PATH := $(CURDIR)/$(BIN):$(PATH)
 CPP_FILES := $(shell find include src prelude compat python/bindings tests examples bench -name '*.cpp' -o -name '*.h')
 CMAKE_FILES := CMakeLists.txt compat/aliases.cmake python/bindings/CMakeLists.txt tests/cpp/CMakeLists.txt
 
-.PHONY: demo build test test-gpu test-install test-wheel test-prelude accuracy sanitize sanitize-kernels bench lint format clean
+.PHONY: demo demo-model build test test-gpu test-install test-wheel test-prelude accuracy sanitize sanitize-kernels bench lint format clean
 
 demo: build
 	$(BIN)/python examples/demo.py
+
+demo-model: build .venv/test.group
+	$(BIN)/python examples/pytorch/language_models.py
 
 build: build/installed
 
@@ -61,6 +64,8 @@ bench: build .venv/bench.group
 	$(BIN)/python bench/ascendc.py
 	$(BIN)/python bench/aclnn.py
 	$(BIN)/python bench/models.py
+	$(BIN)/python bench/published.py
+	$(BIN)/python bench/generation.py
 	$(BIN)/python bench/growth.py
 
 lint: build .venv/lint.group

@@ -23,28 +23,34 @@ from onnxscript import opset18
 
 logging.getLogger("torch.onnx").setLevel(logging.ERROR)
 
+Inputs = tuple[torch.Tensor, ...]
 
-def in_inductor(module: torch.nn.Module, x: torch.Tensor) -> Call:
+
+def widened(inputs: Inputs) -> Inputs:
+    return tuple(x.float() if x.is_floating_point() else x for x in inputs)
+
+
+def in_inductor(module: torch.nn.Module, inputs: Inputs) -> Call:
     compiled = torch.compile(module, options={"freezing": True, "cpp_wrapper": True})
     with torch._inductor.config.patch(freezing=True):
-        compiled(x)
-    return lambda: compiled(x)
+        compiled(*inputs)
+    return lambda: compiled(*inputs)
 
 
-def in_tilewright(module: torch.nn.Module, x: torch.Tensor) -> Call:
+def in_tilewright(module: torch.nn.Module, inputs: Inputs) -> Call:
     compiled = torch.compile(module, backend="tilewright", options={"freeze": True})
-    return lambda: compiled(x)
+    return lambda: compiled(*inputs)
 
 
 @contextmanager
-def exported(module: torch.nn.Module, x: torch.Tensor) -> Iterator[Path | None]:
+def exported(module: torch.nn.Module, inputs: Inputs) -> Iterator[Path | None]:
     """An ONNX file of the module in FP32, or None if ONNX lacks one of its operators."""
     with tempfile.TemporaryDirectory() as folder:
-        path = Path(folder, "layer.onnx")
+        path = Path(folder, "module.onnx")
         try:
             torch.onnx.export(
                 copy.deepcopy(module).float(),
-                (x.float(),),
+                widened(inputs),
                 path,
                 custom_translation_table={
                     torch.ops.aten._int_mm.default: lambda a, b: opset18.MatMulInteger(a, b)
@@ -56,15 +62,15 @@ def exported(module: torch.nn.Module, x: torch.Tensor) -> Iterator[Path | None]:
         yield path
 
 
-def in_onnx_runtime(path: Path, x: torch.Tensor) -> Call:
+def in_onnx_runtime(path: Path, inputs: Inputs) -> Call:
     settings = onnxruntime.SessionOptions()
     settings.intra_op_num_threads = torch.get_num_threads()
     session = onnxruntime.InferenceSession(path, settings)
-    inputs = {session.get_inputs()[0].name: x.numpy()}
-    return lambda: session.run(None, inputs)[0]
+    named = {slot.name: x.numpy() for slot, x in zip(session.get_inputs(), inputs, strict=True)}
+    return lambda: session.run(None, named)[0]
 
 
-def in_openvino(path: Path, x: torch.Tensor) -> Call:
+def in_openvino(path: Path, inputs: Inputs, is_bf16: bool) -> Call:
     core = openvino.Core()
     has_bf16 = "BF16" in core.get_property("CPU", "OPTIMIZATION_CAPABILITIES")
     model = core.compile_model(
@@ -72,25 +78,26 @@ def in_openvino(path: Path, x: torch.Tensor) -> Call:
         "CPU",
         {
             "INFERENCE_NUM_THREADS": torch.get_num_threads(),
-            "INFERENCE_PRECISION_HINT": "bf16" if has_bf16 and x.itemsize == 2 else "f32",
+            "INFERENCE_PRECISION_HINT": "bf16" if has_bf16 and is_bf16 else "f32",
             # By default it quantises activations, which no other contender does, and pins threads
             # that they share.
             "DYNAMIC_QUANTIZATION_GROUP_SIZE": 0,
             "ENABLE_CPU_PINNING": False,
         },
     )
-    request, inputs = model.create_infer_request(), [x.float().numpy()]
-    return lambda: request.infer(inputs, share_inputs=True)[0]
+    request, arrays = model.create_infer_request(), [x.numpy() for x in widened(inputs)]
+    return lambda: request.infer(arrays, share_inputs=True)[0]
 
 
-def contenders(module: torch.nn.Module, x: torch.Tensor) -> dict[str, Call]:
+def contenders(module: torch.nn.Module, inputs: Inputs) -> dict[str, Call]:
     """Those that can run it. A module's `by_hand` gives PyTorch's special operator for it."""
+    is_bf16 = any(one.dtype == torch.bfloat16 for one in [*inputs, *module.parameters()])
     eager = module.by_hand() if hasattr(module, "by_hand") else module
-    calls = {"PyTorch": lambda: eager(x), "Inductor": in_inductor(module, x)}
-    with exported(module, x) as path:
+    calls = {"PyTorch": lambda: eager(*inputs), "Inductor": in_inductor(module, inputs)}
+    with exported(module, inputs) as path:
         if path is not None:
-            if x.dtype == torch.float32:  # It has no BF16 products on x86.
-                calls["ONNX Runtime"] = in_onnx_runtime(path, x)
+            if not is_bf16:  # It has no BF16 products on x86.
+                calls["ONNX Runtime"] = in_onnx_runtime(path, inputs)
             with suppress(RuntimeError):  # It cannot read every ONNX file.
-                calls["OpenVINO"] = in_openvino(path, x)
-    return calls | {"Tilewright": in_tilewright(module, x)}
+                calls["OpenVINO"] = in_openvino(path, inputs, is_bf16)
+    return calls | {"Tilewright": in_tilewright(module, inputs)}

@@ -3,22 +3,13 @@
 Arguments choose the layers whose names hold one of them.
 """
 
-import copy
-import statistics
-import sys
 from collections.abc import Callable
-from typing import Any, NamedTuple
 
 import torch
 from torch import nn
 from torch.nn import functional
 
-from engines import contenders
-from limits import fma_rate, seconds_to_read
-from timing import best_medians, prepare
-
-OURS = "Tilewright"
-COLUMNS = ["PyTorch", "Inductor", "ONNX Runtime", "OpenVINO", OURS]
+from comparison import Row, compare
 
 
 def feed_forward() -> nn.Module:
@@ -91,32 +82,25 @@ def convolutions(*settings: tuple[int, int, int, int]) -> nn.Module:
     return nn.Sequential(*layers)
 
 
-class Layer(NamedTuple):
-    make: Callable[[], nn.Module]
-    shape: tuple[int, ...]
-    multiply_adds: int
-    dtype: torch.dtype = torch.float32
-
-
 MLP, WIDE, PIXELS = 2 * 768 * 3072, 4096 * 11008, 56 * 56
 LAYERS = {
-    "MLP, 16 rows": Layer(feed_forward, (16, 768), 16 * MLP),
-    "MLP, 256 rows": Layer(feed_forward, (256, 768), 256 * MLP),
-    "MLP, 256 rows, BF16": Layer(feed_forward, (256, 768), 256 * MLP, torch.bfloat16),
-    "INT8 weights, 1 row": Layer(lambda: ByteWeights(4096, 11008), (1, 4096), WIDE, torch.bfloat16),
-    "INT4 weights, 1 row": Layer(
+    "MLP, 16 rows": Row(feed_forward, (16, 768), 16 * MLP),
+    "MLP, 256 rows": Row(feed_forward, (256, 768), 256 * MLP),
+    "MLP, 256 rows, BF16": Row(feed_forward, (256, 768), 256 * MLP, torch.bfloat16),
+    "INT8 weights, 1 row": Row(lambda: ByteWeights(4096, 11008), (1, 4096), WIDE, torch.bfloat16),
+    "INT4 weights, 1 row": Row(
         lambda: NibbleWeights(4096, 11008), (1, 4096), WIDE, torch.bfloat16
     ),
-    "INT8 by INT8, 256 rows": Layer(
+    "INT8 by INT8, 256 rows": Row(
         lambda: ByteWeightsAndInputs(2048, 2048), (256, 2048), 256 * 2048**2
     ),
-    "causal attention, 1024 tokens": Layer(
+    "causal attention, 1024 tokens": Row(
         SelfAttention, (1, 1024, 576), 1024 * 576 * (960 + 576 + 1024)
     ),
-    "two 3 by 3 convolutions": Layer(
+    "two 3 by 3 convolutions": Row(
         lambda: convolutions(*[(64, 64, 3, 1)] * 2), (1, 64, 56, 56), 2 * PIXELS * 9 * 64**2
     ),
-    "separable convolution": Layer(
+    "separable convolution": Row(
         lambda: convolutions((24, 144, 1, 1), (144, 144, 3, 144), (144, 24, 1, 1)),
         (1, 24, 56, 56),
         PIXELS * 144 * (24 + 9 + 24),
@@ -124,36 +108,5 @@ LAYERS = {
 }
 
 
-def report(name: str, layer: Layer) -> float:
-    torch.manual_seed(0)
-    torch.compiler.reset()
-    module, x = layer.make().eval().to(layer.dtype), torch.randn(layer.shape, dtype=layer.dtype)
-    exact = copy.deepcopy(module).float()(x.float())
-
-    def error_of(result: Any) -> float:
-        return ((torch.as_tensor(result) - exact).norm() / exact.norm()).item()
-
-    allowed = 2 * error_of(module(x)) + 1e-4
-    calls = {who: call for who, call in contenders(module, x).items() if error_of(call()) < allowed}
-    assert OURS in calls, f"our result for {name} is wrong"
-    seconds = best_medians(calls, pause=0.1)
-    size = x.nbytes + sum(weights.nbytes for weights in module.state_dict().values())
-    limit = max(layer.multiply_adds / fma_rate("cpu"), seconds_to_read(size))
-    ratio = min(time for who, time in seconds.items() if who != OURS) / seconds[OURS]
-    times = [f"{seconds[who] * 1e3:.2f}" if who in seconds else "" for who in COLUMNS]
-    print(f"| {name}", *times, f"{ratio:.2f}", f"{limit / seconds[OURS]:.0%} |", sep=" | ")
-    return ratio
-
-
-def main() -> None:
-    print(f"The machine does {fma_rate('cpu') / 1e9:.0f} billion multiply-adds a second.\n")
-    print("| Layer, in milliseconds", *COLUMNS, "Ratio", "Of the limit |", sep=" | ")
-    print("|---|" + "--:|" * (len(COLUMNS) + 2))
-    chosen = [name for name in LAYERS if any(word in name for word in sys.argv[1:] or [""])]
-    ratios = [report(name, LAYERS[name]) for name in chosen]
-    print(f"\nThe geometric mean of the ratios is {statistics.geometric_mean(ratios):.2f}.")
-
-
 if __name__ == "__main__":
-    with torch.no_grad(), prepare():
-        main()
+    compare("Layer", LAYERS)

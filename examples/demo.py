@@ -36,6 +36,7 @@ def main() -> None:
     theirs = min(timeit.repeat(lambda: numpy_softmax(x, expected), number=10, repeat=10)) / 10
     print(f"NumPy       {theirs * 1e6:8.0f} us")
     print(f"Tilewright  {ours * 1e6:8.0f} us   {theirs / ours:.1f} times as fast")
+    print("\nTo time a whole pretrained model beside PyTorch, run: make demo-model")
 
 
 if __name__ == "__main__":

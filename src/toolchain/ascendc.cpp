@@ -61,6 +61,8 @@ class Build {
     }
   }
 
+  [[nodiscard]] const Cache& cache() const { return cache_; }
+
   std::string link(const Finish& finish) {
     const ScratchFolder scratch(cache_.folder());
     const std::vector<std::string>& sources = preprocessed();
@@ -108,7 +110,7 @@ class Build {
 
   const std::vector<Unit>& units_;
   Toolchain toolchain_;
-  Cache cache_;
+  Cache cache_ = toolchain_.cache();
   std::vector<std::string> preprocessed_;
 };
 
@@ -149,7 +151,7 @@ Words link_flags() {
 Module build_units(const std::vector<Unit>& units, const std::string& what, const Finish& finish,
                    const char* entry_point) {
   Build build(units);
-  return {what + "\n" + build.cache_key(), [&] { return build.link(finish); }, entry_point};
+  return {build.cache(), what + "\n" + build.cache_key(), [&] { return build.link(finish); }, entry_point};
 }
 
 }  // namespace tilewright::toolchain

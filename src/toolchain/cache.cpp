@@ -19,7 +19,6 @@ namespace fs = std::filesystem;
 
 constexpr std::string_view kExtension = ".twkernel";
 constexpr std::string_view kLockExtension = ".twlock";
-constexpr std::string_view kCompilerFile = "latest.twcompiler";
 constexpr double kDefaultMegabytes = 256;
 
 Path default_folder() {
@@ -91,13 +90,14 @@ void remove_abandoned(const Path& folder) {
 
 }  // namespace
 
-Cache::Cache()
+Cache::Cache(const std::string& compiler)
     : folder_(default_folder()),
       limit_(static_cast<std::uintmax_t>(
-          runtime::numeric_setting("TILEWRIGHT_CACHE_MB", kDefaultMegabytes) * (1 << 20))) {}
+          runtime::numeric_setting("TILEWRIGHT_CACHE_MB", kDefaultMegabytes) * (1 << 20))),
+ compiler_(compiler.empty() ? "" : "-" + digest(compiler)) {}
 
 Path Cache::path_of(const std::string& recipe) const {
-  return folder_ / digest(recipe).append(kExtension);
+  return folder_ / digest(recipe).append(compiler_).append(kExtension);
 }
 
 std::vector<Cache::Entry> Cache::entries() const {
@@ -113,7 +113,16 @@ std::vector<Cache::Entry> Cache::entries() const {
 }
 
 std::optional<std::string> Cache::find(const std::string& recipe) const {
-  const Path path = path_of(recipe);
+  auto binary = read(path_of(recipe), recipe);
+  if (binary || !compiler_.empty()) return binary;
+  const std::string start = digest(recipe);
+  for (const Entry& entry : entries()) {
+    if (!binary && entry.path.filename().string().starts_with(start)) binary = read(entry.path, recipe);
+  }
+  return binary;
+}
+
+std::optional<std::string> Cache::read(const Path& path, const std::string& recipe) {
   // An entry is code that we will run, so trust only this user's and root's.
   struct stat status{};
   if (stat(path.c_str(), &status) != 0 || (status.st_uid != geteuid() && status.st_uid != 0))
@@ -136,18 +145,6 @@ void Cache::publish(const std::string& recipe, const std::string& binary) const 
   trim_to(limit_);
 }
 
-std::string Cache::latest_compiler() const {
-  return read_file(folder_ / kCompilerFile).value_or("");
-}
-
-void Cache::note_compiler(const std::string& identity) const {
-  if (identity == latest_compiler()) return;
-  const ScratchFolder scratch(folder_);
-  const Path draft = scratch.path() / kCompilerFile;
-  std::error_code ignored;
-  if (write_file(draft, identity)) fs::rename(draft, folder_ / kCompilerFile, ignored);
-}
-
 void Cache::trim_to(std::uintmax_t bytes) const {
   std::uintmax_t total = 0;
   std::error_code ignored;
@@ -155,7 +152,6 @@ void Cache::trim_to(std::uintmax_t bytes) const {
     total += entry.bytes;
     if (total >= bytes) fs::remove(entry.path, ignored);
   }
-  if (bytes == 0) fs::remove(folder_ / kCompilerFile, ignored);
   remove_abandoned(folder_);
 }
 

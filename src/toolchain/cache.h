@@ -20,7 +20,10 @@ class TW_FOR_BINDINGS Cache {
   };
 
   /// In TILEWRIGHT_CACHE_DIR or the user's cache folder, and bounded by TILEWRIGHT_CACHE_MB.
-  Cache();
+  ///
+  /// `compiler` identifies what builds the entries. Those of other compilers are not used, unless it
+  /// is empty: a machine with no compiler takes any.
+  explicit Cache(const std::string& compiler = "");
 
   [[nodiscard]] const Path& folder() const { return folder_; }
   [[nodiscard]] std::uintmax_t limit() const { return limit_; }
@@ -35,18 +38,16 @@ class TW_FOR_BINDINGS Cache {
   void obtain(const std::string& recipe, const std::function<std::string()>& build,
               const std::function<void(const std::string&)>& accept) const;
 
-  /// The identity of the compiler that ran last, so that its entries can be found once it is gone.
-  [[nodiscard]] std::string latest_compiler() const;
-  void note_compiler(const std::string& identity) const;
-
  private:
   [[nodiscard]] Path path_of(const std::string& recipe) const;
   [[nodiscard]] std::optional<std::string> find(const std::string& recipe) const;
+  [[nodiscard]] static std::optional<std::string> read(const Path& path, const std::string& recipe);
   void publish(const std::string& recipe, const std::string& binary) const;
   void trim_to(std::uintmax_t bytes) const;
 
   Path folder_;
   std::uintmax_t limit_;
+  std::string compiler_;  ///< Its digest, which ends the name of each entry.
 };
 
 }  // namespace tilewright::toolchain

@@ -15,7 +15,7 @@ class Module {
 
   /// `recipe` is the cache key, and must cover everything that affects the library. `build` returns
   /// the library's bytes, and is called only on a cache miss.
-  Module(const std::string& recipe, const std::function<std::string()>& build,
+  Module(const Cache& cache, const std::string& recipe, const std::function<std::string()>& build,
          const char* entry_point);
 
   template <class Function>

@@ -11,7 +11,6 @@
 #include "base/check.h"
 #include "runtime/cores.h"
 #include "runtime/settings.h"
-#include "toolchain/cache.h"
 #include "toolchain/process.h"
 #include "toolchain/progress.h"
 
@@ -128,20 +127,18 @@ Toolchain Toolchain::for_emitted_code(const Words& target_flags) {
   return Toolchain(std::move(flags));
 }
 
-std::string Toolchain::compiler_identity() const {
-  if (compiler_.empty()) return Cache().latest_compiler();
+Cache Toolchain::cache() const {
   // Identify the compiler by its file, since asking for its version would start a process.
-  return join(compiler_, " ", [](const std::string& word) {
+  return Cache(join(compiler_, " ", [](const std::string& word) {
     const auto path = find_program(word);
     return path ? identity_of(*path) : word;
-  });
+  }));
 }
 
 std::string Toolchain::identity() const {
   static const std::string headers = headers_digest();
   static const std::string processor = describe_processor();
-  return text("tilewright {}\nheaders {}\n{}{}\n{}\n", TILEWRIGHT_VERSION, headers, processor,
-              compiler_identity(), join(flags_, " "));
+  return text("tilewright {}\nheaders {}\n{}{}\n", TILEWRIGHT_VERSION, headers, processor, join(flags_, " "));
 }
 
 std::string Toolchain::compile(const Source& source, const ScratchFolder& scratch) const {
@@ -209,7 +206,6 @@ void Toolchain::run_all(const std::vector<Job>& jobs, const Path& subject) const
         compiler_[0], failure, join(commands[job], " "), outcome.output));
   };
   run_processes(commands, runtime::usable_cores(), compile_seconds(), check_outcome);
-  Cache().note_compiler(compiler_identity());
 }
 
 }  // namespace tilewright::toolchain

@@ -3,6 +3,7 @@
 #include <vector>
 
 #include "base/visibility.h"
+#include "toolchain/cache.h"
 #include "toolchain/files.h"
 #include "toolchain/source.h"
 
@@ -23,8 +24,9 @@ class TW_FOR_BINDINGS Toolchain {
   /// none.
   [[nodiscard]] const Words& compiler() const;
   [[nodiscard]] const std::vector<std::string>& flags() const { return flags_; }
-  /// The part of a cache key that covers everything but the source: headers, processor, compiler
-  /// and flags. If there is no compiler, it names the one that last filled the cache.
+  /// The cache, as this compiler sees it.
+  [[nodiscard]] Cache cache() const;
+  /// The part of a cache key that covers the headers, the processor and the flags.
   [[nodiscard]] std::string identity() const;
 
   /// Gives the bytes of a shared object, or throws CompilerError with the compiler's log.
@@ -49,7 +51,6 @@ class TW_FOR_BINDINGS Toolchain {
     Path output;
   };
   void run_all(const std::vector<Job>& jobs, const Path& subject) const;
-  [[nodiscard]] std::string compiler_identity() const;
 
   Words compiler_;
   std::string why_missing_;  ///< Set if there is no compiler.

@@ -73,3 +73,9 @@ aclnnStatus ${function}GetWorkspaceSize(${parameters}, uint64_t*, aclOpExecutor*
 endfunction()
 declare_api(aclnnInner_adds.h aclnnInnerAdds "aclTensor*, double, aclTensor*")
 declare_api(aclnn_power.h aclnnPower "aclTensor*, aclTensor*, aclTensor*")
+add_library(saved_example OBJECT EXCLUDE_FROM_ALL "${PROJECT_SOURCE_DIR}/examples/saved/embed.cpp")
+target_include_directories(saved_example PRIVATE "${PROJECT_SOURCE_DIR}" "${CMAKE_CURRENT_BINARY_DIR}/api")
+file(CONFIGURE OUTPUT api/minilm.h CONTENT "#include <prelude/saved/interface.h>
+enum { minilm_tensor_count = 2 };
+int minilm_describe(tilewright_tensor*, int), minilm_run(const tilewright_tensor*, int);
+const char* minilm_error();")

@@ -264,6 +264,15 @@ def test_a_failing_compiler(script, message, use_compiler, cache_dir, monkeypatc
     assert x.all()
 
 
+def test_a_warm_cache_needs_no_compiler(cache_dir, monkeypatch):
+    add_and_check(41)
+    for name in ("TILEWRIGHT_CXX", "CXX", "PATH"):
+        monkeypatch.delenv(name, raising=False)
+    add_and_check(41)
+    with pytest.raises(tw.CompilerError, match="no C\\+\\+ compiler was found"):
+        add_and_check(42)
+
+
 def test_a_missing_compiler(monkeypatch):
     monkeypatch.setenv("TILEWRIGHT_CXX", "g++-99")
     with pytest.raises(tw.CompilerError, match=r"'g\+\+-99', which TILEWRIGHT_CXX names, was not"):

@@ -45,9 +45,8 @@ def test_language_models(name, dynamic, capsys):
         mask[0, -3:] = 0
         torch.testing.assert_close(*(f(ids, attention_mask=mask).logits for f in (ours, model)))
     log = capsys.readouterr().err
-    assert "fused, 2 of:" in log
-    assert re.search("fused, .*addmm", log)
-    assert all(line.endswith("no lowering") for line in log.splitlines() if "left," in line)
+    assert re.findall(r"graph: (\d+) fused", log) == ["1"]
+    assert "left," not in log
 
 
 @pytest.mark.parametrize("dynamic", [False, True])

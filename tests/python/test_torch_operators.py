@@ -9,8 +9,8 @@ from torch._functorch.aot_autograd import aot_function, make_boxed_func
 from torch.testing._internal.common_methods_invocations import op_db
 from torch.utils import _pytree as pytree
 
-from tilewright._torch.decompositions import DECOMPOSED, DECOMPOSITIONS
-from tilewright._torch.lowerings import COMPUTED, FREE
+from tilewright._torch.decompositions import DECOMPOSED, DECOMPOSED_FOR_INFERENCE, INFERENCE_DECOMPOSITIONS
+from tilewright._torch.lowerings import COMPUTED, FOR_INFERENCE, FREE
 from tilewright._torch.partition import Partition
 from tilewright._torch.values import DTYPES
 
@@ -26,10 +26,11 @@ ALIASES = {
     "_fused_rms_norm": "rms_norm",
     "_native_batch_norm_legit_no_training": "batch_norm",
 }
-NAMES = {ALIASES.get(op._opname, op._opname) for op in [*COMPUTED, *FREE, *DECOMPOSED]}
-INFERENCE_NAMES = """addmm avg_pool1d avg_pool2d avg_pool3d baddbmm bmm cat chunk conv1d conv2d
-conv3d linear matmul max_pool1d max_pool2d max_pool3d mm scaled_dot_product_attention split
-split_with_sizes stack unbind"""
+OPERATORS = [*COMPUTED, *FREE, *FOR_INFERENCE, *DECOMPOSED, *DECOMPOSED_FOR_INFERENCE]
+NAMES = {ALIASES.get(op._opname, op._opname) for op in OPERATORS if hasattr(op, "_opname")}
+INFERENCE_NAMES = """__getitem__ adaptive_avg_pool2d avg_pool1d chunk conv1d conv2d conv3d
+linalg.vector_norm linear logsigmoid matmul max_pool1d max_pool2d max_pool3d nll_loss pad prelu
+scaled_dot_product_attention split split_with_sizes unbind"""
 INFOS = [
     info
     for info in op_db
@@ -62,7 +63,7 @@ def run_sample(info, leaves, structure):
         return [result.clone() for result in pytree.tree_leaves(info.op(*args, **options))]
 
     tensors = [leaves[place] for place in places]
-    ours = aot_function(function, partitioned, decompositions=DECOMPOSITIONS)
+    ours = aot_function(function, partitioned, decompositions=INFERENCE_DECOMPOSITIONS)
     return ours(*tensors), function(*tensors)
 
 

@@ -11,6 +11,7 @@ from torch._decomp import get_decompositions
 
 from tilewright._torch.encoder import ENCODER_LAYERS
 from tilewright._torch.floats import WITH_RUN_TIME_FLOATS
+from tilewright._torch.foreach import FOR_EACH
 from tilewright._torch.gradients import GRADIENTS
 from tilewright._torch.layouts import Decomposition, with_eager_layouts
 from tilewright._torch.lowerings import COMPUTED, FREE
@@ -53,6 +54,7 @@ for _operator in (aten.hardtanh.default, aten.masked_fill.Scalar, aten.threshold
 DECOMPOSED_FOR_INFERENCE: dict[Any, Decomposition] = {
     **get_decompositions([getattr(aten, name) for name in _FOR_INFERENCE.split()]),
     **ENCODER_LAYERS,
+    **FOR_EACH,
 }
 
 DECOMPOSITIONS = with_eager_layouts(DECOMPOSED, [*COMPUTED, *FREE])

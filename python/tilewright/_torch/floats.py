@@ -10,6 +10,7 @@ from typing import Any
 
 import torch
 from torch import Tensor
+from torch._decomp import decomposition_table
 
 from tilewright._torch.values import computed_as
 
@@ -47,9 +48,26 @@ def _power(x: Tensor, exponent: Any) -> Any:
     return aten.pow.Tensor_Tensor(x.to(computed_as(x.dtype)), _as_tensor(exponent, x)).to(x.dtype)
 
 
+def _lerp(x: Tensor, end: Tensor, weight: Any) -> Any:
+    if not _applies(x, weight):
+        return decomposition_table[aten.lerp.Scalar](x, end, weight)
+    wide = computed_as(x.dtype)
+    return torch.lerp(x.to(wide), end.to(wide), _as_tensor(weight, x)).to(x.dtype)
+
+
+def _add_scaled(operator: Any, x: Tensor, a: Tensor, b: Tensor, *, value: Any = 1) -> Any:
+    if not (_applies(x, value) and x.dtype == a.dtype == b.dtype):
+        return decomposition_table[operator](x, a, b, value=value)
+    wide = computed_as(x.dtype)
+    return operator(x.to(wide), a.to(wide) * value, b.to(wide)).to(x.dtype)
+
+
 WITH_RUN_TIME_FLOATS: dict[Any, Any] = {
     aten.add.Tensor: partial(_add_or_sub, aten.add.Tensor),
     aten.sub.Tensor: partial(_add_or_sub, aten.sub.Tensor),
+    aten.addcdiv.default: partial(_add_scaled, aten.addcdiv.default),
+    aten.addcmul.default: partial(_add_scaled, aten.addcmul.default),
+    aten.lerp.Scalar: _lerp,
     aten.clamp.default: _clamp,
     aten.pow.Tensor_Scalar: _power,
 }

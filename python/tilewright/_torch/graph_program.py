@@ -158,10 +158,8 @@ class GraphProgram:
             # A product reads its operands from memory, so it may as well find them in an output.
             if node.target in PRODUCTS:
                 store_what_waits()
-            if node.target is WRITE and node in self._homes:
-                continue
-            if node.target is WRITE:
-                targets[node] = [inputs[node.all_input_nodes[0]]]
+            if node.target is WRITE and node not in self._homes:
+                targets.setdefault(node, []).append(inputs[node.all_input_nodes[0]])
             dtype = torch.float32 if node in self._unrounded else fake_of(node).dtype
             home = inputs[self._homes[node]] if node in self._homes else None
             tensors[node] = _lower(node, Site(builder, sizes, fake_of(node), dtype, home), tensors)

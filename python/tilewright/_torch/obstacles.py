@@ -13,6 +13,8 @@ from tilewright._torch.lowerings.products import PRODUCTS, why_left_to_pytorch
 from tilewright._torch.values import DTYPES, WRITE, fake_of, holds_numbers, symbols_in
 
 _MAX_RANK = 10
+_TAKE_FLOATS = {getattr(torch.ops.aten, name).Tensor for name in ("add", "sub", "mul", "div")}
+"""The operators that take a float which is computed from dynamic sizes."""
 
 
 def _why_tensor_is_unsupported(fake: torch.Tensor) -> str | None:
@@ -50,7 +52,7 @@ def why_not_lowered(
         return "it has no lowering"
     fakes = [*map(fake_of, [node, *node.all_input_nodes])]
     for fake in fakes:
-        if not isinstance(fake, torch.Tensor | torch.SymInt):
+        if not isinstance(fake, torch.Tensor | torch.SymInt | torch.SymFloat):
             return "an argument is known only at run time"
         if isinstance(fake, torch.Tensor) and (obstacle := _why_tensor_is_unsupported(fake)):
             return obstacle
@@ -58,6 +60,8 @@ def why_not_lowered(
         return "its tensors are on several devices"
     if not symbols_in([node, *node.all_input_nodes]) <= known_sizes:
         return "a size does not follow from the inputs' shapes"
+    if any(isinstance(fake, torch.SymFloat) for fake in fakes) and node.target not in _TAKE_FLOATS:
+        return "an argument is known only at run time"
     if any(isinstance(one, complex) for one in [*node.args, *node.kwargs.values()]):
         return "a number is complex"
     if not holds_numbers(fakes[0].dtype, _checked_arguments(node)):

@@ -144,7 +144,7 @@ class Partition:
         if obstacle := why_not_lowered(node, known, self._is_inference, bool(self._frozen)):
             return obstacle
         if node.target is WRITE:
-            is_last_use = node in self._writes and not node.users
+            is_last_use = node in self._writes and all(user.op == "output" for user in node.users)
             if not (is_last_use and node.all_input_nodes[0].op == "placeholder"):
                 return "it is not the last write to an input"
         elif node.target not in FREE and not _has_usable_layout(node):
@@ -153,7 +153,7 @@ class Partition:
 
     def _visit(self, node: fx.Node) -> None:
         if (
-            isinstance(fake_of(node), torch.SymInt)
+            isinstance(fake_of(node), torch.SymInt | torch.SymFloat)
             and symbols_in([node]) <= self._size_sources.keys()
         ):
             self._sizes.add(node)
@@ -291,8 +291,9 @@ class Partition:
             )
 
         nodes = sorted(inside, key=self._order.__getitem__)
-        outputs = [node for node in nodes if node in group and is_needed(node)]
-        if not outputs and self._writes.isdisjoint(group):
+        writes = group & self._writes
+        outputs = [node for node in nodes if node in group and node not in writes and is_needed(node)]
+        if not outputs and not writes:
             return
         region = FusedRegion(GraphProgram(nodes, outputs, self._frozen))
         arguments = (
@@ -301,5 +302,6 @@ class Partition:
         )
         results = self.graph.call_function(region.function(self._weights), arguments)
         self.regions.append(region)
+        self._emitted |= {write: self._emitted[write.all_input_nodes[0]] for write in writes}
         for index, node in enumerate(outputs):
             self._emitted[node] = self.graph.call_function(operator.getitem, (results, index))

@@ -7,7 +7,7 @@ import sympy
 from torch.utils._sympy.functions import FloorDiv, Max, Min, Mod, PythonMod
 
 from tilewright import _native
-from tilewright._native import Index
+from tilewright._native import Index, Number, Value
 
 _ONE = Index(1)
 _COMBINERS: dict[type, Any] = {
@@ -27,6 +27,14 @@ _COMBINERS: dict[type, Any] = {
     sympy.Ge: lambda a, b: _ONE.sub(a.less(b)),
     sympy.And: Index.min,
     sympy.Or: Index.max,
+}
+_REAL_OPERATIONS = {
+    "Add": "add",
+    "Mul": "mul",
+    "FloatPow": "pow",
+    "FloatTrueDiv": "div",
+    "IntTrueDiv": "div",
+    "ToFloat": "",  # It has one operand, so there is nothing to combine.
 }
 
 
@@ -67,6 +75,17 @@ class Sizes:
         if combine is None or (divides and not all(map(self._is_nonnegative, size.args))):
             raise _native.UserError(f"the size {size} is not a sum of products")
         return reduce(combine, map(self.index, size.args))
+
+    def real(self, number: sympy.Expr) -> Value:
+        """A float that is computed from sizes, such as the scale of an interpolation, in FP64."""
+        if number.is_Number or number.is_integer:
+            given = Number(float(number) if number.is_Number else self.index(number))
+            return self._builder.full([_ONE], given, _native.DType.FP64)
+        name = type(number).__name__
+        if name not in _REAL_OPERATIONS:
+            raise _native.UserError(f"the number {number} is not plain arithmetic on sizes")
+        operands = [*map(self.real, number.args)]
+        return reduce(lambda *pair: _native.elementwise(_REAL_OPERATIONS[name], [*pair]), operands)
 
     def require(self, condition: sympy.Basic) -> None:
         """Has each call check a condition on the sizes."""

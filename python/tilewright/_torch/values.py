@@ -30,7 +30,7 @@ def fake_of(node: fx.Node) -> Any:
 
 
 def expression_of(size: Any) -> sympy.Expr:
-    return size.node.expr if isinstance(size, torch.SymInt) else sympy.Integer(size)
+    return size.node.expr if isinstance(size, torch.SymInt | torch.SymFloat) else sympy.Integer(size)
 
 
 def hint_of(size: Any) -> int:
@@ -50,7 +50,7 @@ def symbols_in(nodes: Iterable[fx.Node]) -> set[sympy.Symbol]:
         symbol
         for fake in map(fake_of, nodes)
         for size in (fake.shape if isinstance(fake, torch.Tensor) else [fake])
-        if isinstance(size, torch.SymInt)
+        if isinstance(size, torch.SymInt | torch.SymFloat)
         for symbol in size.node.expr.free_symbols
     }
 
@@ -136,6 +136,8 @@ class Site:
             return cast(given.value, dtype)
         if isinstance(given, Value):
             return cast(given, dtype)
+        if isinstance(given, torch.SymFloat):
+            return cast(self._sizes.real(expression_of(given)), dtype)
         if isinstance(given, Index):
             number, own = _native.Number(given), DType.INT64
         elif isinstance(given, torch.SymInt):

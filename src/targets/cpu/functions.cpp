@@ -42,7 +42,7 @@ void Functions::share_integer(const std::string& name, std::string expression) {
   shared_[name] = {"", std::move(expression)};
 }
 
-std::string Functions::call_of(const std::string& body) {
+std::string Functions::call_of(const std::string& body, const Offsets& offsets) {
   std::vector<std::string> parameters{"const Launch& launch"};
   std::vector<std::string> arguments{"launch"};
   std::string casts;
@@ -56,7 +56,10 @@ std::string Functions::call_of(const std::string& body) {
       return kind.empty() ? std::string(word) : names[word] = text("{}{}", kind, number);
     }
     const auto& [element, expression] = shared->second;
-    arguments.push_back(expression);
+    const auto offset = offsets.find(word);
+    arguments.push_back(offset == offsets.end() || offset->second == 0
+                            ? expression
+                            : text("reinterpret_cast<{}*>({}) + {}", element, expression, offset->second));
     if (element.empty()) {
       parameters.push_back(text("i64 integer{}", number));
       return names[word] = text("integer{}", number);

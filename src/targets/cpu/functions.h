@@ -3,6 +3,7 @@
 // then share a function, and the distinct functions can be compiled in parallel.
 #pragma once
 
+#include <cstdint>
 #include <map>
 #include <string>
 #include <vector>
@@ -19,8 +20,10 @@ class Functions {
   /// The same for an integer.
   void share_integer(const std::string& name, std::string expression);
 
+  /// For some pointers, how many elements to add before they are passed.
+  using Offsets = std::map<std::string, std::int64_t, std::less<>>;
   /// Returns the statement that calls the function with this body, which is indented already.
-  std::string call_of(const std::string& body);
+  std::string call_of(const std::string& body, const Offsets& offsets);
 
   [[nodiscard]] const std::vector<std::string>& declarations() const { return declarations_; }
   [[nodiscard]] const std::vector<std::string>& definitions() const { return definitions_; }

@@ -44,6 +44,28 @@ bool is_long(const Plan& plan) {
   return functions >= kFewestFunctions;
 }
 
+/// Takes out of a nest's addresses the least constant offset into each buffer, and returns those. Nests
+/// that read different slices of one tensor, such as stacked weights, then have the same text.
+std::map<ir::BufferId, std::int64_t> take_offsets(Nest& nest) {
+  std::vector<std::pair<ir::BufferId, Index*>> accesses;
+  for (Output& output : nest.outputs) accesses.emplace_back(output.buffer, &output.address);
+  for (Expr& expr : nest.exprs) {
+    if (expr.op == ir::Op::Load) accesses.emplace_back(expr.buffer(), &expr.address);
+  }
+  for (Product& product : nest.products) {
+    for (Access* access : {&product.left.access, &product.right.access})
+      accesses.emplace_back(access->buffer, &access->address);
+  }
+  std::map<ir::BufferId, std::int64_t> offsets;
+  for (const auto& [buffer, address] : accesses) {
+    const std::int64_t own = std::max<std::int64_t>(Polynomial::offset_of(*address), 0);
+    std::int64_t& least = offsets.try_emplace(buffer, own).first->second;
+    least = std::min(least, own);
+  }
+  for (const auto& [buffer, address] : accesses) *address = *address - offsets.at(buffer);
+  return offsets;
+}
+
 class CpuWriter : Dialect {
  public:
   CpuWriter(const Plan& plan, std::span<const Schedule> schedules)
@@ -137,22 +159,26 @@ class CpuWriter : Dialect {
     }
   }
 
-  /// In the entry point of a long plan, this makes a function of a step, and calls it. Elsewhere it
-  /// does nothing and returns false.
-  bool write_call_of(const Step& step) {
-    if (!std::exchange(makes_functions_, false)) return false;
+  /// Makes a function of what `write_body` writes, and writes a call of that in the entry point.
+  void write_as_call(const std::function<void()>& write_body, const Functions::Offsets& offsets = {}) {
     Writer caller = std::exchange(out_, Writer(/*depth=*/1));
-    if (has_plain_loop({step})) out_.line("Pace pace;");
-    write_steps(plan_, {step}, out_, *this);
-    caller.line("{}", functions_.call_of(out_.str()));
-    out_ = std::move(caller);
+    makes_functions_ = false;
+    write_body();
     makes_functions_ = true;
-    return true;
+    caller.line("{}", functions_.call_of(out_.str(), offsets));
+    out_ = std::move(caller);
   }
 
   void write_nest(int index) override {
-    if (write_call_of({Run{index}})) return;
-    const Schedule& schedule = schedules_[index];
+    if (!makes_functions_) return write_versions_of(schedules_[index]);
+    Schedule schedule = schedules_[index];
+    Functions::Offsets offsets;
+    for (const auto& [buffer, elements] : take_offsets(schedule.nest))
+      offsets[pointer_name(plan_, buffer)] = elements;
+    write_as_call([&] { write_versions_of(schedule); }, offsets);
+  }
+
+  void write_versions_of(const Schedule& schedule) {
     if (schedule.lanes_for_short_rows == 0) return write_nest_body(plan_, schedule, out_);
     Schedule narrow = schedule;
     narrow.lanes = schedule.lanes_for_short_rows;
@@ -163,7 +189,7 @@ class CpuWriter : Dialect {
     out_.close();
   }
   void write_library_call(int index) override {
-    if (write_call_of({Invoke{index}})) return;
+    if (makes_functions_) return write_as_call([&] { write_library_call(index); });
     // As a name, the site of a fault becomes a parameter, and does not set equal steps apart.
     const std::string site = text(is_long_ ? "site{}" : "{}", index);
     if (is_long_) functions_.share_integer(site, to_text(index));
@@ -192,7 +218,13 @@ class CpuWriter : Dialect {
   }
 
   bool write_loop(const Loop& loop) override {
-    if (write_call_of({loop})) return true;
+    if (makes_functions_) {
+      write_as_call([&] {
+        if (has_plain_loop({{loop}})) out_.line("Pace pace;");
+        write_steps(plan_, {{loop}}, out_, *this);
+      });
+      return true;
+    }
     if (!loop.parallel) return false;
     out_.open("parallel_loop(launch, {}, /*cycles=*/{}, [=](i64 first, i64 last) {", loop.trips,
               loop.trips * most_cycles(plan_, loop.body, schedules_));
@@ -210,7 +242,7 @@ class CpuWriter : Dialect {
   const Plan& plan_;
   std::span<const Schedule> schedules_;
   bool is_long_;
-  bool makes_functions_ = false;
+  bool makes_functions_ = false;  ///< True while the entry point of a long plan is being written.
   Functions functions_;
   Writer out_;
 };

@@ -15,7 +15,6 @@ CHECKS_NUMBERS = {
     aten.clamp.default,
     aten.clamp_max.default,
     aten.clamp_min.default,
-    aten.constant_pad_nd.default,
     aten.fill.Scalar,
     aten.scatter.value,
     aten.full.default,
@@ -84,7 +83,7 @@ def _mul_or_div(name: str, site: Site, a: Any, b: Any) -> Value:
 
 
 lowers("mul.Tensor mul.Scalar")(partial(_mul_or_div, "mul"))
-lowers("div.Tensor div.Scalar prims::div")(partial(_mul_or_div, "div"))
+lowers("div.Tensor div.Scalar true_divide.Tensor prims::div")(partial(_mul_or_div, "div"))
 
 
 def _add_or_sub(name: str, site: Site, a: Any, b: Any, alpha: Any = 1) -> Value:

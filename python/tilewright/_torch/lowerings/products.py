@@ -37,6 +37,12 @@ def _product(_site: Site, a: Tensor, b: Tensor) -> Value:
     return _native.matmul(*_of_one_dtype(a, b))
 
 
+@lowers("_weight_int8pack_mm", FOR_INFERENCE)
+def _product_with_bytes(_site: Site, x: Tensor, weights: Tensor, scales: Tensor) -> Value:
+    left, right, factors = (cast(one.value, torch.float32) for one in (x, weights, scales))
+    return apply("mul", _native.matmul(left, _native.transpose(right, 0, 1)), factors)
+
+
 @lowers("mv dot", FOR_INFERENCE)
 def _product_with_vector(_site: Site, a: Tensor, b: Tensor) -> Value:
     left, right = _of_one_dtype(a, b)
@@ -120,6 +126,10 @@ def _avg_pool(
     counts_padding: bool = True,
     divisor: int | None = None,
 ) -> Value:
+    if ceil_mode and not any(_for_each_axis(padding, axes)):
+        # Only what lies within the tensor counts, so a window may as well be no larger than that.
+        sides = zip(_for_each_axis(window, axes), x.value.shape[-axes:], strict=True)
+        window = [min(side, size.constant() or side) for side, size in sides]
     sliding = _sliding(axes, stride or window, padding, 1)
     pooled = _native.avg_pool(
         _with_batch(x, axes), _for_each_axis(window, axes), sliding, counts_padding
@@ -217,7 +227,7 @@ PRODUCTS = {
 def why_left_to_pytorch(node: fx.Node, is_frozen: bool) -> str | None:
     """For a node in PRODUCTS."""
     target = node.target
-    if any(isinstance(fake_of(one), torch.SymInt) for one in node.all_input_nodes):
+    if any(not isinstance(fake_of(one), torch.Tensor) for one in node.all_input_nodes):
         return "a setting is known only at run time"
     operand = fake_of(node.all_input_nodes[-1 if target is aten._int_mm.default else 0])
     if not (operand.dtype.is_floating_point or target is aten._int_mm.default):

@@ -9,7 +9,7 @@ import torch
 from tilewright import _native
 from tilewright._native import Index, Value
 from tilewright._torch.lowerings.tables import FOR_INFERENCE, FREE, apply, lowers
-from tilewright._torch.values import Site, Tensor, expression_of
+from tilewright._torch.values import Site, Tensor, expression_of, holds_numbers
 
 
 @lowers("view _unsafe_view reshape unsqueeze squeeze squeeze.dim squeeze.dims alias detach", FREE)
@@ -161,6 +161,8 @@ def _pad(site: Site, x: Tensor, pad: Sequence[Any], value: Any = 0) -> Value:
     margins = [(site.index(before), site.index(after)) for before, after in pairs]
     if all(one.constant() == 0 for pair in margins for one in pair):
         return x.value
+    if not holds_numbers(site.dtype, [int(value) if float(value).is_integer() else value]):
+        raise _native.UserError("its dtype may not hold a number")
     return _native.pad(x.value, margins[::-1], site.operand(value, site.dtype))
 
 

@@ -1,0 +1,66 @@
+"""Prints a table of modules, each timed under every engine and against the machine's limit."""
+
+import copy
+import statistics
+import sys
+from collections.abc import Callable, Mapping
+from typing import Any, NamedTuple
+
+import torch
+from torch import nn
+
+from engines import Inputs, contenders, widened
+from limits import fma_rate, seconds_to_read
+from timing import best_medians, prepare
+
+OURS = "Tilewright"
+COLUMNS = ["PyTorch", "Inductor", "ONNX Runtime", "OpenVINO", OURS]
+
+
+class Row(NamedTuple):
+    make: Callable[[], nn.Module]
+    inputs: tuple[int, ...] | Callable[[], Inputs]
+    """The shape of the one input, or a function that makes them."""
+    multiply_adds: int
+    dtype: torch.dtype = torch.float32
+
+
+def bytes_read(module: nn.Module, inputs: Inputs) -> int:
+    """A table of embeddings is left out, as a call reads only a few of its rows."""
+    readers = [one for one in module.modules() if not isinstance(one, nn.Embedding)]
+    weights = [x for one in readers for x in [*one.parameters(False), *one.buffers(False)]]
+    return sum(x.nbytes for x in [*inputs, *weights])
+
+
+def report(name: str, row: Row) -> float:
+    torch.manual_seed(0)
+    torch.compiler.reset()
+    module = row.make().eval().to(row.dtype)
+    inputs = row.inputs() if callable(row.inputs) else (torch.randn(row.inputs),)
+    inputs = tuple(x.to(row.dtype) if x.is_floating_point() else x for x in inputs)
+    exact = copy.deepcopy(module).float()(*widened(inputs))
+
+    def error_of(result: Any) -> float:
+        return ((torch.as_tensor(result) - exact).norm() / exact.norm()).item()
+
+    allowed = 2 * error_of(module(*inputs)) + 1e-4
+    calls = {who: call for who, call in contenders(module, inputs).items() if error_of(call()) < allowed}
+    assert OURS in calls, f"our result for {name} is wrong"
+    seconds = best_medians(calls, pause=0.1)
+    limit = max(row.multiply_adds / fma_rate("cpu"), seconds_to_read(bytes_read(module, inputs)))
+    ratio = min(time for who, time in seconds.items() if who != OURS) / seconds[OURS]
+    times = [f"{seconds[who] * 1e3:.2f}" if who in seconds else "" for who in COLUMNS]
+    print(f"| {name}", *times, f"{ratio:.2f}", f"{limit / seconds[OURS]:.0%} |", sep=" | ")
+    return ratio
+
+
+@torch.no_grad()
+@prepare()
+def compare(heading: str, rows: Mapping[str, Row]) -> None:
+    """The program's arguments choose the rows whose names hold one of them."""
+    print(f"The machine does {fma_rate('cpu') / 1e9:.0f} billion multiply-adds a second.\n")
+    print(f"| {heading}, in milliseconds", *COLUMNS, "Ratio", "Of the limit |", sep=" | ")
+    print("|---|" + "--:|" * (len(COLUMNS) + 2))
+    chosen = [name for name in rows if any(word in name for word in sys.argv[1:] or [""])]
+    ratios = [report(name, rows[name]) for name in chosen]
+    print(f"\nThe geometric mean of the ratios is {statistics.geometric_mean(ratios):.2f}.")
