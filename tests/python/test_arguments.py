@@ -164,3 +164,21 @@ def test_equal_counts_copy_flat(dynamic):
     check(lambda x: x * 2, [x], (x * 2).reshape(3, 4, 5), dynamic)
     check(lambda x, row: x + row, [x, row], (x + row).reshape(60), dynamic)
     check(lambda x: tw.sum(x, 1), [x], x.sum(1, keepdims=True), dynamic)
+
+
+@pytest.mark.parametrize("dtype", [np.float16, np.float32, np.int64])
+def test_tensors_that_are_not_aligned_to_their_elements(dtype):
+    def misaligned(values):
+        copy = np.zeros(values.nbytes + 1, np.uint8)[1:].view(dtype).reshape(values.shape)
+        copy[:] = values
+        return copy
+
+    @tw.jit
+    def kernel(x: tw.Tensor(), out: tw.Tensor()):
+        out[:] = tw.transpose(x, 0, 1) + tw.amax(x, 0, True) + tw.cumsum(x, 1)
+
+    x = np.arange(37 * 37, dtype=dtype).reshape(37, 37) % 7
+    kernel(misaligned(x), out := misaligned(x * 0))
+    np.testing.assert_array_equal(out, x.T + x.max(0) + x.cumsum(1))
+    with pytest.raises(tw.UserError, match="'x' is not aligned"):
+        kernel.reference(misaligned(x), x.copy())

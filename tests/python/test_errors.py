@@ -105,7 +105,6 @@ def read_only():
         (torch.zeros(4).to_sparse(), "cannot be read as a tensor"),
         (torch.zeros(4, dtype=torch.complex64).conj().imag, "lazily negated"),
         (np.zeros([1] * 11, np.float32), "has rank 11"),
-        (np.zeros(17, np.uint8)[1:].view(np.float32), "is not aligned"),
         (np.zeros(4, "f4,u1")["f0"], "strides that are not whole elements"),
         (np.zeros(5, np.float32), "x.shape[0] is 4 and second.shape[0] is 5"),
         (np.zeros(1, np.float32), "only a static 1 does"),

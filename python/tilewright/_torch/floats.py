@@ -12,9 +12,9 @@ import torch
 from torch import Tensor
 from torch._decomp import decomposition_table
 
+from tilewright._torch.lowerings.tables import aten, prims
 from tilewright._torch.values import computed_as
 
-aten = torch.ops.aten
 
 
 def _applies(x: Any, *numbers: Any) -> bool:
@@ -62,7 +62,12 @@ def _add_scaled(operator: Any, x: Tensor, a: Tensor, b: Tensor, *, value: Any = 
     return operator(x.to(wide), a.to(wide) * value, b.to(wide)).to(x.dtype)
 
 
+def _multiply_add(a: Any, b: Any, c: Any) -> Any:
+    return a * b + c if _applies(a, b, c) or _applies(b, a, c) else NotImplemented
+
+
 WITH_RUN_TIME_FLOATS: dict[Any, Any] = {
+    prims.fma.default: _multiply_add,
     aten.add.Tensor: partial(_add_or_sub, aten.add.Tensor),
     aten.sub.Tensor: partial(_add_or_sub, aten.sub.Tensor),
     aten.addcdiv.default: partial(_add_scaled, aten.addcdiv.default),

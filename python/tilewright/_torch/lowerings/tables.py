@@ -4,6 +4,7 @@ from collections.abc import Callable
 from typing import Any
 
 import torch
+import torch._inductor.inductor_prims  # It defines prims.fma, which PyTorch's optimisers trace.
 
 from tilewright import _native
 from tilewright._native import Value
