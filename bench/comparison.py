@@ -44,7 +44,9 @@ def report(name: str, row: Row) -> float:
         return ((torch.as_tensor(result) - exact).norm() / exact.norm()).item()
 
     allowed = 2 * error_of(module(*inputs)) + 1e-4
-    calls = {who: call for who, call in contenders(module, inputs).items() if error_of(call()) < allowed}
+    calls = {
+        who: call for who, call in contenders(module, inputs).items() if error_of(call()) < allowed
+    }
     assert OURS in calls, f"our result for {name} is wrong"
     seconds = best_medians(calls, pause=0.1)
     limit = max(row.multiply_adds / fma_rate("cpu"), seconds_to_read(bytes_read(module, inputs)))

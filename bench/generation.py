@@ -24,7 +24,9 @@ class ByteLinear(nn.Module):
         self.codes = nn.Buffer((weight / self.steps[:, None]).round().to(torch.int8))
 
     def forward(self, x: torch.Tensor) -> torch.Tensor:
-        return torch._weight_int8pack_mm(x.flatten(0, -2), self.codes, self.steps).unflatten(0, x.shape[:-1])
+        return torch._weight_int8pack_mm(x.flatten(0, -2), self.codes, self.steps).unflatten(
+            0, x.shape[:-1]
+        )
 
 
 def load(weights: str) -> nn.Module:
@@ -39,10 +41,14 @@ def load(weights: str) -> nn.Module:
 def report(weights: str) -> None:
     torch.compiler.reset()
     model = load(weights)
-    prompt = transformers.AutoTokenizer.from_pretrained(NAME)("The first compilers were", return_tensors="pt")
+    prompt = transformers.AutoTokenizer.from_pretrained(NAME)(
+        "The first compilers were", return_tensors="pt"
+    )
 
     def generate() -> torch.Tensor:
-        return model.generate(**prompt, min_new_tokens=TOKENS, max_new_tokens=TOKENS, do_sample=False)
+        return model.generate(
+            **prompt, min_new_tokens=TOKENS, max_new_tokens=TOKENS, do_sample=False
+        )
 
     def tokens_a_second() -> float:
         return TOKENS / min(timeit.repeat(generate, number=1, repeat=3))

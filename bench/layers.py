@@ -88,9 +88,7 @@ LAYERS = {
     "MLP, 256 rows": Row(feed_forward, (256, 768), 256 * MLP),
     "MLP, 256 rows, BF16": Row(feed_forward, (256, 768), 256 * MLP, torch.bfloat16),
     "INT8 weights, 1 row": Row(lambda: ByteWeights(4096, 11008), (1, 4096), WIDE, torch.bfloat16),
-    "INT4 weights, 1 row": Row(
-        lambda: NibbleWeights(4096, 11008), (1, 4096), WIDE, torch.bfloat16
-    ),
+    "INT4 weights, 1 row": Row(lambda: NibbleWeights(4096, 11008), (1, 4096), WIDE, torch.bfloat16),
     "INT8 by INT8, 256 rows": Row(
         lambda: ByteWeightsAndInputs(2048, 2048), (256, 2048), 256 * 2048**2
     ),

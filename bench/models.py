@@ -52,7 +52,9 @@ MINILM = partial(
 )
 RESNET = partial(
     Encoder,
-    transformers.ResNetConfig(hidden_sizes=[64, 128, 256, 512], depths=[2, 2, 2, 2], layer_type="basic"),
+    transformers.ResNetConfig(
+        hidden_sizes=[64, 128, 256, 512], depths=[2, 2, 2, 2], layer_type="basic"
+    ),
 )
 SMOLLM = partial(
     NextToken,

@@ -70,7 +70,10 @@ if __name__ == "__main__":
         if sys.argv[1:2] == ["--one"]:
             print(json.dumps(measure(*sys.argv[2:])))
         else:
-            print("| Model | Eager, ms | Inductor, ms | Ours, ms | Tracing, s | Inductor's first, s | Our first, s ", end="")
+            print(
+                "| Model | Eager, ms | Inductor, ms | Ours, ms | Tracing, s | Inductor's first, s | Our first, s ",
+                end="",
+            )
             print("| Weights, MiB | Eager's peak, MiB | Our peak, MiB |\n|---|" + "--:|" * 9)
             for model_name in MODELS:
                 if any(word in model_name for word in sys.argv[1:] or [""]):

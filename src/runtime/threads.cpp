@@ -89,6 +89,8 @@ int available_threads() {
   return std::min(omp_get_max_threads(), most);
 }
 
+void set_threads(int threads) { omp_set_num_threads(threads); }
+
 int worker() { return role.member; }
 
 Interruptible::Interruptible() : outer_(std::exchange(role.kernel, this)) {}

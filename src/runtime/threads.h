@@ -11,6 +11,8 @@ namespace tilewright::runtime {
 
 /// The most threads that a kernel called from this thread will use.
 TW_FOR_BINDINGS int available_threads();
+/// Asks for that many, for calls from this thread.
+TW_FOR_BINDINGS void set_threads(int threads);
 
 /// While one exists, an interrupt can cut short the kernel that this thread runs.
 class Interruptible {

@@ -151,7 +151,8 @@ Words link_flags() {
 Module build_units(const std::vector<Unit>& units, const std::string& what, const Finish& finish,
                    const char* entry_point) {
   Build build(units);
-  return {build.cache(), what + "\n" + build.cache_key(), [&] { return build.link(finish); }, entry_point};
+  return {build.cache(), what + "\n" + build.cache_key(), [&] { return build.link(finish); },
+          entry_point};
 }
 
 }  // namespace tilewright::toolchain

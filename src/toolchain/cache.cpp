@@ -94,7 +94,7 @@ Cache::Cache(const std::string& compiler)
     : folder_(default_folder()),
       limit_(static_cast<std::uintmax_t>(
           runtime::numeric_setting("TILEWRIGHT_CACHE_MB", kDefaultMegabytes) * (1 << 20))),
- compiler_(compiler.empty() ? "" : "-" + digest(compiler)) {}
+      compiler_(compiler.empty() ? "" : "-" + digest(compiler)) {}
 
 Path Cache::path_of(const std::string& recipe) const {
   return folder_ / digest(recipe).append(compiler_).append(kExtension);
@@ -117,7 +117,8 @@ std::optional<std::string> Cache::find(const std::string& recipe) const {
   if (binary || !compiler_.empty()) return binary;
   const std::string start = digest(recipe);
   for (const Entry& entry : entries()) {
-    if (!binary && entry.path.filename().string().starts_with(start)) binary = read(entry.path, recipe);
+    if (!binary && entry.path.filename().string().starts_with(start))
+      binary = read(entry.path, recipe);
   }
   return binary;
 }

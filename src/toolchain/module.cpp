@@ -15,8 +15,8 @@ Module::Module(const Toolchain& toolchain, const Source& source, const char* ent
           [&] { return toolchain.compile(source, ScratchFolder(Cache().folder())); }, entry_point) {
 }
 
-Module::Module(const Cache& cache, const std::string& recipe, const std::function<std::string()>& build,
-               const char* entry_point) {
+Module::Module(const Cache& cache, const std::string& recipe,
+               const std::function<std::string()>& build, const char* entry_point) {
   const auto load = [&](const std::string& binary) {
     // Load a private copy, so that later changes to the cache cannot affect the mapped file. Each
     // copy gets a new name, because dlopen returns the old library for a name that it has seen.

@@ -138,7 +138,8 @@ Cache Toolchain::cache() const {
 std::string Toolchain::identity() const {
   static const std::string headers = headers_digest();
   static const std::string processor = describe_processor();
-  return text("tilewright {}\nheaders {}\n{}{}\n", TILEWRIGHT_VERSION, headers, processor, join(flags_, " "));
+  return text("tilewright {}\nheaders {}\n{}{}\n", TILEWRIGHT_VERSION, headers, processor,
+              join(flags_, " "));
 }
 
 std::string Toolchain::compile(const Source& source, const ScratchFolder& scratch) const {

@@ -37,7 +37,16 @@ WEIGHTS = WEIGHTS[:, :5]
 
 
 def save_projection(path, scale=2.0, **options):
-    tw.save(project, path, TABLE, np.arange(3), WEIGHTS, np.zeros((3, 5), np.float32), scale=scale, **options)
+    tw.save(
+        project,
+        path,
+        TABLE,
+        np.arange(3),
+        WEIGHTS,
+        np.zeros((3, 5), np.float32),
+        scale=scale,
+        **options,
+    )
 
 
 def projected(kernel, rows):
@@ -47,7 +56,7 @@ def projected(kernel, rows):
 
 @pytest.fixture(scope="module")
 def saved(tmp_path_factory):
-    save_projection(path := tmp_path_factory.mktemp("saved") / "2 \"odd\" é's,name.so")
+    save_projection(path := tmp_path_factory.mktemp("saved") / '2 "odd" é\'s,name.so')
     return path
 
 
@@ -55,7 +64,9 @@ def test_a_kernel_keeps_its_constants_and_its_dynamic_sizes(saved):
     kernel = pickle.loads(pickle.dumps(tw.load(saved)))
     all_rows = [np.arange(size)[::-1] % 8 for size in (0, 1, 7, 40_000)]
     with ThreadPoolExecutor(3) as pool:
-        for rows, out in zip(all_rows, pool.map(lambda rows: projected(kernel, rows), all_rows), strict=True):
+        for rows, out in zip(
+            all_rows, pool.map(lambda rows: projected(kernel, rows), all_rows), strict=True
+        ):
             np.testing.assert_allclose(out, TABLE[rows] @ WEIGHTS * 2, rtol=1e-5)
 
 
@@ -86,7 +97,10 @@ def test_loading_needs_no_pytorch_and_no_compiler(saved, tmp_path):
         tw.load({str(saved)!r})(np.arange(8), out := np.zeros((8, 5), np.float32))
         print(round(float(out.sum())), "torch" in sys.modules)
     """
-    assert run_script(tmp_path, source, PATH="", CXX="") == f"{round((TABLE @ WEIGHTS).sum() * 2)} False\n"
+    assert (
+        run_script(tmp_path, source, PATH="", CXX="")
+        == f"{round((TABLE @ WEIGHTS).sum() * 2)} False\n"
+    )
 
 
 def test_the_header_is_c_and_the_library_stands_alone(tmp_path):
@@ -120,7 +134,9 @@ def test_saving_again(tmp_path, monkeypatch):
     assert {file: file.read_bytes() for file in tmp_path.iterdir()} == files
 
     save_projection(path, 6.0)
-    np.testing.assert_allclose(projected(tw.load(path), np.arange(8)), projected(first, np.arange(8)) * 3, rtol=1e-6)
+    np.testing.assert_allclose(
+        projected(tw.load(path), np.arange(8)), projected(first, np.arange(8)) * 3, rtol=1e-6
+    )
 
 
 def test_a_file_for_a_cpu_that_this_is_not(tmp_path):
@@ -156,7 +172,10 @@ def test_a_bad_save(name, options, message, tmp_path):
 
 @pytest.mark.parametrize(
     ("damage", "message"),
-    [(lambda whole: whole[: len(whole) // 2], "is cut short"), (lambda _: b"text", "is not a shared object")],
+    [
+        (lambda whole: whole[: len(whole) // 2], "is cut short"),
+        (lambda _: b"text", "is not a shared object"),
+    ],
 )
 def test_a_damaged_file(saved, damage, message, tmp_path):
     (tmp_path / "p.so").write_bytes(damage(saved.read_bytes()))
@@ -183,7 +202,16 @@ VERSION_1 = r"""
 
 def test_format_versions(tmp_path):
     for version in (1, 2):
-        command = [*CXX, "-shared", "-fPIC", f"-DVERSION={version}", "-xc++", "-", "-o", f"{version}.so"]
+        command = [
+            *CXX,
+            "-shared",
+            "-fPIC",
+            f"-DVERSION={version}",
+            "-xc++",
+            "-",
+            "-o",
+            f"{version}.so",
+        ]
         subprocess.run(command, input=VERSION_1, text=True, cwd=tmp_path, check=True)
     assert tw.load(tmp_path / "1.so")(np.ones(3, np.float32)) == (311, None)
     with pytest.raises(tw.UserError, match="has format version 2"):
@@ -204,7 +232,9 @@ class Nested(nn.Module):
 def test_an_exported_program(tmp_path):
     model, counts = Nested(), torch.zeros(2)
     rows = {"pair": ({0: Dim("rows", max=9)}, None), "scale": None, "counts": None}
-    program = export(model, ((torch.ones(3, 4), torch.ones(2, 4)), 3), {"counts": counts}, dynamic_shapes=rows)
+    program = export(
+        model, ((torch.ones(3, 4), torch.ones(2, 4)), 3), {"counts": counts}, dynamic_shapes=rows
+    )
     tw.save(program, tmp_path / "nested.so")
     loaded, pair = tw.load(tmp_path / "nested.so"), (torch.randn(4, 7).T, torch.randn(2, 4))
     expected = model(pair, 3, counts=counts.clone())

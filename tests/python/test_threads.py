@@ -21,7 +21,12 @@ COUNTING = """
             heavy(x)
         return (time.process_time() - whole) - (time.thread_time() - own) > 1e-4
 """
-SETTINGS = {"OMP_NUM_THREADS": "2", "MKL_NUM_THREADS": "2", "OMP_WAIT_POLICY": "passive", "OPENBLAS_NUM_THREADS": "1"}
+SETTINGS = {
+    "OMP_NUM_THREADS": "2",
+    "MKL_NUM_THREADS": "2",
+    "OMP_WAIT_POLICY": "passive",
+    "OPENBLAS_NUM_THREADS": "1",
+}
 
 
 def test_pytorchs_setting_reaches_other_threads(tmp_path):

@@ -12,6 +12,7 @@ from torch import nn
 
 import tilewright as tw
 from pytorch import operators
+from support import run_script
 from test_command import ROOT, run
 
 
@@ -192,3 +193,15 @@ def test_kernels_are_pickled():
 @pytest.mark.slow
 def test_two_ranks_match_one_process():
     assert "two ranks match" in run(sys.executable, ROOT / "examples/pytorch/distributed.py")
+
+
+def test_an_old_pytorch_is_refused(tmp_path):
+    source = """
+        import torch, tilewright
+        torch.__version__ = torch.torch_version.TorchVersion("2.5.1+cpu")
+        try:
+            import tilewright._torch.entry
+        except tilewright.Error as error:
+            print(error)
+    """
+    assert "needs PyTorch 2.6 or later, but this is 2.5.1+cpu" in run_script(tmp_path, source)

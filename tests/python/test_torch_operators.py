@@ -9,7 +9,11 @@ from torch._functorch.aot_autograd import aot_function, make_boxed_func
 from torch.testing._internal.common_methods_invocations import op_db
 from torch.utils import _pytree as pytree
 
-from tilewright._torch.decompositions import DECOMPOSED, DECOMPOSED_FOR_INFERENCE, INFERENCE_DECOMPOSITIONS
+from tilewright._torch.decompositions import (
+    DECOMPOSED,
+    DECOMPOSED_FOR_INFERENCE,
+    INFERENCE_DECOMPOSITIONS,
+)
 from tilewright._torch.lowerings import COMPUTED, FOR_INFERENCE, FREE
 from tilewright._torch.partition import Partition
 from tilewright._torch.values import DTYPES

@@ -23,7 +23,9 @@ def _fresh():
 
 
 def compiled(function, dynamic=None, **options):
-    return torch.compile(function, backend="tilewright", dynamic=dynamic, options={"log": True, **options})
+    return torch.compile(
+        function, backend="tilewright", dynamic=dynamic, options={"log": True, **options}
+    )
 
 
 @pytest.fixture
@@ -47,7 +49,9 @@ def count_graphs(capsys):
 def test_a_model_is_one_kernel(name, count_graphs):
     make, make_inputs = MODELS[name]
     model, inputs = make(), make_inputs()
-    assert_close(compiled(model, freeze=True)(**inputs)[0], model(**inputs)[0], rtol=1e-4, atol=1e-5)
+    assert_close(
+        compiled(model, freeze=True)(**inputs)[0], model(**inputs)[0], rtol=1e-4, atol=1e-5
+    )
     assert count_graphs() == 1
 
 
@@ -91,7 +95,12 @@ def test_equal_layers_share_their_functions():
 
 
 def gathers(x, rows, columns):
-    return x[rows, columns], x[:, columns], x[rows[:, None], :, columns], F.embedding(rows.abs(), x[0])
+    return (
+        x[rows, columns],
+        x[:, columns],
+        x[rows[:, None], :, columns],
+        F.embedding(rows.abs(), x[0]),
+    )
 
 
 def updates(x, rows, columns):
@@ -109,13 +118,20 @@ def shapes(x, rows, _columns):
     return padded.tril(-1), x.roll(2, 1)[:, 1::2] * 2, x.flip(0).repeat(2, 1, 1), steps.cumsum(0)
 
 
+def convolutions(x, _rows, _columns):
+    image, weight = x.expand(2, -1, -1, -1), x[:3, None, :2, :3].expand(-1, x.shape[0], -1, -1)
+    return F.conv2d(F.pad(image, (0, 2, 1, 0)), weight, padding=1), F.conv2d(
+        F.pad(image, (1, 0), value=3), weight
+    )
+
+
 def reductions(x, _rows, _columns):
     masked = torch.where(x > 0, x, -torch.inf)
     return masked.logsumexp(0), torch.ops.aten._safe_softmax(masked, 0), x.norm(3, 1), *x.max(2)
 
 
 @pytest.mark.parametrize("dynamic", [False, pytest.param(True, marks=slow)])
-@pytest.mark.parametrize("function", [gathers, updates, shapes, reductions])
+@pytest.mark.parametrize("function", [gathers, updates, shapes, convolutions, reductions])
 def test_operators_of_models(function, dynamic, count_graphs):
     ours = compiled(function, dynamic)
     for shape in [(4, 5, 6), (7, 9, 8)][: 1 + dynamic]:
@@ -224,7 +240,13 @@ def test_an_optimiser_is_one_kernel_for_every_learning_rate(kind, settings, coun
 
 def test_a_changing_float_is_not_compiled_in(count_graphs):
     def function(x, y, rate):
-        return x.add(y, alpha=-rate), x.clamp(max=rate), y**rate, x.lerp(y, rate), x.addcdiv(x, y, value=rate)
+        return (
+            x.add(y, alpha=-rate),
+            x.clamp(max=rate),
+            y**rate,
+            x.lerp(y, rate),
+            x.addcdiv(x, y, value=rate),
+        )
 
     ours, x, y = compiled(function), torch.randn(9), torch.rand(9) + 1
     for rate in (0.1, 0.2, 0.7, 1.5):

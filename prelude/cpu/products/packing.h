@@ -88,6 +88,11 @@ template <class To, class T, int Capacity>
     int k = 0;
     for (; stride == 1 && k + 2 * kLanes <= length; k += 2 * kLanes)
       load_as<To>(from + k, 1, Lanes<2 * kLanes>{}).store(to + k);
+    // The last register of a long enough run starts early, which is quicker than masking it.
+    for (; stride == 1 && length >= kLanes && k < length; k += kLanes) {
+      const int first = min(k, length - kLanes);
+      load_as<To>(from + first, 1, Lanes<kLanes>{}).store(to + first);
+    }
     for (; k < length; k += kLanes)
       load_as<To>(from + k * stride, stride, Lanes<kLanes, kAnyTail>{length - k}).store(to + k);
     to += length;

@@ -50,7 +50,10 @@ def _nodes_to_lower(graph: fx.Graph, inputs: Sequence[fx.Node]) -> list[fx.Node]
 
 def _is_about_sizes(node: fx.Node, known: set[sympy.Expr]) -> bool:
     fake = fake_of(node)
-    return isinstance(fake, torch.SymInt | torch.SymFloat | torch.SymBool) and fake.node.expr.free_symbols <= known
+    return (
+        isinstance(fake, torch.SymInt | torch.SymFloat | torch.SymBool)
+        and fake.node.expr.free_symbols <= known
+    )
 
 
 def _find_weights(program: ExportedProgram, module: fx.GraphModule) -> dict[fx.Node, torch.Tensor]:

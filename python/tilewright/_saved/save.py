@@ -47,6 +47,9 @@ def save(
         raise _native.UserError(
             f"save: needs a kernel, or a program from torch.export.export, but got a {type(kernel).__name__}"
         )
+    from tilewright._torch.version import require_recent_pytorch
+
+    require_recent_pytorch()
     from tilewright._saved.exported import save_exported  # It imports much of PyTorch.
 
     return save_exported(kernel, Path(path), isa or "")

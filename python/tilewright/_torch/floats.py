@@ -16,7 +16,6 @@ from tilewright._torch.lowerings.tables import aten, prims
 from tilewright._torch.values import computed_as
 
 
-
 def _applies(x: Any, *numbers: Any) -> bool:
     is_float = isinstance(x, Tensor) and x.is_floating_point()
     return is_float and any(isinstance(number, torch.SymFloat) for number in numbers)

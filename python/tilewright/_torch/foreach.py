@@ -28,7 +28,9 @@ def _decompositions() -> dict[Any, Any]:
         packet = getattr(torch.ops.aten, f"_foreach_{name}")
         for overload in packet.overloads():
             # In addcmul.Tensor and addcdiv.Tensor, one tensor holds a number for each row.
-            if not overload.endswith("out") and not (name.startswith("addc") and overload == "Tensor"):
+            if not overload.endswith("out") and not (
+                name.startswith("addc") and overload == "Tensor"
+            ):
                 function = _FUNCTIONS.get(name, getattr(torch, name))
                 table[getattr(packet, overload)] = partial(_for_each, function)
     return table

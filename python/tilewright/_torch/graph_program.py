@@ -204,6 +204,7 @@ def _lower(node: fx.Node, site: Site, tensors: Mapping[fx.Node, Tensor]) -> Tens
             value = _LOWERINGS[node.target](site, *args, **options)
         if node.target in PRODUCTS:
             site.learn_sizes(value)
-        return Tensor(_native.reshape(cast(value, site.dtype), site.shape()), site.result)
+        value = _native.reshape(cast(value, site.dtype), site.shape())
+        return Tensor(value, site.result, node.target, args)
     except _native.UserError as refusal:
         raise RefusedNodeError(node, str(refusal)) from None

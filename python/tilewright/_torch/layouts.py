@@ -8,6 +8,7 @@ like its inputs.
 
 import threading
 from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field
 from functools import lru_cache, partial
 from typing import Any, NamedTuple
 
@@ -63,15 +64,23 @@ def _as_cache_key(leaf: Any) -> Any:
     return leaf.node.hint if isinstance(leaf, torch.types.py_sym_types) else leaf
 
 
+@dataclass(frozen=True)
+class _Structure:
+    """How an operator's arguments are nested. In PyTorch 2.6, a TreeSpec cannot be hashed."""
+
+    text: str
+    spec: pytree.TreeSpec = field(compare=False)
+
+
 @lru_cache(maxsize=4096, typed=True)
-def _eager_layouts(operator: Any, structure: pytree.TreeSpec, *leaves: Any) -> list[Any] | None:
+def _eager_layouts(operator: Any, structure: _Structure, *leaves: Any) -> list[Any] | None:
     """Runs the real kernel on zeros, and returns the layouts of its results.
 
     Returns None if the kernel raises an error for zeros, as an integer division does.
     """
     with _disable_current_modes(), no_python_dispatcher(), torch.no_grad():
         given = [leaf.zeros() if isinstance(leaf, _Layout) else leaf for leaf in leaves]
-        args, options = pytree.tree_unflatten(given, structure)
+        args, options = pytree.tree_unflatten(given, structure.spec)
         try:
             return [*map(_as_cache_key, pytree.tree_leaves(operator(*args, **options)))]
         except (RuntimeError, IndexError, ValueError):
@@ -119,7 +128,7 @@ def _with_eager_strides(operator: Any, arguments: Any, result: Any, lay_out: Dec
     given, traced = [*map(_as_cache_key, given)], [*map(_as_cache_key, results)]
     if all(one.is_row_major() for one in given + traced if isinstance(one, _Layout)):
         return result
-    eager = _eager_layouts(operator, structure, *given) or traced
+    eager = _eager_layouts(operator, _Structure(repr(structure), structure), *given) or traced
     for place, (ours, theirs) in enumerate(zip(traced, eager, strict=True)):
         if (
             isinstance(ours, _Layout)

@@ -292,7 +292,9 @@ class Partition:
 
         nodes = sorted(inside, key=self._order.__getitem__)
         writes = group & self._writes
-        outputs = [node for node in nodes if node in group and node not in writes and is_needed(node)]
+        outputs = [
+            node for node in nodes if node in group and node not in writes and is_needed(node)
+        ]
         if not outputs and not writes:
             return
         region = FusedRegion(GraphProgram(nodes, outputs, self._frozen))

@@ -109,6 +109,9 @@ def rewrite_for_inference(graph: fx.Graph) -> None:
                 _give_single_results(node)
         elif node.target is aten.cat.default and fake_of(node).is_cpu:
             _drop_empty_pieces(node)
+        elif node.target is aten.lift_fresh_copy.default:
+            # PyTorch 2.6 does not describe a tensor that the graph holds, but only its copy.
+            node.all_input_nodes[0].meta.setdefault("val", fake_of(node))
         elif node.target is _ATTENTION:
             _share_heads(node)
     for node in reversed(graph.nodes):

@@ -30,7 +30,9 @@ def fake_of(node: fx.Node) -> Any:
 
 
 def expression_of(size: Any) -> sympy.Expr:
-    return size.node.expr if isinstance(size, torch.SymInt | torch.SymFloat) else sympy.Integer(size)
+    return (
+        size.node.expr if isinstance(size, torch.SymInt | torch.SymFloat) else sympy.Integer(size)
+    )
 
 
 def hint_of(size: Any) -> int:
@@ -98,6 +100,9 @@ class Tensor:
 
     value: Value
     fake: torch.Tensor
+    operator: Any = None
+    """What made it, and from which arguments, for a lowering that can do that work itself."""
+    arguments: tuple[Any, ...] = ()
 
 
 class Site:

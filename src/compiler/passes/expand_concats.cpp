@@ -44,6 +44,7 @@ void store_pieces(Rewriter& edit, const Node& concat, BufferId buffer,
     std::vector<Index> offsets;
     std::vector<Index> extents;
   };
+  std::vector<std::pair<std::vector<Index>, ValueId>> stores;
   // A list, and not recursion: a loop in Python can nest thousands of these.
   for (std::vector<Part> pending{{concat, offsets, extents}}; !pending.empty();) {
     Part part = std::move(pending.back());
@@ -57,11 +58,15 @@ void store_pieces(Rewriter& edit, const Node& concat, BufferId buffer,
       } else if (part.extents[axis] != 0) {
         Box box = Box::whole(node.type);
         for (int i = 0; i < count(box.dims); ++i) box.dims[i].extent = part.extents[i];
-        edit.store(buffer, part.offsets, edit.view(piece, box));
+        stores.emplace_back(part.offsets, edit.view(piece, box));
       }
       part.offsets[axis] = part.offsets[axis] + part.extents[axis];
     }
   }
+  // Padding goes first. Fusion can read a value back from a buffer only until the next store there.
+  std::ranges::stable_partition(
+      stores, [&](const auto& store) { return edit.constant(store.second).has_value(); });
+  for (const auto& [corner, piece] : stores) edit.store(buffer, corner, piece);
 }
 
 }  // namespace

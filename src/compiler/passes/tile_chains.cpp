@@ -7,6 +7,7 @@
 #include <set>
 
 #include "base/check.h"
+#include "compiler/ir/reshapes.h"
 #include "compiler/passes/boxes.h"
 #include "compiler/passes/operands.h"
 #include "compiler/passes/passes.h"
@@ -123,11 +124,39 @@ class ChainFinder {
     return std::nullopt;
   }
 
-  static Chain chain_to(ValueId product, ValueId end, const std::map<ValueId, int>& row_axes) {
-    Chain chain{product, {}, end, row_axes.at(end), std::vector<int>(row_axes.at(end))};
+  [[nodiscard]] Chain chain_to(ValueId product, ValueId end,
+                               const std::map<ValueId, int>& row_axes) const {
+    Chain chain{product, {}, end, row_axes.at(end), {}};
     for (const auto& [value, _] : row_axes) chain.values.insert(value);
-    std::iota(chain.batch_axes.begin(), chain.batch_axes.end(), 0);
+    for (int axis = 0; axis < chain.row_axis; ++axis) {
+      if (!needs_all_columns(chain, axis)) chain.batch_axes.push_back(axis);
+    }
     return chain;
+  }
+
+  /// Whether an axis of the end stems from a product's columns, as a convolution's channels do.
+  /// Each position along it might then compute the whole product again.
+  [[nodiscard]] bool needs_all_columns(const Chain& chain, int axis) const {
+    if (node(chain.end).type.dims[axis].capacity == 1) return false;
+    for (ValueId value = chain.end;;) {
+      const Node& step = node(value);
+      if (step.op == Op::Matmul && axis == step.type.rank() - 1) return true;
+      if (value == chain.product) return false;
+      if (step.op != Op::Matmul && step.op != Op::Reduce) axis = innermost_source(step, axis);
+      if (axis == kNoAxis) return true;
+      value =
+          *std::ranges::find_if(step.args, [&](ValueId arg) { return chain.values.contains(arg); });
+    }
+  }
+
+  /// As `source_axis`, but where a reshape splits or merges axes, the last that takes part.
+  [[nodiscard]] int innermost_source(const Node& step, int axis) const {
+    if (const auto source = source_axis(program_, step, axis)) return *source;
+    for (const auto& [from, to] :
+         group_axes(node(step.args[0]).type.capacities(), step.type.capacities())) {
+      if (std::ranges::count(to, axis) > 0 && !from.empty()) return from.back();
+    }
+    return kNoAxis;
   }
 
   [[nodiscard]] bool gains(const Chain& chain) const {

@@ -144,9 +144,12 @@ std::optional<Locator::Found> Locator::find_kept(ValueId value, const Element& a
   // A value is stale if a store has overwritten its inputs since it was defined. If that store
   // came before the definition, it is an operand that is stale, and we meet that later.
   const bool stale = facts.defined < facts.expires && facts.expires < now_;
-  const Store* copy = fusion_.timeline.copy_of(value, now_);
+  const Timeline::Copy* copy = fusion_.timeline.copy_of(value, now_);
   if (copy != nullptr && !at.flat && (stale || facts.cost >= kWorthKeeping)) {
-    return Found{access(copy->buffer, at.shifted(copy->offsets)), now_};
+    Element stored = at;
+    for (int axis = 0; copy->transpose != nullptr && axis < count(at.position); ++axis)
+      stored.position[axis] = at.position[copy->transpose->sources[axis]];
+    return Found{access(copy->store->buffer, stored.shifted(copy->store->offsets)), now_};
   }
   // For a broadcast, go on to its operand, which takes a smaller temporary.
   if ((stale && op != Op::Arrange && op != Op::Strided) || facts.deep || op == Op::Window ||

@@ -27,6 +27,19 @@ bool is_one_to_one(const Program& program, const Node& node, ValueId operand) {
 
 }  // namespace
 
+std::optional<ValueId> transposed_into_local(const Program& program, const Store& store) {
+  const Node& node = program.nodes[store.value];
+  if (node.op != Op::Arrange || program.root_of(store.buffer) < program.argument_count())
+    return std::nullopt;
+  const std::vector<int>& sources = node.get<Arrange>().sources;
+  const Type& operand = program.nodes[node.args[0]].type;
+  for (int axis = 0; axis < count(sources); ++axis) {
+    if (sources[axis] == kNoAxis || node.type.dims[axis] != operand.dims[sources[axis]])
+      return std::nullopt;
+  }
+  return operand.rank() == node.type.rank() ? std::optional(node.args[0]) : std::nullopt;
+}
+
 std::vector<bool> find_junctions(const Program& program) {
   std::vector<bool> is_junction(program.nodes.size());
   if (std::ranges::count(program.nodes, Op::Matmul, &Node::op) == 0) return is_junction;
@@ -38,7 +51,8 @@ std::vector<bool> find_junctions(const Program& program) {
   for (const Statement& statement : program.body) {
     if (const auto* define = std::get_if<Define>(&statement.kind)) values.push_back(define->value);
     if (const auto* store = std::get_if<Store>(&statement.kind)) {
-      readers[store->value].include_store = true;
+      readers[transposed_into_local(program, *store).value_or(store->value)].include_store = true;
+      ++readers[store->value].count;
       readers[store->value].are_in_one_cluster = false;
     }
     for (const Block* inner : blocks_of(statement)) {
@@ -67,8 +81,6 @@ std::vector<bool> find_junctions(const Program& program) {
       theirs.end = ends[*value];
       theirs.count += is_layout(node.op) ? own.count : 1;
       theirs.need_memory |= is_layout(node.op) ? own.need_memory : node.op == Op::Matmul;
-      theirs.include_store |=
-          is_layout(node.op) && own.include_store && is_one_to_one(program, node, arg);
     }
   }
 

@@ -11,4 +11,9 @@ namespace tilewright::plan {
 /// memory, a junction makes each layer start afresh, so equal layers also get equal nests.
 std::vector<bool> find_junctions(const ir::Program& program);
 
+/// If a store puts a transpose of some value in a local, as the padding of a convolution does,
+/// gives that value. Its readers can find it there, so it needs no memory of its own.
+std::optional<ir::ValueId> transposed_into_local(const ir::Program& program,
+                                                 const ir::Store& store);
+
 }  // namespace tilewright::plan

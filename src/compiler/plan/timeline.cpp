@@ -20,15 +20,15 @@ constexpr int kMostSweeps = 6;
 
 Timeline::Timeline(const ir::Program& program, const ir::Layout& layout)
     : layout_(layout), facts_(program.nodes.size()) {
-  number(program.body, {}, {});
+  number(program, program.body, {}, {});
   for (auto& [_, copy] : copies_)
     copy.expires = std::min(copy.expires, next_write(copy.store->buffer, copy.stored));
   derive_facts(program);
   find_epilogues(program);
 }
 
-void Timeline::number(const ir::Block& block, const std::vector<Time>& starts,
-                      const std::vector<Symbol>& counters) {
+void Timeline::number(const ir::Program& program, const ir::Block& block,
+                      const std::vector<Time>& starts, const std::vector<Symbol>& counters) {
   std::vector<Copy*> copies;
   for (const ir::Statement& statement : block) {
     const Time now = count(times_);
@@ -41,6 +41,10 @@ void Timeline::number(const ir::Block& block, const std::vector<Time>& starts,
       for (const ir::BufferId root : layout_.roots_changed_by(store->buffer))
         writes_[root].push_back({now, starts});
       copies.push_back(&copies_.emplace(store->value, Copy{store, now})->second);
+      if (const auto operand = transposed_into_local(program, *store)) {
+        const auto* transpose = &program.nodes[store->value].get<ir::Arrange>();
+        copies.push_back(&copies_.emplace(*operand, Copy{store, now, kNever, transpose})->second);
+      }
     }
     auto inner_starts = starts;
     auto inner_counters = counters;
@@ -50,7 +54,7 @@ void Timeline::number(const ir::Block& block, const std::vector<Time>& starts,
       if (loop->parallel) parallel_loops_.insert(loop->counter);
     }
     for (const ir::Block* inner : blocks_of(statement))
-      number(*inner, inner_starts, inner_counters);
+      number(program, *inner, inner_starts, inner_counters);
   }
   // After its block, a store may not have run.
   for (Copy* copy : copies) copy->expires = count(times_) - 1;
@@ -151,10 +155,10 @@ std::optional<Symbol> Timeline::innermost_parallel(const std::vector<Symbol>& lo
   return found == loops.rend() ? std::nullopt : std::optional(*found);
 }
 
-const ir::Store* Timeline::copy_of(ir::ValueId value, Time time) const {
+const Timeline::Copy* Timeline::copy_of(ir::ValueId value, Time time) const {
   const auto [first, last] = copies_.equal_range(value);
   for (auto entry = first; entry != last; ++entry) {
-    if (entry->second.stored < time && time <= entry->second.expires) return entry->second.store;
+    if (entry->second.stored < time && time <= entry->second.expires) return &entry->second;
   }
   return nullptr;
 }

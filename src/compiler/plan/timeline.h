@@ -41,6 +41,8 @@ class Timeline {
     const ir::Store* store = nullptr;
     Time stored = 0;
     Time expires = kNever;
+    /// Set if the store is of this transpose of the value.
+    const ir::Arrange* transpose = nullptr;
   };
 
   Timeline(const ir::Program& program, const ir::Layout& layout);
@@ -48,7 +50,7 @@ class Timeline {
   [[nodiscard]] const Facts& operator[](ir::ValueId value) const { return facts_[value]; }
   [[nodiscard]] Time time_of(const ir::Statement& statement) const { return times_.at(&statement); }
   /// The store whose buffer still holds the value at that time, or null if there is none.
-  [[nodiscard]] const ir::Store* copy_of(ir::ValueId value, Time time) const;
+  [[nodiscard]] const Copy* copy_of(ir::ValueId value, Time time) const;
 
   [[nodiscard]] Time next_write(ir::BufferId buffer, Time after) const;
   [[nodiscard]] std::optional<Symbol> innermost_parallel(const std::vector<Symbol>& loops) const;
@@ -59,7 +61,7 @@ class Timeline {
     std::vector<Time> loops;  ///< When the loops around it start, outermost first.
   };
 
-  void number(const ir::Block& block, const std::vector<Time>& starts,
+  void number(const ir::Program& program, const ir::Block& block, const std::vector<Time>& starts,
               const std::vector<Symbol>& counters);
 
   void derive_facts(const ir::Program& program);

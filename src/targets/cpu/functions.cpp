@@ -57,9 +57,10 @@ std::string Functions::call_of(const std::string& body, const Offsets& offsets) 
     }
     const auto& [element, expression] = shared->second;
     const auto offset = offsets.find(word);
-    arguments.push_back(offset == offsets.end() || offset->second == 0
-                            ? expression
-                            : text("reinterpret_cast<{}*>({}) + {}", element, expression, offset->second));
+    arguments.push_back(
+        offset == offsets.end() || offset->second == 0
+            ? expression
+            : text("reinterpret_cast<{}*>({}) + {}", element, expression, offset->second));
     if (element.empty()) {
       parameters.push_back(text("i64 integer{}", number));
       return names[word] = text("integer{}", number);

@@ -74,8 +74,10 @@ void choose_product_tiles(const Plan& plan, const tiling::Platform& platform, Sc
   std::int64_t widest = is_packed && columns <= kWidestTile ? kWidestTile : kUsualColumns;
   // With few rows, only the columns can make tasks. The left operand then stays in cache, so
   // reading it again for each narrow tile costs little.
+  // But each tile may have to copy a left operand that has two axes of rows.
+  const std::int64_t ample = has_groups ? platform.cores : kAmpleTasks;
   while (is_packed && all_rows <= kMostRows && widest > (all_rows <= 6 * kRowStep ? step : 64) &&
-         batches * divide_up(columns, widest) < kAmpleTasks)
+         batches * divide_up(columns, widest) < ample)
     widest = std::max(std::bit_floor<std::uint64_t>(widest - 1), std::uint64_t(step));
   const std::int64_t width = fit(outer.back(), widest, step);
   const std::int64_t tasks = batches * divide_up(columns, width);

@@ -44,8 +44,9 @@ bool is_long(const Plan& plan) {
   return functions >= kFewestFunctions;
 }
 
-/// Takes out of a nest's addresses the least constant offset into each buffer, and returns those. Nests
-/// that read different slices of one tensor, such as stacked weights, then have the same text.
+/// Takes out of a nest's addresses the least constant offset into each buffer, and returns those.
+/// Nests that read different slices of one tensor, such as stacked weights, then have the same
+/// text.
 std::map<ir::BufferId, std::int64_t> take_offsets(Nest& nest) {
   std::vector<std::pair<ir::BufferId, Index*>> accesses;
   for (Output& output : nest.outputs) accesses.emplace_back(output.buffer, &output.address);
@@ -160,7 +161,8 @@ class CpuWriter : Dialect {
   }
 
   /// Makes a function of what `write_body` writes, and writes a call of that in the entry point.
-  void write_as_call(const std::function<void()>& write_body, const Functions::Offsets& offsets = {}) {
+  void write_as_call(const std::function<void()>& write_body,
+                     const Functions::Offsets& offsets = {}) {
     Writer caller = std::exchange(out_, Writer(/*depth=*/1));
     makes_functions_ = false;
     write_body();

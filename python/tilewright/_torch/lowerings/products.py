@@ -67,9 +67,28 @@ def _for_each_axis(given: Any, axes: int) -> list[int]:
     return sizes * axes if len(sizes) == 1 else sizes
 
 
-def _sliding(axes: int, stride: Any, padding: Any, dilation: Any) -> _native.Sliding:
-    margins = [_native.Margins(Index(size), Index(size)) for size in _for_each_axis(padding, axes)]
+def _sliding(
+    axes: int, stride: Any, padding: Any, dilation: Any, zeros: Sequence[int] = ()
+) -> _native.Sliding:
+    """`zeros` is more padding, listed as `F.pad` takes it: in pairs, from the last axis back."""
+    more = [*zeros, *[0] * (2 * axes - len(zeros))]
+    margins = [
+        _native.Margins(Index(size + before), Index(size + after))
+        for size, before, after in zip(
+            _for_each_axis(padding, axes), more[-2::-2], more[::-2], strict=True
+        )
+    ]
     return _native.Sliding(_for_each_axis(stride, axes), margins, _for_each_axis(dilation, axes))
+
+
+def _without_padding(image: Tensor) -> tuple[Tensor, Sequence[int]]:
+    """Looks behind an `F.pad` with zeros, which a convolution can do as it lays the image out."""
+    if image.operator is aten.constant_pad_nd.default:
+        source, sizes, filler = (*image.arguments, 0)[:3]
+        is_plain = all(isinstance(size, int) and size >= 0 for size in sizes)
+        if is_plain and filler == 0 and len(sizes) <= 2 * (image.fake.ndim - 2):
+            return source, sizes
+    return image, ()
 
 
 @lowers("convolution", FOR_INFERENCE)
@@ -77,7 +96,8 @@ def _convolution(
     site: Site, x: Tensor, weight: Tensor, bias: Tensor | None, *settings: Any
 ) -> Value:
     stride, padding, dilation, _transposed, _output_padding, groups = settings
-    sliding = _sliding(x.fake.ndim - 2, stride, padding, dilation)
+    x, zeros = _without_padding(x)
+    sliding = _sliding(x.fake.ndim - 2, stride, padding, dilation, zeros)
     options = _native.ConvOptions(sliding, groups, bias.value if bias else None, False)
     return _native.conv(*_of_one_dtype(x, weight), DTYPES[site.dtype], options)
 
