@@ -71,7 +71,8 @@ if __name__ == "__main__":
             print(json.dumps(measure(*sys.argv[2:])))
         else:
             print(
-                "| Model | Eager, ms | Inductor, ms | Ours, ms | Tracing, s | Inductor's first, s | Our first, s ",
+                "| Model | Eager, ms | Inductor, ms | Ours, ms "
+                "| Tracing, s | Inductor's first, s | Our first, s ",
                 end="",
             )
             print("| Weights, MiB | Eager's peak, MiB | Our peak, MiB |\n|---|" + "--:|" * 9)

@@ -4,6 +4,7 @@
 #include <chrono>
 #include <utility>
 
+#include "base/check.h"
 #include "base/interrupt.h"
 #include "compiler/reference/evaluate.h"
 

@@ -67,8 +67,8 @@ def _find_weights(program: ExportedProgram, module: fx.GraphModule) -> dict[fx.N
             continue
         if any(user.target is WRITE and user.args[0] is node for user in node.users):
             raise _native.UserError(
-                f"save: the model writes its own '{spec.target}', and a saved model keeps no state. "
-                "Call eval() before the export, or pass that tensor as an argument"
+                f"save: the model writes its own '{spec.target}', and a saved model keeps no "
+                "state. Call eval() before the export, or pass that tensor as an argument"
             )
         weights[node] = stored[str(spec.target)]
     return {node: weight for node, weight in weights.items() if _is_tensor(node)}
@@ -89,7 +89,8 @@ def save_exported(program: ExportedProgram, path: Path, isa: str) -> None:
     specs = program.graph_signature
     if any(spec.kind != OutputKind.USER_OUTPUT for spec in specs.output_specs):
         raise _native.UserError(
-            "save: the program writes its inputs and has been decomposed; pass it as torch.export.export gave it"
+            "save: the program writes its inputs and has been decomposed; "
+            "pass it as torch.export.export gave it"
         )
     module, conditions = functional_graph(program)
     placeholders = zip(module.graph.find_nodes(op="placeholder"), specs.input_specs, strict=True)
@@ -98,7 +99,8 @@ def save_exported(program: ExportedProgram, path: Path, isa: str) -> None:
         is_plain = _is_tensor(node) and fake_of(node).is_cpu and fake_of(node).dtype in DTYPES
         if not is_plain and not hasattr(argument, "value"):
             raise _native.UserError(
-                f"save: the input '{argument.name}' must be fixed, or a CPU tensor of a dtype that kernels have"
+                f"save: the input '{argument.name}' must be fixed, "
+                "or a CPU tensor of a dtype that kernels have"
             )
     inputs = [*filter(_is_tensor, given)]
     weights = _find_weights(program, module)
@@ -120,7 +122,7 @@ def save_exported(program: ExportedProgram, path: Path, isa: str) -> None:
 
     leaves = [
         Slot(inputs.index(node)) if node in inputs else one.value for node, one in given.items()
-    ]  # type: ignore[union-attr]
+    ]
     places = iter(range(len(outputs)))
     results = [Slot(next(places)) if _is_tensor(one) else one for one in returned]
     assert program.call_spec.out_spec is not None

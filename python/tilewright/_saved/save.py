@@ -45,7 +45,8 @@ def save(
     torch = sys.modules.get("torch")
     if torch is None or not isinstance(kernel, torch.export.ExportedProgram):
         raise _native.UserError(
-            f"save: needs a kernel, or a program from torch.export.export, but got a {type(kernel).__name__}"
+            "save: needs a kernel, or a program from torch.export.export, "
+            f"but got a {type(kernel).__name__}"
         )
     from tilewright._torch.version import require_recent_pytorch
 

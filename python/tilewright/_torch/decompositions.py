@@ -28,7 +28,8 @@ smooth_l1_loss tanh_backward threshold"""
 _NAMES = [f"{name}{end}" for name in _WITH_BACKWARD.split() for end in ("", "_backward")]
 _NAMES += _OTHERS.split()
 _FOR_INFERENCE = """_prelu_kernel _weight_norm_interface log_sigmoid_forward nll_loss_forward
-pixel_shuffle pixel_unshuffle reflection_pad1d reflection_pad2d replication_pad1d replication_pad2d"""
+pixel_shuffle pixel_unshuffle reflection_pad1d reflection_pad2d replication_pad1d
+replication_pad2d"""
 """These gain nothing alone, but would cut a model into several kernels."""
 
 

@@ -9,7 +9,7 @@ from torch.nn import functional
 
 aten = torch.ops.aten
 _OF_KEYS = 1
-"""The `mask_type` of a mask of [batch, keys]. The others broadcast against the scores as they are."""
+"""The `mask_type` of a mask of [batch, keys]. The others broadcast against the scores."""
 
 
 def _attention(
@@ -31,7 +31,8 @@ def _attention(
         return NotImplemented
     operands = zip((query, key, value), in_weight.chunk(3), in_bias.chunk(3), strict=True)
     q, k, v = (
-        functional.linear(*one).unflatten(-1, (heads, -1)).transpose(1, 2) for one in operands
+        torch.unflatten(functional.linear(*one), -1, (heads, -1)).transpose(1, 2)
+        for one in operands
     )
     scores = (q * (width // heads) ** -0.5) @ k.mT
     if mask is not None:

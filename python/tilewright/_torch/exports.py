@@ -21,15 +21,15 @@ _ABOUT_THE_TRACE = {
     aten._assert_tensor_metadata.default,
     aten.sym_constrain_range_for_size.default,
 }
-"""These compute nothing. What they say of sizes becomes a condition, and the rest is fixed anyway."""
+"""These compute nothing. What they say of sizes becomes a condition, and the rest is fixed."""
 
 
 class _Traced(Exception):
     """Carries the graph out of AOTAutograd, which would otherwise go on to run it."""
 
 
-def _capture(module: fx.GraphModule, _inputs: Sequence[Any]) -> NoReturn:
-    raise _Traced(module)
+def _capture(gm: fx.GraphModule, example_inputs: Sequence[Any]) -> NoReturn:
+    raise _Traced(gm)
 
 
 def _trace(program: ExportedProgram, inputs: Sequence[Any]) -> fx.GraphModule:

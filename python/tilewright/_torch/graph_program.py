@@ -194,9 +194,11 @@ class GraphProgram:
 
 
 def _lower(node: fx.Node, site: Site, tensors: Mapping[fx.Node, Tensor]) -> Tensor:
-    args, options = fx.map_arg(
-        (node.args, node.kwargs), lambda one: tensors.get(one) or fake_of(one)
-    )
+    def operand(one: fx.Node) -> Any:
+        return tensors.get(one) or fake_of(one)
+
+    args: Any
+    args, options = fx.map_arg((node.args, node.kwargs), operand)
     try:
         if node.target is WRITE:
             value = expand(args[1].value, args[0].value.shape)

@@ -184,7 +184,7 @@ class Partition:
         self._emit(node)
 
     def _add_write(self, write: fx.Node) -> None:
-        """Any pending group may read the input, so each must share the write's kernel, or run first."""
+        """Any pending group may read the input, so each shares this kernel or runs first."""
         device = fake_of(write).device
         pending = [one for one in self._groups_of(self._groups) if _device_of(one) == device]
         if len(pending) > 1 and sum(map(len, pending)) > _MAX_GROUP_NODES[device.type]:

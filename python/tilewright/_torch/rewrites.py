@@ -2,6 +2,7 @@
 
 import itertools
 import operator
+from collections.abc import Mapping
 
 import torch
 from torch import fx
@@ -28,7 +29,7 @@ _ATTENTION = FIRST_RESULTS[aten._scaled_dot_product_flash_attention_for_cpu.defa
 
 
 def _become(
-    item: fx.Node, target: object, args: tuple[object, ...], options: dict[str, object]
+    item: fx.Node, target: object, args: tuple[object, ...], options: Mapping[str, object]
 ) -> None:
     item.target, item.args, item.kwargs = target, args, options  # type: ignore[assignment]
 

@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "base/check.h"
+
 namespace tilewright::plan {
 namespace {
 
@@ -69,16 +71,17 @@ std::vector<bool> find_junctions(const Program& program) {
   }
 
   std::vector<bool> has_product(program.nodes.size());  // By the end of the cluster.
-  for (auto value = values.rbegin(); value != values.rend(); ++value) {
-    const Node& node = program.nodes[*value];
-    const Readers& own = readers[*value];
-    ends[*value] = own.are_in_one_cluster ? own.end.value_or(*value) : *value;
-    if (node.op == Op::Matmul) has_product[ends[*value]] = true;
+  std::ranges::reverse(values);
+  for (const ValueId value : values) {
+    const Node& node = program.nodes[value];
+    const Readers& own = readers[value];
+    ends[value] = own.are_in_one_cluster ? own.end.value_or(value) : value;
+    if (node.op == Op::Matmul) has_product[ends[value]] = true;
     for (const ValueId arg : node.args) {
       Readers& theirs = readers[arg];
       theirs.are_in_one_cluster &=
-          is_one_to_one(program, node, arg) && theirs.end.value_or(ends[*value]) == ends[*value];
-      theirs.end = ends[*value];
+          is_one_to_one(program, node, arg) && theirs.end.value_or(ends[value]) == ends[value];
+      theirs.end = ends[value];
       theirs.count += is_layout(node.op) ? own.count : 1;
       theirs.need_memory |= is_layout(node.op) ? own.need_memory : node.op == Op::Matmul;
     }

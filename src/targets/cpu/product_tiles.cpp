@@ -78,7 +78,7 @@ void choose_product_tiles(const Plan& plan, const tiling::Platform& platform, Sc
   const std::int64_t ample = has_groups ? platform.cores : kAmpleTasks;
   while (is_packed && all_rows <= kMostRows && widest > (all_rows <= 6 * kRowStep ? step : 64) &&
          batches * divide_up(columns, widest) < ample)
-    widest = std::max(std::bit_floor<std::uint64_t>(widest - 1), std::uint64_t(step));
+    widest = std::max(static_cast<std::int64_t>(std::bit_floor<std::uint64_t>(widest - 1)), step);
   const std::int64_t width = fit(outer.back(), widest, step);
   const std::int64_t tasks = batches * divide_up(columns, width);
   // Each tile reads its columns of the right operand from end to end. If those stay in cache

@@ -3,6 +3,7 @@
 #include <fstream>
 
 #include "base/check.h"
+#include "base/integers.h"
 #include "base/strides.h"
 #include "runtime/memory.h"
 #include "targets/common/source.h"

@@ -78,7 +78,7 @@ def _index_put(
 
     given, target = _indexed_axes(indices), site.updatable(x)
     first, last = min(given), max(given)
-    picked = torch.broadcast_shapes(*(index.fake.shape for index in given.values()))
+    picked = torch.broadcast_shapes(*(index.fake.shape for index in given.values()))  # type: ignore[no-untyped-call]
     before, after = x.fake.shape[:first], x.fake.shape[last + 1 :]
     if last - first >= len(given):
         raise _native.UserError("its indexed axes are not neighbours")

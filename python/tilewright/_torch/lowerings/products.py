@@ -84,9 +84,9 @@ def _sliding(
 def _without_padding(image: Tensor) -> tuple[Tensor, Sequence[int]]:
     """Looks behind an `F.pad` with zeros, which a convolution can do as it lays the image out."""
     if image.operator is aten.constant_pad_nd.default:
-        source, sizes, filler = (*image.arguments, 0)[:3]
+        source, sizes, *filler = image.arguments
         is_plain = all(isinstance(size, int) and size >= 0 for size in sizes)
-        if is_plain and filler == 0 and len(sizes) <= 2 * (image.fake.ndim - 2):
+        if is_plain and not any(filler) and len(sizes) <= 2 * (image.fake.ndim - 2):
             return source, sizes
     return image, ()
 

@@ -89,7 +89,7 @@ def inverse_total(site: Site, weights: Value, dim: int) -> Value:
 
 @lowers("_safe_softmax")
 def _safe_softmax(site: Site, x: Tensor, dim: int, dtype: Any = None) -> Value:
-    weights, _ = shifted_exponentials(site, *site.promoted(x), dim)
+    weights, _ = shifted_exponentials(site, site.promoted(x)[0], dim)
     return apply("mul", weights, inverse_total(site, weights, dim))
 
 
