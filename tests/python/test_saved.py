@@ -218,6 +218,15 @@ def test_format_versions(tmp_path):
         tw.load(tmp_path / "2.so")
 
 
+class Function(nn.Module):
+    def __init__(self, function):
+        super().__init__()
+        self.function = function
+
+    def forward(self, x):
+        return self.function(x)
+
+
 class Nested(nn.Module):
     def __init__(self):
         super().__init__()
@@ -255,12 +264,33 @@ def test_an_exported_program(tmp_path):
         (nn.ConvTranspose1d(3, 3, 2), "1 of aten.convolution.default: it is transposed"),
         (nn.Dropout(), "aten.native_dropout.default: it has no lowering"),
         (nn.BatchNorm1d(3), "the model writes its own 'running_mean'"),
+        (Function(lambda x: x.transpose_(0, 1) + 1), "changes the shape of an input"),
     ],
 )
 def test_a_program_that_cannot_be_saved(model, message, tmp_path):
     with pytest.raises(tw.UserError, match=message):
         tw.save(export(model, (torch.ones(2, 3, 4),)), tmp_path / "model.so")
     assert not list(tmp_path.iterdir())
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(
+    ("function", "size", "refused"),
+    [
+        (lambda x: x * 2 if x.shape[0] % 2 == 0 else x * 3, Dim.AUTO, 5),
+        (lambda x: x.squeeze().sum(0), Dim("n"), 1),
+        (lambda x: x.view(-1, 6).exp()[:, 1:] * x.shape[0], 2 * Dim("n"), 7),
+        (lambda x: x[1:] - x[:-1], Dim("n", min=3) + 1, 2),
+    ],
+)
+def test_the_assumptions_of_a_program_from_a_file(function, size, refused, tmp_path):
+    program = export(Function(function), (torch.ones(6, 3),), dynamic_shapes=[{0: size}])
+    torch.export.save(program, tmp_path / "program.pt2")
+    tw.save(torch.export.load(tmp_path / "program.pt2"), tmp_path / "model.so")
+    loaded, x = tw.load(tmp_path / "model.so"), torch.randn(10, 3)
+    assert_close(loaded(x), function(x))
+    with pytest.raises(tw.UserError, match=r"x.shape\[0\].* is "):
+        loaded(x[:refused])
 
 
 @pytest.mark.slow
@@ -287,3 +317,11 @@ def test_the_example_in_cpp(tmp_path):
     printed = subprocess.check_output([tmp_path / "embed", "4", "98", "17"], env={"PATH": ""})
     expected = Embedder(tmp_path / "model")(torch.tensor([[4, 98, 17]]))[0]
     assert_close(torch.tensor([*map(float, printed.split())]), expected)
+
+
+def test_mistakes_in_saving_a_program(tmp_path):
+    x = torch.ones(2, 3)
+    with pytest.raises(tw.UserError, match="one tensor was the example for two inputs"):
+        tw.save(export(nn.PairwiseDistance(), (x, x)), tmp_path / "model.so")
+    with pytest.raises(tw.UserError, match="no option or input named 'isaa'"):
+        tw.save(export(nn.ReLU(), (x,)), tmp_path / "model.so", isaa="avx2")

@@ -265,3 +265,36 @@ def test_weights_at_odd_addresses_are_not_copied():
     with profile(profile_memory=True) as call:
         ours(x)
     assert max(event.cpu_memory_usage for event in call.events()) < model.weight.nbytes / 4
+
+
+@pytest.mark.parametrize("dtype", [torch.float32, torch.float64])
+def test_floor_division_of_floats(dtype):
+    x = torch.tensor([0.0, -0.0, 1, -1, 2, 7, -1e-30, 1e30, torch.inf, torch.nan], dtype=dtype)
+    y = torch.tensor([0.1, -0.1, 0, 3, 1e30, torch.inf, -torch.inf], dtype=dtype)[:, None]
+    result, expected = compiled(lambda x, y: x // y)(x, y), x // y
+    assert_close(result, expected, rtol=0, atol=0, equal_nan=True)
+    assert torch.equal(result.nan_to_num().signbit(), expected.nan_to_num().signbit())
+
+
+@pytest.mark.parametrize(
+    "function",
+    [
+        lambda x: x.index_put((torch.ones(1, dtype=torch.bool),), x[0, 0]),
+        lambda x: x.index_add(0, torch.ones(1, dtype=torch.int64), x[:1, :2]),
+        lambda x: F.pad(x.half(), (1, 1), value=1e10),
+    ],
+)
+def test_what_eager_refuses_is_refused(function):
+    with pytest.raises((RuntimeError, IndexError)):
+        compiled(function)(torch.ones(3, 4))
+
+
+def test_a_gradient_never_comes_from_an_input_that_was_overwritten():
+    def function(x, scale):
+        y = (x * scale.rsqrt()).sin().sum()
+        scale.lerp_(x.detach() ** 2 * 9, 0.5)
+        return y
+
+    x = torch.tensor([1.0, 2.0], requires_grad=True)
+    with pytest.raises(RuntimeError, match="modified by an inplace operation"):
+        compiled(function)(x, torch.ones(2)).backward()

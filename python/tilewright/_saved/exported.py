@@ -17,10 +17,10 @@ from tilewright import _native
 from tilewright._saved.arrays import contiguous
 from tilewright._saved.nesting import Slot, nesting_of
 from tilewright._torch.exports import functional_graph
-from tilewright._torch.graph_program import GraphProgram, RefusedNodeError
+from tilewright._torch.graph_program import GraphProgram, RefusedNodeError, symbols_given_by
 from tilewright._torch.obstacles import why_not_lowered
 from tilewright._torch.partition import full_name_of
-from tilewright._torch.values import DTYPES, WRITE, expression_of, fake_of, hint_of, symbols_in
+from tilewright._torch.values import DTYPES, WRITE, fake_of, hint_of, symbols_in
 
 
 def _is_tensor(node: Any) -> bool:
@@ -34,7 +34,7 @@ def _lacking(reasons: Counter[tuple[str, str]]) -> _native.UserError:
 
 
 def _nodes_to_lower(graph: fx.Graph, inputs: Sequence[fx.Node]) -> list[fx.Node]:
-    known = {expression_of(size) for node in inputs for size in fake_of(node).shape}
+    known = symbols_given_by([*map(fake_of, inputs)])
     nodes, reasons = [], Counter[tuple[str, str]]()
     for node in graph.nodes:
         if node.op != "call_function" or _is_about_sizes(node, known):
@@ -89,7 +89,7 @@ def save_exported(program: ExportedProgram, path: Path, isa: str) -> None:
     specs = program.graph_signature
     if any(spec.kind != OutputKind.USER_OUTPUT for spec in specs.output_specs):
         raise _native.UserError(
-            "save: the program writes its inputs and has been decomposed; "
+            "save: the program writes its inputs or buffers, and has been decomposed; "
             "pass it as torch.export.export gave it"
         )
     module, conditions = functional_graph(program)
@@ -106,6 +106,12 @@ def save_exported(program: ExportedProgram, path: Path, isa: str) -> None:
     weights = _find_weights(program, module)
     returned = [*module.graph.find_nodes(op="output")[0].args[0]]
     outputs = [*filter(_is_tensor, returned)]
+    if len(returned) != len(specs.output_specs):
+        raise _native.UserError("save: the model changes the shape of an input in place")
+    if any(isinstance(one, fx.Node) and not _is_tensor(one) for one in returned):
+        raise _native.UserError(
+            "save: the model returns a number that varies; return it in a tensor"
+        )
 
     lowered = GraphProgram(
         _nodes_to_lower(module.graph, inputs), outputs, weights, [*inputs, *weights]

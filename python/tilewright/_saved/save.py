@@ -48,6 +48,10 @@ def save(
             "save: needs a kernel, or a program from torch.export.export, "
             f"but got a {type(kernel).__name__}"
         )
+    # A program has its own examples. Any that are given are not needed, but a stray keyword is more
+    # likely to be a misspelt option.
+    if unknown := example_kwargs.keys() - set(kernel.graph_signature.user_inputs):
+        raise _native.UserError(f"save: there is no option or input named {min(unknown)!r}")
     from tilewright._torch.version import require_recent_pytorch
 
     require_recent_pytorch()

@@ -13,6 +13,7 @@ from torch import fx
 from torch._dynamo.backends.common import aot_autograd
 from torch._functorch._aot_autograd.utils import make_boxed_func
 from torch._functorch.partitioners import min_cut_rematerialization_partition
+from torch.utils import _pytree as pytree
 
 from tilewright import _native
 from tilewright._torch.decompositions import DECOMPOSITIONS, INFERENCE_DECOMPOSITIONS
@@ -37,19 +38,33 @@ def compile_graph(
         raise _native.UserError(
             f"the tilewright back end has only the options 'log' and 'freeze', not {[*options]}"
         )
-    tensors = [one for one in inputs if isinstance(one, torch.Tensor)]
-    may_train = torch.is_grad_enabled() and any(one.requires_grad for one in tensors)
-    is_cpu_inference = not may_train and all(one.is_cpu for one in tensors)
+    may_train = _may_need_gradients(module)
+    is_cpu_inference = not may_train and all(one.is_cpu for one in inputs if torch.is_tensor(one))
     backend = aot_autograd(
         fw_compiler=partial(_compile_for_training, "forward", logs),
         bw_compiler=partial(_compile_for_training, "backward", logs),
         inference_compiler=partial(_compile_for_inference, freezes, logs),
         decompositions=INFERENCE_DECOMPOSITIONS if is_cpu_inference else DECOMPOSITIONS,
-        keep_inference_input_mutations=True,
+        # A backward pass may read an input again. If the forward graph had written it, PyTorch
+        # would not notice, and the gradients would be wrong.
+        keep_inference_input_mutations=not may_train,
         partition_fn=min_cut_rematerialization_partition,
     )
     compiled: Callable[..., Any] = backend(module, inputs)
     return compiled
+
+
+def _may_need_gradients(module: fx.GraphModule) -> bool:
+    for node in module.graph.nodes:
+        is_returned = any(user.op == "output" for user in node.users)
+        for value in pytree.tree_leaves(node.meta.get("example_value")):
+            if (
+                torch.is_tensor(value)
+                and value.requires_grad
+                and (is_returned or not value.is_leaf)
+            ):
+                return True
+    return False
 
 
 def _compile_for_inference(

@@ -1,6 +1,6 @@
 """Takes a program from `torch.export` to the kind of graph that the back end compiles."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from typing import Any, NoReturn
 
 import sympy
@@ -9,11 +9,14 @@ from torch import fx
 from torch._functorch.aot_autograd import aot_function
 from torch._guards import detect_fake_mode
 from torch.export import ExportedProgram
+from torch.export.graph_signature import InputKind
+from torch.utils import _pytree as pytree
 from torch.utils._sympy.numbers import int_oo
 
+from tilewright._native import UserError
 from tilewright._torch.decompositions import INFERENCE_DECOMPOSITIONS
 from tilewright._torch.rewrites import rewrite_for_inference
-from tilewright._torch.values import fake_of
+from tilewright._torch.values import expression_of, fake_of
 
 aten = torch.ops.aten
 _ABOUT_THE_TRACE = {
@@ -48,11 +51,53 @@ def _trace(program: ExportedProgram, inputs: Sequence[Any]) -> fx.GraphModule:
     raise AssertionError("AOTAutograd compiled no graph")
 
 
+def _separate_inputs(program: ExportedProgram) -> list[Any]:
+    """The traced inputs, each with memory of its own, as in the calls of a saved kernel."""
+    placeholders = program.graph.find_nodes(op="placeholder")
+    given = [node for node in placeholders if node.name in program.graph_signature.user_inputs]
+    tensors = [*filter(torch.is_tensor, pytree.tree_leaves(program.example_inputs))]
+    if len({*map(id, tensors)}) < len(tensors):
+        raise UserError(
+            "save: one tensor was the example for two inputs, so the export took them to be the "
+            "same; export it with distinct tensors"
+        )
+    return [
+        fake.new_empty_strided(fake.shape, fake.stride())
+        if node in given and torch.is_tensor(fake)
+        else fake
+        for node, fake in zip(placeholders, map(fake_of, placeholders), strict=True)
+    ]
+
+
+def _replay_guards(program: ExportedProgram, inputs: Sequence[Any]) -> None:
+    """A program that was read from a file has its assumptions only as code. Running that code on
+    symbolic sizes records them again."""
+    if not getattr(program, "_guards_code", None):
+        return
+    check = getattr(program.module(), "_guards_fn", None)
+    if check is None:
+        raise UserError(
+            "save: the program has lost its example inputs, so its limits cannot be checked"
+        )
+    kinds = [spec.kind for spec in program.graph_signature.input_specs]
+    check(*(one for one, kind in zip(inputs, kinds, strict=True) if kind == InputKind.USER_INPUT))
+
+
+def _squeezed_sizes(graph: fx.Graph) -> Iterator[sympy.Expr]:
+    """The sizes that `squeeze` has left alone, and would have dropped if they had been 1."""
+    for node in graph.nodes:
+        if getattr(node.target, "overloadpacket", None) is aten.squeeze:
+            shape = fake_of(node.all_input_nodes[0]).shape
+            axes = pytree.tree_leaves(node.args[1:]) or range(len(shape))
+            yield from (expression_of(shape[axis]) for axis in axes if shape)
+
+
 def functional_graph(program: ExportedProgram) -> tuple[fx.GraphModule, list[sympy.Basic]]:
     """Returns a graph with the program's inputs and outputs, and what it assumes of their sizes."""
-    inputs = [*map(fake_of, program.graph.find_nodes(op="placeholder"))]
+    inputs = _separate_inputs(program)
+    _replay_guards(program, inputs)
     module = _trace(program, inputs)
-    conditions = []
+    conditions = [sympy.Ne(size, 1, evaluate=False) for size in _squeezed_sizes(module.graph)]
     for size, limits in program.range_constraints.items():
         # PyTorch traces each size as if it were at least 2, and then allows 1 as well.
         conditions.append(sympy.Le(limits.lower if limits.lower > 2 else 1, size, evaluate=False))

@@ -11,7 +11,7 @@ from tilewright import _native
 from tilewright._torch.lowerings import COMPUTED, FOR_INFERENCE, FREE
 from tilewright._torch.lowerings.indexing import UPDATES
 from tilewright._torch.lowerings.products import PRODUCTS
-from tilewright._torch.sizes import Sizes
+from tilewright._torch.sizes import Sizes, root_of
 from tilewright._torch.unrounded import find_unrounded
 from tilewright._torch.values import (
     DTYPES,
@@ -45,14 +45,14 @@ def _find_homes(nodes: Sequence[fx.Node]) -> dict[fx.Node, fx.Node]:
     """
     inside, homes = set(nodes), {}
     for write in (node for node in nodes if node.target is WRITE):
-        target, step = write.args[:2]
+        target, source = write.all_input_nodes[0], write.all_input_nodes[-1]
         chain = [write]
-        while step in inside and step.target in UPDATES:  # type: ignore[union-attr]
-            chain.append(step)  # type: ignore[arg-type]
-            step = chain[-1].args[0]
+        while source in inside and source.target in UPDATES:
+            chain.append(source)
+            source = source.all_input_nodes[0]
         # An update by several indices merges their axes, which needs a row-major tensor.
-        if step is target and fake_of(write).is_contiguous():
-            homes.update(dict.fromkeys(chain, write.all_input_nodes[0]))
+        if source is target and fake_of(target).is_contiguous():
+            homes.update(dict.fromkeys(chain, target))
     return homes
 
 
@@ -66,7 +66,8 @@ def _number_families(nodes: Sequence[fx.Node]) -> dict[fx.Node, int]:
 
     def leader_of(node: fx.Node) -> fx.Node:
         while leaders[node] is not node:
-            leaders[node] = node = leaders[leaders[node]]
+            leaders[node] = leaders[leaders[node]]  # This shortens the way for the next search.
+            node = leaders[node]
         return node
 
     for node in leaders:
@@ -77,6 +78,12 @@ def _number_families(nodes: Sequence[fx.Node]) -> dict[fx.Node, int]:
         node: numbers.setdefault(leader_of(node), len(numbers)) if node in leaders else len(nodes)
         for node in nodes
     }
+
+
+def symbols_given_by(tensors: Sequence[torch.Tensor]) -> set[sympy.Symbol]:
+    """The symbols whose values follow from the shapes of these tensors."""
+    roots = (root_of(expression_of(size)) for tensor in tensors for size in tensor.shape)
+    return {root for root in roots if root is not None}
 
 
 class GraphProgram:
@@ -104,6 +111,7 @@ class GraphProgram:
         self.symbols = sorted(symbols_in([*nodes, *given]), key=str)
         self.fakes = [fake_of(node) for node in [*inputs, *outputs]]
         sizes = {expression_of(size) for fake in self.fakes for size in fake.shape}
+        sizes |= symbols_given_by(self.fakes[: len(inputs)])
         self.extra_symbols = [symbol for symbol in self.symbols if symbol not in sizes]
         """The symbols that are not the size of any input's or output's axis. A kernel takes only
         tensors, so each is passed as the length of an extra tensor, which is never read."""
@@ -181,15 +189,19 @@ class GraphProgram:
             declared = [int(size) if size.is_Integer else _DYNAMIC for size in shape] or [1]
             buffers.append(declare(names[place] if names else "tensor", DTYPES[dtype], declared))
         axes = [
-            (size, index)
+            (place < len(self.inputs), size, index)
             for place, (buffer, shape) in enumerate(zip(buffers, shapes, strict=True))
             for index, size in zip(buffer.shape, shape, strict=False)
-            # Any other size of an output is settled by the value that is stored there.
-            if size.is_Symbol or (place < len(self.inputs) and not size.is_Integer)
+            if not size.is_Integer
         ]
         sizes = Sizes(builder, self.fakes[0].fake_mode.shape_env)
-        for size, index in sorted(axes, key=lambda axis: not axis[0].is_Symbol):
-            sizes.declare(size, index)
+        # Inputs go first, so that the other sizes are spelled in terms of theirs.
+        for is_input, size, index in sorted(
+            axes, key=lambda axis: (not axis[0], not axis[1].is_Symbol)
+        ):
+            # Any other size of an output is settled by the value that is stored there.
+            if is_input or size.is_Symbol:
+                sizes.declare(size, index)
         return buffers, sizes
 
 

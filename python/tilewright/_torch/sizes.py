@@ -5,6 +5,7 @@ from typing import Any
 
 import sympy
 from torch.utils._sympy.functions import FloorDiv, Max, Min, Mod, PythonMod
+from torch.utils._sympy.printers import PythonPrinter
 
 from tilewright import _native
 from tilewright._native import Index, Number, Value
@@ -38,6 +39,13 @@ _REAL_OPERATIONS = {
 }
 
 
+def root_of(size: sympy.Expr) -> sympy.Symbol | None:
+    """`n`, for a size such as `n` or `2 * n + 1`."""
+    _, varying = size.as_coeff_Add()
+    step, root = varying.as_coeff_Mul()
+    return root if root.is_Symbol and step.is_Integer and step > 0 else None
+
+
 class Sizes:
     """The Index for each size that one program has met."""
 
@@ -47,6 +55,13 @@ class Sizes:
 
     def declare(self, size: sympy.Expr, index: Index) -> None:
         """Says that an argument's axis has this size. Declare the plain symbols first."""
+        if (root := root_of(size)) is not None and root != size and root not in self._known:
+            step, offset = (Index(int(size.coeff(root, power))) for power in (1, 0))
+            self._known[root], self._known[size] = index.sub(offset).div(step), index
+            fits = index.sub(offset).mod(step).equal(Index(0))
+            self._builder.require(
+                fits, f"a size must be {size.subs(root, sympy.Symbol('n'))}", [index]
+            )
         if size not in self._known:
             is_polynomial = (
                 not size.atoms(sympy.Function) and size.free_symbols <= self._known.keys()
@@ -91,8 +106,14 @@ class Sizes:
         """Has each call check a condition on the sizes."""
         shown = {symbol: self.index(symbol) for symbol in sorted(condition.free_symbols, key=str)}
         named = {symbol: sympy.Symbol(self._builder.describe(one)) for symbol, one in shown.items()}
-        complaint = f"the model was exported for {condition.xreplace(named)}"
-        self._builder.require(self.index(condition), complaint, [*shown.values()])
+        spelled = PythonPrinter().doprint(condition.xreplace(named))
+        try:
+            holds = self.index(condition)
+        except _native.UserError:
+            raise _native.UserError(
+                f"save: the export assumes that {spelled}, and a kernel cannot check that"
+            ) from None
+        self._builder.require(holds, f"the model was exported for {spelled}", [*shown.values()])
 
     def _is_nonnegative(self, size: sympy.Expr) -> bool:
         return bool(size.is_nonnegative or self._shape_env.bound_sympy(size).lower >= 0)

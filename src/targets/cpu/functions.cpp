@@ -23,7 +23,9 @@ std::string rename_words(std::string_view source,
   return result;
 }
 
-/// For a name that is numbered across the whole plan, such as "temporary12", its letters.
+/// For a name that is numbered across the whole plan, such as "temporary12", its letters. A kind
+/// that is missing here does no harm, except that equal steps which have one no longer share a
+/// function.
 std::string_view numbered_kind(std::string_view word) {
   // Loop counters, values that were read, pitches, aliases, and the three kinds of buffer.
   constexpr std::string_view kKinds[] = {"j", "r", "w", "p", "local", "temporary", "window"};

@@ -35,11 +35,10 @@ void walk_outside_loops(const Steps& steps, const std::function<void(const Step&
 bool is_long(const Plan& plan) {
   int functions = 0;
   walk_outside_loops(plan.steps, [&](const Step& step) {
-    functions += std::holds_alternative<Run>(step.kind) ||
-                         std::holds_alternative<Invoke>(step.kind) ||
-                         std::holds_alternative<Loop>(step.kind)
-                     ? 1
-                     : 0;
+    const bool is_function = std::holds_alternative<Run>(step.kind) ||
+                             std::holds_alternative<Invoke>(step.kind) ||
+                             std::holds_alternative<Loop>(step.kind);
+    if (is_function) ++functions;
   });
   return functions >= kFewestFunctions;
 }

@@ -46,6 +46,12 @@ def _flip(site: Site, x: Tensor, dims: Sequence[int]) -> Value:
     return value
 
 
+def _expect_equal(shape: Sequence[Any], wanted: Sequence[Any]) -> None:
+    """Tracing lets some mismatches through. The real operator then gives the error."""
+    if [*map(expression_of, shape)] != [*map(expression_of, wanted)]:
+        raise _native.UserError("its shapes may not agree")
+
+
 def _indexed_axes(indices: Sequence[Tensor | None]) -> dict[int, Tensor]:
     given = {axis: index for axis, index in enumerate(indices) if index is not None}
     if any(index.fake.dtype in (torch.bool, torch.uint8) for index in given.values()):
@@ -69,6 +75,7 @@ def _index_put(
 ) -> Value:
     source, mask = site.operand(values, site.dtype), indices[0]
     if len(indices) == 1 and mask.fake.dtype == torch.bool and not (values.fake.ndim or accumulate):
+        _expect_equal(mask.fake.shape, x.fake.shape[: mask.fake.ndim])
         sizes = [*mask.fake.shape, *[1] * (x.fake.ndim - mask.fake.ndim)]
         target = site.updatable(x)
         target.assign(
@@ -116,6 +123,9 @@ def _update_slices(
 ) -> Value:
     if source.fake.ndim != x.fake.ndim or alpha != 1:
         raise _native.UserError("its source is a scalar, or is scaled")
+    fitting = [*x.fake.shape] or [1]
+    fitting[dim] = index.fake.numel()
+    _expect_equal(source.fake.shape or [1], fitting)
     sizes = [Index(1)] * len(source.value.shape)
     sizes[dim] = index.value.shape[0]
     spread = _native.expand(_native.reshape(index.value, sizes), source.value.shape)

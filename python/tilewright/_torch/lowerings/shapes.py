@@ -1,5 +1,6 @@
 """Lowers views, constants, and the operators that join, pad and repeat tensors."""
 
+import math
 from collections.abc import Sequence
 from functools import partial
 from typing import Any
@@ -44,11 +45,12 @@ def _broadcast(site: Site, x: Tensor, shape: Sequence[Any], dims: Sequence[int])
 def start_of(site: Site, x: Tensor, dim: int, start: Any) -> Index:
     """Where a slice starts. A negative position counts from the end."""
     start = start or 0
-    for candidate in (start, start + x.fake.shape[dim]):
-        # The usual cases get no maximum, so that the builder can tell where the slice ends.
-        is_usual = candidate is start or expression_of(start).is_negative
-        if is_usual and expression_of(candidate).is_nonnegative:
-            return site.index(candidate)
+    # The usual cases get no maximum, so that the builder can tell where the slice ends.
+    if expression_of(start).is_nonnegative:
+        return site.index(start)
+    from_front = start + x.fake.shape[dim]
+    if expression_of(start).is_negative and expression_of(from_front).is_nonnegative:
+        return site.index(from_front)
     first = site.index(start)
     return first.add(x.value.shape[dim].mul(first.less(Index(0)))).max(Index(0))
 
@@ -161,7 +163,10 @@ def _pad(site: Site, x: Tensor, pad: Sequence[Any], value: Any = 0) -> Value:
     margins = [(site.index(before), site.index(after)) for before, after in pairs]
     if all(one.constant() == 0 for pair in margins for one in pair):
         return x.value
-    if not holds_numbers(site.dtype, [int(value) if float(value).is_integer() else value]):
+    overflows = site.dtype.is_floating_point and torch.finfo(site.dtype).max < abs(value) < math.inf
+    if overflows or not holds_numbers(
+        site.dtype, [int(value) if float(value).is_integer() else value]
+    ):
         raise _native.UserError("its dtype may not hold a number")
     return _native.pad(x.value, margins[::-1], site.operand(value, site.dtype))
 
