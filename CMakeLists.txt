@@ -128,6 +128,7 @@ write_basic_package_version_file(tilewrightConfigVersion.cmake COMPATIBILITY Any
 install(FILES "${PROJECT_BINARY_DIR}/tilewrightConfigVersion.cmake" DESTINATION lib/cmake/tilewright)
 
 if(TILEWRIGHT_PYTHON)
+  include(toolkit/layout.cmake)
   add_subdirectory(python/bindings)
 endif()
 if(TILEWRIGHT_TESTS)

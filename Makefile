@@ -3,8 +3,8 @@ PYTHON ?= python3
 BIN := .venv/bin
 export PATH := $(CURDIR)/$(BIN):$(PATH)
 
-CPP_FILES := $(shell find include src prelude compat python/bindings tests examples bench -name '*.cpp' -o -name '*.h')
-CMAKE_FILES := CMakeLists.txt compat/aliases.cmake python/bindings/CMakeLists.txt tests/cpp/CMakeLists.txt
+CPP_FILES := $(shell find include src prelude compat python/bindings torch_device tests examples bench -name '*.cpp' -o -name '*.h')
+CMAKE_FILES := CMakeLists.txt compat/aliases.cmake $(wildcard toolkit/*) python/bindings/CMakeLists.txt tests/cpp/CMakeLists.txt
 
 .PHONY: demo demo-model build test test-gpu test-install test-wheel test-prelude accuracy sanitize sanitize-kernels bench lint format clean
 

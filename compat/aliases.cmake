@@ -20,7 +20,12 @@ foreach(name IN ITEMS
     math/acos math/acosh math/asin math/asinh math/atan math/atanh math/axpy math/ceil math/clamp
     math/cos math/cosh math/erf math/erfc math/exp math/floor math/fmod math/frac math/log
     math/power math/round math/sign math/sin math/sinh math/tan math/tanh math/trunc math/xor
-    activation/sigmoid index/arithprogression pad/broadcast pad/pad reduce/sum)
+    activation/sigmoid activation/gelu activation/geglu activation/reglu activation/silu activation/swiglu
+    activation/swish activation/softmax activation/simplesoftmax activation/softmaxflash
+    activation/softmaxflashv2 activation/softmaxgrad activation/logsoftmax math/cumsum
+    normalization/layernorm normalization/rmsnorm quantization/ascend_quant quantization/ascend_dequant
+    quantization/ascend_antiquant select/selectwithbytesmask sort/sort sort/topk
+    index/arithprogression pad/broadcast pad/pad reduce/mean reduce/reduce reduce/sum)
   alias_header(kernel_operator.h adv_api/${name}.h lib/${name}.h)
 endforeach()
 

@@ -63,6 +63,7 @@ aclnnStatus aclDestroyScalarList(const aclScalarList* object);
 aclnnStatus aclGetViewShape(const aclTensor* tensor, int64_t** dims, uint64_t* rank);
 aclnnStatus aclGetStorageShape(const aclTensor* tensor, int64_t** dims, uint64_t* rank);
 aclnnStatus aclGetViewStrides(const aclTensor* tensor, int64_t** strides, uint64_t* rank);
+aclnnStatus aclGetRawTensorAddr(const aclTensor* tensor, void** address);
 aclnnStatus aclGetViewOffset(const aclTensor* tensor, int64_t* offset);
 aclnnStatus aclGetDataType(const aclTensor* tensor, aclDataType* dataType);
 aclnnStatus aclGetFormat(const aclTensor* tensor, aclFormat* format);

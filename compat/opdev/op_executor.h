@@ -75,7 +75,7 @@ struct aclOpExecutor {
                                op::DataType wanted);
 
   std::vector<std::shared_ptr<void>> tw_owned;
-  std::unique_ptr<tilewright::ops::StepSequence> tw_sequence;
+  std::shared_ptr<tilewright::ops::StepSequence> tw_sequence;
 };
 
 /// All of phase two. It consumes the executor, unless that is repeatable.

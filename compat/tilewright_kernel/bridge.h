@@ -16,6 +16,12 @@
 #define TW_SITE ::tilewright::npu::Site site = ::tilewright::npu::here()
 #define TW_CALL (::tilewright::npu::Call{__func__, site})
 
+/// Expands a macro twice: for a high-level function's form with a temporary tensor, and for the one
+/// without. It is given that parameter, which TW_LIST unwraps, and a pointer to the tensor's view.
+#define TW_WITH_AND_WITHOUT_TMP(Form) \
+  Form((const LocalTensor<uint8_t>& tmp, ), &tmp.tw_view) Form((), nullptr)
+#define TW_LIST(...) __VA_ARGS__
+
 namespace tilewright::compat {
 
 using namespace npu;
@@ -52,6 +58,13 @@ std::uint64_t bits_of(const T& value) {
 }
 
 template <class T>
+T from_bits(std::uint64_t bits) {
+  T value;
+  std::memcpy(static_cast<void*>(&value), &bits, sizeof value);
+  return value;
+}
+
+template <class T>
 Operand scalar(const T& value) {
   return {{}, type_of<T>(), 0, 0, true, bits_of(value)};
 }
@@ -80,6 +93,13 @@ struct Mask {
   std::uint64_t length = 0;
   const std::uint64_t* bits = nullptr;
 };
+
+/// For a call that the 910B has, and that is not an instruction.
+inline void check_on_other_chips([[maybe_unused]] const Call& call) {
+#if defined(__NPU_ARCH__) && __NPU_ARCH__ != 2201
+  check_chip_has(call);
+#endif
+}
 
 inline Span counted(std::int64_t count, bool sets_mask = true) {
   return {Span::Form::Count, static_cast<std::uint64_t>(count), nullptr, 1, sets_mask};

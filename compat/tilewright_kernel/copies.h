@@ -50,6 +50,9 @@ struct DataCopyPadExtParams {
   T paddingValue{};
 };
 
+template <typename T>
+DataCopyPadExtParams(bool, tw_::Integer, tw_::Integer, T) -> DataCopyPadExtParams<T>;
+
 /// Here `paddingValue` holds the bits of an element, and not its numeric value.
 struct DataCopyPadParams {
   DataCopyPadParams() = default;
@@ -117,7 +120,8 @@ TW_DATA_COPY_PAD(DataCopyParams, DataCopyPadParams, Padded)
 #undef TW_DATA_COPY_PAD
 
 template <typename T, TPosition = TPosition::MAX>
-void SetPadValue(T value) {
+void SetPadValue(T value, TW_SITE) {
+  tw_::check_on_other_chips(TW_CALL);
   tw_::set_pad_value(tw_::bits_of(value));
 }
 

@@ -32,20 +32,6 @@ int PRINTF(const char* format, Values... values) {
   return AscendC::printf(format, values...);
 }
 
-enum class DataFormat : uint8_t { ND, NZ, NCHW, NC1HWC0, NHWC };
-
-struct ShapeInfo {
-  ShapeInfo() = default;
-  ShapeInfo(uint8_t rank, const uint32_t* extents, DataFormat format = DataFormat::ND)
-      : shapeDim(rank < 8 ? rank : 8), dataFormat(format) {
-    std::memcpy(shape, extents, shapeDim * sizeof(uint32_t));
-  }
-
-  uint8_t shapeDim = 0;
-  uint32_t shape[8] = {};
-  DataFormat dataFormat = DataFormat::ND;
-};
-
 template <template <typename> class Tensor, typename T>
 void DumpTensor(const Tensor<T>& tensor, uint32_t tag, uint32_t count, const ShapeInfo& info = {},
                 TW_SITE) {

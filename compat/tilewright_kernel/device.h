@@ -15,17 +15,22 @@
 #if __CCE_AICORE__ == 310 && !defined(__DAV_C310__)
 #define __DAV_C310__ 1
 #endif
+// Sources often hide their <<<>>> launches from the vendor's CPU mode. So a build that stands for
+// the device's own must not claim to be in that mode.
+#ifndef TILEWRIGHT_AS_DEVICE
 #ifndef ASCENDC_CPU_DEBUG
 #define ASCENDC_CPU_DEBUG 1
 #endif
 #ifndef __CCE_KT_TEST__
 #define __CCE_KT_TEST__ 1
 #endif
+#endif
 
-#define ASCEND_IS_AIV (true)
-#define ASCEND_IS_AIC (false)
-#define ASCEND_IS_NOT_AIV (false)
-#define ASCEND_IS_NOT_AIC (true)
+// In a constant expression, such as that of `if constexpr`, the core counts as a vector core.
+#define ASCEND_IS_AIC (!__builtin_is_constant_evaluated() && ::tilewright::npu::is_cube_core())
+#define ASCEND_IS_AIV (!ASCEND_IS_AIC)
+#define ASCEND_IS_NOT_AIV ASCEND_IS_AIC
+#define ASCEND_IS_NOT_AIC ASCEND_IS_AIV
 
 #define DT_FLOAT C_DT_FLOAT
 #define DT_FLOAT16 C_DT_FLOAT16

@@ -4,13 +4,6 @@
 
 #include "tilewright_kernel/masks.h"
 
-// The trailing parameters of the two forms, and the Span and operands that are made from them.
-#define TW_COUNT int32_t count, TW_SITE
-#define TW_MASK(Params) tw_::Mask mask, int64_t repeats, const Params &params, TW_SITE
-#define TW_COUNTED tw_::counted(count, isSetMask)
-#define TW_MASKED mask.repeated(repeats, isSetMask)
-#define TW_STRIDED(name) tw_::tensor(name, params.name##BlkStride, params.name##RepStride)
-
 namespace AscendC {
 
 #define TW_UNARY(Name)                                                                          \
@@ -61,6 +54,24 @@ TW_BINARY(FusedMulAdd)
 TW_BINARY(MulAddRelu)
 TW_BINARY_OF(FusedMulAddRelu, MulAddRelu, T, typename T)
 TW_BINARY_OF(MulAddDst, MulAddDst, U, typename T, typename U)
+
+#define TW_WITH_CAST(Name, op)                                                                 \
+  template <typename T, typename U, bool isSetMask = true>                                     \
+  void Name(const LocalTensor<T>& dst, const LocalTensor<U>& src0, const LocalTensor<U>& src1, \
+            TW_COUNT) {                                                                        \
+    tw_::elementwise_and_cast(TW_CALL, tw_::Op::op, tw_::tensor(dst), tw_::tensor(src0),       \
+                              tw_::tensor(src1), TW_COUNTED);                                  \
+  }                                                                                            \
+  template <typename T, typename U, bool isSetMask = true>                                     \
+  void Name(const LocalTensor<T>& dst, const LocalTensor<U>& src0, const LocalTensor<U>& src1, \
+            TW_MASK(BinaryRepeatParams)) {                                                     \
+    tw_::elementwise_and_cast(TW_CALL, tw_::Op::op, TW_STRIDED(dst), TW_STRIDED(src0),         \
+                              TW_STRIDED(src1), TW_MASKED);                                    \
+  }
+TW_WITH_CAST(AddReluCast, AddRelu)
+TW_WITH_CAST(SubReluCast, SubRelu)
+TW_WITH_CAST(MulCast, Mul)
+#undef TW_WITH_CAST
 #undef TW_BINARY
 #undef TW_BINARY_OF
 
@@ -195,69 +206,19 @@ To Cast(tw_::As<From> value) {
   return ScalarCast<From, To, mode>(value);
 }
 template <typename T>
-constexpr float ToFloat(const T& value) {
+constexpr float ToFloat(const T& value, TW_SITE) {
+  if (std::is_same_v<T, bfloat16_t> && !__builtin_is_constant_evaluated())
+    tw_::check_on_other_chips({"ToFloat of bfloat16_t", site});
   return static_cast<float>(value);
 }
-constexpr bfloat16_t ToBfloat16(float value) { return value; }
-constexpr bfloat16_t Cast(float value) { return value; }
-template <typename T, typename = std::enable_if_t<std::is_class_v<T>>>
-constexpr float Cast(T value) {
+constexpr bfloat16_t ToBfloat16(float value, TW_SITE) {
+  if (!__builtin_is_constant_evaluated()) tw_::check_on_other_chips(TW_CALL);
   return value;
 }
-
-template <typename T, typename U, bool isSetMask = true>
-void Compare(const LocalTensor<U>& bits, const LocalTensor<T>& src0, const LocalTensor<T>& src1,
-             CMPMODE mode, TW_COUNT) {
-  tw_::compare(TW_CALL, tw_::tensor(bits), tw_::tensor(src0), tw_::tensor(src1),
-               static_cast<tw_::Comparison>(mode), TW_COUNTED);
+constexpr bfloat16_t Cast(float value, TW_SITE) { return ToBfloat16(value, site); }
+template <typename T, typename = std::enable_if_t<std::is_class_v<T>>>
+constexpr float Cast(T value, TW_SITE) {
+  return ToFloat(value, site);
 }
-template <typename T, typename U, bool isSetMask = true>
-void Compare(const LocalTensor<U>& bits, const LocalTensor<T>& src0, const LocalTensor<T>& src1,
-             CMPMODE mode, TW_MASK(BinaryRepeatParams)) {
-  tw_::compare(TW_CALL, tw_::tensor(bits), TW_STRIDED(src0), TW_STRIDED(src1),
-               static_cast<tw_::Comparison>(mode), TW_MASKED);
-}
-
-#define TW_COMPARE_SCALAR(Name)                                                       \
-  template <typename T, typename U, bool isSetMask = true>                            \
-  void Name(const LocalTensor<U>& bits, const LocalTensor<T>& src, tw_::As<T> scalar, \
-            CMPMODE mode, TW_COUNT) {                                                 \
-    tw_::compare(TW_CALL, tw_::tensor(bits), tw_::tensor(src), tw_::scalar(scalar),   \
-                 static_cast<tw_::Comparison>(mode), TW_COUNTED);                     \
-  }                                                                                   \
-  template <typename T, typename U, bool isSetMask = true>                            \
-  void Name(const LocalTensor<U>& bits, const LocalTensor<T>& src, tw_::As<T> scalar, \
-            CMPMODE mode, TW_MASK(UnaryRepeatParams)) {                               \
-    tw_::compare(TW_CALL, tw_::tensor(bits), TW_STRIDED(src), tw_::scalar(scalar),    \
-                 static_cast<tw_::Comparison>(mode), TW_MASKED);                      \
-  }
-TW_COMPARE_SCALAR(CompareScalar)
-TW_COMPARE_SCALAR(Compares)
-#undef TW_COMPARE_SCALAR
-
-enum class SELMODE : uint8_t { VSEL_CMPMASK_SPR, VSEL_TENSOR_SCALAR_MODE, VSEL_TENSOR_TENSOR_MODE };
-
-#define TW_SELECT(Second, counted_second, masked_second)                                         \
-  template <typename T, typename U, bool isSetMask = true>                                       \
-  void Select(const LocalTensor<T>& dst, const LocalTensor<U>& bits, const LocalTensor<T>& src0, \
-              const Second& src1, SELMODE mode, TW_COUNT) {                                      \
-    tw_::select(TW_CALL, tw_::tensor(dst), tw_::tensor(bits), tw_::tensor(src0), counted_second, \
-                static_cast<tw_::SelectMode>(mode), TW_COUNTED);                                 \
-  }                                                                                              \
-  template <typename T, typename U, bool isSetMask = true>                                       \
-  void Select(const LocalTensor<T>& dst, const LocalTensor<U>& bits, const LocalTensor<T>& src0, \
-              const Second& src1, SELMODE mode, TW_MASK(BinaryRepeatParams)) {                   \
-    tw_::select(TW_CALL, TW_STRIDED(dst), tw_::tensor(bits), TW_STRIDED(src0), masked_second,    \
-                static_cast<tw_::SelectMode>(mode), TW_MASKED);                                  \
-  }
-TW_SELECT(LocalTensor<T>, tw_::tensor(src1), TW_STRIDED(src1))
-TW_SELECT(tw_::As<T>, tw_::scalar(src1), tw_::scalar(src1))
-#undef TW_SELECT
 
 }  // namespace AscendC
-
-#undef TW_COUNT
-#undef TW_MASK
-#undef TW_COUNTED
-#undef TW_MASKED
-#undef TW_STRIDED

@@ -87,7 +87,7 @@ class TQueSync {
 
 template <bool isAIVOnly = true>
 void SyncAll(TW_SITE) {
-  tw_::sync_all(site);
+  tw_::sync_all(!isAIVOnly, site);
 }
 template <bool isAIVOnly = true>
 void SyncAll(const GlobalTensor<int32_t>& flags, const LocalTensor<int32_t>& scratch,
@@ -103,6 +103,15 @@ template <bool isAIVOnly = true>
 void IBWait(const GlobalTensor<int32_t>& flags, const LocalTensor<int32_t>& /*scratch*/,
             int32_t block, int32_t event, TW_SITE) {
   tw_::await_core(flags.tw_view, block, event, site);
+}
+
+template <uint8_t mode, pipe_t pipe>
+void CrossCoreSetFlag(int64_t id, TW_SITE) {
+  tw_::set_cross_core_flag(mode, static_cast<tw_::Pipe>(pipe), id, site);
+}
+template <uint8_t mode = 0, pipe_t pipe = PIPE_S>
+void CrossCoreWaitFlag(int64_t id, TW_SITE) {
+  tw_::wait_cross_core_flag(mode, id, site);
 }
 
 }  // namespace AscendC

@@ -4,19 +4,18 @@
 #include "tilewright_kernel/tensors.h"
 
 // Each has overloads with and without a temporary tensor, and with and without a count.
-#define TW_UNPACK(...) __VA_ARGS__
-#define TW_OVERLOAD(Name, op, parameters, operands, scratch, count)               \
-  template <typename T, bool isReuseSource = false>                               \
-  void Name(const LocalTensor<T>& dst, TW_UNPACK parameters, TW_SITE) {           \
-    tw_::high_level(TW_CALL, tw_::Op::op, tw_::tensor(dst), {TW_UNPACK operands}, \
-                    {scratch, isReuseSource}, count);                             \
+#define TW_OVERLOAD(Name, op, parameters, operands, scratch, count)             \
+  template <typename T, bool isReuseSource = false>                             \
+  void Name(const LocalTensor<T>& dst, TW_LIST parameters, TW_SITE) {           \
+    tw_::high_level(TW_CALL, tw_::Op::op, tw_::tensor(dst), {TW_LIST operands}, \
+                    {scratch, isReuseSource}, count);                           \
   }
-#define TW_OVERLOADS(Name, parameters, operands, whole)                                           \
-  TW_OVERLOAD(Name, Name, parameters, operands, nullptr, whole.GetSize())                         \
-  TW_OVERLOAD(Name, Name, (TW_UNPACK parameters, int32_t count), operands, nullptr, count)        \
-  TW_OVERLOAD(Name, Name, (TW_UNPACK parameters, const LocalTensor<uint8_t>& tmp), operands,      \
-              &tmp.tw_view, whole.GetSize())                                                      \
-  TW_OVERLOAD(Name, Name, (TW_UNPACK parameters, const LocalTensor<uint8_t>& tmp, int32_t count), \
+#define TW_OVERLOADS(Name, parameters, operands, whole)                                         \
+  TW_OVERLOAD(Name, Name, parameters, operands, nullptr, whole.GetSize())                       \
+  TW_OVERLOAD(Name, Name, (TW_LIST parameters, int32_t count), operands, nullptr, count)        \
+  TW_OVERLOAD(Name, Name, (TW_LIST parameters, const LocalTensor<uint8_t>& tmp), operands,      \
+              &tmp.tw_view, whole.GetSize())                                                    \
+  TW_OVERLOAD(Name, Name, (TW_LIST parameters, const LocalTensor<uint8_t>& tmp, int32_t count), \
               operands, &tmp.tw_view, count)
 #define TW_UNARY(Name) TW_OVERLOADS(Name, (const LocalTensor<T>& src), (tw_::tensor(src)), src)
 #define TW_BINARY(Name)                                                  \
@@ -64,6 +63,40 @@ TW_BINARY(Xor)
 TW_CLAMP(ClampMin)
 TW_CLAMP(ClampMax)
 
+inline namespace tilewright_yielding {
+
+// The activations have template flags of their own, which choose among ways to the same value.
+#define TW_ACTIVATION_FORM(Name, op, parameters, operands, scratch, count)                         \
+  template <typename T, bool highPrecision = false, bool highPerformance = false>                  \
+  void Name(const LocalTensor<T>& dst, TW_LIST parameters, TW_SITE) {                              \
+    tw_::high_level(TW_CALL, tw_::Op::op, tw_::tensor(dst), {TW_LIST operands}, {scratch}, count); \
+  }
+#define TW_ACTIVATION(Name, op, parameters, operands)                                           \
+  TW_ACTIVATION_FORM(Name, op, parameters, operands, nullptr, a.GetSize())                      \
+  TW_ACTIVATION_FORM(Name, op, (TW_LIST parameters, int32_t count), operands, nullptr, count)   \
+  TW_ACTIVATION_FORM(Name, op, (TW_LIST parameters, const LocalTensor<uint8_t>& tmp), operands, \
+                     &tmp.tw_view, a.GetSize())                                                 \
+  TW_ACTIVATION_FORM(Name, op,                                                                  \
+                     (TW_LIST parameters, const LocalTensor<uint8_t>& tmp, int32_t count),      \
+                     operands, &tmp.tw_view, count)
+TW_ACTIVATION(Gelu, Gelu, (const LocalTensor<T>& a), (tw_::tensor(a)))
+TW_ACTIVATION(FasterGelu, FasterGelu, (const LocalTensor<T>& a), (tw_::tensor(a)))
+TW_ACTIVATION(FasterGeluV2, FasterGeluV2, (const LocalTensor<T>& a), (tw_::tensor(a)))
+TW_ACTIVATION(GeGLU, GeGlu, (const LocalTensor<T>& a, const LocalTensor<T>& b),
+              (tw_::tensor(a), tw_::tensor(b)))
+TW_ACTIVATION(ReGlu, ReGlu, (const LocalTensor<T>& a, const LocalTensor<T>& b),
+              (tw_::tensor(a), tw_::tensor(b)))
+TW_ACTIVATION(SwiGLU, SwiGlu, (const LocalTensor<T>& a, const LocalTensor<T>& b, float beta),
+              (tw_::tensor(a), tw_::tensor(b), tw_::scalar(beta)))
+TW_ACTIVATION_FORM(Silu, Swish, (const LocalTensor<T>& a, int32_t count),
+                   (tw_::tensor(a), tw_::scalar(T(1))), nullptr, count)
+TW_ACTIVATION_FORM(Swish, Swish, (const LocalTensor<T>& a, int32_t count, tw_::As<T> beta),
+                   (tw_::tensor(a), tw_::scalar(beta)), nullptr, count)
+#undef TW_ACTIVATION
+#undef TW_ACTIVATION_FORM
+
+}  // namespace tilewright_yielding
+
 }  // namespace AscendC
 
 #undef TW_CLAMP
@@ -71,4 +104,3 @@ TW_CLAMP(ClampMax)
 #undef TW_UNARY
 #undef TW_OVERLOADS
 #undef TW_OVERLOAD
-#undef TW_UNPACK

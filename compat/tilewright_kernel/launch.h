@@ -1,6 +1,7 @@
 // What a kernel learns about its launch: its block, its tiling and its workspace.
 #pragma once
 
+#include "tilewright/npu/harness.h"
 #include "tilewright_kernel/bridge.h"
 #include "tilewright_kernel/tiling_struct.h"
 
@@ -11,6 +12,11 @@ enum KernelMetaType : uint8_t {
   KERNEL_TYPE_MIX_AIC_1_0,
   KERNEL_TYPE_MIX_AIC_1_1,
   KERNEL_TYPE_MIX_AIC_1_2,
+  KERNEL_TYPE_AICORE,
+  KERNEL_TYPE_VECTORCORE,
+  KERNEL_TYPE_MIX_AICORE,
+  KERNEL_TYPE_MIX_VECTOR_CORE,
+  KERNEL_TYPE_MAX,
 };
 
 namespace tilewright::compat {
@@ -22,10 +28,13 @@ struct Register {
   operator std::int64_t() const { return read(); }
 };
 
-inline void declare_kernel_type(KernelMetaType type, Site site) {
-  if (type == KERNEL_TYPE_AIC_ONLY || type == KERNEL_TYPE_MIX_AIC_1_0)
-    refuse("kernels for the cube core", site);
+/// The later types are the 310P's, whose cores have both units.
+inline void state_type(KernelMetaType type, bool for_key, Site site) {
+  if (type <= KERNEL_TYPE_MIX_AIC_1_2)
+    declare_kernel_type(static_cast<KernelType>(type), for_key, site);
 }
+
+inline std::int64_t core_type() { return is_cube_core() ? 1 : 2; }
 
 template <class T>
 T tiling_data(const void* from, Site site) {
@@ -36,8 +45,12 @@ T tiling_data(const void* from, Site site) {
 
 }  // namespace tilewright::compat
 
-inline constexpr tilewright::compat::Register<tilewright::npu::block_index> block_idx;
+inline constexpr tilewright::compat::Register<tilewright::npu::group_index> block_idx;
 inline constexpr tilewright::compat::Register<tilewright::npu::block_count> block_num;
+
+inline namespace tilewright_yielding {
+inline constexpr tilewright::compat::Register<tilewright::compat::core_type> g_coreType;
+}  // namespace tilewright_yielding
 
 inline int64_t get_block_idx() { return block_idx; }
 inline int64_t get_block_num() { return block_num; }
@@ -54,8 +67,25 @@ inline int64_t GetBlockIdx() { return tw_::block_index(); }
 inline int64_t GetBlockNum() { return tw_::block_count(); }
 inline int64_t GetTaskRatio() { return tw_::task_ratio(); }
 inline int64_t GetTaskRation() { return tw_::task_ratio(); }
-inline int64_t GetSubBlockNum() { return tw_::task_ratio(); }
-inline int64_t GetSubBlockIdx() { return tw_::block_index() % tw_::task_ratio(); }
+inline int64_t GetSubBlockNum(TW_SITE) {
+  tw_::check_on_other_chips(TW_CALL);
+  return tw_::task_ratio();
+}
+inline int64_t GetSubBlockIdx(TW_SITE) {
+  tw_::check_on_other_chips(TW_CALL);
+  return tw_::block_index() % tw_::task_ratio();
+}
+
+inline namespace tilewright_yielding {
+constexpr int32_t MIX = 0;
+constexpr int32_t AIC = 1;
+constexpr int32_t AIV = 2;
+
+inline int64_t GetSystemCycle(TW_SITE) {
+  tw_::check_on_other_chips(TW_CALL);
+  return tw_::cycle_count();
+}
+}  // namespace tilewright_yielding
 
 inline GM_ADDR GetUserWorkspace(GM_ADDR workspace) {
   return static_cast<GM_ADDR>(tw_::user_workspace(workspace));
@@ -63,8 +93,12 @@ inline GM_ADDR GetUserWorkspace(GM_ADDR workspace) {
 inline void SetSysWorkspace(GM_ADDR workspace) { tw_::set_system_workspace(workspace); }
 inline void SetSysWorkspaceForce(GM_ADDR workspace) { tw_::set_system_workspace(workspace); }
 inline GM_ADDR GetSysWorkSpacePtr() { return static_cast<GM_ADDR>(tw_::system_workspace()); }
-/// Does nothing, since a modelled core already starts in the state that this would set.
-inline void InitSocState() {}
+inline void InitSocState(TW_SITE) {
+  tw_::clear_atomic();
+  tw_::set_counter_mode(false, site);
+  tw_::set_mask(~uint64_t{0}, ~uint64_t{0}, site);
+  tw_::control_register() &= uint64_t{1} << tw_::kIeeeHalvesBit;
+}
 
 }  // namespace AscendC
 
@@ -75,9 +109,9 @@ using AscendC::GetSysWorkSpacePtr;
 #define TILING_KEY_VAR (::tilewright::npu::tiling_key())
 #define TILING_KEY_IS(key) (::tilewright::npu::tiling_key_is(key, TW_HERE))
 
-#define KERNEL_TASK_TYPE_DEFAULT(type) ::tilewright::compat::declare_kernel_type(type, TW_HERE);
+#define KERNEL_TASK_TYPE_DEFAULT(type) ::tilewright::compat::state_type(type, false, TW_HERE);
 #define KERNEL_TASK_TYPE(key, type) \
-  if (TILING_KEY_VAR == (key)) ::tilewright::compat::declare_kernel_type(type, TW_HERE);
+  if (TILING_KEY_VAR == (key)) ::tilewright::compat::state_type(type, true, TW_HERE);
 
 // This declares a variable that hides the functions from REGISTER_TILING_DATA_CLASS, so the default
 // struct takes priority.

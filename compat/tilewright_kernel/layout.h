@@ -20,6 +20,31 @@ void Gather(const LocalTensor<T>& dst, const LocalTensor<T>& src,
               base, mask.repeated(repeats));
 }
 
+inline namespace tilewright_yielding {
+template <typename T>
+void Scatter(const LocalTensor<T>& dst, const LocalTensor<T>& src,
+             const LocalTensor<uint32_t>& offsets, uint32_t base, uint32_t count, TW_SITE) {
+  tw_::scatter(TW_CALL, tw_::tensor(dst), tw_::tensor(src), tw_::tensor(offsets), base, count);
+}
+}  // namespace tilewright_yielding
+
+struct GatherRepeatParams {
+  GatherRepeatParams() = default;
+  constexpr GatherRepeatParams(tw_::Integer dstBlk, tw_::Integer dstRep)
+      : dstBlkStride(dstBlk), dstRepStride(dstRep) {}
+
+  int64_t dstBlkStride = 1;
+  int64_t dstRepStride = 8;
+};
+
+template <typename T>
+void Gatherb(const LocalTensor<T>& dst, const LocalTensor<T>& src,
+             const LocalTensor<uint32_t>& offsets, int64_t repeats,
+             const GatherRepeatParams& params, TW_SITE) {
+  tw_::gather_blocks(TW_CALL, tw_::tensor(dst, params.dstBlkStride, params.dstRepStride),
+                     tw_::tensor(src), tw_::tensor(offsets), repeats);
+}
+
 struct GatherMaskParams {
   GatherMaskParams() = default;
   constexpr GatherMaskParams(tw_::Integer src0Blk, tw_::Integer repeats, tw_::Integer src0Rep,
@@ -114,9 +139,11 @@ void Transpose(const LocalTensor<T>& dst, const LocalTensor<T>& src,
   if (params.transposeType < TransposeType::TRANSPOSE_NCHW2NHWC) return Transpose(dst, src, site);
   const bool to_channels_last = params.transposeType == TransposeType::TRANSPOSE_NCHW2NHWC;
   const int64_t pixels = params.hSize * params.wSize;
+  // The device works through squares of 16 blocks, and keeps some for each channel.
+  const int64_t squares = to_channels_last ? params.cSize + 2 : 2 * params.cSize + 1;
   tw_::transpose(TW_CALL, tw_::tensor(dst), tw_::tensor(src), params.nSize,
                  to_channels_last ? params.cSize : pixels, to_channels_last ? pixels : params.cSize,
-                 &tmp.tw_view);
+                 &tmp.tw_view, squares * 16 * tw_::kBlockBytes);
 }
 
 struct TransDataTo5HDParams {

@@ -3,11 +3,19 @@
 
 #include "tilewright_kernel/tensors.h"
 
+// The trailing parameters of a call's two forms, by count and by mask, and the Span and operands
+// that are made from them.
+#define TW_COUNT int32_t count, TW_SITE
+#define TW_MASK(Params) tw_::Mask mask, int64_t repeats, const Params &params, TW_SITE
+#define TW_COUNTED tw_::counted(count, isSetMask)
+#define TW_MASKED mask.repeated(repeats, isSetMask)
+#define TW_STRIDED(name) tw_::tensor(name, params.name##BlkStride, params.name##RepStride)
+
 namespace AscendC {
 
 constexpr uint16_t ONE_BLK_SIZE = 32;
-constexpr uint16_t ONE_REPEAT_BYTE_SIZE = 256;
-constexpr uint8_t DEFAULT_BLK_STRIDE = 1;
+constexpr int32_t ONE_REPEAT_BYTE_SIZE = 256;
+constexpr int32_t DEFAULT_BLK_STRIDE = 1;
 constexpr uint8_t DEFAULT_REPEAT_STRIDE = 8;
 constexpr uint64_t MASK_PLACEHOLDER = 0;
 constexpr uint64_t MASK_PLACEHOLDER_LIST[2] = {0, 0};
@@ -79,25 +87,29 @@ void SetVectorMask(int32_t length, TW_SITE) {
 
 /// Sets the bits from `first` to `last` of the control register.
 template <int8_t first, int8_t last>
-void SetCtrlSpr(int64_t value) {
+void SetCtrlSpr(int64_t value, TW_SITE) {
+  tw_::check_on_other_chips(TW_CALL);
   constexpr uint64_t kField = ~uint64_t{0} >> (63 - last + first) << first;
   uint64_t& control = tw_::control_register();
   control = (control & ~kField) | (static_cast<uint64_t>(value) << first & kField);
 }
 template <int8_t first, int8_t last>
-int64_t GetCtrlSpr() {
+int64_t GetCtrlSpr(TW_SITE) {
+  tw_::check_on_other_chips(TW_CALL);
   return static_cast<int64_t>(tw_::control_register() << (63 - last) >> (63 - last + first));
 }
 
 enum class SaturationMode : uint8_t { FLOAT = tw_::kIeeeHalvesBit, CAST = tw_::kWrappingCastsBit };
 
 template <SaturationMode mode>
-void SetSaturationFlag(bool saturates) {
-  SetCtrlSpr<static_cast<int8_t>(mode), static_cast<int8_t>(mode)>(saturates ? 0 : 1);
+void SetSaturationFlag(bool saturates, TW_SITE) {
+  tw_::check_on_other_chips(TW_CALL);
+  SetCtrlSpr<static_cast<int8_t>(mode), static_cast<int8_t>(mode)>(saturates ? 0 : 1, site);
 }
 template <SaturationMode mode>
-bool GetSaturationFlag() {
-  return GetCtrlSpr<static_cast<int8_t>(mode), static_cast<int8_t>(mode)>() == 0;
+bool GetSaturationFlag(TW_SITE) {
+  tw_::check_on_other_chips(TW_CALL);
+  return GetCtrlSpr<static_cast<int8_t>(mode), static_cast<int8_t>(mode)>(site) == 0;
 }
 
 inline void SetDeqScale(half scale) { tw_::set_dequantisation_scale(scale); }

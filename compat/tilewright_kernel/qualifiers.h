@@ -16,12 +16,22 @@
 #ifndef __gm__
 #define __gm__
 #endif
+// Tilewright's own builds turn this marker into a statement of the kernel's type. -1 stands for a
+// kind of core that takes no part at all.
+#ifdef TILEWRIGHT_REWRITES
+#define __mix__(cube, vector) __attribute__((tilewright_cores(cube, vector)))
+#define __cube__ __mix__(1, -1)
+#ifndef __vector__
+#define __vector__ __mix__(-1, 1)
+#endif
+#else
+#define __mix__(cube, vector)
+#define __cube__
 #ifndef __vector__
 #define __vector__
 #endif
+#endif
 #define __host_aicore__
-#define __cube__
-#define __mix__(cube, vector)
 #define __schedmode__(mode)
 #define __ubuf__
 #define __local_mem__

@@ -108,14 +108,23 @@ class TPipe {
   template <TPosition src, TPosition dst, int32_t depth, auto mask>
   static bool InitBuffer(TQueBind<src, dst, depth, mask>& queue, uint8_t count, uint32_t bytes,
                          TW_SITE) {
-    queue.tw_id = tw_::make_queue({tw_::position_for(src), tw_::position_for(dst), depth}, count,
-                                  bytes, site);
+    queue.tw_id =
+        tw_::make_queue(tw_::kWholeMemory, {tw_::position_for(src), tw_::position_for(dst), depth},
+                        count, bytes, site);
     return true;
   }
   template <TPosition pos>
   static bool InitBuffer(TBuf<pos>& buffer, uint32_t bytes, TW_SITE) {
-    buffer.tw_id = tw_::make_buffer(tw_::position_for(pos), bytes, site);
+    buffer.tw_id = tw_::make_buffer(tw_::kWholeMemory, tw_::position_for(pos), bytes, site);
     return true;
+  }
+  template <class Pool>
+  static bool InitBufPool(Pool& pool, uint32_t bytes, TW_SITE) {
+    return pool.tw_place(tw_::kWholeMemory, bytes, nullptr, site);
+  }
+  template <class Pool, class Other, class = decltype(Other::tw_id)>
+  static bool InitBufPool(Pool& pool, uint32_t bytes, const Other& other, TW_SITE) {
+    return pool.tw_place(tw_::kWholeMemory, bytes, &other.tw_id, site);
   }
 
   static TEventID FetchEventID(HardEvent event, TW_SITE) {

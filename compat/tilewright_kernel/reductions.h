@@ -114,6 +114,25 @@ void Sum(TW_OPERANDS, const SumParams& params, TW_SITE) {
                 params.n);
 }
 
+#define TW_REGISTER_READERS(SumName, ExtremeName)                                \
+  template <typename T>                                                          \
+  T SumName(TW_SITE) {                                                           \
+    return tw_::from_bits<T>(tw_::reduction_registers(TW_CALL).sum);             \
+  }                                                                              \
+  template <typename T>                                                          \
+  void ExtremeName(T& value, T& index, TW_SITE) {                                \
+    const tw_::ReductionRegisters registers = tw_::reduction_registers(TW_CALL); \
+    value = tw_::from_bits<T>(registers.extreme);                                \
+    index = tw_::from_bits<T>(registers.index);                                  \
+  }                                                                              \
+  template <typename T>                                                          \
+  void ExtremeName(T& value, TW_SITE) {                                          \
+    value = tw_::from_bits<T>(tw_::reduction_registers(TW_CALL).extreme);        \
+  }
+TW_REGISTER_READERS(GetAccVal, GetReduceMaxMinCount)
+TW_REGISTER_READERS(GetReduceRepeatSumSpr, GetReduceRepeatMaxMinSpr)
+
+#undef TW_REGISTER_READERS
 #undef TW_REPEATS_FIRST
 #undef TW_REDUCE
 #undef TW_STRIDES

@@ -1,6 +1,7 @@
 #pragma once
 
 #include "tilewright_kernel/tensors.h"
+#include "tilewright_kernel/tilings.h"
 
 namespace AscendC {
 
@@ -45,6 +46,7 @@ struct MrgSort4Info {
 template <typename T>
 void MrgSort(const LocalTensor<T>& dst, const MrgSortSrcList<tw_::As<T>>& src,
              const MrgSort4Info& params, TW_SITE) {
+  tw_::check_on_other_chips({"MrgSort with MrgSort4Info", site});
   const uint16_t* lengths = params.elementLengths;
   tw_::merge_sorted(TW_CALL, tw_::tensor(dst),
                     {{src.src1.tw_view, src.src2.tw_view, src.src3.tw_view, src.src4.tw_view},
@@ -61,10 +63,77 @@ inline void GetMrgSortResult(uint16_t& first, uint16_t& second, uint16_t& third,
   fourth = tw_::merged_from(3);
 }
 
+template <typename T, bool stopsAtFirstEnd = false>
+void MrgSort(const LocalTensor<T>& dst, const MrgSortSrcList<tw_::As<T>>& src,
+             const uint16_t* lengths, uint32_t* taken, uint16_t validBit, int32_t repeats,
+             TW_SITE) {
+  tw_::merge_sorted(TW_CALL, tw_::tensor(dst),
+                    {{src.src1.tw_view, src.src2.tw_view, src.src3.tw_view, src.src4.tw_view},
+                     {lengths[0], lengths[1], lengths[2], lengths[3]},
+                     stopsAtFirstEnd,
+                     validBit,
+                     repeats});
+  for (int list = 0; list < 4 && stopsAtFirstEnd; ++list) taken[list] = tw_::merged_from(list);
+}
+
 template <typename T>
 void Extract(const LocalTensor<T>& scores, const LocalTensor<uint32_t>& indices,
              const LocalTensor<T>& records, int32_t repeats, TW_SITE) {
   tw_::extract(TW_CALL, tw_::tensor(scores), tw_::tensor(indices), tw_::tensor(records), repeats);
 }
 
+inline namespace tilewright_yielding {
+
+/// The model's Sort makes its own records, so this has nothing to prepare.
+template <typename T>
+void Concat(LocalTensor<T>& joined, const LocalTensor<T>& src, const LocalTensor<T>& /*tmp*/,
+            int32_t /*repeats*/) {
+  joined = src;
+}
+
+template <typename T, bool whole>
+void Sort(const LocalTensor<T>& dst, const LocalTensor<T>& joined,
+          const LocalTensor<uint32_t>& indices, const LocalTensor<T>& tmp, int32_t repeats,
+          TW_SITE) {
+  const tw_::Scratch scratch{whole ? &tmp.tw_view : nullptr};
+  tw_::sort_runs(TW_CALL, tw_::tensor(dst), tw_::tensor(joined), tw_::tensor(indices), repeats,
+                 whole, &scratch);
+}
+
+/// The size of `count` records, in elements.
+template <typename T>
+constexpr uint32_t GetSortLen(uint32_t count) {
+  return __NPU_ARCH__ == 2002 ? 8 * count : 8 * count / sizeof(T);
+}
+template <typename T>
+constexpr uint32_t GetSortOffset(uint32_t count) {
+  return GetSortLen<T>(count);
+}
+
+enum class TopKMode { TOPK_NORMAL, TOPK_NSMALL };
+
+struct TopKInfo {
+  int32_t outter = 1;
+  int32_t inner = 0;
+  int32_t n = 0;
+};
+
+#define TW_TOP_K(parameter, scratch)                                                               \
+  template <typename T, bool hasIndex = false, bool hasFinish = false, bool isReuseSource = false, \
+            TopKMode mode = TopKMode::TOPK_NORMAL>                                                 \
+  void TopK(const LocalTensor<T>& values, const LocalTensor<int32_t>& indices,                     \
+            const LocalTensor<T>& src, const LocalTensor<int32_t>& srcIndices,                     \
+            const LocalTensor<bool>& finish, TW_LIST parameter int32_t k,                          \
+            const TopkTiling& /*tiling*/, const TopKInfo& info, bool largest = true, TW_SITE) {    \
+    const tw_::Operand given = tw_::tensor(srcIndices);                                            \
+    const tw_::Operand finished = tw_::tensor(finish);                                             \
+    tw_::top_k(TW_CALL, tw_::tensor(values), tw_::tensor(indices), tw_::tensor(src),               \
+               {k, info.outter, info.inner, info.n, largest, mode == TopKMode::TOPK_NSMALL,        \
+                hasIndex ? &given : nullptr, hasFinish ? &finished : nullptr},                     \
+               {scratch});                                                                         \
+  }
+TW_WITH_AND_WITHOUT_TMP(TW_TOP_K)
+#undef TW_TOP_K
+
+}  // namespace tilewright_yielding
 }  // namespace AscendC

@@ -38,6 +38,28 @@ enum class CacheLine : uint64_t { SINGLE_CACHE_LINE, ENTIRE_DATA_CACHE };
 enum class DcciDst : uint64_t { CACHELINE_ALL, CACHELINE_UB, CACHELINE_OUT, CACHELINE_ATOMIC };
 using TTagType = int32_t;
 
+enum class DataFormat : uint8_t { ND, NZ, NCHW, NC1HWC0, NHWC };
+
+struct ShapeInfo {
+  ShapeInfo() = default;
+  ShapeInfo(uint8_t rank, const uint32_t* extents, DataFormat format = DataFormat::ND)
+      : ShapeInfo(rank, extents, rank, extents, format) {}
+  ShapeInfo(uint8_t rank, const uint32_t* extents, uint8_t originalRank,
+            const uint32_t* originalExtents, DataFormat format)
+      : shapeDim(rank < 8 ? rank : 8),
+        originalShapeDim(originalRank < 8 ? originalRank : 8),
+        dataFormat(format) {
+    std::memcpy(shape, extents, shapeDim * sizeof(uint32_t));
+    std::memcpy(originalShape, originalExtents, originalShapeDim * sizeof(uint32_t));
+  }
+
+  uint8_t shapeDim = 0;
+  uint8_t originalShapeDim = 0;
+  uint32_t shape[8] = {};
+  uint32_t originalShape[8] = {};
+  DataFormat dataFormat = DataFormat::ND;
+};
+
 template <typename T>
 class LocalTensor;
 
@@ -140,6 +162,13 @@ class LocalTensor {
            static_cast<int32_t>(tw_::position_of(tw_view)) -
            static_cast<int32_t>(tw_::Position::VecIn);
   }
+  /// The shape is kept as a matrix, which is all that the functions on rows need of it.
+  void SetShapeInfo(const ShapeInfo& info) {
+    tw_shape[0] = 1;
+    for (int axis = 0; axis + 1 < info.shapeDim; ++axis) tw_shape[0] *= info.shape[axis];
+    if (info.shapeDim > 0) tw_shape[1] = tw_shape[2] = info.shape[info.shapeDim - 1];
+    if (info.originalShapeDim > 0) tw_shape[2] = info.originalShape[info.originalShapeDim - 1];
+  }
   void SetUserTag(TTagType tag) const { tw_::user_tag(tw_view) = tag; }
   TTagType GetUserTag() const { return tw_::user_tag(tw_view); }
 
@@ -172,6 +201,7 @@ class LocalTensor {
   }
 
   tw_::LocalView tw_view;
+  uint32_t tw_shape[3] = {};  ///< The rows, their pitch and their length.
 
  private:
   static constexpr bool kIsPacked = std::is_same_v<T, int4b_t>;
@@ -218,7 +248,9 @@ class GlobalTensor {
                : 0;
   }
   template <CacheRwMode = CacheRwMode::RW>
-  void SetL2CacheHint(CacheMode /*mode*/) {}
+  void SetL2CacheHint(CacheMode /*mode*/, TW_SITE) {
+    tw_::check_on_other_chips(TW_CALL);
+  }
 
   tw_::GlobalView tw_view;
 

@@ -36,6 +36,8 @@ namespace {
 using Code = nb::dlpack::dtype_code;
 using Sizes = std::span<const std::int64_t>;
 
+constexpr int kSpareDevice = 12;  // DLPack's kDLExtDev.
+
 const ExchangeApi* exchange_api_of(nb::handle type) {
   // A program uses few array types, so a linear search will do. Each cached type is kept alive, so
   // that no other type can reuse its address.
@@ -143,6 +145,8 @@ TensorRef Loan::from_dlpack(nb::handle array, const nb::dlpack::dltensor& given,
           "C exchange interface; pass torch.from_dlpack() of it, with PyTorch 2.10 or later");
     }
     gpu_ = given.device.device_id;
+  } else if (given.device.device_type == kSpareDevice && npu_is_host) {
+    is_on_npu_ = true;
   } else if (given.device.device_type != nb::device::cpu::value &&
              given.device.device_type != nb::device::cuda_host::value) {
     throw UserError("is in the memory of neither the CPU nor an NVIDIA GPU");

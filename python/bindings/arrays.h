@@ -25,6 +25,8 @@ class Loan {
 
   /// The index of the GPU that holds the array, or nothing if the array is in host memory.
   [[nodiscard]] std::optional<int> gpu() const { return gpu_; }
+  /// Whether the array is on our `npu` device, whose memory is the host's.
+  [[nodiscard]] bool is_on_npu() const { return is_on_npu_; }
   /// The current stream and the allocator that the array's library (such as PyTorch) has for that
   /// GPU.
   [[nodiscard]] cuda::Stream stream() const;
@@ -40,10 +42,14 @@ class Loan {
 
   const ExchangeApi* api_ = nullptr;
   std::optional<int> gpu_;
+  bool is_on_npu_ = false;
   bool may_be_immutable_ = false;
   Py_buffer buffer_{};
   nb::ndarray<nb::ro> capsule_;
 };
+
+/// Set once PyTorch's one spare device is ours. Until then it may be a real accelerator.
+inline bool npu_is_host = false;
 
 /// Bumps the version counters of any PyTorch tensors, so that autograd notices the writes.
 void note_writes(std::span<const nb::handle> arrays);

@@ -43,5 +43,7 @@ void bind_saved(nb::module_& module);
 void bind_core_model(nb::module_& module);
 /// Whole operators: their definitions, and each step of a call.
 void bind_operators(nb::module_& module);
+/// What PyTorch's `npu` device needs: its library, its graphs, and the findings of its launches.
+void bind_npu_device(nb::module_& module);
 
 }  // namespace tilewright::python

@@ -162,6 +162,8 @@ void bind_core_model(nb::module_& module) {
       .def_prop_ro("parameters", &CoreKernel::parameters)
       .def("launch", launch_on_cores);
 
+  module.attr("FIND_ZERO_DIVISORS") = toolchain::kFindZeroDivisors;
+  module.attr("NO_AUTOMATIC_ORDER") = toolchain::kNoAutomaticOrder;
   module.def("ascendc_flags", toolchain::ascendc_flags)
       .def("device_flags", toolchain::device_flags)
       .def("implied_dtype_flags", ops::implied_dtype_flags)
@@ -169,6 +171,16 @@ void bind_core_model(nb::module_& module) {
       .def("rewrite_ascendc",
            [](const nb::bytes& source) {
              return as_bytes(toolchain::rewrite_ascendc({source.c_str(), source.size()}).text);
+           })
+      .def("kernel_entries",
+           [](const nb::bytes& source) {
+             std::vector<std::tuple<std::string, std::string>> entries;
+             for (const auto& entry :
+                  toolchain::rewrite_ascendc({source.c_str(), source.size()}).entries) {
+               if (entry.template_parameters.empty())
+                 entries.emplace_back(entry.name, entry.parameters);
+             }
+             return entries;
            })
       .def("rules", [] {
         std::vector<std::tuple<std::string_view, std::string_view, std::string_view>> rules;

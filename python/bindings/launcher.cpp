@@ -8,6 +8,7 @@
 #include <optional>
 #include <unordered_map>
 
+#include "chip/capture.h"
 #include "constants.h"
 #include "driver/dispatcher.h"
 #include "driver/eager.h"
@@ -250,7 +251,22 @@ void give_launch_warnings(const Kernel& kernel, const Frame& frame) {
     give_warnings(kernel, frame, dispatcher.bind(frame.tensors));
 }
 
+void launch(const Kernel& kernel, const Frame& frame);
+
+void capture(const Kernel& kernel, const Frame& frame) {
+  std::vector<nb::object> arrays;
+  for (const nb::handle array : frame.arrays) arrays.push_back(nb::borrow(array));
+  npu::run_or_capture([kernel, arrays] {
+    const nb::gil_scoped_acquire locked;
+    Frame again(arrays.size());
+    for (const nb::handle array : arrays) again.add_tensor(array);
+    launch(kernel, again);
+  });
+}
+
 void launch(const Kernel& kernel, const Frame& frame) {
+  if (npu_is_host && npu::is_capturing() && std::ranges::any_of(frame.loans, &Loan::is_on_npu))
+    return capture(kernel, frame);
   if (frame.is_on_gpu()) {
     give_launch_warnings(kernel, frame);
     const cuda::Stream stream = frame.loans[0].stream();

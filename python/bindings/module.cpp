@@ -78,7 +78,9 @@ void bind_environment(nb::module_& module) {
   using tiling::Chip;
   nb::class_<Chip>(module, "Chip")
       .def_ro("name", &Chip::name)
-      .def_ro("architecture", &Chip::architecture);
+      .def_ro("architecture", &Chip::architecture)
+      .def_ro("vector_cores", &Chip::vector_cores)
+      .def_ro("cube_cores", &Chip::cube_cores);
   module.attr("DEFAULT_CHIP") = tiling::kDefaultChip;
   module.def("find_chip", tiling::find_chip)
       .def("latest_build_seconds", Dispatcher::latest_build_seconds);
@@ -120,4 +122,5 @@ NB_MODULE(_native, module) {
   bind_saved(module);
   bind_core_model(module);
   bind_operators(module);
+  bind_npu_device(module);
 }

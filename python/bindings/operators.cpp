@@ -44,6 +44,7 @@ void bind_definition(nb::module_& module) {
   nb::class_<Definition>(module, "OpDefinition")
       .def_ro("type", &Definition::type)
       .def_ro("parameters", &Definition::parameters)
+      .def_ro("entry", &Definition::entry)
       .def_ro("inputs", &Definition::inputs)
       .def_ro("attributes", &Definition::attributes)
       .def("input_behind", &Definition::input_behind)
@@ -63,6 +64,7 @@ void bind_operators(nb::module_& module) {
   bind_definition(module);
   nb::class_<VendorType>(module, "VendorType")
       .def_ro("number", &VendorType::number)
+      .def_ro("name", &VendorType::name)
       .def_ro("in_kernels", &VendorType::in_kernels)
       .def_ro("in_numpy", &VendorType::in_numpy);
   module.def("vendor_types", [] { return std::vector(kVendorTypes.begin(), kVendorTypes.end()); });

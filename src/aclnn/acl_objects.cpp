@@ -127,6 +127,10 @@ aclnnStatus aclGetStorageShape(const aclTensor* tensor, int64_t** dims, uint64_t
 aclnnStatus aclGetViewStrides(const aclTensor* tensor, int64_t** strides, uint64_t* rank) {
   return query_list(__func__, tensor, strides, rank, &aclTensor::GetViewStrides);
 }
+aclnnStatus aclGetRawTensorAddr(const aclTensor* tensor, void** address) {
+  return query(__func__, tensor, address,
+               [](const aclTensor* own) { return own->tw_view.storage->data; });
+}
 aclnnStatus aclGetViewOffset(const aclTensor* tensor, int64_t* offset) {
   return query(__func__, tensor, offset, &aclTensor::GetViewOffset);
 }

@@ -3,6 +3,7 @@
 
 #include "aclnn/step_sequence.h"
 #include "aclnn/views.h"
+#include "chip/capture.h"
 #include "tilewright_host/launches.h"
 
 namespace tilewright::ops {
@@ -115,7 +116,7 @@ aclnnStatus begin_phase_one(const char* function, const Arguments& inputs, const
 
 using namespace tilewright::ops;
 
-aclOpExecutor::aclOpExecutor() : tw_sequence(std::make_unique<StepSequence>()) {}
+aclOpExecutor::aclOpExecutor() : tw_sequence(std::make_shared<StepSequence>()) {}
 aclOpExecutor::~aclOpExecutor() = default;
 
 aclTensor* aclOpExecutor::AllocTensor(const op::Shape& shape, op::DataType dtype,
@@ -172,8 +173,14 @@ aclnnStatus CommonOpExecutorRun(void* workspace, uint64_t workspaceSize, aclOpEx
         sequence = &executors().sequence_of(executor, ACLNN_ERR_PARAM_NULLPTR);
       }))
     return status;
-  const aclnnStatus status = guarded(
-      sequence->function, [&] { sequence->run(static_cast<char*>(workspace), workspaceSize); });
+  const aclnnStatus status = guarded(sequence->function, [&] {
+    if (tilewright::npu::is_capturing() && sequence->has_outputs_sized_by_kernel())
+      throw Failure(ACLNN_ERR_PARAM_INVALID,
+                    "a graph cannot capture a kernel that decides a shape");
+    tilewright::npu::run_or_capture([=, kept = executor->tw_sequence] {
+      kept->run(static_cast<char*>(workspace), workspaceSize);
+    });
+  });
   if (!sequence->repeats) executors().retire(executor);
   return status;
 }

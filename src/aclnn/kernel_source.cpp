@@ -14,29 +14,45 @@ namespace fs = std::filesystem;
 /// experimental/math/NAME.
 constexpr int kRootsAbove = 3;
 
-/// The nearest folder above a host source that contains op_kernel/.
-Path folder_of(const Path& source) {
-  Path folder = source.parent_path();
-  for (int i = 0; i <= kRootsAbove; ++i, folder = folder.parent_path()) {
-    if (fs::is_directory(folder / "op_kernel")) return folder;
+/// The operator's own op_kernel folder comes first. Its neighbours' follow, since some projects
+/// build all their kernels from one flat folder.
+std::vector<Path> kernel_folders(const Path& folder) {
+  std::vector<Path> folders{folder / "op_kernel"};
+  std::error_code unreadable;
+  for (const Path& sibling :
+       std::set<Path>(fs::directory_iterator(folder.parent_path(), unreadable), {})) {
+    if (sibling != folder) folders.push_back(sibling / "op_kernel");
   }
-  throw Failure(ACLNN_ERR_INNER_FIND_KERNEL_ERROR,
-                "there is no op_kernel folder beside or above {}", source.string());
+  return folders;
 }
 
-Path find_file(const Path& kernels, const Definition& definition, const tiling::Chip& chip) {
-  for (const std::string& stem :
-       {definition.kernel_stem, definition.entry + "_apt", definition.entry}) {
-    for (const Path& folder :
-         {kernels / text("arch{}", chip.architecture / 100), kernels, kernels / definition.entry}) {
-      if (fs::is_regular_file(folder / (stem + ".cpp"))) return folder / (stem + ".cpp");
+Path find_file(const Path& own, const Definition& definition, const tiling::Chip& chip) {
+  std::error_code unreadable;
+  for (const Path& kernels : kernel_folders(own)) {
+    for (const std::string& stem :
+         {definition.kernel_stem, definition.entry + "_apt", definition.entry}) {
+      for (const Path& folder : {kernels / text("arch{}", chip.architecture / 100), kernels,
+                                 kernels / definition.entry}) {
+        const Path file = folder / (stem + ".cpp");
+        if (fs::is_regular_file(file, unreadable)) return file;
+      }
     }
   }
   throw Failure(ACLNN_ERR_INNER_FIND_KERNEL_ERROR, "{} has no kernel: there is no {}.cpp in {}",
-                definition.type, definition.kernel_stem, kernels.string());
+                definition.type, definition.kernel_stem, (own / "op_kernel").string());
 }
 
 }  // namespace
+
+Path folder_of(const Path& source) {
+  Path folder = source.parent_path();
+  for (int i = 0; i <= kRootsAbove; ++i, folder = folder.parent_path()) {
+    if (fs::is_directory(folder / "op_kernel") || fs::is_directory(folder / "op_host"))
+      return folder;
+  }
+  throw Failure(ACLNN_ERR_INNER_FIND_KERNEL_ERROR,
+                "there is no op_host or op_kernel folder beside or above {}", source.string());
+}
 
 toolchain::Words include_flags(const Path& folder) {
   // -idirafter puts these folders after the system's and Tilewright's own, so that a file in them
@@ -49,14 +65,12 @@ toolchain::Words include_flags(const Path& folder) {
   for (const char* part : {"op_host", "op_kernel", "op_api", "op_host/op_api"})
     add("-idirafter", folder / part);
   Path root = folder;
-  for (int i = 0; i <= kRootsAbove && root.has_relative_path(); ++i, root = root.parent_path())
+  for (int i = 0; i <= kRootsAbove && root.has_relative_path(); ++i, root = root.parent_path()) {
     add("-idirafter", root);
-  // Some projects build all their kernels from one flat folder.
-  std::error_code unreadable;
-  for (const Path& sibling :
-       std::set<Path>(fs::directory_iterator(folder.parent_path(), unreadable), {})) {
-    if (sibling != folder) add("-idirafter", sibling / "op_kernel");
+    // A repository's own "log/log.h" must win over the toolkit's header of that name.
+    add("-iquote", root / "include");
   }
+  for (const Path& kernels : kernel_folders(folder)) add("-idirafter", kernels);
   return flags;
 }
 
@@ -64,7 +78,7 @@ CoreKernel::Source kernel_source(const Definition& definition, const Origin& ori
                                  const tiling::Chip& chip, const Row& row) {
   const Path folder = folder_of(origin.file);
   CoreKernel::Source source{
-      find_file(folder / "op_kernel", definition, chip), definition.entry, {}, origin.flags, chip};
+      find_file(folder, definition, chip), definition.entry, {}, origin.flags, chip};
   std::ranges::copy(include_flags(folder), std::back_inserter(source.flags));
   for (int i = 0; i < count(row); ++i) {
     std::string name =

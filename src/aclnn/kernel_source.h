@@ -8,6 +8,9 @@
 
 namespace tilewright::ops {
 
+/// The operator folder that a host source lies in. Throws Failure if there is none.
+Path folder_of(const Path& source);
+
 /// The flags by which an operator's sources find headers in and around their folder.
 TW_FOR_BINDINGS toolchain::Words include_flags(const Path& folder);
 

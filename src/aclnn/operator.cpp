@@ -4,11 +4,13 @@
 
 #include "aclnn/attributes.h"
 #include "aclnn/kernel_source.h"
+#include "aclnn/recording.h"
 #include "aclnn/spelling.h"
 #include "aclnn/status.h"
 #include "aclnn/vendor_types.h"
 #include "base/check.h"
 #include "base/scalar.h"
+#include "chip/harness.h"
 
 namespace tilewright::ops {
 namespace {
@@ -27,9 +29,10 @@ Row dtypes_of(const Invocation& invocation) {
 
 npu::Shaped memory_of(const gert::Tensor& tensor, std::string name) {
   const gert::Shape& shape = tensor.GetStorageShape();
-  return {{static_cast<char*>(tensor.tw_data), static_cast<std::int64_t>(tensor.GetSize()),
-           std::move(name)},
-          {shape.begin(), shape.end()}};
+  npu::Allocation memory{static_cast<char*>(tensor.tw_data),
+                         static_cast<std::int64_t>(tensor.GetSize()), std::move(name)};
+  memory.rounding = npu::end_if_allocated(memory.data, memory.bytes);
+  return {std::move(memory), {shape.begin(), shape.end()}};
 }
 
 void fill(const gert::Tensor& tensor, std::uint64_t value) {
@@ -238,6 +241,7 @@ const CoreKernel& Operator::kernel(const Tiling& tiling) {
 npu::Report Operator::launch(Invocation& invocation, const Tiling& tiling, char* workspace,
                              const npu::Options& options) {
   const CoreKernel& built = kernel(tiling);
+  const auto recording = record_if_asked(definition_, registration_.origin, chip(), invocation);
   std::vector<CoreKernel::Argument> arguments;
   std::vector<gert::Tensor*> sized_by_kernel;
   for (int i = 0; i < count(invocation.tensors); ++i) {
@@ -269,6 +273,8 @@ npu::Report Operator::launch(Invocation& invocation, const Tiling& tiling, char*
   arguments.emplace_back(tiling.data);
 
   npu::Report report = built.launch(arguments, tiling.blocks, tiling.key, options);
+  for (npu::Finding& finding : recording ? std::span(report.findings) : std::span<npu::Finding>())
+    finding.notes.push_back({{}, "this launch is recorded in " + recording->string()});
   for (size_t i = 0; i < sized_by_kernel.size(); ++i) {
     const std::int64_t* const words = &shapes[i * kShapeWords];
     const gert::Shape shape(words + 1, std::min<size_t>(words[0] & INT32_MAX, kShapeWords - 1));

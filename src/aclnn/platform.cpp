@@ -35,12 +35,14 @@ namespace platform_ascendc {
 
 void PlatformAscendC::GetCoreMemSize(const CoreMemType& type, uint64_t& bytes) const {
   const tilewright::tiling::Chip chip = chip_of(platform_);
+  // The 910B keeps this much of two memories back. High-level functions can then always borrow it.
+  const std::int64_t kept = chip.architecture == 2201 ? 256 : 0;
   switch (type) {
-    case CoreMemType::UB: bytes = chip.local_bytes; break;
+    case CoreMemType::UB: bytes = chip.local_bytes - kept; break;
     case CoreMemType::L0_A: bytes = chip.l0a; break;
     case CoreMemType::L0_B: bytes = chip.l0b; break;
     case CoreMemType::L0_C: bytes = chip.l0c; break;
-    case CoreMemType::L1: bytes = chip.l1; break;
+    case CoreMemType::L1: bytes = chip.l1 - kept; break;
     case CoreMemType::BT: bytes = chip.bias; break;
     case CoreMemType::FB: bytes = chip.scale; break;
     default: bytes = 0;

@@ -54,11 +54,22 @@ Registration& Library::entry(std::string_view type) {
                                       : registrations.emplace_back(Registration{std::string(type)});
 }
 
+std::vector<TilingStruct> Library::structs_near(const Registration& own) const {
+  // A kernel sees its folder's structs. Those of other folders could clash with its own names.
+  std::vector<TilingStruct> near = tiling_structs;
+  for (const Registration& other : registrations) {
+    if (!other.definition || other.origin.file.parent_path() == own.origin.file.parent_path())
+      continue;
+    std::erase_if(near, [&](const TilingStruct& one) { return one.owner == other.type; });
+  }
+  return near;
+}
+
 Operator* Library::find(std::string_view type) {
   const auto found = std::ranges::find(registrations, type, &Registration::type);
   if (found == registrations.end() || !found->definition) return nullptr;
   const std::scoped_lock lock(mutex_);
-  if (!found->made) found->made = std::make_shared<Operator>(*found, tiling_structs);
+  if (!found->made) found->made = std::make_shared<Operator>(*found, structs_near(*found));
   return found->made.get();
 }
 

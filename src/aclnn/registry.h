@@ -63,6 +63,8 @@ class TW_FOR_BINDINGS Library {
   std::vector<TilingStruct> tiling_structs;
 
  private:
+  [[nodiscard]] std::vector<TilingStruct> structs_near(const Registration& own) const;
+
   std::optional<toolchain::Module> module_;
   std::mutex mutex_;
 };

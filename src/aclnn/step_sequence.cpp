@@ -134,6 +134,13 @@ std::int64_t StepSequence::workspace_bytes() {
   return workspace_bytes_;
 }
 
+bool StepSequence::has_outputs_sized_by_kernel() const {
+  return std::ranges::any_of(stages_, [](const Stage& stage) {
+    const auto* const step = std::get_if<KernelStep>(&stage);
+    return step != nullptr && !step->resized.empty();
+  });
+}
+
 void StepSequence::run(char* workspace, std::uint64_t bytes) {
   if (failure != ACLNN_SUCCESS) throw Failure(failure, "a step could not be planned in phase one");
   schedule();

@@ -31,6 +31,7 @@ class StepSequence {
   void add(KernelStep step);
 
   std::int64_t workspace_bytes();
+  [[nodiscard]] bool has_outputs_sized_by_kernel() const;
   /// Runs the steps. Any failure that can be foreseen is thrown before a tensor is written.
   void run(char* workspace, std::uint64_t bytes);
 

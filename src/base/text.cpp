@@ -41,6 +41,20 @@ std::string snake_case(std::string_view type) {
   return name;
 }
 
+std::string json_string(std::string_view content) {
+  constexpr std::string_view kDigits = "0123456789abcdef";
+  std::string result = "\"";
+  for (const char letter : content) {
+    if (letter == '"' || letter == '\\') result += '\\';
+    if ((letter & 0xe0) == 0) {
+      result += {'\\', 'u', '0', '0', kDigits[letter >> 4], kDigits[letter & 15]};
+    } else {
+      result += letter;
+    }
+  }
+  return result + '"';
+}
+
 std::string count_of(long long count, std::string_view noun) {
   return text("{} {}{}", count, noun, count == 1 ? "" : "s");
 }

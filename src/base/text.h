@@ -49,6 +49,9 @@ std::string join(const Range& items, std::string_view separator = ", ") {
 /// "add_v2" for "AddV2", and "rms_norm" for "RMSNorm".
 TW_FOR_BINDINGS std::string snake_case(std::string_view type);
 
+/// The text in quotes, with what JSON needs escaped.
+std::string json_string(std::string_view content);
+
 /// "1 nest", "2 nests".
 std::string count_of(long long count, std::string_view noun);
 

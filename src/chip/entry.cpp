@@ -95,6 +95,7 @@ toolchain::Module CoreKernel::build(const Source& source) {
     throw UserError(text("there is no file '{}'", source.file.string()));
   }
   toolchain::Words flags = source.flags;
+  std::erase(flags, toolchain::kNoAutomaticOrder);
   for (const std::string& flag : toolchain::device_flags(source.chip)) flags.push_back(flag);
   flags.insert(flags.end(), {"-include", "tilewright_kernel/entry.h"});
   return toolchain::build_units(

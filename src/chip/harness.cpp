@@ -1,5 +1,7 @@
 #include "tilewright/npu/harness.h"
 
+#include <unistd.h>
+
 #include <cstdio>
 #include <cstdlib>
 #include <fstream>
@@ -7,6 +9,7 @@
 #include <mutex>
 
 #include "base/check.h"
+#include "chip/capture.h"
 #include "chip/harness.h"
 #include "chip/machine/mapping.h"
 #include "runtime/settings.h"
@@ -29,6 +32,8 @@ struct Host {
   int launches = 0;
   Findings findings;
   bool has_failed = false;
+  pid_t keeper = 0;  ///< The process that keeps its findings. A fork of it prints them.
+  Findings kept;
 
   Allocation* holder_of(const void* data) {
     const auto* const address = static_cast<const char*>(data);
@@ -69,6 +74,24 @@ void write_requested(Host& state, const char* variable,
   fail_at_exit(state);
 }
 
+void launch_now(Launch launch) {
+  try {
+    if (launch.ratio == 0)
+      throw UserError(launch.where, "Tilewright models the vector core only, and not AIC_MODE");
+    launch.allocations = host_allocations();
+    const Report report = run(launch, host_options());
+    for (size_t i = 0; i < report.global.size(); ++i) {
+      if (report.global[i].traffic.written > 0) mark_written(launch.allocations[i].data);
+    }
+    publish(report);
+  } catch (const UserError& error) {
+    // A launch has no status to return, so the program would go on with results that were never
+    // computed.
+    write_error(text("tilewright: error: {}\n", error.what()));
+    std::exit(2);  // NOLINT(concurrency-mt-unsafe)
+  }
+}
+
 }  // namespace
 
 bool configure(const char* chip, const char* check) noexcept {
@@ -77,10 +100,13 @@ bool configure(const char* chip, const char* check) noexcept {
   return true;
 }
 
-const std::string& chosen_chip() { return host().chip; }
+std::string chosen_chip() {
+  return host().chip.empty() ? runtime::setting("TILEWRIGHT_CHIP") : host().chip;
+}
 
 tiling::Chip host_chip() {
-  return tiling::find_chip(host().chip.empty() ? tiling::kDefaultChip : host().chip);
+  const std::string chosen = chosen_chip();
+  return tiling::find_chip(chosen.empty() ? tiling::kDefaultChip : chosen);
 }
 
 Options host_options() {
@@ -103,6 +129,20 @@ std::vector<Allocation> host_allocations() {
   return allocations;
 }
 
+char* end_if_allocated(void* data, std::int64_t bytes) {
+  const std::scoped_lock lock(host().mutex);
+  const Allocation* const holder = host().holder_of(data);
+  char* const end = static_cast<char*>(data) + bytes;
+  return holder != nullptr && end <= holder->data + holder->bytes ? end : nullptr;
+}
+
+void keep_findings() { host().keeper = getpid(); }
+
+std::vector<Finding> take_findings() {
+  const std::scoped_lock lock(host().mutex);
+  return std::exchange(host().kept, {}).all();
+}
+
 void publish(const Report& report) {
   Host& state = host();
   const std::scoped_lock lock(state.mutex);
@@ -111,8 +151,12 @@ void publish(const Report& report) {
   for (const Finding& finding : report.findings) {
     if (state.findings.add(finding)) output += to_text(finding);
   }
-  if (!output.empty()) write_error(output + summary_of(report) + "\n");
-  if (report.count(Level::Error) > 0) fail_at_exit(state);
+  if (state.keeper == getpid()) {
+    for (const Finding& finding : report.findings) state.kept.add(finding);
+  } else {
+    if (!output.empty()) write_error(output + summary_of(report) + "\n");
+    if (report.count(Level::Error) > 0) fail_at_exit(state);
+  }
   write_requested(state, "TILEWRIGHT_JSON", [&] { return to_json(state.findings.all()); });
   write_requested(state, "TILEWRIGHT_REPORT", [&] { return to_html(report); });
 }
@@ -124,9 +168,18 @@ void* allocate_global(std::size_t bytes, bool host_writes_it, Site site) {
   Allocation allocation{data, static_cast<std::int64_t>(bytes), "an allocation", {}};
   if (site.line != 0) allocation.made = location_of(site);
   allocation.written = host_writes_it;
+  allocation.rounding = data + bytes;
   const std::scoped_lock lock(host().mutex);
   host().memory[data] = {std::move(allocation), std::move(mapping)};
   return data;
+}
+
+void register_global(void* data, std::size_t bytes) {
+  static_assert(kSlackBytes == kAllocatorRounding);
+  Allocation allocation{static_cast<char*>(data), static_cast<std::int64_t>(bytes), "a tensor"};
+  allocation.rounding = allocation.data + bytes;
+  const std::scoped_lock lock(host().mutex);
+  host().memory[static_cast<char*>(data)] = {std::move(allocation), nullptr};
 }
 
 bool free_global(void* data) {
@@ -149,32 +202,14 @@ void mark_written(const void* data) {
 void set_launch_key(std::uint64_t key) { host().key = key; }
 void set_launch_ratio(int ratio) { host().ratio = ratio; }
 
-void launch(const Call& kernel, std::int64_t blocks, void (*run_block)(void*), void* body) {
-  try {
-    if (host().ratio == 0) {
-      throw UserError(location_of(kernel.site),
-                      "Tilewright models the vector core only, and not AIC_MODE");
-    }
-    const Launch launch{kernel.name,
-                        location_of(kernel.site),
-                        [=] { run_block(body); },
-                        blocks,
-                        host().ratio,
-                        host().key,
-                        host_allocations(),
-                        nullptr,
-                        reinterpret_cast<const void*>(run_block)};
-    const Report report = run(launch, host_options());
-    for (size_t i = 0; i < report.global.size(); ++i) {
-      if (report.global[i].traffic.written > 0) mark_written(launch.allocations[i].data);
-    }
-    publish(report);
-  } catch (const UserError& error) {
-    // A launch has no status to return, so the program would go on with results that were never
-    // computed.
-    write_error(text("tilewright: error: {}\n", error.what()));
-    std::exit(2);  // NOLINT(concurrency-mt-unsafe)
-  }
+void launch(const Call& kernel, std::int64_t blocks, void (*run_block)(void*), void* body,
+            void (*destroy)(void*)) {
+  const std::shared_ptr<void> owned(body, destroy);
+  Launch launch{
+      kernel.name, location_of(kernel.site), [=] { run_block(owned.get()); }, blocks, host().ratio,
+      host().key};
+  launch.code = reinterpret_cast<const void*>(run_block);
+  run_or_capture([=] { launch_now(launch); });
 }
 
 }  // namespace tilewright::npu

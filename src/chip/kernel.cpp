@@ -48,6 +48,9 @@ npu::Report CoreKernel::launch(std::span<const Argument> arguments, std::int64_t
                          arguments.size()));
   }
   options.chip = source_.chip;
+  if (options.checking == npu::Checking::On &&
+      std::ranges::count(source_.flags, toolchain::kNoAutomaticOrder) != 0)
+    options.checking = npu::Checking::Strict;
   npu::GlobalMemory memory;
   std::vector<std::string> values(arguments.size());
   std::vector<const void*> addresses;

@@ -3,6 +3,7 @@
 #include <numeric>
 #include <set>
 
+#include "chip/capture.h"
 #include "chip/checks/cross_core.h"
 #include "chip/machine/rendezvous.h"
 #include "runtime/threads.h"
@@ -27,16 +28,18 @@ class Scheduler {
   Scheduler(Device& device, Report& report)
       : device_(device),
         report_(report),
-        cores_(device.launch.blocks * device.launch.ratio),
-        outcomes_(cores_.size()) {}
+        cores_(device.topology.cores()),
+        outcomes_(cores_.size()),
+        rendezvous_(device) {}
 
-  std::vector<Outcome> run() {
+  std::vector<Outcome> run(Findings& findings) {
     for (int next = 0; next < count(cores_) || !live_.empty();) {
       for (; next < count(cores_) && live_.size() < kMostLiveBlocks; ++next) {
-        live_.insert(next);
-        ready_.push_back(next);
+        ready_.push_back(device_.topology.in_turn(next));
+        live_.insert(ready_.back());
       }
       run_round();
+      if (device_.restart_with) return {};
       std::erase_if(live_, [&](int index) { return !cores_[index]; });
       std::vector<Core*> paused;
       for (const int index : live_) paused.push_back(cores_[index].get());
@@ -46,6 +49,7 @@ class Scheduler {
         ready_.push_back(core->index);
       }
     }
+    rendezvous_.finish(findings);
     return std::move(outcomes_);
   }
 
@@ -126,15 +130,17 @@ const char* intern(const char* name) {
   return (known != names.end() ? known : names.emplace(name).first)->c_str();
 }
 
-Findings run_blocks(const Launch& launch, const Options& options, Report& report) {
+Findings run_blocks(const Launch& launch, const Options& options, Report& report,
+                    std::optional<StatedType> type = {}) {
   Findings findings;
   if (launch.blocks < 1 || launch.blocks > kMostBlocks) {
     findings.add({Rule::Launch, Level::Error, launch.where,
                   text("{} is launched with {} blocks", launch.kernel, launch.blocks)});
     return findings;
   }
-  Device device(launch, options);
-  std::vector<Outcome> outcomes = Scheduler(device, report).run();
+  Device device(launch, options, type);
+  std::vector<Outcome> outcomes = Scheduler(device, report).run(findings);
+  if (device.restart_with) return run_blocks(launch, options, report, device.restart_with);
   for (Outcome& outcome : outcomes) {
     for (const Finding& finding : outcome.findings.all()) findings.add(finding);
     for (const auto& [allocation, traffic] : outcome.usage.global) {
@@ -169,6 +175,9 @@ std::string summary_of(const Report& report) {
 
 Report run(const Launch& launch, const Options& options) {
   if (Core::running() != nullptr) throw UserError("a kernel cannot launch another");
+  if (is_capturing())
+    throw UserError(
+        text("{} gives its report at once, so a graph cannot capture it", launch.kernel));
   // Called here so that a bad instruction-set setting throws once, and not on every core.
   loops();
   Report report{launch.kernel, options.chip, options.checking};

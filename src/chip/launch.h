@@ -16,9 +16,9 @@ struct Launch {
   SourceLocation where;
   std::function<void()> body;  ///< Calls the kernel's entry.
   std::int64_t blocks = 1;
-  int ratio = 1;  ///< Vector cores for each block.
+  int ratio = 1;  ///< Vector cores for each block, unless the kernel states a mixed type.
   std::uint64_t tiling_key = 0;
-  std::vector<Allocation> allocations;  ///< Disjoint, and in the order of their addresses.
+  std::vector<Allocation> allocations = {};  ///< Disjoint, and in the order of their addresses.
   /// A workspace argument that already points past the system's area.
   void* user_workspace = nullptr;
   const void* code = nullptr;  ///< Any function in the kernel's own library.

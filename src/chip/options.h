@@ -46,7 +46,7 @@ class TW_FOR_BINDINGS Options {
     std::optional<int> line;
   };
 
-  std::bitset<64> enabled_;
+  std::bitset<128> enabled_;
   std::vector<Suppression> suppressions_;
 };
 

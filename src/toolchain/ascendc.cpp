@@ -1,29 +1,38 @@
 #include "toolchain/ascendc.h"
 
+#include <algorithm>
+#include <atomic>
 #include <future>
 #include <sstream>
 
 #include "base/check.h"
+#include "runtime/cores.h"
 #include "toolchain/cache.h"
 #include "toolchain/line_markers.h"
 
 namespace tilewright::toolchain {
 namespace {
 
+constexpr const char* kBuiltInHeader = "tilewright_kernel/built_in.h";
+
 Words operator+(Words words, const Words& more) {
   words.insert(words.end(), more.begin(), more.end());
   return words;
 }
 
-/// Calls `work` for each index in parallel, and returns the results.
+/// Calls `work` for each index, on all the cores, and returns the results.
 template <class Work>
 std::vector<std::string> for_each_unit(size_t units, const Work& work) {
-  std::vector<std::future<std::string>> running;
-  for (size_t i = 0; i < units; ++i) {
-    running.push_back(std::async(i == 0 ? std::launch::deferred : std::launch::async, work, i));
-  }
-  std::vector<std::string> results;
-  for (auto& result : running) results.push_back(result.get());
+  std::vector<std::string> results(units);
+  std::atomic<size_t> next = 0;
+  const auto take_turns = [&] {
+    for (size_t i = next++; i < units; i = next++) results[i] = work(i);
+  };
+  std::vector<std::future<void>> helpers;
+  for (size_t i = 1; i < std::min<size_t>(units, runtime::usable_cores()); ++i)
+    helpers.push_back(std::async(std::launch::async, take_turns));
+  take_turns();
+  for (auto& helper : helpers) helper.get();
   return results;
 }
 
@@ -69,7 +78,10 @@ class Build {
     const Words objects = for_each_unit(units_.size(), [&](size_t i) {
       const Path source = scratch.add(text("unit{}.ii", i), finish(i, sources[i]));
       const Path object = Path(source).replace_extension(".o");
-      static_cast<void>(toolchain_.run({"-c", source}, object, units_[i].file));
+      Words arguments{"-c", source};
+      if (std::ranges::count(units_[i].flags, kBuiltInHeader) != 0)
+        arguments.emplace_back(kFindZeroDivisors);
+      toolchain_.write(arguments, object, units_[i].file);
       return object.string();
     });
     return toolchain_.run(objects + Words{"-shared", "-Wl,--no-undefined"} + link_flags(),
@@ -129,6 +141,7 @@ Words ascendc_flags() {
           "-Wno-unused-command-line-argument",
           "-DASCENDC_CPU_DEBUG=1",
           "-D__CCE_KT_TEST__=1",
+          "-DTILEWRIGHT_REWRITES",
           "-isystem",
           include / "tilewright/compat",
           "-isystem",
@@ -139,8 +152,7 @@ Words ascendc_flags() {
 
 Words device_flags(const tiling::Chip& chip) {
   return {text("-D__NPU_ARCH__={}", chip.architecture),
-          text("-D__CCE_AICORE__={}", chip.core_version), "-include",
-          "tilewright_kernel/built_in.h"};
+          text("-D__CCE_AICORE__={}", chip.core_version), "-include", kBuiltInHeader};
 }
 
 Words link_flags() {

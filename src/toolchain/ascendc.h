@@ -13,6 +13,13 @@ TW_FOR_BINDINGS Words ascendc_flags();
 TW_FOR_BINDINGS Words device_flags(const tiling::Chip& chip);
 TW_FOR_BINDINGS Words link_flags();
 
+/// Lets the model name the line that divides by zero. It is for compiling a kernel and not for
+/// linking it, where it would bring in the sanitiser's library.
+inline constexpr const char* kFindZeroDivisors = "-fsanitize=integer-divide-by-zero";
+/// The device compiler's flag for adding no synchronisation. Among a kernel's flags, it makes the
+/// checking strict.
+inline constexpr const char* kNoAutomaticOrder = "--cce-auto-sync=off";
+
 /// A translation unit: a source file, and the flags that apply to it alone.
 struct Unit {
   Path file;

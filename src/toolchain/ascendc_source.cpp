@@ -3,70 +3,30 @@
 #include <dlfcn.h>
 
 #include <algorithm>
-#include <cctype>
 #include <iomanip>
 #include <sstream>
 
 #include "base/check.h"
+#include "toolchain/yielding.h"
 
 namespace tilewright::toolchain {
 namespace {
-
-using Token = std::string_view;
-constexpr size_t kEnd = std::string_view::npos;
-
-bool is_letter(char c) {
-  return std::isalnum(c & 0xff) != 0 || c == '_' || c == '$' || (c & 0x80) != 0;
-}
-bool is_name(Token token) {
-  return !token.empty() && is_letter(token[0]) && is_letter(token.back());
-}
-
-size_t end_of_token(std::string_view source, size_t at) {
-  const size_t first = at;
-  const bool is_number = std::isdigit(source[at] & 0xff) != 0;
-  while (at < source.size() && (is_letter(source[at]) || (is_number && source[at] == '\''))) ++at;
-  if (at == source.size()) return at;
-  const char quote = source[at];
-  if (quote == '"' && at > first && source[at - 1] == 'R') {
-    const std::string closing = text("){}\"", source.substr(at + 1, source.find('(', at) - at - 1));
-    return std::min(source.find(closing, at), source.size() - closing.size()) + closing.size();
-  }
-  if (at > first) return at;
-  if (quote != '"' && quote != '\'') return at + 1;
-  for (++at; at < source.size() && source[at] != quote; ++at) at += source[at] == '\\' ? 1 : 0;
-  return std::min(at + 1, source.size());
-}
-
-/// Splits source into names, literals and single punctuation characters. Skips line markers and
-/// pragmas.
-std::vector<Token> tokenise(std::string_view source) {
-  std::vector<Token> tokens;
-  for (size_t at = 0; (at = source.find_first_not_of(" \t\r\n", at)) != kEnd;) {
-    if (source[at] == '#') {
-      at = source.find('\n', at);
-      continue;
-    }
-    tokens.push_back(source.substr(at, end_of_token(source, at) - at));
-    at += tokens.back().size();
-  }
-  return tokens;
-}
 
 bool is_in_c_library(const std::string& name) {
   static void* const library = dlopen("libm.so.6", RTLD_LAZY);  // With libc, which it needs.
   return dlsym(library, name.c_str()) != nullptr;
 }
 
-class Rewriter {
+class Rewriter : Tokens {
  public:
-  explicit Rewriter(std::string_view source) : source_(source), tokens_(tokenise(source)) {}
+  explicit Rewriter(std::string_view source) : Tokens(source) {}
 
   AscendcSource run() {
     size_t statement = 0;
-    for (size_t i = 0; i < tokens_.size(); ++i) {
+    for (size_t i = 0; i < size(); ++i) {
       if (matches(i, {"<", "<", "<"}) && at(i - 1) != "operator") rewrite_launch(i);
       if (matches(i, {"__attribute__", "(", "(", ",", ")", ")"})) note_entry(statement, i + 6);
+      if (at(i) == "tilewright_cores") state_kernel_type(i);
       note_names(i);
       if (at(i) == "{") {
         const size_t keyword = at(statement) == "inline" ? statement + 1 : statement;
@@ -76,47 +36,15 @@ class Rewriter {
       if (at(i) == "}" && !scopes_.empty()) scopes_.pop_back();
       if (at(i) == "{" || at(i) == "}" || at(i) == ";") statement = i + 1;
     }
-    size_t copied = 0;
-    for (const auto& [index, replacement] : replacements_) {
-      const size_t place = tokens_[index].data() - source_.data();
-      result_.text.append(source_.substr(copied, place - copied)).append(replacement);
-      copied = place + tokens_[index].size();
-    }
-    result_.text.append(source_.substr(copied));
+    yield_names(*this);
+    result_.text = rewritten();
     return std::move(result_);
   }
 
  private:
-  [[nodiscard]] Token at(size_t i) const { return i < tokens_.size() ? tokens_[i] : Token(); }
-  [[nodiscard]] bool matches(size_t i, std::initializer_list<Token> wanted) const {
-    return std::ranges::all_of(wanted, [&](Token token) { return at(i++) == token; });
-  }
-
-  /// The text of the tokens from `first` up to `last`, on one line.
-  [[nodiscard]] std::string spell(size_t first, size_t last) const {
-    std::string result;
-    for (size_t i = first; i < last && i < tokens_.size(); ++i) {
-      if (i > first && tokens_[i - 1].end() != tokens_[i].begin()) result += ' ';
-      result += tokens_[i];
-    }
-    return result;
-  }
-
-  /// The index of the bracket `other` that matches the one at `i`. `step` is 1 to search forwards,
-  /// and -1 to search backwards.
-  [[nodiscard]] size_t matching_bracket(size_t i, Token other, int step) const {
-    const Token own = at(i);
-    for (int depth = 0; i < tokens_.size(); i += step) {
-      depth += at(i) == own ? 1 : at(i) == other ? -1 : 0;
-      if (depth == 0) break;
-    }
-    return i;
-  }
-
   void rewrite_launch(size_t open) {
     size_t close = open + 3;
-    while (close < tokens_.size() && at(close) != ";" && !matches(close, {">", ">", ">", "("}))
-      ++close;
+    while (close < size() && at(close) != ";" && !matches(close, {">", ">", ">", "("})) ++close;
     size_t first = open - 1;
     if (at(first) == ">") first = matching_bracket(first, "<", -1) - 1;
     if (at(first) == ")") first = matching_bracket(first, "(", -1);
@@ -130,13 +58,34 @@ class Rewriter {
     const std::string kernel = spell(first, open);
     std::ostringstream name;
     name << std::quoted(kernel);
-    for (const size_t i : {open + 1, open + 2, close + 1, close + 2}) replacements_[i] = "";
-    replacements_[first] = text(
+    for (const size_t i : {open + 1, open + 2, close + 1, close + 2}) replacements[i] = "";
+    replacements[first] = text(
         "::tilewright::npu::launcher(::tilewright::npu::Call{{}, ::tilewright::npu::here()}, "
         "[&](auto&&... tw_args) -> decltype({}(tw_args...)) { {}",
         name.str(), kernel, at(first));
-    replacements_[open] = "(tw_args...); }, ";
-    replacements_[close] = ")";
+    replacements[open] = "(tw_args...); }, ";
+    replacements[close] = ")";
+  }
+
+  /// Replaces the marker of a qualifier such as `__mix__(1, 2)` with a call, as the body's first
+  /// statement.
+  void state_kernel_type(size_t marker) {
+    size_t i = matching_bracket(marker + 1, ")", 1);
+    std::string cores = spell(marker + 2, i);
+    std::erase(cores, ' ');
+    for (size_t own = marker; own <= i; ++own) replacements[own] = "";
+    const std::map<std::string_view, const char*> types{
+        {"-1,1", "VectorOnly"},   {"1,-1", "CubeOnly"},          {"0,1", "VectorsThatMeet"},
+        {"1,0", "CubesThatMeet"}, {"1,1", "MixedWithOneVector"}, {"1,2", "MixedWithTwoVectors"}};
+    while (i < size() && at(i) != "{" && at(i) != ";") ++i;
+    if (at(i) != "{") return;
+    replacements[i] =
+        types.contains(cores)
+            ? text(
+                  "{ ::tilewright::npu::declare_kernel_type(::tilewright::npu::KernelType::{}, "
+                  "false, ::tilewright::npu::here());",
+                  types.at(cores))
+            : "{ static_assert(false, \"__mix__ takes (0, 1), (1, 0), (1, 1) or (1, 2)\");";
   }
 
   [[nodiscard]] std::vector<bool> template_parameters(size_t open) const {
@@ -162,7 +111,7 @@ class Rewriter {
   }
 
   void note_entry(size_t statement, size_t name) {
-    for (; name < tokens_.size() && at(name) != ";"; ++name) {
+    for (; name < size() && at(name) != ";"; ++name) {
       if (at(name) == "__attribute__") name = matching_bracket(name + 1, ")", 1);
       if (is_name(at(name)) && at(name + 1) == "(") break;
     }
@@ -175,9 +124,9 @@ class Rewriter {
     } else if (is_in_c_library(std::string(at(name)))) {
       entry.clashes = true;
       if (matches(statement, {"extern", "\"C\""})) {
-        replacements_[statement + 1] = "\"C++\"";
+        replacements[statement + 1] = "\"C++\"";
       } else if (at(statement) != "static" && at(statement) != "extern") {
-        replacements_[statement] = text("extern \"C++\" {}", at(statement));
+        replacements[statement] = text("extern \"C++\" {}", at(statement));
       }
     }
     if (std::ranges::count(result_.entries, entry.name, &KernelEntry::name) == 0) {
@@ -185,10 +134,7 @@ class Rewriter {
     }
   }
 
-  std::string_view source_;
-  std::vector<Token> tokens_;
   std::vector<std::string> scopes_;
-  std::map<size_t, std::string> replacements_;
   AscendcSource result_;
 };
 

@@ -8,7 +8,7 @@
 namespace tilewright::toolchain {
 
 /// A source file that has been compiled, or found in the cache, and loaded into this process.
-class Module {
+class TW_FOR_BINDINGS Module {
  public:
   /// Throws CompilerError if the source does not build, or does not define `entry_point`.
   Module(const Toolchain& toolchain, const Source& source, const char* entry_point);

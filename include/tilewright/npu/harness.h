@@ -19,7 +19,10 @@ bool configure(const char* chip, const char* check) noexcept;
 /// Allocates zeroed global memory. Without `host_writes_it`, the host can write the memory only
 /// through calls such as aclrtMemcpy, so its contents count as garbage until `mark_written`.
 void* allocate_global(std::size_t bytes, bool host_writes_it, Site site);
-/// False if the pointer is not from `allocate_global`.
+/// Lets kernels use the caller's own memory, which must have kSlackBytes to spare after its end.
+void register_global(void* data, std::size_t bytes);
+inline constexpr std::size_t kSlackBytes = 512;
+/// False if the pointer is from neither of those.
 bool free_global(void* data);
 /// False if the bytes start in an allocation and run past its end.
 bool fits_allocation(const void* data, std::size_t bytes);
@@ -29,7 +32,15 @@ void set_launch_key(std::uint64_t key);
 /// Sets the number of vector cores that run each block. 0 stands for a cube-only kernel, whose
 /// launch is refused.
 void set_launch_ratio(int ratio);
-void launch(const Call& kernel, std::int64_t blocks, void (*run)(void*), void* body);
+/// Takes ownership of `body`, since a graph may keep the launch for later.
+void launch(const Call& kernel, std::int64_t blocks, void (*run)(void*), void* body,
+            void (*destroy)(void*));
+
+// These two are for kernels to call, whatever they include.
+
+/// A type that is stated `for_key`, the launch's tiling key, replaces the default one.
+void declare_kernel_type(KernelType type, bool for_key, Site site);
+void divided_by_zero(Site site);
 
 /// An integer argument of a launch, which converts to a pointer too. A NULL or 0 that was meant as
 /// a pointer has become a plain integer by the time that `launcher` forwards it.
@@ -48,7 +59,7 @@ struct IntegerOrNull {
 template <class Kernel, class... Ignored>
 auto launcher(const Call& call, Kernel kernel, std::int64_t blocks, const Ignored&...) {
   return [=](auto... arguments) {
-    auto body = [&] {
+    auto body = [=]() mutable {
       if constexpr (std::is_invocable_v<Kernel, decltype(arguments)&...>) {
         kernel(arguments...);
       } else {
@@ -57,7 +68,10 @@ auto launcher(const Call& call, Kernel kernel, std::int64_t blocks, const Ignore
             arguments}...);
       }
     };
-    launch(call, blocks, [](void* erased) { (*static_cast<decltype(body)*>(erased))(); }, &body);
+    using Body = decltype(body);
+    launch(
+        call, blocks, [](void* erased) { (*static_cast<Body*>(erased))(); }, new Body(body),
+        [](void* erased) { delete static_cast<Body*>(erased); });
   };
 }
 

@@ -14,10 +14,16 @@ namespace tilewright::npu {
 
 // The launch (identity.cpp).
 
+bool is_cube_core();
+/// Counts the launch's cores of this core's kind.
 std::int64_t block_index();
+/// Counts blocks, so it is the same for all the cores of a mixed block.
+std::int64_t group_index();
 std::int64_t block_count();
-/// The number of vector cores that run each block.
+/// The number of cores of this core's kind that run each block.
 std::int64_t task_ratio();
+/// A count that grows with the instructions that the core has run. It is no measure of time.
+std::int64_t cycle_count();
 std::uint64_t tiling_key();
 bool tiling_key_is(std::uint64_t key, Site site);
 void read_tiling(void* to, const void* from, std::int64_t bytes, Site site);
@@ -27,6 +33,8 @@ void* system_workspace();
 /// Reports a failed assertion, and ends the block if it `stops`. Outside a launch, prints the
 /// message and aborts.
 void fail_assertion(const Call& call, const char* condition, bool stops);
+/// Reports a call that the launch's chip lacks. Instructions do this by themselves.
+void check_chip_has(const Call& call);
 /// Reports that the kernel needs a feature that the model lacks, and ends the block.
 [[noreturn]] void refuse(const char* feature, Site site);
 
@@ -43,8 +51,15 @@ void open_pipe(void* owner, Site site);
 void reset_pipe(const void* owner);
 void close_pipe(const void* owner);
 void* live_pipe();
-int make_buffer(Position position, std::int64_t bytes, Site site);
-int make_queue(QueueShape shape, std::int64_t buffers, std::int64_t bytes, Site site);
+/// Buffers and pools are cut from `pool`, or from the TPipe's memory if that is kWholeMemory.
+inline constexpr int kWholeMemory = -3;
+int make_buffer(int pool, Position position, std::int64_t bytes, Site site);
+int make_queue(int pool, QueueShape shape, std::int64_t buffers, std::int64_t bytes, Site site);
+/// If `over` is not null, the new pool lies over that one, and takes no memory of its own.
+int make_pool(int pool, std::int64_t bytes, int most_buffers, const int* over, Site site);
+void reset_pool(int pool, Site site);
+/// All the local memory that the TPipe has not handed out.
+LocalView spare_memory(Position position, Site site);
 LocalView place_buffer(Position position, std::int64_t address, std::int64_t bytes, Site site);
 LocalView whole_buffer(int buffer, const Call& call);
 Position position_of(const LocalView& tensor);
@@ -66,10 +81,12 @@ void release_event(Route route, int id);
 void set_flag(Route route, std::int64_t id, Site site);
 void wait_flag(Route route, std::int64_t id, Site site);
 void pipe_barrier(Pipe pipe, Site site);
-void sync_all(Site site);
+void sync_all(bool with_cubes, Site site);
 void sync_through_memory(const GlobalView& flags, const LocalView& scratch, int cores, Site site);
 void signal_core(const GlobalView& flags, int block, int event, Site site);
 void await_core(const GlobalView& flags, int block, int event, Site site);
+void set_cross_core_flag(int mode, Pipe pipe, std::int64_t id, Site site);
+void wait_cross_core_flag(int mode, std::int64_t id, Site site);
 
 // The scalar unit's accesses (scalar.cpp).
 
@@ -149,6 +166,9 @@ struct Scratch {
 void elementwise(const Call& call, Op op, const Operand& to, Operands from, const Span& span);
 void high_level(const Call& call, Op op, const Operand& to, Operands from, Scratch scratch,
                 std::int64_t count);
+/// A binary operation, whose result is then cast to the narrower type of `to`.
+void elementwise_and_cast(const Call& call, Op op, const Operand& to, const Operand& a,
+                          const Operand& b, const Span& span);
 void progression(const Call& call, const Operand& to, const Operand& first, const Operand& step,
                  const Span& span);
 void cast(const Call& call, const Operand& to, const Operand& from, CastMode mode,
@@ -158,6 +178,16 @@ void compare(const Call& call, const Operand& bits, const Operand& a, const Oper
              Comparison comparison, const Span& span);
 void select(const Call& call, const Operand& to, const Operand& bits, const Operand& a,
             const Operand& b, SelectMode mode, const Span& span);
+
+/// The 128-bit register that holds the result of a Compare with no destination.
+LocalView compare_register();
+void move_compare_bits(const Call& call, const LocalView& to, const LocalView& from);
+/// The register's first 8 bytes.
+std::uint64_t compare_register_word();
+/// Takes `a` where the mask's element is 0, and else `b`. One of the two is a scalar.
+void select_by_elements(const Call& call, const Operand& to, const Operand& a, const Operand& b,
+                        const Operand& mask, std::int64_t rows, std::int64_t length,
+                        std::int64_t mask_pitch);
 
 // Reductions (reductions.cpp).
 
@@ -171,10 +201,22 @@ void reduce_groups(const Call& call, Reduction reduction, Group group, const Ope
 void sum_rows(const Call& call, const Operand& to, const Operand& from, Scratch scratch,
               std::int64_t rows, std::int64_t pitch, std::int64_t length);
 
+/// The bits of what the latest reductions left in the core's registers.
+struct ReductionRegisters {
+  std::uint64_t sum = 0;
+  std::uint64_t extreme = 0;
+  std::uint64_t index = 0;
+};
+ReductionRegisters reduction_registers(const Call& call);
+
 // Indexing and layout (layout.cpp).
 
 void gather(const Call& call, const Operand& to, const Operand& from, const Operand& offsets,
             std::int64_t base, const Span& span);
+void scatter(const Call& call, const Operand& to, const Operand& from, const Operand& offsets,
+             std::int64_t base, std::int64_t count);
+void gather_blocks(const Call& call, const Operand& to, const Operand& from, const Operand& offsets,
+                   std::int64_t repeats);
 /// Copies the elements that `pattern` selects, and returns how many there were. `pattern` is a
 /// tensor of bits, or a scalar from 1 to 7 that names a built-in pattern.
 std::int64_t gather_mask(const Call& call, const Operand& to, const Operand& from,
@@ -187,7 +229,8 @@ void broadcast(const Call& call, const Operand& to, const Operand& from, const s
                const std::uint32_t* from_shape, int rank, int axis, Scratch scratch);
 /// Transposes each matrix of a batch. `scratch` is null only in the form for one 16 by 16 matrix.
 void transpose(const Call& call, const Operand& to, const Operand& from, std::int64_t batch,
-               std::int64_t rows, std::int64_t columns, const LocalView* scratch);
+               std::int64_t rows, std::int64_t columns, const LocalView* scratch,
+               std::int64_t scratch_bytes = 0);
 
 struct BlockList {
   LocalView blocks[16];
@@ -208,12 +251,26 @@ struct MergeLists {
   std::int64_t valid_bits = 0;
   std::int64_t repeats = 1;
 };
+/// Sorts each repeat's scores by themselves, or all of them together if `whole`.
 void sort_runs(const Call& call, const Operand& to, const Operand& scores, const Operand& indices,
-               std::int64_t repeats);
+               std::int64_t repeats, bool whole = false, const Scratch* scratch = nullptr);
 void merge_sorted(const Call& call, const Operand& to, const MergeLists& from);
 std::uint16_t merged_from(int list);
 void extract(const Call& call, const Operand& scores, const Operand& indices,
              const Operand& records, std::int64_t repeats);
+
+struct TopK {
+  std::int64_t k = 0;
+  std::int64_t rows = 0;
+  std::int64_t pitch = 0;
+  std::int64_t length = 0;
+  bool largest = true;
+  bool is_small = false;  ///< Rows of the result are dense, and each row has its own given indices.
+  const Operand* given_indices = nullptr;
+  const Operand* finished = nullptr;
+};
+void top_k(const Call& call, const Operand& values, const Operand& indices, const Operand& from,
+           const TopK& what, Scratch scratch);
 
 // Printing (print.cpp).
 

@@ -49,6 +49,16 @@ struct Route {
   Pipe to = Pipe::S;
 };
 
+/// The cores that run each block. The mixed types add a cube core to one or two vector cores.
+enum class KernelType : std::uint8_t {
+  VectorOnly,
+  CubeOnly,
+  VectorsThatMeet,  ///< As VectorOnly, but the cores may wait for each other.
+  CubesThatMeet,
+  MixedWithOneVector,
+  MixedWithTwoVectors,
+};
+
 enum class Position : std::uint8_t { Global, VecIn, VecOut, VecCalc, Cube };
 
 /// The id of a buffer or a queue that has not been set up.
@@ -108,7 +118,7 @@ enum class Op : std::uint8_t {
   // The high-level functions.
   Floor, Ceil, Trunc, Round, Frac, Sin, Cos, Tan, Asin, Acos, Atan, Asinh, Acosh, Atanh,
   Sinh, Cosh, Tanh, Erf, Erfc, Sigmoid, Sign, Log, Log2, Log10, Power, Fmod, Xor,
-  ClampMin, ClampMax,
+  ClampMin, ClampMax, Gelu, FasterGelu, FasterGeluV2, Swish, SwiGlu, GeGlu, ReGlu,
   // Internal: clamps a 16-bit float to the finite range and turns NaN to 0, as the saturation flag
   // does.
   Saturate,

@@ -6,7 +6,16 @@ from typing import Any
 import numpy as np
 
 from tilewright import _native
-from tilewright._chip.op_call import Array, Call, Unmade, Untyped, from_torch, is_torch, to_torch
+from tilewright._chip.op_call import (
+    Array,
+    Call,
+    Unmade,
+    Untyped,
+    from_torch,
+    is_on_npu,
+    is_torch,
+    to_torch,
+)
 
 
 def _is_tensor(value: object) -> bool:
@@ -22,7 +31,7 @@ class Arguments:
     def __init__(self, op: _native.Op, values: Sequence[Any], out: Any) -> None:
         definition = op.definition
         self._outputs = definition.parameters[definition.inputs :]
-        self._uses_torch = False
+        self._uses_torch = self._uses_npu = False
         self._copies: list[tuple[Array, Array]] = []
         self._given: dict[int, Any] = {}
 
@@ -74,6 +83,7 @@ class Arguments:
 
     def _tensor(self, name: str, value: Any, is_written: bool) -> Array | Untyped:
         self._uses_torch |= is_torch(value)
+        self._uses_npu |= is_on_npu(value)
         try:
             array = from_torch(value) if is_torch(value) else np.asarray(value)
         except (TypeError, ValueError) as error:
@@ -103,6 +113,8 @@ class Arguments:
         def result(array: Array) -> Any:
             if id(array) in self._given:
                 return self._given[id(array)]
+            if self._uses_npu:
+                return to_torch(array).to("npu")
             return to_torch(array) if self._uses_torch else array
 
         return tuple(

@@ -59,11 +59,17 @@ def is_torch(value: object) -> bool:
     return any(base.__module__ == "torch" for base in type(value).__mro__)
 
 
+def is_on_npu(value: Any) -> bool:
+    return is_torch(value) and value.device.type == "npu" and _native.npu_is_host()
+
+
 def from_torch(tensor: Any) -> Array:
     """Shares the memory."""
     import torch
 
     tensor = tensor.detach().resolve_conj().resolve_neg()
+    if is_on_npu(tensor):
+        tensor = torch.ops.tilewright_npu.host_view(tensor)
     if tensor.dtype == torch.bfloat16:
         return np.asarray(tensor.view(torch.int16).numpy().view(ml_dtypes.bfloat16))
     return np.asarray(tensor.numpy())

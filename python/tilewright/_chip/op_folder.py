@@ -55,7 +55,11 @@ class OperatorFolder:
         if not host.is_dir():
             lack = "has no op_host folder" if self.path.is_dir() else "is not a folder"
             raise _native.UserError(f"'{path}' {lack}")
-        lists = (self.path / "CMakeLists.txt", host / "CMakeLists.txt")
+        lists = (
+            self.path / "CMakeLists.txt",
+            host / "CMakeLists.txt",
+            self.path / "op_kernel/CMakeLists.txt",
+        )
         cmake = "".join(file.read_text(errors="replace") for file in lists if file.is_file())
         self._cmake = re.sub("#.*", "", cmake)
         self._sources = [
@@ -69,6 +73,22 @@ class OperatorFolder:
         self.type = None if name is None else self._find_type(name)
         self.chip = _native.find_chip(chip) if chip else self._default_chip()
         self.flags = _native.include_flags(self.path)
+        self.kernel_flags = [_native.NO_AUTOMATIC_ORDER] if self._turns_ordering_off() else []
+
+    @staticmethod
+    def defines_operators(path: Path) -> bool:
+        return any(b"OP_ADD" in source.read_bytes() for source in _sources_in(path / "op_host"))
+
+    def _turns_ordering_off(self) -> bool:
+        """Whether a CMake call does so, unless it names only other operators."""
+        others = {type_ for type_ in self.types if self.type and type_ != self.type}
+        for call in re.findall(r"\(([^()]*)\)", self._cmake):
+            named = set(re.findall(r"\w+", call))
+            if re.search(r'--cce-auto-sync=off|AUTO_SYNC\s+"?(?i:false|off)', call) and (
+                self.type in named or not others & named
+            ):
+                return True
+        return False
 
     def _read(self, source: Path, folders: tuple[str, ...]) -> _Source:
         code = _COMMENT.sub(
@@ -97,11 +117,10 @@ class OperatorFolder:
     def _default_chip(self) -> _native.Chip:
         """Picks among the chips that AddConfig names.
 
-        A chip that has a tiling function is preferred, and after that Tilewright's default chip.
+        Tilewright's default chip is preferred, and after that one that has a tiling function.
         """
         code = "".join(one.code for one in self._for_this_operator(self._sources))
-        if own := re.search(rf"\b{self.type}\s*:.*?OP_ADD", code, re.DOTALL):
-            code = own[0]
+        code = "".join(re.findall(rf"\b{self.type}\s*:.*?OP_ADD", code, re.DOTALL)) or code
         named = filter(None, map(_native.known_chip, re.findall(r'AddConfig\s*\(\s*"(\w+)"', code)))
 
         def preference(chip: _native.Chip) -> tuple[bool, bool]:
@@ -109,7 +128,7 @@ class OperatorFolder:
             tiles = any(
                 one.registers_tiling and one.variant in ("", variant) for one in self._sources
             )
-            return tiles, chip.name == _native.DEFAULT_CHIP
+            return chip.name == _native.DEFAULT_CHIP, tiles
 
         return max(named, key=preference, default=_native.find_chip(_native.DEFAULT_CHIP))
 

@@ -27,7 +27,7 @@ def load_library(folder: OperatorFolder, flags: Sequence[str]) -> _native.Op:
         raise _native.UserError(
             f"'{folder.path}' has several operators, so name one: {', '.join(folder.types)}"
         )
-    flags = [*flags, *folder.flags, build_flag(folder.chip.name, flags)]
+    flags = [*flags, *folder.flags, build_flag(folder.chip.name, [*flags, *folder.kernel_flags])]
     type_ = folder.type or folder.types[0]
     library = _native.OpLibrary.load(folder.host_sources(), flags)
     if type_ not in library.types():

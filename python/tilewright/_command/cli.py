@@ -11,16 +11,19 @@ import click
 import tilewright
 from tilewright import _native
 from tilewright._command.cc import compile_program
+from tilewright._command.extension import build_extension
 from tilewright._command.op_commands import op
-from tilewright._vendor.host_device import MODULES
+from tilewright._vendor.host_device import python_path
 
 
 class _Commands(click.Group):
     def invoke(self, ctx: click.Context) -> Any:
         try:
             return super().invoke(ctx)
-        except _native.Error as failure:
+        except (_native.Error, OSError) as failure:
             raise click.ClickException(str(failure)) from failure
+        except subprocess.CalledProcessError as failure:
+            sys.exit(failure.returncode)  # The compiler has said why.
 
 
 @click.group(cls=_Commands, context_settings={"help_option_names": ["-h", "--help"]})
@@ -42,10 +45,8 @@ def _megabytes(size: int) -> str:
 @click.argument("args", nargs=-1, type=click.UNPROCESSED)
 def run(script: str, args: tuple[str, ...]) -> None:
     """Run a script that was written for an NPU: `pypto` is Tilewright, and "npu" the host."""
-    path = os.pathsep.join(filter(None, [str(MODULES), os.environ.get("PYTHONPATH")]))
-    os.execve(
-        sys.executable, [sys.executable, "--", script, *args], os.environ | {"PYTHONPATH": path}
-    )
+    environment = os.environ | {"PYTHONPATH": python_path()}
+    os.execve(sys.executable, [sys.executable, "--", script, *args], environment)
 
 
 @main.command(context_settings={"ignore_unknown_options": True, "help_option_names": ["--help"]})
@@ -53,19 +54,40 @@ def run(script: str, args: tuple[str, ...]) -> None:
 @click.option("--strict", is_flag=True, help="Assume no automatic synchronisation.")
 @click.option("--chip", metavar="NAME", help="910B (the default), 910B3, 910B4, 910C, 310P or 950.")
 @click.option("--op", "operators", metavar="FOLDER", multiple=True, help="Add an operator folder.")
+@click.option("--as-device", is_flag=True, help="Leave ASCENDC_CPU_DEBUG undefined.")
+@click.option(
+    "--launchers",
+    metavar="FOLDER",
+    type=click.Path(path_type=Path),
+    help="Add aclrtlaunch_NAME for each kernel, and write its header here.",
+)
 @click.argument("args", nargs=-1, type=click.UNPROCESSED, required=True)
 def cc(
     no_check: bool,
     strict: bool,
     chip: str | None,
     operators: tuple[str, ...],
+    as_device: bool,
+    launchers: Path | None,
     args: tuple[str, ...],
 ) -> None:
     """Compile and link Ascend C for this machine. Other arguments go to the C++ compiler."""
     if no_check and strict:
         raise click.UsageError("--strict is a way of checking, so it cannot go with --no-check")
     checking = "off" if no_check else "strict" if strict else None
-    sys.exit(compile_program(args, chip, checking, operators))
+    compile_program(args, chip, checking, operators, as_device, launchers)
+
+
+@main.command(context_settings={"ignore_unknown_options": True, "help_option_names": ["--help"]})
+@click.option("--chip", metavar="NAME", help="The one that the kernels in the sources are for.")
+@click.argument("module", type=click.Path(dir_okay=True, path_type=Path))
+@click.argument("args", nargs=-1, type=click.UNPROCESSED, required=True)
+def extension(chip: str | None, module: Path, args: tuple[str, ...]) -> None:
+    """Build PyTorch bindings into MODULE, such as my_ops/_C.
+
+    ARGS are sources, folders of sources, and arguments for the C++ compiler.
+    """
+    click.echo(f"Wrote {build_extension(module, args, chip)}")
 
 
 main.add_command(op)
@@ -159,3 +181,9 @@ def doctor() -> None:
 def cmake_dir() -> None:
     """Print the folder to give CMake as tilewright_DIR."""
     click.echo(_native.installation() / "lib" / "cmake" / "tilewright")
+
+
+@main.command()
+def toolkit_dir() -> None:
+    """Print the folder that stands in for the vendor's toolkit, as ASCEND_HOME_PATH."""
+    click.echo(_native.installation() / "toolkit")

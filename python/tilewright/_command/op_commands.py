@@ -8,17 +8,75 @@ from typing import Any
 import click
 
 from tilewright import _native
+from tilewright._command.operator_code import build_library
 
 _TEMPLATE = Path(__file__).with_name("op_template")
 
 
 @click.group()
 def op() -> None:
-    """Check operator folders, or start one."""
+    """Build operator folders, check them, or start one."""
 
 
 @op.command()
 @click.argument("folders", nargs=-1, required=True)
+@click.option(
+    "-o",
+    "--output",
+    metavar="FOLDER",
+    type=click.Path(file_okay=False, path_type=Path),
+    required=True,
+    help="It gets op_api/lib/libcust_opapi.so, and op_api/include.",
+)
+@click.option("--chip", metavar="NAME", help="By default, one that each AddConfig names.")
+@click.option("-I", "--include", metavar="FOLDER", multiple=True, help="Adds an include path.")
+@click.option(
+    "-D", "--define", "defines", metavar="NAME[=VALUE]", multiple=True, help="Defines a macro."
+)
+@click.option("-k", "--keep-going", is_flag=True, help="Leave out the sources that do not compile.")
+def build(
+    folders: tuple[str, ...],
+    output: Path,
+    chip: str | None,
+    include: tuple[str, ...],
+    defines: tuple[str, ...],
+    keep_going: bool,
+) -> None:
+    """Build the operators in or below some folders into the library that bindings look for."""
+    words = [*(f"-I{folder}" for folder in include), *(f"-D{macro}" for macro in defines)]
+    code = build_library(folders, output, words, chip, keep_going)
+    for source in sorted(code.failed):
+        click.echo(f"Left out {source}, which does not compile", err=True)
+    count = len(code.headers)
+    click.echo(
+        f"Wrote {count} operator{'s' * (count != 1)} to {output}/op_api/lib/libcust_opapi.so"
+    )
+
+
+@op.command()
+@click.argument("recording", type=click.Path(exists=True, path_type=Path))
+@click.option("--folder", metavar="FOLDER", help="The operator's, if it has moved.")
+@click.option("--gdb", is_flag=True, help="Run it under gdb, and stop at the kernel's entry.")
+@click.option("--strict", is_flag=True, help="Assume no automatic synchronisation.")
+@click.option("--report", metavar="FILE", help="Write the page for the launch, or its JSON.")
+def replay(recording: Path, gdb: bool, **options: Any) -> None:
+    """Run a launch that TILEWRIGHT_RECORD saved, on the operator's present sources."""
+    # Imported late because it needs NumPy, which would slow the start of `tilewright cc`.
+    from tilewright._command import replay as replayer
+
+    if gdb:
+        replayer.debug(recording, **options)
+    sys.exit(0 if replayer.replay(recording, **options) else 1)
+
+
+@op.command()
+@click.argument("folders", nargs=-1, required=True)
+@click.option(
+    "--recorded",
+    metavar="FOLDER",
+    type=click.Path(exists=True, file_okay=False),
+    help="Start from these recorded launches, and invent no inputs.",
+)
 @click.option("--reference", metavar="MODULE:FUNCTION", help="Gives the right outputs.")
 @click.option(
     "--inputs", metavar="MODULE:FUNCTION", help="Makes inputs from (shapes, dtypes, rng)."
@@ -41,7 +99,9 @@ def op() -> None:
     multiple=True,
     help="Only the rows that begin so.",
 )
-@click.option("--values", type=click.Choice(["mild", "awkward"]), help="Only this kind of values.")
+@click.option(
+    "--values", type=click.Choice(["mild", "positive", "awkward"]), help="Only this kind of values."
+)
 @click.option(
     "--broadcast/--no-broadcast", default=None, help="By default, if shape inference does."
 )

@@ -9,6 +9,8 @@ namespace {
 
 using Kind = GlobalAccess::Kind;
 
+Pipe pipe_of(Kind copy) { return copy == Kind::Read ? Pipe::Mte2 : Pipe::Mte3; }
+
 /// Calls `see(first, last)` for each run of set bits.
 template <class See>
 void for_each_run(std::uint64_t bits, const See& see) {
@@ -37,7 +39,8 @@ void AccessLog::for_each_line(Range range, const See& see) {
 
 GlobalAccess AccessLog::now(Kind kind, Range range) const {
   const int epoch = core_.epoch();
-  return {range, core_.call, kind, false, core_.index, epoch, epoch, epoch};
+  const std::int64_t number = core_.clocks.latest(pipe_of(kind));
+  return {range, core_.call, kind, false, core_.index, epoch, epoch, epoch, number};
 }
 
 void AccessLog::copy_in(const GlobalPiece& from, std::int64_t local_address, size_t journal) {
@@ -140,6 +143,7 @@ void AccessLog::retire(std::int64_t address, Line& line, int until) {
                         written.epoch,
                         written.epoch,
                         until,
+                        0,
                         digest_of(&line.data[first], last - first)});
   });
 }
@@ -150,6 +154,17 @@ void AccessLog::flush(Range range) {
   });
   if (is_empty(range)) return;
   lines_.erase(lines_.upper_bound(range.first - kLineBytes), lines_.lower_bound(range.last));
+}
+
+void AccessLog::delay_unfinished(const Clock& finished) {
+  size_t first = accesses.size();
+  for (size_t i = first_unfinished_; i < accesses.size(); ++i) {
+    GlobalAccess& access = accesses[i];
+    if (access.is_scalar || access.number <= finished[index_of(pipe_of(access.kind))]) continue;
+    access.until = core_.epoch() + 1;
+    first = std::min(first, i);
+  }
+  first_unfinished_ = first;
 }
 
 void AccessLog::finish() {

@@ -31,6 +31,7 @@ struct GlobalAccess {
   int epoch = 0;
   int since = 0;
   int until = 0;
+  std::int64_t number = 0;         ///< A copy's number on its pipe.
   size_t digest = 0;               ///< A hash of the bytes that a Write stored.
   size_t journal = 0;              ///< For a copy that reads: the journal's size after the copy.
   std::int64_t local_address = 0;  ///< For a copy that reads: where the bytes went.
@@ -47,6 +48,9 @@ class AccessLog {
   void scalar_read(const GlobalPiece& from);
   void scalar_write(const GlobalPiece& to, const char* data);
   void flush(Range range);
+  /// Call it as an epoch ends with only the instructions of `finished` known to be done. The other
+  /// copies may reach memory in the next epoch.
+  void delay_unfinished(const Clock& finished);
   void finish();
 
   std::vector<GlobalAccess> accesses;
@@ -79,6 +83,7 @@ class AccessLog {
 
   Core& core_;
   std::map<std::int64_t, Line> lines_;
+  size_t first_unfinished_ = 0;
 };
 
 }  // namespace tilewright::npu

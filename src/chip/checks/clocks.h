@@ -38,6 +38,8 @@ class Clocks {
     return ++issued_[index_of(pipe)];
   }
 
+  [[nodiscard]] std::int64_t latest(Pipe pipe) const { return issued_[index_of(pipe)]; }
+
   /// The clock of everything that has finished once all instructions issued on `pipe` have.
   Clock completion(Pipe pipe) {
     follow_scalar(pipe);

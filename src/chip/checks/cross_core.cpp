@@ -79,6 +79,12 @@ class RaceFinder {
     return precedes(a.core, a.epoch, b.core, b.epoch) || precedes(b.core, b.epoch, a.core, a.epoch);
   }
 
+  /// Whether a flag that followed `copy` led to `later`, but did not wait for the copy to end.
+  [[nodiscard]] bool is_signalled_early(const GlobalAccess& copy, const GlobalAccess& later) const {
+    return !copy.is_scalar && precedes(copy.core, copy.epoch, later.core, later.epoch) &&
+           !precedes(copy.core, copy.until, later.core, later.epoch);
+  }
+
   void compare(const GlobalAccess& one, const GlobalAccess& other) {
     if (precedes(one.core, one.until, other.core, other.since) ||
         precedes(other.core, other.until, one.core, one.since)) {
@@ -94,6 +100,11 @@ class RaceFinder {
       if (a.kind == Kind::Read || a.is_scalar) return;
       report(Rule::CacheFlush, Level::Error, b, a, "dirties a line, whose write-back covers",
              "copies to them");
+    } else if (is_signalled_early(a, b) || is_signalled_early(b, a)) {
+      const auto [early, late] = is_signalled_early(a, b) ? std::tie(a, b) : std::tie(b, a);
+      report(Rule::CrossCorePipe, Level::Error, late, early,
+             late.kind == Kind::Read ? "reads" : "writes",
+             "may still be copying them, as its flag was set on another pipe");
     } else if (are_ordered(a, b)) {
       // Two writes are reported through the DirtyLine record instead.
       if (a.kind != Kind::Read) return;

@@ -1,8 +1,13 @@
 // Compare writes a tensor with one bit for each element, and Select reads one.
+#include <cstring>
+
+#include "chip/instructions/layout.h"
 #include "chip/instructions/walk.h"
 
 namespace tilewright::npu {
 namespace {
+
+constexpr int kRegisterBytes = 16;
 
 Operand as_bits(Operand tensor) {
   tensor.type.bits = 1;
@@ -120,6 +125,57 @@ void select(const Call& call, const Operand& result, const Operand& choices, con
     run_loop(loop, instruction.at(flow.to), to.type.bits, inputs, run.count);
     return true;
   });
+}
+
+LocalView compare_register() {
+  return {kLocalCapacity - kBlockBytes, kRegisterBytes, kInternalBuffer};
+}
+
+void move_compare_bits(const Call& call, const LocalView& to, const LocalView& from) {
+  Instruction instruction(call, Pipe::V);
+  if (instruction.check_operand(to, "destination", kRegisterBytes) &&
+      instruction.check_operand(from, "source", kRegisterBytes))
+    move_bytes(instruction, piece_of(to, 0, kRegisterBytes), piece_of(from, 0, kRegisterBytes));
+}
+
+std::uint64_t compare_register_word() {
+  std::uint64_t word = 0;
+  std::memcpy(&word, Core::current().memory + compare_register().address, sizeof word);
+  return word;
+}
+
+void select_by_elements(const Call& call, const Operand& to, const Operand& a, const Operand& b,
+                        const Operand& mask, std::int64_t rows, std::int64_t length,
+                        std::int64_t mask_pitch) {
+  Instruction instruction(call, Pipe::V);
+  if (!instruction.check_operand(to, std::array{a, b, mask})) return;
+  instruction.require_type(to.type, kReals);
+  instruction.core.settings.reset_mask();
+  const std::int64_t bytes = to.type.bytes();
+  const std::int64_t mask_bytes = mask.type.bytes();
+  for (std::int64_t row = 0; row < rows; ++row) {
+    const Piece choices = elements_of(mask, row * mask_pitch, length);
+    if (!instruction.read(choices)) return;
+    const auto takes_first = [&](std::int64_t i) {
+      const char* const choice = instruction.at(choices) + i * mask_bytes;
+      return std::count(choice, choice + mask_bytes, 0) == mask_bytes;
+    };
+    // Each run of equal choices is one flow, so garbage that is not chosen goes no further.
+    for (std::int64_t first = 0, last = 0; first < length; first = last) {
+      while (last < length && takes_first(last) == takes_first(first)) ++last;
+      const Operand& chosen = takes_first(first) ? a : b;
+      Flow flow(Flow::Kind::Lanewise, elements_of(to, row * length + first, last - first),
+                {elements_of(mask, row * mask_pitch + first, last - first)});
+      if (!chosen.is_scalar) flow.add(elements_of(chosen, row * length + first, last - first));
+      if (!instruction.record_flow(flow)) return;
+      for (std::int64_t offset = 0; offset < flow.to.bytes; offset += bytes) {
+        std::memmove(instruction.at(flow.to) + offset,
+                     chosen.is_scalar ? reinterpret_cast<const char*>(&chosen.scalar)
+                                      : instruction.at(flow.from()[1]) + offset,
+                     bytes);
+      }
+    }
+  }
 }
 
 }  // namespace tilewright::npu

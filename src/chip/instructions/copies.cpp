@@ -57,25 +57,32 @@ void check_alignment(Instruction& instruction, const GlobalPiece& piece, Type ty
 }
 
 void repeat_element(char* to, std::int64_t bytes, const char* element, int element_bytes) {
-  for (std::int64_t i = 0; i < bytes; ++i) to[i] = element[i % element_bytes];
+  std::copy_n(element, std::min<std::int64_t>(bytes, element_bytes), to);
+  for (std::int64_t done = element_bytes; done < bytes; done *= 2)
+    std::memcpy(to + done, to, std::min(done, bytes - done));
 }
 
-/// Loads one chunk. What lies outside the allocation arrives as zeros, which count as garbage.
-bool load(Instruction& instruction, const Piece& to, const GlobalPiece& from) {
+/// Loads one chunk. `after` is its part in the allocator's rounding. The rest of what lies outside
+/// the allocation arrives as zeros, which count as garbage.
+bool load(Instruction& instruction, const Piece& to, const GlobalPiece& from,
+          const GlobalPiece& after) {
   const bool is_whole = from.bytes() == to.bytes;
   Checker* const checker = instruction.checker;
   if (!instruction.record_flow({Flow::Kind::Lanewise, to}, is_whole ? from.data : nullptr))
     return false;
   if (!is_whole) std::memset(instruction.at(to), 0, to.bytes);
-  const Range loaded{to.address + from.skipped, to.address + from.skipped + from.bytes()};
-  std::copy_n(from.data, from.bytes(), instruction.core.memory + loaded.first);
+  std::copy_n(from.data, from.bytes(), instruction.at(to) + from.skipped);
+  std::copy_n(after.data, after.bytes(), instruction.at(to) + after.skipped);
   if (checker == nullptr) return true;
 
+  const std::int64_t start = to.address + (from.bytes() > 0 ? from : after).skipped;
+  const Range loaded{start, start + from.bytes() + after.bytes()};
   checker->hazards.read(from);
   checker->garbage.load(to, from);
   if (from.bytes() > 0)
     checker->access_log.copy_in(from, loaded.first, checker->garbage.journal.size());
   if (is_whole) return true;
+  checker->garbage.load(to, after);
   const Finding* const over_read =
       instruction.core.findings.find(Rule::ReadInsideAllocation, instruction.core.call.site);
   if (over_read == nullptr) return true;
@@ -119,12 +126,8 @@ void check_padding(Instruction& instruction, Padding& padding, Type type) {
 }
 
 /// Writes to global memory, in the way that the core's atomic mode says.
-void store(Instruction& instruction, const GlobalPiece& to, const char* data) {
+void combine(Instruction& instruction, const GlobalPiece& to, const char* data) {
   const auto& atomic = instruction.core.settings.atomic;
-  if (instruction.checker != nullptr) {
-    instruction.checker->hazards.write(to, data, atomic.has_value());
-    instruction.checker->access_log.copy_out(to, data, atomic.has_value());
-  }
   if (!atomic) {
     std::memcpy(to.data, data, to.bytes());
     return;
@@ -135,6 +138,23 @@ void store(Instruction& instruction, const GlobalPiece& to, const char* data) {
   const std::array inputs{Input{to.data, type.bits}, Input{data, type.bits}};
   const std::scoped_lock lock(instruction.core.device.atomics);
   run_loop(loop, to.data, type.bits, inputs, to.bytes() / type.bytes());
+}
+
+void store(Instruction& instruction, const GlobalPiece& to, const char* data) {
+  if (instruction.checker != nullptr) {
+    const bool is_atomic = instruction.core.settings.atomic.has_value();
+    instruction.checker->hazards.write(to, data, is_atomic);
+    instruction.checker->access_log.copy_out(to, data, is_atomic);
+  }
+  combine(instruction, to, data);
+}
+
+/// Races there are not looked for, as the kernel has already been told of the write.
+void store_in_rounding(Instruction& instruction, const GlobalPiece& to, const Piece& from) {
+  if (to.bytes() == 0) return;
+  if (instruction.checker != nullptr)
+    instruction.checker->garbage.store(to, from, instruction.core.settings.atomic.has_value());
+  combine(instruction, to, instruction.at(from) + to.skipped);
 }
 
 }  // namespace
@@ -150,11 +170,14 @@ void copy(const Call& call, const LocalView& to, const GlobalView& from, Type ty
       round_up(left + chunks.length + padding.right * type.bytes(), kBlockBytes);
   for (std::int64_t i = 0; i < chunks.count; ++i) {
     const std::int64_t start = i * (slot + chunks.target_gap);
-    const GlobalPiece source = instruction.access_global(
-        from, i * (chunks.length + chunks.source_gap), chunks.length, false);
+    const std::int64_t offset = i * (chunks.length + chunks.source_gap);
+    const GlobalPiece source = instruction.access_global(from, offset, chunks.length, false);
+    const GlobalPiece after = source.bytes() == chunks.length
+                                  ? GlobalPiece()
+                                  : instruction.access_rounding(from, offset, chunks.length, false);
     check_alignment(instruction, source, type, chunks);
     const Piece data = piece_of(to, start + left, chunks.length);
-    if (!load(instruction, data, source)) return;
+    if (!load(instruction, data, source, after)) return;
     if (slot == chunks.length) continue;
     std::optional<std::uint64_t> value =
         padding.has_value ? padding.value : instruction.core.settings.pad_value;
@@ -182,8 +205,12 @@ void copy(const Call& call, const GlobalView& to, const LocalView& from, Type ty
   for (std::int64_t i = 0; i < chunks.count; ++i) {
     const Piece source = piece_of(from, i * (slot + chunks.source_gap), chunks.length);
     if (!instruction.read(source)) return;
-    const GlobalPiece target =
-        instruction.access_global(to, i * (chunks.length + chunks.target_gap), chunks.length, true);
+    const std::int64_t offset = i * (chunks.length + chunks.target_gap);
+    const GlobalPiece target = instruction.access_global(to, offset, chunks.length, true);
+    if (target.bytes() != chunks.length) {
+      store_in_rounding(instruction, instruction.access_rounding(to, offset, chunks.length, true),
+                        source);
+    }
     if (target.bytes() == 0) continue;
     check_alignment(instruction, target, type, chunks);
     if (instruction.checker != nullptr)
@@ -210,13 +237,16 @@ void copy(const Call& call, const LocalView& to, const LocalView& from, Type typ
 void fill_global(const Call& call, const GlobalView& to, std::int64_t count, const Operand& value) {
   Instruction instruction(call, Pipe::Mte3);
   Core& core = instruction.core;
-  if (count == 0) return;
+  if (count == 0 || core.is_cube) return;
   instruction.require_type(value.type, kTwoOrFourBytes & ~kBF16);
   instruction.require_scratch(nullptr, kBlockBytes);
   if (core.layout.used > 0) core.warn(Rule::FillOrder, "{} comes after InitBuffer", call.name);
   const int bytes = value.type.bytes();
-  const GlobalPiece target = instruction.access_global(
-      to, 0, (count < 0 ? INT64_C(1) << 48U : std::min(count, INT64_C(1) << 48U)) * bytes, true);
+  const std::int64_t length =
+      (count < 0 ? INT64_C(1) << 48U : std::min(count, INT64_C(1) << 48U)) * bytes;
+  const GlobalPiece target = instruction.access_global(to, 0, length, true);
+  const GlobalPiece after = instruction.access_rounding(to, 0, length, true);
+  repeat_element(after.data, after.bytes(), reinterpret_cast<const char*>(&value.scalar), bytes);
   if (target.bytes() == 0) return;
   std::vector<char> data(target.bytes());
   if (value.scalar != 0) {

@@ -15,9 +15,9 @@ constexpr Types kArithmetic = kReals | kS16 | kS32;
 struct OpInfo {
   Op op;
   Types types;
-  /// The remaining fields apply only to high-level functions. One that needs scratch space needs at
-  /// least one repeat of it.
-  bool needs_scratch = true;
+  /// The remaining fields apply only to high-level functions. This one gives the repeats of scratch
+  /// space that are needed for 16-bit elements, and for 32-bit ones.
+  std::array<std::uint8_t, 2> scratch = {};
   bool works_in_place = false;
   float lowest = -kAny;
   float highest = kAny;
@@ -50,35 +50,42 @@ constexpr auto kOps = std::to_array<OpInfo>({
     {Op::FusedMulAdd, kReals},
     {Op::MulAddRelu, kReals},
     {Op::Copy, kTwoOrFourBytes},
-    {Op::Floor, kReals, false},
-    {Op::Ceil, kReals, false},
-    {Op::Trunc, kReals, false, true},
-    {Op::Round, kReals, false, true},
-    {Op::Frac, kReals, false},
-    {Op::Sin, kReals, true, false, -kLargestHalf, kLargestHalf},
-    {Op::Cos, kReals, true, false, -kLargestHalf, kLargestHalf},
-    {Op::Tan, kReals, true, false, -65503.996F, 65503.996F},
-    {Op::Asin, kReals, true, false, -1, 1},
-    {Op::Acos, kReals, true, false, -1, 1},
-    {Op::Atan, kReals},
-    {Op::Asinh, kReals, true, false, -kLargestHalf, kLargestHalf},
-    {Op::Acosh, kReals, true, false, 1, kLargestHalf},
-    {Op::Atanh, kReals, true, false, -0.99F, 0.99F},
-    {Op::Sinh, kReals},
-    {Op::Cosh, kReals},
-    {Op::Tanh, kReals},
-    {Op::Erf, kReals},
-    {Op::Erfc, kReals},
-    {Op::Sigmoid, kReals},
-    {Op::Sign, kReals},
-    {Op::Log, kReals, false},
-    {Op::Log2, kReals, false},
-    {Op::Log10, kReals, false},
-    {Op::Power, kReals | kS32},
-    {Op::Fmod, kReals},
-    {Op::Xor, kShorts},
-    {Op::ClampMin, kReals, false},
-    {Op::ClampMax, kReals, false},
+    {Op::Floor, kReals, {2, 0}},
+    {Op::Ceil, kReals, {2, 1}},
+    {Op::Trunc, kReals, {2, 1}, true},
+    {Op::Round, kReals, {1, 0}, true},
+    {Op::Frac, kReals, {4, 0}},
+    {Op::Sin, kReals, {8, 3}, false, -kLargestHalf, kLargestHalf},
+    {Op::Cos, kReals, {8, 3}, false, -kLargestHalf, kLargestHalf},
+    {Op::Tan, kReals, {10, 4}, false, -65503.996F, 65503.996F},
+    {Op::Asin, kReals, {6, 2}, false, -1, 1},
+    {Op::Acos, kReals, {6, 2}, false, -1, 1},
+    {Op::Atan, kReals, {12, 5}},
+    {Op::Asinh, kReals, {3, 3}, false, -kLargestHalf, kLargestHalf},
+    {Op::Acosh, kReals, {2, 1}, false, 1, kLargestHalf},
+    {Op::Atanh, kReals, {4, 1}, false, -0.99F, 0.99F},
+    {Op::Sinh, kReals, {4, 1}},
+    {Op::Cosh, kReals, {6, 2}},
+    {Op::Tanh, kReals, {4, 1}},
+    {Op::Erf, kReals, {8, 3}},
+    {Op::Erfc, kReals, {16, 7}},
+    {Op::Sigmoid, kReals, {1, 1}},
+    {Op::Sign, kReals, {3, 3}},
+    {Op::Log, kReals},
+    {Op::Log2, kReals, {1, 0}},
+    {Op::Log10, kReals},
+    {Op::Power, kReals | kS32, {8, 5}},
+    {Op::Fmod, kReals, {8, 1}},
+    {Op::Xor, kShorts, {1, 1}},
+    {Op::ClampMin, kReals},
+    {Op::ClampMax, kReals},
+    {Op::Gelu, kReals, {3, 3}, true},
+    {Op::FasterGelu, kReals, {3, 3}, true},
+    {Op::FasterGeluV2, kReals, {3, 3}, true},
+    {Op::Swish, kReals},
+    {Op::SwiGlu, kReals, {6, 0}},
+    {Op::GeGlu, kReals, {4, 0}},
+    {Op::ReGlu, kReals | kBF16, {6, 1}},
 });
 static_assert(kOps.size() == static_cast<size_t>(Op::Saturate) &&
               std::ranges::is_sorted(kOps, {}, &OpInfo::op));
@@ -87,7 +94,13 @@ const OpInfo& info(Op op) { return kOps[static_cast<size_t>(op)]; }
 
 bool is_one_of(Op op, std::initializer_list<Op> ops) { return std::ranges::count(ops, op) != 0; }
 
-/// An instruction's sources: at most two, followed by the destination if that is read too.
+std::int64_t least_scratch(Op op, Type type, bool reuses_source) {
+  const bool is_wide = type.bits > 16;
+  const bool spares_one = reuses_source && is_wide && is_one_of(op, {Op::Sin, Op::Cos});
+  return kRepeatBytes * (info(op).scratch[is_wide ? 1 : 0] - int{spares_one});
+}
+
+/// An instruction's sources, followed by the destination if that is read too.
 struct Sources {
   Sources(Operands from) : size(from.size()) { std::ranges::copy(from, all.begin()); }
   std::span<Operand> operator*() { return {all.data(), size}; }
@@ -228,16 +241,15 @@ void high_level(const Call& call, Op op, const Operand& target, Operands operand
   Instruction instruction(call, Pipe::V);
   Sources from(operands);
   if (!instruction.check_operand(target, *from)) return;
-  if (scratch.tensor != nullptr && !instruction.check_operand(*scratch.tensor, "temporary tensor"))
-    return;
+  const std::int64_t least = least_scratch(op, target.type, scratch.reuses_source);
+  if (!instruction.check_scratch(scratch, least)) return;
   instruction.require_type(target.type, info(op).types);
-  if (info(op).needs_scratch) instruction.require_scratch(scratch.tensor, kRepeatBytes);
 
   Walk walk(instruction, {.length = static_cast<std::uint64_t>(count)}, target.type.bits);
   const Operand to = walk.add_operand(target, kUnaryStrides);
   const Piece result = elements_of(to, 0, count);
   const Piece temporary =
-      scratch.tensor == nullptr || !info(op).needs_scratch
+      scratch.tensor == nullptr || least == 0
           ? Piece{}
           : piece_of(*scratch.tensor, 0, std::min(scratch.tensor->bytes, result.bytes));
   instruction.forbid_overlap(temporary, result);
@@ -270,6 +282,32 @@ void high_level(const Call& call, Op op, const Operand& target, Operands operand
   if (scratch.reuses_source && !from.all[0].is_scalar) {
     clobber(from.all[0].view, elements_of(from.all[0], 0, count));
   }
+}
+
+void elementwise_and_cast(const Call& call, Op op, const Operand& target, const Operand& first,
+                          const Operand& second, const Span& span) {
+  Instruction instruction(call, Pipe::V);
+  if (!instruction.check_operand(target, std::array{first, second})) return;
+  const Type wide = first.type;
+  instruction.require_type(wide, op == Op::Mul ? kF16 : kReals | kS16);
+  instruction.require_type(target.type, wide.bits == 32 ? kF16 : kBytes);
+  const Loop loop = loops().elementwise(op, wide.dtype);
+  if (!instruction.can_run(loop, wide)) return;
+  Walk walk(instruction, span, wide.bits);
+  const Operand to = walk.add_operand(target, kBinaryStrides, true);
+  const Operand a = walk.add_operand(first, kBinaryStrides);
+  const Operand b = walk.add_operand(second, kBinaryStrides);
+  std::vector<char> results;
+  walk.for_each_run([&](const Run& run) {
+    const Flow flow(Flow::Kind::Lanewise, walk.piece(to, run),
+                    {walk.piece(a, run), walk.piece(b, run)});
+    if (!instruction.record_flow(flow)) return false;
+    const std::array inputs{Input{instruction.at(flow.from()[0]), wide.bits},
+                            Input{instruction.at(flow.from()[1]), wide.bits}};
+    results.resize(run.count * wide.bytes());
+    run_loop(loop, results.data(), wide.bits, inputs, run.count);
+    return convert(instruction.at(flow.to), to.type, results.data(), wide, run.count);
+  });
 }
 
 void progression(const Call& call, const Operand& target, const Operand& first, const Operand& step,

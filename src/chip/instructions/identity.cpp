@@ -3,12 +3,51 @@
 #include <cstring>
 
 #include "chip/machine/core.h"
+#include "tilewright/npu/harness.h"
 
 namespace tilewright::npu {
 
-std::int64_t block_index() { return Core::current().index; }
+void declare_kernel_type(KernelType type, bool for_key, Site site) {
+  if (type == KernelType::CubeOnly || type == KernelType::CubesThatMeet)
+    refuse("kernels for the cube core", site);
+  Core& core = Core::begin_call({"KERNEL_TASK_TYPE", site});
+  Device& device = core.device;
+  const auto prevails = [&](const std::optional<StatedType>& earlier) {
+    return !earlier || (for_key && !earlier->is_for_key);
+  };
+  if (prevails(core.stated_type)) core.stated_type = {type, for_key, site};
+  if (!prevails(device.stated_type) || device.topology_for(type) == device.topology) return;
+  if (std::ranges::any_of(core.usage.global, [](const auto& one) { return one.second.written; })) {
+    core.error(Rule::Unmodelled, "the model needs a kernel's type before its first store");
+    return;
+  }
+  {
+    const std::scoped_lock lock(device.atomics);
+    device.restart_with = core.stated_type;
+  }
+  core.stop();
+}
+
+bool is_cube_core() { return Core::running() != nullptr && Core::running()->is_cube; }
+
+std::int64_t group_index() {
+  const Core& core = Core::current();
+  return core.device.topology.group_of(core.index);
+}
+
+std::int64_t block_index() { return is_cube_core() ? group_index() : Core::current().index; }
 std::int64_t block_count() { return Core::current().device.launch.blocks; }
-std::int64_t task_ratio() { return Core::current().device.launch.ratio; }
+
+std::int64_t task_ratio() {
+  return is_cube_core() ? 1 : Core::current().device.topology.vectors_in_group;
+}
+
+std::int64_t cycle_count() {
+  std::int64_t instructions = 0;
+  for (const Usage::Calls& some : Core::current().usage.calls) instructions += some.count;
+  return instructions;
+}
+
 std::uint64_t tiling_key() { return Core::current().device.launch.tiling_key; }
 
 bool tiling_key_is(std::uint64_t key, Site site) {
@@ -74,6 +113,15 @@ void fail_assertion(const Call& call, const char* condition, bool stops) {
   Core& core = Core::begin_call(call);
   core.error(Rule::Assertion, "{}", message);
   if (stops) core.stop();
+}
+
+void divided_by_zero(Site site) {
+  Core* const core = Core::running();
+  if (core == nullptr) return;
+  const Call latest = std::exchange(core->call, {"", site});
+  core->error(Rule::Domain, "the kernel divides an integer by zero");
+  core->has_reported_division = true;
+  core->call = latest;
 }
 
 void refuse(const char* feature, Site site) {

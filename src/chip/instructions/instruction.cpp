@@ -8,6 +8,15 @@ namespace tilewright::npu {
 namespace {
 
 constexpr std::int64_t kIdleReadsBeforeYielding = 4096;
+constexpr std::int64_t kFarAway = std::int64_t{1} << 60U;
+
+/// Some bytes of a tensor, counted from the start of its allocation.
+Range range_in(const Allocation& memory, const GlobalView& tensor, std::int64_t offset,
+               std::int64_t bytes) {
+  const std::int64_t first =
+      (tensor.base - memory.data) + std::clamp(tensor.offset, -kFarAway, kFarAway) + offset;
+  return {first, first + bytes};
+}
 
 }  // namespace
 
@@ -19,11 +28,15 @@ Instruction::Instruction(const Call& call, Pipe pipe)
     : core(Core::begin_call(call)),
       name(call.name),
       checker(core.checker ? &*core.checker : nullptr),
-      traffic_(core.usage.bytes[index_of(pipe)]) {
+      traffic_(core.usage.bytes[index_of(pipe)]),
+      pipe_(pipe) {
   auto& calls = core.usage.calls;
   auto same = std::ranges::find_if(
       calls, [&](const Usage::Calls& some) { return some.name == name && some.pipe == pipe; });
-  if (same == calls.end()) same = calls.insert(same, {name, pipe, 0});
+  if (same == calls.end()) {
+    same = calls.insert(same, {name, pipe, 0});
+    check_chip_has(call);
+  }
   ++same->count;
   if (checker != nullptr) checker->hazards.begin(pipe, core.clocks.issue(pipe));
 }
@@ -73,6 +86,29 @@ void Instruction::require_scratch(const LocalView* given, std::int64_t bytes) {
       .about(given != nullptr ? given->buffer : kUnbound);
 }
 
+bool Instruction::check_scratch(Scratch scratch, std::int64_t least_bytes) {
+  const LocalView* const given = scratch.tensor;
+  if (given != nullptr && !check_operand(*given, "temporary tensor")) return false;
+  const tiling::Chip& chip = core.device.options.chip;
+  // Such a chip keeps its intermediate values in registers.
+  if (chip.is_register_based()) return true;
+  const std::int64_t room = given != nullptr
+                                ? given->bytes
+                                : std::max<std::int64_t>(chip.local_bytes - core.layout.used, 0);
+  if (room >= least_bytes) return true;
+  // The documented size gives each intermediate value a whole repeat. Shorter steps can work, and
+  // kernels that fill all the memory that the host is told of have only one repeat to borrow.
+  const bool may_work = given == nullptr && room >= kRepeatBytes;
+  core.report(Rule::ScratchFits, may_work ? Level::Warning : Level::Error,
+              [&] {
+                return text("{} needs {} bytes of scratch space, and {} {}", name, least_bytes,
+                            given != nullptr ? "its temporary tensor has" : "InitBuffer has left",
+                            room);
+              })
+      .about(given != nullptr ? given->buffer : kUnbound);
+  return true;
+}
+
 void Instruction::clobber(const LocalView& tensor, std::int64_t bytes) {
   Piece piece = piece_of(tensor, 0, bytes);
   piece.bytes = std::min(bytes, core.layout.buffers[tensor.buffer].range.last - tensor.address);
@@ -100,6 +136,10 @@ void Instruction::forbid_overlap(const Piece& a, const Piece& b, Level level) {
 }
 
 bool Instruction::check_operand(const LocalView& tensor, const char* role, int alignment) {
+  if (core.is_cube) {
+    if (pipe_ != Pipe::S) core.warn(Rule::RightKindOfCore, "{} is skipped on a cube core", name);
+    return false;
+  }
   if (tensor.buffer < 0 || tensor.buffer >= count(core.layout.buffers)) {
     if (tensor.buffer != kReported)
       core.error(Rule::Bound, "{}'s {} refers to no buffer", name, role);
@@ -195,10 +235,8 @@ GlobalPiece Instruction::access_global(const GlobalView& tensor, std::int64_t of
     core.error(rule, "{} writes to {}, which is read-only", name, memory.name);
     return {};
   }
-  constexpr std::int64_t kFarAway = std::int64_t{1} << 60U;
   const std::int64_t base = tensor.base - memory.data;
-  const std::int64_t first = base + std::clamp(tensor.offset, -kFarAway, kFarAway) + offset;
-  const Range wanted{first, first + bytes};
+  const Range wanted = range_in(memory, tensor, offset, bytes);
   const Range inside = common(wanted, {0, memory.bytes});
   const std::int64_t declared_end = tensor.declared == 0 ? kFarAway : base + tensor.declared;
   if (inside.first != wanted.first || inside.last != wanted.last) {
@@ -220,6 +258,26 @@ GlobalPiece Instruction::access_global(const GlobalView& tensor, std::int64_t of
   }
   note_polling(piece, writes);
   return piece;
+}
+
+GlobalPiece Instruction::access_rounding(const GlobalView& tensor, std::int64_t offset,
+                                         std::int64_t bytes, bool writes) {
+  const auto allocation = core.device.allocation_for(tensor.base);
+  if (!allocation) return {};
+  const Allocation& memory = core.device.launch.allocations[*allocation];
+  Rounding& rounding = core.device.roundings[*allocation];
+  const Range wanted = range_in(memory, tensor, offset, bytes);
+  const Range part =
+      common(wanted, {memory.bytes, writes ? round_up(memory.bytes, kAllocatorRounding)
+                                           : memory.bytes + rounding.written});
+  if (is_empty(part) || !memory.writable) return {};
+  if (writes) {
+    const std::scoped_lock lock(core.device.atomics);
+    rounding.written = std::max<std::int64_t>(rounding.written, part.last - memory.bytes);
+  }
+  return {rounding.data + (part.first - memory.bytes),
+          {address_in(*allocation, part.first), address_in(*allocation, part.last)},
+          part.first - wanted.first};
 }
 
 void Instruction::report_out_of_bounds(int allocation, Range wanted, bool writes) {

@@ -40,14 +40,18 @@ class Instruction {
   /// Whether the model can compute in `type`, for which `loop` is its loop or null. Reports it if
   /// not.
   bool can_run(Loop loop, Type type);
+  /// With no tensor `given`, the instruction borrows what the TPipe has not handed out.
   void require_scratch(const LocalView* given, std::int64_t bytes);
+  /// For a high-level function, which fits its steps to the size of its temporary tensor. Returns
+  /// false if that tensor refers to no buffer.
+  [[nodiscard]] bool check_scratch(Scratch scratch, std::int64_t least_bytes);
   /// Marks the first `bytes` of a tensor as garbage, after a high-level function has used them as
   /// scratch space.
   void clobber(const LocalView& tensor, std::int64_t bytes);
   void forbid_overlap(const Piece& a, const Piece& b, Level level = Level::Error);
 
   /// Checks a tensor's alignment, and the state of its buffer. Returns false if it refers to no
-  /// buffer, and the instruction must then be skipped.
+  /// buffer or the core has no vector unit, and the instruction must then be skipped.
   [[nodiscard]] bool check_operand(const LocalView& tensor, const char* role,
                                    int alignment = kBlockBytes);
   /// The same for a destination and its sources, of which some may be scalars.
@@ -63,6 +67,11 @@ class Instruction {
   GlobalPiece access_global(const GlobalView& tensor, std::int64_t offset, std::int64_t bytes,
                             bool writes);
 
+  /// The part of such an access that lies after the allocation, within the allocator's rounding.
+  /// A read gets only what the launch has written there.
+  GlobalPiece access_rounding(const GlobalView& tensor, std::int64_t offset, std::int64_t bytes,
+                              bool writes);
+
   [[nodiscard]] char* at(const Piece& piece) const { return core.memory + piece.address; }
 
   Core& core;
@@ -75,6 +84,7 @@ class Instruction {
   void note_polling(const GlobalPiece& piece, bool writes);
 
   Traffic& traffic_;
+  const Pipe pipe_;
 };
 
 /// An operand of a loop. With no `data`, every element is `scalar`.

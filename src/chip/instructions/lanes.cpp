@@ -81,6 +81,17 @@ TW_INLINE V relu(const V& x) {
   return maximum(x, V(0));
 }
 
+template <class V>
+TW_INLINE V gelu_by_tanh(const V& x) {
+  return x * sigmoid(V(1.59576912F) * (x + V(0.044715F) * x * x * x));
+}
+
+template <class V>
+TW_INLINE V gelu_by_parabola(const V& x) {
+  const V distance = minimum(V(0.7071F) * abs(x), V(1.769F)) - V(1.769F);
+  return x * (V(0.5F) + copysign(V(0.5F) - V(0.1444F) * distance * distance, x));
+}
+
 template <class T>
 Loop real_loop(Op op) {
   constexpr f32 kLargest = kSame<T, f16> ? 65504.0F : 0x1.fep127F;
@@ -115,6 +126,13 @@ Loop real_loop(Op op) {
     case Op::Sigmoid: return TW_UNARY(sigmoid(a));
     case Op::Log2: return TW_UNARY(log2(a));
     case Op::Log10: return TW_UNARY(log10(a));
+    case Op::Gelu: return TW_UNARY(gelu_by_tanh(a));
+    case Op::FasterGelu: return TW_UNARY(a * sigmoid(V(1.702F) * a));
+    case Op::FasterGeluV2: return TW_UNARY(gelu_by_parabola(a));
+    case Op::Swish: return TW_BINARY(a * sigmoid(b * a));
+    case Op::SwiGlu: return TW_TERNARY(a * (b * sigmoid(c * b)));
+    case Op::GeGlu: return TW_BINARY(a * gelu_by_tanh(b));
+    case Op::ReGlu: return TW_BINARY(a * relu(b));
     case Op::Saturate:
       return TW_UNARY(blend(a == a, at_least(at_most(a, kLargest), -kLargest), V(0)));
     default: return nullptr;

@@ -15,12 +15,6 @@ void copy_each(char* to, const char* from, std::span<const std::int32_t> offsets
   }
 }
 
-bool move_bytes(Instruction& instruction, const Piece& to, const Piece& from) {
-  if (!instruction.record_flow({Flow::Kind::Bitwise, to, {from}})) return false;
-  std::memmove(instruction.at(to), instruction.at(from), to.bytes);
-  return true;
-}
-
 /// Fills `to` with copies of one element.
 bool spread(Instruction& instruction, Piece to, const Piece& element) {
   to.width = 8 * to.bytes;
@@ -39,11 +33,49 @@ bool can_list(Instruction& instruction, const Operand& tensor, std::int64_t coun
   return count <= kLocalCapacity || instruction.read(elements_of(tensor, 0, count));
 }
 
+/// The byte offsets that a tensor lists, or none if they cannot be read.
+std::vector<std::int32_t> read_offsets(Instruction& instruction, const Piece& listed) {
+  if (!instruction.read(listed)) return {};
+  if (instruction.checker != nullptr)
+    instruction.checker->garbage.demand_clean(listed, "the value is taken as an offset here");
+  std::vector<std::int32_t> offsets(listed.bytes / sizeof(std::int32_t));
+  std::copy_n(instruction.at(listed), listed.bytes, reinterpret_cast<char*>(offsets.data()));
+  return offsets;
+}
+
+/// Moves `size` bytes between each listed offset of `indexed` and the place that `dense` gives.
+template <class Dense>
+void move_listed(Instruction& instruction, const LocalView& indexed, std::int64_t base,
+                 std::span<const std::int32_t> offsets, std::int64_t size, bool writes_indexed,
+                 const Dense& dense) {
+  const Range own = instruction.core.layout.buffers[indexed.buffer].range;
+  for (std::int64_t i = 0; i < std::ssize(offsets); ++i) {
+    const Piece listed = piece_of(indexed, base + offsets[i], size);
+    const bool is_inside = listed.address >= own.first && listed.range().last <= own.last;
+    if (!is_inside || listed.address % size != 0) {
+      instruction.core
+          .error(Rule::GatherOffsets, "{}'s offset number {} is {}, which is {}", instruction.name,
+                 i, base + offsets[i],
+                 is_inside ? text("not a multiple of {}", size) : "outside the buffer")
+          .about(indexed.buffer);
+    }
+    if (!move_bytes(instruction, writes_indexed ? listed : dense(i),
+                    writes_indexed ? dense(i) : listed))
+      return;
+  }
+}
+
 bool is_kept(int pattern, std::int64_t lane) {
   return pattern == 7 || (pattern <= 2 ? lane % 2 == pattern - 1 : lane % 4 == pattern - 3);
 }
 
 }  // namespace
+
+bool move_bytes(Instruction& instruction, const Piece& to, const Piece& from) {
+  if (!instruction.record_flow({Flow::Kind::Bitwise, to, {from}})) return false;
+  std::memmove(instruction.at(to), instruction.at(from), to.bytes);
+  return true;
+}
 
 bool permute(Instruction& instruction, const Piece& to, const LocalView& from,
              std::vector<std::int32_t> offsets, bool may_overlap) {
@@ -82,13 +114,9 @@ void gather(const Call& call, const Operand& target, const Operand& from, const 
   Walk walk(instruction, span, target.type.bits);
   const Operand to = walk.add_operand(target, kWideStrides, true);
   walk.for_each_run([&](const Run& run) {
-    const Piece listed = elements_of(places, walk.index_of(run), run.count);
-    if (!instruction.read(listed)) return false;
-    if (instruction.checker != nullptr) {
-      instruction.checker->garbage.demand_clean(listed, "Gather takes the value as an offset here");
-    }
-    std::vector<std::int32_t> offsets(run.count);
-    std::memcpy(offsets.data(), instruction.at(listed), listed.bytes);
+    std::vector<std::int32_t> offsets =
+        read_offsets(instruction, elements_of(places, walk.index_of(run), run.count));
+    if (offsets.empty()) return false;
     for (size_t i = 0; i < offsets.size(); ++i) {
       const auto offset = static_cast<std::int32_t>(base + static_cast<std::uint32_t>(offsets[i]));
       const std::int64_t address = from.view.address + offset;
@@ -106,6 +134,32 @@ void gather(const Call& call, const Operand& target, const Operand& from, const 
     }
     return permute(instruction, walk.piece(to, run), from.view, std::move(offsets));
   });
+}
+
+void scatter(const Call& call, const Operand& to, const Operand& from, const Operand& places,
+             std::int64_t base, std::int64_t count) {
+  Instruction instruction(call, Pipe::V);
+  if (!instruction.check_operand(to, std::array{from, places})) return;
+  instruction.require_type(to.type, kTwoOrFourBytes);
+  instruction.core.settings.reset_mask();
+  move_listed(instruction, to.view, base, read_offsets(instruction, elements_of(places, 0, count)),
+              to.type.bytes(), true, [&](std::int64_t i) { return elements_of(from, i, 1); });
+}
+
+void gather_blocks(const Call& call, const Operand& to, const Operand& from, const Operand& places,
+                   std::int64_t repeats) {
+  constexpr int kBlocks = kRepeatBytes / kBlockBytes;
+  Instruction instruction(call, Pipe::V);
+  if (!instruction.check_operand(to, std::array{from, places})) return;
+  instruction.require_type(to.type, kTwoOrFourBytes);
+  const std::int64_t count = kBlocks * instruction.fit_field("repeat count", repeats, 8);
+  const std::int64_t block_stride = instruction.fit_field("block stride", to.block_stride, 8);
+  const std::int64_t repeat_stride = instruction.fit_field("repeat stride", to.repeat_stride, 8);
+  move_listed(instruction, from.view, 0, read_offsets(instruction, elements_of(places, 0, count)),
+              kBlockBytes, false, [&](std::int64_t i) {
+                const std::int64_t block = i / kBlocks * repeat_stride + i % kBlocks * block_stride;
+                return piece_of(to.view, block * kBlockBytes, kBlockBytes);
+              });
 }
 
 std::int64_t gather_mask(const Call& call, const Operand& to, const Operand& from,
@@ -175,8 +229,7 @@ void broadcast(const Call& call, const Operand& to, const Operand& from, const s
   Instruction instruction(call, Pipe::V);
   Core& core = instruction.core;
   if (!instruction.check_operand(to, {&from, 1})) return;
-  if (scratch.tensor != nullptr && !instruction.check_operand(*scratch.tensor, "temporary tensor"))
-    return;
+  if (!instruction.check_scratch(scratch, 0)) return;
   instruction.require_type(to.type, kTwoOrFourBytes | kBytes);
   core.settings.reset_mask();
   std::int64_t count = 1;
@@ -218,9 +271,15 @@ void broadcast(const Call& call, const Operand& to, const Operand& from, const s
 }
 
 void transpose(const Call& call, const Operand& to, const Operand& from, std::int64_t batch,
-               std::int64_t rows, std::int64_t columns, const LocalView* scratch) {
+               std::int64_t rows, std::int64_t columns, const LocalView* scratch,
+               std::int64_t scratch_bytes) {
   Instruction instruction(call, Pipe::V);
   if (!instruction.check_operand(to, {&from, 1})) return;
+  if (scratch != nullptr) {
+    if (!instruction.check_operand(*scratch, "temporary tensor")) return;
+    if (!instruction.core.device.options.chip.is_register_based())
+      instruction.require_scratch(scratch, scratch_bytes);
+  }
   instruction.require_type(
       to.type, scratch == nullptr ? kShorts | kF16 : (kTwoOrFourBytes | kBytes) & ~kBF16);
   batch = instruction.fit_field("batch size", batch, 16);
@@ -287,8 +346,7 @@ void drop_columns(const Call& call, const Operand& to, const Operand& from, std:
                   std::int64_t columns, std::int64_t dropped, Scratch scratch) {
   Instruction instruction(call, Pipe::V);
   if (!instruction.check_operand(to, {&from, 1})) return;
-  if (scratch.tensor != nullptr && !instruction.check_operand(*scratch.tensor, "temporary tensor"))
-    return;
+  if (!instruction.check_scratch(scratch, 0)) return;
   instruction.require_type(to.type, kTwoOrFourBytes);
   instruction.core.settings.reset_mask();
   if (dropped > columns) {

@@ -4,6 +4,9 @@
 
 namespace tilewright::npu {
 
+/// Returns false if an access was out of bounds, and nothing was done.
+bool move_bytes(Instruction& instruction, const Piece& to, const Piece& from);
+
 /// Sets element i of `to` to the element at byte `offsets[i]` of `from`. All are read before any is
 /// written. Returns false if an access was out of bounds, and nothing was done.
 bool permute(Instruction& instruction, const Piece& to, const LocalView& from,

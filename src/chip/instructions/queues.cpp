@@ -18,12 +18,18 @@ Route route_of(const QueueShape& shape) {
 Event raise_event(Core& core, Route route) {
   EventIds& ids = core.events.of(route);
   const int id = ids.first_free();
-  if (id == kEventIds) {
-    core.error(Rule::EventsLeft, "{} needs a {}_{} event, and all {} are outstanding",
-               core.call.name, name_of(route.from), name_of(route.to), kEventIds);
-  }
   ids.held_by_queues |= 1U << id;
   return {route, id, core.clocks.completion(route.from), core.call.site};
+}
+
+/// An event that found no id matters only once something depends on it. So a kernel may free any
+/// number of buffers that it does not allocate again.
+void require_id(Core& core, const Event& event, const char* call) {
+  if (event.id != kEventIds) return;
+  const Site latest = std::exchange(core.call.site, event.site);
+  core.error(Rule::EventsLeft, "{} needs a {}_{} event, and all {} are outstanding", call,
+             name_of(event.route.from), name_of(event.route.to), kEventIds);
+  core.call.site = latest;
 }
 
 void await_event(Core& core, const Event& event) {
@@ -46,8 +52,7 @@ LocalView view_of(const Core& core, int buffer) {
   return {range.first, range.last - range.first, buffer};
 }
 
-int add_buffer(Core& core, Position position, Range range) {
-  if (position == Position::Cube) refuse("the cube unit's memories", core.call.site);
+void claim_memory(Core& core, Range range) {
   const std::int64_t size = core.device.options.chip.local_bytes;
   if (range.last > size) {
     core.error(Rule::BuffersFit, "{} takes local memory up to byte {}, and the {} has {}",
@@ -56,18 +61,43 @@ int add_buffer(Core& core, Position position, Range range) {
   }
   core.initialise_memory(range.last);
   core.usage.local_bytes = std::max(core.usage.local_bytes, range.last);
+}
+
+int add_buffer(Core& core, Position position, Range range) {
+  if (position == Position::Cube) refuse("the cube unit's memories", core.call.site);
+  claim_memory(core, range);
   core.layout.buffers.push_back({range, position, core.call.site});
   return count(core.layout.buffers) - 1;
 }
 
-int append_buffer(Core& core, Position position, std::int64_t bytes) {
-  Layout& layout = core.layout;
-  if (++layout.initialised > kMostBuffers) {
-    core.error(Rule::BuffersFit, "InitBuffer makes more than {} buffers", kMostBuffers);
+/// Null for the TPipe's own memory, and for a pool that was never set up, which is reported.
+Pool* find_pool(Core& core, int pool) {
+  if (pool >= 0 && pool < count(core.layout.pools)) return &core.layout.pools[pool];
+  if (pool != kWholeMemory)
+    core.error(Rule::Bound, "{} is given a TBufPool that has had no InitBufPool", core.call.name);
+  return nullptr;
+}
+
+Range take_memory(Core& core, Pool* pool, std::int64_t bytes) {
+  bytes = round_up(bytes, kBlockBytes);
+  std::int64_t& used = pool != nullptr ? pool->used : core.layout.used;
+  const std::int64_t first = (pool != nullptr ? pool->range.first : 0) + used;
+  used += bytes;
+  if (pool != nullptr && first + bytes > pool->range.last) {
+    core.error(Rule::BuffersFit, "{} takes {} bytes of a pool that has {}", core.call.name, used,
+               pool->range.last - pool->range.first)
+        .at(pool->declared, "the pool is declared here");
   }
-  const Range range{layout.used, layout.used + round_up(bytes, kBlockBytes)};
-  layout.used = range.last;
-  return add_buffer(core, position, range);
+  return {first, first + bytes};
+}
+
+int append_buffer(Core& core, Pool* pool, Position position, std::int64_t bytes) {
+  const int most = pool != nullptr ? pool->most_buffers : kMostBuffers;
+  if ((pool != nullptr ? count(pool->buffers) + 1 : ++core.layout.initialised) > most)
+    core.error(Rule::BuffersFit, "InitBuffer makes more than {} buffers", most);
+  const int buffer = add_buffer(core, position, take_memory(core, pool, bytes));
+  if (pool != nullptr) pool->buffers.push_back(buffer);
+  return buffer;
 }
 
 /// Reports a finding and returns null if the queue has no buffers.
@@ -174,22 +204,59 @@ void close_pipe(const void* owner) {
 
 void* live_pipe() { return Core::current().layout.pipe; }
 
-int make_buffer(Position position, std::int64_t bytes, Site site) {
-  return append_buffer(Core::begin_call({"InitBuffer", site}), position, bytes);
+int make_buffer(int pool, Position position, std::int64_t bytes, Site site) {
+  Core& core = Core::begin_call({"InitBuffer", site});
+  return append_buffer(core, find_pool(core, pool), position, bytes);
 }
 
-int make_queue(QueueShape shape, std::int64_t buffers, std::int64_t bytes, Site site) {
+int make_queue(int pool, QueueShape shape, std::int64_t buffers, std::int64_t bytes, Site site) {
   Core& core = Core::begin_call({"InitBuffer", site});
   if (shape.to == Position::Cube) refuse("the cube unit's memories", site);
   const int id = count(core.layout.queues);
   Queue& queue = core.layout.queues.emplace_back(Queue{shape, site});
   for (std::int64_t i = 0; i < buffers; ++i) {
-    queue.buffers.push_back(
-        append_buffer(core, shape.from == Position::Global ? shape.to : shape.from, bytes));
+    queue.buffers.push_back(append_buffer(core, find_pool(core, pool),
+                                          shape.from == Position::Global ? shape.to : shape.from,
+                                          bytes));
     core.layout.buffers.back().queue = id;
     core.layout.buffers.back().state = State::Free;
   }
   return id;
+}
+
+int make_pool(int pool, std::int64_t bytes, int most_buffers, const int* over, Site site) {
+  Core& core = Core::begin_call({"InitBufPool", site});
+  Range range;
+  if (const Pool* const under = over != nullptr ? find_pool(core, *over) : nullptr) {
+    range = {under->range.first, under->range.first + round_up(bytes, kBlockBytes)};
+    if (range.last > under->range.last) {
+      core.error(Rule::BuffersFit, "a pool of {} bytes is laid over one of {}", bytes,
+                 under->range.last - under->range.first)
+          .at(under->declared, "that pool is declared here");
+    }
+  } else {
+    range = take_memory(core, find_pool(core, pool), bytes);
+  }
+  claim_memory(core, range);
+  core.layout.pools.push_back({range, most_buffers, site});
+  return count(core.layout.pools) - 1;
+}
+
+void reset_pool(int id, Site site) {
+  Core& core = Core::begin_call({"Reset", site});
+  Pool* const pool = find_pool(core, id);
+  if (pool == nullptr) return;
+  for (const int buffer : std::exchange(pool->buffers, {}))
+    await_free(core, core.layout.buffers[buffer]);
+  pool->used = 0;
+  core.clocks.drain();
+}
+
+LocalView spare_memory(Position position, Site site) {
+  const Core& core = Core::current();
+  const std::int64_t size = core.device.options.chip.local_bytes;
+  const std::int64_t first = std::min(core.layout.used, size);
+  return place_buffer(position, first, size - first, site);
 }
 
 LocalView place_buffer(Position position, std::int64_t address, std::int64_t bytes, Site site) {
@@ -238,6 +305,7 @@ LocalView alloc_tensor(int id, Site site) {
   if (!turn) core.stop();
   queue->next = *turn + 1;
   Buffer& buffer = core.layout.buffers[queue->buffers[*turn]];
+  if (buffer.freed) require_id(core, *buffer.freed, "FreeTensor");
   await_free(core, buffer);
   change(core, buffer, State::Allocated);
   return view_of(core, queue->buffers[*turn]);
@@ -268,6 +336,7 @@ bool enqueue(int id, const LocalView& tensor, const QueueShape* hop, Site site) 
   // view, which may start anywhere in its buffer.
   queue->waiting.push_back({buffer.queue == id ? view_of(core, tensor.buffer) : tensor,
                             raise_event(core, route_of(hop != nullptr ? *hop : queue->shape))});
+  require_id(core, queue->waiting.back().event, "EnQue");
   return !is_full;
 }
 

@@ -43,6 +43,14 @@ class ReductionTree {
     return level;
   }
 
+  /// The bits of the one value that all the lanes reduce to.
+  [[nodiscard]] std::uint64_t fold_all() const {
+    std::uint64_t value = 0;
+    const auto lanes = static_cast<std::int64_t>(std::bit_ceil<std::uint64_t>(size()));
+    std::memcpy(&value, fold(lanes).data(), bytes_);
+    return value;
+  }
+
   /// Replaces the lanes with the result of `fold`.
   void shrink(std::int64_t size) { lanes_ = fold(size); }
   [[nodiscard]] std::int64_t size() const { return std::ssize(lanes_) / bytes_; }
@@ -149,11 +157,12 @@ void reduce_all(const Call& call, Reduction reduction, const Operand& to, const 
   } else {
     ReductionTree repeats = tree;
     repeats.shrink(walk.lanes);
-    const auto size = static_cast<std::int64_t>(std::bit_ceil<std::uint64_t>(repeats.size()));
-    std::memcpy(&value, repeats.fold(size).data(), bytes);
+    value = repeats.fold_all();
   }
   std::memcpy(instruction.at(result), &value, bytes);
   saturate_if_asked(instruction.core, instruction.at(result), type, 1);
+  ReductionRegisters& registers = instruction.core.settings.reduced;
+  (reduction == Reduction::Sum ? registers.sum : registers.extreme) = value;
   if (with_index) {
     const std::uint64_t index = tree.find(reinterpret_cast<char*>(&value), runs, walk.lanes, 0);
     std::memcpy(instruction.at(result) + bytes, &index, bytes);
@@ -230,14 +239,25 @@ void reduce_groups(const Call& call, Reduction reduction, Group group, const Ope
     std::memcpy(result + (record == Record::ValueIndex ? bytes : 0), &index,
                 record == Record::Index ? 4 : bytes);
   }
+  if (group != Group::Repeat || reduction == Reduction::Sum || runs.empty()) return;
+  ReductionTree repeats(reduction, type);
+  repeats.put(0, values.data(), std::ssize(values) / bytes);
+  ReductionRegisters& registers = instruction.core.settings.reduced;
+  registers.extreme = repeats.fold_all();
+  registers.index = tree.find(reinterpret_cast<char*>(&registers.extreme), runs, lanes, 0);
+}
+
+ReductionRegisters reduction_registers(const Call& call) {
+  const Instruction instruction(call, Pipe::S);
+  instruction.core.clocks.order({Pipe::V, Pipe::S});
+  return instruction.core.settings.reduced;
 }
 
 void sum_rows(const Call& call, const Operand& to, const Operand& from, Scratch scratch,
               std::int64_t rows, std::int64_t pitch, std::int64_t length) {
   Instruction instruction(call, Pipe::V);
   if (!instruction.check_operand(to, {&from, 1})) return;
-  if (scratch.tensor != nullptr && !instruction.check_operand(*scratch.tensor, "temporary tensor"))
-    return;
+  if (!instruction.check_scratch(scratch, 0)) return;
   const std::int64_t bytes = from.type.bytes();
   instruction.require_type(from.type, kReals);
   instruction.core.settings.reset_mask();
@@ -255,8 +275,8 @@ void sum_rows(const Call& call, const Operand& to, const Operand& from, Scratch 
     if (!add_dependence(instruction, result, piece, true)) return;
     ReductionTree tree = empty;
     tree.put(0, instruction.at(piece), length);
-    const auto size = static_cast<std::int64_t>(std::bit_ceil<std::uint64_t>(length));
-    std::memcpy(instruction.at(result), tree.fold(size).data(), bytes);
+    const std::uint64_t sum = tree.fold_all();
+    std::memcpy(instruction.at(result), &sum, bytes);
     saturate_if_asked(instruction.core, instruction.at(result), from.type, 1);
   }
 }

@@ -106,6 +106,11 @@ void get_value(const GlobalView& tensor, std::int64_t index, void* value, int by
       instruction.access_global(advanced(tensor, index, bytes), 0, bytes, false);
   std::memset(value, 0, bytes);
   std::copy_n(from.data, from.bytes(), static_cast<char*>(value) + from.skipped);
+  if (from.bytes() != bytes) {
+    const GlobalPiece after =
+        instruction.access_rounding(advanced(tensor, index, bytes), 0, bytes, false);
+    std::copy_n(after.data, after.bytes(), static_cast<char*>(value) + after.skipped);
+  }
   note_read(instruction.checker, from);
   if (instruction.checker != nullptr)
     instruction.checker->garbage.get_scalar(from, bits_of(value, bytes));
@@ -118,6 +123,10 @@ void set_value(const GlobalView& tensor, std::int64_t index, const void* value, 
   const char* const data = static_cast<const char*>(value) + to.skipped;
   note_write(instruction.checker, to, data);
   std::copy_n(data, to.bytes(), to.data);
+  if (to.bytes() == bytes) return;
+  const GlobalPiece after =
+      instruction.access_rounding(advanced(tensor, index, bytes), 0, bytes, true);
+  std::copy_n(static_cast<const char*>(value) + after.skipped, after.bytes(), after.data);
 }
 
 void* element(const GlobalView& tensor, std::int64_t index, int bytes, Site site) {
@@ -126,7 +135,11 @@ void* element(const GlobalView& tensor, std::int64_t index, int bytes, Site site
   Core& core = instruction.core;
   const GlobalPiece piece =
       instruction.access_global(advanced(tensor, index, bytes), 0, bytes, false);
-  if (piece.bytes() != bytes) return dummy_element(core, bytes);
+  if (piece.bytes() != bytes) {
+    const GlobalPiece after =
+        instruction.access_rounding(advanced(tensor, index, bytes), 0, bytes, true);
+    return after.bytes() == bytes ? after.data : dummy_element(core, bytes);
+  }
   if (!core.device.launch.allocations[allocation_at(piece.range.first)].writable) {
     return std::memcpy(dummy_element(core, bytes), piece.data, bytes);
   }
@@ -167,8 +180,8 @@ char* expose(const LocalView& tensor, Site site) {
 
 LocalView view_at(std::uint64_t pointer) {
   const Core& core = Core::current();
-  const auto address =
-      static_cast<std::int64_t>(pointer - reinterpret_cast<std::uintptr_t>(core.memory));
+  // Kernels may keep only the low half, which is the address, as the memory is aligned to 4 GiB.
+  const std::int64_t address = static_cast<std::uint32_t>(pointer);
   for (int i = count(core.layout.buffers) - 1; i >= 0; --i) {
     const Range range = core.layout.buffers[i].range;
     if (range.first <= address && address < range.last) return {address, range.last - address, i};

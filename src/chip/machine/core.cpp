@@ -55,12 +55,31 @@ const Loops& loops() {
   return kBaselineLoops;
 }
 
-Device::Device(const Launch& launched, const Options& chosen) : launch(launched), options(chosen) {
+Device::Device(const Launch& launched, const Options& chosen, std::optional<StatedType> type)
+    : launch(launched),
+      options(chosen),
+      stated_type(type),
+      topology(type ? topology_for(type->type)
+                    : Topology{static_cast<int>(launch.blocks), launch.ratio}),
+      roundings(launch.allocations.size()),
+      spare_bytes(kAllocatorRounding *
+                  std::ranges::count(launch.allocations, nullptr, &Allocation::rounding)) {
+  for (size_t i = 0, spare = 0; i < roundings.size(); ++i) {
+    char* const own = launch.allocations[i].rounding;
+    roundings[i].data = own != nullptr ? own : &spare_bytes[kAllocatorRounding * spare++];
+  }
   for (int i = 0; i < count(launch.allocations) && options.checking != Checking::Off; ++i) {
     if (launch.allocations[i].written) continue;
     garbage.ranges.assign({address_in(i, 0), address_in(i, launch.allocations[i].bytes)}, {});
     garbage.exists = true;
   }
+}
+
+Topology Device::topology_for(KernelType type) const {
+  const auto groups = static_cast<int>(launch.blocks);
+  if (type == KernelType::MixedWithOneVector) return {groups, 1, true};
+  if (type == KernelType::MixedWithTwoVectors) return {groups, 2, true};
+  return {groups, launch.ratio};
 }
 
 std::optional<int> Device::allocation_for(const char* pointer) const {
@@ -111,6 +130,7 @@ Notes& Notes::about_allocation(int allocation) {
 Core::Core(Device& shared, int block)
     : device(shared),
       index(block),
+      is_cube(shared.topology.is_cube(block)),
       resources(resource_pool().take()),
       memory(resources->memory.data()),
       call{"", {shared.launch.where.file.c_str(), shared.launch.where.line}},
@@ -146,11 +166,13 @@ void Core::run() {
   running_core = this;
   const int signal = resources->fiber.resume();
   running_core = nullptr;
+  // A kernel that was built with our flags has already reported the very line.
+  if (resources->fiber.has_divided_by_zero() && !has_reported_division) {
+    error(Rule::Domain, "the kernel divides an integer by zero, somewhere after this line");
+  }
   if (signal == 0) return;
   pause = {Pause::Reason::Stopped};
-  if (signal == SIGFPE) {
-    error(Rule::Unmodelled, "the kernel divided an integer by zero, somewhere after this line");
-  } else if (resources->fiber.has_overflowed()) {
+  if (resources->fiber.has_overflowed()) {
     error(Rule::Unmodelled, "the kernel overflowed its stack, somewhere after this line");
   } else {
     error(Rule::WriteInsideAllocation,
@@ -207,7 +229,7 @@ void Core::check_exit() {
     warn(Rule::MaskMode, "{} is still in force when the kernel ends",
          settings.counter_mode ? "counter mode" : "this mask");
   }
-  if (key_test && !key_matched) {
+  if (key_test && !key_matched && !is_cube) {
     call.site = *key_test;
     // A kernel that stored results without matching the key has probably used a bare `else` on
     // purpose, so that is only a warning.

@@ -1,4 +1,4 @@
-// One vector core running one block, and what it shares with the others.
+// One core running one block, and what it shares with the others.
 #pragma once
 
 #include "base/check.h"
@@ -8,13 +8,27 @@
 #include "chip/instructions/lanes.h"
 #include "chip/launch.h"
 #include "chip/machine/fiber.h"
+#include "chip/machine/topology.h"
 
 namespace tilewright::npu {
 
+struct StatedType {
+  KernelType type;
+  bool is_for_key;
+  Site site;
+};
+
+/// The bytes between the end of an allocation and the allocator's rounding of it.
+struct Rounding {
+  char* data = nullptr;
+  std::atomic<std::int64_t> written = 0;  ///< How many of them the launch has reached by writing.
+};
+
 /// The state that all cores of one launch share.
 struct Device {
-  Device(const Launch& launched, const Options& chosen);
+  Device(const Launch& launched, const Options& chosen, std::optional<StatedType> type);
 
+  [[nodiscard]] Topology topology_for(KernelType type) const;
   /// The allocation that holds a pointer, or else the nearest one, if any is near.
   [[nodiscard]] std::optional<int> allocation_for(const char* pointer) const;
   /// "bytes 0 to 31 of argument 2".
@@ -23,6 +37,13 @@ struct Device {
 
   const Launch& launch;
   const Options& options;
+  /// A kernel states its type only as it runs. If that calls for other cores than were started, it
+  /// sets `restart_with`, and the launch begins again with that as `stated_type`.
+  const std::optional<StatedType> stated_type;
+  std::optional<StatedType> restart_with;
+  const Topology topology;
+  std::vector<Rounding> roundings;  ///< For each allocation.
+  std::vector<char> spare_bytes;    ///< For those whose rounding is not ours to write.
   std::mutex atomics;
   GlobalGarbage garbage;
   /// The workspace pointer, once the kernel has passed it to the API.
@@ -36,6 +57,11 @@ struct Device {
 /// other cores, and entry i says how many epochs of core i are known to have ended.
 using EpochClock = std::vector<int>;
 
+inline void merge_into(EpochClock& known, const EpochClock& other) {
+  known.resize(std::max(known.size(), other.size()));
+  for (size_t i = 0; i < other.size(); ++i) known[i] = std::max(known[i], other[i]);
+}
+
 /// The results of a core, which are kept after its block has ended.
 struct Outcome {
   Findings findings;
@@ -47,12 +73,21 @@ struct Outcome {
 
 /// Why a core has given up its thread.
 struct Pause {
-  enum class Reason : std::uint8_t { Ended, Stopped, Barrier, Signal, Polling };
+  enum class Reason : std::uint8_t { Ended, Stopped, Barrier, Signal, Flag, Polling };
   using SignalName = std::tuple<const char*, int, int>;
 
   Reason reason = Reason::Ended;
   int cores = 0;  ///< How many cores the barrier waits for.
   SignalName signal = {};
+  int counter = 0;  ///< The one that a cross-core flag must raise.
+};
+
+/// A CrossCoreSetFlag.
+struct SentFlag {
+  int mode;
+  int id;
+  Site site;
+  EpochClock known;
 };
 
 /// The modes that a kernel sets on its core, and that apply to later instructions.
@@ -71,6 +106,7 @@ struct Settings {
   std::optional<Site> counter_mode;  ///< Where counter mode was turned on, if it is on.
   std::optional<Site> custom_mask;
   std::array<std::uint16_t, 4> merged{};
+  ReductionRegisters reduced;
 
   void reset_mask() {
     mask.fill(~std::uint64_t{0});
@@ -168,6 +204,8 @@ struct Core {
 
   Device& device;
   const int index;
+  const bool is_cube;
+  std::optional<StatedType> stated_type;
   std::unique_ptr<CoreResources> resources;
   char* const memory;
   std::int64_t initialised_bytes = 0;
@@ -183,6 +221,7 @@ struct Core {
   /// The core's clock during each of its epochs.
   std::vector<std::shared_ptr<const EpochClock>> epochs;
   std::vector<std::pair<Pause::SignalName, EpochClock>> signals;  ///< Sent since the last pause.
+  std::vector<SentFlag> flags;                                    ///< Likewise.
   std::int64_t furthest_read = 0;
   /// Reads of global memory since the core last wrote there or read past `furthest_read`. A high
   /// count suggests that it is polling.
@@ -191,6 +230,7 @@ struct Core {
 
   std::optional<Site> key_test;
   bool key_matched = false;
+  bool has_reported_division = false;
 
   Findings findings;
   Usage usage;

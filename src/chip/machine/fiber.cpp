@@ -65,6 +65,29 @@ const void* interrupted_instruction(const ucontext_t& context) {
 #endif
 }
 
+/// Makes a division that has trapped give 0, as it does on Arm. False if it is no division.
+bool step_over_division([[maybe_unused]] ucontext_t& context) {
+#ifdef __x86_64__
+  const auto* const first = static_cast<const std::uint8_t*>(interrupted_instruction(context));
+  const std::uint8_t* next = first;
+  while (*next == 0x66 || *next == 0x67 || *next == 0x64 || (*next & 0xf0) == 0x40) ++next;
+  const std::uint8_t opcode = *next++;
+  if (opcode != 0xf6 && opcode != 0xf7) return false;
+  // The ModRM byte says how long the divisor's address is.
+  const int form = *next >> 6;
+  int base = *next++ & 7;
+  if (form != 3 && base == 4) base = *next++ & 7;
+  next += form == 1 ? 1 : form == 2 || (form == 0 && base == 5) ? 4 : 0;
+  greg_t* const registers = context.uc_mcontext.gregs;
+  registers[REG_RIP] += next - first;
+  registers[REG_RAX] = 0;
+  if (opcode == 0xf7) registers[REG_RDX] = 0;
+  return true;
+#else
+  return false;
+#endif
+}
+
 }  // namespace
 
 void Fiber::start(std::function<void()> body, Watch watch) {
@@ -93,6 +116,7 @@ int Fiber::resume() {
   thread_local const CrashStack crash_stack;
   const Ticker ticker;
   running = this;
+  has_divided_by_zero_ = false;
   swapcontext(&resumer_, &own_);
   running = nullptr;
   return signal_;
@@ -102,8 +126,12 @@ void Fiber::pause() { swapcontext(&own_, &resumer_); }
 
 void Fiber::enter() { running->body_(); }
 
-void Fiber::on_crash(int signal, siginfo_t* about, void* /*context*/) {
+void Fiber::on_crash(int signal, siginfo_t* about, void* context) {
   if (running != nullptr) {
+    if (signal == SIGFPE && step_over_division(*static_cast<ucontext_t*>(context))) {
+      running->has_divided_by_zero_ = true;
+      return;
+    }
     const auto depth = running->stack_.data() - static_cast<const char*>(about->si_addr);
     running->has_overflowed_ = depth > 0 && static_cast<size_t>(depth) < running->stack_.bytes();
     running->signal_ = signal;

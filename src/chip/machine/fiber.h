@@ -25,6 +25,8 @@ class Fiber {
   /// Only for the fiber's own function to call.
   void pause();
   [[nodiscard]] bool has_overflowed() const { return has_overflowed_; }
+  /// Since it was last resumed. The function goes on, with a result of 0.
+  [[nodiscard]] bool has_divided_by_zero() const { return has_divided_by_zero_; }
 
  private:
   static void enter();
@@ -38,6 +40,7 @@ class Fiber {
   ucontext_t resumer_{};
   int signal_ = 0;
   bool has_overflowed_ = false;
+  bool has_divided_by_zero_ = false;
 };
 
 }  // namespace tilewright::npu

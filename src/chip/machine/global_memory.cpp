@@ -79,7 +79,10 @@ std::vector<Allocation> GlobalMemory::lay_out(bool isolate) {
     Allocation whole = first->allocation;
     for (++last; last != parts_.end() && last->allocation.data - whole.data < whole.bytes; ++last) {
       const Allocation& part = last->allocation;
-      whole.bytes = std::max(whole.bytes, part.data - whole.data + part.bytes);
+      if (const std::int64_t end = part.data - whole.data + part.bytes; end > whole.bytes) {
+        whole.bytes = end;
+        whole.rounding = part.rounding;
+      }
       if (part.name != first->allocation.name) whole.name += " and " + part.name;
       whole.writable |= part.writable;
       whole.written |= part.written;

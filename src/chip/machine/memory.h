@@ -63,11 +63,21 @@ struct Queue {
   bool reclaimed = false;
 };
 
+/// A TBufPool: a range of local memory that is cut into buffers again after each reset.
+struct Pool {
+  Range range;
+  int most_buffers;
+  Site declared;
+  std::int64_t used = 0;
+  std::vector<int> buffers = {};
+};
+
 /// How a core's local memory is divided. Ids stay valid when the TPipe is reset.
 struct Layout {
   std::vector<Buffer> buffers{
       {{kLocalCapacity - kInternalBufferBytes, kLocalCapacity}, Position::VecCalc, {}}};
   std::vector<Queue> queues;
+  std::vector<Pool> pools;
   int first_live_buffer = kInternalBuffer + 1;
   int initialised = 0;
   int first_live_queue = 0;
@@ -119,6 +129,9 @@ struct Allocation {
   bool writable = true;
   bool is_scratch = false;  ///< Its final contents are not output, so they may be garbage.
   bool written = true;      ///< If false, the memory starts as garbage.
+  /// The bytes from its end up to the allocator's rounding, if a kernel may write them. Otherwise
+  /// the launch supplies some, which last until it ends.
+  char* rounding = nullptr;
 };
 
 /// The checker uses its own addresses for global memory: the allocation's index above this bit, and

@@ -13,11 +13,7 @@ constexpr std::int64_t kMostPollsOfAll = 1 << 24;
 /// Starts a new epoch on each core. Its clock is the maximum of `known` and of all these cores'
 /// clocks, which orders everything that they did before against everything that they do after.
 void synchronise(std::span<Core* const> cores, EpochClock known = {}) {
-  for (const Core* core : cores) {
-    const EpochClock own = core->epoch_clock();
-    known.resize(std::max(known.size(), own.size()));
-    for (size_t i = 0; i < own.size(); ++i) known[i] = std::max(known[i], own[i]);
-  }
+  for (const Core* core : cores) merge_into(known, core->epoch_clock());
   const auto shared = std::make_shared<const EpochClock>(std::move(known));
   for (Core* core : cores) core->epochs.push_back(shared);
 }
@@ -38,6 +34,12 @@ void Rendezvous::collect_signals(Core& core) {
   for (auto& [name, known] : std::exchange(core.signals, {})) {
     signals_[name].push_back(std::move(known));
   }
+  for (SentFlag& flag : std::exchange(core.flags, {})) flags_.send(core.index, std::move(flag));
+}
+
+void Rendezvous::finish(Findings& findings) {
+  // After a core has stopped or hung, flags that are left over only follow from that.
+  if (!any_stopped_ && !any_stuck_) flags_.finish(findings);
 }
 
 std::vector<Core*> Rendezvous::release(std::span<Core* const> paused, bool has_newcomers) {
@@ -54,6 +56,11 @@ std::vector<Core*> Rendezvous::release(std::span<Core* const> paused, bool has_n
       synchronise(arrived);
       released.insert(released.end(), arrived.begin(), arrived.end());
       arrived.clear();
+    } else if (core->pause.reason == Reason::Flag) {
+      if (auto known = flags_.take(*core)) {
+        synchronise({&core, 1}, *std::move(known));
+        released.push_back(core);
+      }
     } else if (auto& sent = signals_[core->pause.signal]; !sent.empty()) {
       synchronise({&core, 1}, std::move(sent.front()));
       sent.pop_front();
@@ -84,10 +91,14 @@ void Rendezvous::release_stuck(std::span<Core* const> paused) {
     if (at_barrier(core)) {
       core->error(Rule::Barrier, "{} waits for {} cores, and only {} can reach it", core->call.name,
                   core->pause.cores, arrived);
+    } else if (core->pause.reason == Reason::Flag) {
+      core->error(Rule::CrossCoreWait, "{} waits for a flag that not all of its senders set",
+                  core->call.name);
     } else {
       core->error(Rule::Barrier, "{} waits for a signal that no core sends", core->call.name);
     }
   }
+  any_stuck_ |= !paused.empty();
   synchronise(paused);
 }
 

@@ -8,23 +8,9 @@
 namespace tilewright::npu {
 namespace {
 
-std::string quoted(std::string_view content) {
-  constexpr std::string_view kDigits = "0123456789abcdef";
-  std::string result = "\"";
-  for (const char letter : content) {
-    if (letter == '"' || letter == '\\') result += '\\';
-    if ((letter & 0xe0) == 0) {
-      result += {'\\', 'u', '0', '0', kDigits[letter >> 4], kDigits[letter & 15]};
-    } else {
-      result += letter;
-    }
-  }
-  return result + '"';
-}
-
 std::string json_fields(const SourceLocation& where, const std::string& message) {
-  return text(R"("file": {}, "line": {}, "message": {})", quoted(where.file), where.line,
-              quoted(message));
+  return text(R"("file": {}, "line": {}, "message": {})", json_string(where.file), where.line,
+              json_string(message));
 }
 
 std::string diagnostic(const SourceLocation& where, std::string_view kind,
@@ -134,8 +120,8 @@ std::string to_json(std::span<const Finding> findings) {
                 R"("on_device": {}, "fix": {})",
                 number_of(finding.rule), name_of(finding.level),
                 json_fields(finding.where, finding.message), join(finding.cores), finding.times,
-                join(finding.notes, ", ", spell_note), quoted(info(finding.rule).on_device),
-                quoted(info(finding.rule).fix)) +
+                join(finding.notes, ", ", spell_note), json_string(info(finding.rule).on_device),
+                json_string(info(finding.rule).fix)) +
            "}";
   };
   return "[" + join(findings, ",", spell) + "\n]\n";

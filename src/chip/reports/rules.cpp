@@ -41,7 +41,7 @@ constexpr auto kRules = std::to_array<RuleInfo>({
     {Rule::FieldRange, "Counts, lengths, strides, paddings and shifts fit their fields",
      "the value is truncated, so that 256 repeats become none",
      "split the call, or use the count form or DataCopyExtParams"},
-    {Rule::SupportedType, "The operation supports the dtype",
+    {Rule::SupportedType, "The chip has the operation, for that dtype",
      "the kernel does not compile, or does the wrong amount of work",
      "Cast or ReinterpretCast to a dtype that the operation takes"},
     {Rule::SupportedCast, "The chip has the Cast, in that rounding mode",
@@ -57,7 +57,8 @@ constexpr auto kRules = std::to_array<RuleInfo>({
     {Rule::GatherOffsets, "Gather's offsets are aligned and inside the source",
      "shifted data is read, or the core faults",
      "give offsets in bytes: the index times sizeof(T)"},
-    {Rule::Domain, "Inputs lie in a high-level function's domain, and an index fits its type",
+    {Rule::Domain,
+     "Inputs lie in a function's domain, no divisor is zero, and an index fits its type",
      "the result is meaningless", "reduce or clamp the inputs first, or Select another result"},
     {Rule::WrittenBeforeRead, "Data that matters is written before it is read",
      "the values are leftovers of earlier work",
@@ -132,9 +133,28 @@ constexpr auto kRules = std::to_array<RuleInfo>({
     {Rule::Assertion, "Assertions hold",
      "ASSERT is compiled out and the kernel goes on; assert and Trap stop it",
      "correct the tiling or the arguments that break it", Always},
+    {Rule::KernelType, "The kernel's type has the cores that it waits for",
+     "work is skipped, or the core hangs",
+     "state KERNEL_TYPE_MIX_AIV_1_0 for SyncAll, or a mixed type, on the kernel's first line"},
+    {Rule::GroupsFit, "Blocks that wait for each other are no more than the cube cores", kHang,
+     "launch at most GetCoreNumAic blocks of a mixed kernel"},
+    {Rule::RightKindOfCore, "Vector work runs on a vector core", "the call is skipped, silently",
+     "put it under if ASCEND_IS_AIV", OnRequest},
+    {Rule::CrossCoreWait, "Every CrossCoreWaitFlag gets its signals", kHang,
+     "signal from every sender, idle ones too", Always},
+    {Rule::CrossCoreLeftOver, "No cross-core signal is left when the kernel ends",
+     "it may upset the next kernel", "wait for the last round"},
+    {Rule::CrossCoreCounter, "A cross-core counter never passes 15", "the core faults or hangs",
+     "add a flag in the other direction, which holds the sender back"},
+    {Rule::CrossCoreId, "A cross-core flag's id and pipe are allowed",
+     "waits end too early, or never", "use ids 0 to 10, and a pipe that does the work"},
+    {Rule::CrossCorePipe, "A cross-core flag is set on the pipe that used the shared memory",
+     kTiming, "set it on PIPE_MTE3 after a store, and on PIPE_MTE2 after a load"},
+    {Rule::AllCoresMeet, "A barrier of all cores has cube cores to meet", kHang,
+     "call SyncAll with no template argument, or state a mixed type"},
 });
 
-static_assert(kRules.size() == 49 && std::ranges::is_sorted(kRules, {}, &RuleInfo::rule));
+static_assert(kRules.size() == 58 && std::ranges::is_sorted(kRules, {}, &RuleInfo::rule));
 
 }  // namespace
 

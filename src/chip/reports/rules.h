@@ -59,6 +59,15 @@ enum class Rule : std::uint8_t {
   FillOrder,
   Launch,
   Assertion,
+  KernelType,
+  GroupsFit,
+  RightKindOfCore,
+  CrossCoreWait,
+  CrossCoreLeftOver,
+  CrossCoreCounter,
+  CrossCoreId,
+  CrossCorePipe,
+  AllCoresMeet,
 };
 
 enum class Reported : std::uint8_t {

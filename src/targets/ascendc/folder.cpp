@@ -87,6 +87,8 @@ class HostWriter {
               schedule_.workspace == 0
                   ? "0"
                   : text("platform.GetLibApiWorkSpaceSize() + {}", schedule_.workspace));
+    if (calls_sync_all(schedule_, interface_))
+      body.line("context->SetScheduleMode(1);  // SyncAll needs all the cores to start together.");
     body.line("return context->SetBlockDim(blocks);");
     body.close();
 

@@ -196,6 +196,12 @@ class KernelWriter : targets::Dialect {
 
 }  // namespace
 
+bool calls_sync_all(const Schedule& schedule, const Interface& interface) {
+  KernelWriter writer(schedule, interface);
+  writer.write_body();
+  return writer.calls_sync_all;
+}
+
 std::string kernel_source(const Schedule& schedule, const Interface& interface,
                           const std::string& tiling) {
   KernelWriter writer(schedule, interface);

@@ -26,6 +26,9 @@ std::string tiling_struct(const Interface& interface);
 std::string kernel_source(const Schedule& schedule, const Interface& interface,
                           const std::string& tiling);
 
+/// Whether the kernel's cores wait for each other.
+bool calls_sync_all(const Schedule& schedule, const Interface& interface);
+
 /// Writes the loop over one nest's tiles. `cores` and `core` are in scope.
 void write_tiles(const Schedule& schedule, int index, Writer& out);
 

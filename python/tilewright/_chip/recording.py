@@ -1,0 +1,66 @@
+"""Reads the launches that TILEWRIGHT_RECORD saves. docs/repositories.md describes the files."""
+
+import json
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from tilewright import _native
+from tilewright._chip.op_call import DTYPES, Array, Call
+
+_VERSION = 1
+_NUMBERS = {one.name: one.number for one in _native.vendor_types()}
+_FLAGS = ("-I", "-D", "-U", "-isystem", "-iquote", "-idirafter")
+
+
+class Recording:
+    def __init__(self, path: Path) -> None:
+        self.path = path.parent if path.name == "launch.json" else path
+        try:
+            stored = json.loads(
+                (self.path / "launch.json").read_bytes().decode("utf-8-sig", "surrogateescape")
+            )
+            if stored["version"] != _VERSION:
+                raise ValueError(f"its version is {stored['version']}, and this reads {_VERSION}")
+            self.type: str = stored["type"]
+            self.folder: str = stored["folder"]
+            self.chip: str = stored["chip"]
+            self.flags: list[str] = [flag for flag in stored["flags"] if flag.startswith(_FLAGS)]
+            self.attributes: list[Any] = stored["attributes"]
+            self.tensors = [
+                [
+                    (_NUMBERS[one["dtype"]], tuple(one["shape"]), Path(one["file"]).name)
+                    for one in some
+                ]
+                for some in stored["tensors"]
+            ]
+            """For each parameter, the dtype, the shape and the file of each of its tensors."""
+        except (OSError, ValueError, KeyError, TypeError, AttributeError) as error:
+            raise self._damaged(error) from error
+
+    def _damaged(self, error: Exception) -> _native.UserError:
+        cause = f"it lacks {error}" if isinstance(error, KeyError) else error
+        return _native.UserError(f"cannot read the recording '{self.path}': {cause}")
+
+    def arrays(self) -> list[list[Array]]:
+        """New copies of the tensors, as they were before the launch."""
+        try:
+            names = {name for some in self.tensors for *_, name in some}
+            memory = {name: np.fromfile(self.path / name, np.uint8) for name in names}
+            return [
+                [memory[name].view(DTYPES[dtype]).reshape(shape) for dtype, shape, name in some]
+                for some in self.tensors
+            ]
+        except (OSError, ValueError, KeyError) as error:
+            raise self._damaged(error) from error
+
+    def call(self, op: _native.Op) -> Call:
+        if len(self.tensors) != len(op.definition.parameters):
+            raise _native.UserError(f"{self.type} has other parameters than '{self.path}' recorded")
+        return Call(op, self.arrays(), self.attributes)
+
+
+def recordings_in(folder: Path) -> list[Recording]:
+    files = sorted(folder.rglob("launch.json"))
+    return [Recording(file) for file in files if not file.parent.name.startswith(".")]

@@ -1,0 +1,18 @@
+// While a graph is being captured, a launch does not run. It is handed over, to be run at each
+// replay of the graph. As on the device, that holds only for the thread that is capturing.
+#pragma once
+
+#include <functional>
+
+#include "base/visibility.h"
+
+namespace tilewright::npu {
+
+using Work = std::function<void()>;
+
+/// An empty function ends the capture.
+TW_FOR_BINDINGS void capture_with(std::function<void(Work)> keep);
+TW_FOR_BINDINGS bool is_capturing();
+TW_FOR_BINDINGS void run_or_capture(Work work);
+
+}  // namespace tilewright::npu
