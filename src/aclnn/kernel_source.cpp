@@ -65,11 +65,8 @@ toolchain::Words include_flags(const Path& folder) {
   for (const char* part : {"op_host", "op_kernel", "op_api", "op_host/op_api"})
     add("-idirafter", folder / part);
   Path root = folder;
-  for (int i = 0; i <= kRootsAbove && root.has_relative_path(); ++i, root = root.parent_path()) {
+  for (int i = 0; i <= kRootsAbove && root.has_relative_path(); ++i, root = root.parent_path())
     add("-idirafter", root);
-    // A repository's own "log/log.h" must win over the toolkit's header of that name.
-    add("-iquote", root / "include");
-  }
   for (const Path& kernels : kernel_folders(folder)) add("-idirafter", kernels);
   return flags;
 }

@@ -272,7 +272,9 @@ npu::Report Operator::launch(Invocation& invocation, const Tiling& tiling, char*
       tiling.workspace - reserved, workspace == nullptr ? nullptr : workspace + reserved});
   arguments.emplace_back(tiling.data);
 
-  npu::Report report = built.launch(arguments, tiling.blocks, tiling.key, options);
+  npu::Options for_operator = options;
+  for_operator.outputs_may_be_oversized = true;
+  npu::Report report = built.launch(arguments, tiling.blocks, tiling.key, for_operator);
   for (npu::Finding& finding : recording ? std::span(report.findings) : std::span<npu::Finding>())
     finding.notes.push_back({{}, "this launch is recorded in " + recording->string()});
   for (size_t i = 0; i < sized_by_kernel.size(); ++i) {

@@ -104,18 +104,27 @@ class Scheduler {
   std::pair<std::int64_t, int> fullest_{0, 0};
 };
 
-void find_garbage_in_output(Device& device, Findings& findings) {
+void find_garbage_in_output(Device& device, const Report& report, Findings& findings) {
   const auto& allocations = device.launch.allocations;
   const auto workspace = device.allocation_for(static_cast<const char*>(device.workspace.load()));
-  std::set<const Finding*> seen;
+  std::set<std::pair<const Finding*, bool>> seen;
   device.garbage.ranges.visit(
       {0, address_in(count(allocations), 0)}, [&](Range range, const auto& stored) {
         const int allocation = allocation_at(range.first);
         if (!stored.is_output || allocations[allocation].is_scratch || allocation == workspace)
           return;
-        if (!seen.insert(stored.cause.get()).second) return;
+        // Padded rows would fill their tensor, unless it has room to spare.
+        const bool is_padding =
+            stored.is_padding &&
+            (device.options.outputs_may_be_oversized ||
+             report.global[allocation].traffic.written >= allocations[allocation].bytes);
+        if (!seen.emplace(stored.cause.get(), is_padding).second) return;
         Finding finding = *stored.cause;
         finding.notes.back().message += ", in " + device.describe(range);
+        if (is_padding) {
+          finding.level = Level::Warning;
+          finding.notes.back().message += ", which is harmless if the caller drops it as padding";
+        }
         if (device.options.reports(finding.rule, finding.level)) findings.add(finding);
       });
 }
@@ -150,7 +159,7 @@ Findings run_blocks(const Launch& launch, const Options& options, Report& report
     for (Usage::Calls& some : outcome.usage.calls) some.name = intern(some.name);
     report.cores.push_back(std::move(outcome.usage));
   }
-  find_garbage_in_output(device, findings);
+  find_garbage_in_output(device, report, findings);
   find_cross_core_races(device, outcomes, findings);
   return findings;
 }

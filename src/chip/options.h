@@ -25,6 +25,9 @@ class TW_FOR_BINDINGS Options {
   Checking checking = Checking::On;
   /// A launch counts as hung after this much processor time in which no block ends.
   std::chrono::duration<double> patience{60};
+  /// An operator's binding often allocates more than it returns, such as room for the most results
+  /// that there can be.
+  bool outputs_may_be_oversized = false;
 
   /// Turns on a rule that is off by default, by its number.
   void enable(std::string_view rule);

@@ -31,6 +31,7 @@ class DeclarationFinder {
 
   void read(size_t first, size_t last, Token space) {
     size_t statement = first;
+    size_t equals = 0;  // A name after the statement's `=` is a use, as PI is in `x = 2 * PI;`.
     for (size_t i = first; i < last; ++i) {
       if (at(i) == "(") {
         i = tokens_.matching_bracket(i, ")", 1);
@@ -42,7 +43,9 @@ class DeclarationFinder {
         statement = (i = close) + 1;
       } else if (at(i) == ";") {
         statement = i + 1;
-      } else if (is_declared(i)) {
+      } else if (at(i) == "=") {
+        equals = i;
+      } else if ((equals <= statement || at(i - 1) == ",") && is_declared(i)) {
         declared.push_back({at(i), space, at(i + 1) == "("});
       }
     }
@@ -62,6 +65,7 @@ class DeclarationFinder {
   void read_block(size_t statement, size_t open, size_t close, Token space) {
     if (is_among(at(statement), {"inline", "typedef"})) ++statement;
     if (at(statement) == "namespace") {
+      if (at(statement + 1) == "tilewright") return;  // Kernels do not open our own namespaces.
       if (at(open - 1) == kYielding) yielding.emplace_back(open, close);
       const bool is_named = open > statement + 1;
       read(open + 1, close,
@@ -79,6 +83,7 @@ class DeclarationFinder {
 
   [[nodiscard]] bool is_declared(size_t i) const {
     if (!is_name(at(i)) || tokens_.matches(i + 1, {":", ":"})) return false;
+    if (is_among(at(i), {"class", "struct", "final", "noexcept", "operator"})) return false;
     if (is_among(at(i - 1), {"class", "struct", "enum", "using"})) return true;
     if (at(i - 1) == "namespace") return at(i - 2) != "using";
     if (at(i - 1) == ",") return at(i + 1) == "=";

@@ -34,6 +34,9 @@ def warning(*args, **options):
 
 
 TWO = {"blocks": 2}
+TYPE = "KERNEL_TASK_TYPE_DEFAULT"
+MIXED = f"{TYPE}(KERNEL_TYPE_MIX_AIC_1_2);"
+SIGNAL = "CrossCoreSetFlag<2, PIPE_MTE3>"
 FLUSH = "DataCacheCleanAndInvalid<float, CacheLine::ENTIRE_DATA_CACHE>(y);"
 
 # x and y are GlobalTensors of 1000 floats, w is a workspace, and `core` is the block's index.
@@ -58,6 +61,60 @@ FAULTS = [
     ),
     Fault(
         5, "borrowed", "TBuf<> big; pipe.InitBuffer(big, <:187|180:> * 1024);\nSin(b, a, 8); //!"
+    ),
+    Fault(
+        5,
+        "Xor",
+        "auto h = a.ReinterpretCast<int16_t>();\n"
+        "Xor(b.ReinterpretCast<int16_t>(), h, h[128], bits[<:992|0:>], 128); //!",
+    ),
+    Fault(
+        5,
+        "Transpose",
+        "TBuf<> t; pipe.InitBuffer(t, <:1024|2048:>);\n"
+        "Transpose(b, a, t.Get<uint8_t>(), {1, 2, 1, 8, TransposeType::TRANSPOSE_NCHW2NHWC}); //!",
+    ),
+    Fault(
+        11,
+        "repeated merge",
+        "MrgSort(blank, {a, a[<:32|16:>], a[32], a[48]}, {{8, 8, 8, 8}, false, 15, 2}); //!",
+    ),
+    warning(1, "Sort32", "Sort32(blank[<:8|0:>], a, b.ReinterpretCast<uint32_t>(), 1); //!"),
+    Fault(
+        12,
+        "a call that the chip lacks",
+        "Duplicate(b, 0, 8); auto offsets = b.ReinterpretCast<uint32_t>();\n"
+        "<:Scatter|Gather:>(blank, a, offsets, 0, 1); //!",
+    ),
+    Fault(
+        18,
+        "divisor",
+        "a.SetValue(0, 1);\nconst int n = 7 / (core + <:0|1:>); //!\na.SetValue(0, n);",
+    ),
+    warning(
+        19,
+        "padded rows",
+        """Abs(blank, a, <:5|8:>); Order<V_MTE3>();
+        for (int i = 0; i < 1000; i += 8) DataCopy(y[i], blank, 8); //!""",
+    ),
+    Fault(
+        19,
+        "a short count is not padding",
+        "Abs(blank, a, <:5|6:>);\nOrder<V_MTE3>(); DataCopyPad(y, blank, {1, 24, 0, 0, 0}); //!",
+    ),
+    warning(
+        40,
+        "a running maximum",
+        """SetAtomicMax<float>(); if (<:true|false:>) DataCopy(a, y, 8); //!
+        Order<MTE2_MTE3>(); DataCopy(y, a, 8); SetAtomicNone();""",
+        launch=TWO,
+    ),
+    warning(
+        39,
+        "equal fills that are added to later",
+        """if (<:true|core == 0:>) InitGlobalMemory(y, 8, 0); //!
+        SyncAll(); SetAtomicAdd<float>(); DataCopy(y, a, 8); SetAtomicNone();""",
+        launch=TWO,
     ),
     Fault(5, "given", "Sin(b, a, bits[<:992|0:>], 64); //!"),
     Fault(5, "reduction", "ReduceMax(b, a, blank[<:248|232:>], 256, true); //!"),
@@ -450,6 +507,69 @@ FAULTS = [
     ),
     Fault(48, "assert", 'assert(core <:>|==:> 0, "core %d\\n", core); //!'),
     Fault(48, "Trap", "if (core <:==|>:> 0) Trap(); //!"),
+    Fault(
+        49, "barrier", f"{TYPE}(KERNEL_TYPE_<:AIV_ONLY|MIX_AIV_1_0:>);\nSyncAll(); //!", bare=True
+    ),
+    Fault(
+        50,
+        "groups",
+        f"{MIXED} SyncAll<false>(); //!",
+        bare=True,
+        launch={"blocks": 25},
+        corrected_launch={"blocks": 24},
+    ),
+    warning(
+        51,
+        "vector work",
+        f"{MIXED} LocalTensor<float> t(TPosition::VECCALC, 0, 8);\n"
+        "<:|if ASCEND_IS_AIV:> Duplicate(t, 1, 8); //!",
+        bare=True,
+        launch={"enable": [51]},
+    ),
+    Fault(
+        52,
+        "an idle sender",
+        f"{MIXED} if ASCEND_IS_AIV {{ if (core <:==|>=:> 0) {SIGNAL}(3); }}\n"
+        "if ASCEND_IS_AIC CrossCoreWaitFlag(3); //!",
+        bare=True,
+        also=(53,),
+    ),
+    warning(
+        53,
+        "no wait",
+        f"{MIXED} if ASCEND_IS_AIV {SIGNAL}(3); //!\n<:|if ASCEND_IS_AIC CrossCoreWaitFlag(3);:>",
+        bare=True,
+    ),
+    Fault(
+        54,
+        "a sender runs ahead",
+        f"{MIXED} for (int i = 0; i < <:16|15:>; ++i) {{ if ASCEND_IS_AIV {SIGNAL}(3); //!\n"
+        "if ASCEND_IS_AIC CrossCoreWaitFlag(3); }",
+        bare=True,
+    ),
+    warning(
+        55,
+        "a taken id",
+        f"{MIXED} if ASCEND_IS_AIV {SIGNAL}(<:12|3:>); //!\n"
+        "if ASCEND_IS_AIC CrossCoreWaitFlag(<:12|3:>);",
+        bare=True,
+    ),
+    Fault(
+        56,
+        "a flag overtakes a store",
+        f"""{MIXED} if ASCEND_IS_AIC return;
+        LocalTensor<float> t(TPosition::VECCALC, 0, 8);
+        if (core == 0) {{ Duplicate(t, 1, 8); Order<V_MTE3>(); DataCopy(w, t, 8); }}
+        CrossCoreSetFlag<1, <:PIPE_V|PIPE_MTE3:>>(0); CrossCoreWaitFlag(0);
+        if (core == 1) DataCopy(t, w, 8); //!""",
+        bare=True,
+    ),
+    Fault(
+        57,
+        "no cubes",
+        f"{TYPE}(KERNEL_TYPE_MIX_AIV_1_0);\nSyncAll<<:false|true:>>(); //!",
+        bare=True,
+    ),
 ]
 
 # What is correct, though a simpler checker would object.
@@ -482,6 +602,8 @@ CORRECT = {
     "narrowing in place": "Cast(a.ReinterpretCast<half>(), a, CAST_NONE, 256); emit(a, 128);",
     "many queues": """TQue<TPosition::VECIN, 1> qs[12]; for (auto& q : qs) pipe.InitBuffer(q, 2, 32);
         qs[0].FreeTensor(qs[0].AllocTensor<float>());""",
+    "scratch queues that are freed at the end": """TQue<TPosition::VECCALC, 1> qs[12];
+        for (auto& q : qs) { pipe.InitBuffer(q, 1, 32); q.FreeTensor(q.AllocTensor<float>()); }""",
     "scratch queue": """TQue<TPosition::VECCALC, 1> q; pipe.InitBuffer(q, 1, 32);
         for (int i = 0; i < 3; ++i) { auto t = q.AllocTensor<float>(); Abs(t, a, 8); q.FreeTensor(t.ReinterpretCast<int>()); }""",
 }

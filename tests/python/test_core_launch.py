@@ -159,8 +159,8 @@ def test_arguments_and_their_errors():
             kernel(*good[:place], bad, *good[place + 1 :])
     with pytest.raises(tw.UserError, match="takes 5 arguments, and is given 1"):
         kernel(out)
-    with pytest.raises(tw.UserError, match="no rule '49'"):
-        kernel(*good, suppress=[49])
+    with pytest.raises(tw.UserError, match="no rule '999'"):
+        kernel(*good, suppress=[999])
 
 
 def test_entries_and_their_errors(tmp_path):

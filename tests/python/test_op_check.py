@@ -172,3 +172,54 @@ def test_a_folder_whose_path_is_not_utf_8(tmp_path):
     folder = shutil.copytree(OPERATORS / "adds", tmp_path / os.fsdecode(b"\xcb\xe3") / "adds")
     x = np.ones(8, np.float32)
     assert tw.load_op(folder)(x, value=2.0).tolist() == [3] * 8
+
+
+def test_one_fault_does_not_hide_another(tmp_path):
+    kernel, whole = "op_kernel/power.h", "data_[OffsetOf(first)]"
+    once = changed_copy(
+        OPERATORS / "power",
+        tmp_path / "a",
+        kernel,
+        "Power(powers",
+        "Abs(x, x, count); Power(powers",
+    )
+    broken = "data_[OffsetOf(rank_ == 2 && strides_[0] == 0 ? first % shape_[1] % kTile : first)]"
+    twice = changed_copy(once, tmp_path / "b", kernel, whole, broken)
+    sign, broadcast = check(twice, "--dtype", "FLOAT,FLOAT", status=1).split("  failure (")[1:]
+    assert "mild values" in sign and "the same shapes pass with positive values" in sign
+    assert "1x2049,2049, positive values" in broadcast and "domain" not in broadcast
+
+
+def test_invented_inputs_are_named_as_a_possible_cause(fresh, tmp_path):
+    picky = "ASSERT(data.length == 12); TPipe pipe;"
+    folder = changed_copy(
+        fresh, tmp_path / "a", "op_kernel/scaled_add_v2.cpp", "TPipe pipe;", picky
+    )
+    (folder / "reference.py").unlink()
+    output = check(folder, "--dtype", "FLOAT", status=1)
+    assert "the shapes are guesses" in output
+    assert output.rstrip().endswith("FAILED: rule 48, perhaps outside its domain")
+
+
+def test_an_operator_that_launches_nothing_is_untested(fresh):
+    assert "untested" in check(fresh, "--dtype", "FLOAT", "--shape", "0x3")
+
+
+def test_recorded_launches(fresh, tmp_path, monkeypatch):
+    launches, x = tmp_path / "launches", np.arange(12, dtype=np.float16).reshape(3, 4)
+    with monkeypatch.context() as patch:
+        patch.setenv("TILEWRIGHT_RECORD", str(launches))
+        for _ in range(2):
+            tw.load_op(fresh)(x, x, 0.5)
+    [launch] = launches.iterdir()
+    assert re.search(r"910B +1 +1 +0 +0 +0 +ok$", check(fresh, "--recorded", launches))
+    assert "untested" in check(OPERATORS / "adds", "--recorded", launches)
+    kernel = "op_kernel/scaled_add_v2.cpp"
+    wrong = changed_copy(fresh, tmp_path / "wrong", kernel, "data.scale", "2")
+    assert "it is 3.0, and should be 1.5" in check(wrong, "--recorded", launches, status=1)
+
+    assert "0 errors" in tilewright("op", "replay", launch)
+    (launch / "0.bin").write_bytes(b"cut")
+    assert "cannot read the recording" in tilewright("op", "replay", launch, status=1)
+    (launch / "launch.json").write_text('{"version": 2}')
+    assert "its version is 2" in tilewright("op", "replay", launch, status=1)

@@ -65,7 +65,7 @@ def test_its_twin_is_silent(index):
 def test_unchecked_it_ends_and_warns_of_nothing(index):
     report = launch(2 * index, **FAULTS[index].launch | {"check": False})
     assert report.findings == report.errors
-    assert {finding.rule for finding in report.findings} <= {2, 4, 6, 7, 21, 23, 26, 45, 47, 48}
+    assert {finding.rule for finding in report.findings} <= {2, 4, 6, 7, 21, 23, 26, 45, 47, 48, 52}
 
 
 @pytest.mark.parametrize("name", CORRECT | CORRECT_TOGETHER)
@@ -97,3 +97,27 @@ def test_every_rule_has_a_fault_and_is_in_the_manual():
         row = re.search(rf"^\| {number} \|.*", manual, re.MULTILINE)[0].lower()
         assert statement.lower() in row
         assert fix.lower() in row
+
+
+def test_a_write_into_the_allocator_s_rounding_is_kept():
+    kernel = build("""__global__ void run(float* y) {
+        GlobalTensor<float> g; g.SetGlobalBuffer(y); g.SetValue(4, 7); g.SetValue(0, g.GetValue(4)); }""")
+    memory = np.zeros(8, np.float32)
+    assert rules_of(kernel.launch(memory[:4])) == {(6, "warning"), (7, "warning")}
+    assert memory.tolist() == [7] + [0] * 7
+
+
+def test_a_mixed_launch_has_a_cube_core_and_two_vector_cores_in_a_block():
+    kernel = build("""__global__ void run(int* seen) {
+        KERNEL_TASK_TYPE_DEFAULT(KERNEL_TYPE_MIX_AIC_1_2);
+        if ASCEND_IS_AIC seen[6 + GetBlockIdx()] = 100 * GetBlockNum();
+        if ASCEND_IS_AIV seen[GetBlockIdx()] = 10 * GetTaskRation() + GetSubBlockIdx(); }""")
+    kernel(seen := np.zeros(9, np.int32), blocks=3)
+    assert seen.tolist() == [20, 21] * 3 + [300] * 3
+
+
+@pytest.mark.parametrize("chip", ["310P", "910B"])
+def test_a_call_that_one_chip_lacks(chip):
+    body = "LocalTensor<int> t(TPosition::VECCALC, 0, 8); ShiftLeft(t, t, 1, 8);"
+    errors = build(f"__global__ void run() {{ {body} }}", chip=chip).launch().errors
+    assert [one.message for one in errors] == ["the 310P has no ShiftLeft"] * (chip == "310P")

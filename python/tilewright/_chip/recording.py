@@ -1,6 +1,7 @@
 """Reads the launches that TILEWRIGHT_RECORD saves. docs/repositories.md describes the files."""
 
 import json
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
@@ -55,12 +56,21 @@ class Recording:
         except (OSError, ValueError, KeyError) as error:
             raise self._damaged(error) from error
 
+    def row_among(self, rows: Sequence[tuple[int, ...]]) -> tuple[int, ...]:
+        """The first of an operator's dtype rows that the tensors fit."""
+        for row in rows:
+            if len(row) == len(self.tensors) and all(
+                some[0][0] == dtype for some, dtype in zip(self.tensors, row, strict=True) if some
+            ):
+                return row
+        raise _native.UserError(f"{self.type} no longer takes what '{self.path}' recorded")
+
     def call(self, op: _native.Op) -> Call:
-        if len(self.tensors) != len(op.definition.parameters):
-            raise _native.UserError(f"{self.type} has other parameters than '{self.path}' recorded")
+        self.row_among([tuple(row) for row in op.definition.rows])
         return Call(op, self.arrays(), self.attributes)
 
 
-def recordings_in(folder: Path) -> list[Recording]:
-    files = sorted(folder.rglob("launch.json"))
-    return [Recording(file) for file in files if not file.parent.name.startswith(".")]
+def recordings_in(folder: Path, type_: str) -> list[Recording]:
+    """Those of one operator. A folder whose name starts with a dot is still being written."""
+    files = [file for file in folder.rglob("launch.json") if not file.parent.name.startswith(".")]
+    return [one for one in map(Recording, sorted(files)) if one.type == type_]

@@ -75,7 +75,7 @@ def replay(recording: Path, gdb: bool, **options: Any) -> None:
     "--recorded",
     metavar="FOLDER",
     type=click.Path(exists=True, file_okay=False),
-    help="Start from these recorded launches, and invent no inputs.",
+    help="Run these recorded launches. With --values, their floats are drawn anew.",
 )
 @click.option("--reference", metavar="MODULE:FUNCTION", help="Gives the right outputs.")
 @click.option(

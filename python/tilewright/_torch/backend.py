@@ -19,6 +19,7 @@ from tilewright import _native
 from tilewright._torch.decompositions import DECOMPOSITIONS, INFERENCE_DECOMPOSITIONS
 from tilewright._torch.freezing import find_weights, freeze_weights
 from tilewright._torch.partition import Partition
+from tilewright._torch.values import is_on_host
 
 _LONGEST_LIST = 60
 
@@ -39,7 +40,7 @@ def compile_graph(
             f"the tilewright back end has only the options 'log' and 'freeze', not {[*options]}"
         )
     may_train = _may_need_gradients(module)
-    is_cpu_inference = not may_train and all(one.is_cpu for one in inputs if torch.is_tensor(one))
+    is_cpu_inference = not may_train and all(map(is_on_host, filter(torch.is_tensor, inputs)))
     backend = aot_autograd(
         fw_compiler=partial(_compile_for_training, "forward", logs),
         bw_compiler=partial(_compile_for_training, "backward", logs),

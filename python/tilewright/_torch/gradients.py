@@ -13,7 +13,7 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from tilewright._torch.values import computed_as
+from tilewright._torch.values import computed_as, is_on_host
 
 aten = torch.ops.aten
 _MEAN = 1
@@ -40,12 +40,12 @@ def _gradient(operator: Any) -> Callable[[Callable[..., Tensor]], None]:
 
 def _above(x: Tensor, bound: float) -> Tensor:
     """`x > bound`, except that NaN gives true on a GPU, as it does in PyTorch's kernels."""
-    return x > bound if x.is_cpu else ~(x <= bound)
+    return x > bound if is_on_host(x) else ~(x <= bound)
 
 
 def _below(x: Tensor, bound: float) -> Tensor:
     """`x < bound`, except that NaN gives true on a GPU, as it does in PyTorch's kernels."""
-    return x < bound if x.is_cpu else ~(x >= bound)
+    return x < bound if is_on_host(x) else ~(x >= bound)
 
 
 @_gradient(aten.hardtanh_backward)
@@ -55,7 +55,7 @@ def _hardtanh(incoming: Tensor, x: Tensor, low: float, high: float) -> Tensor:
 
 @_gradient(aten.hardswish_backward)
 def _hardswish(incoming: Tensor, x: Tensor) -> Tensor:
-    is_linear = x >= 3 if x.is_cpu else ~(x < 3)
+    is_linear = x >= 3 if is_on_host(x) else ~(x < 3)
     return torch.where(x <= -3, 0, torch.where(is_linear, incoming, incoming * (x / 3 + 0.5)))
 
 

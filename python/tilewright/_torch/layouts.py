@@ -20,7 +20,7 @@ from torch.fx.experimental import proxy_tensor
 from torch.utils import _pytree as pytree
 from torch.utils._python_dispatch import _disable_current_modes
 
-from tilewright._torch.values import hint_of
+from tilewright._torch.values import hint_of, is_on_host
 
 aten = torch.ops.aten
 Decomposition = Callable[..., Any]
@@ -52,7 +52,7 @@ class _Layout(NamedTuple):
 
 def _has_known_layout(leaf: Any) -> bool:
     if isinstance(leaf, torch.Tensor):
-        is_plain = leaf.is_cpu and leaf.layout == torch.strided and not leaf.is_nested
+        is_plain = is_on_host(leaf) and leaf.layout == torch.strided and not leaf.is_nested
         return is_plain and all(map(_has_known_layout, [*leaf.shape, *leaf.stride()]))
     return not isinstance(leaf, torch.types.py_sym_types) or leaf.node.hint is not None
 

@@ -9,6 +9,8 @@ import torch
 from torch import Tensor
 from torch.fx.experimental.symbolic_shapes import statically_known_true
 
+from tilewright._torch.values import is_on_host
+
 aten = torch.ops.aten
 
 
@@ -157,7 +159,7 @@ def _statistics_dtype(x: Tensor, *parameters: Tensor | None) -> torch.dtype:
 
     On the CPU it is the dtype of the parameters, which under autocast are wider than `x`.
     """
-    if not x.is_cpu:
+    if not is_on_host(x):
         return torch.promote_types(x.dtype, torch.float32)
     return next((one.dtype for one in parameters if one is not None), x.dtype)
 
@@ -189,7 +191,7 @@ def _group_norm(
         return statistic.expand(batch, groups, members, 1).reshape(batch, *_channel_shape(x))
 
     result = _normalise_by_channel(wide, repeated(mean), repeated(scale), weight, bias)
-    saved = _statistics_dtype(x, weight, bias) if x.is_cpu else x.dtype
+    saved = _statistics_dtype(x, weight, bias) if is_on_host(x) else x.dtype
     statistics = [one.view(batch, groups).to(saved) for one in (mean, scale)]
     return result.to(x.dtype), *statistics
 
@@ -222,7 +224,9 @@ def _batch_norm(
 
     saved = _statistics_dtype(x, weight, bias, *running)
     # In inference, the CPU's kernel saves nothing.
-    kept = [one.flatten() if training or not x.is_cpu else x.new_empty(0) for one in (mean, scale)]
+    kept = [
+        one.flatten() if training or not is_on_host(x) else x.new_empty(0) for one in (mean, scale)
+    ]
     if training and running_mean is not None and running_variance is not None:
         unbiased = _corrected_variance(variance, _row_length(x, axes), 1)
         running = [

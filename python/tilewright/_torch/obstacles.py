@@ -10,7 +10,7 @@ from torch import fx
 from tilewright._torch.lowerings import COMPUTED, FOR_INFERENCE, FREE
 from tilewright._torch.lowerings.elementwise import CHECKS_NUMBERS
 from tilewright._torch.lowerings.products import PRODUCTS, why_left_to_pytorch
-from tilewright._torch.values import DTYPES, WRITE, fake_of, holds_numbers, symbols_in
+from tilewright._torch.values import DTYPES, WRITE, fake_of, holds_numbers, is_on_host, symbols_in
 
 _MAX_RANK = 10
 _TAKE_FLOATS = {getattr(torch.ops.aten, name).Tensor for name in ("add", "sub", "mul", "div")}
@@ -18,7 +18,7 @@ _TAKE_FLOATS = {getattr(torch.ops.aten, name).Tensor for name in ("add", "sub", 
 
 
 def _why_tensor_is_unsupported(fake: torch.Tensor) -> str | None:
-    if fake.device.type not in ("cpu", "cuda") or (fake.is_cuda and torch.version.hip):
+    if not is_on_host(fake) and (not fake.is_cuda or torch.version.hip):
         return f"a tensor is on {fake.device.type}"
     if fake.dtype not in DTYPES:
         return f"a tensor is {fake.dtype}"
@@ -66,6 +66,6 @@ def why_not_lowered(
         return "a number is complex"
     if not holds_numbers(fakes[0].dtype, _checked_arguments(node)):
         return "its dtype may not hold a number"
-    if node.target in FOR_INFERENCE and not fakes[0].is_cpu:
+    if node.target in FOR_INFERENCE and not is_on_host(fakes[0]):
         return "it is not on the CPU"
     return why_left_to_pytorch(node, is_frozen) if node.target in PRODUCTS else None

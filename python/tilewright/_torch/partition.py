@@ -24,7 +24,7 @@ from tilewright._torch.values import WRITE, expression_of, fake_of, name_of, sym
 aten = torch.ops.aten
 Group = set[fx.Node]
 
-_MAX_GROUP_NODES = {"cpu": 8000, "cuda": 200}
+_MAX_GROUP_NODES = {"cpu": 8000, "npu": 8000, "cuda": 200}
 """The size at which a group is closed. On the CPU that keeps it within the builder's limit. On a
 GPU, where equal loops do not share their code, it bounds the time that compiling takes."""
 _TAKE_A_SECOND_BY_VALUE = (aten.slice_scatter.default, aten.select_scatter.default, WRITE)

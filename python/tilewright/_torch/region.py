@@ -132,7 +132,7 @@ class FusedRegion:
             for name, node in zip(outputs, self.program.outputs, strict=True)
         ]
         given = [
-            name if node in weights and self.device.type == "cpu" else f"readable({name})"
+            name if node in weights and self.device.type != "cuda" else f"readable({name})"
             for name, node in zip(inputs, self.program.inputs, strict=True)
         ]
         lines += [

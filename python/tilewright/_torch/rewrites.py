@@ -8,7 +8,7 @@ import torch
 from torch import fx
 
 from tilewright._torch.lowerings.products import FIRST_RESULTS
-from tilewright._torch.values import DTYPES, expression_of, fake_of
+from tilewright._torch.values import DTYPES, expression_of, fake_of, is_on_host
 
 aten = torch.ops.aten
 _SPLITS = (aten.split.Tensor, aten.split_with_sizes.default)
@@ -106,9 +106,9 @@ def rewrite_for_inference(graph: fx.Graph) -> None:
     for node in list(graph.nodes):
         if node.target in (*_SPLITS, aten.unbind.int, *_EXTREMES, *FIRST_RESULTS):
             has_items = all(item.target is operator.getitem for item in node.users)
-            if node.users and has_items and fake_of(node)[0].is_cpu:
+            if node.users and has_items and is_on_host(fake_of(node)[0]):
                 _give_single_results(node)
-        elif node.target is aten.cat.default and fake_of(node).is_cpu:
+        elif node.target is aten.cat.default and is_on_host(fake_of(node)):
             _drop_empty_pieces(node)
         elif node.target is aten.lift_fresh_copy.default:
             # PyTorch 2.6 does not describe a tensor that the graph holds, but only its copy.

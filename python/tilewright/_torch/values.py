@@ -24,6 +24,11 @@ WRITE = torch.ops.aten.copy_.default
 _WIDER = {torch.float16: torch.float32, torch.bfloat16: torch.float32, torch.bool: torch.uint8}
 
 
+def is_on_host(tensor: torch.Tensor) -> bool:
+    """Our `npu` device has the CPU's memory and the CPU's kernels, so it counts too."""
+    return tensor.is_cpu or (tensor.device.type == "npu" and _native.npu_is_host())
+
+
 def fake_of(node: fx.Node) -> Any:
     """What PyTorch traced as the node's result: usually a FakeTensor, which has no data."""
     return node.meta.get("val")

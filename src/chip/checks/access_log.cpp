@@ -40,7 +40,9 @@ void AccessLog::for_each_line(Range range, const See& see) {
 GlobalAccess AccessLog::now(Kind kind, Range range) const {
   const int epoch = core_.epoch();
   const std::int64_t number = core_.clocks.latest(pipe_of(kind));
-  return {range, core_.call, kind, false, core_.index, epoch, epoch, epoch, number};
+  GlobalAccess access{range, core_.call, kind, false, core_.index, epoch, epoch, epoch, number};
+  access.keeps_extremes = core_.settings.atomic && core_.settings.atomic->op != Op::Add;
+  return access;
 }
 
 void AccessLog::copy_in(const GlobalPiece& from, std::int64_t local_address, size_t journal) {
@@ -53,8 +55,8 @@ void AccessLog::copy_in(const GlobalPiece& from, std::int64_t local_address, siz
         .at(line.written.call.site, "the scalar write is here");
   });
   GlobalAccess access = now(Kind::Read, from.range);
-  access.journal = journal;
-  access.local_address = local_address;
+  access.journal = static_cast<int>(journal);
+  access.local_address = static_cast<int>(local_address);
   accesses.push_back(access);
 }
 

@@ -31,10 +31,11 @@ struct GlobalAccess {
   int epoch = 0;
   int since = 0;
   int until = 0;
-  std::int64_t number = 0;         ///< A copy's number on its pipe.
-  size_t digest = 0;               ///< A hash of the bytes that a Write stored.
-  size_t journal = 0;              ///< For a copy that reads: the journal's size after the copy.
-  std::int64_t local_address = 0;  ///< For a copy that reads: where the bytes went.
+  std::int64_t number = 0;      ///< A copy's number on its pipe.
+  size_t digest = 0;            ///< A hash of the bytes that a Write stored.
+  int journal = 0;              ///< For a copy that reads: the journal's size after the copy.
+  int local_address = 0;        ///< For a copy that reads: where the bytes went.
+  bool keeps_extremes = false;  ///< The core's atomic mode is a maximum or a minimum.
 };
 
 size_t digest_of(const char* data, std::int64_t bytes);
@@ -53,7 +54,7 @@ class AccessLog {
   void delay_unfinished(const Clock& finished);
   void finish();
 
-  std::vector<GlobalAccess> accesses;
+  std::deque<GlobalAccess> accesses;
 
  private:
   static constexpr int kLineBytes = 64;

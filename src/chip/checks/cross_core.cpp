@@ -20,9 +20,10 @@ class RaceFinder {
   void run() {
     compare_overlapping(contested_accesses());
     for (auto& [reader, early] : early_reads_) {
-      if (cores_[std::get<0>(reader)].journal.reaches_output(std::move(early.bytes))) {
-        report_early_read(*early.read, *early.write);
-      }
+      const auto fate = cores_[std::get<0>(reader)].journal.fate_of(std::move(early.bytes));
+      if (fate == Journal::Fate::Dropped) continue;
+      report_early_read(*early.read, *early.write,
+                        fate == Journal::Fate::Output ? Level::Error : Level::Warning);
     }
   }
 
@@ -117,17 +118,26 @@ class RaceFinder {
                "has changed them since");
       }
     } else if (a.kind != Kind::Read) {
-      const bool same = is_still_in_memory(a) && is_still_in_memory(b);
+      const bool same = are_equal(a, b) || (is_still_in_memory(a) && is_still_in_memory(b));
       report(Rule::CoresWriteSameBytes, same ? Level::Warning : Level::Error, a, b, "writes",
              same ? "writes the same values to them" : "writes them too, with no barrier between");
     } else if (a.is_scalar) {
-      report_early_read(a, b);
+      report_early_read(a, b, Level::Error);
+    } else if (a.keeps_extremes && b.keeps_extremes) {
+      // Any value that the read can see has been in memory, so storing it again changes nothing.
+      report_early_read(a, b, Level::Warning);
     } else {
       const Range bytes = common(a.range, b.range);
       const std::int64_t shift = a.local_address - a.range.first;
       early_reads_.try_emplace({a.core, a.call.site.line, a.call.site.file}, EarlyRead{&a, &b})
-          .first->second.bytes.push_back({a.journal, {bytes.first + shift, bytes.last + shift}});
+          .first->second.bytes.push_back(
+              {static_cast<size_t>(a.journal), {bytes.first + shift, bytes.last + shift}});
     }
+  }
+
+  static bool are_equal(const GlobalAccess& a, const GlobalAccess& b) {
+    return a.kind == Kind::Write && b.kind == Kind::Write && a.range.first == b.range.first &&
+           a.range.last == b.range.last && a.digest == b.digest;
   }
 
   /// Whether memory still holds what this write stored. If that is true of two overlapping writes,
@@ -142,8 +152,8 @@ class RaceFinder {
     return known->second;
   }
 
-  void report_early_read(const GlobalAccess& read, const GlobalAccess& write) {
-    report(Rule::CoreReadsEarly, Level::Error, read, write, "reads",
+  void report_early_read(const GlobalAccess& read, const GlobalAccess& write, Level level) {
+    report(Rule::CoreReadsEarly, level, read, write, "reads",
            "writes them, with no barrier between");
   }
 

@@ -13,11 +13,10 @@ std::array<Range, 2> outside(const Piece& piece, const Buffer& buffer) {
 
 }  // namespace
 
-Origin Garbage::origin_for(Rule rule, Level level, const SourceLocation& where,
-                           const Explain& explain) {
+Origin Garbage::origin_for(Rule rule, Level level, Site site, const Explain& explain) {
   auto known = std::ranges::find_if(origins_, [&](const Finding& origin) {
-    return origin.rule == rule && origin.level == level && origin.where.line == where.line &&
-           origin.where.file == where.file;
+    return origin.where.line == site.line && origin.rule == rule && origin.level == level &&
+           origin.where.file == site.file;
   });
   if (known == origins_.end()) {
     if (origins_.size() + 1 < kUnwritten) origins_.push_back(explain());
@@ -27,14 +26,19 @@ Origin Garbage::origin_for(Rule rule, Level level, const SourceLocation& where,
 }
 
 Origin Garbage::origin_for(Rule rule, const Explain& explain) {
-  return origin_for(rule, Level::Error, location_of(core_.call.site), explain);
+  return origin_for(rule, Level::Error, core_.call.site, explain);
+}
+
+Origin Garbage::origin_like(const Finding& finding) {
+  return origin_for(finding.rule, finding.level, {finding.where.file.c_str(), finding.where.line},
+                    [&] { return finding; });
 }
 
 Origin Garbage::origin_through_scalar(std::optional<std::uint64_t> value) {
   if (value == scalar_value_) return scalar_;
   Finding guess = origins_[scalar_ - 1];
   guess.level = Level::Warning;
-  return origin_for(guess.rule, guess.level, guess.where, [&] { return guess; });
+  return origin_like(guess);
 }
 
 void Garbage::mark_garbage(Range range, Rule rule, const Explain& explain) {
@@ -42,51 +46,62 @@ void Garbage::mark_garbage(Range range, Rule rule, const Explain& explain) {
   if (!is_empty(range)) shadow_.mark_garbage(range, origin_for(rule, explain));
 }
 
-Marks Garbage::marks_of(const Piece& piece) {
-  const Buffer& buffer = core_.layout.buffers[piece.buffer];
-  const auto excess = outside(piece, buffer);
-  const bool overruns = !is_empty(excess[0]) || !is_empty(excess[1]);
-  if (!overruns && (buffer.exposed || shadow_.is_clean(piece.range()))) return {};
-
-  Marks marks = buffer.exposed ? Marks(piece.bytes) : shadow_.copy(piece.range());
-  for (const Range part : excess) {
-    if (is_empty(part)) continue;
-    const Origin origin = origin_for(
-        Rule::InsideBuffer, [&] { return core_.overrun_finding(piece, "reads", Level::Error); });
-    for (std::int64_t address = part.first; address < part.last; ++address) {
-      Mark& mark = marks[address - piece.address];
-      if (mark.bits == 0 || mark.origin == kUnwritten) mark = {0xff, origin};
-    }
-  }
-  const auto first = std::ranges::find(marks, kUnwritten, &Mark::origin);
-  if (first == marks.end()) return marks;
-  const Origin origin = origin_for(Rule::WrittenBeforeRead, [&] {
-    const std::int64_t byte = piece.address + (first - marks.begin()) - buffer.range.first;
+Origin Garbage::origin_of_unwritten(const Piece& piece, std::int64_t address) {
+  const std::int64_t byte = address - core_.layout.buffers[piece.buffer].range.first;
+  const auto explain = [&] {
     Finding finding = core_.make_finding(
         Rule::WrittenBeforeRead, Level::Error,
         text("{} reads local memory that was never written, from byte {} of its buffer",
              core_.call.name, byte));
     finding.notes.push_back(core_.buffer_note(piece.buffer));
     return finding;
-  });
-  for (Mark& mark : std::span(first, marks.end())) {
-    if (mark.origin == kUnwritten) mark.origin = origin;
+  };
+  return origin_for(Rule::WrittenBeforeRead, std::cref(explain));
+}
+
+const Stains& Garbage::stains_of(const Piece& piece, size_t source) {
+  Stains& stains = stains_[source];
+  stains.clear();
+  const Buffer& buffer = core_.layout.buffers[piece.buffer];
+  const auto add = [&](Range part, Mark mark) {
+    stains.push_back({{part.first - piece.address, part.last - piece.address}, mark});
+  };
+  const auto add_excess = [&](Range excess) {
+    if (is_empty(excess)) return;
+    const Origin origin = origin_for(
+        Rule::InsideBuffer, [&] { return core_.overrun_finding(piece, "reads", Level::Error); });
+    shadow_.for_each_run(excess, [&](Range part, Mark mark) {
+      const bool has_origin = !buffer.exposed && mark.bits != 0 && mark.origin != kUnwritten;
+      add(part, has_origin ? mark : Mark{0xff, origin});
+    });
+  };
+  const auto [before, after] = outside(piece, buffer);
+  const Range inside = common(piece.range(), buffer.range);
+  add_excess(before);
+  if (!buffer.exposed && !shadow_.is_clean(inside)) {
+    Origin unwritten = 0;
+    shadow_.for_each_run(inside, [&](Range part, Mark mark) {
+      if (mark.bits == 0) return;
+      if (mark.origin == kUnwritten) {
+        if (unwritten == 0) unwritten = origin_of_unwritten(piece, part.first);
+        mark.origin = unwritten;
+      }
+      add(part, mark);
+    });
   }
-  return marks;
+  add_excess(after);
+  return stains;
 }
 
 Origin Garbage::first_origin(const Piece& piece) {
-  const Marks marks = marks_of(piece);
-  const auto first = std::ranges::find_if(marks, [](Mark mark) { return mark.bits != 0; });
-  return first == marks.end() ? 0 : first->origin;
+  const Stains& stains = stains_of(piece);
+  return stains.empty() ? 0 : stains.front().mark.origin;
 }
 
 void Garbage::flow(const Flow& flow) {
   journal.add(flow);
-  std::array<Marks, 3> sources;
-  std::ranges::transform(flow.from(), sources.begin(),
-                         [this](const Piece& source) { return marks_of(source); });
-  shadow_.apply(flow, sources, core_.memory);
+  for (size_t i = 0; i < flow.from().size(); ++i) stains_of(flow.from()[i], i);
+  shadow_.apply(flow, stains_, core_.memory);
   if (flow.scalar && scalar_ != 0) {
     shadow_.mark_garbage(flow.to.range(), origin_through_scalar(flow.scalar));
     scalar_is_used_ = true;
@@ -110,7 +125,7 @@ void Garbage::read_global(const GlobalPiece& from, const std::function<void(Rang
     const Range part = found.first;
     if (const auto& cause = found.second) {
       global.ranges.assign(part, {cause, false});
-      see(part, origin_for(cause->rule, cause->level, cause->where, [&] { return *cause; }));
+      see(part, origin_like(*cause));
       continue;
     }
     see(part, origin_for(Rule::WrittenBeforeRead, [&] {
@@ -143,9 +158,10 @@ std::shared_ptr<const Finding> Garbage::stored_cause(Origin origin) {
 void Garbage::store(const GlobalPiece& to, const Piece& from, bool accumulates) {
   const Piece stored{from.address + to.skipped, to.bytes(), from.buffer};
   journal.add({Flow::Kind::Output, {}, {stored}});
-  const Marks marks = given_up_ ? Marks() : marks_of(stored);
+  const Stains none;
+  const Stains& stains = given_up_ ? none : stains_of(stored);
   GlobalGarbage& global = core_.device.garbage;
-  if (marks.empty() && !global.exists) return;
+  if (stains.empty() && !global.exists) return;
 
   const std::scoped_lock lock(global.mutex);
   if (accumulates) {
@@ -161,13 +177,16 @@ void Garbage::store(const GlobalPiece& to, const Piece& from, bool accumulates) 
   } else {
     global.ranges.erase(to.range);
   }
-  for (std::int64_t first = 0, last = 0; first < std::ssize(marks); first = last) {
-    const Origin origin = marks[first].origin;
-    const std::int64_t limit = first < to.declared ? to.declared : std::ssize(marks);
-    while (last < limit && marks[last].origin == origin) ++last;
-    if (origin == 0) continue;
-    global.ranges.assign({to.range.first + first, to.range.first + last},
-                         {stored_cause(origin), first < to.declared});
+  const std::int64_t padding = start_of_padding(stored, stains);
+  for (const auto& [bytes, mark] : stains) {
+    for (std::int64_t first = bytes.first, last = 0; first < bytes.last; first = last) {
+      last = bytes.last;
+      for (const std::int64_t edge : {to.declared, padding}) {
+        if (first < edge) last = std::min(last, edge);
+      }
+      global.ranges.assign({to.range.first + first, to.range.first + last},
+                           {stored_cause(mark.origin), first < to.declared, first >= padding});
+    }
     global.exists = true;
   }
 }

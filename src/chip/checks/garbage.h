@@ -9,7 +9,7 @@
 #include <memory>
 #include <mutex>
 
-#include "chip/checks/shadow.h"
+#include "chip/checks/journal.h"
 #include "chip/reports/finding.h"
 
 namespace tilewright::npu {
@@ -22,6 +22,7 @@ struct GlobalGarbage {
     std::shared_ptr<const Finding> cause;  ///< Null where nothing has been written yet.
     /// Cleared when a kernel reads the bytes back, which suggests that they are scratch data.
     bool is_output = false;
+    bool is_padding = false;  ///< See `start_of_padding`.
   };
 
   /// Lets cores skip the lock in the usual case, where there is no garbage.
@@ -65,11 +66,13 @@ class Garbage {
  private:
   static constexpr Origin kUnwritten = 255;
 
-  Origin origin_for(Rule rule, Level level, const SourceLocation& where, const Explain& explain);
+  Origin origin_for(Rule rule, Level level, Site site, const Explain& explain);
   Origin origin_for(Rule rule, const Explain& explain);
-  /// A copy of the piece's marks, in which all garbage has a finding as its origin. Empty if the
-  /// piece is clean.
-  Marks marks_of(const Piece& piece);
+  Origin origin_like(const Finding& finding);
+  /// The piece's garbage, all of which is given a finding as its origin. The result lasts until the
+  /// next call for the same `source`.
+  const Stains& stains_of(const Piece& piece, size_t source = 0);
+  Origin origin_of_unwritten(const Piece& piece, std::int64_t address);
   Origin first_origin(const Piece& piece);
   /// Calls `see(part, origin)` for each part of `from` that is garbage.
   void read_global(const GlobalPiece& from, const std::function<void(Range, Origin)>& see);
@@ -81,6 +84,7 @@ class Garbage {
 
   Core& core_;
   Shadow shadow_;
+  std::array<Stains, 3> stains_;
   /// The finding for each Origin, counted from 1.
   std::vector<Finding> origins_;
   std::map<std::pair<Origin, int>, std::shared_ptr<const Finding>> stored_causes_;

@@ -1,7 +1,5 @@
 #include "chip/checks/hazards.h"
 
-#include <cstring>
-
 #include "chip/machine/core.h"
 
 namespace tilewright::npu {
@@ -10,9 +8,30 @@ Hazards::Hazards(Core& core)
     : core_(core),
       strict_(core.device.options.checking == Checking::Strict),
       records_scalars_(strict_ ||
-                       core.device.options.reports(Rule::ReadBeforeOverwritten, Level::Warning)) {}
+                       core.device.options.reports(Rule::ReadBeforeOverwritten, Level::Warning)),
+      early_(core.device.launch.allocations.size()),
+      calls_{core.call} {}
 
-void Hazards::begin(Pipe pipe, std::int64_t number) { current_ = {core_.call, number, pipe}; }
+void Hazards::begin(Pipe pipe, std::int64_t number) {
+  current_ = Access{number, 0, pipe, false};
+  if (is_recorded()) current_.call = index_for(core_.call);
+}
+
+std::uint16_t Hazards::index_for(const Call& call) {
+  const auto key = [](const Call& one) {
+    return std::tuple(one.name, one.site.file, one.site.line);
+  };
+  std::uint16_t& index = recent_[call.site.line % recent_.size()];
+  if (key(calls_[index]) == key(call)) return index;
+  if (calls_.size() > UINT16_MAX) return 0;  // Notes then point to the launch.
+  const auto [known, is_new] = indices_.try_emplace(key(call), calls_.size());
+  if (is_new) calls_.push_back(call);
+  return index = known->second;
+}
+
+bool Hazards::is_finished(Access earlier) const {
+  return core_.clocks.has_seen(current_.pipe, earlier.pipe, earlier.number);
+}
 
 void Hazards::read(const Piece& piece) {
   // Bytes outside the buffer count as garbage anyway, so a race on them does not matter.
@@ -24,33 +43,57 @@ void Hazards::write(const Piece& piece, const char* after) {
   touch(local_, {piece.range(), piece.buffer, true, {core_.memory + piece.address, after}});
 }
 
-void Hazards::read(const GlobalPiece& piece) { touch(global_, {piece.range, kUnbound, false}); }
+void Hazards::read(const GlobalPiece& piece) {
+  if (is_empty(piece.range)) return;
+  EarlyReads& early = early_[allocation_at(piece.range.first)];
+  if (early.is_written) return touch(global_, {piece.range, kUnbound, false});
+  if (!is_recorded()) return;
+  if (early.reads.size() == early.reads.capacity()) {
+    // Only MTE3 and the scalar unit write global memory, and the latter waits by itself.
+    std::erase_if(early.reads, [this](const auto& read) {
+      return !strict_ && core_.clocks.has_seen(Pipe::Mte3, read.second.pipe, read.second.number);
+    });
+    early.reads.reserve(2 * early.reads.size());
+  }
+  early.reads.emplace_back(piece.range, current_);
+}
 
 void Hazards::write(const GlobalPiece& piece, const char* after, bool atomic) {
+  if (is_empty(piece.range)) return;
+  EarlyReads& early = early_[allocation_at(piece.range.first)];
+  early.is_written = true;
+  for (const auto& read : std::exchange(early.reads, {})) {
+    global_.update(read.first, [&](History& history) {
+      history.reads[index_of(read.second.pipe)] = read.second;
+    });
+  }
   current_.atomic = atomic;
   touch(global_, {piece.range, kUnbound, true, {piece.data, after}});
 }
 
 void Hazards::expose(const Piece& piece) {
-  if (strict_) return;
+  if (strict_ || piece.bytes <= 0) return;
   local_.visit(piece.range(), [&](Range part, const History& history) {
     const Touch now{piece.range(), piece.buffer, true};
     order_after(history.write, true, now, part);
-    for (const Access& read : history.reads) order_after(read, false, now, part);
+    for (const Access read : history.reads) order_after(read, false, now, part);
   });
 }
 
-void Hazards::touch(RangeMap<History>& map, const Touch& now) {
+template <class Map>
+void Hazards::touch(Map& map, const Touch& now) {
   if (is_empty(now.range) || now.buffer == kInternalBuffer) return;
   map.visit(now.range, [&](Range part, const History& history) {
-    order_after(history.write, true, now, part);
+    if (!is_finished(history.write)) order_after(history.write, true, now, part);
     if (!now.writes) return;
-    for (const Access& read : history.reads) order_after(read, false, now, part);
+    for (const Access read : history.reads) {
+      if (!is_finished(read)) order_after(read, false, now, part);
+    }
     if (records_scalars_ && now.buffer != kUnbound) report_unread(history, now, part);
   });
   // A scalar access needs no record by default: automatic synchronisation orders all later
   // instructions after it, and after whatever it waited for.
-  if (current_.pipe == Pipe::S && !records_scalars_) return;
+  if (!is_recorded()) return;
   if (now.writes) {
     map.assign(now.range, {current_, {}});
   } else {
@@ -59,11 +102,10 @@ void Hazards::touch(RangeMap<History>& map, const Touch& now) {
   }
 }
 
-void Hazards::order_after(const Access& earlier, bool earlier_writes, const Touch& now,
-                          Range part) {
+void Hazards::order_after(Access earlier, bool earlier_writes, const Touch& now, Range part) {
   const Pipe pipe = current_.pipe;
   const bool same_pipe = earlier.pipe == pipe;
-  if (core_.clocks.has_seen(pipe, earlier.pipe, earlier.number)) return;
+  if (is_finished(earlier)) return;
   if (same_pipe && (pipe == Pipe::S || earlier.number == current_.number)) return;
   if (same_pipe && (earlier.atomic || current_.atomic)) return;
 
@@ -79,13 +121,13 @@ void Hazards::order_after(const Access& earlier, bool earlier_writes, const Touc
   core_
       .report(rule, harmless ? Level::Warning : Level::Error,
               [&] {
-                return text("{} on {} {} {}, which {} on {} may still be {}{}", current_.call.name,
+                return text("{} on {} {} {}, which {} on {} may still be {}{}", core_.call.name,
                             name_of(pipe), now.writes ? "writes" : "reads", describe(now, part),
-                            earlier.call.name, name_of(earlier.pipe),
+                            calls_[earlier.call].name, name_of(earlier.pipe),
                             earlier_writes ? "writing" : "reading",
                             harmless ? ", with the same values" : "");
               })
-      .at(earlier.call.site,
+      .at(calls_[earlier.call].site,
           earlier_writes ? "the earlier write is here" : "the earlier read is here")
       .about(now.buffer);
 }
@@ -98,10 +140,10 @@ void Hazards::report_unread(const History& history, const Touch& now, Range part
   core_
       .report(Rule::ReadBeforeOverwritten, Level::Warning,
               [&] {
-                return text("{} overwrites {}, which nothing has read", current_.call.name,
+                return text("{} overwrites {}, which nothing has read", core_.call.name,
                             describe(now, part));
               })
-      .at(write.call.site, "they were written here")
+      .at(calls_[write.call].site, "they were written here")
       .about(now.buffer);
 }
 

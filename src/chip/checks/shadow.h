@@ -17,8 +17,17 @@ using Origin = std::uint8_t;
 struct Mark {
   std::uint8_t bits = 0;
   Origin origin = 0;
+
+  bool operator==(const Mark&) const = default;
 };
-using Marks = std::vector<Mark>;
+
+/// Consecutive bytes with one mark, counted from the start of a piece.
+struct Stain {
+  Range bytes;
+  Mark mark;
+};
+/// All the garbage in a piece, in order.
+using Stains = std::vector<Stain>;
 
 /// How the bytes that an instruction writes depend on those that it reads.
 struct Flow {
@@ -39,9 +48,6 @@ struct Flow {
   }
   void add(const Piece& source) { from_[count_++] = source; }
   [[nodiscard]] std::span<const Piece> from() const { return {from_.data(), count_}; }
-  /// A conservative version of this flow, which can be replayed without the values or the offsets.
-  /// It propagates at least as much garbage.
-  [[nodiscard]] Flow widened() const;
 
   Kind kind;
   bool accumulates = false;             ///< The target's own garbage stays.
@@ -60,39 +66,39 @@ class Shadow {
   explicit Shadow(Mark* marks) : marks_(marks) {}
 
   [[nodiscard]] bool is_clean(Range range) const;
-  [[nodiscard]] Marks copy(Range range) const {
-    return {marks_ + range.first, marks_ + range.last};
+  /// Calls `see(part, mark)` for each longest part of the range that has one mark, even a clean
+  /// one.
+  template <class See>
+  void for_each_run(Range range, const See& see) const {
+    for (std::int64_t first = range.first, last = 0; first < range.last; first = last) {
+      last = end_of_run(first, range.last);
+      see(Range{first, last}, marks_[first]);
+    }
   }
-  void clear(Range range);
-  void mark_garbage(Range range, Origin origin);
+  void mark_garbage(Range range, Origin origin) { fill(range, {0xff, origin}); }
 
-  /// `sources` has a copy of each source's marks, or nothing for one that is clean.
-  void apply(const Flow& flow, std::span<const Marks> sources, const char* memory);
+  /// `sources` has the garbage that each source held beforehand.
+  void apply(const Flow& flow, std::span<const Stains> sources, const char* memory);
 
  private:
-  void mark_element(const Piece& piece, std::int64_t element, Origin origin);
+  [[nodiscard]] std::int64_t end_of_run(std::int64_t first, std::int64_t limit) const;
+  void fill(Range range, Mark mark);
+  void add_bits(std::int64_t address, unsigned bits, Origin origin);
+  void mark_elements(const Piece& piece, Range elements, Origin origin);
+  void apply_bitwise(const Flow& flow, size_t source, std::span<const Stains> sources,
+                     const char* memory);
+  void apply_gathered(const Flow& flow, const Stains& stains);
+  void mark_if_chosen(const Flow& flow, size_t source, Range elements, Origin origin,
+                      const char* memory);
 
   Mark* marks_;
 };
 
-/// A core's flows, in order. Races between cores are found only after the launch, so the flows are
-/// replayed then, to learn whether the bytes of a racing load reached an output.
-class Journal {
- public:
-  struct Suspect {
-    size_t after;  ///< The journal's size just after the load.
-    Range range;
-  };
-
-  void add(const Flow& flow);
-  [[nodiscard]] size_t size() const { return flows_.size(); }
-  /// Whether any of the suspect bytes reach an output. Also true if the journal has overflowed,
-  /// since we cannot tell then.
-  [[nodiscard]] bool reaches_output(std::vector<Suspect> suspects) const;
-
- private:
-  static constexpr size_t kMostFlows = 1 << 15;
-  std::vector<Flow> flows_;
-};
+/// Where the padding at the end of a stored piece begins, or else the piece's length.
+///
+/// Kernels round rows up to whole blocks, or to whole bytes of bits, and their callers cut that off
+/// again. So garbage counts as padding if it fills only the rest of the last block, or the last
+/// byte, after some valid data.
+std::int64_t start_of_padding(const Piece& stored, const Stains& stains);
 
 }  // namespace tilewright::npu

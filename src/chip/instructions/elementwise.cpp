@@ -278,7 +278,10 @@ void high_level(const Call& call, Op op, const Operand& target, Operands operand
   const auto clobber = [&](const LocalView& tensor, const Piece& piece) {
     if (is_empty(common(piece.range(), result.range()))) instruction.clobber(tensor, piece.bytes);
   };
-  if (temporary.bytes > 0) clobber(*scratch.tensor, temporary);
+  // These need their scratch space for only some dtypes and chips, so its contents are trusted.
+  const bool may_spare_scratch =
+      is_one_of(op, {Op::Floor, Op::Ceil, Op::Trunc, Op::Round, Op::Frac, Op::Log2});
+  if (temporary.bytes > 0 && !may_spare_scratch) clobber(*scratch.tensor, temporary);
   if (scratch.reuses_source && !from.all[0].is_scalar) {
     clobber(from.all[0].view, elements_of(from.all[0], 0, count));
   }

@@ -119,7 +119,7 @@ void divided_by_zero(Site site) {
   Core* const core = Core::running();
   if (core == nullptr) return;
   const Call latest = std::exchange(core->call, {"", site});
-  core->error(Rule::Domain, "the kernel divides an integer by zero");
+  core->error(Rule::Domain, "the kernel divided an integer by zero");
   core->has_reported_division = true;
   core->call = latest;
 }

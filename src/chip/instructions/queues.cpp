@@ -22,8 +22,7 @@ Event raise_event(Core& core, Route route) {
   return {route, id, core.clocks.completion(route.from), core.call.site};
 }
 
-/// An event that found no id matters only once something depends on it. So a kernel may free any
-/// number of buffers that it does not allocate again.
+/// Reports an event that found no id.
 void require_id(Core& core, const Event& event, const char* call) {
   if (event.id != kEventIds) return;
   const Site latest = std::exchange(core.call.site, event.site);
@@ -385,6 +384,9 @@ void free_tensor(int id, const LocalView& tensor, Site site) {
   const Route forward = route_of(owner.shape);
   await_free(core, buffer);
   buffer.freed = raise_event(core, {forward.to, forward.from});
+  // A scratch queue joins no pipes, and published kernels free any number of those as they end.
+  if (owner.shape.from == Position::Global || owner.shape.to == Position::Global)
+    require_id(core, *buffer.freed, "FreeTensor");
   change(core, buffer, State::Free);
 }
 

@@ -7,6 +7,7 @@ namespace {
 
 constexpr std::int64_t kBlockBits = 8 * kBlockBytes;
 constexpr std::int64_t kMaskBits = 128;
+constexpr size_t kMostArrangements = 4096;
 
 }  // namespace
 
@@ -121,7 +122,28 @@ void Walk::check_overlap(const Operand& to, const Operand& from, bool accumulate
   const bool same_start = to.view.address == from.view.address;
   const bool same_width = to.type.bits == from.type.bits;
   if (is_empty(common(bounding_range(to), bounding_range(from)))) return;
-  if (same_start && (to.type.bits < from.type.bits || (same_width && is_dense_))) return;
+  const bool is_in_step = same_width && to.block_stride == from.block_stride &&
+                          to.repeat_stride == from.repeat_stride && to.block_stride > 0 &&
+                          to.repeat_stride * kBlockBits >= to.block_stride * lanes * to.type.bits;
+  if (same_start && (to.type.bits < from.type.bits || is_in_step)) return;
+  // The search below is slow, and a loop asks the same question in each step.
+  const auto mask = std::bit_cast<std::array<std::int64_t, 2>>(instruction_.core.settings.mask);
+  const std::array<std::int64_t, 14> arrangement{to.view.address - from.view.address,
+                                                 to.view.address % kBlockBytes,
+                                                 to.type.bits,
+                                                 from.type.bits,
+                                                 to.block_stride,
+                                                 to.repeat_stride,
+                                                 from.block_stride,
+                                                 from.repeat_stride,
+                                                 repeats,
+                                                 lanes,
+                                                 total_.value_or(-1),
+                                                 mask[0],
+                                                 mask[1],
+                                                 std::int64_t{accumulates}};
+  auto& allowed = instruction_.checker->allowed_overlaps;
+  if (allowed.contains(arrangement)) return;
 
   // A repeat reads all its source blocks before it writes any, so compare the blocks repeat by
   // repeat.
@@ -152,8 +174,11 @@ void Walk::check_overlap(const Operand& to, const Operand& from, bool accumulate
     return fault == nullptr;
   });
   end_repeat();
-  if (fault == nullptr) return;
-  instruction_.core.error(Rule::Overlap, "{} {}", instruction_.name, fault).about(to.view.buffer);
+  if (fault != nullptr) {
+    instruction_.core.error(Rule::Overlap, "{} {}", instruction_.name, fault).about(to.view.buffer);
+  } else if (allowed.size() < kMostArrangements) {
+    allowed.insert(arrangement);
+  }
 }
 
 }  // namespace tilewright::npu

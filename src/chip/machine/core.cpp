@@ -168,7 +168,7 @@ void Core::run() {
   running_core = nullptr;
   // A kernel that was built with our flags has already reported the very line.
   if (resources->fiber.has_divided_by_zero() && !has_reported_division) {
-    error(Rule::Domain, "the kernel divides an integer by zero, somewhere after this line");
+    error(Rule::Domain, "the kernel divided an integer by zero, somewhere after this line");
   }
   if (signal == 0) return;
   pause = {Pause::Reason::Stopped};

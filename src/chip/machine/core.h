@@ -1,6 +1,8 @@
 // One core running one block, and what it shares with the others.
 #pragma once
 
+#include <set>
+
 #include "base/check.h"
 #include "chip/checks/access_log.h"
 #include "chip/checks/garbage.h"
@@ -66,7 +68,7 @@ inline void merge_into(EpochClock& known, const EpochClock& other) {
 struct Outcome {
   Findings findings;
   Usage usage;
-  std::vector<GlobalAccess> accesses;
+  std::deque<GlobalAccess> accesses;
   std::vector<std::shared_ptr<const EpochClock>> epochs;
   Journal journal;
 };
@@ -129,6 +131,8 @@ struct Checker {
   Hazards hazards;
   Garbage garbage;
   AccessLog access_log;
+  /// The arrangements of two overlapping operands that have been found to be allowed.
+  std::set<std::array<std::int64_t, 14>> allowed_overlaps;
 };
 
 /// Adds notes to a finding. Does nothing if the finding repeats an earlier one, or if its rule is

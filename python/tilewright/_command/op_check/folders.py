@@ -1,12 +1,12 @@
 """Checks every dtype row of each operator in some folders, and prints the results."""
 
-import contextlib
 import os
 import textwrap
 from collections import Counter
 from collections.abc import Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from functools import partial
+from pathlib import Path
 
 import click
 import numpy as np
@@ -15,16 +15,18 @@ from tilewright import _native
 from tilewright._chip.op_call import DTYPES
 from tilewright._chip.op_folder import OperatorFolder
 from tilewright._chip.operator import load_library
+from tilewright._chip.recording import Recording, recordings_in
 from tilewright._chip.report import Tiling
 from tilewright._chip.settings import compiler_flags
+from tilewright._command.op_check.faults import Outcome, distinct_faults, doubts, run_cases
 from tilewright._command.op_check.isolation import Death, each_isolated, isolated
 from tilewright._command.op_check.settings import Case, Settings, spell_row
-from tilewright._command.op_check.shapes import Explorer, shrink
-from tilewright._command.op_check.trial import Trial, Verdict
+from tilewright._command.op_check.shapes import Cases, Explorer, shrink
+from tilewright._command.op_check.trial import Trial
 
-_MAX_FAILURES_EXPLAINED = 3
+_MAX_FAULTS_EXPLAINED = 8
 _MAX_LINES = 40
-_Results = list[tuple[Case, Verdict]]
+Row = tuple[int, ...]
 
 
 @dataclass
@@ -58,110 +60,123 @@ def _spell_tiling(tiling: Tiling) -> str:
     )
 
 
-def _check_row(trial: Trial, row: tuple[int, ...]) -> _Results:
-    """Runs the cases of one dtype row, each only once, and stops at the first failure."""
-    verdicts: dict[Case, tuple[Case, Verdict]] = {}
-    cases = Explorer(trial, row).cases()
-    with contextlib.suppress(StopIteration):
-        case = next(cases)
-        while True:
-            key = replace(case, purpose="")
-            if key not in verdicts:
-                verdicts[key] = case, trial.run(case)
-            if verdicts[key][1].has_failed:
-                break
-            case = cases.send(verdicts[key][1])
-    return list(verdicts.values())
+def _recorded_cases(recordings: Sequence[Recording], trial: Trial, row: Row) -> Cases:
+    for one in recordings:
+        shapes = tuple(some[0][1] if some else None for some in one.tensors[: len(trial.inputs)])
+        yield Case(row, shapes, trial.settings.values or "recorded", recording=one.path)
 
 
 class _OperatorCheck:
-    def __init__(self, path: str, folder: OperatorFolder, settings: Settings) -> None:
+    def __init__(
+        self, path: str, folder: OperatorFolder, settings: Settings, recordings: list[Recording]
+    ) -> None:
         self.path = path
         self.folder = folder
         self.settings = settings
+        self.recordings = recordings
         flags = compiler_flags(None, settings.include)
         flags += [f"-D{macro}" for macro in settings.defines]
+        flags += recordings[0].flags if recordings else []
         self.trial = Trial(load_library(folder, flags), folder.path, settings)
-        self.results: _Results = []
+        self.outcomes: list[Outcome] = []
+
+    def _cases_by_row(self) -> dict[Row, Cases]:
+        rows = list(dict.fromkeys(map(tuple, self.trial.definition.rows)))
+        if not self.recordings:
+            return {row: Explorer(self.trial, row).cases() for row in rows}
+        recorded: dict[Row, list[Recording]] = {}
+        for one in self.recordings:
+            recorded.setdefault(one.row_among(rows), []).append(one)
+        return {row: _recorded_cases(some, self.trial, row) for row, some in recorded.items()}
 
     def run(self) -> _Summary:
-        rows = [
-            row
-            for row in dict.fromkeys(map(tuple, self.trial.definition.rows))
-            if self.settings.wants(row)
-        ]
+        cases = self._cases_by_row()
+        rows = [row for row in cases if self.settings.wants(row)]
         if not rows:
             raise _native.UserError("no row has the dtypes that --dtype asks for")
         for row in [row for row in rows if not DTYPES.keys() >= set(row)]:
             _say(f"{spell_row(row)}: skipped, since NumPy lacks a dtype", 1)
             rows.remove(row)
-        works = [partial(_check_row, self.trial, row) for row in rows]
-        for done, (index, results) in enumerate(
+        works = [partial(run_cases, self.trial, cases[row]) for row in rows]
+        for done, (index, outcomes) in enumerate(
             each_isolated(works, len(os.sched_getaffinity(0))), 1
         ):
-            if isinstance(results, Death):
-                raise _native.UserError(results.cause)
-            self._show_row(f"[{done}/{len(rows)}] {spell_row(rows[index])}", results)
-            self.results += results
-        self.results.sort(key=lambda result: rows.index(result[0].row))
+            if isinstance(outcomes, Death):
+                raise _native.UserError(outcomes.cause)
+            self._show_row(f"[{done}/{len(rows)}] {spell_row(rows[index])}", outcomes)
+            self.outcomes += outcomes
+        self.outcomes.sort(key=lambda outcome: rows.index(outcome.case.row))
         return self._conclude(len(rows))
 
-    def _show_row(self, label: str, results: _Results) -> None:
-        counts = Counter(verdict.kind for _, verdict in results if not verdict.has_failed)
+    def _show_row(self, label: str, outcomes: list[Outcome]) -> None:
+        counts = Counter(one.verdict.kind for one in outcomes if not one.verdict.has_failed)
         parts = [f"{count} {kind}" for kind, count in counts.items()]
-        parts += [
-            f"FAILED ({verdict.kind}) on {case}" for case, verdict in results if verdict.has_failed
-        ]
+        parts += [f"FAILED ({one.verdict.kind}) on {one.case}" for one in distinct_faults(outcomes)]
         _say(f"{label}: {', '.join(parts)}", 1)
-        for case, verdict in results if self.settings.show_tiling else ():
-            _say(f"{case}: {verdict.kind}", 2)
+        for one in outcomes if self.settings.show_tiling else ():
+            verdict = one.verdict
+            _say(f"{one.case}: {verdict.kind}", 2)
             _say(_spell_tiling(verdict.tiling) if verdict.tiling else verdict.message, 3)
 
     def _conclude(self, rows: int) -> _Summary:
-        warnings = {key: text for _, one in self.results for key, text in one.warnings.items()}
+        verdicts = [one.verdict for one in self.outcomes]
+        warnings = {key: text for one in verdicts for key, text in one.warnings.items()}
         for text in warnings.values():
             _say(text, 1)
-        first_of_kind: dict[str, tuple[Case, Verdict]] = {}
-        for case, verdict in self.results:
-            first_of_kind.setdefault(verdict.kind, (case, verdict))
-        failures = [result for result in first_of_kind.values() if result[1].has_failed]
-        for case, verdict in failures[:_MAX_FAILURES_EXPLAINED]:
-            self._explain(case, verdict)
-
-        counts = Counter("failed" if one.has_failed else one.kind for _, one in self.results)
+        counts = Counter("failed" if one.has_failed else one.kind for one in verdicts)
         counts["warnings"] = len(warnings)
-        if counts["unjudged"]:
-            cause = first_of_kind["unjudged"][1].message
-            _say(f"{counts['unjudged']} cases were not compared: {cause}", 1)
-        if failures:
-            result = "FAILED: " + ", ".join(verdict.kind for _, verdict in failures)
-            if not any(one.has_failed and case.values == "mild" for case, one in self.results):
-                result += ", on awkward values only"
+        if counts["failed"]:
+            result = self._explain_faults(counts["passed"] > 0)
         elif counts["passed"]:
             result = "ok" if self.trial.reference else "ok, with no reference for the values"
             result += f", with {counts['unjudged']} not compared" if counts["unjudged"] else ""
         elif counts["unjudged"]:
             result = "FAILED: the reference"
         else:
-            result = "untested: give --shape, --attr or --inputs"
-            _say(next((verdict.message for _, verdict in self.results), "no case was run"), 1)
+            result = "untested: give --shape, --attr, --inputs or --recorded"
+            _say(next((one.message for one in verdicts), "no case was run"), 1)
+        if counts["unjudged"]:
+            cause = next(one.message for one in verdicts if one.kind == "unjudged")
+            _say(f"{counts['unjudged']} cases were not compared: {cause}", 1)
         return _Summary(self.trial.definition.type, result, self.folder.chip.name, rows, counts)
 
-    def _explain(self, case: Case, verdict: Verdict) -> None:
-        if verdict.kind not in ("build", "error"):
+    def _explain_faults(self, has_passed: bool) -> str:
+        """Prints each distinct fault, and returns the result for the table."""
+        faults = list(distinct_faults(self.outcomes))
+        reasons = [doubts(fault, self.trial, has_passed) for fault in faults]
+        for fault, some in zip(faults[:_MAX_FAULTS_EXPLAINED], reasons, strict=False):
+            self._explain(fault, some)
+        result = "FAILED: " + ", ".join(dict.fromkeys(fault.verdict.kind for fault in faults))
+        if all(one.case.values == "awkward" for one in self.outcomes if one.verdict.has_failed):
+            return result + ", on awkward values only"
+        return result + ", perhaps outside its domain" * all(reasons)
+
+    def _explain(self, fault: Outcome, reasons: list[str]) -> None:
+        case, verdict = fault.case, fault.verdict
+        if verdict.kind not in ("build", "error") and not case.recording:
             case, verdict = shrink(case, verdict, self.trial)
         _say(f"failure ({verdict.kind}) in the row {spell_row(case.row)}, on {case}:", 1)
         _say(verdict.message, 2)
         if verdict.tiling is not None:
             _say(_spell_tiling(verdict.tiling), 2)
+        if reasons:
+            _say(
+                f"This may only be an input outside the operator's domain: {'; '.join(reasons)}.", 2
+            )
+        if reasons and not case.recording:
+            _say("Give real inputs with --recorded or --inputs.", 2)
         name = self.folder.type if len(self.folder.types) > 1 else None
         _say(f"repeat with: {self.settings.command_for(self.path, name, case)}", 2)
 
 
 def _check_operator(path: str, type_: str, settings: Settings) -> _Summary:
-    folder = OperatorFolder(path, settings.chip, type_)
+    recordings = recordings_in(Path(settings.recorded), type_) if settings.recorded else []
+    if settings.recorded and not recordings:
+        return _Summary(type_, "untested: no launch of it is recorded")
+    chip = settings.chip or (recordings[0].chip if recordings else None)
+    folder = OperatorFolder(path, chip, type_)
     _say(f"{path}: {type_} on the {folder.chip.name}")
-    return _OperatorCheck(path, folder, settings).run()
+    return _OperatorCheck(path, folder, settings, recordings).run()
 
 
 def _check_folder(path: str, settings: Settings) -> list[_Summary]:

@@ -2,6 +2,7 @@
 
 import shlex
 from dataclasses import dataclass
+from pathlib import Path
 
 from tilewright import _native
 from tilewright._chip.op_call import Shape
@@ -32,9 +33,12 @@ class Case:
     values: str = "mild"
     purpose: str = ""
     attributes: tuple[str, ...] = ()
+    recording: Path | None = None
+    """The launch that gives the attributes, the integers and, with "recorded" values, the rest."""
 
     def __str__(self) -> str:
-        purpose = f" ({self.purpose})" if self.purpose else ""
+        note = self.recording.name if self.recording else self.purpose
+        purpose = f" ({note})" if note else ""
         return ", ".join(
             [f"{spell_shapes(self.shapes)}{purpose}", f"{self.values} values", *self.attributes]
         )
@@ -46,6 +50,7 @@ def spell_row(row: tuple[int, ...]) -> str:
 
 @dataclass(frozen=True)
 class Settings:
+    recorded: str | None
     reference: str | None
     inputs: str | None
     shapes: tuple[str, ...]
@@ -70,6 +75,8 @@ class Settings:
             parse_shapes(spelling)
         for spelling in self.attributes:
             parse_attribute(spelling)
+        if self.recorded and (self.shapes or self.out_shape or self.inputs):
+            raise _native.UserError("--recorded gives the shapes and inputs, so nothing else may")
         _native.find_chip(self.chip or _native.DEFAULT_CHIP)
 
     def wants(self, row: tuple[int, ...]) -> bool:
@@ -98,8 +105,9 @@ class Settings:
             ("--timeout", None if self.timeout == 30 else self.timeout),
             ("--out-shape", self.out_shape),
             ("--dtype", spell_row(case.row)),
-            ("--shape", spell_shapes(case.shapes)),
-            ("--values", case.values),
+            ("--recorded", case.recording),
+            ("--shape", None if case.recording else spell_shapes(case.shapes)),
+            ("--values", None if case.values == "recorded" else case.values),
         ]
         switches = ["--strict"] * self.strict + ["--broadcast"] * bool(self.broadcast)
         words = [str(word) for option in options if option[1] is not None for word in option]

@@ -194,13 +194,15 @@ def shrink(case: Case, verdict: Verdict, trial: Trial) -> tuple[Case, Verdict]:
         smaller = trial.fitted(smaller)
         if smaller == case or time.monotonic() > deadline:
             return False
-        if (outcome := trial.run(smaller)).kind != verdict.kind:
+        outcome = trial.run(smaller)
+        if outcome.kind != verdict.kind or not outcome.errors >= verdict.errors:
             return False
         case, verdict = smaller, outcome
         return True
 
     case = replace(case, purpose="")
-    attempt(replace(case, values="mild"))
+    if case.values == "awkward":
+        attempt(replace(case, values="mild"))
     rank = max((len(shape or ()) for shape in case.shapes), default=0)
     for axis in range(-rank, 0):
         step = _size_of(case, axis) - 1

@@ -23,6 +23,7 @@ from tilewright._chip.op_call import (
     is_torch,
     to_torch,
 )
+from tilewright._chip.recording import Recording
 from tilewright._chip.report import Report, Tiling
 from tilewright._chip.settings import check_options
 from tilewright._command.op_check import values
@@ -31,13 +32,19 @@ from tilewright._command.op_check.judge import POISON, Output, Tolerance
 from tilewright._command.op_check.settings import Case, Settings, parse_shapes
 from tilewright._command.spellings import find_function, import_file, parse_attribute
 
+Place = tuple[int, str, int]
+"""A finding's rule, file and line."""
+Arguments = tuple[list[list[Array]], dict[str, Any]]
+"""The tensors of each input, and the attributes."""
+
 
 @dataclass(frozen=True)
 class Verdict:
     """The outcome of a case.
 
-    `kind` is "passed", "refused" (the operator rejected the case), "unjudged" (the reference raised
-    an exception), or else the name of a failure, such as "wrong values" or "crash".
+    `kind` is "passed", "refused" (the operator rejected the case), "empty" (an output had no
+    elements, so nothing was launched), "unjudged" (the reference raised an exception), or else the
+    name of a failure, such as "wrong values" or "crash".
     """
 
     kind: str
@@ -45,12 +52,18 @@ class Verdict:
     tiling: Tiling | None = None
     stores: int = 0
     """How many copies to global memory the busiest core made, which grows with its tile count."""
-    warnings: dict[tuple[int, str, int], str] = field(default_factory=dict)
+    warnings: dict[Place, str] = field(default_factory=dict)
     seconds: float = 0
+    errors: frozenset[Place] = frozenset()
+    is_in_domain: bool = False
+    """Whether a reference took the same inputs, which shows that they mean something."""
 
     @property
     def has_failed(self) -> bool:
-        return self.kind not in ("passed", "refused", "unjudged")
+        return self.kind not in ("passed", "refused", "empty", "unjudged")
+
+
+_EMPTY = Verdict("empty", "an output has no elements, so nothing is launched")
 
 
 def _as_array(value: Any) -> Array:
@@ -91,10 +104,10 @@ class Trial:
         self._stage = mmap.mmap(-1, 32)
         """Shared memory in which a case's process names its current step, in case it dies there."""
         self._attributes = {one.name: self._default(one) for one in self.definition.attributes}
-        for name, value in map(parse_attribute, settings.attributes):
-            if name not in self._attributes:
-                raise _native.UserError(f"{self.definition.type} has no attribute '{name}'")
-            self._attributes[name] = value
+        self._fixed = dict(map(parse_attribute, settings.attributes))
+        for name in self._fixed.keys() - self._attributes.keys():
+            raise _native.UserError(f"{self.definition.type} has no attribute '{name}'")
+        self._attributes |= self._fixed
         # Make the core model's hang detection fire before our timeout, since it can name the line.
         os.environ.setdefault("TILEWRIGHT_HANG_TIMEOUT", str(settings.timeout / 3))
 
@@ -118,17 +131,37 @@ class Trial:
 
         These catch a kernel that ignores an attribute. Attributes set by --attr are left alone.
         """
-        fixed = dict(map(parse_attribute, self.settings.attributes))
         return [
             f"{name}={not value if isinstance(value, bool) else value / 2 + 0.125}"
             for name, value in self._attributes.items()
-            if isinstance(value, bool | float) and name not in fixed
+            if isinstance(value, bool | float) and name not in self._fixed
+        ]
+
+    @property
+    def invents_inputs(self) -> bool:
+        return self._make_inputs is None and not self.settings.recorded
+
+    def guessed_attributes(self) -> list[str]:
+        return [
+            f"{one.name}={self._attributes[one.name]}"
+            for one in self.definition.attributes
+            if one.default is None and one.name not in self._fixed
         ]
 
     def _set_stage(self, stage: str) -> None:
         self._stage[:] = stage.encode().ljust(len(self._stage))
 
-    def _arguments(self, case: Case) -> tuple[list[list[Array]], dict[str, Any]]:
+    def _recorded_arguments(self, case: Case, recording: Recording) -> Arguments:
+        tensors = recording.arrays()[: len(self.inputs)]
+        rng = np.random.default_rng(self.settings.seed)
+        for array in _flat(tensors) if case.values != "recorded" else ():
+            if array.dtype.kind not in "biu":
+                array[...] = values.draw(array.shape, array.dtype, case.values, rng)
+        return tensors, dict(zip(self._attributes, recording.attributes, strict=True)) | self._fixed
+
+    def _arguments(self, case: Case) -> Arguments:
+        if case.recording:
+            return self._recorded_arguments(case, Recording(case.recording))
         dtypes = [DTYPES[number] for number in case.row[: len(self.inputs)]]
         seeds = np.random.default_rng(self.settings.seed).spawn(len(dtypes) + 1)
         given: dict[str, Any] = {}
@@ -186,12 +219,18 @@ class Trial:
     def call(
         self,
         case: Case,
-        arguments: tuple[list[list[Array]], dict[str, Any]] | None = None,
+        arguments: Arguments | None = None,
         shapes: list[Shape] | None = None,
     ) -> Call:
         """Prepares a call for the case. `shapes` serve for outputs whose shape is not inferred."""
         given, attributes = arguments or self._arguments(case)
         tensors: list[list[Any]] = [[array.copy() for array in some] for some in given]
+        if case.recording:
+            recorded = Recording(case.recording).arrays()
+            for i in range(len(given), len(recorded)):
+                behind = self.definition.input_behind(i)
+                tensors.append(recorded[i] if behind is None else tensors[behind])
+            return Call(self.op, tensors, list(attributes.values()))
         widest = max((array for some in given for array in some), key=np.size, default=np.zeros(1))
         fallbacks = iter(
             parse_shapes(self.settings.out_shape) if self.settings.out_shape else shapes or ()
@@ -239,7 +278,8 @@ class Trial:
         except _native.Refusal as refusal:
             return Verdict("refused", str(refusal))
         if chosen is None:
-            return self._judge(case, call, expected, arguments[0], None)
+            verdict = self._judge(case, call, expected, arguments[0], None)
+            return verdict if verdict.has_failed else _EMPTY
         tiling = Tiling(chosen.key, chosen.blocks, chosen.workspace, chosen.data)
         try:
             self.op.build(chosen)
@@ -255,6 +295,9 @@ class Trial:
             verdict = Verdict(
                 f"rule {report.errors[0].rule}", "".join(map(str, report.errors)).rstrip()
             )
+        elif case.recording:
+            # The caller may have filled the outputs, so an element that stays is no sign of a fault.
+            verdict = self._judge(case, call, expected, arguments[0], None)
         else:
             with time_limit(self.settings.timeout):
                 poisoned = self._run_poisoned(self.call(case, arguments, shapes), chosen)
@@ -265,7 +308,13 @@ class Trial:
             (f.rule, f.file, f.line): str(f) for f in report.findings if f.level == "warning"
         }
         return replace(
-            verdict, tiling=tiling, stores=most_stores(report), warnings=warnings, seconds=seconds
+            verdict,
+            tiling=tiling,
+            stores=most_stores(report),
+            warnings=warnings,
+            seconds=seconds,
+            errors=frozenset((f.rule, f.file, f.line) for f in report.errors),
+            is_in_domain=expected is not None,
         )
 
     def _run_poisoned(self, call: Call, tiling: _native.OpTiling) -> list[Array]:

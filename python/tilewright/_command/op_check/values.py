@@ -31,6 +31,8 @@ def draw(shape: Shape, dtype: np.dtype[Any], values: str, rng: np.random.Generat
         drawn = rng.integers(0, 2, count)
     elif values == "awkward":
         drawn = rng.choice(_awkward(dtype), count)
+    elif values == "positive":
+        drawn = rng.integers(1, 4, count) if dtype.kind in "iu" else rng.uniform(0.25, 4, count)
     elif dtype.kind in "iu":
         drawn = rng.integers(0 if dtype.kind == "u" else -9, 10, count)
     else:

@@ -9,7 +9,15 @@ import torch
 from tilewright import _native
 from tilewright._native import Value
 from tilewright._torch.lowerings.tables import apply, aten, lowers
-from tilewright._torch.values import Site, Tensor, cast, computed_as, expression_of, holds_numbers
+from tilewright._torch.values import (
+    Site,
+    Tensor,
+    cast,
+    computed_as,
+    expression_of,
+    holds_numbers,
+    is_on_host,
+)
 
 CHECKS_NUMBERS = {
     aten.clamp.default,
@@ -157,7 +165,7 @@ def _multiply_add(site: Site, a: Any, b: Any, c: Any) -> Value:
 def _power(site: Site, x: Tensor, exponent: Any) -> Value:
     # PyTorch computes `x ** 0.5` and `x ** -0.5` as sqrt and rsqrt, except in FP16 on the CPU. They
     # differ from pow at -0 and -inf.
-    takes_roots = not (site.dtype == torch.float16 and site.result.is_cpu)
+    takes_roots = not (site.dtype == torch.float16 and is_on_host(site.result))
     if takes_roots and isinstance(exponent, float) and abs(exponent) == 0.5:
         return _promote_and_apply("sqrt" if exponent > 0 else "rsqrt", site, x)
     return _promote_and_apply("pow", site, x, exponent)

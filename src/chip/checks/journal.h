@@ -1,0 +1,56 @@
+// A core's flows, in order. Races between cores are found only after the launch, so the flows are
+// replayed then, to learn whether the bytes of a racing load reached an output.
+#pragma once
+
+#include <deque>
+
+#include "chip/checks/shadow.h"
+
+namespace tilewright::npu {
+
+class Journal {
+ public:
+  struct Suspect {
+    size_t after;  ///< The journal's size just after the load.
+    Range range;
+  };
+  enum class Fate : std::uint8_t {
+    Dropped,
+    /// The journal is full. The loads that it holds reached no output before that.
+    DroppedSoFar,
+    /// Some bytes reached an output, or else the journal was full before the first load.
+    Output,
+  };
+
+  void add(const Flow& flow) {
+    if (size_ < kMostFlows) append(flow);
+  }
+  [[nodiscard]] size_t size() const { return size_; }
+  [[nodiscard]] Fate fate_of(std::vector<Suspect> suspects) const;
+
+ private:
+  static constexpr size_t kMostFlows = 1 << 14;
+
+  struct Operand {
+    std::int32_t address;
+    std::int32_t bytes;
+    std::int32_t width : 28;
+    std::int32_t skip : 4;
+  };
+  /// A flow without its values and offsets, widened so that it propagates at least as much garbage.
+  struct Entry {
+    Flow::Kind kind;
+    bool accumulates;
+    std::uint8_t sources;
+    std::array<Operand, 4> operands;  ///< The target comes first.
+
+    [[nodiscard]] Flow flow() const;
+  };
+
+  void append(const Flow& flow);
+
+  std::deque<Entry> entries_;
+  size_t size_ = 0;
+};
+
+}  // namespace tilewright::npu
