@@ -13,7 +13,7 @@ constexpr bool kIsSilent = false;
 
 /// Takes an assertion's arguments: its condition, and perhaps a message.
 template <class Condition, class... Message>
-bool holds(const Condition& condition, const char* format = "", Message... values) {
+constexpr bool holds(const Condition& condition, const char* format = "", Message... values) {
   if (condition) return true;
   print(format, {printed(values)...}, kIsSilent);
   return false;

@@ -81,7 +81,11 @@ def test_autocast_streams_and_memory():
         before = torch.npu.memory_allocated()
         y = x + 1
         assert torch.npu.memory_allocated() - before == y.nbytes
-    end.record()
+    end.record(side)
+    side.wait_event(end)
+    end.wait(side)
+    torch.npu.current_stream().wait_stream(side)
+    side.record_event().synchronize()
     assert start.elapsed_time(end) > 0
 
 
@@ -153,14 +157,16 @@ def test_pytorch_s_own_samples():
         sample = next(iter(op.sample_inputs("cpu", torch.float32)), None)
         given = [sample.input, *sample.args] if sample else [], sample.kwargs if sample else {}
         tensors = filter(torch.is_tensor, tree_leaves(given))
-        # A move packs a tensor's memory, which as_strided would see.
-        if not sample or "as_strided" in op.name or any(x.layout != torch.strided for x in tensors):
+        # A move packs a tensor's memory, which as_strided would see. tensor_split takes its indices
+        # from the CPU alone, on any device.
+        is_exempt = op.name.startswith(("as_strided", "tensor_split"))
+        if not sample or is_exempt or any(x.layout != torch.strided for x in tensors):
             continue
         moved = tree_map_only(torch.Tensor, torch.Tensor.npu, given)
         try:
             torch.manual_seed(0)
             expected = op(*given[0], **given[1])
-        except (RuntimeError, NotImplementedError):
+        except (RuntimeError, AssertionError):  # The CPU lacks it too.
             continue
         try:
             torch.manual_seed(0)
