@@ -68,6 +68,9 @@ bench: build .venv/bench.group
 	$(BIN)/python bench/generation.py
 	$(BIN)/python bench/growth.py
 
+TIDY = $(BIN)/clang-tidy --quiet --extra-arg=-idirafter$$($(CXX) -print-file-name=include)
+# These are compiled against the user's PyTorch, so CMake has no command for them.
+TORCH_FILES := $(wildcard examples/repository/csrc/*.cpp torch_device/*.cpp)
 lint: build .venv/lint.group
 	$(BIN)/cmake --preset lint -Dnanobind_DIR="$$($(BIN)/python -m nanobind --cmake_dir)" > /dev/null
 	@$(BIN)/clang-format --dry-run --Werror $(CPP_FILES)
@@ -76,8 +79,9 @@ lint: build .venv/lint.group
 	$(BIN)/python tools/check_layers.py
 	cp build/python/bindings/_native.pyi python/tilewright/
 	$(BIN)/mypy
-	printf '%s\n' $(filter %.cpp,$(CPP_FILES)) | xargs -n 1 -P $$(nproc) \
-		$(BIN)/clang-tidy -p build/lint --quiet --extra-arg=-idirafter$$($(CXX) -print-file-name=include)
+	printf '%s\n' $(filter-out $(TORCH_FILES),$(filter %.cpp,$(CPP_FILES))) | xargs -n 1 -P $$(nproc) $(TIDY) -p build/lint
+	flags=$$($(BIN)/python tools/torch_flags.py) && \
+		printf '%s\n' $(TORCH_FILES) | xargs -I {} -P $$(nproc) $(TIDY) {} -- $$flags
 
 format: .venv/lint.group
 	@$(BIN)/clang-format -i $(CPP_FILES)

@@ -114,10 +114,9 @@ void find_garbage_in_output(Device& device, const Report& report, Findings& find
         if (!stored.is_output || allocations[allocation].is_scratch || allocation == workspace)
           return;
         // Padded rows would fill their tensor, unless it has room to spare.
-        const bool is_padding =
-            stored.is_padding &&
-            (device.options.outputs_may_be_oversized ||
-             report.global[allocation].traffic.written >= allocations[allocation].bytes);
+        const bool is_padding = stored.is_padding && (device.options.outputs_may_be_oversized ||
+                                                      report.global[allocation].traffic.written >=
+                                                          allocations[allocation].bytes);
         if (!seen.emplace(stored.cause.get(), is_padding).second) return;
         Finding finding = *stored.cause;
         finding.notes.back().message += ", in " + device.describe(range);

@@ -59,7 +59,9 @@ target_link_libraries(machine_limits PRIVATE OpenMP::OpenMP_CXX)
 
 # For the linter alone. Python tests build these as users do.
 file(GLOB operator_sources "${operators}/a*/*/*.cpp" "${operators}/power/op_kernel/*.cpp" "${operators}/power/examples/*.cpp")
-add_library(operator_examples OBJECT EXCLUDE_FROM_ALL ${operator_sources})
+file(GLOB repository_sources "${PROJECT_SOURCE_DIR}/examples/repository/ops/*/*/*.cpp")
+add_library(operator_examples OBJECT EXCLUDE_FROM_ALL ${operator_sources} ${repository_sources})
+target_compile_definitions(operator_examples PRIVATE DTYPE_X=float)
 target_link_libraries(operator_examples PRIVATE tilewright::ascendc)
 target_include_directories(operator_examples PRIVATE "${operators}/axpy/op_api" "${CMAKE_CURRENT_BINARY_DIR}/api")
 file(GLOB operator_kernels "${operators}/*/op_kernel/*.cpp")
