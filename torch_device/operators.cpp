@@ -225,6 +225,7 @@ void register_operators() {
   for (const c10::OperatorName& name : dispatcher.getAllOpNames()) {
     const auto op = dispatcher.findSchema(name);
     if (!op || !name.name.starts_with("aten::")) continue;
+    if (name.name.starts_with("aten::_thnn_fused")) continue;  // See _recurrent.py.
     const auto has = [&](DispatchKey key) { return op->hasKernelForDispatchKey(key); };
     const auto add = [&](DispatchKey key, torch::CppFunction function) {
       library.impl(c10::toString(name).c_str(), torch::dispatch(key, std::move(function)));

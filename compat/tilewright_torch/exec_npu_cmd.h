@@ -90,6 +90,13 @@ class Converter {
  private:
   static aclTensor* describe(const at::Tensor& tensor) {
     if (!tensor.defined()) return nullptr;
+    if (tensor.is_cpu() && tensor.dim() > 0) {
+      TORCH_WARN_ONCE(
+          "An operator is given a tensor on the CPU. Tilewright runs it, but the real device "
+          "differs: it needs .npu() first.");
+    }
+    TORCH_CHECK(!tensor.is_neg() && !tensor.is_conj(),
+                "an operator cannot take a view that is negated or conjugated lazily");
     return aclCreateTensor(tensor.sizes().data(), tensor.dim(), acl_type_of(tensor.scalar_type()),
                            tensor.strides().data(), tensor.storage_offset(), ACL_FORMAT_ND, nullptr,
                            0, tensor.storage().mutable_data());

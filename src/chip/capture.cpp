@@ -1,16 +1,40 @@
 #include "chip/capture.h"
 
+#include <atomic>
+#include <memory>
+#include <mutex>
+
 namespace tilewright::npu {
 namespace {
 
-thread_local std::function<void(Work)> keep_for_graph;
+using Keeper = std::shared_ptr<const std::function<void(Work)>>;
+
+/// `keep` is never called or destroyed under the lock, since it may wait for Python's.
+Keeper exchange_keeper(const Keeper* replacement) {
+  static std::mutex mutex;
+  static Keeper& keeper = *new Keeper;
+  const std::scoped_lock lock(mutex);
+  Keeper before = keeper;
+  if (replacement != nullptr) keeper = *replacement;
+  return before;
+}
+
+std::atomic<bool> has_keeper = false;
 
 }  // namespace
 
-void capture_with(std::function<void(Work)> keep) { keep_for_graph = std::move(keep); }
+void capture_with(std::function<void(Work)> keep) {
+  const Keeper keeper =
+      keep ? std::make_shared<std::function<void(Work)>>(std::move(keep)) : nullptr;
+  exchange_keeper(&keeper);
+  has_keeper = keeper != nullptr;
+}
 
-bool is_capturing() { return static_cast<bool>(keep_for_graph); }
+bool is_capturing() { return has_keeper; }
 
-void run_or_capture(Work work) { is_capturing() ? keep_for_graph(std::move(work)) : work(); }
+void run_or_capture(Work work) {
+  const Keeper keeper = has_keeper ? exchange_keeper(nullptr) : nullptr;
+  keeper ? (*keeper)(std::move(work)) : work();
+}
 
 }  // namespace tilewright::npu

@@ -1,5 +1,5 @@
 // While a graph is being captured, a launch does not run. It is handed over, to be run at each
-// replay of the graph. As on the device, that holds only for the thread that is capturing.
+// replay of the graph. That holds for every thread, since backward passes run on one of their own.
 #pragma once
 
 #include <functional>

@@ -122,7 +122,8 @@ void find_garbage_in_output(Device& device, const Report& report, Findings& find
         finding.notes.back().message += ", in " + device.describe(range);
         if (is_padding) {
           finding.level = Level::Warning;
-          finding.notes.back().message += ", which is harmless if the caller drops it as padding";
+          finding.notes.back().message +=
+              "; that is a fault unless the caller cuts them off as padding";
         }
         if (device.options.reports(finding.rule, finding.level)) findings.add(finding);
       });

@@ -116,6 +116,23 @@ FAULTS = [
         SyncAll(); SetAtomicAdd<float>(); DataCopy(y, a, 8); SetAtomicNone();""",
         launch=TWO,
     ),
+    warning(
+        40,
+        "a race in what may be padding",
+        """if (core == 0) DataCopyPad(w[1], a, {1, 28, 0, 0, 0}); <:|SyncAll();:>
+        if (core == 1) { DataCopy(a, w[0], 8); //!
+        Order<MTE2_MTE3>(); DataCopy(w[8], a, 8); }""",
+        launch=TWO,
+    ),
+    Fault(
+        40,
+        "a race that is stored much later",
+        """if (core == 0) DataCopy(y, a, 8); <:|SyncAll();:>
+        if (core == 1) { DataCopy(a, y, 8); //!
+        for (int i = 0; i < 20000; ++i) Duplicate(b, 1, 8);
+        Order<MTE2_MTE3>(); DataCopy(y[8], a, 8); }""",
+        launch=TWO,
+    ),
     Fault(5, "given", "Sin(b, a, bits[<:992|0:>], 64); //!"),
     Fault(5, "reduction", "ReduceMax(b, a, blank[<:248|232:>], 256, true); //!"),
     Fault(6, "far", "DataCopy(y[<:1000|744:>], a, 256); //!"),

@@ -40,6 +40,7 @@ def test_moves_copy_and_views_share():
 
 def test_what_the_real_device_refuses_works_with_one_warning():
     x = torch.ones(3).npu()
+    assert "npu:0" in str(x / 3)  # This must not use up the warning of FP64.
     for action, expected in [
         (x.numpy, [1, 1, 1]),
         (lambda: x + torch.ones(3), [2, 2, 2]),
@@ -177,3 +178,28 @@ def test_pytorch_s_own_samples():
             wrong.append(f"{op.name}: {error}"[:200])
     assert not wrong, "\n".join(wrong)
     assert compared > 20
+
+
+@pytest.mark.parametrize("kind", [torch.nn.LSTM, torch.nn.GRU])
+def test_recurrent_layers(kind):
+    x, layer = torch.randn(3, 2, 4), kind(4, 5)
+    on_npu = copy.deepcopy(layer).npu()
+    same(actual := on_npu(x.npu())[0], expected := layer(x)[0])
+    (actual.sum() + expected.sum()).backward()
+    same(on_npu.weight_hh_l0.grad, layer.weight_hh_l0.grad)
+
+
+def test_a_graph_captures_a_kernel_in_a_backward_pass():
+    class Doubled(torch.autograd.Function):
+        forward = staticmethod(lambda ctx, x: x * 2)
+
+        @staticmethod
+        def backward(ctx, gradient):
+            add_one(result := gradient * 2)
+            return result
+
+    x, graph = torch.ones(4, device="npu", requires_grad=True), torch.npu.NPUGraph()
+    with torch.npu.graph(graph):
+        Doubled.apply(x).sum().backward()
+    graph.replay()
+    assert x.grad.tolist() == [3] * 4

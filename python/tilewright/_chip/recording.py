@@ -1,6 +1,7 @@
 """Reads the launches that TILEWRIGHT_RECORD saves. docs/repositories.md describes the files."""
 
 import json
+import operator
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
@@ -15,6 +16,19 @@ _NUMBERS = {one.name: one.number for one in _native.vendor_types()}
 _FLAGS = ("-I", "-D", "-U", "-isystem", "-iquote", "-idirafter")
 
 
+def _text(value: object) -> str:
+    if not isinstance(value, str):
+        raise TypeError(f"{value!r} is not a string")
+    return value
+
+
+def _tensor(stored: dict[str, Any]) -> tuple[int, tuple[int, ...], str]:
+    if stored["dtype"] not in _NUMBERS:
+        raise ValueError(f"there is no dtype {stored['dtype']!r}")
+    shape = tuple(map(operator.index, stored["shape"]))
+    return _NUMBERS[stored["dtype"]], shape, Path(stored["file"]).name
+
+
 class Recording:
     def __init__(self, path: Path) -> None:
         self.path = path.parent if path.name == "launch.json" else path
@@ -23,19 +37,13 @@ class Recording:
                 (self.path / "launch.json").read_bytes().decode("utf-8-sig", "surrogateescape")
             )
             if stored["version"] != _VERSION:
-                raise ValueError(f"its version is {stored['version']}, and this reads {_VERSION}")
-            self.type: str = stored["type"]
-            self.folder: str = stored["folder"]
-            self.chip: str = stored["chip"]
+                raise ValueError(f"its version is {stored['version']!r}, and this reads {_VERSION}")
+            self.type = _text(stored["type"])
+            self.folder = _text(stored["folder"])
+            self.chip = _text(stored["chip"])
             self.flags: list[str] = [flag for flag in stored["flags"] if flag.startswith(_FLAGS)]
-            self.attributes: list[Any] = stored["attributes"]
-            self.tensors = [
-                [
-                    (_NUMBERS[one["dtype"]], tuple(one["shape"]), Path(one["file"]).name)
-                    for one in some
-                ]
-                for some in stored["tensors"]
-            ]
+            self.attributes: list[Any] = [*stored["attributes"]]
+            self.tensors = [[*map(_tensor, some)] for some in stored["tensors"]]
             """For each parameter, the dtype, the shape and the file of each of its tensors."""
         except (OSError, ValueError, KeyError, TypeError, AttributeError) as error:
             raise self._damaged(error) from error

@@ -22,6 +22,8 @@ def _expand(argument: Argument) -> Iterator[Path]:
     given = Path(argument.words[0])
     if given.is_dir():
         yield from sorted(path for path in given.rglob("*") if path.suffix in SOURCES)
+    elif not given.exists():
+        raise _native.UserError(f"'{given}' does not exist")
     elif argument.is_source:
         yield given
 

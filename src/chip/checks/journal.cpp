@@ -40,6 +40,8 @@ Journal::Fate Journal::fate_of(std::vector<Suspect> suspects) const {
   std::vector<Mark> marks(used);
   Shadow shadow(marks.data());
   std::array<Stains, 3> sources;
+  bool has_output = false;
+  bool is_in_padding = false;
   for (size_t i = suspect->after; i < size_; ++i) {
     for (; suspect != suspects.end() && suspect->after == i; ++suspect)
       shadow.mark_garbage(suspect->range, 1);
@@ -50,14 +52,18 @@ Journal::Fate Journal::fate_of(std::vector<Suspect> suspects) const {
         if (mark.bits != 0)
           stains->push_back({{part.first - source.address, part.last - source.address}, mark});
       });
-      if (flow.kind == Flow::Kind::Output && !stains->empty() &&
-          stains->front().bytes.first < start_of_padding(source, *stains))
-        return Fate::Output;
+      if (flow.kind == Flow::Kind::Output) {
+        has_output = true;
+        is_in_padding |= !stains->empty();
+        if (!stains->empty() && stains->front().bytes.first < start_of_padding(source, *stains))
+          return Fate::Output;
+      }
       ++stains;
     }
     if (flow.kind != Flow::Kind::Output) shadow.apply(flow, sources, nullptr);
   }
-  return size_ == kMostFlows ? Fate::DroppedSoFar : Fate::Dropped;
+  if (size_ == kMostFlows) return has_output ? Fate::PerhapsOutput : Fate::Output;
+  return is_in_padding ? Fate::PerhapsOutput : Fate::Dropped;
 }
 
 }  // namespace tilewright::npu

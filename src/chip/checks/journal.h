@@ -16,9 +16,10 @@ class Journal {
   };
   enum class Fate : std::uint8_t {
     Dropped,
-    /// The journal is full. The loads that it holds reached no output before that.
-    DroppedSoFar,
-    /// Some bytes reached an output, or else the journal was full before the first load.
+    /// They reached only the padding of a stored row, or else the journal filled up after some
+    /// outputs that they did not reach.
+    PerhapsOutput,
+    /// They reached an output, or else the journal is too short to say anything.
     Output,
   };
 
