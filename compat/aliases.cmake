@@ -13,8 +13,10 @@ alias_header(kernel_operator.h
   kernel_common.h kernel_utils.h kernel_tpipe.h kernel_tpipe_impl.h kernel_type.h kernel_log.h
   kernel_tensor.h kernel_basic_intf.h kernel_vec_intf.h kernel_operator_intf.h
   kernel_operator_list_tensor_intf.h basic_api/kernel_operator_list_tensor_intf.h
-  basic_api/kernel_basic_intf.h basic_api/kernel_vec_intf.h
-  lib/matmul_intf.h lib/matrix/matmul/matmul.h adv_api/matmul_intf.h)
+  basic_api/kernel_basic_intf.h basic_api/kernel_vec_intf.h)
+alias_header(tilewright_kernel/matmul.h
+  lib/matmul_intf.h lib/matmul/matmul_intf.h lib/matmul/matmul.h lib/matrix/matmul/matmul.h
+  adv_api/matmul_intf.h adv_api/matmul/matmul_intf.h adv_api/matmul/matmul.h)
 alias_header(tilewright_kernel/no_simt.h simt_api/asc_simt.h)
 foreach(name IN ITEMS
     math/acos math/acosh math/asin math/asinh math/atan math/atanh math/axpy math/ceil math/clamp
@@ -33,6 +35,8 @@ endforeach()
 alias_header(graph/types.h graph/utils/type_utils.h graph/ge_error_codes.h graph/error_codes.h
   graph/ascend_string.h)
 alias_header(register/op_def_registry.h register/op_def.h register/op_def_factory.h)
+alias_header(tiling/tiling_api.h lib/matmul/matmul_tiling.h lib/matmul/bmm_tiling.h
+  adv_api/matmul/matmul_tiling.h adv_api/matmul/bmm_tiling.h)
 alias_header(register/op_impl_registry.h register/register.h)
 foreach(name IN ITEMS shape storage_shape tensor compute_node_info runtime_attrs continuous_vector
     tiling_data tiling_context tiling_parse_context infer_shape_context infer_datatype_context

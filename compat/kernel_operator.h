@@ -1,4 +1,4 @@
-// The Ascend C API for a vector core, on Tilewright's core model.
+// The Ascend C API, on Tilewright's core model.
 #pragma once
 
 // Kernels rely on this header to include these standard headers.
@@ -19,12 +19,15 @@
 #include "tilewright/npu/harness.h"
 #include "tilewright_kernel/constants.h"
 #include "tilewright_kernel/copies.h"
+#include "tilewright_kernel/cube_loads.h"
+#include "tilewright_kernel/cube_product.h"
 #include "tilewright_kernel/debug.h"
 #include "tilewright_kernel/elementwise.h"
 #include "tilewright_kernel/helpers.h"
 #include "tilewright_kernel/high_level.h"
 #include "tilewright_kernel/launch.h"
 #include "tilewright_kernel/layout.h"
+#include "tilewright_kernel/matmul_type.h"
 #include "tilewright_kernel/norms.h"
 #include "tilewright_kernel/pools.h"
 #include "tilewright_kernel/quantisation.h"

@@ -73,6 +73,65 @@ __aicore__ inline T ScalarIn(const LocalTensor<T>& tensor) {
   return value;
 }
 
+/// A position that is not stops the kernel, or is skipped where assertions are compiled out.
+__aicore__ inline bool IsInRange(i64 position, i64 limit) {
+  ascendc_assert(position >= 0 && position < limit,
+                 "a gather's or a scatter's position is out of range");
+  return position >= 0 && position < limit;
+}
+
+/// It lets the rows of an operand be more than 65535 elements apart.
+constexpr MatmulConfig kLongStrides = GetNormalConfig(true);
+
+template <typename T, typename Sum, bool transposesA, bool transposesB>
+using Multiplier = matmul::Matmul<MatmulType<TPosition::GM, CubeFormat::ND, T, transposesA>,
+                                  MatmulType<TPosition::GM, CubeFormat::ND, T, transposesB>,
+                                  MatmulType<TPosition::GM, CubeFormat::ND, Sum>,
+                                  MatmulType<TPosition::GM, CubeFormat::ND, Sum>, kLongStrides>;
+
+/// Each request gives its own shape, so only the tile matters here. It has two buffers for each
+/// operand, in L1 and in L0.
+template <typename T>
+__aicore__ inline TCubeTiling CubeTilingFor(int32_t rows, int32_t columns) {
+  TCubeTiling tiling = {};
+  tiling.M = tiling.singleCoreM = tiling.baseM = rows;
+  tiling.N = tiling.singleCoreN = tiling.baseN = columns;
+  tiling.Ka = tiling.Kb = tiling.singleCoreK = tiling.baseK = 128 / sizeof(T);
+  tiling.usedCoreNum = tiling.stepM = tiling.stepN = tiling.stepKa = tiling.stepKb = tiling.dbL0C =
+      1;
+  tiling.depthA1 = tiling.depthB1 = tiling.dbL0A = tiling.dbL0B = 2;
+  return tiling;
+}
+
+template <typename T>
+struct StoredMatrix {
+  __gm__ T* first;
+  i64 pitch;
+  bool isTransposed;
+};
+
+template <typename T>
+__aicore__ inline StoredMatrix<T> ByRows(__gm__ T* first, i64 pitch) {
+  return {first, pitch, false};
+}
+
+template <typename T>
+__aicore__ inline StoredMatrix<T> ByColumns(__gm__ T* first, i64 pitch) {
+  return {first, pitch, true};
+}
+
+/// Returns at once. WaitIterateAll waits for the oldest request that has not been waited for.
+template <typename Cube, typename Sum, typename T>
+__aicore__ inline void RequestProduct(Cube& cube, StoredMatrix<Sum> c, StoredMatrix<T> a,
+                                      StoredMatrix<T> b, i64 rows, i64 columns, i64 depth) {
+  cube.SetOrgShape(a.isTransposed ? a.pitch : rows, b.isTransposed ? columns : b.pitch,
+                   a.isTransposed ? depth : a.pitch, b.isTransposed ? b.pitch : depth, c.pitch);
+  cube.SetSingleShape(rows, columns, depth);
+  cube.SetTensorA(TensorAt(a.first), a.isTransposed);
+  cube.SetTensorB(TensorAt(b.first), b.isTransposed);
+  cube.template IterateAll<false>(TensorAt(c.first), 0, false, /*waitIterateAll=*/true);
+}
+
 /// How many rows one copy can take, and the gaps after each. Sizes count elements.
 template <typename T>
 struct Rows {
@@ -121,9 +180,45 @@ __aicore__ inline void CopyTile(const LocalTensor<T>& to, const LocalTensor<T>& 
 template <typename To, typename From>
 __aicore__ inline void CastWrapping(const LocalTensor<To>& to, const LocalTensor<From>& from,
                                     RoundMode mode, int32_t count) {
+#if __NPU_ARCH__ >= 3510
+  SetCtrlSpr<59, 59>(1);
+  Cast(to, from, mode, count);
+  SetCtrlSpr<59, 59>(0);
+#else
   SetSaturationFlag<SaturationMode::CAST>(false);
   Cast(to, from, mode, count);
   SetSaturationFlag<SaturationMode::CAST>(true);
+#endif
+}
+
+template <typename T>
+__aicore__ inline i64 ElementOf(const T& operand, int32_t i) {
+  if constexpr (std::is_arithmetic_v<T>) {
+    return static_cast<i64>(operand);
+  } else {
+    return static_cast<i64>(operand.GetValue(i));
+  }
+}
+
+enum class Wide { Add, Sub, Mul, Maximum, Minimum, Equal, NotEqual, Less, LessEqual, Select };
+
+/// The vector unit has no INT64 arithmetic, so the scalar unit takes the elements one by one. Each
+/// operand is a tensor or a number, and only Select uses the third.
+template <Wide operation, typename To, typename A, typename B, typename C>
+__aicore__ inline void OneByOne(const LocalTensor<To>& to, const A& first, const B& second,
+                                const C& third, int32_t count) {
+  Order<HardEvent::V_S>();
+  for (int32_t i = 0; i < count; ++i) {
+    const i64 a = ElementOf(first, i);
+    const i64 b = ElementOf(second, i);
+    const auto bits = static_cast<uint64_t>(a);  // Unsigned arithmetic wraps.
+    const i64 results[] = {i64(bits + b), i64(bits - b), i64(bits * b), max(a, b), min(a, b),
+                           a == b,        a != b,        a < b,         a <= b,    b};
+    const i64 otherwise = ElementOf(third, i);
+    to.SetValue(i, static_cast<To>(operation == Wide::Select && a == 0 ? otherwise
+                                                                       : results[int(operation)]));
+  }
+  Order<HardEvent::S_V>();
 }
 
 /// Takes every so many elements. `offsets` is scratch space for `count` integers.

@@ -51,36 +51,40 @@ END_TILING_DATA_DEF
 }  // namespace tilewright_yielding
 }  // namespace optiling
 
-#define TW_SET(field, value)                          \
-  if constexpr (requires { tiling.field; }) {         \
-    tiling.field = static_cast<uint32_t>(value);      \
-  } else {                                            \
-    tiling.set_##field(static_cast<uint32_t>(value)); \
-  }
+#define TW_SET(field, value)                            \
+  do {                                                  \
+    if constexpr (requires { tiling.field; }) {         \
+      tiling.field = static_cast<uint32_t>(value);      \
+    } else {                                            \
+      tiling.set_##field(static_cast<uint32_t>(value)); \
+    }                                                   \
+  } while (false)
 
 namespace AscendC {
 inline namespace tilewright_yielding {
 
 template <class Tiling>
 void UnPadTilingFunc(const ge::Shape& shape, uint32_t /*tmpBytes*/, uint32_t /*size*/,
-                     Tiling& tiling){TW_SET(srcHeight, shape.GetDim(0))
-                                         TW_SET(srcWidth, shape.GetDim(1))}
+                     Tiling& tiling) {
+  TW_SET(srcHeight, shape.GetDim(0));
+  TW_SET(srcWidth, shape.GetDim(1));
+}
+
 #define TW_SOFTMAX(Name, ...)                                                \
   template <class Tiling, class... Flags>                                    \
   void Name(const ge::Shape& shape, __VA_ARGS__, Tiling& tiling, Flags...) { \
-    TW_SET(srcM, tw_scratch::rows_of(shape))                                 \
-    TW_SET(srcK, tw_scratch::columns_of(shape))                              \
+    TW_SET(srcM, tw_scratch::rows_of(shape));                                \
+    TW_SET(srcK, tw_scratch::columns_of(shape));                             \
   }
-TW_SOFTMAX(SoftMaxTilingFunc, uint32_t /*size*/, uint32_t /*tmpBytes*/)
-    TW_SOFTMAX(LogSoftMaxTilingFunc, uint32_t /*size*/, uint32_t /*tmpBytes*/)
-        TW_SOFTMAX(SoftMaxFlashTilingFunc, uint32_t /*size*/, uint32_t /*tmpBytes*/)
-            TW_SOFTMAX(SoftMaxGradTilingFunc, uint32_t /*size*/, uint32_t /*tmpBytes*/)
-                TW_SOFTMAX(SoftMaxFlashV2TilingFunc, uint32_t /*size*/, uint32_t /*statisticSize*/,
-                           uint32_t /*tmpBytes*/)
+TW_SOFTMAX(SoftMaxTilingFunc, uint32_t /*size*/, uint32_t /*tmpBytes*/);
+TW_SOFTMAX(LogSoftMaxTilingFunc, uint32_t /*size*/, uint32_t /*tmpBytes*/);
+TW_SOFTMAX(SoftMaxFlashTilingFunc, uint32_t /*size*/, uint32_t /*tmpBytes*/);
+TW_SOFTMAX(SoftMaxGradTilingFunc, uint32_t /*size*/, uint32_t /*tmpBytes*/);
+TW_SOFTMAX(SoftMaxFlashV2TilingFunc, uint32_t /*size*/, uint32_t /*statisticSize*/,
+           uint32_t /*tmpBytes*/);
 #undef TW_SOFTMAX
 
-                    inline bool IsBasicBlockInSoftMax(const ::SoftMaxTiling& tiling,
-                                                      uint32_t size = 2) {
+inline bool IsBasicBlockInSoftMax(const ::SoftMaxTiling& tiling, uint32_t size = 2) {
   return tiling.srcM % 8 == 0 && tiling.srcK % 64 == 0 && tiling.srcK >= 256 / size &&
          tiling.srcK < 2048;
 }
@@ -92,10 +96,10 @@ bool IsBasicBlockInSoftMax(const Tiling& tiling, uint32_t size = 2) {
 template <class Tiling>
 bool GetRmsNormTilingInfo(const ge::Shape& padded, const ge::Shape& shape, uint32_t /*tmpBytes*/,
                           uint32_t /*size*/, Tiling& tiling, bool /*isBasicBlock*/ = false) {
-  TW_SET(bLength, padded.GetDim(0))
-  TW_SET(sLength, padded.GetDim(1))
-  TW_SET(hLength, padded.GetDim(2))
-  TW_SET(originalHLength, shape.GetDim(2))
+  TW_SET(bLength, padded.GetDim(0));
+  TW_SET(sLength, padded.GetDim(1));
+  TW_SET(hLength, padded.GetDim(2));
+  TW_SET(originalHLength, shape.GetDim(2));
   return true;
 }
 
@@ -109,8 +113,8 @@ bool GetRmsNormTilingInfo(const ge::Shape& padded, const ge::Shape& shape, uint3
   template <class Tiling>                                                                         \
   void Name(const ge::Shape& shape, uint32_t /*tmpBytes*/, uint32_t /*size*/, bool /*reuse*/,     \
             bool /*isComputeRstd*/, Tiling& tiling) {                                             \
-    TW_SET(aLength, tw_scratch::rows_of(shape))                                                   \
-    TW_SET(rLength, tw_scratch::columns_of(shape))                                                \
+    TW_SET(aLength, tw_scratch::rows_of(shape));                                                  \
+    TW_SET(rLength, tw_scratch::columns_of(shape));                                               \
   }
 TW_LAYER_NORM(GetLayerNormNDTilingInfo)
 TW_LAYER_NORM(GetLayerNormNDTillingInfo)
@@ -120,7 +124,7 @@ template <class Tiling>
 bool TopKTilingFunc(const platform_ascendc::PlatformAscendC& /*platform*/, int32_t inner,
                     int32_t /*outter*/, int32_t k, uint32_t /*size*/, bool /*hasIndex*/,
                     TopKMode /*mode*/, bool /*largest*/, Tiling& tiling) {
-  TW_SET(k, k)
+  TW_SET(k, k);
   return k >= 1 && k <= inner;
 }
 

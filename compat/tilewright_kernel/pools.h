@@ -31,8 +31,8 @@ class TBufPool {
   void Reset(TW_SITE) { tw_::reset_pool(tw_id, site); }
 
   bool tw_place(int parent, uint32_t bytes, const int* over, tw_::Site site) {
-    if (tw_::position_for(position) == tw_::Position::Cube)
-      tw_::refuse("the cube unit's memories", site);
+    if (position != TPosition::GM && (position < TPosition::VECIN || position > TPosition::VECCALC))
+      tw_::refuse("a TBufPool in the cube core's memories", site);
     tw_id = tw_::make_pool(parent, bytes, mostBuffers, over, site);
     return true;
   }
@@ -47,8 +47,7 @@ class LocalMemAllocator {
  public:
   template <TPosition position, typename T>
   LocalTensor<T> Alloc(uint32_t count, TW_SITE) {
-    const LocalTensor<T> tensor(memory == Hardware::UB ? position : TPosition::A1, next_, count,
-                                site);
+    const LocalTensor<T> tensor(position, next_, count, site);
     next_ += (tensor.GetLength() + tw_::kBlockBytes - 1) / tw_::kBlockBytes * tw_::kBlockBytes;
     return tensor;
   }
@@ -58,15 +57,20 @@ class LocalMemAllocator {
   }
   template <typename T>
   LocalTensor<T> Alloc(uint32_t count, TW_SITE) {
-    return Alloc<TPosition::VECCALC, T>(count, site);
+    return Alloc<kUsual, T>(count, site);
   }
   template <typename T, uint32_t count>
   LocalTensor<T> Alloc(TW_SITE) {
-    return Alloc<TPosition::VECCALC, T>(count, site);
+    return Alloc<kUsual, T>(count, site);
   }
   uint32_t GetCurAddr() const { return next_; }
 
  private:
+  static constexpr TPosition kPositions[] = {TPosition::GM, TPosition::VECCALC,  TPosition::A1,
+                                             TPosition::A2, TPosition::B2,       TPosition::CO1,
+                                             TPosition::C2, TPosition::C2PIPE2GM};
+  static constexpr TPosition kUsual = kPositions[static_cast<int>(memory)];
+
   uint32_t next_ = 0;
 };
 

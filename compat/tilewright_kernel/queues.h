@@ -57,6 +57,11 @@ template <TPosition pos, int32_t depth, auto mask = 0>
 class TQue : public TQueBind<pos == TPosition::VECIN ? TPosition::GM : pos,
                              pos == TPosition::VECOUT ? TPosition::GM : pos, depth, mask> {};
 
+inline namespace tilewright_yielding {
+template <TPosition pos, int32_t depth = 1, auto mask = 0>
+using TSCM = TQueBind<pos, TPosition::TSCM, depth, mask>;
+}  // namespace tilewright_yielding
+
 template <TPosition pos = TPosition::VECCALC>
 class TBuf {
  public:

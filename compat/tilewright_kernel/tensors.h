@@ -68,14 +68,9 @@ class LocalTensor;
 namespace tilewright::compat {
 
 constexpr Position position_for(AscendC::TPosition position) {
-  switch (position) {
-    case AscendC::TPosition::GM: return Position::Global;
-    case AscendC::TPosition::VECIN: return Position::VecIn;
-    case AscendC::TPosition::VECOUT: return Position::VecOut;
-    case AscendC::TPosition::VECCALC: return Position::VecCalc;
-    default: return Position::Cube;
-  }
+  return static_cast<Position>(position);
 }
+static_assert(position_for(AscendC::TPosition::C2PIPE2LOCAL) == Position::ScalesToLocal);
 
 template <class T>
 Operand tensor(const AscendC::LocalTensor<T>& given, std::int64_t block_stride = 1,
@@ -157,11 +152,7 @@ class LocalTensor {
   uint64_t GetPhyAddr(uint32_t offset = 0, TW_SITE) const {
     return reinterpret_cast<uintptr_t>(tw_::expose((*this)[offset].tw_view, site));
   }
-  int32_t GetPosition() const {
-    return static_cast<int32_t>(TPosition::VECIN) +
-           static_cast<int32_t>(tw_::position_of(tw_view)) -
-           static_cast<int32_t>(tw_::Position::VecIn);
-  }
+  int32_t GetPosition() const { return static_cast<int32_t>(tw_::position_of(tw_view)); }
   /// The shape is kept as a matrix, which is all that the functions on rows need of it.
   void SetShapeInfo(const ShapeInfo& info) {
     tw_shape[0] = 1;

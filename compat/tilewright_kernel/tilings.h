@@ -1,8 +1,14 @@
-// The tiling structs of the high-level API, as kernels see them. Kernels only pass them on, so they
-// hold no more than the shape. tiling/tiling_api.h has the same ones for host code.
+// The tiling structs of the high-level API, as kernels see them. Kernels only pass most of them on,
+// so those hold no more than the shape. tiling/tiling_api.h has the same ones for host code.
 #pragma once
 
 #include <cstdint>
+
+#include "tilewright/npu/cube_tiling.h"
+
+struct TCubeTiling {
+  TW_CUBE_TILING_FIELDS(TW_CUBE_TILING_FIELD)
+};
 
 struct UnPadTiling {
   std::uint32_t srcHeight = 0;
@@ -47,7 +53,7 @@ struct TopkTiling {
 }  // namespace tilewright_yielding
 
 namespace AscendC::tiling {
-using ::UnPadTiling;
+using ::TCubeTiling, ::UnPadTiling;
 inline namespace tilewright_yielding {
 using ::LayerNormSeparateTiling, ::LayerNormTiling, ::LogSoftMaxTiling, ::RmsNormTiling,
     ::SoftMaxTiling, ::TopkTiling;

@@ -2,6 +2,5 @@
 #pragma once
 
 #include "tilewright_host/high_level_tilings.h"
+#include "tilewright_host/matmul_tiling.h"
 #include "tilewright_host/scratch_sizes.h"
-
-namespace matmul_tiling {}

@@ -28,6 +28,11 @@ def softmax(x: np.ndarray, out: np.ndarray, blocks: int = 8) -> tw.ascendc.Repor
     return kernel("softmax")(x, out, blocks=blocks, tiling=struct.pack("II", *x.shape))
 
 
+def matmul(a: np.ndarray, b: np.ndarray, out: np.ndarray, blocks: int = 24) -> tw.ascendc.Report:
+    """No size may be 0, and rows have at most 65535 elements."""
+    return kernel("mmad")(a, b, out, blocks=blocks, tiling=struct.pack("3i", *out.shape, len(b)))
+
+
 def merged_axes(shape: tuple[int, ...], operands: list[Operand]) -> list[tuple[int, ...]]:
     """For each axis, its extent and both operands' strides, with rows made as long as can be."""
     views = [np.broadcast_to(operand, shape) for operand in operands]

@@ -1,4 +1,5 @@
 #include <nanobind/stl/filesystem.h>
+#include <nanobind/stl/map.h>
 #include <nanobind/stl/string_view.h>
 #include <nanobind/stl/tuple.h>
 #include <nanobind/stl/vector.h>
@@ -9,6 +10,7 @@
 #include "arrays.h"
 #include "base/check.h"
 #include "chip/kernel.h"
+#include "chip/timeline/timeline.h"
 #include "toolchain/ascendc_source.h"
 
 namespace tilewright::python {
@@ -88,6 +90,45 @@ npu::Report launch_on_cores(const CoreKernel& kernel, const nb::list& given, std
   return report;
 }
 
+void bind_timeline(nb::module_& module) {
+  using npu::Timeline;
+  module.attr("TIMELINE_CAVEAT") = npu::kTimelineCaveat;
+  nb::class_<Timeline>(module, "CoreTimeline")
+      .def_ro("cycles", &Timeline::cycles)
+      .def_ro("bound", &Timeline::bound)
+      .def_ro("is_partial", &Timeline::is_partial)
+      .def("perfetto", [](const Timeline& timeline) { return as_bytes(to_perfetto(timeline)); })
+      .def("rates",
+           [](const Timeline& timeline) {
+             std::vector<std::tuple<std::string_view, double, bool, std::string_view>> rates;
+             for (const npu::Rate& rate : timeline.rates.all())
+               rates.emplace_back(rate.name, rate.value, rate.is_guess, rate.meaning);
+             return rates;
+           })
+      .def("lanes",
+           [](const Timeline& timeline) {
+             std::vector<std::tuple<std::string, std::string_view, double>> lanes;
+             for (int core = 0; core < count(timeline.cores); ++core) {
+               for (int pipe = 0; pipe < npu::kPipes; ++pipe) {
+                 const Timeline::Lane& lane = timeline.cores[core][pipe];
+                 if (!lane.spans.empty())
+                   lanes.emplace_back(timeline.name_of_core(core),
+                                      name_of(static_cast<npu::Pipe>(pipe)), lane.busy);
+               }
+             }
+             return lanes;
+           })
+      .def("critical_path", [](const Timeline& timeline) {
+        std::vector<std::tuple<nb::bytes, int, std::string, std::string_view, double>> path;
+        for (const Timeline::Share& share : timeline.critical_path) {
+          const auto& [name, where] = timeline.traces->calls[share.call];
+          path.emplace_back(as_bytes(where.file), where.line, name, name_of(share.pipe),
+                            share.cycles);
+        }
+        return path;
+      });
+}
+
 void bind_report(nb::module_& module) {
   using npu::Report;
   using Count = std::int64_t;
@@ -99,6 +140,7 @@ void bind_report(nb::module_& module) {
       .def("json", [](const Report& report) { return as_bytes(to_json(report.findings)); })
       .def("html", [](const Report& report) { return as_bytes(to_html(report)); })
       .def("summary", npu::summary_of)
+      .def("timeline", npu::timeline_of, nb::call_guard<nb::gil_scoped_release>())
       .def("texts",
            [](const Report& report) {
              std::vector<nb::bytes> texts;
@@ -138,6 +180,7 @@ void bind_report(nb::module_& module) {
 }  // namespace
 
 void bind_core_model(nb::module_& module) {
+  bind_timeline(module);
   bind_report(module);
   nb::class_<npu::Options>(module, "CheckOptions")
       .def("__init__", [](npu::Options* self, std::string_view checking,

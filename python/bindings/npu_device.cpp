@@ -34,7 +34,7 @@ void bind_npu_device(nb::module_& module) {
       });
   module.def(
       "capture_with",
-      [](std::optional<std::function<void(npu::Work)>> keep) {
+      [](std::optional<std::function<void(npu::CapturedWork)>> keep) {
         npu::capture_with(std::move(keep).value_or(nullptr));
       },
       nb::arg().none());

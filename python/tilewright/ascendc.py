@@ -9,6 +9,7 @@ from tilewright import _native
 from tilewright._chip.operator import Operator, Result
 from tilewright._chip.report import CheckError, CoreUsage, Finding, Note, Report, Tiling, Traffic
 from tilewright._chip.settings import PathLike, check_options, compiler_flags, many, spell
+from tilewright._chip.timeline import PathShare, Rate, Timeline
 from tilewright._native import Refusal
 
 __all__ = [
@@ -18,10 +19,13 @@ __all__ = [
     "Kernel",
     "Note",
     "Operator",
+    "PathShare",
+    "Rate",
     "Refusal",
     "Report",
     "Result",
     "Tiling",
+    "Timeline",
     "Traffic",
     "load",
 ]

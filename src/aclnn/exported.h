@@ -24,6 +24,7 @@
 #include "tilewright_host/inference.h"
 #include "tilewright_host/launches.h"
 #include "tilewright_host/logging.h"
+#include "tilewright_host/matmul_tiling.h"
 #include "tilewright_host/opdev_utils.h"
 #include "tiling/platform/platform_ascendc.h"
 #pragma GCC visibility pop

@@ -274,6 +274,7 @@ npu::Report Operator::launch(Invocation& invocation, const Tiling& tiling, char*
 
   npu::Options for_operator = options;
   for_operator.outputs_may_be_oversized = true;
+  for_operator.lacks_system_workspace = reserved == 0;
   npu::Report report = built.launch(arguments, tiling.blocks, tiling.key, for_operator);
   for (npu::Finding& finding : recording ? std::span(report.findings) : std::span<npu::Finding>())
     finding.notes.push_back({{}, "this launch is recorded in " + recording->string()});

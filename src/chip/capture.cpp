@@ -7,7 +7,7 @@
 namespace tilewright::npu {
 namespace {
 
-using Keeper = std::shared_ptr<const std::function<void(Work)>>;
+using Keeper = std::shared_ptr<const std::function<void(CapturedWork)>>;
 
 /// `keep` is never called or destroyed under the lock, since it may wait for Python's.
 Keeper exchange_keeper(const Keeper* replacement) {
@@ -23,16 +23,16 @@ std::atomic<bool> has_keeper = false;
 
 }  // namespace
 
-void capture_with(std::function<void(Work)> keep) {
+void capture_with(std::function<void(CapturedWork)> keep) {
   const Keeper keeper =
-      keep ? std::make_shared<std::function<void(Work)>>(std::move(keep)) : nullptr;
+      keep ? std::make_shared<std::function<void(CapturedWork)>>(std::move(keep)) : nullptr;
   exchange_keeper(&keeper);
   has_keeper = keeper != nullptr;
 }
 
 bool is_capturing() { return has_keeper; }
 
-void run_or_capture(Work work) {
+void run_or_capture(CapturedWork work) {
   const Keeper keeper = has_keeper ? exchange_keeper(nullptr) : nullptr;
   keeper ? (*keeper)(std::move(work)) : work();
 }

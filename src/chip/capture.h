@@ -8,11 +8,11 @@
 
 namespace tilewright::npu {
 
-using Work = std::function<void()>;
+using CapturedWork = std::function<void()>;
 
 /// An empty function ends the capture.
-TW_FOR_BINDINGS void capture_with(std::function<void(Work)> keep);
+TW_FOR_BINDINGS void capture_with(std::function<void(CapturedWork)> keep);
 TW_FOR_BINDINGS bool is_capturing();
-TW_FOR_BINDINGS void run_or_capture(Work work);
+TW_FOR_BINDINGS void run_or_capture(CapturedWork work);
 
 }  // namespace tilewright::npu

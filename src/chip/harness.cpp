@@ -12,6 +12,7 @@
 #include "chip/capture.h"
 #include "chip/harness.h"
 #include "chip/machine/mapping.h"
+#include "chip/timeline/timeline.h"
 #include "runtime/settings.h"
 
 namespace tilewright::npu {
@@ -76,8 +77,6 @@ void write_requested(Host& state, const char* variable,
 
 void launch_now(Launch launch) {
   try {
-    if (launch.ratio == 0)
-      throw UserError(launch.where, "Tilewright models the vector core only, and not AIC_MODE");
     launch.allocations = host_allocations();
     const Report report = run(launch, host_options());
     for (size_t i = 0; i < report.global.size(); ++i) {
@@ -159,6 +158,8 @@ void publish(const Report& report) {
   }
   write_requested(state, "TILEWRIGHT_JSON", [&] { return to_json(state.findings.all()); });
   write_requested(state, "TILEWRIGHT_REPORT", [&] { return to_html(report); });
+  if (report.traces)
+    write_requested(state, "TILEWRIGHT_TIMELINE", [&] { return to_perfetto(timeline_of(report)); });
 }
 
 void* allocate_global(std::size_t bytes, bool host_writes_it, Site site) {

@@ -5,6 +5,7 @@
 
 #include "chip/capture.h"
 #include "chip/checks/cross_core.h"
+#include "chip/cube/service.h"
 #include "chip/machine/rendezvous.h"
 #include "runtime/threads.h"
 
@@ -80,16 +81,22 @@ class Scheduler {
 
   void note_layout(const Core& core) {
     const std::pair rank(core.usage.local_bytes, -core.index);
-    if (rank <= fullest_) return;
-    fullest_ = rank;
-    report_.buffers.clear();
+    if (core.is_cube ? core.index != device_.topology.cube_of(0) : rank <= fullest_) return;
+    if (!core.is_cube) fullest_ = rank;
+    const auto is_own = [&](Memory memory) { return core.is_cube == (memory != Memory::Unified); };
+    std::erase_if(report_.buffers, [&](const auto& buffer) { return is_own(buffer.memory); });
     std::set<std::tuple<std::int64_t, std::int64_t, int>> seen;  // A loop may reset the TPipe.
     for (int i = kInternalBuffer + 1; i < count(core.layout.buffers); ++i) {
       const Buffer& buffer = core.layout.buffers[i];
-      if (!seen.emplace(buffer.range.first, buffer.range.last, buffer.declared.line).second)
+      const auto [first, last] = buffer.range;
+      if (!is_own(buffer.memory) || !seen.emplace(first, last, buffer.declared.line).second)
         continue;
-      report_.buffers.push_back({buffer.range, describe(core.layout, i), name_of(buffer.position),
-                                 location_of(buffer.declared)});
+      const std::int64_t start = start_of(buffer.memory);
+      report_.buffers.push_back({{first - start, last - start},
+                                 describe(core.layout, i),
+                                 name_of(buffer.position),
+                                 location_of(buffer.declared),
+                                 buffer.memory});
     }
   }
 
@@ -139,6 +146,21 @@ const char* intern(const char* name) {
   return (known != names.end() ? known : names.emplace(name).first)->c_str();
 }
 
+std::shared_ptr<const Traces> gather_traces(const Device& device, std::span<Outcome> outcomes) {
+  auto traces = std::make_shared<Traces>(Traces{device.topology});
+  std::map<CallTable::Key, int> numbers;
+  for (Outcome& outcome : outcomes) {
+    for (const Call& call : outcome.calls) {
+      const auto [known, is_new] =
+          numbers.try_emplace(CallTable::key_of(call), count(traces->calls));
+      if (is_new) traces->calls.push_back({call.name, location_of(call.site)});
+      outcome.trace.calls.push_back(known->second);
+    }
+    traces->cores.push_back(std::move(outcome.trace));
+  }
+  return traces;
+}
+
 Findings run_blocks(const Launch& launch, const Options& options, Report& report,
                     std::optional<StatedType> type = {}) {
   Findings findings;
@@ -149,7 +171,10 @@ Findings run_blocks(const Launch& launch, const Options& options, Report& report
   }
   Device device(launch, options, type);
   std::vector<Outcome> outcomes = Scheduler(device, report).run(findings);
-  if (device.restart_with) return run_blocks(launch, options, report, device.restart_with);
+  if (device.restart_with) {
+    report.buffers.clear();
+    return run_blocks(launch, options, report, device.restart_with);
+  }
   for (Outcome& outcome : outcomes) {
     for (const Finding& finding : outcome.findings.all()) findings.add(finding);
     for (const auto& [allocation, traffic] : outcome.usage.global) {
@@ -161,6 +186,8 @@ Findings run_blocks(const Launch& launch, const Options& options, Report& report
   }
   find_garbage_in_output(device, report, findings);
   find_cross_core_races(device, outcomes, findings);
+  compare_served_cores(device, outcomes, findings);
+  if (options.checking != Checking::Off) report.traces = gather_traces(device, outcomes);
   return findings;
 }
 

@@ -8,6 +8,7 @@
 #include "base/visibility.h"
 #include "chip/machine/memory.h"
 #include "chip/options.h"
+#include "chip/timeline/trace.h"
 
 namespace tilewright::npu {
 
@@ -37,8 +38,9 @@ struct Usage {
     std::int64_t count;
   };
 
+  bool is_cube = false;
   std::vector<Calls> calls;
-  std::array<Traffic, kWorkingPipes> bytes{};  ///< Of both memories, by pipe.
+  std::array<Traffic, kPipes> bytes{};  ///< Of both memories, by pipe.
   std::int64_t full_barriers = 0;
   std::int64_t local_bytes = 0;
   std::map<int, Traffic> global;  ///< By allocation.
@@ -52,6 +54,7 @@ struct Report {
     std::string description;
     std::string_view position;
     SourceLocation declared;
+    Memory memory;
   };
   struct GlobalUse {
     std::string name;
@@ -64,11 +67,12 @@ struct Report {
   Checking checking;
   std::vector<Finding> findings = {};
   std::vector<Usage> cores = {};
-  /// The buffers of the core that used the most local memory.
+  /// The buffers of the vector core that used the most local memory, and of the first cube core.
   std::vector<LocalBuffer> buffers = {};
   std::vector<GlobalUse> global = {};  ///< For each of the launch's allocations.
   /// The caller's memory that the kernel wrote. Only `CoreKernel::launch` fills this in.
   std::vector<std::span<const char>> written = {};
+  std::shared_ptr<const Traces> traces = {};  ///< Null if checking was off.
 
   [[nodiscard]] int count(Level level) const;
 };

@@ -28,6 +28,8 @@ class TW_FOR_BINDINGS Options {
   /// An operator's binding often allocates more than it returns, such as room for the most results
   /// that there can be.
   bool outputs_may_be_oversized = false;
+  /// An operator's tiling function asked for less than the system's own area.
+  bool lacks_system_workspace = false;
 
   /// Turns on a rule that is off by default, by its number.
   void enable(std::string_view rule);

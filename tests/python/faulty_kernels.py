@@ -40,7 +40,7 @@ SIGNAL = "CrossCoreSetFlag<2, PIPE_MTE3>"
 FLUSH = "DataCacheCleanAndInvalid<float, CacheLine::ENTIRE_DATA_CACHE>(y);"
 
 # x and y are GlobalTensors of 1000 floats, w is a workspace, and `core` is the block's index.
-FAULTS = [
+VECTOR_FAULTS = [
     Fault(1, "vector operand", "Abs(b, a[<:3|8:>], 8); //!"),
     Fault(1, "copy", "DataCopy(a[<:4|8:>], x, 8); //!"),
     Fault(1, "block reduction", "BlockReduceSum(b[<:4|8:>], a, 1, 64, 1, 1, 8); //!"),
@@ -307,7 +307,7 @@ FAULTS = [
         """TQue<TPosition::VECIN, 1> qs[9];
         for (auto& q : qs) { pipe.InitBuffer(q, 1, 32);
         q.FreeTensor(q.AllocTensor<float>()); //!
-        <:|q.FreeAllEvent();:> }""",
+        <:|q.FreeAllEvent();:> } auto t = qs[8].AllocTensor<float>(); qs[0].FreeAllEvent(); qs[8].FreeTensor(t);""",
     ),
     Fault(24, "ids", "for (int i = 0; i < <:9|8:>; ++i) pipe.AllocEventID<V_S>(); //!"),
     Fault(

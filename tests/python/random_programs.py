@@ -412,9 +412,14 @@ class ApproximateProgram:
 
 
 class VectorProgram(ExactProgram):
-    """An ExactProgram with no matmul, sort, gather or scan."""
+    """An ExactProgram with no sort or scan."""
 
-    multiply = index = ExactProgram.binary
+    def index(self):
+        x = tw.cast(self.pick(), tw.DT_INT32)
+        axis = self.rng.randrange(x.dim)
+        positions = tw.remainder(x, tw.maximum(x * 0 + x.valid_shape[axis], 1))
+        moved = [tw.gather(x, axis, positions), tw.scatter(x, axis, positions, x + 1)]
+        return self.rng.choice([*moved, tw.scatter(x, axis, positions, x, reduce="add")])
 
 
 def run_each_way(case, kernel, draw, runs):

@@ -5,8 +5,10 @@ import numpy as np
 import pytest
 import scipy.special
 
+import tilewright as tw
 from ascendc import run
 from core_support import same
+from op_support import OPERATORS
 
 BF16 = ml_dtypes.bfloat16
 rng = np.random.default_rng(8)
@@ -28,6 +30,28 @@ def test_softmax():
         assert not run.softmax(x, out).findings
         shifted = (x - x.max(1, keepdims=True)).astype("f8")
         np.testing.assert_allclose(out, scipy.special.softmax(shifted, 1), rtol=2e-6, atol=1e-44)
+
+
+PRODUCT_SHAPES = [(1, 1, 1), (1, 40, 300), (17, 5, 33), (128, 256, 256), (300, 515, 150)]
+
+
+@pytest.mark.parametrize(("m", "n", "k"), PRODUCT_SHAPES)
+def test_low_level_matmul(m, n, k):
+    a, b = (rng.integers(-9, 9, shape).astype("f2") for shape in [(m, k), (k, n)])
+    out = np.empty((m, n), "f4")
+    report = run.matmul(a, b, out, blocks=5)
+    assert not report.findings, report
+    same(out, a.astype("f8") @ b.astype("f8"))
+
+
+def test_served_matmul():
+    linear = tw.load_op(OPERATORS / "linear")
+    for m, n, k in [*PRODUCT_SHAPES, (1500, 1100, 20)]:
+        x, weight = (rng.integers(-9, 9, shape).astype("f2") for shape in [(m, k), (n, k)])
+        bias = rng.integers(-99, 99, n).astype("f4")
+        result = linear.launch(x, weight, bias, strict=True)
+        assert not result.report.findings, result.report
+        same(result.outputs[0], np.maximum(x.astype("f8") @ weight.T.astype("f8") + bias, 0))
 
 
 def check_power(base, exponent, dtype, blocks):

@@ -175,10 +175,9 @@ def test_what_is_not_modelled_is_refused(tmp_path):
     (tmp_path / "k.cpp").write_text("""#include "kernel_operator.h"
         using namespace AscendC;
         __simt_vf__ void threads() {}
-        void cube(LocalTensor<half> t) { Mmad(t, t, t); }
         void registers() { MicroAPI::RegTensor<float> r; }""")
     output = tilewright("cc", "-fsyntax-only", tmp_path / "k.cpp", status=1)
-    for what in ["SIMT code", "the cube unit", "register-level code"]:
+    for what in ["SIMT code", "register-level code"]:
         assert f"and not {what}" in output
 
 

@@ -229,7 +229,6 @@ def test_loops_over_views():
 def test_what_cannot_be_expressed_is_refused_with_its_line():
     x = normal(8, 8)
     for formula, operation in [
-        (lambda x: x @ x, "matmul"),
         (lambda x: tw.cumsum(x, 0), "scan"),
         (lambda x: tw.cast(tw.cast(x, tw.DT_FP64) / 3, tw.DT_FP32), "cast"),
     ]:

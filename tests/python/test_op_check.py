@@ -27,6 +27,10 @@ def test_the_examples_pass_with_no_finding(name, rows):
     assert re.search(rf"{name.title()} +\w+ +{rows} +\d\d\d +0 +0 +0 +ok$", check(OPERATORS / name))
 
 
+def test_sums_that_cancel_pass_among_many_zeros():
+    assert re.search(r"LinearRelu +910B +1 +\d\d +0 +0 +0 +ok$", check(OPERATORS / "linear"))
+
+
 PRINTED = {
     "adds": """FP16 2048 + 1: 2048
 BF16 256 + 3: 260

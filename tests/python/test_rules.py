@@ -8,9 +8,11 @@ import numpy as np
 import pytest
 
 from core_support import PRELUDE, build, rules_of
-from faulty_kernels import CORRECT, CORRECT_TOGETHER, FAULTS, SETUP
+from faulty_cube_kernels import CUBE_FAULTS, CUBE_PRELUDE
+from faulty_kernels import CORRECT, CORRECT_TOGETHER, SETUP, VECTOR_FAULTS
 from tilewright import _native
 
+FAULTS = VECTOR_FAULTS + CUBE_FAULTS
 CHOICE = re.compile(r"<:(.*?)\|(.*?):>")
 BODIES = [
     ("" if fault.bare else SETUP) + "{" + CHOICE.sub(side, fault.body) + "\n}"
@@ -21,7 +23,8 @@ FUNCTIONS = [
     f"void case{i}(G x, G y, G w, GlobalTensor<int> flags, int core) {{\n{body}\n}}\n"
     for i, body in enumerate(BODIES)
 ]
-SOURCE = f"""using G = GlobalTensor<float>;
+SOURCE = f"""{CUBE_PRELUDE}
+using G = GlobalTensor<float>;
 {"".join(FUNCTIONS)}
 __global__ void run(float* x, float* y, int* flags, int which, float* w) {{
   G g[3]; g[0].SetGlobalBuffer(x); g[1].SetGlobalBuffer(y); g[2].SetGlobalBuffer(w);
@@ -65,7 +68,8 @@ def test_its_twin_is_silent(index):
 def test_unchecked_it_ends_and_warns_of_nothing(index):
     report = launch(2 * index, **FAULTS[index].launch | {"check": False})
     assert report.findings == report.errors
-    assert {finding.rule for finding in report.findings} <= {2, 4, 6, 7, 21, 23, 26, 45, 47, 48, 52}
+    cannot_go_on = {2, 4, 6, 7, 21, 23, 26, 45, 47, 48, 52, 59, 60, 64, 66, 67, 69, 72}
+    assert {finding.rule for finding in report.findings} <= cannot_go_on
 
 
 @pytest.mark.parametrize("name", CORRECT | CORRECT_TOGETHER)

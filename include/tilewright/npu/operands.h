@@ -39,8 +39,7 @@ struct Type {
   [[nodiscard]] constexpr int bytes() const { return (bits + 7) / 8; }
 };
 
-/// S, V, Mte2 and Mte3 are the pipes of a vector core. M, Mte1 and Fix belong to the cube core, and
-/// the model accepts them only in flags and barriers.
+/// A vector core has S, V, Mte2 and Mte3. A cube core has all but V.
 enum class Pipe : std::uint8_t { S, V, Mte2, Mte3, M, Mte1, Fix, All };
 
 /// The pipe that raises an event's flag, and the one that waits for it.
@@ -59,7 +58,12 @@ enum class KernelType : std::uint8_t {
   MixedWithTwoVectors,
 };
 
-enum class Position : std::uint8_t { Global, VecIn, VecOut, VecCalc, Cube };
+/// What a buffer is for, which decides its memory and its queue's events. In TPosition's order.
+enum class Position : std::uint8_t {
+  // clang-format off
+  Global, A1, A2, B1, B2, C1, C2, CO1, CO2, VecIn, VecOut, VecCalc, Spm, Tscm, ScalesToGlobal, ScalesToLocal,
+  // clang-format on
+};
 
 /// The id of a buffer or a queue that has not been set up.
 inline constexpr int kUnbound = -1;

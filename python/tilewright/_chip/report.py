@@ -3,12 +3,14 @@
 import json
 import os
 from collections import Counter
+from collections.abc import Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
 from typing import Literal, NamedTuple
 
 from tilewright import _native
+from tilewright._chip.timeline import Timeline
 
 
 class Note(NamedTuple):
@@ -48,7 +50,7 @@ class CoreUsage:
     local_bytes: int
     full_barriers: int
     operations: Counter[str]
-    """How many operations ran on each pipe: "S", "V", "MTE2" and "MTE3"."""
+    """How many operations ran on each pipe, such as "V", "MTE2" or "M"."""
     calls: Counter[str]
     """How often each Ascend C function was called."""
 
@@ -102,6 +104,12 @@ class Report:
         return {
             name: Traffic(read, written) for name, read, written in sorted(self._report.traffic())
         }
+
+    def timeline(self, rates: Mapping[str, float] | None = None) -> Timeline:
+        """Estimates how the launch would go on the device. `rates` overrides some of the figures."""
+        return Timeline(
+            self._report.timeline({name: float(value) for name, value in (rates or {}).items()})
+        )
 
     def json(self) -> str:
         return self._report.json().decode(errors="replace")

@@ -9,8 +9,6 @@ namespace {
 
 using Kind = GlobalAccess::Kind;
 
-Pipe pipe_of(Kind copy) { return copy == Kind::Read ? Pipe::Mte2 : Pipe::Mte3; }
-
 /// Calls `see(first, last)` for each run of set bits.
 template <class See>
 void for_each_run(std::uint64_t bits, const See& see) {
@@ -39,21 +37,34 @@ void AccessLog::for_each_line(Range range, const See& see) {
 
 GlobalAccess AccessLog::now(Kind kind, Range range) const {
   const int epoch = core_.epoch();
-  const std::int64_t number = core_.clocks.latest(pipe_of(kind));
+  const std::int64_t number = core_.clocks.latest(core_.pipe);
   GlobalAccess access{range, core_.call, kind, false, core_.index, epoch, epoch, epoch, number};
   access.keeps_extremes = core_.settings.atomic && core_.settings.atomic->op != Op::Add;
+  access.pipe = core_.pipe;
   return access;
 }
 
-void AccessLog::copy_in(const GlobalPiece& from, std::int64_t local_address, size_t journal) {
-  for_each_line(from.range, [&](std::int64_t address, const Line& line, std::uint64_t bytes) {
+void AccessLog::require_flushed(Range range) {
+  for_each_line(range, [&](std::int64_t address, const Line& line, std::uint64_t bytes) {
     if ((line.written.bytes & bytes) == 0) return;
     core_
         .error(Rule::CacheFlush, "{} reads {}, where a scalar write may still be in the cache",
                core_.call.name,
-               core_.device.describe(common(from.range, {address, address + kLineBytes})))
+               core_.device.describe(common(range, {address, address + kLineBytes})))
         .at(line.written.call.site, "the scalar write is here");
   });
+}
+
+void AccessLog::read_rows(const GlobalPiece& first, Repetition rows) {
+  for (int row = 0; row < rows.count && !lines_.empty(); ++row)
+    require_flushed(rows.at(first.range, row));
+  GlobalAccess& access = accesses.emplace_back(now(Kind::Read, first.range));
+  access.local_address = GlobalAccess::kNotFollowed;
+  access.rows = rows;
+}
+
+void AccessLog::copy_in(const GlobalPiece& from, std::int64_t local_address, size_t journal) {
+  require_flushed(from.range);
   GlobalAccess access = now(Kind::Read, from.range);
   access.journal = static_cast<int>(journal);
   access.local_address = static_cast<int>(local_address);
@@ -162,7 +173,7 @@ void AccessLog::delay_unfinished(const Clock& finished) {
   size_t first = accesses.size();
   for (size_t i = first_unfinished_; i < accesses.size(); ++i) {
     GlobalAccess& access = accesses[i];
-    if (access.is_scalar || access.number <= finished[index_of(pipe_of(access.kind))]) continue;
+    if (access.is_scalar || access.number <= finished[index_of(access.pipe)]) continue;
     access.until = core_.epoch() + 1;
     first = std::min(first, i);
   }

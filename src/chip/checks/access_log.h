@@ -22,6 +22,8 @@ struct GlobalAccess {
     DirtyLine,  ///< A cache line with a scalar write in it, all of which is written back.
   };
   static constexpr int kNeverFlushed = INT_MAX;
+  /// As `local_address`, for bytes that the journal does not follow.
+  static constexpr int kNotFollowed = -1;
 
   Range range;
   Call call;
@@ -36,6 +38,8 @@ struct GlobalAccess {
   int journal = 0;              ///< For a copy that reads: the journal's size after the copy.
   int local_address = 0;        ///< For a copy that reads: where the bytes went.
   bool keeps_extremes = false;  ///< The core's atomic mode is a maximum or a minimum.
+  Pipe pipe = Pipe::S;
+  Repetition rows = {};  ///< Then `range` is the first row.
 };
 
 size_t digest_of(const char* data, std::int64_t bytes);
@@ -45,6 +49,7 @@ class AccessLog {
   explicit AccessLog(Core& core) : core_(core) {}
 
   void copy_in(const GlobalPiece& from, std::int64_t local_address, size_t journal);
+  void read_rows(const GlobalPiece& first, Repetition rows);
   void copy_out(const GlobalPiece& to, const char* data, bool atomic);
   void scalar_read(const GlobalPiece& from);
   void scalar_write(const GlobalPiece& to, const char* data);
@@ -77,6 +82,7 @@ class AccessLog {
   /// Calls `see(address, line, bytes)` for the cached lines in a range, with a bit for each byte.
   template <class See>
   void for_each_line(Range range, const See& see);
+  void require_flushed(Range range);
   void fill(Range range);
   void retire_reads(std::int64_t address, Line& line);
   void retire(std::int64_t address, Line& line, int until);

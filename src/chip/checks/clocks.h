@@ -16,10 +16,13 @@
 namespace tilewright::npu {
 
 inline constexpr int kPipes = static_cast<int>(Pipe::All);
-inline constexpr int kWorkingPipes = static_cast<int>(Pipe::M);
 inline constexpr int kEventIds = 8;
 
 constexpr int index_of(Pipe pipe) { return static_cast<int>(pipe); }
+
+/// Whether only cube cores have the pipe. On a vector core, these three stand for the cube core
+/// that serves its Matmul objects: Mte1 for its loads, M for its products and Fix for its stores.
+constexpr bool is_cubes_own(Pipe pipe) { return pipe >= Pipe::M && pipe <= Pipe::Fix; }
 
 inline std::string_view name_of(Pipe pipe) {
   constexpr std::array kNames{"S", "V", "MTE2", "MTE3", "M", "MTE1", "FIX", "ALL"};
@@ -27,6 +30,10 @@ inline std::string_view name_of(Pipe pipe) {
 }
 
 using Clock = std::array<std::int64_t, kPipes>;
+
+/// A vector clock among cores. A core's run is divided into epochs by its synchronisations with
+/// other cores, and entry i says how many epochs of core i are known to have ended.
+using EpochClock = std::vector<int>;
 
 class Clocks {
  public:
@@ -53,11 +60,24 @@ class Clocks {
     for (int i = 0; i < kPipes; ++i) own[i] = std::max(own[i], clock[i]);
   }
   void order(Route route) { wait(route.to, completion(route.from)); }
-  void drain() { known_.fill(issued_); }
+  /// Waits for all of the core's own pipes, and returns what is then known to have finished.
+  Clock drain() {
+    Clock all = issued_;
+    for (int served = index_of(Pipe::M); is_served && served < kPipes; ++served) {
+      all[served] = 0;
+      for (int own = 0; own < index_of(Pipe::M); ++own)
+        all[served] = std::max(all[served], known_[own][served]);
+    }
+    for (int pipe = 0; pipe < kPipes; ++pipe) wait(static_cast<Pipe>(pipe), all);
+    return all;
+  }
+  [[nodiscard]] const Clock& known_to(Pipe pipe) const { return known_[index_of(pipe)]; }
 
   [[nodiscard]] bool has_seen(Pipe pipe, Pipe other, std::int64_t number) const {
     return known_[index_of(pipe)][index_of(other)] >= number;
   }
+
+  bool is_served = false;  ///< Whether another core works for this one.
 
  private:
   void follow_scalar(Pipe pipe) {

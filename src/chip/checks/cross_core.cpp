@@ -38,17 +38,25 @@ class RaceFinder {
   };
 
   /// All accesses to the allocations that some core wrote, sorted by address.
-  [[nodiscard]] Accesses contested_accesses() const {
+  Accesses contested_accesses() {
     std::set<int> written;
     for (const Outcome& core : cores_) {
       for (const GlobalAccess& access : core.accesses) {
-        if (access.kind != Kind::Read) written.insert(allocation_at(access.range.first));
+        if (access.kind == Kind::Read) continue;
+        written.insert(allocation_at(access.range.first));
+        if (access.keeps_extremes)
+          extremes_.emplace(access.core, allocation_at(access.range.first));
       }
     }
     Accesses accesses;
     for (const Outcome& core : cores_) {
       for (const GlobalAccess& access : core.accesses) {
-        if (written.contains(allocation_at(access.range.first))) accesses.push_back(&access);
+        if (!written.contains(allocation_at(access.range.first))) continue;
+        accesses.push_back(&access);
+        for (int row = 1; row < access.rows.count; ++row) {
+          later_rows_.emplace_back(access).range = access.rows.at(access.range, row);
+          accesses.push_back(&later_rows_.back());
+        }
       }
     }
     std::ranges::stable_sort(accesses, {}, [](const auto* access) { return access->range.first; });
@@ -103,9 +111,11 @@ class RaceFinder {
              "copies to them");
     } else if (is_signalled_early(a, b) || is_signalled_early(b, a)) {
       const auto [early, late] = is_signalled_early(a, b) ? std::tie(a, b) : std::tie(b, a);
-      report(Rule::CrossCorePipe, Level::Error, late, early,
+      const bool is_request = is_cubes_own(early.pipe) && !device_.topology.is_cube(early.core);
+      report(is_request ? Rule::RequestAnswered : Rule::CrossCorePipe, Level::Error, late, early,
              late.kind == Kind::Read ? "reads" : "writes",
-             "may still be copying them, as its flag was set on another pipe");
+             is_request ? "has not waited for its request that uses them"
+                        : "may still be copying them, as its flag was set on another pipe");
     } else if (are_ordered(a, b)) {
       // Two writes are reported through the DirtyLine record instead.
       if (a.kind != Kind::Read) return;
@@ -117,14 +127,17 @@ class RaceFinder {
         report(Rule::CacheFlush, Level::Error, a, b, "reads from its cache",
                "has changed them since");
       }
+    } else if (a.kind == Kind::Write && b.kind == Kind::AtomicWrite && b.pipe == Pipe::Fix) {
+      report(Rule::AtomicProduct, Level::Error, b, a, "combines its product with",
+             "writes them, with no barrier between");
     } else if (a.kind != Kind::Read) {
       const bool same = are_equal(a, b) || (is_still_in_memory(a) && is_still_in_memory(b));
       report(Rule::CoresWriteSameBytes, same ? Level::Warning : Level::Error, a, b, "writes",
              same ? "writes the same values to them" : "writes them too, with no barrier between");
-    } else if (a.is_scalar) {
+    } else if (a.is_scalar || a.local_address == GlobalAccess::kNotFollowed) {
       report_early_read(a, b, Level::Error);
-    } else if (a.keeps_extremes && b.keeps_extremes) {
-      // Any value that the read can see has been in memory, so storing it again changes nothing.
+    } else if (b.keeps_extremes && extremes_.contains({a.core, allocation_at(a.range.first)})) {
+      // The reader too stores only a maximum or a minimum, which an older value cannot change.
       report_early_read(a, b, Level::Warning);
     } else {
       const Range bytes = common(a.range, b.range);
@@ -177,6 +190,8 @@ class RaceFinder {
   const Device& device_;
   std::span<const Outcome> cores_;
   Findings& findings_;
+  std::deque<GlobalAccess> later_rows_;
+  std::set<std::pair<int, int>> extremes_;  ///< Each core and allocation with such stores.
   std::map<std::tuple<int, int, std::string_view>, EarlyRead> early_reads_;
   std::map<const GlobalAccess*, bool> still_in_memory_;
   std::set<std::tuple<Rule, Level, int, int, const char*>> reported_;

@@ -69,7 +69,7 @@ const Stains& Garbage::stains_of(const Piece& piece, size_t source) {
   const auto add_excess = [&](Range excess) {
     if (is_empty(excess)) return;
     const Origin origin = origin_for(
-        Rule::InsideBuffer, [&] { return core_.overrun_finding(piece, "reads", Level::Error); });
+        core_.overrun_rule(), [&] { return core_.overrun_finding(piece, "reads", Level::Error); });
     shadow_.for_each_run(excess, [&](Range part, Mark mark) {
       const bool has_origin = !buffer.exposed && mark.bits != 0 && mark.origin != kUnwritten;
       add(part, has_origin ? mark : Mark{0xff, origin});
@@ -108,17 +108,30 @@ void Garbage::flow(const Flow& flow) {
   }
   for (const Range part : outside(flow.to, core_.layout.buffers[flow.to.buffer])) {
     if (is_empty(part)) continue;
-    mark_garbage(part, Rule::InsideBuffer,
+    mark_garbage(part, core_.overrun_rule(),
                  [&] { return core_.overrun_finding(flow.to, "writes", Level::Error); });
   }
 }
 
-void Garbage::read_global(const GlobalPiece& from, const std::function<void(Range, Origin)>& see) {
+void Garbage::blame_for_unwritten(Range range, Rule rule, const Explain& explain) {
+  shadow_.for_each_run(range, [&](Range part, Mark mark) {
+    if (mark.origin == kUnwritten) mark_garbage(part, rule, explain);
+  });
+}
+
+bool Garbage::may_have_global(Range range) const {
+  GlobalGarbage& global = core_.device.garbage;
+  if (!global.exists) return false;
+  const std::scoped_lock lock(global.mutex);
+  return global.ranges.has_any(range);
+}
+
+void Garbage::read_global(Range from, const std::function<void(Range, Origin)>& see) {
   GlobalGarbage& global = core_.device.garbage;
   if (!global.exists) return;
   const std::scoped_lock lock(global.mutex);
   std::vector<std::pair<Range, std::shared_ptr<const Finding>>> parts;
-  global.ranges.visit(from.range, [&](Range part, const GlobalGarbage::Stored& stored) {
+  global.ranges.visit(from, [&](Range part, const GlobalGarbage::Stored& stored) {
     parts.emplace_back(part, stored.cause);
   });
   for (const auto& found : parts) {
@@ -139,7 +152,7 @@ void Garbage::read_global(const GlobalPiece& from, const std::function<void(Rang
 
 void Garbage::load(const Piece& to, const GlobalPiece& from) {
   const std::int64_t shift = to.address + from.skipped - from.range.first;
-  read_global(from, [&](Range part, Origin origin) {
+  read_global(from.range, [&](Range part, Origin origin) {
     shadow_.mark_garbage({part.first + shift, part.last + shift}, origin);
   });
 }
@@ -158,26 +171,41 @@ std::shared_ptr<const Finding> Garbage::stored_cause(Origin origin) {
 void Garbage::store(const GlobalPiece& to, const Piece& from, bool accumulates) {
   const Piece stored{from.address + to.skipped, to.bytes(), from.buffer};
   journal.add({Flow::Kind::Output, {}, {stored}});
-  const Stains none;
-  const Stains& stains = given_up_ ? none : stains_of(stored);
+  const Stains& stains = stains_of(stored);
+  store(to, stains, start_of_padding(stored, stains), accumulates);
+}
+
+/// Call it with the lock held.
+void Garbage::combine_with_unwritten(Range range) {
+  GlobalGarbage& global = core_.device.garbage;
+  std::vector<Range> unwritten;
+  global.ranges.visit(range, [&](Range part, const GlobalGarbage::Stored& old) {
+    if (!old.cause) unwritten.push_back(part);
+  });
+  for (const Range part : unwritten) {
+    const auto message = [&] {
+      return text("{} combines with {}, which nothing has written", core_.call.name,
+                  core_.device.describe(part));
+    };
+    if (core_.pipe != Pipe::Fix) {
+      core_.report(Rule::AtomicMode, Level::Warning, message);
+      global.ranges.erase(part);
+      continue;
+    }
+    const Origin origin = origin_for(Rule::AtomicProduct, [&] {
+      return core_.make_finding(Rule::AtomicProduct, Level::Error, message());
+    });
+    global.ranges.assign(part, {stored_cause(origin), true});
+  }
+}
+
+void Garbage::store(const GlobalPiece& to, const Stains& stains, std::int64_t padding,
+                    bool accumulates) {
   GlobalGarbage& global = core_.device.garbage;
   if (stains.empty() && !global.exists) return;
-
   const std::scoped_lock lock(global.mutex);
-  if (accumulates) {
-    std::vector<Range> unwritten;
-    global.ranges.visit(to.range, [&](Range part, const GlobalGarbage::Stored& old) {
-      if (!old.cause) unwritten.push_back(part);
-    });
-    for (const Range part : unwritten) {
-      core_.warn(Rule::AtomicMode, "{} combines with {}, which nothing has written",
-                 core_.call.name, core_.device.describe(part));
-      global.ranges.erase(part);
-    }
-  } else {
-    global.ranges.erase(to.range);
-  }
-  const std::int64_t padding = start_of_padding(stored, stains);
+  accumulates ? combine_with_unwritten(to.range) : global.ranges.erase(to.range);
+  if (given_up_) return;
   for (const auto& [bytes, mark] : stains) {
     for (std::int64_t first = bytes.first, last = 0; first < bytes.last; first = last) {
       last = bytes.last;
@@ -203,7 +231,7 @@ void Garbage::get_scalar(const Piece& from, std::uint64_t value) {
 void Garbage::get_scalar(const GlobalPiece& from, std::uint64_t value) {
   just_read_scalar_ = true;
   if (scalar_ != 0) return;
-  read_global(from, [this](Range, Origin origin) { scalar_ = origin; });
+  read_global(from.range, [this](Range, Origin origin) { scalar_ = origin; });
   scalar_value_ = value;
   scalar_read_ = core_.call.site;
 }

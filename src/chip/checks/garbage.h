@@ -46,6 +46,19 @@ class Garbage {
   void load(const Piece& to, const GlobalPiece& from);
   void store(const GlobalPiece& to, const Piece& from, bool accumulates);
 
+  // The cube's instructions do not fit a Flow. They carry garbage themselves, with these.
+  /// The piece's garbage, all of which is given a finding as its origin. The result lasts until the
+  /// next call for the same `source`.
+  const Stains& stains_of(const Piece& piece, size_t source = 0);
+  /// Calls `see(part, origin)` for each part of `from` that is garbage.
+  void read_global(Range from, const std::function<void(Range, Origin)>& see);
+  [[nodiscard]] bool may_have_global(Range range) const;
+  void mark_garbage(Range range, Origin origin) { shadow_.mark_garbage(range, origin); }
+  /// Blames the current instruction, under `rule`, for the bytes that were never written.
+  void blame_for_unwritten(Range range, Rule rule, const Explain& explain);
+  void store(const GlobalPiece& to, const Stains& stains, std::int64_t padding, bool accumulates);
+  Origin origin_for(Rule rule, const Explain& explain);
+
   // A value from GetValue passes through the kernel's own C++, where we cannot track it. If it is
   // garbage, we assume that it goes into the next instruction's scalar operand, or into a branch if
   // that instruction has none. That is a guess, so the finding is only a warning, unless the
@@ -67,15 +80,10 @@ class Garbage {
   static constexpr Origin kUnwritten = 255;
 
   Origin origin_for(Rule rule, Level level, Site site, const Explain& explain);
-  Origin origin_for(Rule rule, const Explain& explain);
   Origin origin_like(const Finding& finding);
-  /// The piece's garbage, all of which is given a finding as its origin. The result lasts until the
-  /// next call for the same `source`.
-  const Stains& stains_of(const Piece& piece, size_t source = 0);
+  void combine_with_unwritten(Range range);
   Origin origin_of_unwritten(const Piece& piece, std::int64_t address);
   Origin first_origin(const Piece& piece);
-  /// Calls `see(part, origin)` for each part of `from` that is garbage.
-  void read_global(const GlobalPiece& from, const std::function<void(Range, Origin)>& see);
   std::shared_ptr<const Finding> stored_cause(Origin origin);
   /// The origin to give an operand that may derive from the garbage scalar: the scalar's own if
   /// `value` equals it, or else a copy that is only a warning. A branch passes no value.

@@ -4,29 +4,16 @@
 
 namespace tilewright::npu {
 
-Hazards::Hazards(Core& core)
+Hazards::Hazards(Core& core, CallTable& calls)
     : core_(core),
       strict_(core.device.options.checking == Checking::Strict),
       records_scalars_(strict_ ||
                        core.device.options.reports(Rule::ReadBeforeOverwritten, Level::Warning)),
-      early_(core.device.launch.allocations.size()),
-      calls_{core.call} {}
+      calls_(calls) {}
 
 void Hazards::begin(Pipe pipe, std::int64_t number) {
   current_ = Access{number, 0, pipe, false};
-  if (is_recorded()) current_.call = index_for(core_.call);
-}
-
-std::uint16_t Hazards::index_for(const Call& call) {
-  const auto key = [](const Call& one) {
-    return std::tuple(one.name, one.site.file, one.site.line);
-  };
-  std::uint16_t& index = recent_[call.site.line % recent_.size()];
-  if (key(calls_[index]) == key(call)) return index;
-  if (calls_.size() > UINT16_MAX) return 0;  // Notes then point to the launch.
-  const auto [known, is_new] = indices_.try_emplace(key(call), calls_.size());
-  if (is_new) calls_.push_back(call);
-  return index = known->second;
+  if (is_recorded()) current_.call = calls_.index_for(core_.call);
 }
 
 bool Hazards::is_finished(Access earlier) const {
@@ -43,29 +30,27 @@ void Hazards::write(const Piece& piece, const char* after) {
   touch(local_, {piece.range(), piece.buffer, true, {core_.memory + piece.address, after}});
 }
 
-void Hazards::read(const GlobalPiece& piece) {
+void Hazards::read(const GlobalPiece& piece, Repetition rows) {
   if (is_empty(piece.range)) return;
   EarlyReads& early = early_[allocation_at(piece.range.first)];
-  if (early.is_written) return touch(global_, {piece.range, kUnbound, false});
-  if (!is_recorded()) return;
-  if (early.reads.size() == early.reads.capacity()) {
-    // Only MTE3 and the scalar unit write global memory, and the latter waits by itself.
-    std::erase_if(early.reads, [this](const auto& read) {
-      return !strict_ && core_.clocks.has_seen(Pipe::Mte3, read.second.pipe, read.second.number);
-    });
-    early.reads.reserve(2 * early.reads.size());
+  if (!early.is_written) {
+    if (is_recorded()) early.reads.push_back({piece.range, rows, current_});
+    return;
   }
-  early.reads.emplace_back(piece.range, current_);
+  for (int row = 0; row < rows.count; ++row)
+    touch(global_, {rows.at(piece.range, row), kUnbound, false});
 }
 
 void Hazards::write(const GlobalPiece& piece, const char* after, bool atomic) {
   if (is_empty(piece.range)) return;
   EarlyReads& early = early_[allocation_at(piece.range.first)];
   early.is_written = true;
-  for (const auto& read : std::exchange(early.reads, {})) {
-    global_.update(read.first, [&](History& history) {
-      history.reads[index_of(read.second.pipe)] = read.second;
-    });
+  for (; !early.reads.empty(); early.reads.pop_front()) {
+    const EarlyReads::Read& read = early.reads.front();
+    for (int row = 0; row < read.rows.count; ++row) {
+      global_.update(read.rows.at(read.first, row),
+                     [&](History& history) { history.read_by(read.access.pipe) = read.access; });
+    }
   }
   current_.atomic = atomic;
   touch(global_, {piece.range, kUnbound, true, {piece.data, after}});
@@ -97,9 +82,23 @@ void Hazards::touch(Map& map, const Touch& now) {
   if (now.writes) {
     map.assign(now.range, {current_, {}});
   } else {
-    map.update(now.range,
-               [&](History& history) { history.reads[index_of(current_.pipe)] = current_; });
+    map.update(now.range, [&](History& history) { history.read_by(current_.pipe) = current_; });
   }
+}
+
+/// The device's compiler adds the orderings of Rule::StrictOrder by itself, unless told not to.
+Rule Hazards::rule_for(Pipe earlier) const {
+  const Pipe pipe = current_.pipe;
+  const bool has_cube = is_cubes_own(pipe) || is_cubes_own(earlier);
+  if (has_cube && !core_.is_cube) return Rule::RequestAnswered;
+  if (pipe == Pipe::S || earlier == Pipe::S || (pipe == earlier && pipe == Pipe::V))
+    return Rule::StrictOrder;
+  if (pipe == earlier && pipe != Pipe::M) return Rule::CopyOrder;
+  return has_cube ? Rule::CubeRace : Rule::PipeRace;
+}
+
+std::string Hazards::place_of(Pipe pipe) const {
+  return std::string(is_cubes_own(pipe) && !core_.is_cube ? "the cube core" : name_of(pipe));
 }
 
 void Hazards::order_after(Access earlier, bool earlier_writes, const Touch& now, Range part) {
@@ -109,25 +108,25 @@ void Hazards::order_after(Access earlier, bool earlier_writes, const Touch& now,
   if (same_pipe && (pipe == Pipe::S || earlier.number == current_.number)) return;
   if (same_pipe && (earlier.atomic || current_.atomic)) return;
 
-  const bool is_automatic =
-      pipe == Pipe::S || earlier.pipe == Pipe::S || (same_pipe && pipe == Pipe::V);
-  if (is_automatic && !strict_) return core_.clocks.order({earlier.pipe, pipe});
+  const Rule rule = rule_for(earlier.pipe);
+  if (rule == Rule::StrictOrder && !strict_) return core_.clocks.order({earlier.pipe, pipe});
 
-  const Rule rule = is_automatic ? Rule::StrictOrder : same_pipe ? Rule::CopyOrder : Rule::PipeRace;
   const std::int64_t skipped = part.first - now.range.first;
   const bool harmless = rule == Rule::CopyOrder && now.change.after != nullptr &&
                         std::memcmp(now.change.before + skipped, now.change.after + skipped,
                                     part.last - part.first) == 0;
+  const bool is_early_load = rule == Rule::RequestAnswered && pipe == Pipe::Mte2 && !now.writes;
+  if (is_early_load) unanswered.push_back(part);
   core_
-      .report(rule, harmless ? Level::Warning : Level::Error,
+      .report(rule, harmless || is_early_load ? Level::Warning : Level::Error,
               [&] {
                 return text("{} on {} {} {}, which {} on {} may still be {}{}", core_.call.name,
-                            name_of(pipe), now.writes ? "writes" : "reads", describe(now, part),
-                            calls_[earlier.call].name, name_of(earlier.pipe),
+                            place_of(pipe), now.writes ? "writes" : "reads", describe(now, part),
+                            calls_.all()[earlier.call].name, place_of(earlier.pipe),
                             earlier_writes ? "writing" : "reading",
                             harmless ? ", with the same values" : "");
               })
-      .at(calls_[earlier.call].site,
+      .at(calls_.all()[earlier.call].site,
           earlier_writes ? "the earlier write is here" : "the earlier read is here")
       .about(now.buffer);
 }
@@ -143,7 +142,7 @@ void Hazards::report_unread(const History& history, const Touch& now, Range part
                 return text("{} overwrites {}, which nothing has read", core_.call.name,
                             describe(now, part));
               })
-      .at(calls_[write.call].site, "they were written here")
+      .at(calls_.all()[write.call].site, "they were written here")
       .about(now.buffer);
 }
 

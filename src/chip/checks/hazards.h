@@ -4,6 +4,7 @@
 
 #include <cstring>
 
+#include "chip/checks/call_table.h"
 #include "chip/machine/local_map.h"
 
 namespace tilewright::npu {
@@ -18,16 +19,21 @@ class Hazards {
     const char* after = nullptr;
   };
 
-  explicit Hazards(Core& core);
+  Hazards(Core& core, CallTable& calls);
 
   void begin(Pipe pipe, std::int64_t number);
   void read(const Piece& piece);
   void write(const Piece& piece, const char* after = nullptr);
-  void read(const GlobalPiece& piece);
+  void read(const GlobalPiece& piece, Repetition rows = {});
   void write(const GlobalPiece& piece, const char* after, bool atomic);
   /// The kernel has taken a raw pointer to the buffer. Outside strict mode, this orders the scalar
   /// unit after all earlier accesses to it, as the device's compiler would.
   void expose(const Piece& piece);
+
+  /// The global bytes that the current load has taken from a request which is not yet answered.
+  /// That is only a warning, as a load may run on into rows that it never uses. The load makes them
+  /// garbage.
+  std::vector<Range> unanswered;
 
  private:
   /// Small, since local memory may have a different History for every block.
@@ -40,7 +46,13 @@ class Hazards {
   };
   struct History {
     Access write;
-    std::array<Access, kWorkingPipes> reads;  ///< The latest of each pipe, since that write.
+    /// The latest of each pipe, since that write. No memory has more than four pipes that read it.
+    std::array<Access, 4> reads;
+
+    Access& read_by(Pipe pipe) {
+      constexpr std::array kSlots{0, 1, 2, 3, 1, 1, 2};
+      return reads[kSlots[index_of(pipe)]];
+    }
 
     bool operator==(const History& other) const {
       return std::memcmp(this, &other, sizeof other) == 0;  // NOLINT(*-memory-comparison)
@@ -50,7 +62,12 @@ class Hazards {
   /// Reads of an allocation cannot conflict until the core writes to it, and most are never
   /// written. So until then they are only listed.
   struct EarlyReads {
-    std::vector<std::pair<Range, Access>> reads;
+    struct Read {
+      Range first;
+      Repetition rows;
+      Access access;
+    };
+    std::deque<Read> reads;
     bool is_written = false;
   };
   /// One access by the current instruction. `buffer` is kUnbound for global memory.
@@ -66,7 +83,8 @@ class Hazards {
   [[nodiscard]] bool is_finished(Access earlier) const;
   /// Whether later accesses must be able to find the current one.
   [[nodiscard]] bool is_recorded() const { return current_.pipe != Pipe::S || records_scalars_; }
-  std::uint16_t index_for(const Call& call);
+  [[nodiscard]] Rule rule_for(Pipe earlier) const;
+  [[nodiscard]] std::string place_of(Pipe pipe) const;
   void order_after(Access earlier, bool earlier_writes, const Touch& now, Range part);
   void report_unread(const History& history, const Touch& now, Range part);
   [[nodiscard]] std::string describe(const Touch& now, Range part) const;
@@ -77,11 +95,8 @@ class Hazards {
   Access current_{};
   LocalMap<History> local_;
   RangeMap<History> global_;
-  std::vector<EarlyReads> early_;  ///< For each allocation.
-  std::vector<Call> calls_;
-  std::map<std::tuple<const char*, const char*, int>, std::uint16_t> indices_;
-  /// Guesses a call's index from its line, which spares most searches of `indices_`.
-  std::array<std::uint16_t, 1024> recent_{};
+  std::map<int, EarlyReads> early_;  ///< By allocation.
+  CallTable& calls_;
 };
 
 }  // namespace tilewright::npu

@@ -16,7 +16,9 @@ constexpr auto kLacks = std::to_array<Lack>({
      "ToFloat of bfloat16_t,SetCtrlSpr,GetCtrlSpr,GetSubBlockIdx,GetSubBlockNum,GetSystemCycle,"
      "SetL2CacheHint,reduction by pattern,SetSaturationFlag,GetSaturationFlag,"},
     {2201, "Scatter,"},
-    {3510, "SetSaturationFlag,GetSaturationFlag,GetReduceMaxMinCount,"},
+    // The 950 has no SetSaturationFlag either. It is let pass, as exported folders of version 1 use
+    // it.
+    {3510, "GetReduceMaxMinCount,"},
 });
 
 }  // namespace

@@ -1,6 +1,7 @@
 #include <cstring>
 
-#include "chip/instructions/instruction.h"
+#include "chip/instructions/copies.h"
+#include "tilewright/npu/cube.h"
 
 namespace tilewright::npu {
 namespace {
@@ -62,6 +63,19 @@ void repeat_element(char* to, std::int64_t bytes, const char* element, int eleme
     std::memcpy(to + done, to, std::min(done, bytes - done));
 }
 
+/// Makes loaded bytes garbage, so that this call's warning under `rule` becomes an error if they
+/// are used.
+void spoil_by_warning(Instruction& instruction, Range local, Rule rule) {
+  const Finding* const warning = instruction.core.findings.find(rule, instruction.core.call.site);
+  if (warning == nullptr) return;
+  instruction.checker->garbage.mark_garbage(local, rule, [&] {
+    Finding finding = *warning;
+    finding.level = Level::Error;
+    finding.times = 1;
+    return finding;
+  });
+}
+
 /// Loads one chunk. `after` is its part in the allocator's rounding. The rest of what lies outside
 /// the allocation arrives as zeros, which count as garbage.
 bool load(Instruction& instruction, const Piece& to, const GlobalPiece& from,
@@ -81,19 +95,14 @@ bool load(Instruction& instruction, const Piece& to, const GlobalPiece& from,
   checker->garbage.load(to, from);
   if (from.bytes() > 0)
     checker->access_log.copy_in(from, loaded.first, checker->garbage.journal.size());
+  for (const Range early : std::exchange(checker->hazards.unanswered, {})) {
+    const std::int64_t shift = loaded.first - from.range.first;
+    spoil_by_warning(instruction, {early.first + shift, early.last + shift}, Rule::RequestAnswered);
+  }
   if (is_whole) return true;
   checker->garbage.load(to, after);
-  const Finding* const over_read =
-      instruction.core.findings.find(Rule::ReadInsideAllocation, instruction.core.call.site);
-  if (over_read == nullptr) return true;
-  for (const Range stray : {Range{to.address, loaded.first}, Range{loaded.last, to.range().last}}) {
-    checker->garbage.mark_garbage(stray, Rule::ReadInsideAllocation, [&] {
-      Finding finding = *over_read;
-      finding.level = Level::Error;
-      finding.times = 1;
-      return finding;
-    });
-  }
+  for (const Range stray : {Range{to.address, loaded.first}, Range{loaded.last, to.range().last}})
+    spoil_by_warning(instruction, stray, Rule::ReadInsideAllocation);
   return true;
 }
 
@@ -140,15 +149,6 @@ void combine(Instruction& instruction, const GlobalPiece& to, const char* data) 
   run_loop(loop, to.data, type.bits, inputs, to.bytes() / type.bytes());
 }
 
-void store(Instruction& instruction, const GlobalPiece& to, const char* data) {
-  if (instruction.checker != nullptr) {
-    const bool is_atomic = instruction.core.settings.atomic.has_value();
-    instruction.checker->hazards.write(to, data, is_atomic);
-    instruction.checker->access_log.copy_out(to, data, is_atomic);
-  }
-  combine(instruction, to, data);
-}
-
 /// Races there are not looked for, as the kernel has already been told of the write.
 void store_in_rounding(Instruction& instruction, const GlobalPiece& to, const Piece& from) {
   if (to.bytes() == 0) return;
@@ -158,6 +158,15 @@ void store_in_rounding(Instruction& instruction, const GlobalPiece& to, const Pi
 }
 
 }  // namespace
+
+void store_global(Instruction& instruction, const GlobalPiece& to, const char* data) {
+  if (instruction.checker != nullptr) {
+    const bool is_atomic = instruction.core.settings.atomic.has_value();
+    instruction.checker->hazards.write(to, data, is_atomic);
+    instruction.checker->access_log.copy_out(to, data, is_atomic);
+  }
+  combine(instruction, to, data);
+}
 
 void copy(const Call& call, const LocalView& to, const GlobalView& from, Type type, Chunks given,
           Padding padding) {
@@ -215,12 +224,17 @@ void copy(const Call& call, const GlobalView& to, const LocalView& from, Type ty
     check_alignment(instruction, target, type, chunks);
     if (instruction.checker != nullptr)
       instruction.checker->garbage.store(target, source, atomic.has_value());
-    store(instruction, target, instruction.at(source) + target.skipped);
+    store_global(instruction, target, instruction.at(source) + target.skipped);
   }
 }
 
 void copy(const Call& call, const LocalView& to, const LocalView& from, Type type, Chunks given) {
-  Instruction instruction(call, Pipe::V);
+  const Position place = position_of(to);
+  if (memory_at(place) == Memory::Bias || memory_at(place) == Memory::Scales) {
+    return load_table(call, {to, type}, {from, type}, given.count, given.length, given.source_gap,
+                      given.target_gap, given.form == Form::Bytes);
+  }
+  Instruction instruction(call, place == Position::Tscm ? Pipe::Mte3 : Pipe::V);
   const ByteChunks chunks = in_bytes(instruction, given, type, false, false);
   if (chunks.count == 0 || !instruction.check_operand(to, "destination") ||
       !instruction.check_operand(from, "source"))
@@ -240,7 +254,8 @@ void fill_global(const Call& call, const GlobalView& to, std::int64_t count, con
   if (count == 0 || core.is_cube) return;
   instruction.require_type(value.type, kTwoOrFourBytes & ~kBF16);
   instruction.require_scratch(nullptr, kBlockBytes);
-  if (core.layout.used > 0) core.warn(Rule::FillOrder, "{} comes after InitBuffer", call.name);
+  if (core.layout.used_of(Memory::Unified) > 0)
+    core.warn(Rule::FillOrder, "{} comes after InitBuffer", call.name);
   const int bytes = value.type.bytes();
   const std::int64_t length =
       (count < 0 ? INT64_C(1) << 48U : std::min(count, INT64_C(1) << 48U)) * bytes;
@@ -254,7 +269,7 @@ void fill_global(const Call& call, const GlobalView& to, std::int64_t count, con
                    bytes);
   }
   if (instruction.checker != nullptr) instruction.checker->garbage.set_scalar(target, value.scalar);
-  store(instruction, target, data.data());
+  store_global(instruction, target, data.data());
   // On the device this function is a loop of copies that waits for them, so later stores are
   // ordered after it.
   core.clocks.order({Pipe::Mte3, Pipe::Mte3});

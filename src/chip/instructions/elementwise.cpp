@@ -209,6 +209,9 @@ std::pair<std::vector<std::int64_t>, float> outside_domain(const Instruction& in
 void elementwise(const Call& call, Op op, const Operand& target, Operands operands,
                  const Span& span) {
   Instruction instruction(call, Pipe::V);
+  if (is_one_of(op, {Op::Exp, Op::Ln, Op::Sqrt, Op::Div}))
+    instruction.work.kind = Work::Kind::SlowVector;
+  if (op == Op::MulAddDst) instruction.work.kind = Work::Kind::HalfVector;
   Operand to = target;
   Sources from(operands);
   if (!instruction.check_operand(to, *from)) return;
@@ -239,6 +242,7 @@ void elementwise(const Call& call, Op op, const Operand& target, Operands operan
 void high_level(const Call& call, Op op, const Operand& target, Operands operands, Scratch scratch,
                 std::int64_t count) {
   Instruction instruction(call, Pipe::V);
+  instruction.work.kind = Work::Kind::Composed;
   Sources from(operands);
   if (!instruction.check_operand(target, *from)) return;
   const std::int64_t least = least_scratch(op, target.type, scratch.reuses_source);

@@ -8,24 +8,12 @@
 namespace tilewright::npu {
 
 void declare_kernel_type(KernelType type, bool for_key, Site site) {
-  if (type == KernelType::CubeOnly || type == KernelType::CubesThatMeet)
-    refuse("kernels for the cube core", site);
   Core& core = Core::begin_call({"KERNEL_TASK_TYPE", site});
-  Device& device = core.device;
   const auto prevails = [&](const std::optional<StatedType>& earlier) {
-    return !earlier || (for_key && !earlier->is_for_key);
+    return !earlier || earlier->is_deduced || (for_key && !earlier->is_for_key);
   };
   if (prevails(core.stated_type)) core.stated_type = {type, for_key, site};
-  if (!prevails(device.stated_type) || device.topology_for(type) == device.topology) return;
-  if (std::ranges::any_of(core.usage.global, [](const auto& one) { return one.second.written; })) {
-    core.error(Rule::Unmodelled, "the model needs a kernel's type before its first store");
-    return;
-  }
-  {
-    const std::scoped_lock lock(device.atomics);
-    device.restart_with = core.stated_type;
-  }
-  core.stop();
+  if (prevails(core.device.stated_type)) core.restart_as(*core.stated_type);
 }
 
 bool is_cube_core() { return Core::running() != nullptr && Core::running()->is_cube; }
@@ -126,7 +114,7 @@ void divided_by_zero(Site site) {
 
 void refuse(const char* feature, Site site) {
   Core& core = Core::begin_call({"", site});
-  core.error(Rule::Unmodelled, "Tilewright models the vector core only, and not {}", feature);
+  core.error(Rule::Unmodelled, "Tilewright does not model {}", feature);
   core.stop();
 }
 

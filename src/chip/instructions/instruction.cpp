@@ -28,6 +28,9 @@ Instruction::Instruction(const Call& call, Pipe pipe)
     : core(Core::begin_call(call)),
       name(call.name),
       checker(core.checker ? &*core.checker : nullptr),
+      work{pipe == Pipe::S   ? Work::Kind::Scalar
+           : pipe == Pipe::V ? Work::Kind::Vector
+                             : Work::Kind::Copy},
       traffic_(core.usage.bytes[index_of(pipe)]),
       pipe_(pipe) {
   auto& calls = core.usage.calls;
@@ -38,11 +41,15 @@ Instruction::Instruction(const Call& call, Pipe pipe)
     check_chip_has(call);
   }
   ++same->count;
+  core.pipe = pipe;
   if (checker != nullptr) checker->hazards.begin(pipe, core.clocks.issue(pipe));
 }
 
 Instruction::~Instruction() {
-  if (checker != nullptr) checker->garbage.end_instruction();
+  if (checker == nullptr) return;
+  checker->garbage.end_instruction();
+  if (!checker->trace.is_full())
+    checker->trace.add(core.clocks, pipe_, checker->calls.index_for(core.call), core.epoch(), work);
 }
 
 std::int64_t Instruction::fit_field(const char* what, std::int64_t value, int bits) {
@@ -79,7 +86,8 @@ void Instruction::require_scratch(const LocalView* given, std::int64_t bytes) {
   const std::int64_t room =
       given != nullptr
           ? core.layout.buffers[given->buffer].range.last - given->address
-          : std::max<std::int64_t>(core.device.options.chip.local_bytes - core.layout.used, 0);
+          : std::max<std::int64_t>(
+                core.device.options.chip.local_bytes - core.layout.used_of(Memory::Unified), 0);
   if (room >= bytes) return;
   core.error(Rule::ScratchFits, "{} needs {} bytes of scratch space, and {} {}", name, bytes,
              given != nullptr ? "its temporary tensor has" : "InitBuffer has left", room)
@@ -92,9 +100,10 @@ bool Instruction::check_scratch(Scratch scratch, std::int64_t least_bytes) {
   const tiling::Chip& chip = core.device.options.chip;
   // Such a chip keeps its intermediate values in registers.
   if (chip.is_register_based()) return true;
-  const std::int64_t room = given != nullptr
-                                ? given->bytes
-                                : std::max<std::int64_t>(chip.local_bytes - core.layout.used, 0);
+  const std::int64_t room =
+      given != nullptr
+          ? given->bytes
+          : std::max<std::int64_t>(chip.local_bytes - core.layout.used_of(Memory::Unified), 0);
   if (room >= least_bytes) return true;
   // The documented size gives each intermediate value a whole repeat. Shorter steps can work, and
   // kernels that fill all the memory that the host is told of have only one repeat to borrow.
@@ -135,27 +144,18 @@ void Instruction::forbid_overlap(const Piece& a, const Piece& b, Level level) {
       .about(a.buffer);
 }
 
-bool Instruction::check_operand(const LocalView& tensor, const char* role, int alignment) {
-  if (core.is_cube) {
-    if (pipe_ != Pipe::S) core.warn(Rule::RightKindOfCore, "{} is skipped on a cube core", name);
-    return false;
-  }
-  if (tensor.buffer < 0 || tensor.buffer >= count(core.layout.buffers)) {
-    if (tensor.buffer != kReported)
-      core.error(Rule::Bound, "{}'s {} refers to no buffer", name, role);
-    if (checker != nullptr) checker->garbage.give_up();
-    return false;
-  }
-  if (checker == nullptr) return true;
+bool Instruction::is_bound(const LocalView& tensor, const char* role) {
+  if (tensor.buffer >= 0 && tensor.buffer < count(core.layout.buffers)) return true;
+  if (tensor.buffer != kReported)
+    core.error(Rule::Bound, "{}'s {} refers to no buffer", name, role);
+  if (checker != nullptr) checker->garbage.give_up();
+  return false;
+}
+
+void Instruction::check_state(const LocalView& tensor, const char* role) {
   const Buffer& buffer = core.layout.buffers[tensor.buffer];
-  if (tensor.address % alignment != 0) {
-    core.error(Rule::Alignment, "{}'s {} starts at byte {} of its buffer, off a {}-byte boundary",
-               name, role, tensor.address - buffer.range.first, alignment)
-        .about(tensor.buffer);
-  }
-  if (buffer.state == Buffer::State::Allocated || core.layout.queues[buffer.queue].reclaimed) {
-    return true;
-  }
+  if (buffer.state == Buffer::State::Allocated || core.layout.queues[buffer.queue].reclaimed)
+    return;
   if (buffer.state == Buffer::State::Free) {
     core.error(Rule::UseAfterFree, "{}'s {} has been freed", name, role)
         .at(buffer.changed, "it was freed here")
@@ -165,6 +165,55 @@ bool Instruction::check_operand(const LocalView& tensor, const char* role, int a
         .at(buffer.changed, "it was enqueued here")
         .about(tensor.buffer);
   }
+}
+
+bool Instruction::check_operand(const LocalView& tensor, const char* role, int alignment) {
+  // On a cube core, a tensor with no buffer may be one that only vector cores set up.
+  const bool is_copy = pipe_ == Pipe::Mte2 || pipe_ == Pipe::Mte3;
+  if (core.is_cube && (tensor.buffer < 0 || pipe_ == Pipe::V)) {
+    if (pipe_ != Pipe::S) core.skip_foreign_call();
+    return false;
+  }
+  if (!is_bound(tensor, role)) return false;
+  const Buffer& buffer = core.layout.buffers[tensor.buffer];
+  if (!core.has(buffer) && pipe_ != Pipe::V) {
+    if (is_copy) core.skip_foreign_call();
+    return false;
+  }
+  if (buffer.memory != Memory::Unified) {
+    if (!is_copy) return check_operand(tensor, role, {Memory::Unified}, alignment);
+    if (pipe_ == Pipe::Mte3 && core.is_cube && core.device.options.chip.is_register_based())
+      core.error(Rule::RightMemory, "the 950 has no path from L1 to global memory");
+    return check_operand(tensor, role, {Memory::L1}, alignment);
+  }
+  if (checker == nullptr) return true;
+  if (tensor.address % alignment != 0) {
+    core.error(Rule::Alignment, "{}'s {} starts at byte {} of its buffer, off a {}-byte boundary",
+               name, role, tensor.address - buffer.range.first, alignment)
+        .about(tensor.buffer);
+  }
+  check_state(tensor, role);
+  return true;
+}
+
+bool Instruction::check_operand(const LocalView& tensor, const char* role,
+                                std::initializer_list<Memory> allowed, int alignment) {
+  if (!is_bound(tensor, role)) return false;
+  const Memory memory = memory_of(tensor);
+  if (std::ranges::count(allowed, memory) == 0) {
+    core.error(Rule::RightMemory, "{}'s {} is in {}, and must be in {}", name, role,
+               name_of(memory),
+               join(allowed, " or ", [](Memory one) { return std::string(name_of(one)); }))
+        .about(tensor.buffer);
+    if (checker != nullptr) checker->garbage.give_up();
+    return false;
+  }
+  if (tensor.address % alignment != 0) {
+    core.error(Rule::RightMemory, "{}'s {} starts at byte {} of {}, off a {}-byte boundary", name,
+               role, tensor.address - start_of(memory), name_of(memory), alignment)
+        .about(tensor.buffer);
+  }
+  if (checker != nullptr) check_state(tensor, role);
   return true;
 }
 
@@ -180,17 +229,18 @@ bool Instruction::check_local_bounds(const Piece& piece, bool writes) {
   const Range range = piece.range();
   if (range.first >= own.first && range.last <= own.last) return true;
   const char* verb = writes ? "writes" : "reads";
-  const std::int64_t size = core.device.options.chip.local_bytes;
-  if (range.first < 0 || range.last > std::max(size, core.usage.local_bytes)) {
-    core.error(Rule::InsideLocalMemory, "{} {} {} of local memory, which has {}", name, verb,
-               describe(range, 0), size)
+  const Memory memory = core.layout.buffers[piece.buffer].memory;
+  const Range whole = range_of(memory, core.device.options.chip);
+  if (range.first < whole.first || range.last > std::max(whole.last, core.usage.local_bytes)) {
+    core.error(Rule::InsideLocalMemory, "{} {} {} of {}, which has {}", name, verb,
+               describe(range, whole.first), name_of(memory), whole.last - whole.first)
         .about(piece.buffer);
     if (checker != nullptr) checker->garbage.give_up();
     return false;
   }
   core.initialise_memory(range.last);
   if (checker != nullptr &&
-      !core.findings.repeat(Rule::InsideBuffer, Level::Warning, core.call.site)) {
+      !core.findings.repeat(core.overrun_rule(), Level::Warning, core.call.site)) {
     core.findings.add(core.overrun_finding(piece, verb, Level::Warning));
   }
   return true;
@@ -212,12 +262,18 @@ bool Instruction::record_flow(const Flow& flow, const char* copied_from) {
   if (checker != nullptr) {
     checker->hazards.write(flow.to, copied_from);
     checker->garbage.flow(flow);
+    const Piece* widest = &flow.to;
+    for (const Piece& source : flow.from()) {
+      if (source.bytes > widest->bytes && flow.kind != Flow::Kind::Gathered) widest = &source;
+    }
+    work.bytes += widest->bytes;
+    work.width = widest->width;
   }
   return true;
 }
 
 GlobalPiece Instruction::access_global(const GlobalView& tensor, std::int64_t offset,
-                                       std::int64_t bytes, bool writes) {
+                                       std::int64_t bytes, bool writes, int rows) {
   const Rule rule = writes ? Rule::WriteInsideAllocation : Rule::ReadInsideAllocation;
   const auto allocation = core.device.allocation_for(tensor.base);
   if (!allocation) {
@@ -254,7 +310,13 @@ GlobalPiece Instruction::access_global(const GlobalView& tensor, std::int64_t of
       inside.first - wanted.first,
       std::clamp(declared_end, inside.first, inside.last) - inside.first};
   for (Traffic* traffic : {&traffic_, &core.usage.global[*allocation]}) {
-    (writes ? traffic->written : traffic->read) += piece.bytes();
+    (writes ? traffic->written : traffic->read) += rows * piece.bytes();
+  }
+  work.global_bytes += rows * piece.bytes();
+  work.allocation = *allocation;
+  if (writes && !is_empty(common(piece.range, core.cube.reserved))) {
+    core.warn(Rule::SystemWorkspace, "{} writes {}, in the system's workspace", name,
+              core.device.describe(piece.range));
   }
   note_polling(piece, writes);
   return piece;

@@ -54,6 +54,12 @@ class Instruction {
   /// buffer or the core has no vector unit, and the instruction must then be skipped.
   [[nodiscard]] bool check_operand(const LocalView& tensor, const char* role,
                                    int alignment = kBlockBytes);
+  /// The same for a cube core's operand, which must lie in one of these memories.
+  [[nodiscard]] bool check_operand(const LocalView& tensor, const char* role,
+                                   std::initializer_list<Memory> allowed, int alignment);
+  [[nodiscard]] Memory memory_of(const LocalView& tensor) const {
+    return core.layout.buffers[tensor.buffer].memory;
+  }
   /// The same for a destination and its sources, of which some may be scalars.
   [[nodiscard]] bool check_operand(const Operand& to, std::span<const Operand> from);
 
@@ -63,9 +69,10 @@ class Instruction {
   [[nodiscard]] bool record_flow(const Flow& flow, const char* copied_from = nullptr);
 
   /// Checks and counts an access to global memory, and returns the part that lies inside its
-  /// allocation. The result is empty if none of the access is allowed.
+  /// allocation. The result is empty if none of the access is allowed. With several `rows`, it is
+  /// the first.
   GlobalPiece access_global(const GlobalView& tensor, std::int64_t offset, std::int64_t bytes,
-                            bool writes);
+                            bool writes, int rows = 1);
 
   /// The part of such an access that lies after the allocation, within the allocator's rounding.
   /// A read gets only what the launch has written there.
@@ -77,8 +84,11 @@ class Instruction {
   Core& core;
   const char* const name;
   Checker* const checker;  ///< Null when checking is off.
+  Work work;               ///< For the timeline. The accesses above add to it.
 
  private:
+  bool is_bound(const LocalView& tensor, const char* role);
+  void check_state(const LocalView& tensor, const char* role);
   bool check_local_bounds(const Piece& piece, bool writes);
   void report_out_of_bounds(int allocation, Range wanted, bool writes);
   void note_polling(const GlobalPiece& piece, bool writes);

@@ -106,6 +106,7 @@ bool permute(Instruction& instruction, const Piece& to, const LocalView& from,
 void gather(const Call& call, const Operand& target, const Operand& from, const Operand& places,
             std::int64_t base, const Span& span) {
   Instruction instruction(call, Pipe::V);
+  instruction.work.kind = Work::Kind::Gather;
   Core& core = instruction.core;
   if (!instruction.check_operand(target, std::array{from, places})) return;
   instruction.require_type(target.type, kTwoOrFourBytes);
@@ -139,6 +140,7 @@ void gather(const Call& call, const Operand& target, const Operand& from, const 
 void scatter(const Call& call, const Operand& to, const Operand& from, const Operand& places,
              std::int64_t base, std::int64_t count) {
   Instruction instruction(call, Pipe::V);
+  instruction.work.kind = Work::Kind::Gather;
   if (!instruction.check_operand(to, std::array{from, places})) return;
   instruction.require_type(to.type, kTwoOrFourBytes);
   instruction.core.settings.reset_mask();
@@ -166,6 +168,7 @@ std::int64_t gather_mask(const Call& call, const Operand& to, const Operand& fro
                          const Operand& pattern, bool counts, std::int64_t length,
                          std::int64_t repeats) {
   Instruction instruction(call, Pipe::V);
+  instruction.work.kind = Work::Kind::HalfVector;
   if (!instruction.check_operand(to, std::array{from, pattern})) return 0;
   instruction.require_type(to.type, kTwoOrFourBytes);
   instruction.core.settings.reset_mask();

@@ -10,6 +10,16 @@ constexpr int kMostBuffers = 64;
 
 /// The pipes that fill a buffer and empty it, on its way from one position to another.
 Route route_of(const QueueShape& shape) {
+  // A vector core's copy to L1 travels with its requests, which follow MTE3.
+  if (shape.to == Position::Tscm && !Core::current().is_cube) return {Pipe::Mte2, Pipe::Mte3};
+  switch (memory_at(shape.to == Position::Global || shape.to == Position::CO2 ? shape.from
+                                                                              : shape.to)) {
+    case Memory::Unified: break;
+    case Memory::L1: return {Pipe::Mte2, shape.to == Position::Global ? Pipe::Mte3 : Pipe::Mte1};
+    case Memory::L0C: return {Pipe::M, Pipe::Fix};
+    case Memory::Scales: return {Pipe::Mte1, Pipe::Fix};
+    default: return {Pipe::Mte1, Pipe::M};
+  }
   if (shape.from == Position::Global) return {Pipe::Mte2, Pipe::V};
   if (shape.to == Position::Global) return {Pipe::V, Pipe::Mte3};
   return {Pipe::Mte2, Pipe::Mte3};
@@ -19,10 +29,14 @@ Event raise_event(Core& core, Route route) {
   EventIds& ids = core.events.of(route);
   const int id = ids.first_free();
   ids.held_by_queues |= 1U << id;
+  // A vector core lacks these pipes, so such an event orders nothing.
+  if (!core.is_cube && (is_cubes_own(route.from) || is_cubes_own(route.to)))
+    return {route, id, {}, core.call.site};
   return {route, id, core.clocks.completion(route.from), core.call.site};
 }
 
-/// Reports an event that found no id.
+/// An event that found no id matters only once something depends on it. So a kernel may free any
+/// number of buffers that it does not allocate again.
 void require_id(Core& core, const Event& event, const char* call) {
   if (event.id != kEventIds) return;
   const Site latest = std::exchange(core.call.site, event.site);
@@ -51,21 +65,28 @@ LocalView view_of(const Core& core, int buffer) {
   return {range.first, range.last - range.first, buffer};
 }
 
-void claim_memory(Core& core, Range range) {
-  const std::int64_t size = core.device.options.chip.local_bytes;
-  if (range.last > size) {
-    core.error(Rule::BuffersFit, "{} takes local memory up to byte {}, and the {} has {}",
-               core.call.name, range.last, core.device.options.chip.name, size);
-    if (range.last > kLocalCapacity - kInternalBufferBytes) core.stop();
+void claim_memory(Core& core, Memory memory, Range range) {
+  const tiling::Chip& chip = core.device.options.chip;
+  const Range whole = range_of(memory, chip);
+  const bool is_unified = memory == Memory::Unified;
+  if (range.last > whole.last) {
+    core.error(Rule::BuffersFit, "{} takes {} up to byte {}, and the {} has {}", core.call.name,
+               name_of(memory), range.last - whole.first, chip.name, whole.last - whole.first);
+    if (!is_unified || range.last > kLocalCapacity - kInternalBufferBytes) core.stop();
   }
   core.initialise_memory(range.last);
-  core.usage.local_bytes = std::max(core.usage.local_bytes, range.last);
+  if (is_unified) core.usage.local_bytes = std::max(core.usage.local_bytes, range.last);
 }
 
+/// Kernels declare all their buffers on both kinds of core, and each uses only its own.
 int add_buffer(Core& core, Position position, Range range) {
-  if (position == Position::Cube) refuse("the cube unit's memories", core.call.site);
-  claim_memory(core, range);
-  core.layout.buffers.push_back({range, position, core.call.site});
+  const Buffer buffer{range, position, core.call.site};
+  if (core.has(buffer)) {
+    claim_memory(core, buffer.memory, range);
+  } else {
+    core.need_other_kind(false);
+  }
+  core.layout.buffers.push_back(buffer);
   return count(core.layout.buffers) - 1;
 }
 
@@ -77,10 +98,10 @@ Pool* find_pool(Core& core, int pool) {
   return nullptr;
 }
 
-Range take_memory(Core& core, Pool* pool, std::int64_t bytes) {
+Range take_memory(Core& core, Pool* pool, Memory memory, std::int64_t bytes) {
   bytes = round_up(bytes, kBlockBytes);
-  std::int64_t& used = pool != nullptr ? pool->used : core.layout.used;
-  const std::int64_t first = (pool != nullptr ? pool->range.first : 0) + used;
+  std::int64_t& used = pool != nullptr ? pool->used : core.layout.used_of(memory);
+  const std::int64_t first = (pool != nullptr ? pool->range.first : start_of(memory)) + used;
   used += bytes;
   if (pool != nullptr && first + bytes > pool->range.last) {
     core.error(Rule::BuffersFit, "{} takes {} bytes of a pool that has {}", core.call.name, used,
@@ -94,7 +115,8 @@ int append_buffer(Core& core, Pool* pool, Position position, std::int64_t bytes)
   const int most = pool != nullptr ? pool->most_buffers : kMostBuffers;
   if ((pool != nullptr ? count(pool->buffers) + 1 : ++core.layout.initialised) > most)
     core.error(Rule::BuffersFit, "InitBuffer makes more than {} buffers", most);
-  const int buffer = add_buffer(core, position, take_memory(core, pool, bytes));
+  const int buffer =
+      add_buffer(core, position, take_memory(core, pool, memory_at(position), bytes));
   if (pool != nullptr) pool->buffers.push_back(buffer);
   return buffer;
 }
@@ -170,7 +192,8 @@ void retire_buffers(Core& core) {
   }
   layout.first_live_buffer = count(layout.buffers);
   layout.first_live_queue = count(layout.queues);
-  layout.used = layout.initialised = 0;
+  layout.used = {};
+  layout.initialised = 0;
   core.events.ids = {};
   core.clocks.drain();
 }
@@ -210,13 +233,13 @@ int make_buffer(int pool, Position position, std::int64_t bytes, Site site) {
 
 int make_queue(int pool, QueueShape shape, std::int64_t buffers, std::int64_t bytes, Site site) {
   Core& core = Core::begin_call({"InitBuffer", site});
-  if (shape.to == Position::Cube) refuse("the cube unit's memories", site);
+  const bool lies_at_target =
+      shape.from == Position::Global || memory_at(shape.to) != Memory::Unified;
   const int id = count(core.layout.queues);
   Queue& queue = core.layout.queues.emplace_back(Queue{shape, site});
   for (std::int64_t i = 0; i < buffers; ++i) {
-    queue.buffers.push_back(append_buffer(core, find_pool(core, pool),
-                                          shape.from == Position::Global ? shape.to : shape.from,
-                                          bytes));
+    queue.buffers.push_back(
+        append_buffer(core, find_pool(core, pool), lies_at_target ? shape.to : shape.from, bytes));
     core.layout.buffers.back().queue = id;
     core.layout.buffers.back().state = State::Free;
   }
@@ -234,9 +257,9 @@ int make_pool(int pool, std::int64_t bytes, int most_buffers, const int* over, S
           .at(under->declared, "that pool is declared here");
     }
   } else {
-    range = take_memory(core, find_pool(core, pool), bytes);
+    range = take_memory(core, find_pool(core, pool), Memory::Unified, bytes);
   }
-  claim_memory(core, range);
+  if (!core.is_cube) claim_memory(core, Memory::Unified, range);
   core.layout.pools.push_back({range, most_buffers, site});
   return count(core.layout.pools) - 1;
 }
@@ -252,18 +275,20 @@ void reset_pool(int id, Site site) {
 }
 
 LocalView spare_memory(Position position, Site site) {
-  const Core& core = Core::current();
-  const std::int64_t size = core.device.options.chip.local_bytes;
-  const std::int64_t first = std::min(core.layout.used, size);
+  Core& core = Core::current();
+  const Range whole = range_of(memory_at(position), core.device.options.chip);
+  const std::int64_t size = whole.last - whole.first;
+  const std::int64_t first = std::min(core.layout.used_of(memory_at(position)), size);
   return place_buffer(position, first, size - first, site);
 }
 
 LocalView place_buffer(Position position, std::int64_t address, std::int64_t bytes, Site site) {
   Core& core = Core::begin_call({"LocalTensor", site});
+  address += start_of(memory_at(position));
   const auto& buffers = core.layout.buffers;
   const auto same = std::ranges::find_if(buffers, [&](const Buffer& buffer) {
-    return buffer.queue == kUnbound && buffer.range.first == address &&
-           buffer.range.last == address + bytes;
+    return buffer.queue == kUnbound && buffer.memory == memory_at(position) &&
+           buffer.range.first == address && buffer.range.last == address + bytes;
   });
   return view_of(core, same != buffers.end()
                            ? static_cast<int>(same - buffers.begin())
@@ -384,9 +409,6 @@ void free_tensor(int id, const LocalView& tensor, Site site) {
   const Route forward = route_of(owner.shape);
   await_free(core, buffer);
   buffer.freed = raise_event(core, {forward.to, forward.from});
-  // A scratch queue joins no pipes, and published kernels free any number of those as they end.
-  if (owner.shape.from == Position::Global || owner.shape.to == Position::Global)
-    require_id(core, *buffer.freed, "FreeTensor");
   change(core, buffer, State::Free);
 }
 

@@ -124,6 +124,7 @@ std::int64_t scratch_elements(Reduction reduction, std::int64_t repeats, Type ty
 void reduce_all(const Call& call, Reduction reduction, const Operand& to, const Operand& source,
                 const LocalView& scratch, const Span& span, bool with_index) {
   Instruction instruction(call, Pipe::V);
+  instruction.work.kind = Work::Kind::Reduction;
   const Type type = source.type;
   const std::int64_t bytes = type.bytes();
   const bool adds_in_order = reduction == Reduction::Sum && span.form == Span::Form::Count;
@@ -185,6 +186,7 @@ void reduce_all(const Call& call, Reduction reduction, const Operand& to, const 
 void reduce_groups(const Call& call, Reduction reduction, Group group, const Operand& to,
                    const Operand& source, const Span& span, Record record) {
   Instruction instruction(call, Pipe::V);
+  instruction.work.kind = Work::Kind::Reduction;
   const Type type = source.type;
   const std::int64_t bytes = type.bytes();
   const std::int64_t lanes = kRepeatBytes / bytes;
@@ -256,6 +258,7 @@ ReductionRegisters reduction_registers(const Call& call) {
 void sum_rows(const Call& call, const Operand& to, const Operand& from, Scratch scratch,
               std::int64_t rows, std::int64_t pitch, std::int64_t length) {
   Instruction instruction(call, Pipe::V);
+  instruction.work.kind = Work::Kind::Reduction;
   if (!instruction.check_operand(to, {&from, 1})) return;
   if (!instruction.check_scratch(scratch, 0)) return;
   const std::int64_t bytes = from.type.bytes();

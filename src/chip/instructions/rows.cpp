@@ -16,6 +16,7 @@ float value_of(const Operand& scalar) {
 RowFunction::RowFunction(const Call& call, Operands tensors, Scratch scratch,
                          std::int64_t least_scratch)
     : Instruction(call, Pipe::V) {
+  work.kind = Work::Kind::Composed;
   for (const Operand& one : tensors)
     is_sound_ = is_sound_ && (one.is_scalar || check_operand(one.view, "operand"));
   is_sound_ = is_sound_ && check_scratch(scratch, least_scratch);

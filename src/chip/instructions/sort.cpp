@@ -61,6 +61,7 @@ void check_repeated_merge(Core& core, const MergeLists& from, const Records& rec
 void sort_runs(const Call& call, const Operand& to, const Operand& scores, const Operand& indices,
                std::int64_t repeats, bool whole, const Scratch* scratch) {
   Instruction instruction(call, Pipe::V);
+  instruction.work.kind = Work::Kind::Sort;
   Core& core = instruction.core;
   if (!instruction.check_operand(to, std::array{scores, indices})) return;
   instruction.require_type(scores.type, kReals);
@@ -107,6 +108,7 @@ void sort_runs(const Call& call, const Operand& to, const Operand& scores, const
 
 void merge_sorted(const Call& call, const Operand& to, const MergeLists& from) {
   Instruction instruction(call, Pipe::V);
+  instruction.work.kind = Work::Kind::Sort;
   Core& core = instruction.core;
   const Records records(core, to.type);
   if (from.valid_bits != 3 && from.valid_bits != 7 && from.valid_bits != 15) {

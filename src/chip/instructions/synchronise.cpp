@@ -30,7 +30,8 @@ void check_id(Core& core, Route route, std::int64_t id) {
 
 /// Flags for a pipe that the core lacks do nothing.
 bool is_skipped(const Core& core, Route route) {
-  return core.is_cube && (route.from == Pipe::V || route.to == Pipe::V);
+  return core.is_cube ? route.from == Pipe::V || route.to == Pipe::V
+                      : is_cubes_own(route.from) || is_cubes_own(route.to);
 }
 
 /// Cores can wait for each other only if they all run at once.
@@ -48,15 +49,15 @@ void require_room_for(Core& core, int cores) {
 
 void wait_at_barrier(Core& core, int cores) {
   require_room_for(core, cores);
-  core.clocks.drain();
+  core.publish(core.clocks.drain());
   core.wait({Pause::Reason::Barrier, cores});
 }
 
 /// With no stated type, the device's build works one out from the calls that it sees.
 void require_meeting_type(Core& core) {
-  if (!core.stated_type || core.stated_type->type != KernelType::VectorOnly) return;
-  core.error(Rule::KernelType, "{} is called in a kernel of type AIV_ONLY, whose cores cannot meet",
-             core.call.name)
+  if (!core.stated_type || core.stated_type->type > KernelType::CubeOnly) return;
+  core.error(Rule::KernelType, "{} is called in a kernel of type {}_ONLY, whose cores cannot meet",
+             core.call.name, core.is_cube ? "AIC" : "AIV")
       .at(core.stated_type->site, "the type is stated here");
 }
 
@@ -127,6 +128,7 @@ void wait_flag(Route route, std::int64_t id, Site site) {
 void pipe_barrier(Pipe pipe, Site site) {
   Core& core = Core::begin_call({"PipeBarrier", site});
   if (pipe == Pipe::S) core.error(Rule::EventId, "the scalar pipe takes no PipeBarrier");
+  if (is_skipped(core, {pipe, pipe})) return;
   if (pipe != Pipe::All) return core.clocks.order({pipe, pipe});
   core.clocks.drain();
   ++core.usage.full_barriers;
@@ -140,6 +142,11 @@ void sync_all(bool with_cubes, Site site) {
   if (with_cubes && core.stated_type && core.stated_type->type == KernelType::VectorsThatMeet) {
     core.error(Rule::AllCoresMeet, "SyncAll<false> waits for cube cores, and the kernel has none")
         .at(core.stated_type->site, "the type is stated here");
+  }
+  if (with_cubes && core.cube.service) {
+    core.error(Rule::AllCoresMeet, "SyncAll<false> waits for cube cores, which are serving Matmul")
+        .at(core.cube.service->site, "they serve from here on");
+    with_cubes = false;
   }
   wait_at_barrier(core, with_cubes ? topology.cores() : topology.vectors());
 }
@@ -167,7 +174,7 @@ void sync_through_memory(const GlobalView& flags, const LocalView& scratch, int 
 void signal_core(const GlobalView& flags, int block, int event, Site site) {
   Core& core = Core::begin_call({"IBSet", site});
   if (core.is_cube) return;
-  core.clocks.drain();
+  core.publish(core.clocks.drain());
   core.signals.emplace_back(signal_name(flags, block, event), core.epoch_clock());
   core.epochs.push_back(core.epochs.back());
 }
@@ -187,7 +194,7 @@ void set_cross_core_flag(int mode, Pipe pipe, std::int64_t given_id, Site site) 
     core.error(Rule::KernelType, "the {} has no cross-core flags of mode {}", chip.name, mode);
     return;
   }
-  if (mode != 0 && !core.device.topology.has_cubes) {
+  if (mode != 0 && !core.need_other_kind(true)) {
     core.error(Rule::KernelType, "a flag of mode {} needs a kernel of a mixed type", mode);
     return;
   }
@@ -196,10 +203,10 @@ void set_cross_core_flag(int mode, Pipe pipe, std::int64_t given_id, Site site) 
   if (pipe == Pipe::All || (pipe == Pipe::S && mode != 4)) {
     core.error(Rule::CrossCoreId, "a flag of mode {} cannot be set on PIPE_{}", mode,
                name_of(pipe));
-  } else if (core.checker) {
-    core.checker->access_log.delay_unfinished(core.clocks.completion(pipe));
+  } else {
+    core.publish(core.clocks.completion(is_skipped(core, {pipe, pipe}) ? Pipe::S : pipe));
   }
-  if (id % 16 >= kFirstTakenFlag)
+  if (id % 16 >= kFirstTakenFlag || (core.cube.service && id < 2 * count(core.cube.matmuls)))
     core.warn(Rule::CrossCoreId, "id {} is one that SyncAll or the Matmul API uses", id);
   core.flags.push_back({mode, id, site, core.epoch_clock()});
   core.epochs.push_back(core.epochs.back());
@@ -207,6 +214,7 @@ void set_cross_core_flag(int mode, Pipe pipe, std::int64_t given_id, Site site) 
 
 void wait_cross_core_flag(int mode, std::int64_t id, Site site) {
   Core& core = Core::begin_call({"CrossCoreWaitFlag", site});
+  if (mode != 0) core.need_other_kind(true);
   if (!core.device.options.chip.is_register_based()) mode = 0;  // The 910B ignores it.
   core.wait(
       {.reason = Pause::Reason::Flag, .counter = counter_for(mode, fit_flag_id(core, mode, id))});

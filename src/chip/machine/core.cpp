@@ -60,7 +60,7 @@ Device::Device(const Launch& launched, const Options& chosen, std::optional<Stat
       options(chosen),
       stated_type(type),
       topology(type ? topology_for(type->type)
-                    : Topology{static_cast<int>(launch.blocks), launch.ratio}),
+                    : Topology{static_cast<int>(launch.blocks), launch.ratio, launch.ratio == 0}),
       roundings(launch.allocations.size()),
       spare_bytes(kAllocatorRounding *
                   std::ranges::count(launch.allocations, nullptr, &Allocation::rounding)) {
@@ -79,7 +79,8 @@ Topology Device::topology_for(KernelType type) const {
   const auto groups = static_cast<int>(launch.blocks);
   if (type == KernelType::MixedWithOneVector) return {groups, 1, true};
   if (type == KernelType::MixedWithTwoVectors) return {groups, 2, true};
-  return {groups, launch.ratio};
+  if (type == KernelType::CubeOnly || type == KernelType::CubesThatMeet) return {groups, 0, true};
+  return {groups, std::max(launch.ratio, 1)};
 }
 
 std::optional<int> Device::allocation_for(const char* pointer) const {
@@ -135,8 +136,9 @@ Core::Core(Device& shared, int block)
       memory(resources->memory.data()),
       call{"", {shared.launch.where.file.c_str(), shared.launch.where.line}},
       epochs{std::make_shared<EpochClock>()} {
+  usage.is_cube = is_cube;
   if (device.options.checking != Checking::Off) {
-    checker.emplace(*this, reinterpret_cast<Mark*>(resources->marks.data()));
+    checker.emplace(*this, reinterpret_cast<Mark*>(resources->marks.data()), call);
   }
   resources->fiber.start([this] { run_block(); }, [this](const void* at) { watch(at); });
 }
@@ -215,6 +217,7 @@ void Core::check_exit() {
   settle_references();
   if (checker) checker->garbage.end_instruction();
   retire_buffers(*this);
+  retire_cube_work(*this);
   for (const Event& event : events.raised) {
     call.site = event.site;
     error(Rule::SetHasWait, "the flag {}_{} with id {} is still up when the kernel ends",
@@ -250,11 +253,15 @@ void Core::stop() {
 }
 
 Outcome Core::take_outcome() {
-  Outcome outcome{std::move(findings), std::move(usage), {}, {}, {}};
+  Outcome outcome{std::move(findings),    std::move(usage), {}, {}, {}, {}, {},
+                  std::move(cube.service)};
   if (checker) {
     checker->access_log.finish();
     outcome.accesses = std::move(checker->access_log.accesses);
     outcome.journal = std::move(checker->garbage.journal);
+    outcome.trace = std::move(checker->trace);
+    outcome.trace.epochs = epochs;
+    outcome.calls = checker->calls.all();
     outcome.epochs = std::move(epochs);
   }
   return outcome;
@@ -265,6 +272,49 @@ EpochClock Core::epoch_clock() const {
   known.resize(std::max(count(known), index + 1));
   known[index] = count(epochs);
   return known;
+}
+
+void Core::publish(const Clock& finished) {
+  if (!checker) return;
+  checker->access_log.delay_unfinished(finished);
+  checker->trace.publish(epoch(), finished, clocks.latest(Pipe::S));
+}
+
+void Core::restart_as(const StatedType& type) {
+  if (device.topology_for(type.type) == device.topology) return;
+  if (std::ranges::any_of(usage.global, [](const auto& one) { return one.second.written; })) {
+    error(Rule::Unmodelled,
+          "the model needs a kernel's type before its first store; state it on the first line");
+    return;
+  }
+  {
+    const std::scoped_lock lock(device.atomics);
+    // Cores can differ in what they deduce, and a mixed type serves them all.
+    if (!device.restart_with || !type.is_deduced || type.type == KernelType::MixedWithTwoVectors)
+      device.restart_with = type;
+  }
+  stop();
+}
+
+bool Core::need_other_kind(bool needs_own_kind_too) {
+  if (device.topology.has_cubes && device.topology.vectors_in_group > 0) return true;
+  if (device.options.chip.architecture < 2201) refuse("the 310P's cube unit", call.site);
+  if (stated_type || (device.stated_type && !device.stated_type->is_deduced)) return false;
+  const bool is_mixed = is_cube || needs_own_kind_too || usage.local_bytes > 0;
+  restart_as(
+      {is_mixed ? KernelType::MixedWithTwoVectors : KernelType::CubeOnly, false, call.site, true});
+  return false;
+}
+
+void Core::skip_foreign_call() {
+  const char* const own = is_cube ? "cube" : "vector";
+  if (need_other_kind(false)) {
+    warn(Rule::RightKindOfCore, "{} is skipped on a {} core", call.name, own);
+  } else if (stated_type) {
+    error(Rule::KernelType, "{} is skipped, since the kernel's type has only {} cores", call.name,
+          own)
+        .at(stated_type->site, "the type is stated here");
+  }
 }
 
 void Core::initialise_memory(std::int64_t end) {
@@ -286,7 +336,7 @@ Note Core::buffer_note(int buffer) const {
 
 Finding Core::overrun_finding(const Piece& piece, const char* verb, Level level) const {
   const Range own = layout.buffers[piece.buffer].range;
-  Finding finding = make_finding(Rule::InsideBuffer, level,
+  Finding finding = make_finding(overrun_rule(), level,
                                  text("{} {} {} of a buffer of {} bytes", call.name, verb,
                                       describe(piece.range(), own.first), own.last - own.first));
   finding.notes.push_back(buffer_note(piece.buffer));

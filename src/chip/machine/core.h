@@ -7,6 +7,7 @@
 #include "chip/checks/access_log.h"
 #include "chip/checks/garbage.h"
 #include "chip/checks/hazards.h"
+#include "chip/cube/state.h"
 #include "chip/instructions/lanes.h"
 #include "chip/launch.h"
 #include "chip/machine/fiber.h"
@@ -18,6 +19,8 @@ struct StatedType {
   KernelType type;
   bool is_for_key;
   Site site;
+  /// The kernel states none, and this follows from its calls, as it does in the device's build.
+  bool is_deduced = false;
 };
 
 /// The bytes between the end of an allocation and the allocator's rounding of it.
@@ -55,10 +58,6 @@ struct Device {
   std::atomic<bool> is_overdue = false;
 };
 
-/// A vector clock among cores. A core's run is divided into epochs by its synchronisations with
-/// other cores, and entry i says how many epochs of core i are known to have ended.
-using EpochClock = std::vector<int>;
-
 inline void merge_into(EpochClock& known, const EpochClock& other) {
   known.resize(std::max(known.size(), other.size()));
   for (size_t i = 0; i < other.size(); ++i) known[i] = std::max(known[i], other[i]);
@@ -71,6 +70,9 @@ struct Outcome {
   std::deque<GlobalAccess> accesses;
   std::vector<std::shared_ptr<const EpochClock>> epochs;
   Journal journal;
+  Trace trace;
+  std::vector<Call> calls;  ///< Those that the trace names.
+  std::optional<Service> service;
 };
 
 /// Why a core has given up its thread.
@@ -127,7 +129,10 @@ struct Reference {
 };
 
 struct Checker {
-  Checker(Core& core, Mark* marks) : hazards(core), garbage(core, marks), access_log(core) {}
+  Checker(Core& core, Mark* marks, const Call& launch)
+      : calls(launch), hazards(core, calls), garbage(core, marks), access_log(core) {}
+  CallTable calls;
+  Trace trace;
   Hazards hazards;
   Garbage garbage;
   AccessLog access_log;
@@ -181,6 +186,18 @@ struct Core {
   [[nodiscard]] int epoch() const { return count(epochs) - 1; }
   /// The clock that another core would merge into its own if it synchronised with this core now.
   [[nodiscard]] EpochClock epoch_clock() const;
+  /// Tells other cores that the instructions of `finished` are done. Call it as an epoch ends.
+  void publish(const Clock& finished);
+  [[nodiscard]] bool has(const Buffer& buffer) const {
+    return is_cube == (buffer.memory != Memory::Unified) || buffer.position == Position::Tscm;
+  }
+  /// Starts the launch again, if `type` needs other cores than it has.
+  void restart_as(const StatedType& type);
+  /// Says that the kernel has work for the other kind of core. If the launch has none and the
+  /// kernel states no type, it starts again with some. Returns whether it has any.
+  bool need_other_kind(bool needs_own_kind_too);
+  /// Notes that the current call is for the other kind of core, and does nothing here.
+  void skip_foreign_call();
   /// Zeroes local memory up to `end` and marks it as unwritten, unless that is already done.
   void initialise_memory(std::int64_t end);
   /// Records each outstanding Reference as a read or a write, and forgets it.
@@ -204,6 +221,9 @@ struct Core {
   }
   [[nodiscard]] Finding make_finding(Rule rule, Level level, std::string message) const;
   [[nodiscard]] Note buffer_note(int buffer) const;
+  [[nodiscard]] Rule overrun_rule() const {
+    return pipe == Pipe::Mte1 || pipe == Pipe::M ? Rule::WholeFractals : Rule::InsideBuffer;
+  }
   [[nodiscard]] Finding overrun_finding(const Piece& piece, const char* verb, Level level) const;
 
   Device& device;
@@ -214,11 +234,13 @@ struct Core {
   char* const memory;
   std::int64_t initialised_bytes = 0;
 
-  Call call;  ///< The latest call of the kernel API, which findings point to.
+  Call call;            ///< The latest call of the kernel API, which findings point to.
+  Pipe pipe = Pipe::S;  ///< That of the latest instruction.
   Layout layout;
   Clocks clocks;
   Events events;
   Settings settings;
+  CubeState cube;
   std::vector<Reference> references;
 
   Pause pause;
@@ -252,6 +274,9 @@ struct Core {
 
 /// Reports tensors that were never freed, and forgets the buffers.
 void retire_buffers(Core& core);
+
+/// Reports what the core's Matmul objects and accumulators were left with.
+void retire_cube_work(Core& core);
 
 /// The loops for this machine's instruction set.
 const Loops& loops();

@@ -12,6 +12,7 @@
 #include "chip/machine/range_map.h"
 #include "tilewright/error.h"
 #include "tilewright/npu/instructions.h"
+#include "tiling/chips.h"
 
 namespace tilewright::npu {
 
@@ -31,6 +32,16 @@ inline constexpr std::int64_t kLocalCapacity = 1 << 20;
 inline constexpr std::int64_t kInternalBufferBytes = 128 << 10;
 inline constexpr int kInternalBuffer = 0;
 
+/// A vector core has the first of these, and a cube core the others.
+enum class Memory : std::uint8_t { Unified, L1, L0A, L0B, L0C, Bias, Scales };
+inline constexpr int kMemories = 7;
+
+Memory memory_at(Position position);
+std::string_view name_of(Memory memory);
+/// All of a core's memories are parts of one range of addresses. This is where one starts.
+std::int64_t start_of(Memory memory);
+Range range_of(Memory memory, const tiling::Chip& chip);
+
 struct Buffer {
   enum class State : std::uint8_t { Free, Allocated, Enqueued };
 
@@ -43,6 +54,7 @@ struct Buffer {
   std::optional<Event> freed = {};
   std::int32_t tag = 0;
   bool exposed = false;  ///< The kernel has taken a raw pointer to the buffer.
+  Memory memory = memory_at(position);
 };
 
 struct Queue {
@@ -81,9 +93,11 @@ struct Layout {
   int first_live_buffer = kInternalBuffer + 1;
   int initialised = 0;
   int first_live_queue = 0;
-  std::int64_t used = 0;
+  std::array<std::int64_t, kMemories> used{};
   void* pipe = nullptr;
   Site pipe_declared;
+
+  std::int64_t& used_of(Memory memory) { return used[static_cast<size_t>(memory)]; }
 };
 
 /// Room for an instruction's intermediate data. It is part of local memory, so that the checker
@@ -156,6 +170,16 @@ struct GlobalPiece {
   std::int64_t declared = 0;
 
   [[nodiscard]] std::int64_t bytes() const { return range.last - range.first; }
+};
+
+/// An access that is repeated for each row of a matrix.
+struct Repetition {
+  std::int64_t stride = 0;
+  int count = 1;
+
+  [[nodiscard]] Range at(Range first, int row) const {
+    return {first.first + row * stride, first.last + row * stride};
+  }
 };
 
 std::string_view name_of(Position position);

@@ -16,6 +16,11 @@ class RangeMap {
  public:
   [[nodiscard]] bool empty() const { return segments_.empty(); }
 
+  [[nodiscard]] bool has_any(Range range) const {
+    const auto at = segments_.upper_bound(range.first);
+    return at != segments_.end() && at->second.first < range.last;
+  }
+
   /// Calls `see(part, value)` for each part of the range that has a value.
   template <class See>
   void visit(Range range, const See& see) const {

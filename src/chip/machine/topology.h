@@ -5,7 +5,7 @@
 
 namespace tilewright::npu {
 
-/// Each block runs on a *group* of cores: some vector cores, and in a mixed launch one cube core.
+/// Each block runs on a *group* of cores: up to two vector cores, and perhaps a cube core.
 /// All the vector cores are numbered first, group by group, and then the cube cores.
 struct Topology {
   int groups = 1;

@@ -1,7 +1,7 @@
 // The report of a launch, as HTML.
 
 #include "base/check.h"
-#include "chip/launch.h"
+#include "chip/reports/html.h"
 
 namespace tilewright::npu {
 namespace {
@@ -11,7 +11,8 @@ constexpr int kContextLines = 2;
 
 constexpr std::string_view kStyle = R"(
 :root { color-scheme: light dark; --line: #8884; --faint: #8881; --error: #d33; --warning: #c80;
-  --VECIN: #3b82c4; --VECOUT: #3a9b6c; --VECCALC: #9a6fc4; }
+  --VECIN: #3b82c4; --VECOUT: #3a9b6c; --VECCALC: #9a6fc4;
+  --S: #888; --V: #9a6fc4; --MTE2: #3b82c4; --MTE3: #3a9b6c; --M: #d9822b; --MTE1: #35a5b5; --FIX: #c4587a; }
 body { font: 15px/1.45 system-ui, sans-serif; max-width: 72rem; margin: 2rem auto; padding: 0 1rem; }
 h1 { margin-bottom: 0; overflow-wrap: anywhere; } h2 { margin-top: 2rem; } h3 { font-size: 1rem; margin: 0; }
 .wide { overflow-x: auto; } table { border-collapse: collapse; font-variant-numeric: tabular-nums; }
@@ -26,26 +27,11 @@ mark { background: color-mix(in srgb, var(--level) 22%, transparent); color: inh
 .map div { position: absolute; height: 100%; min-width: 2px; color: white; overflow: hidden; line-height: 3rem;
   text-align: center; box-shadow: inset -1px 0 Canvas; }
 .map .limit { background: var(--error); width: 2px; } .key { display: inline-block; width: .8em; height: .8em; }
+td.source { max-width: 34rem; overflow: hidden; text-overflow: ellipsis; } summary { cursor: pointer; margin: 1rem 0; }
+.lanes { display: grid; grid-template-columns: max-content 1fr max-content; gap: 3px .7rem; align-items: center; margin: 1rem 0; }
+.lanes b { grid-column: 1 / -1; margin-top: .4rem; } .lanes svg { width: 100%; height: 1.3rem; background: var(--faint); }
+.lanes rect:hover { fill: CanvasText; } .axis { display: flex; justify-content: space-between; font-size: 13px; }
 )";
-
-std::string escaped(std::string_view content) {
-  std::string result;
-  for (const char letter : content) {
-    const bool is_special = std::string_view("&<>\"'").find(letter) != std::string_view::npos;
-    result += is_special ? text("&#{};", int{letter}) : std::string(1, letter);
-  }
-  return result;
-}
-
-std::string grouped(std::int64_t number) {
-  std::string digits = tilewright::to_text(number);
-  for (auto at = std::ssize(digits) - 3; at > 0; at -= 3) digits.insert(at, ",");
-  return digits;
-}
-
-float percent(std::int64_t part, std::int64_t whole) {
-  return whole == 0 ? 0 : 100 * static_cast<float>(part) / static_cast<float>(whole);
-}
 
 class Page {
  public:
@@ -57,11 +43,12 @@ class Page {
     out_.line(R"(<!doctype html><html lang="en"><meta charset="utf-8"><title>{}</title>)", kernel);
     out_.line(R"(<meta name="viewport" content="width=device-width"><style>{}</style>)", kStyle);
     out_.line("<h1>{}</h1><p>{} on Tilewright's model of the {}, {}.</p>", kernel,
-              count_of(count(report_.cores), "block"), report_.chip.name,
+              count_of(count(report_.cores), "core"), report_.chip.name,
               kChecking[static_cast<size_t>(report_.checking)]);
     out_.line("<h2>Findings</h2><p>{}.</p>", escaped(summary_of(report_)));
     for (const Finding& finding : report_.findings) write_finding(finding);
-    write_local_memory();
+    if (report_.traces) write_timeline(report_, out_);
+    for (int memory = 0; memory < kMemories; ++memory) write_memory(static_cast<Memory>(memory));
     write_global_memory();
     write_pipes();
     write_cores();
@@ -102,63 +89,56 @@ class Page {
     out_.line("</section>");
   }
 
-  /// The first `texts` columns hold text, and the others numbers.
-  void open_table(std::initializer_list<std::string> headings, int texts) {
-    out_.line(R"(<div class="wide"><table><tr>{}</tr>)",
-              join(headings, "", [&](const auto& heading) {
-                return text("<th{}>{}</th>", texts-- > 0 ? R"( class="text")" : "", heading);
-              }));
-  }
-  void close_table() { out_.line("</table></div>"); }
-
-  void write_local_memory() {
+  void write_memory(Memory memory) {
+    std::vector<Report::LocalBuffer> buffers;
     std::int64_t used = 0;
-    for (const auto& buffer : report_.buffers) used = std::max(used, buffer.range.last);
-    const std::int64_t size = report_.chip.local_bytes;
+    for (const auto& buffer : report_.buffers) {
+      if (buffer.memory == memory) used = std::max(used, buffers.emplace_back(buffer).range.last);
+    }
+    const bool is_unified = memory == Memory::Unified;
+    if (buffers.empty() && (!is_unified || !report_.buffers.empty())) return;
+    const std::int64_t size = range_of(memory, report_.chip).last - start_of(memory);
     const std::int64_t whole = std::max(used, size);
-    out_.line(
-        R"(<h2>Local memory</h2><p>The fullest core uses {} of {} bytes.</p><div class="map">)",
-        grouped(used), grouped(size));
-    for (int number = 0; const auto& buffer : report_.buffers) {
-      out_.line(R"x(<div style="left:{}%;width:{}%;background:var(--{})" title="{}">{}</div>)x",
-                percent(buffer.range.first, whole),
-                percent(buffer.range.last - buffer.range.first, whole), buffer.position,
-                buffer.description, ++number);
+    std::string heading(name_of(memory));
+    heading[0] = static_cast<char>(std::toupper(heading[0]));
+    out_.line(R"(<h2>{}</h2><p>The {} core uses {} of {} bytes.</p><div class="map">)", heading,
+              is_unified ? "fullest" : "first cube", grouped(used), grouped(size));
+    for (int number = 0; const auto& buffer : buffers) {
+      out_.line(
+          R"x(<div style="left:{}%;width:{}%;background:var(--{}, var(--M))" title="{}">{}</div>)x",
+          percent(buffer.range.first, whole),
+          percent(buffer.range.last - buffer.range.first, whole), buffer.position,
+          buffer.description, ++number);
     }
     if (used > size)
       out_.line(R"(<div class="limit" style="left:{}%"></div>)", percent(size, whole));
     out_.line("</div>");
-    open_table({"Buffer", "Declared", "Source", "Offset", "Bytes"}, 3);
-    for (int number = 0; const auto& buffer : report_.buffers) {
-      std::string source = source_line(buffer.declared);
-      source.erase(0, source.find_first_not_of(" \t"));
-      const std::string place = to_text(buffer.declared);
+    open_table(out_, {"Buffer", "Declared", "Source", "Offset", "Bytes"}, 3);
+    for (int number = 0; const auto& buffer : buffers) {
       out_.line(
-          R"x(<tr><td class="text"><span class="key" style="background:var(--{})"></span> {} {})x"
-          R"(<td class="text"><code>{}</code><td class="text"><code>{}</code><td>{}<td>{})",
-          buffer.position, ++number, buffer.position, escaped(place.substr(place.rfind('/') + 1)),
-          escaped(source), grouped(buffer.range.first),
-          grouped(buffer.range.last - buffer.range.first));
+          R"x(<tr><td class="text"><span class="key" style="background:var(--{}, var(--M))"></span> {} {}{}<td>{}<td>{})x",
+          buffer.position, ++number, buffer.position, source_cells(buffer.declared),
+          grouped(buffer.range.first), grouped(buffer.range.last - buffer.range.first));
     }
-    close_table();
+    close_table(out_);
   }
 
   void write_global_memory() {
     out_.line("<h2>Global memory</h2>");
-    open_table({"Allocation", "Bytes", "Read", "Written"}, 1);
+    open_table(out_, {"Allocation", "Bytes", "Read", "Written"}, 1);
     for (const auto& memory : report_.global) {
       if (memory.traffic.read + memory.traffic.written == 0) continue;
       out_.line(R"(<tr><td class="text">{}<td>{}<td>{}<td>{})", escaped(memory.name),
                 grouped(memory.bytes), grouped(memory.traffic.read),
                 grouped(memory.traffic.written));
     }
-    close_table();
+    close_table(out_);
   }
 
   void write_pipes() {
     out_.line("<h2>By pipe</h2>");
-    open_table({"Pipe", "Calls", "Operations", "Bytes read", "Bytes written"}, 2);
-    for (int i = 0; i < kWorkingPipes; ++i) {
+    open_table(out_, {"Pipe", "Calls", "Operations", "Bytes read", "Bytes written"}, 2);
+    for (int i = 0; i < kPipes; ++i) {
       const auto pipe = static_cast<Pipe>(i);
       std::map<std::string_view, std::int64_t> calls;
       std::int64_t operations = 0;
@@ -170,6 +150,7 @@ class Page {
         operations += core.operations(pipe);
         traffic = {traffic.read + core.bytes[i].read, traffic.written + core.bytes[i].written};
       }
+      if (operations == 0 && is_cubes_own(pipe)) continue;
       out_.line(
           R"(<tr><td class="text">{}<td class="text" style="white-space:normal">{}<td>{}<td>{}<td>{})",
           name_of(pipe),
@@ -179,11 +160,11 @@ class Page {
                }),
           grouped(operations), grouped(traffic.read), grouped(traffic.written));
     }
-    close_table();
+    close_table(out_);
   }
 
   void write_cores() {
-    using Row = std::array<std::int64_t, kWorkingPipes + 3>;
+    using Row = std::array<std::int64_t, 7>;
     std::vector<Row> rows;
     Row most{};
     for (const Usage& core : report_.cores) {
@@ -196,7 +177,8 @@ class Page {
     out_.line("<h2>By core</h2>");
     if (rows.size() > kMostCoresShown)
       out_.line("<p>The first {} of {}.</p>", kMostCoresShown, rows.size());
-    open_table({"Core", "S operations", "V operations", "MTE2 operations", "MTE3 operations",
+    open_table(out_,
+               {"Core", "S operations", "V operations", "MTE2 operations", "MTE3 operations",
                 "Bytes loaded", "Bytes computed", "Bytes stored"},
                0);
     for (size_t core = 0; core < std::min(rows.size(), kMostCoresShown); ++core) {
@@ -207,7 +189,7 @@ class Page {
       }
       out_.line("<tr><td>{}{}", core, cells);
     }
-    close_table();
+    close_table(out_);
   }
 
   const Report& report_;

@@ -61,7 +61,7 @@ std::vector<ir::BufferId> buffers_of(const Plan& plan, const Step& step) {
         for (const Product& product : nest.products)
           found.insert(found.end(), {product.left.access.buffer, product.right.access.buffer});
         for (const Expr& expr : nest.exprs) {
-          if (expr.op == ir::Op::Load) found.push_back(expr.buffer());
+          if (std::holds_alternative<ir::Load>(expr.attributes)) found.push_back(expr.buffer());
         }
       },
       [&](const Invoke& invoke) {

@@ -80,11 +80,12 @@ class HostWriter {
     const std::vector<Index>& choices = schedule_.choices.definitions();
     for (int id = 0; id < count(choices); ++id) body.line("const i64 t{} = {};", id, choices[id]);
     body.line("const platform_ascendc::PlatformAscendC platform(context->GetPlatformInfo());");
-    body.line("const i64 blocks = min({}, platform.GetCoreNumAiv());", schedule_.blocks);
+    body.line("const i64 blocks = min({}, platform.GetCoreNum{}());", schedule_.blocks,
+              schedule_.is_mixed() ? "Aic" : "Aiv");
     body.line("*context->GetTilingData<{}TilingData>() = {blocks{}};", interface_.type,
               join(interface_.fields, "", [](Symbol field) { return ", " + to_text(field); }));
     body.line("context->GetWorkspaceSizes(1)[0] = {};",
-              schedule_.workspace == 0
+              schedule_.workspace == 0 && !schedule_.is_mixed()
                   ? "0"
                   : text("platform.GetLibApiWorkSpaceSize() + {}", schedule_.workspace));
     if (calls_sync_all(schedule_, interface_))

@@ -28,8 +28,10 @@ bool has_reduced_rows(const Nest& nest, const Axis& innermost) {
 
 }  // namespace
 
-Geometry::Geometry(const Plan& plan, const Nest& nest) : reduced(nest.reduced_axis()) {
-  for (const Axis& axis : nest.outer) (nest.counts_chunks(axis) ? loops : box).push_back(axis);
+Geometry::Geometry(const Plan& plan, const Nest& nest, AxisSet stepped)
+    : reduced(nest.reduced_axis()) {
+  for (const Axis& axis : nest.outer)
+    (nest.counts_chunks(axis) || (stepped & axis.bit()) != 0 ? loops : box).push_back(axis);
   for (; box.size() + (nest.reduced ? 1 : 0) > kMostBoxAxes; box.erase(box.begin()))
     loops.push_back(box.front());
   if (nest.reduced)

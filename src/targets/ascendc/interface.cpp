@@ -37,8 +37,13 @@ std::string camel_case(std::string_view name) {
 
 void Accesses::add(const Nest& nest) {
   for (const Output& output : nest.outputs) written.insert(output.buffer);
-  for (const Expr& expr : nest.exprs) {
-    if (expr.op == ir::Op::Load) read.insert(expr.buffer());
+  for (const Product& product : nest.products)
+    read.insert({product.left.access.buffer, product.right.access.buffer});
+  for (ExprId id = 0; id < count(nest.exprs); ++id) {
+    // A product's sums are the core's own, and the nest itself keeps them in order.
+    if (std::holds_alternative<ir::Load>(nest.exprs[id].attributes) &&
+        std::ranges::count(nest.products, id, &Product::expr) == 0)
+      read.insert(nest.exprs[id].buffer());
   }
 }
 

@@ -37,7 +37,6 @@ class Lowering {
 
   TileProgram run() {
     for (const Expr& expr : nest_.exprs) {
-      if (expr.op == Op::Matmul) refuse(expr, "it runs on the cube unit");
       const bool is_scalar = expr.op == Op::Constant || expr.op == Op::Load;
       if (!is_supported(expr.dtype) && !is_scalar)
         refuse(expr, text("the vector unit has no {}", expr.dtype));
@@ -255,13 +254,15 @@ class Lowering {
   Id load(const Expr& expr) {
     const AxisSet axes = expr.axes & geometry_.all();
     const DType stored = expr.dtype == DType::Bool ? DType::UInt8 : expr.dtype;
-    const bool is_strided = !has_contiguous_rows(geometry_, expr.address, axes);
+    const bool is_gathered = expr.op == Op::Gather;
+    const bool is_strided = !is_gathered && !has_contiguous_rows(geometry_, expr.address, axes);
     if (is_strided && expr.dtype == DType::Int64)
       refuse(expr, "it is an INT64 tensor that is not contiguous");
     Id x = calls_.add({.kind = Kind::Load,
                        .dtype = stored,
                        .axes = axes,
                        .is_strided = is_strided,
+                       .is_gathered = is_gathered,
                        .access = {expr.buffer(), expr.address}});
     if (is_strided)
       x = calls_.add({.kind = Kind::Call,
@@ -319,6 +320,7 @@ class Lowering {
     switch (expr.op) {
       case Op::Constant: return constant(std::get<Scalar>(expr.attributes));
       case Op::Iota: return positions(expr.dtype, expr.address, expr.address);
+      case Op::Gather:
       case Op::Load: return load(expr);
       case Op::Reduce: return finished(expr, reduce(expr));
       default: break;

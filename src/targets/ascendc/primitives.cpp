@@ -232,16 +232,49 @@ bool stays_in_range(Op op) {
   return std::ranges::count(kOps, op) != 0 || info(op).signature == ir::Signature::Compare;
 }
 
+/// INT64 is mostly used for positions, so this has only the ops that those need.
+std::optional<Id> on_scalar_unit(Calls& calls, Op op, std::vector<Id> args) {
+  constexpr std::array<std::pair<Op, const char*>, 10> kNames{{
+      {Op::Add, "Add"},
+      {Op::Sub, "Sub"},
+      {Op::Mul, "Mul"},
+      {Op::Maximum, "Maximum"},
+      {Op::Minimum, "Minimum"},
+      {Op::Equal, "Equal"},
+      {Op::NotEqual, "NotEqual"},
+      {Op::Less, "Less"},
+      {Op::LessEqual, "LessEqual"},
+      {Op::Select, "Select"},
+  }};
+  const auto* const name = std::ranges::find(kNames, op, &std::pair<Op, const char*>::first);
+  if (name == kNames.end()) return std::nullopt;
+  AxisSet axes = 0;
+  for (const Id arg : args) axes |= calls[arg].axes;
+  for (Id& arg : args) {
+    if (calls[arg].dtype == DType::Int64 && calls[arg].axes != axes) return std::nullopt;
+    if (!calls[arg].is_scalar()) arg = calls.broadcast(arg, axes);
+  }
+  args.resize(3, calls.integer(0));
+  const bool is_truth = info(op).signature == ir::Signature::Compare;
+  return calls.add({.kind = TileOp::Kind::Call,
+                    .dtype = is_truth ? DType::Float32 : DType::Int64,
+                    .axes = axes,
+                    .args = args,
+                    .text = text("OneByOne<Wide::{}>", name->second),
+                    .works_in_place = false});
+}
+
 }  // namespace
 
 std::optional<Id> apply_primitive(Calls& calls, Op op, DType dtype, std::vector<Id> args) {
   const auto* const row = std::ranges::find(kRows, op, &Row::op);
-  // The vector unit has no INT64 arithmetic. An INT64 value is usable only if it is held as INT32,
-  // and the op cannot overflow that.
+  // The vector unit has no INT64 arithmetic. It can take an INT64 value only if that is held as
+  // INT32, and the op cannot overflow.
   const bool is_wide =
       std::ranges::any_of(args, [&](Id arg) { return calls[arg].dtype == DType::Int64; });
-  if (row == kRows.end() || is_wide || (dtype == DType::Int64 && !stays_in_range(op)))
-    return std::nullopt;
+  if (is_wide || (dtype == DType::Int64 && !stays_in_range(op)))
+    return on_scalar_unit(calls, op, std::move(args));
+  if (row == kRows.end()) return std::nullopt;
   const Id result = row->api != nullptr ? calls.call(row->api, std::move(args), row->is_high_level)
                                         : row->compose(calls, args);
   if (is(dtype, kIntegers)) return stays_in_range(op) ? result : wrap(calls, result, dtype);

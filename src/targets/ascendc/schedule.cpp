@@ -10,12 +10,15 @@ namespace tilewright::ascendc {
 namespace {
 
 using namespace plan;
-using ir::Op;
 using tiling::round_up;
 
 /// Bytes of local memory to leave unallocated, since Select and the high-level functions borrow
 /// them.
 constexpr std::int64_t kLeftFree = 8 << 10;
+/// A served Matmul keeps the top of local memory for its messages.
+constexpr std::int64_t kKeptForRequests = 128;
+/// A narrower tile of a product would spend its time on loading the left operand.
+constexpr std::int64_t kLeastProductColumns = 64;
 /// With fewer elements than this, starting a core costs more than it saves.
 constexpr std::int64_t kLeastTile = 1024;
 /// The width of a tile when reducing along columns that are too long to fit in local memory.
@@ -27,47 +30,6 @@ bool revisits_rows(const Nest& nest) {
          (nest.stages() > 1 || std::ranges::any_of(nest.outputs, [&](const Output& output) {
             return (axes_in(output.address) & nest.reduced_axis()) != 0;
           }));
-}
-
-/// Splitting a long reduction lets cores share it, but keeps it from fusing with the work around
-/// it. So reductions are split only if no nest revisits rows that might fit in local memory.
-Plan plan_for(const ir::Program& program, const ir::Layout& layout, const tiling::Chip& chip) {
-  const ir::Program optimised = passes::optimise_unsplit(passes::drop_warnings(program), layout);
-  Plan whole = fuse(optimised, layout);
-  const bool may_keep_rows = std::ranges::any_of(whole.nests, [&](const Nest& nest) {
-    return revisits_rows(nest) && !provably_at_most(chip.local_bytes / 8, nest.reduced->capacity);
-  });
-  return may_keep_rows ? std::move(whole)
-                       : fuse(passes::finish_pass(
-                                  passes::split_long_reductions(optimised, passes::kCpuSplitting),
-                                  "split-long-reductions"),
-                              layout);
-}
-
-std::array<int, 2> add_window_nests(Plan& plan, const Window& window) {
-  const Storage& storage = plan.buffers.at(window.buffer);
-  const std::vector<Index> dense = ir::row_major_strides(storage.shape);
-  Nest zeros;
-  Nest copy;
-  zeros.exprs = {{Op::Constant, storage.dtype, {}, Scalar::from_integer(storage.dtype, 0), {}, {}}};
-  copy.exprs = {
-      {Op::Load, storage.dtype, {}, ir::Load{window.source.buffer}, window.source.address, {}}};
-  zeros.outputs = copy.outputs = {{window.buffer, 0, 0}};
-  for (int id = 0; id < count(dense); ++id) {
-    const Window::Axis& own = window.axes[id];
-    const Index first = max(own.first, 0);
-    const Axis axis{{Symbol::Kind::Axis, id}, own.extent, storage.shape[id]};
-    zeros.outer.push_back(axis);
-    zeros.outputs[0].address = zeros.outputs[0].address + axis.position() * dense[id];
-    copy.outer.push_back({axis.symbol, max(min(own.last, own.extent) - first, 0), axis.capacity});
-    copy.outputs[0].address = copy.outputs[0].address + (first + axis.position()) * dense[id];
-    copy.exprs[0].address = copy.exprs[0].address + (first + axis.position()) * own.stride;
-  }
-  for (Nest* nest : {&zeros, &copy}) {
-    simplify_axes(*nest);
-    plan.nests.push_back(std::move(*nest));
-  }
-  return {count(plan.nests) - 2, count(plan.nests) - 1};
 }
 
 /// How local memory is divided, for one number of buffers in each queue.
@@ -95,8 +57,10 @@ std::array<std::int64_t, 3> bytes_for(const NestSchedule& nest, std::int64_t ele
 /// Divides local memory, given `buffers` in each queue. All nests share the same buffers, so first
 /// find the longest tile that fits for every nest, which fixes the buffers' sizes. Then lengthen
 /// the tile of each nest that needs fewer bytes for each element.
-Allotment allot(std::span<const NestSchedule> nests, const tiling::Chip& chip, int buffers) {
-  const std::int64_t budget = chip.local_bytes - kLeftFree;
+Allotment allot(const Schedule& schedule, int buffers) {
+  const std::vector<NestSchedule>& nests = schedule.nests;
+  const std::int64_t budget =
+      schedule.chip.local_bytes - kLeftFree - (schedule.is_mixed() ? kKeptForRequests : 0);
   const std::int64_t longest = tiling::tile_length(budget, 1, kRepeatLanes);
   Allotment allotment;
   std::int64_t common = 0;
@@ -127,27 +91,53 @@ class Scheduler {
   explicit Scheduler(Schedule& schedule) : self_(schedule), plan_(schedule.plan) {}
 
   void run() {
-    if (!plan_.library_calls.empty()) {
-      const ir::Node& node = plan_.library_calls.back().node;
-      throw UserError(
-          node.where,
-          text("{}: the ascendc target cannot express it: it is not element-wise, nor a reduction",
-               node.op));
-    }
-    walk(plan_.steps, [&](const Step& step) {
-      if (const auto* window = std::get_if<Window>(&step.kind))
-        self_.window_nests[window->buffer] = add_window_nests(plan_, *window);
-    });
-    for (const Nest& nest : plan_.nests) self_.nests.push_back(lower(nest));
+    PlanEditor editor(plan_);
+    share_long_rows(editor, self_.chip.vector_cores);
+    self_.indexing = lower_indexing(editor);
+    self_.products = prepare_products(editor);
+    plan_.private_bytes = 0;
+    assign_workspace(plan_);
+    place_sums(editor, self_.products, self_.choices);
+    self_.window_nests = add_window_nests(editor);
+    require_32_bits(self_.products.limits, "a product's depth and its operands' strides");
+
+    lower_nests();
     divide_local_memory();
     cut_tiles(plan_.steps, self_.chip.vector_cores);
-    self_.blocks = self_.choices.define(min(self_.blocks, self_.chip.vector_cores));
-    self_.workspace = plan_.shared_bytes + plan_.private_bytes * self_.blocks;
+    const int cores_in_block = self_.is_mixed() ? 2 : 1;
+    self_.blocks =
+        self_.choices.define(min(self_.blocks, self_.chip.vector_cores / cores_in_block));
+    self_.workspace = plan_.shared_bytes + plan_.private_bytes * self_.blocks * cores_in_block;
   }
 
  private:
-  NestSchedule lower(const Nest& nest) {
-    NestSchedule result{Geometry(plan_, nest)};
+  /// A nest that has been replaced is not lowered, and neither is one that is all the cube's work.
+  void lower_nests() {
+    std::map<int, AxisSet> stepped;
+    walk(plan_.steps, [&](const Step& step) {
+      if (const auto* run = std::get_if<Run>(&step.kind)) stepped[run->nest] = 0;
+    });
+    for (const auto& [buffer, nests] : self_.window_nests)
+      stepped[nests[0]] = stepped[nests[1]] = 0;
+    for (const auto& [index, indexing] : self_.indexing) stepped[index] = indexing.stepped;
+    for (const auto& [index, tiles] : self_.products.of_nest) {
+      const Nest& nest = plan_.nests[index];
+      stepped[index] = nest.outer_axes() & ~nest.outer.back().bit() & ~nest.outer.end()[-2].bit();
+      for (const ProductRequest& request : tiles.requests) {
+        if (request.zeros) stepped[*request.zeros] = stepped[index];
+      }
+    }
+    for (int index = 0; index < count(plan_.nests); ++index) {
+      const auto product = self_.products.of_nest.find(index);
+      const bool is_run = stepped.contains(index);
+      NestSchedule& nest = self_.nests.emplace_back(
+          NestSchedule{Geometry(plan_, plan_.nests[index], stepped[index])});
+      if (is_run && (product == self_.products.of_nest.end() || !product->second.is_direct))
+        lower(plan_.nests[index], nest);
+    }
+  }
+
+  void lower(const Nest& nest, NestSchedule& result) {
     std::vector<Index> limits;
     for (const bool sweeps : {false, true}) {
       if (sweeps && !nest.reduced) break;
@@ -155,15 +145,18 @@ class Scheduler {
                        .emplace(lower_tile(plan_, nest, result.geometry, sweeps, limits)),
                    result.geometry);
     }
-    for (const Index& limit : limits) {
+    require_32_bits(limits, "positions");
+  }
+
+  void require_32_bits(const std::vector<Index>& limits, std::string_view what) {
+    for (const Index& limit : std::set(limits.begin(), limits.end())) {
       const ir::Requirement needed{less(limit, std::int64_t{1} << 31),
-                                   "on the ascendc target, positions must fit 32 bits",
+                                   text("on the ascendc target, {} must fit 32 bits", what),
                                    {limit},
                                    {}};
       if (needed.holds == 0) throw UserError(needed.complaint);
       if (needed.holds != 1) self_.requirements.push_back(needed);
     }
-    return result;
   }
 
   /// The elements in the smallest tile that spans the reduced axis.
@@ -176,7 +169,7 @@ class Scheduler {
   /// Queues are double-buffered, unless a row that is revisited fits in local memory only with
   /// single buffers.
   void divide_local_memory() {
-    const std::array options{allot(self_.nests, self_.chip, 2), allot(self_.nests, self_.chip, 1)};
+    const std::array options{allot(self_, 2), allot(self_, 1)};
     Index is_single = 0;
     for (int i = 0; i < count(self_.nests); ++i) {
       if (options[0].elements[i] == 0)
@@ -184,7 +177,7 @@ class Scheduler {
             text("{}: the ascendc target cannot express it: too many values are live at once for "
                  "local memory",
                  plan_.name));
-      if (!revisits_rows(plan_.nests[i])) continue;
+      if (!self_.nests[i].whole || !revisits_rows(plan_.nests[i])) continue;
       is_single = max(is_single, less(options[0].elements[i], whole_row(i)) *
                                      less(whole_row(i), options[1].elements[i] + 1));
     }
@@ -210,14 +203,21 @@ class Scheduler {
       const auto* const run = std::get_if<Run>(&step.kind);
       if (run == nullptr || plan_.nests[run->nest].reduced) return;
       const Nest nest = plan_.nests[run->nest].at_capacity();
-      fills |= provably_at_most(self_.chip.vector_cores * kLeastTile, nest.volume(nest.all_axes()));
+      // Where there are products, they are the work that counts.
+      if (self_.is_mixed() && nest.products.empty()) return;
+      const std::int64_t tile =
+          self_.is_mixed() ? kProductRows * kLeastProductColumns / 2 : kLeastTile;
+      fills |= provably_at_most(self_.chip.vector_cores * tile, nest.volume(nest.all_axes()));
     });
     return fills;
   }
 
   void cut_tiles(const Steps& steps, int cores) {
     const Overloaded cut{
-        [&](const Run& run) { cut_nest(run.nest, cores); },
+        [&](const Run& run) {
+          plan_.nests[run.nest].products.empty() ? cut_nest(run.nest, cores)
+                                                 : cut_products(run.nest, cores);
+        },
         [&](const Window& window) {
           for (const int nest : self_.window_nests.at(window.buffer)) cut_nest(nest, cores);
         },
@@ -238,6 +238,30 @@ class Scheduler {
     for (const Step& step : steps) std::visit(cut, step.kind);
   }
 
+  /// Narrows the products' tile until each cube core has one, and cuts it again for local memory.
+  void cut_products(int index, int cores) {
+    tiling::Choices& choices = self_.choices;
+    ProductTiles& tiles = self_.products.of_nest.at(index);
+    const Geometry& geometry = self_.nests[index].geometry;
+    const Index& rows = geometry.box[0].capacity;
+    const Index& columns = geometry.box[1].capacity;
+    const Index bands =
+        choices.define(product(capacities_of(geometry.loops)) * ceil_div(rows, kProductRows));
+    const Index across = ceil_div(std::max(cores / 2, 1), max(bands, 1));
+    tiles.columns = choices.define(
+        min(max(round_up(ceil_div(columns, across), 32), kLeastProductColumns), kProductColumns));
+    if (cores > 1)
+      self_.blocks = choices.define(max(self_.blocks, bands * ceil_div(columns, tiles.columns)));
+    const std::array extents{min(rows, kProductRows), min(columns, tiles.columns)};
+    const auto cut = [&](NestSchedule& nest) {
+      nest.tile = cut_box(choices, extents, nest.elements, nest.geometry.grain).sizes;
+    };
+    cut(self_.nests[index]);
+    for (const ProductRequest& request : tiles.requests) {
+      if (request.zeros) cut(self_.nests[*request.zeros]);
+    }
+  }
+
   /// Chooses a nest's tile: as large as possible, while leaving a tile for every core.
   void cut_nest(int index, int cores) {
     tiling::Choices& choices = self_.choices;
@@ -250,8 +274,9 @@ class Scheduler {
     }
     Index tiles = 1;
     for (const Axis& axis : geometry.loops) tiles = tiles * axis.capacity;
-    const Index share = product(extents) / max(ceil_div(cores, max(tiles, 1)), 1);
     const auto cut = [&](const Index& room, const Index& least, std::int64_t grain) {
+      const Index sharers = max(ceil_div(cores, max(tiles, 1)), 1);
+      const Index share = round_up(ceil_div(product(extents), sharers), grain);
       const tiling::Box box =
           cut_box(choices, extents, choices.define(min(room, max(share, least))), grain);
       for (size_t i = 0; i < extents.size(); ++i)
@@ -294,7 +319,8 @@ class Scheduler {
 }  // namespace
 
 Schedule::Schedule(const ir::Program& program, const ir::Layout& layout, const tiling::Chip& target)
-    : chip(target), plan(plan_for(program, layout, target)) {
+    : chip(target),
+      plan(fuse(passes::optimise_unsplit(passes::drop_warnings(program), layout), layout)) {
   if (chip.architecture < 2201)
     throw UserError(text("the ascendc target needs DataCopyPad, which the {} lacks", chip.name));
   Scheduler(*this).run();

@@ -1,6 +1,7 @@
-// A plan, cut into tiles for a chip's vector cores.
+// A plan, cut into tiles for a chip's cores.
 #pragma once
 
+#include "targets/ascendc/products.h"
 #include "targets/ascendc/tile_ops.h"
 #include "tiling/boxes.h"
 #include "tiling/chips.h"
@@ -24,11 +25,15 @@ struct Schedule {
   /// Throws UserError for what the chip's calls cannot express.
   Schedule(const ir::Program& program, const ir::Layout& layout, const tiling::Chip& target);
 
+  /// Whether cube cores take part. Each block is then a group of one with two vector cores.
+  [[nodiscard]] bool is_mixed() const { return !products.objects.empty(); }
+
   tiling::Chip chip;
   plan::Plan plan;
   std::vector<NestSchedule> nests;
-  /// For each window, the nests that fill its copy with zeros, and then with its source.
-  std::map<ir::BufferId, std::array<int, 2>> window_nests;
+  WindowNests window_nests;
+  std::map<int, Indexing> indexing;  ///< By nest.
+  Products products;
   /// The loops whose iterations are divided among the cores. Elsewhere, the cores divide the tiles
   /// of each nest.
   std::set<Symbol> shared_loops;

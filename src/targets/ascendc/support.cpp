@@ -18,7 +18,7 @@ struct Definition {
 std::vector<Definition> read_definitions() {
   const Path path = installation() / "include/tilewright/prelude/ascendc.h";
   const std::string file = read_installed(path);
-  static const std::regex kName(R"((?:struct|using|inline \S+|constexpr \S+) (\w+))");
+  static const std::regex kName(R"((?:struct|enum class|using|inline \S+|constexpr \S+) (\w+))");
   std::vector<Definition> definitions;
   // After the heading, each paragraph defines one name.
   for (size_t first = file.find("\n\n") + 2, last = 0; first < file.size(); first = last + 2) {

@@ -21,7 +21,8 @@ constexpr int kBlockBytes = 32;
 /// is a dense array over the box axes that it varies along, with the last box axis padded to whole
 /// 32-byte blocks.
 struct Geometry {
-  Geometry(const plan::Plan& plan, const plan::Nest& nest);
+  /// The axes in `stepped` are kept out of the box.
+  Geometry(const plan::Plan& plan, const plan::Nest& nest, AxisSet stepped = 0);
 
   [[nodiscard]] AxisSet all() const;
   [[nodiscard]] AxisSet last() const { return box.empty() ? 0 : box.back().bit(); }
@@ -77,6 +78,9 @@ struct TileOp {
   /// For a load or a store that is not contiguous in global memory. Each element then has a 32-byte
   /// block to itself in local memory.
   bool is_strided = false;
+  /// For a load in which each element has a position of its own, so that the scalar unit fetches
+  /// it.
+  bool is_gathered = false;
   plan::Access access = {};
   std::optional<Scalar> constant = {};
   int line = 0;

@@ -1,4 +1,4 @@
-// The loop over a nest's tiles, and the calls inside it.
+// The calls that process one tile of a nest.
 #include "base/check.h"
 #include "targets/ascendc/writer.h"
 #include "targets/common/source.h"
@@ -8,18 +8,17 @@ namespace {
 
 using enum TileOp::Kind;
 
-std::string extent_of(const Axis& axis) { return text("e{}", axis.symbol.id); }
 std::string product_of(const std::vector<std::string>& factors) {
   return factors.empty() ? "1" : join(factors, " * ");
 }
 
 class TileWriter {
  public:
-  TileWriter(const Schedule& schedule, const NestSchedule& nest, const TileProgram& program,
-             Writer& out)
+  TileWriter(const Schedule& schedule, int index, const TileProgram& program, Writer& out)
       : schedule_(schedule),
-        nest_(nest),
-        geometry_(nest.geometry),
+        index_(index),
+        nest_(schedule.nests[index]),
+        geometry_(nest_.geometry),
         program_(program),
         ops_(program.ops),
         out_(out) {}
@@ -227,9 +226,32 @@ class TileWriter {
     return levels;
   }
 
+  void write_scalar_gather(Id id) {
+    const TileOp& op = ops_[id];
+    std::string offset;
+    out_.line("Order<HardEvent::MTE2_S>();");
+    for (const Axis& axis : geometry_.box) {
+      // Within this loop, the axis's own name is that of the element, and not of the tile's origin.
+      const int k = axis.symbol.id;
+      out_.line("const i64 first{} = {};", k, axis.symbol);
+      out_.open("for (i64 k{} = 0, {} = first{}; k{} < {}; ++k{}, ++{}) {", k, axis.symbol, k, k,
+                extent_of(axis), k, axis.symbol);
+      offset = offset.empty() ? text("k{}", k)
+                              : text("({}) * {} + k{}", offset,
+                                     axis.bit() == geometry_.last() ? "pitch" : extent_of(axis), k);
+    }
+    const auto [declaration, is_valid] = read_position(schedule_, index_);
+    out_.line("{}", declaration);
+    out_.line("if ({}) v{}.SetValue({}, TensorAt({}).GetValue({}));", is_valid, id, offset,
+              targets::pointer_name(schedule_.plan, op.access.buffer), op.access.address);
+    for (size_t i = 0; i < geometry_.box.size(); ++i) out_.close();
+    out_.line("Order<HardEvent::S_V>();");
+  }
+
   void write_transfer(Id id) {
     const TileOp& op = ops_[id];
     if (op.kind == Load) declare(id);
+    if (op.is_gathered) return write_scalar_gather(id);
     std::vector<Level> levels = levels_of(op);
     std::string length = "1";
     if (!op.is_strided && !levels.empty()) {
@@ -260,6 +282,7 @@ class TileWriter {
   }
 
   const Schedule& schedule_;
+  int index_;
   const NestSchedule& nest_;
   const Geometry& geometry_;
   const TileProgram& program_;
@@ -270,34 +293,16 @@ class TileWriter {
 
 }  // namespace
 
-void write_tiles(const Schedule& schedule, int index, Writer& out) {
-  const NestSchedule& nest = schedule.nests[index];
-  const Geometry& geometry = nest.geometry;
-  std::vector<std::pair<Axis, Index>> cuts;
-  for (const Axis& axis : geometry.loops) cuts.emplace_back(axis, 1);
-  for (size_t i = 0; i < geometry.box.size(); ++i) {
-    if (geometry.box[i].bit() != geometry.reduced) cuts.emplace_back(geometry.box[i], nest.tile[i]);
-  }
-  std::vector<Index> counts;
-  for (const auto& [axis, size] : cuts) counts.push_back(ceil_div(axis.extent, size));
+std::string extent_of(const Axis& axis) { return text("e{}", axis.symbol.id); }
 
-  out.open("for (i64 tile = core; tile < {}; tile += cores) {", product(counts));
-  for (size_t i = 0; i < cuts.size(); ++i) {
-    const auto& [axis, size] = cuts[i];
-    const std::string digit = targets::digit_of("tile", counts, i);
-    out.line("const i64 {} = {};", axis.symbol,
-             size == 1 || digit == "0" ? digit : text("{} * {}", digit, size));
-    if (i >= geometry.loops.size())
-      out.line("const i64 {} = {};", extent_of(axis),
-               counts[i] == 1 ? axis.extent : min(size, axis.extent - axis.position()));
-  }
+void write_tile(const Schedule& schedule, int index, Writer& out) {
+  const NestSchedule& nest = schedule.nests[index];
   if (nest.whole && nest.swept)
     out.open("if ({}) {  // The reduced axis fits in local memory.", nest.is_whole);
-  if (nest.whole) TileWriter(schedule, nest, *nest.whole, out).write(false);
+  if (nest.whole) TileWriter(schedule, index, *nest.whole, out).write(false);
   if (nest.whole && nest.swept) out.reopen("} else {");
-  if (nest.swept) TileWriter(schedule, nest, *nest.swept, out).write(true);
+  if (nest.swept) TileWriter(schedule, index, *nest.swept, out).write(true);
   if (nest.whole && nest.swept) out.close();
-  out.close();
 }
 
 }  // namespace tilewright::ascendc

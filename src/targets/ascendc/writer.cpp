@@ -31,8 +31,16 @@ class KernelWriter : targets::Dialect {
               join(parameters, ""), interface_.type);
     for (const Symbol field : interface_.fields)
       out_.line("[[maybe_unused]] const i64 {} = tiling.{};", field, field);
-    out_.line("const i64 core = GetBlockIdx();");
-    out_.line("const i64 cores = GetBlockNum();");
+    if (schedule_.is_mixed()) {
+      out_.line(
+          "// Neighbouring numbers go to different groups, so that a few tiles use many cube "
+          "cores.");
+      out_.line(
+          "const i64 core = GetBlockIdx() / GetTaskRation() + GetSubBlockIdx() * GetBlockNum();");
+    } else {
+      out_.line("const i64 core = GetBlockIdx();");
+    }
+    out_.line("const i64 cores = {}GetBlockNum();", schedule_.is_mixed() ? "2 * " : "");
     declare_pointers();
     declare_buffers();
     for (const Step& step : plan_.steps) {
@@ -61,6 +69,7 @@ class KernelWriter : targets::Dialect {
         if (const auto* one = std::get_if<Loop>(&inner.kind)) own_loops.insert(one->counter);
       });
     });
+    for (const auto& [index, tiles] : schedule_.products.of_nest) own_loops.insert(tiles.turn);
     for (const auto& [id, storage] : plan_.buffers) {
       std::string memory = id < count(interface_.names) ? interface_.names[id] + "_"
                            : storage.base               ? pointer_name(plan_, *storage.base)
@@ -77,10 +86,27 @@ class KernelWriter : targets::Dialect {
     }
   }
 
+  void register_matmuls() {
+    std::string arguments;
+    for (int i = 0; const MatmulObject& object : schedule_.products.objects) {
+      out_.line("Multiplier<{}, {}, /*transposesA=*/{}, /*transposesB=*/{}> cube{};",
+                type_name(object.dtype), type_name(object.sums),
+                targets::literal(object.transposes_left), targets::literal(object.transposes_right),
+                i);
+      out_.line("TCubeTiling cube{}_tiling = CubeTilingFor<{}>({}, {});", i,
+                type_name(object.dtype), kProductRows, kProductColumns);
+      arguments += text(", cube{}, &cube{}_tiling", i, i);
+      ++i;
+    }
+    out_.line("// From here on the cube core only serves the requests of its two vector cores.");
+    out_.line("REGIST_MATMUL_OBJ(&pipe, GetSysWorkSpacePtr(){});", arguments);
+  }
+
   void declare_buffers() {
     const auto& [loaded, scratch, stored] = schedule_.area_bytes;
     out_.line("");
     out_.line("TPipe pipe;");
+    if (schedule_.is_mixed()) register_matmuls();
     for (const auto& [name, position, tensor, bytes] :
          {std::tuple("loads", "VECIN", "loaded", loaded),
           std::tuple("stores", "VECOUT", "stored", stored)}) {
@@ -117,7 +143,7 @@ class KernelWriter : targets::Dialect {
     if (!may_overlap(next.written, earlier_.written) && !may_overlap(next.written, earlier_.read) &&
         !may_overlap(next.read, earlier_.written))
       return;
-    const bool is_alone = is_own_iteration_ || schedule_.blocks == 1;
+    const bool is_alone = is_own_iteration_ || (schedule_.blocks == 1 && !schedule_.is_mixed());
     out_.line(is_alone ? "FinishCopies();" : "SyncAll();");
     calls_sync_all |= !is_alone;
     if (!is_nested_) earlier_ = {};
@@ -134,6 +160,8 @@ class KernelWriter : targets::Dialect {
     Accesses own;
     own.add(plan_.nests[index]);
     write_barrier_before(own);
+    if (schedule_.indexing.contains(index) && may_overlap(own.read, everything_.written))
+      out_.line("DropCachedScalars({});", pointer_name(plan_, *own.read.begin()));
     write_tiles(schedule_, index, out_);
     earlier_.add(plan_.nests[index]);
   }
@@ -168,8 +196,8 @@ class KernelWriter : targets::Dialect {
       }
     }
     if (!is_shared) return false;
-    out_.open("for (i64 {} = GetBlockIdx(); {} < {}; {} += GetBlockNum()) {", loop.counter,
-              loop.counter, loop.trips, loop.counter);
+    out_.open("for (i64 {} = core; {} < {}; {} += cores) {", loop.counter, loop.counter, loop.trips,
+              loop.counter);
     out_.line("constexpr i64 core = 0;  // Each iteration has one core to itself.");
     out_.line("constexpr i64 cores = 1;");
     is_own_iteration_ = true;
@@ -180,7 +208,7 @@ class KernelWriter : targets::Dialect {
   }
 
   void write_library_call(int /*index*/) override {
-    internal_error("a library call was not refused");
+    internal_error("a library call did not become a nest");
   }
 
   const Schedule& schedule_;
@@ -218,13 +246,16 @@ std::string kernel_source(const Schedule& schedule, const Interface& interface,
   out.line("// The kernel '{}', as Tilewright compiles it for the Ascend {}.",
            targets::sanitise(schedule.plan.name), schedule.chip.name);
   out.line(
-      "#include \"kernel_operator.h\"\n\n{}\nnamespace tw {\n\nusing namespace AscendC;\n\n{}{}\n} "
+      "#include \"kernel_operator.h\"\n{}\n{}\nnamespace tw {\n\nusing namespace "
+      "AscendC;\n\n{}{}\n} "
       " // namespace tw\n",
-      tiling, support_for(body), body);
+      schedule.is_mixed() ? "#include \"lib/matmul_intf.h\"\n" : "", tiling, support_for(body),
+      body);
   out.open("extern \"C\" __global__ __aicore__ void {}({}GM_ADDR workspace, GM_ADDR tiling) {",
            interface.entry, join(parameters, ""));
-  out.line("KERNEL_TASK_TYPE_DEFAULT(KERNEL_TYPE_{});",
-           writer.calls_sync_all ? "MIX_AIV_1_0" : "AIV_ONLY");
+  out.line("KERNEL_TASK_TYPE_DEFAULT(KERNEL_TYPE_{});", schedule.is_mixed()     ? "MIX_AIC_1_2"
+                                                        : writer.calls_sync_all ? "MIX_AIV_1_0"
+                                                                                : "AIV_ONLY");
   out.line("REGISTER_TILING_DEFAULT({}TilingData);", interface.type);
   out.line("GET_TILING_DATA(data, tiling);");
   out.line("tw::Run({}AscendC::GetUserWorkspace(workspace), data);",

@@ -31,6 +31,12 @@ bool calls_sync_all(const Schedule& schedule, const Interface& interface);
 
 /// Writes the loop over one nest's tiles. `cores` and `core` are in scope.
 void write_tiles(const Schedule& schedule, int index, Writer& out);
+/// Writes the calls for one tile. Its position and its extents are in scope.
+void write_tile(const Schedule& schedule, int index, Writer& out);
+/// The variable that holds a tile's extent along an axis.
+std::string extent_of(const Axis& axis);
+/// The statement that declares a gather's or a scatter's position, and the condition for using it.
+std::pair<std::string, std::string> read_position(const Schedule& schedule, int index);
 
 /// The definitions in prelude/ascendc.h that `code` needs, directly or not.
 std::string support_for(const std::string& code);

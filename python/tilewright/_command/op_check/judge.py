@@ -41,8 +41,10 @@ class Tolerance:
         if atol is None:
             # A result near zero may come from cancellation, whose error is proportional to the
             # typical size of the results. So the absolute tolerance scales with their median.
+            # Exact zeros, such as a ReLU's, say nothing about that size.
             sizes = np.abs(wanted[:_SAMPLE_SIZE].astype(wide))
-            usual = float(np.median(sizes[np.isfinite(sizes)])) if np.isfinite(sizes).any() else 0
+            sizes = sizes[np.isfinite(sizes) & (sizes > 0)]
+            usual = float(np.median(sizes)) if sizes.size else 0
             atol = rtol * (min(usual, 1) if self.values == "awkward" else usual)
             atol += _SMALLEST_SUBNORMAL.get(actual.dtype.name, 0)
         a, b = actual[suspects].astype(wide), wanted[suspects].astype(wide)
