@@ -1,4 +1,4 @@
-"""Times the core model beside PyTorch, and a kernel's compilation beside an ordinary file's."""
+"""Times the core model beside PyTorch and our CPU kernels, and a kernel's compilation beside an ordinary file's."""
 
 import struct
 import subprocess
@@ -38,6 +38,32 @@ def time_add() -> None:
         )
 
 
+def time_matmul() -> None:
+    @tw.jit
+    def on_cpu(a: tw.Tensor(), b: tw.Tensor(), out: tw.Tensor()) -> None:
+        out[:] = tw.matmul(a, b, out.dtype)
+
+    a, b = torch.randint(-3, 4, (2, 2048, 2048)).half()
+    out = torch.empty(a.shape)
+    served = tw.ascendc.load(EXAMPLES / "matmul.cpp", template=[a.dtype, out.dtype])
+    launch = {"blocks": 24, "tiling": tw.ascendc.matmul_tiling(2048, 2048, 2048, a.dtype, cores=48)}
+    runs = {
+        "our CPU matmul": lambda: on_cpu(a, b, out),
+        "unchecked": lambda: served(a, b, out, check=False, **launch),
+        "checked": lambda: served(a, b, out, **launch),
+    }
+    for run in runs.values():
+        out.zero_()
+        run()
+        torch.testing.assert_close(out, a.float() @ b.float(), rtol=0, atol=0)
+    times = best_medians(runs)
+    peer = times.pop("our CPU matmul")
+    for name, seconds in times.items():
+        print(
+            f"Matmul of 2048, {name:10}{seconds * 1e3:7.2f} ms, {seconds / peer:.2f} times our CPU matmul ({peer * 1e3:.2f} ms)"
+        )
+
+
 def time_compiling(scratch: Path) -> None:
     ordinary = scratch / "ordinary.cpp"
     ordinary.write_text("#include <iostream>\n#include <vector>\n")
@@ -56,4 +82,5 @@ def time_compiling(scratch: Path) -> None:
 if __name__ == "__main__":
     with prepare(), tempfile.TemporaryDirectory() as folder:
         time_add()
+        time_matmul()
         time_compiling(Path(folder))

@@ -28,7 +28,13 @@ def softmax(x: np.ndarray, out: np.ndarray, blocks: int = 8) -> tw.ascendc.Repor
     return kernel("softmax")(x, out, blocks=blocks, tiling=struct.pack("II", *x.shape))
 
 
-def matmul(a: np.ndarray, b: np.ndarray, out: np.ndarray, blocks: int = 24) -> tw.ascendc.Report:
+def matmul(a: np.ndarray, b: np.ndarray, out: np.ndarray) -> tw.ascendc.Report:
+    tiling = tw.ascendc.matmul_tiling(len(a), b.shape[1], len(b), a.dtype, cores=48)
+    blocks = (tiling.usedCoreNum + 1) // 2  # Each has two vector cores.
+    return kernel("matmul", a.dtype, out.dtype)(a, b, out, blocks=blocks, tiling=tiling)
+
+
+def mmad(a: np.ndarray, b: np.ndarray, out: np.ndarray, blocks: int = 24) -> tw.ascendc.Report:
     """No size may be 0, and rows have at most 65535 elements."""
     return kernel("mmad")(a, b, out, blocks=blocks, tiling=struct.pack("3i", *out.shape, len(b)))
 

@@ -1,5 +1,6 @@
 #include <nanobind/stl/filesystem.h>
 #include <nanobind/stl/optional.h>
+#include <nanobind/stl/pair.h>
 #include <nanobind/stl/string_view.h>
 #include <nanobind/stl/variant.h>
 #include <nanobind/stl/vector.h>
@@ -11,12 +12,35 @@
 #include "aclnn/vendor_types.h"
 #include "arrays.h"
 #include "base/text.h"
+#include "tilewright_host/matmul_tiling.h"
 
 namespace tilewright::python {
 namespace {
 
 using namespace ops;
 using Unlocked = nb::call_guard<nb::gil_scoped_release>;
+
+/// The fields of a TCubeTiling, in their order, or none if no tiling suits.
+std::vector<std::pair<std::string_view, int>> cube_tiling(int m, int n, int k, int dtype, int cores,
+                                                          bool has_bias, const tiling::Chip& chip) {
+  ProductWishes wishes;
+  wishes.a.dtype = wishes.b.dtype = static_cast<matmul_tiling::DataType>(dtype);
+  wishes.m.extent = m;
+  wishes.n.extent = n;
+  wishes.k.extent = k;
+  wishes.l1 = chip.l1;
+  wishes.l0a = chip.l0a;
+  wishes.l0b = chip.l0b;
+  wishes.l0c = chip.l0c;
+  wishes.bias_table = chip.bias != 0 ? chip.bias : chip.l0c;
+  wishes.cores = cores;
+  wishes.given.isBias = has_bias ? 1 : 0;
+  npu::CubeTiling chosen;
+  if (!choose_cube_tiling(wishes, chosen)) return {};
+#define TW_NAMED(name) {#name, chosen.name},
+  return {TW_CUBE_TILING_FIELDS(TW_NAMED)};
+#undef TW_NAMED
+}
 
 void bind_definition(nb::module_& module) {
   using Parameter = ::ops::OpParamDef;
@@ -123,6 +147,7 @@ void bind_operators(nb::module_& module) {
   module.def("include_flags", include_flags)
       .def("note_write", [](nb::handle array) { note_writes({&array, 1}); })
       .def("snake_case", snake_case)
+      .def("cube_tiling", cube_tiling)
       .def("known_chip", tiling::known_chip)
       .def("dtype_name", [](int number) {
         const VendorType* const type = find_type(number);

@@ -28,7 +28,12 @@ __all__ = [
     "Timeline",
     "Traffic",
     "load",
+    "matmul_tiling",
 ]
+
+
+_CUBE_DTYPES = {"float": 0, "half": 1, "int8_t": 2, "bfloat16_t": 27, "int4b_t": 29}
+"""The numbers that the host's tiling classes have for what the cube multiplies."""
 
 
 def _argument(value: Any) -> Any:
@@ -111,3 +116,33 @@ def load(
     return Kernel(
         _native.CoreKernel(source, entry or "", arguments, flags, _native.find_chip(chip))
     )
+
+
+def matmul_tiling(
+    m: int,
+    n: int,
+    k: int,
+    dtype: object,
+    *,
+    cores: int = 1,
+    bias: bool = False,
+    chip: str = _native.DEFAULT_CHIP,
+) -> ctypes.Structure:
+    """The `TCubeTiling` that `MultiCoreMatmulTiling` chooses, for a kernel that has no host code.
+
+    Its fields have their C++ names, and may be changed. `dtype` is that of the operands.
+    """
+    if spell(dtype) not in _CUBE_DTYPES:
+        raise _native.UserError(
+            f"the cube unit multiplies {', '.join(_CUBE_DTYPES)}, and not {spell(dtype)}"
+        )
+    if not all(0 < operator.index(size) < 2**31 for size in (m, n, k, cores)):
+        raise _native.UserError(f"{m=}, {n=}, {k=} and {cores=} must be positive, and fit 32 bits")
+    fields = _native.cube_tiling(
+        m, n, k, _CUBE_DTYPES[spell(dtype)], cores, bool(bias), _native.find_chip(chip)
+    )
+
+    class TCubeTiling(ctypes.Structure):
+        _fields_ = [(name, ctypes.c_int32) for name, _ in fields]
+
+    return TCubeTiling(**dict(fields))

@@ -125,6 +125,19 @@ def test_the_back_end_fuses_its_tensors(trains, capsys):
         same(on_npu[0].weight.grad, model[0].weight.grad)
 
 
+def test_a_negative_nan_sorts_first():
+    keys = torch.tensor([7, -1, 0, 3, -1], dtype=torch.int32)
+    values, order = keys.npu().view(torch.float32).sort(stable=True)
+    assert values.view(torch.int32).tolist() == [-1, -1, 0, 3, 7]
+    assert order.tolist() == [1, 4, 2, 3, 0]
+    x = torch.tensor([[1.0, 0.0, -torch.inf, 2.0]])
+    torch.testing.assert_close(
+        (x / x.abs().sign()).npu().sort().values.cpu(),
+        (x / x.abs().sign()).sort().values,
+        equal_nan=True,
+    )
+
+
 def test_reference_operators():
     x, gamma = torch.randn(4, 16), torch.randn(16)
     same(torch_npu.npu_rms_norm(x.npu(), gamma.npu())[0], F.rms_norm(x, [16], gamma, 1e-6))

@@ -35,16 +35,17 @@ def test_softmax():
 PRODUCT_SHAPES = [(1, 1, 1), (1, 40, 300), (17, 5, 33), (128, 256, 256), (300, 515, 150)]
 
 
-@pytest.mark.parametrize(("m", "n", "k"), PRODUCT_SHAPES)
-def test_low_level_matmul(m, n, k):
-    a, b = (rng.integers(-9, 9, shape).astype("f2") for shape in [(m, k), (k, n)])
-    out = np.empty((m, n), "f4")
-    report = run.matmul(a, b, out, blocks=5)
-    assert not report.findings, report
-    same(out, a.astype("f8") @ b.astype("f8"))
+@pytest.mark.parametrize("multiply", [run.matmul, run.mmad])
+def test_products(multiply):
+    for m, n, k in PRODUCT_SHAPES:
+        a, b = (rng.integers(-9, 9, shape).astype("f2") for shape in [(m, k), (k, n)])
+        out = np.empty((m, n), "f4")
+        report = multiply(a, b, out)
+        assert not report.findings, report
+        same(out, a.astype("f8") @ b.astype("f8"))
 
 
-def test_served_matmul():
+def test_an_operator_with_a_product():
     linear = tw.load_op(OPERATORS / "linear")
     for m, n, k in [*PRODUCT_SHAPES, (1500, 1100, 20)]:
         x, weight = (rng.integers(-9, 9, shape).astype("f2") for shape in [(m, k), (n, k)])

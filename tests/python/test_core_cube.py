@@ -8,6 +8,7 @@ import pytest
 import torch
 from ml_dtypes import bfloat16
 
+import tilewright as tw
 from core_support import build, same
 
 rng = np.random.default_rng(0)
@@ -260,3 +261,22 @@ def test_the_950_s_loads_and_columns():
     a, b = whole(20, 32), whole(32, 48)
     c = BOXES(a, b, np.zeros((48, 32), "f4"), chip="950")
     same(c, product(np.vstack([a, np.full((12, 32), 2)]), b).T)
+
+
+def test_tilings_are_valid():
+    for _ in range(300):
+        m, n, k = (int(2 ** rng.uniform(0, 17)) for _ in range(3))
+        dtype, cores = np.dtype(rng.choice(["f2", "f4", "i1"])), int(rng.integers(1, 49))
+        t = tw.ascendc.matmul_tiling(m, n, k, dtype, cores=cores, bias=True)
+        assert (t.M, t.N, t.Ka, t.Kb, t.singleCoreK, t.isBias) == (m, n, k, k, k, 1)
+        assert t.singleCoreM <= m and t.singleCoreN <= n
+        assert t.usedCoreNum == -(-m // t.singleCoreM) * -(-n // t.singleCoreN) <= cores
+        assert t.baseM % 16 == t.baseN % 16 == t.baseK % max(16, 32 // dtype.itemsize) == 0
+        depth = t.baseK * dtype.itemsize
+        assert max(t.baseM * t.dbL0A, t.baseN * t.dbL0B) * depth <= 64 << 10
+        assert t.baseM * t.baseN * 4 * t.dbL0C <= 128 << 10
+        assert (t.depthA1 * t.baseM + t.depthB1 * t.baseN) * depth + t.baseN * 4 <= 512 << 10
+    with pytest.raises(tw.UserError, match="must be positive"):
+        tw.ascendc.matmul_tiling(0, 1, 1, np.float16)
+    with pytest.raises(tw.UserError, match="and not int32_t"):
+        tw.ascendc.matmul_tiling(1, 1, 1, np.int32)

@@ -65,7 +65,7 @@ def test_a_large_product_is_bound_by_the_cube():
 
 def test_a_low_level_kernel_shows_the_cube_s_pipes():
     a, b = np.zeros((2, 256, 256), "f2")
-    timeline = run.matmul(a, b, np.zeros((256, 256), "f4"), blocks=1).timeline()
+    timeline = run.mmad(a, b, np.zeros((256, 256), "f4"), blocks=1).timeline()
     assert timeline.cores.keys() == {"cube core 0"}
     assert timeline.busy.keys() == {"cube MTE2", "MTE1", "M", "FIX"}
 

@@ -9,7 +9,7 @@ using Kind = GlobalAccess::Kind;
 
 /// Each access is compared with at most this many overlapping accesses of a kind, which bounds the
 /// time when very many share the same bytes.
-constexpr size_t kMostPartners = 256;
+constexpr std::ptrdiff_t kMostPartners = 256;
 
 /// Finds conflicting accesses by different cores, in one pass over all accesses in address order.
 class RaceFinder {
@@ -68,10 +68,15 @@ class RaceFinder {
     for (const GlobalAccess* access : accesses) {
       for (auto& [kind, others] : open) {
         if (kind == access->kind && (kind == Kind::Read || kind == Kind::AtomicWrite)) continue;
-        std::erase_if(others,
-                      [&](const auto* other) { return other->range.last <= access->range.first; });
-        for (const auto* other : std::span(others).last(std::min(others.size(), kMostPartners))) {
-          if (other->core != access->core) compare(*other, *access);
+        // Those that have ended are dropped as they are met, so each costs time only once.
+        auto kept = others.end();
+        auto next = others.end();
+        while (next != others.begin() && others.end() - kept < kMostPartners) {
+          const GlobalAccess* const other = *--next;
+          if (other->range.last > access->range.first) *--kept = other;
+        }
+        for (kept = others.erase(next, kept); kept != others.end(); ++kept) {
+          if ((*kept)->core != access->core) compare(**kept, *access);
         }
       }
       open[access->kind].push_back(access);

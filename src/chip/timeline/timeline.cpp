@@ -256,10 +256,13 @@ class Simulation {
       timeline_.last_core = core_of(real);
       last_ = {id, stream.finished - 1};
     }
-    // The stream that had the pipe goes on first, since a cube core serves one request at a time.
+    // A cube core finishes one request, and then turns to its other vector core. Each request
+    // starts with a step that moves nothing.
     pipes_[real].is_busy = false;
-    try_start(id);
+    if (stream.finished < count(steps_of(id)) && steps_of(id)[stream.finished].global_bytes > 0)
+      try_start(id);
     for (const int waiter : std::exchange(pipes_[real].waiters, {})) try_start(waiter);
+    try_start(id);
     for (const int waiter : std::exchange(stream.waiters, {})) try_start(waiter);
   }
 
