@@ -88,7 +88,6 @@ struct ProductWishes {
   struct Operand {
     matmul_tiling::CubeFormat format = matmul_tiling::CubeFormat::ND;
     matmul_tiling::DataType dtype = matmul_tiling::DataType::DT_FLOAT;
-    bool is_transposed = false;
   };
   /// One of M, N and K.
   struct Axis {
@@ -100,7 +99,7 @@ struct ProductWishes {
     int32_t alignment = -1;
   };
 
-  Operand a, b, c, bias;
+  Operand a, b, bias;
   Axis m, n, k;
   int64_t l1 = 0, l0a = 0, l0b = 0, l0c = 0, bias_table = 0;
   int32_t cores = 1;
@@ -124,15 +123,15 @@ class MatmulApiTilingBase {
   explicit MatmulApiTilingBase(const PlatformInfo& platform);
 
   int32_t SetAType(TPosition /*position*/, CubeFormat format, DataType dtype,
-                   bool isTrans = false) {
-    return set(wishes_.a, {format, dtype, isTrans});
+                   bool /*isTrans*/ = false) {
+    return set(wishes_.a, {format, dtype});
   }
   int32_t SetBType(TPosition /*position*/, CubeFormat format, DataType dtype,
-                   bool isTrans = false) {
-    return set(wishes_.b, {format, dtype, isTrans});
+                   bool /*isTrans*/ = false) {
+    return set(wishes_.b, {format, dtype});
   }
-  int32_t SetCType(TPosition /*position*/, CubeFormat format, DataType dtype) {
-    return set(wishes_.c, {format, dtype});
+  static int32_t SetCType(TPosition /*position*/, CubeFormat /*format*/, DataType /*dtype*/) {
+    return 0;
   }
   int32_t SetBiasType(TPosition /*position*/, CubeFormat format, DataType dtype) {
     return set(wishes_.bias, {format, dtype});

@@ -22,10 +22,10 @@ namespace AscendC {
 inline namespace tilewright_yielding {
 
 struct Nd2NzParams {
-  constexpr Nd2NzParams(tw_::Integer matrices = 0, tw_::Integer rows = 0, tw_::Integer columns = 0,
-                        tw_::Integer srcMatrix = 0, tw_::Integer srcRow = 0,
-                        tw_::Integer dstStrip = 0, tw_::Integer dstRow = 0,
-                        tw_::Integer dstMatrix = 0)
+  constexpr Nd2NzParams() : Nd2NzParams(0, 0, 0, 0, 0, 0, 0, 0) {}
+  constexpr Nd2NzParams(tw_::Integer matrices, tw_::Integer rows, tw_::Integer columns,
+                        tw_::Integer srcMatrix, tw_::Integer srcRow, tw_::Integer dstStrip,
+                        tw_::Integer dstRow, tw_::Integer dstMatrix)
       : ndNum(matrices),
         nValue(rows),
         dValue(columns),
@@ -168,9 +168,8 @@ struct InitConstValueParams {
 
 }  // namespace tilewright_yielding
 
-/// `Params` is deduced, so that a braced list still means DataCopyParams.
-template <typename T, class Params, class = std::enable_if_t<std::is_same_v<Params, Nd2NzParams>>>
-void DataCopy(const LocalTensor<T>& dst, const GlobalTensor<T>& src, const Params& params,
+template <typename T>
+void DataCopy(const LocalTensor<T>& dst, const GlobalTensor<T>& src, const Nd2NzParams& params,
               TW_SITE) {
   tw_::copy_as_fractals(
       TW_CALL, tw_::tensor(dst), src.tw_view,
@@ -204,7 +203,7 @@ void LoadData(const LocalTensor<T>& dst, const LocalTensor<T>& src, const Params
                          params.srcStride, params.dstStride, params.ifTranspose});
 }
 
-template <typename T, typename U>
+template <typename T, typename U = T>
 void LoadData(const LocalTensor<T>& dst, const LocalTensor<T>& src,
               const LoadData3DParamsV2<U>& params, TW_SITE) {
   tw_::load_unfolded(TW_CALL, tw_::tensor(dst), src.tw_view,

@@ -124,20 +124,18 @@ class MatmulBase {
   }
   template <bool sync = true>
   Global<Result> GetTensorC(std::uint8_t /*atomic*/ = 0, bool /*is_sequential*/ = false, TW_SITE) {
-    return {store_tile_in_workspace(TW_CALL, id_)};
+    return {await_tile_in_workspace(TW_CALL, id_)};
   }
 
   template <bool sync = true>
   void IterateAll(const Global<Result>& c, std::uint8_t atomic = 0, bool is_sequential = false,
                   bool leaves_answer = false, bool is_fake = false, TW_SITE) {
-    const MatmulOutput output{any(c), atomic, is_sequential, sync, leaves_answer};
-    multiply_all(TW_CALL, id_, is_fake ? nullptr : &output);
+    multiply_all(TW_CALL, id_, {any(c), atomic, is_sequential, sync, leaves_answer}, is_fake);
   }
   template <bool sync = true>
   void IterateAll(const Local<Result>& c, std::uint8_t atomic = 0, TW_SITE) {
     static_assert(sync, "IterateAll into a LocalTensor is synchronous");
-    const MatmulOutput output{any(c), atomic};
-    multiply_all(TW_CALL, id_, &output);
+    multiply_all(TW_CALL, id_, {any(c), atomic});
   }
   void WaitIterateAll(TW_SITE) { await_answer(TW_CALL, id_); }
   void End(TW_SITE) { end_matmul(TW_CALL, id_); }
@@ -221,9 +219,10 @@ class MatmulImpl : public tw_::MatmulBase<A, B, C, Bias, config, false> {
     settings.batches_b = batchB;
   }
   template <template <class> class Tensor>
-  void IterateBatch(const Tensor<typename C::T>& c, bool /*enPartialSum*/, uint8_t atomic,
+  void IterateBatch(const Tensor<typename C::T>& c, bool accumulates, uint8_t atomic,
                     bool isSequential, uint32_t strideA = 0, uint32_t strideB = 0,
                     uint32_t /*strideC*/ = 0, TW_SITE) {
+    if (accumulates) tw_::refuse("IterateBatch with enPartialSum", site);
     const tw_::MatmulSettings& settings = tw_::matmul_settings(TW_CALL, this->id_);
     tw_::multiply_batch(TW_CALL, this->id_, {tw_::any(c), atomic, isSequential},
                         {settings.batches_a, settings.batches_b, strideA, strideB});
@@ -241,8 +240,9 @@ class MatmulClient : public tw_::MatmulBase<A, B, C, Bias, config, true> {
   template <bool sync = true, bool leavesAnswer = false, template <class> class Tensor>
   void IterateBatch(const Tensor<typename C::T>& c, uint32_t batchA, uint32_t batchB,
                     bool isSequential, uint32_t strideA = 0, uint32_t strideB = 0,
-                    uint32_t /*strideC*/ = 0, bool /*enPartialSum*/ = false, uint8_t atomic = 0,
+                    uint32_t /*strideC*/ = 0, bool accumulates = false, uint8_t atomic = 0,
                     TW_SITE) {
+    if (accumulates) tw_::refuse("IterateBatch with enPartialSum", site);
     tw_::multiply_batch(TW_CALL, this->id_, {tw_::any(c), atomic, isSequential, sync, leavesAnswer},
                         {batchA, batchB, strideA, strideB});
   }

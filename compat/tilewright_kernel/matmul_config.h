@@ -20,6 +20,9 @@ struct MatmulConfig {
   std::uint32_t basicM = 0;
   std::uint32_t basicN = 0;
   std::uint32_t basicK = 0;
+  std::uint32_t singleCoreM = 0;
+  std::uint32_t singleCoreN = 0;
+  std::uint32_t singleCoreK = 0;
   std::uint32_t doMTE2Preload = 0;
   bool intrinsicsCheck = false;
   bool isNBatch = false;

@@ -23,7 +23,7 @@ enum class LayoutMode { NONE, BSNGD, SBNGD, BNGS1S2, NORMAL };
 
 namespace AscendC {
 
-using ::CubeFormat;
+using ::CubeFormat, ::TCubeTiling;
 
 template <TPosition position, CubeFormat ownFormat, typename Element, bool transposes = false,
           ::tilewright_yielding::LayoutMode ownLayout = ::tilewright_yielding::LayoutMode::NONE,

@@ -33,7 +33,7 @@ std::vector<std::pair<std::string_view, int>> cube_tiling(int m, int n, int k, i
   wishes.l0b = chip.l0b;
   wishes.l0c = chip.l0c;
   wishes.bias_table = chip.bias != 0 ? chip.bias : chip.l0c;
-  wishes.cores = cores;
+  wishes.cores = std::min(cores, chip.vector_cores);
   wishes.given.isBias = has_bias ? 1 : 0;
   npu::CubeTiling chosen;
   if (!choose_cube_tiling(wishes, chosen)) return {};

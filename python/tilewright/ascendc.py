@@ -130,17 +130,17 @@ def matmul_tiling(
 ) -> ctypes.Structure:
     """The `TCubeTiling` that `MultiCoreMatmulTiling` chooses, for a kernel that has no host code.
 
-    Its fields have their C++ names, and may be changed. `dtype` is that of the operands.
+    Its fields have their C++ names, and may be changed. `dtype` is that of the operands, given
+    as a template argument is.
     """
+    figures = _native.find_chip(chip)
     if spell(dtype) not in _CUBE_DTYPES:
         raise _native.UserError(
             f"the cube unit multiplies {', '.join(_CUBE_DTYPES)}, and not {spell(dtype)}"
         )
     if not all(0 < operator.index(size) < 2**31 for size in (m, n, k, cores)):
         raise _native.UserError(f"{m=}, {n=}, {k=} and {cores=} must be positive, and fit 32 bits")
-    fields = _native.cube_tiling(
-        m, n, k, _CUBE_DTYPES[spell(dtype)], cores, bool(bias), _native.find_chip(chip)
-    )
+    fields = _native.cube_tiling(m, n, k, _CUBE_DTYPES[spell(dtype)], cores, bool(bias), figures)
 
     class TCubeTiling(ctypes.Structure):
         _fields_ = [(name, ctypes.c_int32) for name, _ in fields]

@@ -28,7 +28,9 @@ std::int64_t bits_in(DataType dtype) {
     case DT_FLOAT16:
     case DT_BF16:
     case DT_BFLOAT16: return 16;
-    default: return 32;
+    case DT_FLOAT:
+    case DT_INT32: return 32;
+    default: return 0;
   }
 }
 
@@ -52,15 +54,17 @@ bool divide_among_cores(const ProductWishes& wishes, std::int64_t block, npu::Cu
     for (std::int64_t down = 1; down * deep <= cores; ++down) {
       const auto m = share_for(wishes.m, down, kFractalSide);
       const auto n = share_for(wishes.n, cores / deep / down, std::max(kFractalSide, block));
-      const auto k = wishes.may_split_k ? share_for(wishes.k, deep, std::max(kFractalSide, block))
-                                        : wishes.k.extent;
+      const auto k = wishes.may_split_k || wishes.k.share > 0
+                         ? share_for(wishes.k, deep, std::max(kFractalSide, block))
+                         : wishes.k.extent;
       if (!m || !n || !k) continue;
       const std::int64_t grid = divide_up(wishes.m.extent, *m) * divide_up(wishes.n.extent, *n);
       const std::int64_t layers = divide_up(wishes.k.extent, *k);
       const auto depth = static_cast<double>(*k);
       const std::pair cost(static_cast<double>(*m * *n) * depth,
                            static_cast<double>(*m + *n) * depth);
-      if (grid > cores / layers || (best && cost >= *best)) continue;
+      if ((layers > 1 && !wishes.may_split_k) || grid > cores / layers || (best && cost >= *best))
+        continue;
       best = cost;
       tiling.usedCoreNum = static_cast<std::int32_t>(grid * layers);
       tiling.singleCoreM = static_cast<std::int32_t>(*m);
@@ -131,8 +135,16 @@ bool choose_cube_tiling(const ProductWishes& given, npu::CubeTiling& tiling) {
     if (*whole == 0) *whole = axis->extent;
     if (axis->extent <= 0) return false;
   }
-  const std::int64_t block = 256 / bits_in(wishes.a.dtype);
-  if (bits_in(wishes.a.dtype) != bits_in(wishes.b.dtype) ||
+  const std::int64_t bits = bits_in(wishes.a.dtype);
+  if (bits == 0 || bits != bits_in(wishes.b.dtype) || wishes.m.extent > chosen.M ||
+      wishes.n.extent > chosen.N)
+    return false;
+  const std::int64_t block = 256 / bits;
+  const auto is_ragged_nz = [&](const ProductWishes::Operand& operand, const ProductAxis& lines) {
+    return operand.format == matmul_tiling::CubeFormat::NZ &&
+           (lines.extent % kFractalSide != 0 || wishes.k.extent % block != 0);
+  };
+  if (is_ragged_nz(wishes.a, wishes.m) || is_ragged_nz(wishes.b, wishes.n) ||
       !divide_among_cores(wishes, block, chosen) || !choose_tile(wishes, block, chosen))
     return false;
   chosen.batchM = chosen.batchN = chosen.singleBatchM = chosen.singleBatchN = 1;

@@ -149,6 +149,22 @@ CUBE_FAULTS = [
         mm.Iterate(); //!
         mm.GetTensorC(c);""",
     ),
+    doubt(
+        67,
+        "a small workspace",
+        f"""{SERVED} G room; room.SetGlobalBuffer(w.GetPhyAddr(256 * core), <:8|256:>); mm.SetWorkspace(room); OPERANDS
+        mm.Iterate<false>(); //!
+        mm.GetTensorC<false>(c);""",
+    ),
+    error(
+        65,
+        "later tiles are on their way",
+        f"""{START} Served<> mm; t = Tiling(32); REGISTER if (core == 1) return;
+        LocalTensor<float> u(TPosition::VECCALC, 0, 256); mm.SetWorkspace(w);
+        mm.SetTensorA(y); mm.SetTensorB(x); mm.Iterate<false>(); mm.GetTensorC<false>(u, 0, true);
+        Order<MTE2_MTE3>(); DataCopy(y[<:256|0:>], u, 8); //!
+        Order<MTE3_MTE2>(); mm.Iterate<false>(); mm.GetTensorC<false>(u, 0, true);""",
+    ),
     error(
         68,
         "not cleared",

@@ -154,9 +154,21 @@ DIRECT = case("""KERNEL_TASK_TYPE_DEFAULT(KERNEL_TYPE_MIX_AIC_1_2);
     if ASCEND_IS_AIV { LocalTensor<float> u(TPosition::VECCALC, 0, 288); const int own = 288 * GetSubBlockIdx();
       CrossCoreWaitFlag(8); DataCopy(u, at<float>(extra)[own], 288); STEP DataCopy(at<float>(c)[own], u, 288); }""")
 
+AHEAD = case("""SERVE(GM<half>, GM<half>, MatmulType<TPosition::VECIN, ND, float>) mm.SetWorkspace(at<float>(extra));
+    mm.SetTensorA(at<half>(a)); mm.SetTensorB(at<half>(b)); LocalTensor<float> u(TPosition::VECIN, 0, 576);
+    while (mm.Iterate<false>()) mm.GetTensorC<false>(u, 0, true);
+    STEP DataCopy(at<float>(c), u, 576);""")
+THROUGH_L1 = case("""SERVE(MatmulType<TPosition::TSCM, NZ, half>, GM<half>, MatmulType<TPosition::VECIN, ND, float>)
+    TSCM<TPosition::GM, 1> staged; pipe.InitBuffer(staged, 1, 2048); TQue<TPosition::VECOUT, 1> out; pipe.InitBuffer(out, 1, 2304);
+    for (int i = 0; i < 2; ++i) {
+      auto left = staged.AllocTensor<half>(); DataCopy(left, at<half>(a), {1, 24, 24, 0, 24, 32, 1, 0}); staged.EnQue(left); left = staged.DeQue<half>();
+      auto sums = out.AllocTensor<float>(); mm.SetTensorA(left); mm.SetTensorB(at<half>(b)); mm.IterateAll(sums); // tilewright: allow 63
+      staged.FreeTensor(left); out.EnQue(sums); sums = out.DeQue<float>(); DataCopy(at<float>(c), sums, 576); out.FreeTensor(sums); }""")
+WAYS = {"partial sums": PARTIAL, "local": LOCAL, "direct": DIRECT, "ahead": AHEAD, "L1": THROUGH_L1}
+
 
 @pytest.mark.parametrize("chip", ["910B", "950"])
-@pytest.mark.parametrize("run", [PARTIAL, LOCAL, DIRECT], ids=["partial sums", "local", "direct"])
+@pytest.mark.parametrize("run", WAYS.values(), ids=WAYS)
 def test_other_ways_to_the_same_product(run, chip):
     a, b, (c, scratch) = whole(24, 24), whole(24, 24), np.zeros((2, 24, 24), "f4")
     same(run(a, b, c, scratch, chip, m=24, n=24, k=24), product(a, b))

@@ -86,14 +86,14 @@ void set_matmul_input(const Call& call, int id, MatmulInput which, const AnyView
 /// Makes A one row, with `value` in every element.
 void set_matmul_scalar(const Call& call, int id, std::uint64_t value);
 
-/// With no `output`, this computes nothing, and only keeps two cores' calls paired.
-void multiply_all(const Call& call, int id, const MatmulOutput* output);
+/// A call that `is_fake` computes nothing, and only keeps two cores' calls paired.
+void multiply_all(const Call& call, int id, const MatmulOutput& output, bool is_fake = false);
 void multiply_batch(const Call& call, int id, const MatmulOutput& output, MatmulBatch batch);
 /// Computes the next tile, and returns false if there is none.
 bool multiply_next_tile(const Call& call, int id, bool waits, bool accumulates);
 /// `is_last_use` is false if the same tile is about to be stored elsewhere too.
 void store_tile(const Call& call, int id, const MatmulOutput& output, bool is_last_use = true);
-GlobalView store_tile_in_workspace(const Call& call, int id);
+GlobalView await_tile_in_workspace(const Call& call, int id);
 void await_answer(const Call& call, int id);
 void end_matmul(const Call& call, int id);
 

@@ -6,6 +6,7 @@ from collections import Counter
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
+from numbers import Real
 from pathlib import Path
 from typing import Literal, NamedTuple
 
@@ -107,9 +108,11 @@ class Report:
 
     def timeline(self, rates: Mapping[str, float] | None = None) -> Timeline:
         """Estimates how the launch would go on the device. `rates` overrides some of the figures."""
-        return Timeline(
-            self._report.timeline({name: float(value) for name, value in (rates or {}).items()})
-        )
+        if not isinstance(rates := rates or {}, Mapping) or not all(
+            isinstance(name, str) and isinstance(value, Real) for name, value in rates.items()
+        ):
+            raise _native.UserError(f"rates must map names to numbers, and is {rates!r}")
+        return Timeline(self._report.timeline({name: float(rates[name]) for name in rates}))
 
     def json(self) -> str:
         return self._report.json().decode(errors="replace")

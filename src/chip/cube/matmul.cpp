@@ -57,6 +57,48 @@ std::int64_t tile_elements(const MatmulObject& object) {
   return std::int64_t{object.tiling->baseM} * object.tiling->baseN;
 }
 
+GlobalView place_in_workspace(const MatmulObject& object, std::int64_t number) {
+  return advanced(object.settings.workspace, number * tile_elements(object),
+                  object.kind.c.type.bytes());
+}
+
+/// The first Iterate<false> asks for all the tiles at once.
+void request_all_tiles(Core& core, MatmulObject& object) {
+  const GlobalView& workspace = object.settings.workspace;
+  const std::int64_t needed = tiles_of(object) * tile_elements(object) * object.kind.c.type.bytes();
+  if (workspace.declared != 0 && workspace.declared - workspace.offset < needed) {
+    core.warn(Rule::TileTaken,
+              "Iterate<false> needs a workspace of {} bytes for its tiles, and has {}", needed,
+              workspace.declared - workspace.offset);
+  }
+  object.tiles_ahead.clear();
+  Request request(core, object);
+  for (std::int64_t number = 0; number < tiles_of(object); ++number) {
+    const Box box = box_of_tile(object, number);
+    request.store(request.compute(box), box, {any_view(place_in_workspace(object, number))}, {},
+                  true);
+    object.tiles_ahead.push_back(core.clocks.completion(Pipe::Fix));
+  }
+}
+
+/// The tile that Iterate has left, which then counts as taken if this `is_last_use`. Null if there
+/// is none.
+const MatmulObject::Tile* take_tile(Core& core, MatmulObject& object, bool waits,
+                                    bool is_last_use) {
+  if (!object.tile || object.tile->is_taken) {
+    core.error(Rule::TileTaken, "{} finds no new tile from Iterate", core.call.name);
+    if (core.checker) core.checker->garbage.give_up();
+    return nullptr;
+  }
+  MatmulObject::Tile& tile = *object.tile;
+  if (tile.waits != waits && object.kind.is_served)
+    core.warn(Rule::TileTaken, "{} and its Iterate differ in their sync argument", core.call.name)
+        .at(tile.site, "that is here");
+  tile.is_taken = is_last_use;
+  if (tile.is_in_workspace) await_request(core, object.tiles_ahead[tile.number], false);
+  return &tile;
+}
+
 void note_shared_call(Core& core, int id, bool computes) {
   MatmulObject* const object =
       id >= 0 && id < count(core.cube.matmuls) ? &core.cube.matmuls[id] : nullptr;
@@ -97,19 +139,14 @@ int open_matmul(const Call& call, int id, const MatmulKind& kind, const CubeTili
   if (!check_tiling(core, kind, *tiling)) return kReported;
   MatmulObject& object = core.cube.matmuls[id];
   object.tiling = *tiling;
-  object.settings = {tiling->M,
-                     tiling->N,
-                     tiling->Ka,
-                     tiling->Kb,
-                     0,
-                     tiling->singleCoreM,
-                     tiling->singleCoreN,
-                     tiling->singleCoreK,
-                     false,
-                     false,
-                     0,
-                     {},
-                     {}};
+  MatmulSettings& settings = object.settings = {};
+  settings.whole_m = tiling->M;
+  settings.whole_n = tiling->N;
+  settings.whole_ka = tiling->Ka;
+  settings.whole_kb = tiling->Kb;
+  settings.m = tiling->singleCoreM;
+  settings.n = tiling->singleCoreN;
+  settings.k = tiling->singleCoreK;
   return id;
 }
 
@@ -140,6 +177,11 @@ void set_matmul_input(const Call& call, int id, MatmulInput which, const AnyView
     const bool is_a = which == MatmulInput::A;
     check_transposition(core, is_a ? object->kind.a : object->kind.b, is_a ? "A" : "B",
                         is_transposed);
+    if (tensor.is_local ==
+        ((is_a ? object->kind.a : object->kind.b).position == Position::Global)) {
+      core.error(Rule::Transposition, "{} is given a {}, and its MatmulType has another position",
+                 call.name, tensor.is_local ? "LocalTensor" : "GlobalTensor");
+    }
     object->input_set = call.site;
     object->next_tile = 0;
   }
@@ -170,30 +212,29 @@ void set_matmul_scalar(const Call& call, int id, std::uint64_t value) {
   object->next_tile = 0;
 }
 
-void multiply_all(const Call& call, int id, const MatmulOutput* output) {
+void multiply_all(const Call& call, int id, const MatmulOutput& output, bool is_fake) {
   Core& core = Core::begin_call(call);
-  note_shared_call(core, id, output != nullptr);
-  if (output == nullptr) return;
-  MatmulObject* const object = find_ready(core, id);
+  note_shared_call(core, id, !is_fake);
+  MatmulObject* const object = is_fake ? nullptr : find_ready(core, id);
   if (object == nullptr) {
     // The answer still comes, so that the wait for it adds no second finding.
     if (id >= 0 && id < count(core.cube.matmuls) && core.cube.matmuls[id].kind.is_served)
-      Request(core, core.cube.matmuls[id]).finish(*output);
+      Request(core, core.cube.matmuls[id]).finish(output);
     return;
   }
   if (!std::exchange(object->input_set, std::nullopt))
     core.warn(Rule::OperandsSet, "{} follows another, with neither A nor B set anew", call.name);
   Request request(core, *object);
-  if (output->is_sequential && object->kind.is_served) {
+  if (output.is_sequential && object->kind.is_served) {
     for (std::int64_t number = 0; number < tiles_of(*object); ++number) {
       const Box box = box_of_tile(*object, number);
-      request.store(request.compute(box), box, *output, {number * tile_elements(*object), 0}, true);
+      request.store(request.compute(box), box, output, {number * tile_elements(*object), 0}, true);
     }
   } else {
     const Box whole{0, 0, object->settings.m, object->settings.n};
-    request.store(request.compute(whole), whole, *output, {}, false);
+    request.store(request.compute(whole), whole, output, {}, false);
   }
-  request.finish(*output);
+  request.finish(output);
 }
 
 void multiply_batch(const Call& call, int id, const MatmulOutput& output, MatmulBatch batch) {
@@ -207,6 +248,8 @@ void multiply_batch(const Call& call, int id, const MatmulOutput& output, Matmul
                call.name, batch.count_a, batch.count_b);
     return;
   }
+  if (object->kind.loads_many_tiles)
+    core.warn(Rule::ValidTiling, "{} needs the Norm strategy", call.name);
   object->input_set.reset();
   const MatmulKind& kind = object->kind;
   const MatmulSettings& s = object->settings;
@@ -246,6 +289,13 @@ bool multiply_next_tile(const Call& call, int id, bool waits, bool accumulates) 
     core.warn(Rule::TileTaken, "Iterate<false> comes without SetWorkspace");
   const std::int64_t number = object->next_tile++;
   const Box box = box_of_tile(*object, number);
+  if (!waits && object->kind.is_served && object->settings.workspace.bound && !accumulates) {
+    if (number == 0) request_all_tiles(core, *object);
+    if (number < std::ssize(object->tiles_ahead)) {
+      tile = {{}, box.row, box.column, number, call.site, waits, false, true};
+      return true;
+    }
+  }
   Matrix sums = Request(core, *object).compute(box, {}, {}, 0, !accumulates);
   if (accumulates && tile && tile->sums.rows == sums.rows && tile->sums.bytes == sums.bytes) {
     add_to(sums, tile->sums, *sum_type_for(object->kind.a.type));
@@ -262,30 +312,27 @@ void store_tile(const Call& call, int id, const MatmulOutput& output, bool is_la
   Core& core = Core::begin_call(call);
   MatmulObject* const object = find_object(core, id);
   if (object == nullptr || (!object->kind.is_served && !core.is_cube)) return;
-  if (!object->tile || object->tile->is_taken) {
-    core.error(Rule::TileTaken, "{} finds no new tile from Iterate", call.name);
-    if (core.checker) core.checker->garbage.give_up();
-    return;
-  }
-  MatmulObject::Tile& tile = *object->tile;
-  if (tile.waits != output.waits && object->kind.is_served)
-    core.warn(Rule::TileTaken, "{} and its Iterate differ in their sync argument", call.name)
-        .at(tile.site, "that is here");
-  tile.is_taken = is_last_use;
+  const MatmulObject::Tile* const tile = take_tile(core, *object, output.waits, is_last_use);
+  if (tile == nullptr) return;
   Request request(core, *object);
-  request.store(tile.sums, {tile.row, tile.column, tile.sums.rows, tile.sums.bytes / kSumBytes},
-                output, {}, output.is_sequential);
+  if (tile->is_in_workspace) {
+    request.fetch(place_in_workspace(*object, tile->number), box_of_tile(*object, tile->number),
+                  output);
+    if (output.to.is_local) return;
+  } else {
+    request.store(tile->sums,
+                  {tile->row, tile->column, tile->sums.rows, tile->sums.bytes / kSumBytes}, output,
+                  {}, output.is_sequential);
+  }
   request.finish({output.to});
 }
 
-GlobalView store_tile_in_workspace(const Call& call, int id) {
-  MatmulObject* const object = find_object(Core::begin_call(call), id);
-  if (object == nullptr) return {};
-  const std::int64_t number = object->tile ? object->tile->number : 0;
-  const GlobalView place = advanced(object->settings.workspace, number * tile_elements(*object),
-                                    object->kind.c.type.bytes());
-  store_tile(call, id, {any_view(place), 0, true, false});
-  return place;
+GlobalView await_tile_in_workspace(const Call& call, int id) {
+  Core& core = Core::begin_call(call);
+  MatmulObject* const object = find_object(core, id);
+  const MatmulObject::Tile* const tile =
+      object != nullptr ? take_tile(core, *object, false, true) : nullptr;
+  return tile != nullptr ? place_in_workspace(*object, tile->number) : GlobalView{};
 }
 
 void await_answer(const Call& call, int id) {

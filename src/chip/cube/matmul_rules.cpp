@@ -33,6 +33,8 @@ const char* fault_in(const MatmulKind& kind, const CubeTiling& t, const tiling::
   if (t.baseM % kFractalRows != 0 || t.baseN % kFractalRows != 0 ||
       t.baseK % block_elements(kind.a.type) != 0)
     return "its tile is not whole fractals";
+  if (t.baseK % kFractalRows != 0 && (kind.a.may_transpose || !kind.b.may_transpose))
+    return "its baseK is not a multiple of 16, which needs a plain A and a transposed B";
   if (!fits(t.baseM, t.baseK, bits, t.dbL0A, chip.l0a)) return "A's tile does not fit L0A";
   if (!fits(t.baseN, t.baseK, bits, t.dbL0B, chip.l0b)) return "B's tile does not fit L0B";
   if (!fits(t.baseM, t.baseN, 8 * kSumBytes, t.dbL0C, chip.l0c)) return "C's tile does not fit L0C";
@@ -69,6 +71,13 @@ bool check_types(Core& core, const MatmulObject& object) {
                kind.c.type);
     return false;
   }
+  const tiling::Chip& chip = core.device.options.chip;
+  for (const MatmulOperand* operand : {&kind.a, &kind.b, &kind.c}) {
+    if (operand->format == MatrixFormat::ColumnMajor && !chip.is_register_based())
+      core.error(Rule::Transposition, "the {} has no COLUMN_MAJOR operands", chip.name);
+  }
+  if (settings.has_bias && kind.bias.type.dtype == DType::BFloat16 && !chip.is_register_based())
+    core.error(Rule::BiasAndScale, "the {} takes no bias of bfloat16_t", chip.name);
   if (settings.has_bias && is_integer != (kind.bias.type.dtype == DType::Int32)) {
     core.error(Rule::BiasAndScale, "sums of {} cannot take a bias of {}", *sums, kind.bias.type);
     return false;

@@ -38,7 +38,9 @@ Request::Request(Core& core, MatmulObject& object)
       load_pipe_(core.is_cube ? Pipe::Mte2 : Pipe::Mte1) {
   // The 910B sends a request as a copy on MTE3, so it follows all earlier stores.
   const bool follows_stores = !core.device.options.chip.is_register_based() ||
-                              kind_.a.comes_from_vector || kind_.b.comes_from_vector;
+                              kind_.a.comes_from_vector || kind_.b.comes_from_vector ||
+                              kind_.a.position == Position::Tscm ||
+                              kind_.b.position == Position::Tscm;
   if (!core.is_cube && follows_stores) core.clocks.order({Pipe::Mte3, load_pipe_});
 }
 
@@ -90,6 +92,13 @@ Factor Request::read_factor(Instruction& instruction, MatmulInput which, Range l
           has_lines_as_rows};
 }
 
+void Request::trace(Pipe pipe, const Work& work) {
+  core_.clocks.issue(pipe);
+  if (!core_.checker || core_.checker->trace.is_full()) return;
+  core_.checker->trace.add(core_.clocks, pipe, core_.checker->calls.index_for(call_), core_.epoch(),
+                           work);
+}
+
 /// The device loads each tile's operands anew, while it multiplies the ones before. The checker
 /// needs none of that detail, so these steps exist only in the trace.
 void Request::trace_pipeline(const Box& box, const std::array<Work, 2>& loads) {
@@ -98,12 +107,9 @@ void Request::trace_pipeline(const Box& box, const std::array<Work, 2>& loads) {
   const std::int64_t rounds =
       std::min(passes[0] * passes[1] * divide_up(settings_.k, tiling.baseK), kMostRounds);
   const auto add = [&](Pipe pipe, Work work) {
-    core_.clocks.issue(pipe);
-    Checker* const checker = core_.checker ? &*core_.checker : nullptr;
     work.bytes = divide_up(work.bytes, rounds);
     work.global_bytes = divide_up(work.global_bytes, rounds);
-    if (checker != nullptr && !checker->trace.is_full())
-      checker->trace.add(core_.clocks, pipe, checker->calls.index_for(call_), core_.epoch(), work);
+    trace(pipe, work);
   };
   for (std::int64_t round = 0; round < rounds; ++round) {
     for (size_t side = 0; side < loads.size(); ++side)
@@ -141,20 +147,26 @@ Matrix Request::compute(const Box& box, Slice a, Slice b, std::int64_t bias_offs
   return sums;
 }
 
+/// On the 910B a result for the unified buffer comes through global memory, so the vector core
+/// loads it. The 950 writes it directly, in step with the vector pipe.
+Pipe Request::pipe_into(const MatmulOutput& output) const {
+  if (!output.to.is_local || core_.is_cube) return Pipe::Fix;
+  return core_.device.options.chip.is_register_based() ? Pipe::V : Pipe::Mte2;
+}
+
 void Request::store(Matrix sums, const Box& box, const MatmulOutput& output, Slice c,
                     bool is_dense) {
   const Type type = kind_.c.type;
   const Type sum_type = *sum_type_for(kind_.a.type);
-  // A result for the unified buffer comes through the workspace, so the vector core loads it.
-  const bool is_loaded = output.to.is_local && !core_.is_cube;
-  if (is_loaded) await_request(core_, core_.clocks.completion(Pipe::Fix), false);
+  const Work fixing{Work::Kind::Fix, box.rows * box.columns * std::max(type.bytes(), 2)};
+  const Pipe pipe = pipe_into(output);
+  if (pipe != Pipe::Fix) {
+    trace(Pipe::Fix, fixing);
+    await_request(core_, core_.clocks.completion(Pipe::Fix), true);
+  }
   core_.clocks.order({Pipe::Fix, Pipe::Fix});
-  Instruction instruction(call_, is_loaded ? Pipe::Mte2 : Pipe::Fix);
-  if (output.to.is_local && !(is_loaded ? instruction.check_operand(output.to.local, "result")
-                                        : instruction.check_operand(output.to.local, "result",
-                                                                    {Memory::L1}, kBlockBytes)))
-    return;
-  Finish finish{type, kind_.has_relu};
+  Instruction instruction(call_, pipe);
+  Finish finish{type, kind_.has_relu && core_.device.options.chip.is_register_based()};
   if (settings_.has_scale &&
       (type.bits == 8 || (sum_type.dtype == DType::Int32 && type.bits == 16))) {
     finish.scales = settings_.scales.bound ? read_scales(instruction, any_view(settings_.scales),
@@ -162,8 +174,40 @@ void Request::store(Matrix sums, const Box& box, const MatmulOutput& output, Sli
                                            : std::vector{settings_.scale};
     check_scales(core_, finish.scales);
   }
-  Matrix result = finish_on(core_, std::move(sums), sum_type, finish);
+  place(instruction, finish_on(core_, std::move(sums), sum_type, finish), box, output, c, is_dense);
+  if (pipe != Pipe::Fix) return;
+  instruction.work.kind = fixing.kind;
+  instruction.work.bytes = fixing.bytes;
+}
 
+void Request::fetch(const GlobalView& tile, const Box& box, const MatmulOutput& output) {
+  const Type type = kind_.c.type;
+  core_.clocks.order({Pipe::Fix, Pipe::Fix});
+  Instruction instruction(call_, output.to.is_local ? Pipe::Mte2 : Pipe::Fix);
+  const bool is_nz = kind_.c.format == MatrixFormat::Nz;
+  const std::int64_t width = std::max(kFractalRows, block_elements(type)) * type.bytes();
+  const std::int64_t row = box.columns * type.bytes();
+  const Placement where =
+      is_nz
+          ? Placement{0, divide_up(row, width), box.rows * width, whole_fractals(box.rows) * width}
+          : Placement{
+                0, box.rows, row,
+                kind_.c.format == MatrixFormat::PaddedRows ? round_up(row, kBlockBytes) : row};
+  const Matrix stored = read_matrix(instruction, any_view(tile), where);
+  place(instruction, is_nz ? from_strips(stored, width) : stored.owned_copy(), box, output, {},
+        output.is_sequential);
+}
+
+void Request::place(Instruction& instruction, Matrix result, const Box& box,
+                    const MatmulOutput& output, Slice c, bool is_dense) {
+  const Type type = kind_.c.type;
+  const bool is_unified = output.to.is_local && !core_.is_cube;
+  if (output.to.is_local && !(is_unified ? instruction.check_operand(output.to.local, "result")
+                                         : instruction.check_operand(output.to.local, "result",
+                                                                     {Memory::L1}, kBlockBytes)))
+    return;
+  if (output.to.is_local && output.atomic != 0)
+    core_.error(Rule::RightMemory, "{} can be atomic only in global memory", call_.name);
   const std::int64_t row = is_dense ? 0 : box.row;
   const std::int64_t column = is_dense ? 0 : box.column;
   const std::int64_t height = is_dense ? box.rows : settings_.whole_m;
@@ -189,15 +233,16 @@ void Request::store(Matrix sums, const Box& box, const MatmulOutput& output, Sli
     core_.error(Rule::SingleShape, "C's rows have {} elements, and are only {} apart",
                 result.bytes / type.bytes(), pitch);
   }
+  if (is_unified && result.rows > 1 && pitch * type.bytes() % kBlockBytes != 0)
+    core_.warn(Rule::SingleShape,
+               "C's rows in local memory are not whole blocks, which needs ND_ALIGN");
   constexpr std::array kModes{Op::Add, Op::Max, Op::Min};
   std::optional<Settings::Atomic> mode = core_.is_cube ? core_.settings.atomic : std::nullopt;
   if (output.atomic != 0) mode = {kModes[std::clamp(output.atomic, 1, 3) - 1], type, call_};
   const AtomicScope scope(core_, mode);
   write_matrix(instruction, output.to, (c.offset + first) * type.bytes(), pitch * type.bytes(),
                result);
-  instruction.work.kind = Work::Kind::Fix;
-  instruction.work.bytes = box.rows * box.columns * std::max(type.bytes(), 2);
-  if (is_loaded) core_.clocks.order({Pipe::Mte2, Pipe::V});
+  if (core_.pipe == Pipe::Mte2) core_.clocks.order({Pipe::Mte2, Pipe::V});
 }
 
 void Request::finish(const MatmulOutput& output) {

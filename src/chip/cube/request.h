@@ -28,12 +28,18 @@ class Request {
                  bool adds_bias = true);
   /// With `is_dense`, the box goes to the slice's start, in rows as long as its own.
   void store(Matrix sums, const Box& box, const MatmulOutput& output, Slice c, bool is_dense);
+  /// Brings a tile that `store` has left in the workspace to its place.
+  void fetch(const GlobalView& tile, const Box& box, const MatmulOutput& output);
   /// Waits for the request to end, or leaves an answer to wait for, as `output` asks.
   void finish(const MatmulOutput& output);
 
  private:
   Matrix read(Instruction& instruction, MatmulInput which, const Placement& where);
   Factor read_factor(Instruction& instruction, MatmulInput which, Range lines, Slice slice);
+  void trace(Pipe pipe, const Work& work);
+  [[nodiscard]] Pipe pipe_into(const MatmulOutput& output) const;
+  void place(Instruction& instruction, Matrix result, const Box& box, const MatmulOutput& output,
+             Slice c, bool is_dense);
   void trace_pipeline(const Box& box, const std::array<Work, 2>& loads);
 
   Core& core_;

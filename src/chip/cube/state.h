@@ -25,6 +25,7 @@ struct MatmulObject {
     Site site;
     bool waits;
     bool is_taken = false;
+    bool is_in_workspace = false;  ///< It then has no `sums`.
   };
   struct Answer {
     Clock clock;
@@ -39,6 +40,7 @@ struct MatmulObject {
   std::optional<Site> input_set = {};  ///< Where A or B was last set, if no request has followed.
   std::int64_t next_tile = 0;
   std::optional<Tile> tile = {};
+  std::vector<Clock> tiles_ahead = {};  ///< When each is in the workspace, after Iterate<false>.
   std::deque<Answer> answers = {};
 
   Input& input(MatmulInput which) { return inputs[static_cast<size_t>(which)]; }

@@ -182,6 +182,8 @@ bool Instruction::check_operand(const LocalView& tensor, const char* role, int a
   }
   if (buffer.memory != Memory::Unified) {
     if (!is_copy) return check_operand(tensor, role, {Memory::Unified}, alignment);
+    // The cube core that serves this one makes the copy, after the loads of earlier requests.
+    if (core.clocks.is_served) core.clocks.order({Pipe::Mte1, pipe_});
     if (pipe_ == Pipe::Mte3 && core.is_cube && core.device.options.chip.is_register_based())
       core.error(Rule::RightMemory, "the 950 has no path from L1 to global memory");
     return check_operand(tensor, role, {Memory::L1}, alignment);

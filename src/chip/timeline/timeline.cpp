@@ -146,6 +146,7 @@ class Simulation {
                                 "multiply_short_floats",
                                 "multiply_bytes",
                                 "multiply_nibbles"};
+    static_assert(kNames.size() == static_cast<size_t>(Kind::MultiplyNibbles) + 1);
     for (const std::string_view name : kNames)
       cycles_for_each_.push_back(name.empty() ? rates["scalar_latency"] : 1 / rates[name]);
     read_ = rates["core_read"];

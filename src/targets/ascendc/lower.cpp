@@ -334,7 +334,7 @@ class Lowering {
                         std::get<ir::Cast>(expr.attributes));
     if (const auto result = apply_primitive(calls_, expr.op, expr.dtype, args)) return *result;
     refuse(expr, nest_.exprs[expr.args.back()].dtype == DType::Int64
-                     ? "the vector unit has no INT64 arithmetic; cast to INT32"
+                     ? "it has only simple INT64 arithmetic, with no broadcasting; cast to INT32"
                      : "the vector unit has no such call");
   }
 

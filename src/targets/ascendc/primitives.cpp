@@ -246,6 +246,7 @@ std::optional<Id> on_scalar_unit(Calls& calls, Op op, std::vector<Id> args) {
       {Op::LessEqual, "LessEqual"},
       {Op::Select, "Select"},
   }};
+  if (op == Op::Neg) return on_scalar_unit(calls, Op::Sub, {calls.integer(0), args[0]});
   const auto* const name = std::ranges::find(kNames, op, &std::pair<Op, const char*>::first);
   if (name == kNames.end()) return std::nullopt;
   AxisSet axes = 0;
