@@ -1,4 +1,4 @@
-"""Times the core model beside PyTorch and our CPU kernels, and a kernel's compilation beside an ordinary file's."""
+"""Times the core model, and the compilation of its kernels, each beside a peer."""
 
 import struct
 import subprocess
@@ -60,7 +60,8 @@ def time_matmul() -> None:
     peer = times.pop("our CPU matmul")
     for name, seconds in times.items():
         print(
-            f"Matmul of 2048, {name:10}{seconds * 1e3:7.2f} ms, {seconds / peer:.2f} times our CPU matmul ({peer * 1e3:.2f} ms)"
+            f"Matmul of 2048, {name:10}{seconds * 1e3:7.2f} ms, "
+            f"{seconds / peer:.2f} times our CPU matmul ({peer * 1e3:.2f} ms)"
         )
 
 

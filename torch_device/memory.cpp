@@ -111,7 +111,8 @@ at::Tensor host_view(const at::Tensor& tensor) {
 }  // namespace
 
 c10::Storage new_storage(size_t bytes) {
-  return {c10::Storage::use_byte_size_t(), bytes, &Allocator::only(), true};
+  return {c10::Storage::use_byte_size_t(), static_cast<std::int64_t>(bytes), &Allocator::only(),
+          true};
 }
 
 void resize_storage(const c10::Storage& storage, size_t bytes) {

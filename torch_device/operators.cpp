@@ -5,6 +5,8 @@
 #include <c10/core/InferenceMode.h>
 #include <torch/library.h>
 
+#include <algorithm>
+#include <array>
 #include <cstring>
 #include <set>
 #include <span>
@@ -33,12 +35,12 @@ void change_tensors(c10::IValue& value, const Change& change) {
   if (value.isTensor()) {
     value = change(value.toTensor());
   } else if (value.isTensorList() || value.isOptionalTensorList()) {
-    c10::impl::GenericList list = value.toList().copy();
+    const c10::impl::GenericList list = value.toList().copy();
     for (size_t i = 0; i < list.size(); ++i) {
-      if (const c10::IValue item = list.get(i); item.isTensor())
+      if (const c10::IValue& item = list.get(i); item.isTensor())
         list.set(i, change(item.toTensor()));
     }
-    value = std::move(list);
+    value = list;
   }
 }
 
@@ -215,8 +217,8 @@ bool takes_several_tensors(const c10::FunctionSchema& schema) {
 
 /// These have no CPU kernel of their own, and their generic one ends in a path that only the real
 /// devices have.
-const std::set<std::string_view> kGenericOnCpu{"aten::copy_", "aten::convolution",
-                                               "aten::_convolution", "aten::convolution_backward"};
+constexpr std::array<std::string_view, 4> kGenericOnCpu{
+    "aten::copy_", "aten::convolution", "aten::_convolution", "aten::convolution_backward"};
 
 /// A fallback serves only the operators that have no generic kernel, so the others are named.
 void register_operators() {
@@ -230,7 +232,8 @@ void register_operators() {
     const auto add = [&](DispatchKey key, torch::CppFunction function) {
       library.impl(c10::toString(name).c_str(), torch::dispatch(key, std::move(function)));
     };
-    const bool is_named = kGenericOnCpu.contains(name.name) && name.overload_name.empty();
+    const bool is_named = std::count(kGenericOnCpu.begin(), kGenericOnCpu.end(), name.name) != 0 &&
+                          name.overload_name.empty();
     if ((has(DispatchKey::CPU) || is_named) && !has(DispatchKey::PrivateUse1))
       add(DispatchKey::PrivateUse1, torch::CppFunction::makeFromBoxedFunction<run_on_host>());
     if (has(DispatchKey::Autograd) && !has(DispatchKey::CompositeImplicitAutograd) &&

@@ -83,6 +83,7 @@ struct Hooks final : at::PrivateUse1HooksInterface {
 };
 
 C10_REGISTER_GUARD_IMPL(PrivateUse1, Guard);
+// NOLINTNEXTLINE(bugprone-throwing-static-initialization)
 const bool kHasHooks = (at::RegisterPrivateUse1HooksInterface(new Hooks), true);
 
 }  // namespace

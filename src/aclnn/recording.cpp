@@ -71,7 +71,7 @@ std::optional<Path> record_if_asked(const Definition& definition, const Origin& 
       "}\n";
   const std::string name =
       toolchain::digest(description + join(files.contents, "", toolchain::digest));
-  const Path folder = fs::absolute(setting) / text("{}-{}", definition.type, name);
+  Path folder = fs::absolute(setting) / text("{}-{}", definition.type, name);
   if (fs::exists(folder)) return folder;
 
   // It gets its name only when it is whole.

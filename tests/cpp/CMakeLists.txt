@@ -58,7 +58,8 @@ target_compile_features(machine_limits PRIVATE cxx_std_20)
 target_link_libraries(machine_limits PRIVATE OpenMP::OpenMP_CXX)
 
 # For the linter alone. Python tests build these as users do.
-file(GLOB operator_sources "${operators}/a*/*/*.cpp" "${operators}/power/op_kernel/*.cpp" "${operators}/power/examples/*.cpp")
+file(GLOB operator_sources "${operators}/*/*/*.cpp")
+list(REMOVE_ITEM operator_sources "${operators}/power/op_host/power.cpp")
 file(GLOB repository_sources "${PROJECT_SOURCE_DIR}/examples/repository/ops/*/*/*.cpp")
 add_library(operator_examples OBJECT EXCLUDE_FROM_ALL ${operator_sources} ${repository_sources})
 target_compile_definitions(operator_examples PRIVATE DTYPE_X=float)

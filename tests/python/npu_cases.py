@@ -1,4 +1,4 @@
-"""The `npu` device against the CPU. A process can never drop it, so test_npu.py runs these apart."""
+"""The `npu` device against the CPU. A process cannot drop it, so test_npu.py runs these apart."""
 
 import copy
 import io
@@ -119,7 +119,8 @@ def test_the_back_end_fuses_its_tensors(trains, capsys):
         actual = torch.compile(on_npu, backend="tilewright", options={"log": True})(x.npu())
         same(actual, expected := model(x))
     log = capsys.readouterr().err
-    assert "fused, 1 of" in log and (trains or "left" not in log), log
+    assert "fused, 1 of" in log, log
+    assert trains or "left" not in log, log
     if trains:
         (actual.sum() + expected.sum()).backward()
         same(on_npu[0].weight.grad, model[0].weight.grad)

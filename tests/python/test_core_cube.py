@@ -281,7 +281,8 @@ def test_tilings_are_valid():
         dtype, cores = np.dtype(rng.choice(["f2", "f4", "i1"])), int(rng.integers(1, 49))
         t = tw.ascendc.matmul_tiling(m, n, k, dtype, cores=cores, bias=True)
         assert (t.M, t.N, t.Ka, t.Kb, t.singleCoreK, t.isBias) == (m, n, k, k, k, 1)
-        assert t.singleCoreM <= m and t.singleCoreN <= n
+        assert t.singleCoreM <= m
+        assert t.singleCoreN <= n
         assert t.usedCoreNum == -(-m // t.singleCoreM) * -(-n // t.singleCoreN) <= cores
         assert t.baseM % 16 == t.baseN % 16 == t.baseK % max(16, 32 // dtype.itemsize) == 0
         depth = t.baseK * dtype.itemsize

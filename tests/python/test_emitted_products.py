@@ -1,4 +1,4 @@
-"""The ascendc target's products, gathers, scatters and long rows. NumPy and PyTorch are the judges."""
+"""The ascendc target's products, gathers, scatters and long rows. NumPy and PyTorch judge."""
 
 import numpy as np
 import pytest
@@ -73,7 +73,7 @@ def test_one_row_keeps_every_cube_core_busy():
 
 
 def test_fp64_products_are_refused():
-    with pytest.raises(tw.UserError, match="matmul: .* the cube unit has no FP64"):
+    with pytest.raises(tw.UserError, match=r"matmul: .* the cube unit has no FP64"):
         emitted(lambda x: x @ x, [np.eye(3)], np.eye(3))
 
 

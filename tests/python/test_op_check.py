@@ -190,8 +190,10 @@ def test_one_fault_does_not_hide_another(tmp_path):
     broken = "data_[OffsetOf(rank_ == 2 && strides_[0] == 0 ? first % shape_[1] % kTile : first)]"
     twice = changed_copy(once, tmp_path / "b", kernel, whole, broken)
     sign, broadcast = check(twice, "--dtype", "FLOAT,FLOAT", status=1).split("  failure (")[1:]
-    assert "mild values" in sign and "the same shapes pass with positive values" in sign
-    assert "1x2049,2049, positive values" in broadcast and "domain" not in broadcast
+    assert "mild values" in sign
+    assert "the same shapes pass with positive values" in sign
+    assert "1x2049,2049, positive values" in broadcast
+    assert "domain" not in broadcast
 
 
 def test_invented_inputs_are_named_as_a_possible_cause(fresh, tmp_path):

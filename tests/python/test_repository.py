@@ -83,7 +83,8 @@ def test_a_baseline_accepts_known_findings_and_no_others(racing):
 
 def test_a_recording_shows_its_fault_to_op_check(racing):
     printed = shell(racing, "tilewright op check ops/row_sum --recorded launches", status=1)
-    assert "FAILED: rule 32\n" in printed and "domain" not in printed
+    assert "FAILED: rule 32\n" in printed
+    assert "domain" not in printed
     assert "rule 32" in shell(racing, re.search("repeat with: (.*)", printed)[1], status=1)
 
 
@@ -138,7 +139,8 @@ def test_an_extension_that_launches_its_own_kernel(tmp_path):
             torch.ops.direct.twice(torch.ones(4).npu(), 200)""")
     shell(tmp_path, "tilewright extension direct.so direct.asc -DFACTOR=2")
     printed = shell(tmp_path, "pytest --tilewright", status=1)
-    assert "1 failed, 1 passed" in printed and "direct.asc:6: error: SetValue writes" in printed
+    assert "1 failed, 1 passed" in printed
+    assert "direct.asc:6: error: SetValue writes" in printed
 
 
 def test_kernels_that_cmake_builds(tmp_path):

@@ -107,7 +107,7 @@ class Report:
         }
 
     def timeline(self, rates: Mapping[str, float] | None = None) -> Timeline:
-        """Estimates how the launch would go on the device. `rates` overrides some of the figures."""
+        """Estimates how the launch would go on the device. `rates` overrides some figures."""
         if not isinstance(rates := rates or {}, Mapping) or not all(
             isinstance(name, str) and isinstance(value, Real) for name, value in rates.items()
         ):

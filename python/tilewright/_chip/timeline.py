@@ -55,7 +55,7 @@ class Timeline:
 
     @property
     def is_partial(self) -> bool:
-        """Whether a core ran more instructions than are recorded, so that the timeline ends early."""
+        """Whether a core ran more instructions than are recorded, so the timeline ends early."""
         return self._timeline.is_partial
 
     @cached_property
@@ -104,7 +104,8 @@ class Timeline:
             "busy: " + ", ".join(f"{pipe} {share:.0%}" for pipe, share in self.busy.items()),
             "critical path:",
             *(
-                f"  {one.cycles / self.cycles:4.0%}  {one.file}:{one.line}: {one.call} on {one.pipe}"
+                f"  {one.cycles / self.cycles:4.0%}  {one.file}:{one.line}: "
+                f"{one.call} on {one.pipe}"
                 for one in self.critical_path[:_LINES_SHOWN]
                 if one.cycles
             ),

@@ -1,4 +1,4 @@
-"""`tilewright extension`: builds bindings, and any kernels that they launch, into a Python module."""
+"""`tilewright extension`: builds bindings, and the kernels they launch, into a Python module."""
 
 import re
 import sysconfig
@@ -49,7 +49,7 @@ class _Extension:
         self._shared_header: Path | None = None
 
     def _precompiled_header(self) -> Path:
-        """Parsing PyTorch's headers is most of a binding's compile time, so it is done only once."""
+        """Parsing PyTorch's headers is most of a binding's compile time, so it is done once."""
         with self._lock:
             if self._shared_header is None:
                 header = self._compiler.new_file(
@@ -99,8 +99,8 @@ class _Extension:
         flags = [*self._compiler.user_flags(), *torch_flags.link_flags(), "-ltorch_python"]
         module.parent.mkdir(parents=True, exist_ok=True)
         partial = module.with_suffix(".partial")
-        command = [*self._compiler.command, "-shared", *objects, *self._libraries, *flags]
-        run(*command, *_native.link_flags(), "-o", partial)
+        flags += _native.link_flags()
+        run(*self._compiler.command, "-shared", *objects, *self._libraries, *flags, "-o", partial)
         partial.replace(module)
 
 

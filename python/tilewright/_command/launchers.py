@@ -53,5 +53,6 @@ def with_launchers(preprocessed: bytes, headers: Path) -> bytes:
         function = f"aclrtlaunch_{kernel.rpartition('::')[2]}"
         signature = f'extern "C" uint32_t {function}({", ".join(declared)})'
         (headers / f"{function}.h").write_text(_HEADER.format(structs=structs, signature=signature))
-        code += f"{signature} {{ {kernel}<<<blocks, nullptr, stream>>>({', '.join(passed)}); return 0; }}\n"
+        launch = f"{kernel}<<<blocks, nullptr, stream>>>({', '.join(passed)})"
+        code += f"{signature} {{ {launch}; return 0; }}\n"
     return preprocessed + code.encode()

@@ -79,7 +79,7 @@ class OperatorCode:
 
 
 def find_folders(paths: Sequence[str], chip: str | None) -> list[OperatorFolder]:
-    """Each path is an operator folder, or has some below it. Those that define nothing are skipped."""
+    """Each path is an operator folder, or has some below it. One that defines none is skipped."""
     found: dict[Path, OperatorFolder] = {}
     for path in paths:
         below = [host.parent for host in sorted(Path(path).rglob("op_host"))]

@@ -6,6 +6,7 @@
 
 #include "chip/checks/call_table.h"
 #include "chip/machine/local_map.h"
+#include "chip/reports/rules.h"
 
 namespace tilewright::npu {
 

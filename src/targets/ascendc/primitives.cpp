@@ -4,6 +4,8 @@
 #include <cmath>
 #include <numbers>
 
+#include "base/text.h"
+
 namespace tilewright::ascendc {
 namespace {
 

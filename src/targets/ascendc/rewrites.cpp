@@ -72,8 +72,8 @@ int PlanEditor::add(Nest nest) {
   return count(plan.nests) - 1;
 }
 
-ir::BufferId PlanEditor::add_buffer(std::string_view name, DType dtype, std::vector<Index> shape,
-                                    std::optional<Symbol> loop) {
+ir::BufferId PlanEditor::add_buffer(std::string_view name, DType dtype,
+                                    const std::vector<Index>& shape, std::optional<Symbol> loop) {
   const ir::BufferId id = next_buffer_++;
   plan.buffers[id] = {text("{}{}", name, id), dtype, shape, ir::row_major_strides(shape), {}, loop};
   return id;

@@ -12,7 +12,7 @@ class PlanEditor {
   /// Returns the nest's index.
   int add(plan::Nest nest);
   /// A row-major temporary. `loop` is the parallel loop whose iterations each need their own.
-  ir::BufferId add_buffer(std::string_view name, DType dtype, std::vector<Index> shape,
+  ir::BufferId add_buffer(std::string_view name, DType dtype, const std::vector<Index>& shape,
                           std::optional<Symbol> loop);
   /// A Loop or Read symbol that nothing uses yet.
   Symbol fresh(Symbol::Kind kind) { return {kind, next_symbol_++}; }

@@ -1,4 +1,6 @@
 // The loops in which a core goes through its share of a nest's tiles.
+#include <algorithm>
+
 #include "base/check.h"
 #include "targets/ascendc/writer.h"
 #include "targets/common/source.h"

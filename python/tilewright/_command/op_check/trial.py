@@ -296,7 +296,7 @@ class Trial:
                 f"rule {report.errors[0].rule}", "".join(map(str, report.errors)).rstrip()
             )
         elif case.recording:
-            # The caller may have filled the outputs, so an element that stays is no sign of a fault.
+            # The caller may have filled the outputs, so an element that stays proves no fault.
             verdict = self._judge(case, call, expected, arguments[0], None)
         else:
             with time_limit(self.settings.timeout):

@@ -27,6 +27,7 @@ def _awkward(dtype: np.dtype[Any]) -> Array:
 
 def draw(shape: Shape, dtype: np.dtype[Any], values: str, rng: np.random.Generator) -> Array:
     count = min(int(np.prod(shape)), _PERIOD)
+    drawn: Array
     if dtype.kind == "b":
         drawn = rng.integers(0, 2, count)
     elif values == "awkward":

@@ -85,7 +85,7 @@ def _index_put(
 
     given, target = _indexed_axes(indices), site.updatable(x)
     first, last = min(given), max(given)
-    picked = torch.broadcast_shapes(*(index.fake.shape for index in given.values()))  # type: ignore[no-untyped-call]
+    picked = torch.broadcast_shapes(*(index.fake.shape for index in given.values()))
     before, after = x.fake.shape[:first], x.fake.shape[last + 1 :]
     if last - first >= len(given):
         raise _native.UserError("its indexed axes are not neighbours")
