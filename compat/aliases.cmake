@@ -17,7 +17,10 @@ alias_header(kernel_operator.h
 alias_header(tilewright_kernel/matmul.h
   lib/matmul_intf.h lib/matmul/matmul_intf.h lib/matmul/matmul.h lib/matrix/matmul/matmul.h
   adv_api/matmul_intf.h adv_api/matmul/matmul_intf.h adv_api/matmul/matmul.h)
-alias_header(tilewright_kernel/no_simt.h simt_api/asc_simt.h)
+foreach(name IN ITEMS asc_simt common_functions device_functions device_types device_atomic_functions
+    device_sync_functions device_warp_functions math_functions math_constants vector_functions asc_fp16 asc_bf16 asc_fp8)
+  alias_header(tilewright_950/thread_library.h simt_api/${name}.h)
+endforeach()
 foreach(name IN ITEMS
     math/acos math/acosh math/asin math/asinh math/atan math/atanh math/axpy math/ceil math/clamp
     math/cos math/cosh math/erf math/erfc math/exp math/floor math/fmod math/frac math/log

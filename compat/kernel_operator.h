@@ -33,9 +33,22 @@
 #include "tilewright_kernel/quantisation.h"
 #include "tilewright_kernel/queues.h"
 #include "tilewright_kernel/reductions.h"
-#include "tilewright_kernel/refused.h"
 #include "tilewright_kernel/row_reductions.h"
 #include "tilewright_kernel/selection.h"
 #include "tilewright_kernel/softmax.h"
 #include "tilewright_kernel/sort.h"
 #include "tilewright_kernel/tensor_list.h"
+
+#if __NPU_ARCH__ >= 3510
+#include "tilewright_950/copies.h"
+#include "tilewright_950/register_arithmetic.h"
+#include "tilewright_950/register_lanes.h"
+#include "tilewright_950/register_masks.h"
+#include "tilewright_950/register_memory.h"
+#include "tilewright_950/scalar_unit.h"
+#include "tilewright_950/tensor_calls.h"
+#include "tilewright_950/thread_math.h"
+#include "tilewright_950/threads.h"
+#else
+#include "tilewright_kernel/refused.h"
+#endif

@@ -132,8 +132,12 @@ class TilingContext : public ExtendedKernelContext {
     return ge::GRAPH_SUCCESS;
   }
   uint64_t GetTilingKey() const { return key_; }
+  ge::graphStatus SetLocalMemorySize(uint32_t bytes) {
+    local_bytes_ = bytes;
+    return ge::GRAPH_SUCCESS;
+  }
+  uint32_t GetLocalMemorySize() const { return local_bytes_; }
   // These steer the device's scheduler, and change no value.
-  ge::graphStatus SetLocalMemorySize(uint32_t /*bytes*/) { return ge::GRAPH_SUCCESS; }
   ge::graphStatus SetScheduleMode(uint32_t /*mode*/) { return ge::GRAPH_SUCCESS; }
   ge::graphStatus SetNeedAtomic(bool /*needs*/) { return ge::GRAPH_SUCCESS; }
 
@@ -154,6 +158,7 @@ class TilingContext : public ExtendedKernelContext {
   TilingData data_;
   uint32_t blocks_ = 0;
   uint64_t key_ = 0;
+  uint32_t local_bytes_ = 0;
 };
 
 class InferShapeContext : public ExtendedKernelContext {

@@ -35,11 +35,19 @@ struct Identity {
 template <class T>
 using As = typename Identity<T>::Type;
 
+template <class T>
+inline constexpr bool kIsNarrowFloat = false;
+template <Encoding kind>
+inline constexpr bool kIsNarrowFloat<NarrowFloat<kind>> = true;
+
 template <class Qualified>
 constexpr Type type_of() {
   using T = std::remove_cv_t<Qualified>;
   constexpr auto kBits = static_cast<std::int16_t>(8 * sizeof(T));
   constexpr int kStep = kBits == 8 ? 0 : kBits == 16 ? 1 : kBits == 32 ? 2 : 3;
+  if constexpr (kIsNarrowFloat<T>) return T::kType;
+  if (std::is_same_v<T, complex32>) return {DType::UInt32, 32, Encoding::Complex};
+  if (std::is_same_v<T, complex64>) return {DType::UInt64, 64, Encoding::Complex};
   if (std::is_same_v<T, bool>) return {DType::Bool, 8};
   if (std::is_same_v<T, int4b_t>) return {DType::Int8, 4};
   if (std::is_same_v<T, half>) return {DType::Float16, 16};

@@ -177,6 +177,8 @@ FixOutput fix_output(const AscendC::FixpipeParamsV220& params, AscendC::CO2Layou
 template <class T, AscendC::CO2Layout own>
 FixOutput fix_output(const AscendC::FixpipeParamsArch3510<own>& params, AscendC::CO2Layout layout) {
   FixOutput output = shared_fields(params, layout);
+  output.split = static_cast<FixOutput::Split>(params.dualDstCtrl % 3);
+  output.vector_core = static_cast<int>(params.subBlockId);
   output.matrices = params.params.ndNum;
   output.source_matrix_stride = params.params.srcNdStride * 16;
   output.target_matrix_stride = params.params.dstNdStride;

@@ -168,7 +168,9 @@ enum class RoundMode : uint8_t {
   CAST_CEIL,
   CAST_ROUND,
   CAST_TRUNC,
-  CAST_ODD
+  CAST_ODD,
+  CAST_HYBRID,
+  UNKNOWN,
 };
 
 }  // namespace AscendC
@@ -176,9 +178,9 @@ enum class RoundMode : uint8_t {
 namespace tilewright::compat {
 
 constexpr CastMode cast_mode(AscendC::RoundMode mode) {
-  constexpr CastMode kModes[] = {CastMode::None,  CastMode::Rint,  CastMode::Floor, CastMode::Ceil,
-                                 CastMode::Round, CastMode::Trunc, CastMode::Odd};
-  return kModes[static_cast<size_t>(mode) % (sizeof kModes / sizeof(CastMode))];
+    constexpr CastMode kModes[] = {CastMode::None, CastMode::Rint, CastMode::Floor, CastMode::Ceil,
+                                 CastMode::Round, CastMode::Trunc, CastMode::Odd, kHybridRounding};
+  return mode < AscendC::RoundMode::UNKNOWN ? kModes[static_cast<size_t>(mode)] : CastMode::None;
 }
 
 }  // namespace tilewright::compat

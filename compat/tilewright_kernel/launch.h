@@ -97,7 +97,11 @@ inline void InitSocState(TW_SITE) {
   tw_::clear_atomic();
   tw_::set_counter_mode(false, site);
   tw_::set_mask(~uint64_t{0}, ~uint64_t{0}, site);
-  tw_::control_register() &= uint64_t{1} << tw_::kIeeeHalvesBit;
+  constexpr uint64_t kKept = uint64_t{1} << tw_::kIeeeHalvesBit;
+  uint64_t& control = tw_::control_register();
+  control = (control & kKept) | (tw_::initial_control() & ~kKept);
+  tw_::set_loop_mode(true, nullptr, site);
+  tw_::set_loop_mode(false, nullptr, site);
 }
 
 }  // namespace AscendC

@@ -99,6 +99,11 @@ int64_t GetCtrlSpr(TW_SITE) {
   return static_cast<int64_t>(tw_::control_register() << (63 - last) >> (63 - last + first));
 }
 
+template <int8_t first, int8_t last>
+void ResetCtrlSpr(TW_SITE) {
+  SetCtrlSpr<first, last>(static_cast<int64_t>(tw_::initial_control() >> first), site);
+}
+
 enum class SaturationMode : uint8_t { FLOAT = tw_::kIeeeHalvesBit, CAST = tw_::kWrappingCastsBit };
 
 template <SaturationMode mode>

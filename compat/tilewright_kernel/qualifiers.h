@@ -31,10 +31,27 @@
 #define __vector__
 #endif
 #endif
+// The 950's qualifiers leave markers too, for src/toolchain/watching.cpp.
+#if defined(__NPU_ARCH__) && __NPU_ARCH__ >= 3510
+#ifdef TILEWRIGHT_REWRITES
+#define TW_MARKER(...) __attribute__((__VA_ARGS__))
+#else
+#define TW_MARKER(...)
+#endif
+#define __ubuf__ TW_MARKER(tilewright_local)
+#define __simd_vf__ TW_MARKER(tilewright_vector_function)
+#define __simd_callee__
+#define __simt_vf__ TW_MARKER(tilewright_threads)
+#define __simt_callee__ TW_MARKER(tilewright_thread_callee)
+#define __launch_bounds__(threads) TW_MARKER(tilewright_bound(threads))
+#define LAUNCH_BOUND(threads) __launch_bounds__(threads)
+#else
+#define __ubuf__
+#endif
 #define __host_aicore__
 #define __schedmode__(mode)
-#define __ubuf__
-#define __local_mem__
+#define __local_mem__ __ubuf__
+#define __callee__
 #define __cbuf__
 #define __ca__
 #define __cb__

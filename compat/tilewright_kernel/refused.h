@@ -1,19 +1,19 @@
-// The parts of Ascend C that Tilewright does not model. A kernel that uses one gets a message.
+// The 950's two styles of code, as the other chips see them. A kernel that uses one gets a message.
 #pragma once
 
 #define TW_SIMT   \
   __attribute__(( \
-      unavailable("Tilewright models the vector core's tensor API only, and not SIMT code")))
+      unavailable("SIMT code needs the chip 950")))
 #define TW_REGISTERS          \
   __attribute__((unavailable( \
-      "Tilewright models the vector core's tensor API only, and not register-level code")))
+      "register-level code needs the chip 950")))
 
 namespace tilewright::compat {
 
 /// Always false, for a static_assert in a refused class template. Not every compiler honours
 /// `unavailable` on one.
 template <class... Types>
-inline constexpr bool kIsModelled = false;
+inline constexpr bool kIsOnThisChip = false;
 
 }  // namespace tilewright::compat
 
@@ -32,8 +32,8 @@ TW_SIMT int GetThreadNum();
 namespace MicroAPI {
 template <typename T, const auto&... rest>
 struct RegTensor {
-  static_assert(tilewright::compat::kIsModelled<T>,
-                "Tilewright models the vector core's tensor API only, and not register-level code");
+  static_assert(tilewright::compat::kIsOnThisChip<T>,
+                "register-level code needs the chip 950");
 };
 struct TW_REGISTERS MaskReg {};
 struct TW_REGISTERS CastTrait {};
@@ -45,12 +45,9 @@ namespace Reg = MicroAPI;
 }  // namespace AscendC
 
 #define __simt_vf__ \
-  _Pragma("GCC error \"Tilewright models the vector core's tensor API only, and not SIMT code\"")
+  _Pragma("GCC error \"SIMT code needs the chip 950\"")
 #define __simt_callee__ __simt_vf__
-#define __simd_vf__                                                                              \
-  _Pragma(                                                                                       \
-      "GCC error \"Tilewright models the vector core's tensor API only, and not register-level " \
-      "code\"")
+#define __simd_vf__ _Pragma("GCC error \"register-level code needs the chip 950\"")
 #define __simd_callee__ __simd_vf__
 #define __VEC_SCOPE__ __simd_vf__
 

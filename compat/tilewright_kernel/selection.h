@@ -76,14 +76,14 @@ void Select(const LocalTensor<T>& dst, const LocalTensor<T>& src0, const LocalTe
             int64_t repeats, const BinaryRepeatParams& params, TW_SITE) {
   const LocalTensor<uint8_t> bits(mode == SELMODE::VSEL_CMPMASK_SPR
                                       ? tw_::compare_register()
-                                      : tw_::view_at(tw_::compare_register_word()));
+                                      : tw_::view_at(tw_::compare_register_word(TW_CALL)));
   Select<T, uint8_t, false>(dst, bits, src0, src1, mode, MASK_PLACEHOLDER, repeats, params, site);
 }
 /// The register holds the scalar.
 template <typename T, typename U>
 void Select(const LocalTensor<T>& dst, const LocalTensor<U>& bits, const LocalTensor<T>& src0,
             int64_t repeats, const BinaryRepeatParams& params, TW_SITE) {
-  Select<T, U, false>(dst, bits, src0, tw_::from_bits<T>(tw_::compare_register_word()),
+  Select<T, U, false>(dst, bits, src0, tw_::from_bits<T>(tw_::compare_register_word(TW_CALL)),
                       SELMODE::VSEL_TENSOR_SCALAR_MODE, MASK_PLACEHOLDER, repeats, params, site);
 }
 

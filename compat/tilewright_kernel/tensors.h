@@ -247,7 +247,7 @@ class GlobalTensor {
 
  private:
   static uint64_t bytes_in(uint64_t count) {
-    return std::is_same_v<T, int4b_t> ? count / 2 : count * sizeof(T);
+    return tw_::type_of<T>().bits == 4 ? count / 2 : count * sizeof(T);
   }
 };
 

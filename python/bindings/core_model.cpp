@@ -12,6 +12,7 @@
 #include "chip/kernel.h"
 #include "chip/timeline/timeline.h"
 #include "toolchain/ascendc_source.h"
+#include "toolchain/watching.h"
 
 namespace tilewright::python {
 namespace {
@@ -71,7 +72,8 @@ Argument argument_from(nb::handle given, const std::string& name, Loans& loans) 
 }
 
 npu::Report launch_on_cores(const CoreKernel& kernel, const nb::list& given, std::int64_t blocks,
-                            std::uint64_t tiling_key, const npu::Options& options) {
+                            std::uint64_t tiling_key, npu::Options options, std::int64_t threads, std::int64_t local_bytes) {
+  options.thread_setup = {local_bytes, threads != 0, {threads}, {blocks}};
   Loans loans;
   std::vector<Argument> arguments;
   for (const nb::handle argument : given) {
@@ -214,6 +216,10 @@ void bind_core_model(nb::module_& module) {
       .def("rewrite_ascendc",
            [](const nb::bytes& source) {
              return as_bytes(toolchain::rewrite_ascendc({source.c_str(), source.size()}).text);
+           })
+      .def("watching_flags",
+           [](const nb::bytes& rewritten, const toolchain::Words& given) {
+             return toolchain::watching_flags({rewritten.c_str(), rewritten.size()}, given);
            })
       .def("kernel_entries",
            [](const nb::bytes& source) {

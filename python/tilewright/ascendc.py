@@ -64,6 +64,8 @@ class Kernel:
         tiling: Any = None,
         tiling_key: int = 0,
         workspace: int | None = None,
+        threads: int | None = None,
+        local_bytes: int = 0,
         check: bool = True,
         strict: bool = False,
         enable: Iterable[int] = (),
@@ -75,6 +77,9 @@ class Kernel:
         struct. If `workspace` is given, a workspace of that many bytes is passed after `args`. If
         `tiling` is given, it is passed last. An entry function that takes both gets an empty
         workspace by default.
+
+        On the 950, `threads` runs the entry itself on that many threads in each block, and
+        `local_bytes` is the share of local memory that the launch asks for.
         """
         arguments = [_argument(value) for value in args]
         if tiling is not None and self._kernel.parameters == len(args) + 2:
@@ -85,8 +90,10 @@ class Kernel:
             arguments.append(tiling.tobytes() if hasattr(tiling, "tobytes") else _argument(tiling))
         if not (abs(operator.index(blocks)) < 2**63 and 0 <= operator.index(tiling_key) < 2**64):
             raise _native.UserError(f"{blocks=} or {tiling_key=} does not fit its 64 bits")
+        if not (0 < (1 if threads is None else threads) < 2**32 and 0 <= local_bytes < 2**32):
+            raise _native.UserError(f"a launch cannot have {threads=} and {local_bytes=}")
         options = check_options(check, strict, enable, suppress)
-        return Report(self._kernel.launch(arguments, blocks, tiling_key, options))
+        return Report(self._kernel.launch(arguments, blocks, tiling_key, options, threads or 0, local_bytes))
 
     def __call__(self, *args: Any, **options: Any) -> Report:
         """As `launch`, but raises CheckError if any finding is an error."""

@@ -216,7 +216,7 @@ Tiling Operator::tile(const Invocation& invocation) {
           {static_cast<const char*>(data.GetData()), data.GetDataSize()},
           context.GetTilingKey(),
           context.GetBlockDim(),
-          static_cast<std::int64_t>(workspace)};
+          static_cast<std::int64_t>(workspace), context.GetLocalMemorySize()};
 }
 
 const CoreKernel& Operator::kernel(const Tiling& tiling) {
@@ -274,6 +274,7 @@ npu::Report Operator::launch(Invocation& invocation, const Tiling& tiling, char*
 
   npu::Options for_operator = options;
   for_operator.outputs_may_be_oversized = true;
+  for_operator.thread_setup.local_bytes = tiling.local_bytes;
   for_operator.lacks_system_workspace = reserved == 0;
   npu::Report report = built.launch(arguments, tiling.blocks, tiling.key, for_operator);
   for (npu::Finding& finding : recording ? std::span(report.findings) : std::span<npu::Finding>())

@@ -24,6 +24,7 @@ struct Tiling {
   std::int64_t blocks = 0;
   /// In bytes, including the system's reserved area if the operator counted it.
   std::int64_t workspace = 0;
+  std::int64_t local_bytes = 0;  ///< From SetLocalMemorySize, or 0.
 };
 
 /// Each method throws Failure if the invocation does not match the definition, or if one of the

@@ -53,14 +53,14 @@ inline constexpr auto kVendorTypes = std::to_array<VendorType>({
     {C_DT_UINT1, "UINT1", 1},
     {C_DT_INT2, "INT2", 2},
     {C_DT_UINT2, "UINT2", 2},
-    {C_DT_HIFLOAT8, "HIFLOAT8", 8},
-    {C_DT_FLOAT8_E5M2, "FLOAT8_E5M2", 8},
-    {C_DT_FLOAT8_E4M3FN, "FLOAT8_E4M3FN", 8},
-    {C_DT_FLOAT8_E8M0, "FLOAT8_E8M0", 8},
+    {C_DT_HIFLOAT8, "HIFLOAT8", 8, "hifloat8_t"},
+    {C_DT_FLOAT8_E5M2, "FLOAT8_E5M2", 8, "fp8_e5m2_t", "float8_e5m2"},
+    {C_DT_FLOAT8_E4M3FN, "FLOAT8_E4M3FN", 8, "fp8_e4m3fn_t", "float8_e4m3fn"},
+    {C_DT_FLOAT8_E8M0, "FLOAT8_E8M0", 8, "fp8_e8m0_t", "float8_e8m0fnu"},
     {C_DT_FLOAT6_E3M2, "FLOAT6_E3M2", 6},
     {C_DT_FLOAT6_E2M3, "FLOAT6_E2M3", 6},
-    {C_DT_FLOAT4_E2M1, "FLOAT4_E2M1", 4},
-    {C_DT_FLOAT4_E1M2, "FLOAT4_E1M2", 4},
+    {C_DT_FLOAT4_E2M1, "FLOAT4_E2M1", 4, "fp4x2_e2m1_t"},
+    {C_DT_FLOAT4_E1M2, "FLOAT4_E1M2", 4, "fp4x2_e1m2_t"},
 });
 
 /// Null for a number that names no type with a size.

@@ -75,10 +75,12 @@ void write_requested(Host& state, const char* variable,
   fail_at_exit(state);
 }
 
-void launch_now(Launch launch) {
+void launch_now(Launch launch, const ThreadSetup& setup) {
   try {
     launch.allocations = host_allocations();
-    const Report report = run(launch, host_options());
+    Options options = host_options();
+    options.thread_setup = setup;
+    const Report report = run(launch, options);
     for (size_t i = 0; i < report.global.size(); ++i) {
       if (report.global[i].traffic.written > 0) mark_written(launch.allocations[i].data);
     }
@@ -204,13 +206,13 @@ void set_launch_key(std::uint64_t key) { host().key = key; }
 void set_launch_ratio(int ratio) { host().ratio = ratio; }
 
 void launch(const Call& kernel, std::int64_t blocks, void (*run_block)(void*), void* body,
-            void (*destroy)(void*)) {
+            void (*destroy)(void*), const ThreadSetup& setup) {
   const std::shared_ptr<void> owned(body, destroy);
   Launch launch{
       kernel.name, location_of(kernel.site), [=] { run_block(owned.get()); }, blocks, host().ratio,
       host().key};
   launch.code = reinterpret_cast<const void*>(run_block);
-  run_or_capture([=] { launch_now(launch); });
+  run_or_capture([=] { launch_now(launch, setup); });
 }
 
 }  // namespace tilewright::npu

@@ -6,6 +6,7 @@
 
 #include "base/visibility.h"
 #include "chip/reports/finding.h"
+#include "tilewright/npu/harness.h"
 #include "tiling/chips.h"
 
 namespace tilewright::npu {
@@ -30,6 +31,7 @@ class TW_FOR_BINDINGS Options {
   bool outputs_may_be_oversized = false;
   /// An operator's tiling function asked for less than the system's own area.
   bool lacks_system_workspace = false;
+  ThreadSetup thread_setup;
 
   /// Turns on a rule that is off by default, by its number.
   void enable(std::string_view rule);

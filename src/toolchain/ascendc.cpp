@@ -9,6 +9,7 @@
 #include "runtime/cores.h"
 #include "toolchain/cache.h"
 #include "toolchain/line_markers.h"
+#include "toolchain/watching.h"
 
 namespace tilewright::toolchain {
 namespace {
@@ -76,9 +77,10 @@ class Build {
     const ScratchFolder scratch(cache_.folder());
     const std::vector<std::string>& sources = preprocessed();
     const Words objects = for_each_unit(units_.size(), [&](size_t i) {
-      const Path source = scratch.add(text("unit{}.ii", i), finish(i, sources[i]));
+      const std::string finished = finish(i, sources[i]);
+      const Path source = scratch.add(text("unit{}.ii", i), finished);
       const Path object = Path(source).replace_extension(".o");
-      Words arguments{"-c", source};
+      Words arguments = Words{"-c", source} + watching_flags(finished, toolchain_.flags());
       if (std::ranges::count(units_[i].flags, kBuiltInHeader) != 0)
         arguments.emplace_back(kFindZeroDivisors);
       toolchain_.write(arguments, object, units_[i].file);

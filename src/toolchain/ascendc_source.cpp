@@ -7,6 +7,7 @@
 #include <sstream>
 
 #include "base/check.h"
+#include "toolchain/watching.h"
 #include "toolchain/yielding.h"
 
 namespace tilewright::toolchain {
@@ -37,7 +38,8 @@ class Rewriter : Tokens {
       if (at(i) == "{" || at(i) == "}" || at(i) == ";") statement = i + 1;
     }
     yield_names(*this);
-    result_.text = rewritten();
+    const std::string epilogue = rewrite_for_watching(*this);
+    result_.text = rewritten() + epilogue;
     return std::move(result_);
   }
 

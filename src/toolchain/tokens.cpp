@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cctype>
+#include <charconv>
 
 #include "base/text.h"
 
@@ -73,6 +74,23 @@ size_t Tokens::matching_bracket(size_t i, Token other, int step) const {
     if (depth == 0) break;
   }
   return i;
+}
+
+int Tokens::line_of(size_t i) const {
+  int lines = 0;
+  for (size_t end = tokens_[i].data() - source_.data(); end > 0; ++lines) {
+    const size_t start = source_.rfind('\n', end - 1) + 1;
+    int marked = 0;
+    if (source_.substr(start).starts_with("# ") &&
+        std::from_chars(&source_[start + 2], source_.data() + end, marked).ec == std::errc())
+      return marked + lines - 1;
+    end = start == 0 ? 0 : start - 1;
+  }
+  return lines;
+}
+
+void Tokens::append(size_t i, const std::string& more) {
+  replacements.try_emplace(i, at(i)).first->second += more;
 }
 
 std::string Tokens::rewritten() const {

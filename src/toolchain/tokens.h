@@ -27,6 +27,10 @@ class Tokens {
   /// and -1 to search backwards.
   [[nodiscard]] size_t matching_bracket(size_t i, Token other, int step) const;
 
+  /// The number that a token's line has in the file that it came from.
+  [[nodiscard]] int line_of(size_t i) const;
+  /// Adds text after a token, or after what has replaced it.
+  void append(size_t i, const std::string& more);
   /// The source with the replacements made. Every line keeps its number.
   [[nodiscard]] std::string rewritten() const;
 

@@ -138,6 +138,9 @@ struct FixOutput {
   std::uint64_t scale;
   bool has_relu;
   bool splits_channels;
+  /// On the 950, a result for the unified buffer goes to `vector_core`, or half of it to each.
+  enum class Split : std::uint8_t { None, Rows, Columns } split = Split::None;
+  int vector_core = 0;
 };
 void store_sums(const Call& call, const AnyView& to, Type type, const Operand& sums,
                 const LocalView* scales, FixOutput how);

@@ -32,9 +32,24 @@ void set_launch_key(std::uint64_t key);
 /// Sets the number of vector cores that run each block. 0 stands for a cube-only kernel, whose
 /// launch is refused.
 void set_launch_ratio(int ratio);
+struct Extent {
+  std::int64_t x = 1;
+  std::int64_t y = 1;
+  std::int64_t z = 1;
+};
+
+/// What a launch on the 950 may ask for.
+struct ThreadSetup {
+  std::int64_t local_bytes = 0;  ///< 0 if the launch does not say.
+  /// Each block's threads run the entry itself, and `grid` arranges the blocks.
+  bool entry_has_threads = false;
+  Extent threads = {};
+  Extent grid = {};
+};
+
 /// Takes ownership of `body`, since a graph may keep the launch for later.
 void launch(const Call& kernel, std::int64_t blocks, void (*run)(void*), void* body,
-            void (*destroy)(void*));
+            void (*destroy)(void*), const ThreadSetup& setup = {});
 
 // These two are for kernels to call, whatever they include.
 
@@ -54,11 +69,37 @@ struct IntegerOrNull {
   }
 };
 
-/// `kernel<<<blocks, bytes, stream>>>` is rewritten to a call of this function. The result is a
-/// callable that takes the kernel's arguments and launches it.
-template <class Kernel, class... Ignored>
-auto launcher(const Call& call, Kernel kernel, std::int64_t blocks, const Ignored&...) {
-  return [=](auto... arguments) {
+/// Takes a number or a dim3.
+template <class Given>
+Extent extent_of(const Given& given) {
+  if constexpr (std::is_convertible_v<Given, std::int64_t>) {
+    return {static_cast<std::int64_t>(given)};
+  } else {
+    return {given.x, given.y, given.z};
+  }
+}
+
+/// The values after the number of blocks are `bytes, stream` or `threads, bytes, stream`. Older
+/// chips take a pointer in place of the bytes.
+template <class Second = std::nullptr_t, class... Rest>
+ThreadSetup thread_setup([[maybe_unused]] Extent grid, [[maybe_unused]] const Second& second = {},
+                         [[maybe_unused]] const Rest&... rest) {
+  ThreadSetup setup;
+  if constexpr (sizeof...(Rest) == 2 || (std::is_class_v<Second> && sizeof...(Rest) < 2)) {
+    setup = {thread_setup(grid, rest...).local_bytes, true, extent_of(second), grid};
+  } else if constexpr (std::is_integral_v<Second>) {
+    setup.local_bytes = static_cast<std::int64_t>(second);
+  }
+  return setup;
+}
+
+/// `kernel<<<blocks, ...>>>` is rewritten to a call of this function. The result is a callable that
+/// takes the kernel's arguments and launches it.
+template <class Kernel, class Blocks, class... Rest>
+auto launcher(const Call& call, Kernel kernel, const Blocks& blocks, const Rest&... rest) {
+  const Extent grid = extent_of(blocks);
+  const ThreadSetup setup = thread_setup(grid, rest...);
+return [=](auto... arguments) {
     auto body = [=]() mutable {
       if constexpr (std::is_invocable_v<Kernel, decltype(arguments)&...>) {
         kernel(arguments...);
@@ -70,8 +111,8 @@ auto launcher(const Call& call, Kernel kernel, std::int64_t blocks, const Ignore
     };
     using Body = decltype(body);
     launch(
-        call, blocks, [](void* erased) { (*static_cast<Body*>(erased))(); }, new Body(body),
-        [](void* erased) { delete static_cast<Body*>(erased); });
+        call, grid.x * grid.y * grid.z, [](void* erased) { (*static_cast<Body*>(erased))(); }, new Body(body),
+        [](void* erased) { delete static_cast<Body*>(erased); }, setup);
   };
 }
 

@@ -98,7 +98,8 @@ void get_value(const GlobalView& tensor, std::int64_t index, void* value, int by
 void set_value(const GlobalView& tensor, std::int64_t index, const void* value, int bytes,
                Site site);
 void* element(const GlobalView& tensor, std::int64_t index, int bytes, Site site);
-/// A raw pointer to the tensor. The checker cannot see what the kernel does through it.
+/// A raw pointer to the tensor. The checker sees what the kernel does through it only in a source
+/// that has vector functions or threads.
 char* expose(const LocalView& tensor, Site site);
 /// The inverse of `expose`: the view that starts at a raw pointer into local memory.
 LocalView view_at(std::uint64_t pointer);
@@ -121,6 +122,7 @@ struct Chunks {
   std::int64_t length = 0;
   std::int64_t source_gap = 0;
   std::int64_t target_gap = 0;
+  bool is_compact = false;  ///< In local memory the chunks lie back to back. Only the 950 can.
 };
 
 struct Padding {
@@ -140,6 +142,18 @@ void fill_global(const Call& call, const GlobalView& to, std::int64_t count, con
 
 void set_atomic(Op op, Type type, const Call& call);
 void clear_atomic();
+/// Two loops around every copy in one direction. Strides count bytes.
+struct CopyLoops {
+  struct Level {
+    std::int64_t count;
+    std::int64_t source_stride;
+    std::int64_t target_stride;
+  };
+  Level inner;
+  Level outer;
+};
+/// Null ends the mode.
+void set_loop_mode(bool for_loads, const CopyLoops* loops, Site site);
 void set_pad_value(std::uint64_t value);
 void set_dequantisation_scale(float scale);
 void set_counter_mode(bool counts, Site site);
@@ -149,7 +163,14 @@ void set_mask_length(std::int64_t length, bool as_count, Site site);
 inline constexpr int kIeeeHalvesBit = 48;
 /// When this bit is set, casts to integers wrap and do not saturate.
 inline constexpr int kWrappingCastsBit = 59;
+/// The 950 alone has the rest. With this one set, a saturating cast to an 8-bit float keeps a NaN.
+inline constexpr int kKeptNanBit = 50;
+inline constexpr int kSaturatingIntegersBit = 53;
+/// While this bit is set, the bits above decide for every cast, whatever its own SatMode.
+inline constexpr int kCommonSaturationBit = 60;
 std::uint64_t& control_register();
+/// Its value when a kernel starts.
+std::uint64_t initial_control();
 
 // Element-wise work (elementwise.cpp, cast.cpp, compare.cpp).
 
@@ -163,17 +184,17 @@ struct Scratch {
   bool reuses_source = false;
 };
 
-void elementwise(const Call& call, Op op, const Operand& to, Operands from, const Span& span);
+void elementwise(const Call& call, Op op, const Operand& to, Operands from, const Span& span, Subnormals subnormals = Subnormals::AsTheChipDoes);
 void high_level(const Call& call, Op op, const Operand& to, Operands from, Scratch scratch,
                 std::int64_t count);
 /// A binary operation, whose result is then cast to the narrower type of `to`.
 void elementwise_and_cast(const Call& call, Op op, const Operand& to, const Operand& a,
-                          const Operand& b, const Span& span);
+                          const Operand& b, const Span& span, CastMode mode = CastMode::None);
 void progression(const Call& call, const Operand& to, const Operand& first, const Operand& step,
                  const Span& span);
 void cast(const Call& call, const Operand& to, const Operand& from, CastMode mode,
           const Span& span);
-void cast_scalar(void* to, Type to_type, const Operand& from, CastMode mode);
+void cast_scalar(void* to, Type to_type, const Operand& from, CastMode mode, Overflow overflow = Overflow::Saturate);
 void compare(const Call& call, const Operand& bits, const Operand& a, const Operand& b,
              Comparison comparison, const Span& span);
 void select(const Call& call, const Operand& to, const Operand& bits, const Operand& a,
@@ -183,8 +204,8 @@ void select(const Call& call, const Operand& to, const Operand& bits, const Oper
 LocalView compare_register();
 void move_compare_bits(const Call& call, const LocalView& to, const LocalView& from);
 /// The register's first 8 bytes.
-std::uint64_t compare_register_word();
-/// Takes `a` where the mask's element is 0, and else `b`. One of the two is a scalar.
+std::uint64_t compare_register_word(const Call& call);
+/// Takes `a` where the mask's element is 0, and else `b`. Either may be a scalar.
 void select_by_elements(const Call& call, const Operand& to, const Operand& a, const Operand& b,
                         const Operand& mask, std::int64_t rows, std::int64_t length,
                         std::int64_t mask_pitch);
@@ -201,13 +222,12 @@ void reduce_groups(const Call& call, Reduction reduction, Group group, const Ope
 void sum_rows(const Call& call, const Operand& to, const Operand& from, Scratch scratch,
               std::int64_t rows, std::int64_t pitch, std::int64_t length);
 
-/// The bits of what the latest reductions left in the core's registers.
-struct ReductionRegisters {
-  std::uint64_t sum = 0;
-  std::uint64_t extreme = 0;
+/// The bits that the latest sum, or the latest maximum or minimum, left in the core's registers.
+struct Reduced {
+  std::uint64_t value = 0;
   std::uint64_t index = 0;
 };
-ReductionRegisters reduction_registers(const Call& call);
+Reduced reduction_register(const Call& call, bool of_sums);
 
 // Indexing and layout (layout.cpp).
 

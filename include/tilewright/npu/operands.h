@@ -30,14 +30,25 @@ struct Call {
   Site site;
 };
 
+/// The element types that have no DType. Each is held in an unsigned integer of its size.
+enum class Encoding : std::uint8_t { Plain, E4M3, E5M2, HiFloat8, E8M0, E2M1, E1M2, Complex };
+
 /// An element type. A 4-bit integer is Int8 with `bits` of 4. A type that can only be copied, such
 /// as a struct, is UInt64 with `bits` set to its real size.
 struct Type {
   DType dtype = DType::UInt8;
   std::int16_t bits = 8;
+  Encoding encoding = Encoding::Plain;
 
   [[nodiscard]] constexpr int bytes() const { return (bits + 7) / 8; }
+  [[nodiscard]] constexpr bool is_narrow_float() const {
+    return encoding != Encoding::Plain && encoding != Encoding::Complex;
+  }
 };
+
+/// The rounding that only casts to hifloat8_t have. The tile language has no use for it, so
+/// CastMode does not name it.
+inline constexpr auto kHybridRounding = static_cast<CastMode>(static_cast<int>(CastMode::Odd) + 1);
 
 /// A vector core has S, V, Mte2 and Mte3. A cube core has all but V.
 enum class Pipe : std::uint8_t { S, V, Mte2, Mte3, M, Mte1, Fix, All };
@@ -119,6 +130,8 @@ enum class Op : std::uint8_t {
   Abs, Exp, Ln, Sqrt, Reciprocal, Rsqrt, Relu, LeakyRelu,
   Not, And, Or, ShiftLeft, ShiftRight, ShiftRightRounding,
   MulAddDst, FusedMulAdd, MulAddRelu, Copy,
+  // Those that the 950 adds.
+  Neg, AbsSub, ExpSub, MulHigh, Fma, RoundAway, Hypot,
   // The high-level functions.
   Floor, Ceil, Trunc, Round, Frac, Sin, Cos, Tan, Asin, Acos, Atan, Asinh, Acosh, Atanh,
   Sinh, Cosh, Tanh, Erf, Erfc, Sigmoid, Sign, Log, Log2, Log10, Power, Fmod, Xor,
@@ -128,6 +141,9 @@ enum class Op : std::uint8_t {
   Saturate,
   // clang-format on
 };
+
+/// On the 950, Exp, Div and their kin take subnormal inputs and results for 0, unless told not to.
+enum class Subnormals : std::uint8_t { AsTheChipDoes, Kept };
 
 enum class Comparison : std::uint8_t { Less, Greater, Equal, LessEqual, GreaterEqual, NotEqual };
 enum class SelectMode : std::uint8_t { FirstBits, TensorScalar, TensorTensor };

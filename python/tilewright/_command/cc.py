@@ -27,6 +27,7 @@ class _Compilation:
         self.operator_flags = code.flags if code else []
         self.operator_objects = code.objects if code else []
         has_input = any(argument.language for argument in compiler.arguments)
+        self.watching: dict[str, list[str]] = {}  # The further flags of each source.
         self.links = has_input and not DO_NOT_LINK & self.options.keys()
 
     def run(self) -> None:
@@ -38,6 +39,7 @@ class _Compilation:
             command += ["-x", "none", *self.operator_objects, *_native.link_flags()]
         elif "-c" in self.options:
             command.append(_native.FIND_ZERO_DIVISORS)
+            command += min(self.watching.values(), default=[])  # They apply to all the sources.
         run(*command, *self.operator_flags)
 
     def _words_for(self, argument: Argument) -> list[str]:
@@ -47,14 +49,18 @@ class _Compilation:
         if not argument.is_source:
             return ["-x", argument.language, *argument.words]
         compiler, source = self.compiler, argument.words[0]
+        self.watching[source] = []
         if rewritten := self._rewrite(source):
+            given = compiler.user_flags()
+            self.watching[source] = _native.watching_flags(rewritten.read_bytes(), given)
             words = ["-x", "c++-cpp-output", str(rewritten)]
         else:
             words = ["-x", "c++", source]
         if not self.links or source == "-":
             return words
-        # It is compiled by itself, so that the link does not see this flag.
+        # It is compiled by itself, so that the link does not see the sanitisers' flags.
         flags = [*compiler.device_flags, _native.FIND_ZERO_DIVISORS, *self.operator_flags]
+        flags += self.watching[source]
         made = compiler.new_file(Path(source).with_suffix(".o").name)
         run(*compiler.command, *compiler.user_flags("-M"), *flags, "-c", *words, "-o", made)
         return ["-x", "none", str(made)]

@@ -66,8 +66,9 @@ class _Extension:
         text = b"" if has_kernels else compiler.preprocess(source, self._flags)
         if has_kernels or _KERNEL_MARKER in text:
             text = compiler.preprocess(source, [*compiler.device_flags, *self._flags])
+            text = _native.rewrite_ascendc(text)
             flags = ["-O1", *self._flags, _native.FIND_ZERO_DIVISORS]
-            return compiler.cached_object(_native.rewrite_ascendc(text), flags)
+            return compiler.cached_object(text, flags + _native.watching_flags(text, flags))
         if (
             len(self._sources) < _FEWEST_TO_SHARE_A_HEADER
             or f"/{_HEAVY_HEADER}".encode() not in text

@@ -9,16 +9,6 @@ namespace {
 
 using Kind = GlobalAccess::Kind;
 
-/// Calls `see(first, last)` for each run of set bits.
-template <class See>
-void for_each_run(std::uint64_t bits, const See& see) {
-  while (bits != 0) {
-    const int first = std::countr_zero(bits);
-    see(first, first + std::countr_one(bits >> first));
-    bits &= bits + (std::uint64_t{1} << first);
-  }
-}
-
 }  // namespace
 
 size_t digest_of(const char* data, std::int64_t bytes) {
@@ -71,18 +61,73 @@ void AccessLog::copy_in(const GlobalPiece& from, std::int64_t local_address, siz
   accesses.push_back(access);
 }
 
-void AccessLog::copy_out(const GlobalPiece& to, const char* data, bool atomic) {
-  for_each_line(to.range, [&](std::int64_t address, Line& line, std::uint64_t bytes) {
+void AccessLog::note_overwritten(Range range) {
+  for_each_line(range, [&](std::int64_t address, Line& line, std::uint64_t bytes) {
     line.stale = {line.stale.bytes | bytes, core_.call};
     if (line.written.bytes == 0) return;
     core_
         .error(Rule::CacheFlush, "{} writes {}, which the cache will overwrite with a dirty line",
                core_.call.name,
-               core_.device.describe(common(to.range, {address, address + kLineBytes})))
+               core_.device.describe(common(range, {address, address + kLineBytes})))
         .at(line.written.call.site, "this scalar write made it dirty");
   });
-  accesses.push_back(now(atomic ? Kind::AtomicWrite : Kind::Write, to.range));
+}
+
+void AccessLog::copy_out(const GlobalPiece& to, const char* data, bool atomic) {
+  note_overwritten(to.range);
+accesses.push_back(now(atomic ? Kind::AtomicWrite : Kind::Write, to.range));
   if (!atomic) accesses.back().digest = digest_of(data, to.bytes());
+}
+
+const Scatter& AccessLog::scatter(Kind kind, Scatter parts, bool is_cached) {
+  const Scatter& kept = scatters.emplace_back(std::move(parts));
+  for (size_t i = 0; i < kept.size() && !lines_.empty(); ++i)
+    kind == Kind::Read ? require_flushed(kept[i].range) : note_overwritten(kept[i].range);
+  GlobalAccess& access = accesses.emplace_back(now(kind, kept.front().range));
+  access.local_address = GlobalAccess::kNotFollowed;
+  access.keeps_extremes = false;
+  access.parts = &kept;
+  if (!is_cached) return kept;
+  Holdings& holdings = holdings_of(Cache::OfThreads, false);
+  const int allocation = allocation_at(kept.front().range.first);
+  if (holdings.since.has_any({address_in(allocation, 0), address_in(allocation + 1, 0)})) {
+    for (const Scattered& part : kept) note_reread(holdings, part.range);
+  }
+  holdings.listed.push_back(&kept);
+  return kept;
+}
+
+AccessLog::Holdings& AccessLog::holdings_of(Cache cache, bool must) {
+  Holdings& holdings = caches_[static_cast<size_t>(cache)];
+  if (holdings.listed_in == core_.epoch() && !must) return holdings;
+  holdings.listed.push_back(&holdings.listed_ranges);
+  for (const Scatter* parts : std::exchange(holdings.listed, {})) {
+    for (const Scattered& part : *parts)
+      holdings.since.update(part.range, [&](std::optional<int>& since) { since = since.value_or(holdings.listed_in); });
+  }
+  holdings.listed_ranges.clear();
+  holdings.listed_in = core_.epoch();
+  return holdings;
+}
+
+void AccessLog::note_reread(Holdings& holdings, Range range) {
+  holdings.since.visit(range, [&](Range part, std::optional<int> since) {
+    if (*since == core_.epoch()) return;
+    GlobalAccess& access = accesses.emplace_back(now(Kind::Read, part));
+    access.since = *since;
+    access.is_cached_copy = true;
+  });
+}
+
+void AccessLog::read_through(Cache cache, Range range) {
+  Holdings& holdings = holdings_of(cache, false);
+  note_reread(holdings, range);
+  holdings.listed_ranges.push_back({range, 0});
+}
+
+void AccessLog::drop(Cache cache, Range range) {
+  if (range.last != INT64_MAX) return holdings_of(cache, true).since.erase(range);
+  caches_[static_cast<size_t>(cache)] = {};
 }
 
 void AccessLog::fill(Range range) {

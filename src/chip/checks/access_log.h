@@ -40,7 +40,13 @@ struct GlobalAccess {
   bool keeps_extremes = false;  ///< The core's atomic mode is a maximum or a minimum.
   Pipe pipe = Pipe::S;
   Repetition rows = {};  ///< Then `range` is the first row.
+  const Scatter* parts = nullptr;  ///< Then `range` is the first of them.
+  /// It stands for a cache's copy of the bytes, from `since` until they were read again.
+  bool is_cached_copy = false;
 };
+
+/// The 950's caches of global memory, besides the scalar unit's. No store is held back in them.
+enum class Cache : std::uint8_t { OfThreads, OfCopies };
 
 size_t digest_of(const char* data, std::int64_t bytes);
 
@@ -54,12 +60,18 @@ class AccessLog {
   void scalar_read(const GlobalPiece& from);
   void scalar_write(const GlobalPiece& to, const char* data);
   void flush(Range range);
+  /// Returns the parts in the place where they are kept.
+  const Scatter& scatter(GlobalAccess::Kind kind, Scatter parts, bool is_cached);
+  /// For a read that has been logged already.
+  void read_through(Cache cache, Range range);
+  void drop(Cache cache, Range range);
   /// Call it as an epoch ends with only the instructions of `finished` known to be done. The other
   /// copies may reach memory in the next epoch.
   void delay_unfinished(const Clock& finished);
   void finish();
 
   std::deque<GlobalAccess> accesses;
+  std::deque<Scatter> scatters;
 
  private:
   static constexpr int kLineBytes = 64;
@@ -79,10 +91,23 @@ class AccessLog {
     std::array<char, kLineBytes> data;
   };
 
+  /// What a cache may hold, with the epoch in which each part was read. Only a core that meets
+  /// others can have stale parts, so until it does, the reads are only listed.
+  struct Holdings {
+    RangeMap<std::optional<int>> since;
+    std::vector<const Scatter*> listed;
+    Scatter listed_ranges;
+    int listed_in = 0;
+  };
+
+  /// Moves the listed reads into the map, if they are from an earlier epoch or if `must`.
+  Holdings& holdings_of(Cache cache, bool must);
+  void note_reread(Holdings& holdings, Range range);
   /// Calls `see(address, line, bytes)` for the cached lines in a range, with a bit for each byte.
   template <class See>
   void for_each_line(Range range, const See& see);
   void require_flushed(Range range);
+  void note_overwritten(Range range);
   void fill(Range range);
   void retire_reads(std::int64_t address, Line& line);
   void retire(std::int64_t address, Line& line, int until);
@@ -90,6 +115,7 @@ class AccessLog {
 
   Core& core_;
   std::map<std::int64_t, Line> lines_;
+  std::array<Holdings, 2> caches_;
   size_t first_unfinished_ = 0;
 };
 

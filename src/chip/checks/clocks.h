@@ -110,7 +110,16 @@ struct EventIds {
   }
 };
 
+struct PipeMutex {
+  bool is_allocated = false;
+  bool is_locked = false;
+  Pipe pipe = Pipe::S;  ///< That of the latest Lock, which was at `site`.
+  Site site;
+  Clock released{};
+};
+
 struct Events {
+  std::array<PipeMutex, 28> mutexes;
   std::array<std::array<EventIds, kPipes>, kPipes> ids{};
   std::vector<Event> raised;  ///< By SetFlag.
 

@@ -48,26 +48,82 @@ class RaceFinder {
           extremes_.emplace(access.core, allocation_at(access.range.first));
       }
     }
-    Accesses accesses;
+        Accesses accesses;
+    std::map<int, Accesses> scattered;  // By allocation.
     for (const Outcome& core : cores_) {
       for (const GlobalAccess& access : core.accesses) {
-        if (!written.contains(allocation_at(access.range.first))) continue;
-        accesses.push_back(&access);
+        const int allocation = allocation_at(access.range.first);
+        if (!written.contains(allocation)) continue;
+        (access.parts != nullptr ? scattered[allocation] : accesses).push_back(&access);
         for (int row = 1; row < access.rows.count; ++row) {
-          later_rows_.emplace_back(access).range = access.rows.at(access.range, row);
-          accesses.push_back(&later_rows_.back());
+          parts_.emplace_back(access).range = access.rows.at(access.range, row);
+          accesses.push_back(&parts_.back());
         }
       }
     }
-    std::ranges::stable_sort(accesses, {}, [](const auto* access) { return access->range.first; });
+    for (const auto& [allocation, some] : scattered) add_contested_parts(allocation, some, accesses);
+std::ranges::stable_sort(accesses, {}, [](const auto* access) { return access->range.first; });
     return accesses;
   }
+
+  /// Threads' accesses have very many parts. Adds those that another core could be using meanwhile.
+  void add_contested_parts(int allocation, const Accesses& scattered, Accesses& accesses) {
+    // One access stands for all of its core and kind with the same times.
+    std::map<Kind, std::map<std::tuple<int, int, int>, const GlobalAccess*>> groups;
+    for (const Accesses* some : {&scattered, &std::as_const(accesses)}) {
+      for (const GlobalAccess* access : *some) {
+        if (allocation_at(access->range.first) == allocation)
+          groups[access->kind][{access->core, access->since, access->until}] = access;
+      }
+    }
+    const auto has_rival = [&](const GlobalAccess* access) {
+      return std::ranges::any_of(groups, [&](const auto& group) {
+        return !can_share(group.first, access->kind) && std::ranges::any_of(group.second, [&](const auto& other) {
+          return other.second->core != access->core && !are_apart(*access, *other.second);
+        });
+      });
+    };
+    Accesses doubtful;
+    std::ranges::copy_if(scattered, std::back_inserter(doubtful), has_rival);
+    if (doubtful.empty()) return;
+
+    // For each line of 64 bytes, those that are used at all, and those that are used twice.
+    const Mapping lines((device_.launch.allocations[allocation].bytes / 64 + 1) * 2 * sizeof(std::uint64_t));
+    const auto uses = [&](Range range, bool adds) {
+      bool is_shared = false;
+      for (std::int64_t start = range.first & -64; start < range.last; start += 64) {
+        const Range part = common(range, {start, start + 64});
+        const std::uint64_t bytes = low_bits(part.last - part.first) << (part.first - start);
+        auto* const line = reinterpret_cast<std::uint64_t*>(lines.data()) + offset_at(start) / 64 * 2;
+        if (adds) line[1] |= std::exchange(line[0], line[0] | bytes) & bytes;
+        is_shared |= (line[1] & bytes) != 0;
+      }
+      return is_shared;
+    };
+    for (const GlobalAccess* access : accesses) {
+      if (allocation_at(access->range.first) == allocation) uses(access->range, true);
+    }
+    for (const GlobalAccess* access : doubtful) {
+      for (const Scattered& part : *access->parts) uses(part.range, true);
+    }
+    for (const GlobalAccess* access : doubtful) {
+      for (const Scattered& part : *access->parts) {
+        if (!uses(part.range, false)) continue;
+        GlobalAccess& own = parts_.emplace_back(*access);
+        own.range = part.range;
+        own.digest = part.digest;
+        accesses.push_back(&own);
+      }
+    }
+  }
+
+  static bool can_share(Kind a, Kind b) { return a == b && (a == Kind::Read || a == Kind::AtomicWrite); }
 
   void compare_overlapping(const Accesses& accesses) {
     std::map<Kind, Accesses> open;
     for (const GlobalAccess* access : accesses) {
       for (auto& [kind, others] : open) {
-        if (kind == access->kind && (kind == Kind::Read || kind == Kind::AtomicWrite)) continue;
+        if (can_share(kind, access->kind)) continue;
         // Those that have ended are dropped as they are met, so each costs time only once.
         auto kept = others.end();
         auto next = others.end();
@@ -99,15 +155,21 @@ class RaceFinder {
            !precedes(copy.core, copy.until, later.core, later.epoch);
   }
 
+    [[nodiscard]] bool are_apart(const GlobalAccess& a, const GlobalAccess& b) const {
+    return precedes(a.core, a.until, b.core, b.since) || precedes(b.core, b.until, a.core, a.since);
+  }
+
   void compare(const GlobalAccess& one, const GlobalAccess& other) {
-    if (precedes(one.core, one.until, other.core, other.since) ||
-        precedes(other.core, other.until, one.core, one.since)) {
-      return;
-    }
-    // Sort by kind, so that a read is always `a` and a dirty line is `b`, unless both are dirty
+    if (are_apart(one, other)) return;
+// Sort by kind, so that a read is always `a` and a dirty line is `b`, unless both are dirty
     // lines.
     const auto [a, b] = one.kind < other.kind ? std::tie(one, other) : std::tie(other, one);
-    if (a.kind == Kind::DirtyLine) {
+    if (a.is_cached_copy) {
+      // A write that is not ordered with the second read is found through that read's own record.
+      if (b.kind != Kind::DirtyLine && precedes(b.core, b.epoch, a.core, a.epoch)) {
+        report(Rule::ThreadCache, Level::Warning, a, b, "may find in its cache", "has changed them since it last read them");
+      }
+    } else if (a.kind == Kind::DirtyLine) {
       report(Rule::SharedCacheLine, Level::Error, a, b, "makes a scalar write in the line of",
              "also writes in that line");
     } else if (b.kind == Kind::DirtyLine) {
@@ -195,7 +257,7 @@ class RaceFinder {
   const Device& device_;
   std::span<const Outcome> cores_;
   Findings& findings_;
-  std::deque<GlobalAccess> later_rows_;
+  std::deque<GlobalAccess> parts_;  ///< Of the accesses that have several.
   std::set<std::pair<int, int>> extremes_;  ///< Each core and allocation with such stores.
   std::map<std::tuple<int, int, std::string_view>, EarlyRead> early_reads_;
   std::map<const GlobalAccess*, bool> still_in_memory_;

@@ -34,12 +34,17 @@ Origin Garbage::origin_like(const Finding& finding) {
                     [&] { return finding; });
 }
 
-Origin Garbage::origin_through_scalar(std::optional<std::uint64_t> value) {
-  if (value == scalar_value_) return scalar_;
-  Finding guess = origins_[scalar_ - 1];
+Origin Garbage::as_warning(Origin origin) {
+  Finding guess = origins_[origin - 1];
   guess.level = Level::Warning;
   return origin_like(guess);
 }
+
+Origin Garbage::origin_through_scalar(std::optional<std::uint64_t> value) {
+  return value == scalar_value_ ? scalar_ : as_warning(scalar_);
+}
+
+void Garbage::suspect(Origin origin, const char* use) { raise(as_warning(origin), core_.call.site, use); }
 
 void Garbage::mark_garbage(Range range, Rule rule, const Explain& explain) {
   range = common(range, {0, core_.initialised_bytes});

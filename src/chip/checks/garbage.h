@@ -38,6 +38,7 @@ class Garbage {
   Garbage(Core& core, Mark* marks) : core_(core), shadow_(marks) {}
 
   void mark_unwritten(Range range) { shadow_.mark_garbage(range, kUnwritten); }
+  void mark_valid(Range range) { shadow_.mark_valid(range); }
   [[nodiscard]] bool is_clean(Range range) const { return shadow_.is_clean(range); }
   /// Makes local bytes garbage, because the current instruction broke a rule.
   void mark_garbage(Range range, Rule rule, const Explain& explain);
@@ -58,6 +59,13 @@ class Garbage {
   void blame_for_unwritten(Range range, Rule rule, const Explain& explain);
   void store(const GlobalPiece& to, const Stains& stains, std::int64_t padding, bool accumulates);
   Origin origin_for(Rule rule, const Explain& explain);
+  Origin origin_like(const Finding& finding);
+  /// The origin's finding, with a note that the current call stores it. Other cores can read it.
+  std::shared_ptr<const Finding> stored_cause(Origin origin);
+  /// Reports an origin now, with a note that says how the garbage is used.
+  void raise(Origin origin, Site site, const char* use);
+  /// The same as a warning, for garbage that goes where the model cannot follow it.
+  void suspect(Origin origin, const char* use);
 
   // A value from GetValue passes through the kernel's own C++, where we cannot track it. If it is
   // garbage, we assume that it goes into the next instruction's scalar operand, or into a branch if
@@ -80,15 +88,13 @@ class Garbage {
   static constexpr Origin kUnwritten = 255;
 
   Origin origin_for(Rule rule, Level level, Site site, const Explain& explain);
-  Origin origin_like(const Finding& finding);
+  Origin as_warning(Origin origin);
   void combine_with_unwritten(Range range);
   Origin origin_of_unwritten(const Piece& piece, std::int64_t address);
   Origin first_origin(const Piece& piece);
-  std::shared_ptr<const Finding> stored_cause(Origin origin);
   /// The origin to give an operand that may derive from the garbage scalar: the scalar's own if
   /// `value` equals it, or else a copy that is only a warning. A branch passes no value.
   Origin origin_through_scalar(std::optional<std::uint64_t> value);
-  void raise(Origin origin, Site site, const char* use);
 
   Core& core_;
   Shadow shadow_;

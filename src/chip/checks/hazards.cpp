@@ -30,30 +30,65 @@ void Hazards::write(const Piece& piece, const char* after) {
   touch(local_, {piece.range(), piece.buffer, true, {core_.memory + piece.address, after}});
 }
 
-void Hazards::read(const GlobalPiece& piece, Repetition rows) {
-  if (is_empty(piece.range)) return;
-  EarlyReads& early = early_[allocation_at(piece.range.first)];
-  if (!early.is_written) {
-    if (is_recorded()) early.reads.push_back({piece.range, rows, current_});
-    return;
+bool Hazards::put_off(const Backlog::Entry& entry, bool may_wait) {
+  Backlog& backlog = backlogs_[allocation_at(entry.first.first)];
+  const Clock& rivals = entry.writes ? backlog.latest_access : backlog.latest_write;
+  for (int pipe = 0; pipe < kPipes && may_wait; ++pipe) {
+    // Threads follow all earlier work of their own pipe.
+    may_wait = core_.clocks.has_seen(current_.pipe, static_cast<Pipe>(pipe), rivals[pipe]) ||
+               (entry.parts != nullptr && pipe == index_of(current_.pipe));
   }
+  if (is_recorded()) {
+    backlog.latest_access[index_of(current_.pipe)] = current_.number;
+    if (entry.writes) backlog.latest_write[index_of(current_.pipe)] = current_.number;
+    if (may_wait) backlog.entries.push_back(entry);
+  }
+  for (; !may_wait && !backlog.entries.empty(); backlog.entries.pop_front()) {
+    const Backlog::Entry& old = backlog.entries.front();
+    const auto record = [&](Range range) {
+      if (old.writes) return global_.assign(range, {old.access, {}});
+      global_.update(range, [&](History& history) { history.read_by(old.access.pipe) = old.access; });
+    };
+    if (old.parts != nullptr) {
+      for (const Scattered& part : *old.parts) record(part.range);
+    } else {
+      for (int row = 0; row < old.rows.count; ++row) record(old.rows.at(old.first, row));
+    }
+  }
+  return may_wait;
+}
+
+void Hazards::read(const GlobalPiece& piece, Repetition rows) {
+  if (is_empty(piece.range) || put_off({piece.range, rows, current_}, true)) return;
   for (int row = 0; row < rows.count; ++row)
     touch(global_, {rows.at(piece.range, row), kUnbound, false});
 }
 
 void Hazards::write(const GlobalPiece& piece, const char* after, bool atomic) {
   if (is_empty(piece.range)) return;
-  EarlyReads& early = early_[allocation_at(piece.range.first)];
-  early.is_written = true;
-  for (; !early.reads.empty(); early.reads.pop_front()) {
-    const EarlyReads::Read& read = early.reads.front();
-    for (int row = 0; row < read.rows.count; ++row) {
-      global_.update(read.rows.at(read.first, row),
-                     [&](History& history) { history.read_by(read.access.pipe) = read.access; });
-    }
-  }
+  put_off({piece.range, {}, current_, nullptr, true}, false);
   current_.atomic = atomic;
   touch(global_, {piece.range, kUnbound, true, {piece.data, after}});
+}
+
+void Hazards::scatter(const Scatter& parts, bool writes) {
+  if (put_off({parts.front().range, {}, current_, &parts, writes}, true)) return;
+  for (const Scattered& part : parts) touch(global_, {part.range, kUnbound, writes});
+}
+
+void Hazards::write_from_neighbour(Range range, Memory memory, const Clock& finished) {
+  local_.visit(range, [&](Range part, const History& history) {
+    const auto compare = [&](Access own, const char* doing) {
+      if (own.number <= finished[index_of(own.pipe)]) return;
+      const Call& call = calls_.all()[own.call];
+      core_.error(Rule::CubeRace, "{} writes {} of core {}'s {}, which {} on {} may be {} just then", core_.call.name,
+                  npu::describe(part, start_of(memory)), core_.index, name_of(memory), call.name, name_of(own.pipe), doing)
+          .at(call.site, "no cross-core flag orders it with this access");
+    };
+    compare(history.write, "writing");
+    for (const Access read : history.reads) compare(read, "reading");
+  });
+  local_.assign(range, {});
 }
 
 void Hazards::expose(const Piece& piece) {

@@ -27,6 +27,10 @@ class Hazards {
   void write(const Piece& piece, const char* after = nullptr);
   void read(const GlobalPiece& piece, Repetition rows = {});
   void write(const GlobalPiece& piece, const char* after, bool atomic);
+  /// The accesses of threads, which must stay where they are until the core ends.
+  void scatter(const Scatter& parts, bool writes);
+  /// Another core has written these bytes, knowing only that our instructions of `finished` were done.
+  void write_from_neighbour(Range range, Memory memory, const Clock& finished);
   /// The kernel has taken a raw pointer to the buffer. Outside strict mode, this orders the scalar
   /// unit after all earlier accesses to it, as the device's compiler would.
   void expose(const Piece& piece);
@@ -60,18 +64,21 @@ class Hazards {
     }
   };
   static_assert(sizeof(Access) == sizeof(std::int64_t));
-  /// Reads of an allocation cannot conflict until the core writes to it, and most are never
-  /// written. So until then they are only listed.
-  struct EarlyReads {
-    struct Read {
+    /// The accesses to an allocation that are not yet in `global_`. Most allocations are never
+  /// written, and threads make very many accesses, so these are only listed until one may conflict.
+  struct Backlog {
+    struct Entry {
       Range first;
       Repetition rows;
       Access access;
+      const Scatter* parts = nullptr;  ///< In place of the rows.
+      bool writes = false;
     };
-    std::deque<Read> reads;
-    bool is_written = false;
+    std::deque<Entry> entries;
+    Clock latest_access{};
+    Clock latest_write{};
   };
-  /// One access by the current instruction. `buffer` is kUnbound for global memory.
+/// One access by the current instruction. `buffer` is kUnbound for global memory.
   struct Touch {
     Range range;
     int buffer;
@@ -81,6 +88,9 @@ class Hazards {
 
   template <class Map>
   void touch(Map& map, const Touch& now);
+  /// Notes an access by the current instruction. If it can conflict with no earlier one, and
+  /// `may_wait`, lists it and returns true. Otherwise brings `global_` up to date.
+  bool put_off(const Backlog::Entry& entry, bool may_wait);
   [[nodiscard]] bool is_finished(Access earlier) const;
   /// Whether later accesses must be able to find the current one.
   [[nodiscard]] bool is_recorded() const { return current_.pipe != Pipe::S || records_scalars_; }
@@ -96,7 +106,7 @@ class Hazards {
   Access current_{};
   LocalMap<History> local_;
   RangeMap<History> global_;
-  std::map<int, EarlyReads> early_;  ///< By allocation.
+  std::map<int, Backlog> backlogs_;  ///< By allocation.
   CallTable& calls_;
 };
 

@@ -18,6 +18,13 @@ void Journal::append(const Flow& flow) {
   ++size_;
 }
 
+void Journal::add_unfollowed(const Piece& from) {
+  add({Flow::Kind::Output, {}, {Piece{from.address, 1}}});
+  Flow rest(Flow::Kind::Output, {}, {from});
+  rest.accumulates = true;  // An output has no other use for this field.
+  add(rest);
+}
+
 Flow Journal::Entry::flow() const {
   const auto unpack = [](Operand one) {
     return Piece{one.address, one.bytes, kUnbound, one.skip, one.width};
@@ -55,7 +62,7 @@ Journal::Fate Journal::fate_of(std::vector<Suspect> suspects) const {
       if (flow.kind == Flow::Kind::Output) {
         has_output = true;
         is_in_padding |= !stains->empty();
-        if (!stains->empty() && stains->front().bytes.first < start_of_padding(source, *stains))
+        if (!flow.accumulates && !stains->empty() && stains->front().bytes.first < start_of_padding(source, *stains))
           return Fate::Output;
       }
       ++stains;

@@ -26,6 +26,9 @@ class Journal {
   void add(const Flow& flow) {
     if (size_ < kMostFlows) append(flow);
   }
+  /// For bytes that go into registers, where the journal cannot follow them. The first is taken to
+  /// reach an output, and the rest perhaps.
+  void add_unfollowed(const Piece& from);
   [[nodiscard]] size_t size() const { return size_; }
   [[nodiscard]] Fate fate_of(std::vector<Suspect> suspects) const;
 

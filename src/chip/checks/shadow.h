@@ -50,6 +50,7 @@ struct Flow {
   [[nodiscard]] std::span<const Piece> from() const { return {from_.data(), count_}; }
 
   Kind kind;
+  bool is_first_choice_scalar = false;  ///< For Chosen. The second source is then the other choice.
   bool accumulates = false;             ///< The target's own garbage stays.
   std::optional<std::uint64_t> scalar;  ///< The bytes of the scalar operand, if there is one.
   Piece to;
@@ -77,6 +78,7 @@ class Shadow {
   }
   void mark_garbage(Range range, Origin origin) { fill(range, {0xff, origin}); }
 
+  void mark_valid(Range range) { fill(range, {}); }
   /// `sources` has the garbage that each source held beforehand.
   void apply(const Flow& flow, std::span<const Stains> sources, const char* memory);
 

@@ -110,6 +110,16 @@ std::optional<Finish> finish_for(Instruction& instruction, Type type, Type sums,
   return finish;
 }
 
+/// The part of a result that goes to one of two vector cores.
+Matrix share_of(const Matrix& result, FixOutput::Split split, int half) {
+  Matrix share(result.rows / (split == FixOutput::Split::Rows ? 2 : 1),
+               result.bytes / (split == FixOutput::Split::Columns ? 2 : 1));
+  for (std::int64_t i = 0; i < share.rows; ++i) {
+    share.copy(i, 0, result, i + half * (result.rows - share.rows), half * (result.bytes - share.bytes), share.bytes);
+  }
+  return share;
+}
+
 }  // namespace
 
 Matrix multiply_on(const Core& core, Type type, Factor left, Factor right, std::int64_t m,
@@ -175,7 +185,7 @@ void multiply_fractals(const Call& call, const Operand& sums, const Operand& lef
       (bias != nullptr && !instruction.check_operand(bias->view, "bias", {Memory::Bias}, 64)))
     return;
   const auto sum_type = sum_type_for(left.type);
-  if (!sum_type || sum_type->dtype != sums.type.dtype || only(left.type) != only(right.type)) {
+  if (!sum_type || sum_type->dtype != sums.type.dtype || !can_multiply(left.type, right.type)) {
     core.error(Rule::SupportedType, "Mmad does not multiply {} by {} into {}", left.type,
                right.type, sums.type);
     if (instruction.checker != nullptr) instruction.checker->garbage.give_up();
@@ -196,7 +206,7 @@ void multiply_fractals(const Call& call, const Operand& sums, const Operand& lef
       from_strips(read_matrix(instruction, any_view(right.view),
                               {0, divide_up(what.k, block_elements(right.type)), strip, strip}),
                   kBlockBytes);
-  Matrix product = multiply_on(core, left.type, {a, true}, {b, true}, a.rows, columns, what.k);
+  Matrix product = multiply_on(core, left.type, {a, true}, {b, true, right.type.encoding}, a.rows, columns, what.k);
   // A NaN in an operand gives one in the sums' first row or first column, which are quick to
   // search.
   if (instruction.checker != nullptr && sums.type.dtype == DType::Float32 &&
@@ -208,7 +218,7 @@ void multiply_fractals(const Call& call, const Operand& sums, const Operand& lef
   if (what.start == Multiplication::Start::Bias) {
     const LocalView row =
         bias != nullptr ? bias->view
-                        : place_buffer(Position::C2, 0, core.device.options.chip.bias, call.site);
+                        : borrow_memory(Position::C2, 0, core.device.options.chip.bias, call.site);
     core.call = call;
     add_to(product, read_matrix(instruction, any_view(row), {0, 1, product.bytes, 0}), sums.type);
   }
@@ -236,17 +246,21 @@ void store_sums(const Call& call, const AnyView& to, Type type, const Operand& s
   Instruction instruction(call, Pipe::Fix);
   Core& core = instruction.core;
   if (!instruction.check_operand(sums.view, "source", {Memory::L0C}, 64)) return;
-  if (to.is_local && memory_at(position_of(to.local)) == Memory::Unified &&
-      core.device.options.chip.is_register_based())
-    refuse("the 950's path from L0C to the unified buffer", call.site);
-  if (to.is_local && !instruction.check_operand(to.local, "destination", {Memory::L1}, kBlockBytes))
-    return;
+    const bool goes_to_vectors = to.is_local && core.device.options.chip.is_register_based() &&
+                               memory_at(position_of(to.local)) == Memory::Unified;
+  if (to.is_local && !instruction.check_operand(to.local, "destination", {goes_to_vectors ? Memory::Unified : Memory::L1}, kBlockBytes))
+return;
   how.rows =
       fit_cube_field(instruction, "mSize", how.rows, how.format == MatrixFormat::Nz ? 65535 : 8192);
   how.columns = fit_cube_field(instruction, "nSize", how.columns, kLongestSide);
   how.source_stride = fit_cube_field(instruction, "srcStride", how.source_stride, 65535);
   how.matrices = fit_cube_field(instruction, "ndNum", how.matrices, 65535);
   if (how.rows == 0 || how.columns == 0) return;
+  if (goes_to_vectors && how.split != FixOutput::Split::None &&
+      (how.split == FixOutput::Split::Rows ? how.rows : how.columns) % 2 != 0) {
+    core.error(Rule::CubeFieldRange, "Fixpipe's dualDstCtrl cannot halve {} by {} sums", how.rows, how.columns);
+    return;
+  }
   const auto finish = finish_for(instruction, type, sums.type, scales, how);
   if (!finish) return;
   const std::int64_t width = how.splits_channels
@@ -271,15 +285,22 @@ void store_sums(const Call& call, const AnyView& to, Type type, const Operand& s
     Matrix result(how.rows, how.columns * kSumBytes);
     for (std::int64_t i = 0; i < how.rows; ++i) result.copy(i, 0, padded, i, 0, result.bytes);
     result = finish_on(core, std::move(result), sums.type, *finish);
-    if (how.format == MatrixFormat::Nz) result = as_strips(result, width);
-    if (how.format == MatrixFormat::ColumnMajor) result = transposed(result, type.bytes());
-    const std::int64_t offset = q * how.target_matrix_stride * type.bytes();
-    const std::int64_t stride = how.target_stride * type.bytes();
-    for (std::int64_t i = 0; i < result.rows; ++i)
-      written.push_back({offset + i * stride, offset + i * stride + result.bytes});
-    write_matrix(instruction, to, offset, stride, result);
+        for (int half = 0; half < (goes_to_vectors && how.split != FixOutput::Split::None ? 2 : 1); ++half) {
+      Matrix own = goes_to_vectors ? share_of(result, how.split, half) : std::move(result);
+      if (how.format == MatrixFormat::Nz) own = as_strips(own, width);
+      if (how.format == MatrixFormat::ColumnMajor) own = transposed(own, type.bytes());
+      const std::int64_t offset = q * how.target_matrix_stride * type.bytes();
+      const std::int64_t stride = how.target_stride * type.bytes();
+      for (std::int64_t i = 0; i < own.rows && half == 0; ++i)
+        written.push_back({offset + i * stride, offset + i * stride + own.bytes});
+      if (goes_to_vectors) {
+        send_to_neighbour(instruction, how.split == FixOutput::Split::None ? how.vector_core : half, to.local, offset, stride, own);
+      } else {
+        write_matrix(instruction, to, offset, stride, own);
+      }
+    }
   }
-  forbid_rewriting(instruction, std::move(written));
+forbid_rewriting(instruction, std::move(written));
   instruction.work.kind = Work::Kind::Fix;
   instruction.work.bytes = how.matrices * how.rows * how.columns * std::max(type.bytes(), 2);
 }

@@ -9,7 +9,6 @@
 namespace tilewright::npu {
 namespace {
 
-constexpr Type kFloat{DType::Float32, 32};
 constexpr Type kInteger{DType::Int32, 32};
 
 template <class T>
@@ -90,12 +89,25 @@ std::int8_t quantised(float value, std::uint64_t scale) {
 
 std::optional<Type> sum_type_for(Type operands) {
   if (operands.dtype == DType::Int8) return kInteger;
-  return (only(operands) & (kReals | kBF16)) != 0 ? std::optional(kFloat) : std::nullopt;
+  constexpr Types kFloatFactors = kReals | kBF16 | kFloat8s | only(Encoding::HiFloat8);
+  return (only(operands) & kFloatFactors) != 0 ? std::optional(kFloatType) : std::nullopt;
+}
+
+bool can_multiply(Type left, Type right) {
+  return only(left) == only(right) || (only(left) | only(right)) == kFloat8s;
 }
 
 Matrix multiply(Type type, Factor left, Factor right, std::int64_t m, std::int64_t n,
                 std::int64_t k, ShortFloats rounding, int short_fraction_bits) {
   static const runtime::Host kHost = runtime::detect_host();
+  if (type.is_narrow_float()) {
+    constexpr Type kExact{DType::BFloat16, 16};  // It holds every value of each 8-bit float.
+    for (Factor* factor : {&left, &right}) {
+      const Encoding own = factor->encoding == Encoding::Plain ? type.encoding : factor->encoding;
+      factor->matrix = converted(factor->matrix, {type.dtype, type.bits, own}, kExact);
+    }
+    type = kExact;
+  }
   const std::int64_t bytes = type.bytes();
   for (Matrix* matrix : {&left.matrix, &right.matrix}) {
     if (type.bits == 4) *matrix = converted(*matrix, type, {DType::Int8, 8});
@@ -155,7 +167,7 @@ Matrix converted(const Matrix& matrix, Type from, Type to) {
 
 bool has_nan(const Matrix& matrix, Type type) {
   if (type.dtype == DType::Int8) return false;
-  const Matrix floats = converted(matrix, type, kFloat);
+  const Matrix floats = converted(matrix, type, kFloatType);
   for (std::int64_t i = 0; i < floats.rows; ++i) {
     for (std::int64_t j = 0; j < floats.bytes / kSumBytes; ++j) {
       if (std::isnan(element_of<float>(floats.row(i), j)) &&
@@ -187,11 +199,11 @@ Matrix finished(Matrix sums, Type type, const Finish& how) {
       if (!how.may_shift || (scale_of(j) >> 36U & 1U) == 0) return x;
       return std::clamp<std::int32_t>(x >> (1 + (scale_of(j) >> 32U & 15U)), INT16_MIN, INT16_MAX);
     });
-    sums = converted(sums, type, kFloat);
+    sums = converted(sums, type, kFloatType);
   }
   change_each<float>(sums, [&](float x, std::int64_t j) { return x * factor_in(scale_of(j)); });
-  Matrix result = converted(sums, kFloat, how.type);
-  for (std::int64_t i = 0; i < result.rows && how.type.bits == 8; ++i) {
+  Matrix result = converted(sums, kFloatType, how.type);
+  for (std::int64_t i = 0; i < result.rows && (only(how.type) & kBytes) != 0; ++i) {
     for (std::int64_t j = 0; j < result.bytes; ++j)
       result.writable_row(i)[j] =
           static_cast<char>(quantised(element_of<float>(sums.row(i), j), scale_of(j)));

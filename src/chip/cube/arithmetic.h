@@ -10,11 +10,14 @@ inline constexpr std::int64_t kSumBytes = 4;
 
 /// Null for a type that the cube cannot multiply.
 std::optional<Type> sum_type_for(Type operands);
+/// The two must be of one type, except that either may be of either kind of FP8.
+bool can_multiply(Type left, Type right);
 
 /// An operand of a product. A *line* is a row of the left one, or a column of the right one.
 struct Factor {
   Matrix matrix;
   bool has_lines_as_rows;
+  Encoding encoding = Encoding::Plain;  ///< If it is not that of the product's type.
 };
 
 /// The m by n sums over a depth of k. One is garbage if any element of its two lines is.

@@ -60,7 +60,7 @@ bool check_types(Core& core, const MatmulObject& object) {
   const DType result = kind.c.type.dtype;
   const bool is_integer = sums && sums->dtype == DType::Int32;
   const bool needs_scale = kind.c.type.bits == 8 || (is_integer && is_half(result));
-  if (!sums || kind.a.type.dtype != kind.b.type.dtype || kind.a.type.bits != kind.b.type.bits ||
+  if (!sums || !can_multiply(kind.a.type, kind.b.type) ||
       !(result == sums->dtype || is_half(result) || needs_scale)) {
     core.error(Rule::BiasAndScale, "Matmul does not multiply {} by {} into {}", kind.a.type,
                kind.b.type, kind.c.type);

@@ -133,6 +133,7 @@ Matrix Request::compute(const Box& box, Slice a, Slice b, std::int64_t bias_offs
     Factor right =
         read_factor(instruction, MatmulInput::B, {box.column, box.column + box.columns}, b);
     loads[1] = instruction.work;
+    right.encoding = kind_.b.type.encoding;
     sums = multiply_on(core_, kind_.a.type, std::move(left), std::move(right), box.rows,
                        box.columns, settings_.k);
     if (settings_.has_bias && adds_bias) {

@@ -136,6 +136,34 @@ void write_matrix(Instruction& instruction, const AnyView& to, std::int64_t offs
   }
 }
 
+void send_to_neighbour(Instruction& instruction, int member, const LocalView& to, std::int64_t offset,
+                       std::int64_t stride, const Matrix& matrix) {
+  Core& core = instruction.core;
+  const Topology& topology = core.device.topology;
+  if (!core.need_other_kind(true) || member < 0 || member >= topology.vectors_in_group) {
+    core.error(Rule::KernelType, "{} writes to a core that the kernel's type does not have", instruction.name);
+    return;
+  }
+  const int group = topology.group_of(core.index);
+  Delivery delivery{core.is_cube ? topology.vector_of(group, member) : topology.cube_of(group), instruction.memory_of(to)};
+  const Range room = core.layout.buffers[to.buffer].range;
+  for (std::int64_t i = 0; i < matrix.rows; ++i) {
+    const Piece row = piece_of(to, offset + i * stride, matrix.bytes);
+    if (row.address < room.first || row.range().last > room.last) {
+      core.findings.add(core.overrun_finding(row, "writes", Level::Error));
+      break;
+    }
+    delivery.rows.push_back({row.address, std::string(matrix.row(i), matrix.bytes)});
+    for (const auto& [bytes, mark] : matrix.stains(i)) {
+      delivery.garbage.emplace_back(Range{row.address + bytes.first, row.address + bytes.last},
+                                    instruction.checker->garbage.stored_cause(mark.origin));
+    }
+  }
+  core.usage.bytes[index_of(core.pipe)].written += matrix.rows * matrix.bytes;
+  instruction.work.bytes += matrix.rows * matrix.bytes;
+  core.deliveries.send(std::move(delivery));
+}
+
 std::int64_t fit_cube_field(Instruction& instruction, const char* what, std::int64_t value,
                             std::int64_t highest) {
   if (value >= 0 && value <= highest) return value;
@@ -147,12 +175,12 @@ std::int64_t fit_cube_field(Instruction& instruction, const char* what, std::int
   return std::min(taken, highest);
 }
 
-void forbid_rewriting(Instruction& instruction, std::vector<Range> written) {
+void forbid_rewriting(Instruction& instruction, std::vector<Range> written, Rule rule) {
   std::ranges::sort(written, {}, &Range::first);
   const auto overlap =
       std::ranges::adjacent_find(written, [](Range a, Range b) { return b.first < a.last; });
   if (overlap == written.end()) return;
-  instruction.core.error(Rule::WrittenOnce, "{} writes {} of its destination twice",
+  instruction.core.error(rule, "{} writes {} of its destination twice",
                          instruction.name, describe(common(overlap[0], overlap[1]), 0));
 }
 

@@ -14,17 +14,6 @@ Operand as_bits(Operand tensor) {
   return tensor;
 }
 
-/// Adds an operand to `flow` as a source, and returns it as an input for `run_loop`.
-Input add_source(const Instruction& instruction, const Walk& walk, const Operand& operand,
-                 const Run& run, Flow& flow) {
-  if (operand.is_scalar) {
-    flow.scalar = operand.scalar;
-    return {nullptr, operand.type.bits, operand.scalar};
-  }
-  flow.add(walk.piece(operand, run));
-  return {instruction.at(flow.from().back()), operand.type.bits};
-}
-
 void report_stale_bits(Instruction& instruction, const Operand& bits, std::int64_t count,
                        std::int64_t compared) {
   Core& core = instruction.core;
@@ -41,11 +30,36 @@ void report_stale_bits(Instruction& instruction, const Operand& bits, std::int64
   });
 }
 
-void check_mode(Instruction& instruction, const Operand& b, SelectMode mode, const Walk& walk) {
+/// The bits of the lanes that the mask disables are 0.
+void compare_some_lanes(Instruction& instruction, const Walk& walk, const Operand& bits,
+                        const Operand& a, const Operand& b, Comparison comparison) {
+  const Piece whole = elements_of(bits, 0, walk.repeats * walk.lanes);
+  if (!instruction.record_flow({Flow::Kind::Lanewise, whole})) return;
+  std::vector<std::uint8_t> result(whole.bytes);
+  walk.for_each_run([&](const Run& run) {
+    Flow flow(Flow::Kind::Lanewise, elements_of(bits, walk.index_of(run), run.count));
+    flow.accumulates = true;
+    const std::array inputs{walk.add_source(a, run, flow), walk.add_source(b, run, flow)};
+    if (!instruction.record_flow(flow)) return false;
+    std::array<char, kRepeatBytes / 8> own{};
+    compare_elements(instruction.core, comparison, a.type, own.data(), inputs, run.count);
+    for (std::int64_t i = 0, bit = walk.index_of(run); i < run.count; ++i, ++bit)
+      result[bit / 8] |= (own[i / 8] >> i % 8 & 1) << bit % 8;
+    return true;
+  });
+  std::ranges::copy(result, instruction.at(whole));
+}
+
+void require_compare_bits(Core& core) {
+  if (!core.settings.has_compare_bits)
+    core.error(Rule::ResultRegister, "{} reads the compare register, which nothing has set", core.call.name);
+}
+
+void check_mode(Instruction& instruction, bool has_scalar, SelectMode mode, const Walk& walk) {
   Core& core = instruction.core;
-  if (b.is_scalar != (mode == SelectMode::TensorScalar)) {
+  if (has_scalar != (mode == SelectMode::TensorScalar)) {
     core.warn(Rule::SelectMode, "Select's second choice is a {}, which its mode does not expect",
-              b.is_scalar ? "scalar" : "tensor");
+              has_scalar ? "scalar" : "tensor");
   } else if (mode == SelectMode::FirstBits && walk.repeats > 1) {
     core.warn(Rule::SelectMode, "VSEL_CMPMASK_SPR uses the first {} bits for each of {} repeats",
               walk.lanes, walk.repeats);
@@ -62,28 +76,30 @@ void compare(const Call& call, const Operand& result, const Operand& first, cons
   Instruction instruction(call, Pipe::V);
   if (!instruction.check_operand(result, std::array{first, second})) return;
   const Type type = first.type;
-  instruction.require_type(type, comparison == Comparison::Equal ? kReals | kS32 : kReals);
-  const Loop loop = loops().compare(comparison, type.dtype);
-  if (!instruction.can_run(loop, type)) return;
+  instruction.require_type(type, comparison == Comparison::Equal ? kReals | kS32 : kReals, kEveryNumber | kF64);
+  if (!instruction.can_run(loops().compare(comparison, type.dtype), type)) return;
+  Core& core = instruction.core;
+  const bool is_950 = core.device.options.chip.is_register_based();
+  if (result.view.buffer == kInternalBuffer) core.settings.has_compare_bits = true;
 
   const Operand bits = as_bits(result);
   const auto count = static_cast<std::int64_t>(span.length);
-  const bool drops_tail = span.form == Span::Form::Count && count > 0 &&
-                          !instruction.core.device.options.chip.is_register_based();
+  const bool drops_tail = span.form == Span::Form::Count && count > 0 && !is_950;
   const std::int64_t tail = drops_tail ? count % (kRepeatBytes / type.bytes()) : 0;
   Span compared = span;
   compared.length -= tail;
   Walk walk(instruction, compared, type.bits);
-  walk.enable_every_lane();
+  if (!is_950) walk.enable_every_lane();
   const StrideFields fields = second.is_scalar ? kUnaryStrides : kBinaryStrides;
   const Operand a = walk.add_operand(first, fields);
   const Operand b = walk.add_operand(second, fields);
+  if (walk.skips_lanes()) return compare_some_lanes(instruction, walk, bits, a, b, comparison);
   walk.for_each_run([&](const Run& run) {
     Flow flow(Flow::Kind::Lanewise, elements_of(bits, walk.index_of(run), run.count));
-    const std::array inputs{add_source(instruction, walk, a, run, flow),
-                            add_source(instruction, walk, b, run, flow)};
+    const std::array inputs{walk.add_source(a, run, flow),
+                            walk.add_source(b, run, flow)};
     if (!instruction.record_flow(flow)) return false;
-    run_loop(loop, instruction.at(flow.to), 1, inputs, run.count);
+    compare_elements(core, comparison, type, instruction.at(flow.to), inputs, run.count);
     return true;
   });
   if (tail != 0) report_stale_bits(instruction, bits, count, count - tail);
@@ -93,12 +109,13 @@ void select(const Call& call, const Operand& result, const Operand& choices, con
             const Operand& second, SelectMode mode, const Span& span) {
   Instruction instruction(call, Pipe::V);
   if (!instruction.check_operand(result, std::array{choices, first, second})) return;
-  instruction.require_type(result.type, kReals);
+  instruction.require_type(result.type, kReals, kAnyType);
+  if (choices.view.buffer == kInternalBuffer) require_compare_bits(instruction.core);
   const Loop loop = loops().select(result.type.bytes());
   if (!instruction.can_run(loop, result.type)) return;
 
   Walk walk(instruction, span, result.type.bits);
-  check_mode(instruction, second, mode, walk);
+  check_mode(instruction, first.is_scalar || second.is_scalar, mode, walk);
   const Operand to = walk.add_operand(result, kBinaryStrides, true);
   const Operand a = walk.add_operand(first, kBinaryStrides);
   const Operand b = walk.add_operand(second, kBinaryStrides);
@@ -111,8 +128,9 @@ void select(const Call& call, const Operand& result, const Operand& choices, con
     const Piece bits =
         elements_of(as_bits(choices), reuses_bits ? run.lane : walk.index_of(run), run.count);
     Flow flow(Flow::Kind::Chosen, walk.piece(to, run), {bits});
-    std::array inputs{Input{instruction.at(bits), 1}, add_source(instruction, walk, a, run, flow),
-                      add_source(instruction, walk, b, run, flow)};
+    flow.is_first_choice_scalar = a.is_scalar;
+    std::array inputs{Input{instruction.at(bits), 1}, walk.add_source(a, run, flow),
+                      walk.add_source(b, run, flow)};
     if (!instruction.record_flow(flow)) return false;
     // Copy the bits, so that they start on a byte boundary and the result cannot overwrite them.
     const auto* bytes = reinterpret_cast<const std::uint8_t*>(inputs[0].data);
@@ -133,14 +151,18 @@ LocalView compare_register() {
 
 void move_compare_bits(const Call& call, const LocalView& to, const LocalView& from) {
   Instruction instruction(call, Pipe::V);
+  if (from.buffer == kInternalBuffer) require_compare_bits(instruction.core);
+  instruction.core.settings.has_compare_bits = true;
   if (instruction.check_operand(to, "destination", kRegisterBytes) &&
       instruction.check_operand(from, "source", kRegisterBytes))
     move_bytes(instruction, piece_of(to, 0, kRegisterBytes), piece_of(from, 0, kRegisterBytes));
 }
 
-std::uint64_t compare_register_word() {
+std::uint64_t compare_register_word(const Call& call) {
+  Core& core = Core::begin_call(call);
+  require_compare_bits(core);
   std::uint64_t word = 0;
-  std::memcpy(&word, Core::current().memory + compare_register().address, sizeof word);
+  std::memcpy(&word, core.memory + compare_register().address, sizeof word);
   return word;
 }
 
@@ -149,7 +171,7 @@ void select_by_elements(const Call& call, const Operand& to, const Operand& a, c
                         std::int64_t mask_pitch) {
   Instruction instruction(call, Pipe::V);
   if (!instruction.check_operand(to, std::array{a, b, mask})) return;
-  instruction.require_type(to.type, kReals);
+  instruction.require_type(to.type, kReals, kAnyType);
   instruction.core.settings.reset_mask();
   const std::int64_t bytes = to.type.bytes();
   const std::int64_t mask_bytes = mask.type.bytes();

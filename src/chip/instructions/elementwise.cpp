@@ -50,6 +50,13 @@ constexpr auto kOps = std::to_array<OpInfo>({
     {Op::FusedMulAdd, kReals},
     {Op::MulAddRelu, kReals},
     {Op::Copy, kTwoOrFourBytes},
+    {Op::Neg, kReals},
+    {Op::AbsSub, kReals},
+    {Op::ExpSub, kF32},
+    {Op::MulHigh, kInts},
+    {Op::Fma, kReals, {}, true},
+    {Op::RoundAway, kReals, {}, true},
+    {Op::Hypot, kReals | kBF16},
     {Op::Floor, kReals, {2, 0}},
     {Op::Ceil, kReals, {2, 1}},
     {Op::Trunc, kReals, {2, 1}, true},
@@ -94,6 +101,40 @@ const OpInfo& info(Op op) { return kOps[static_cast<size_t>(op)]; }
 
 bool is_one_of(Op op, std::initializer_list<Op> ops) { return std::ranges::count(ops, op) != 0; }
 
+/// What the 950 takes besides, or 0 if that is not published.
+Types types_on_950(Op op, bool has_scalar) {
+  const Types numbers = has_scalar ? kEveryNumber & ~kU16 & ~kU32 : kEveryNumber;
+  switch (op) {
+    case Op::Add:
+    case Op::Sub:
+    case Op::Max:
+    case Op::Min: return numbers;
+    case Op::Mul: return numbers & ~kBytes;
+    case Op::Div: return kWideIntegers;
+    case Op::Abs:
+    case Op::Neg: return kSignedIntegers;
+    case Op::Relu:
+    case Op::AbsSub: return kS64;
+    case Op::Not: return kEveryInteger | kReals;
+    case Op::And:
+    case Op::Or:
+    case Op::Xor:
+    case Op::ShiftLeft:
+    case Op::ShiftRight: return kEveryInteger;
+    case Op::MulAddDst: return kBF16 | kWideIntegers;
+    case Op::FusedMulAdd:
+    case Op::Floor:
+    case Op::Ceil:
+    case Op::Trunc:
+    case Op::Round:
+    case Op::RoundAway: return kBF16;
+    case Op::ClampMin:
+    case Op::ClampMax: return kEveryNumber;
+    case Op::Copy: return kAnyType;
+    default: return op < Op::Floor ? info(op).types : 0;
+  }
+}
+
 std::int64_t least_scratch(Op op, Type type, bool reuses_source) {
   const bool is_wide = type.bits > 16;
   const bool spares_one = reuses_source && is_wide && is_one_of(op, {Op::Sin, Op::Cos});
@@ -114,13 +155,13 @@ struct Sources {
 bool is_constant(Op op, const Operand& to, std::span<const Operand> from) {
   if (is(to.type.dtype, kFloats) || from.size() != 2) return false;
   if (from[1].is_scalar) return op == Op::Mul && from[1].scalar == 0;
+  if (from[0].is_scalar) return op == Op::Mul && from[0].scalar == 0;
   return is_one_of(op, {Op::Sub, Op::Xor}) && from[0].view.address == from[1].view.address;
 }
 
 void compute(Instruction& instruction, Op op, const Operand& to, std::span<const Operand> from,
-             const Walk& walk) {
-  const Loop loop = loops().elementwise(op, to.type.dtype);
-  if (!instruction.can_run(loop, to.type)) return;
+             const Walk& walk, Subnormals subnormals) {
+  if (!instruction.can_run(loops().elementwise(op, to.type.dtype), to.type)) return;
   using enum Flow::Kind;
   const Flow::Kind kind = op == Op::And                                 ? And
                           : op == Op::Or                                ? Or
@@ -153,10 +194,8 @@ void compute(Instruction& instruction, Op op, const Operand& to, std::span<const
       convert(widened[i].data(), to.type, inputs[i].data, from[i].type, run.count);
       inputs[i].data = widened[i].data();
     }
-    run_loop(loop, instruction.at(flow.to), to.type.bits, {inputs.data(), from.size()}, run.count);
-    if (op != Op::Copy)
-      saturate_if_asked(instruction.core, instruction.at(flow.to), to.type, run.count);
-    return true;
+        apply(instruction.core, op, to.type, instruction.at(flow.to), {inputs.data(), from.size()}, run.count, subnormals);
+return true;
   });
 }
 
@@ -180,6 +219,9 @@ void take_as_shorts(Instruction& instruction, Operand& to, std::span<Operand> fr
 
 void check_shift(Instruction& instruction, const Operand& amount) {
   if (!amount.is_scalar || std::cmp_less_equal(amount.scalar, amount.type.bits)) return;
+  if (instruction.core.device.options.chip.is_register_based() &&
+      Scalar::load(amount.type.dtype, &amount.scalar).integer() > 0)
+    return;
   instruction.core.error(Rule::FieldRange, "{} shifts by {}, outside 0 to {}", instruction.name,
                          Scalar::load(amount.type.dtype, &amount.scalar), amount.type.bits);
 }
@@ -207,7 +249,7 @@ std::pair<std::vector<std::int64_t>, float> outside_domain(const Instruction& in
 }  // namespace
 
 void elementwise(const Call& call, Op op, const Operand& target, Operands operands,
-                 const Span& span) {
+                 const Span& span, Subnormals subnormals) {
   Instruction instruction(call, Pipe::V);
   if (is_one_of(op, {Op::Exp, Op::Ln, Op::Sqrt, Op::Div}))
     instruction.work.kind = Work::Kind::SlowVector;
@@ -216,7 +258,7 @@ void elementwise(const Call& call, Op op, const Operand& target, Operands operan
   Sources from(operands);
   if (!instruction.check_operand(to, *from)) return;
   if (is_one_of(op, {Op::And, Op::Or})) take_as_shorts(instruction, to, *from, span);
-  instruction.require_type(to.type, info(op).types);
+  instruction.require_type(to.type, info(op).types, types_on_950(op, std::ranges::any_of(operands, &Operand::is_scalar)));
   if (from.all[0].type.dtype != to.type.dtype) instruction.require_type(from.all[0].type, kF16);
   if (is_one_of(op, {Op::ShiftLeft, Op::ShiftRight, Op::ShiftRightRounding})) {
     check_shift(instruction, from.all[1]);
@@ -236,7 +278,7 @@ void elementwise(const Call& call, Op op, const Operand& target, Operands operan
     walk.check_overlap(to, source, accumulates);
   }
   if (is_one_of(op, {Op::MulAddDst, Op::FusedMulAdd, Op::MulAddRelu})) from.all[from.size++] = to;
-  compute(instruction, op, to, *from, walk);
+  compute(instruction, op, to, *from, walk, subnormals);
 }
 
 void high_level(const Call& call, Op op, const Operand& target, Operands operands, Scratch scratch,
@@ -247,7 +289,7 @@ void high_level(const Call& call, Op op, const Operand& target, Operands operand
   if (!instruction.check_operand(target, *from)) return;
   const std::int64_t least = least_scratch(op, target.type, scratch.reuses_source);
   if (!instruction.check_scratch(scratch, least)) return;
-  instruction.require_type(target.type, info(op).types);
+  instruction.require_type(target.type, info(op).types, types_on_950(op, false));
 
   Walk walk(instruction, {.length = static_cast<std::uint64_t>(count)}, target.type.bits);
   const Operand to = walk.add_operand(target, kUnaryStrides);
@@ -269,7 +311,7 @@ void high_level(const Call& call, Op op, const Operand& target, Operands operand
   }
 
   const auto stray = outside_domain(instruction, op, from.all[0], count);
-  compute(instruction, op, to, *from, walk);
+  compute(instruction, op, to, *from, walk, Subnormals::Kept);
   for (const std::int64_t element : stray.first) {
     instruction.checker->garbage.mark_garbage(
         elements_of(to, element, 1).range(), Rule::Domain, [&] {
@@ -292,11 +334,11 @@ void high_level(const Call& call, Op op, const Operand& target, Operands operand
 }
 
 void elementwise_and_cast(const Call& call, Op op, const Operand& target, const Operand& first,
-                          const Operand& second, const Span& span) {
+                          const Operand& second, const Span& span, CastMode mode) {
   Instruction instruction(call, Pipe::V);
   if (!instruction.check_operand(target, std::array{first, second})) return;
   const Type wide = first.type;
-  instruction.require_type(wide, op == Op::Mul ? kF16 : kReals | kS16);
+  instruction.require_type(wide, op == Op::Mul ? kF16 : kReals | kS16, second.is_scalar ? kF32 : 0);
   instruction.require_type(target.type, wide.bits == 32 ? kF16 : kBytes);
   const Loop loop = loops().elementwise(op, wide.dtype);
   if (!instruction.can_run(loop, wide)) return;
@@ -306,15 +348,13 @@ void elementwise_and_cast(const Call& call, Op op, const Operand& target, const 
   const Operand b = walk.add_operand(second, kBinaryStrides);
   std::vector<char> results;
   walk.for_each_run([&](const Run& run) {
-    const Flow flow(Flow::Kind::Lanewise, walk.piece(to, run),
-                    {walk.piece(a, run), walk.piece(b, run)});
+        Flow flow(Flow::Kind::Lanewise, walk.piece(to, run));
+    const std::array inputs{walk.add_source(a, run, flow), walk.add_source(b, run, flow)};
     if (!instruction.record_flow(flow)) return false;
-    const std::array inputs{Input{instruction.at(flow.from()[0]), wide.bits},
-                            Input{instruction.at(flow.from()[1]), wide.bits}};
     results.resize(run.count * wide.bytes());
     run_loop(loop, results.data(), wide.bits, inputs, run.count);
-    return convert(instruction.at(flow.to), to.type, results.data(), wide, run.count);
-  });
+    return convert(instruction.at(flow.to), to.type, results.data(), wide, run.count, mode);
+});
 }
 
 void progression(const Call& call, const Operand& target, const Operand& first, const Operand& step,
@@ -322,7 +362,7 @@ void progression(const Call& call, const Operand& target, const Operand& first, 
   Instruction instruction(call, Pipe::V);
   if (!instruction.check_operand(target, {})) return;
   const Type type = target.type;
-  instruction.require_type(type, kArithmetic);
+  instruction.require_type(type, kArithmetic, kSignedIntegers);
   if (!instruction.can_run(loops().widen(type.dtype), type)) return;
   const Scalar start = Scalar::load(type.dtype, &first.scalar);
   const Scalar stride = Scalar::load(type.dtype, &step.scalar);

@@ -98,7 +98,7 @@ void fail_assertion(const Call& call, const char* condition, bool stops) {
         std::fprintf(stderr, "%s:%d: %s\n", call.site.file, call.site.line, message.c_str()));
     std::abort();
   }
-  Core& core = Core::begin_call(call);
+  Core& core = Core::begin_scalar_call(call);
   core.error(Rule::Assertion, "{}", message);
   if (stops) core.stop();
 }
@@ -113,7 +113,7 @@ void divided_by_zero(Site site) {
 }
 
 void refuse(const char* feature, Site site) {
-  Core& core = Core::begin_call({"", site});
+  Core& core = Core::begin_scalar_call({"", site});
   core.error(Rule::Unmodelled, "Tilewright does not model {}", feature);
   core.stop();
 }

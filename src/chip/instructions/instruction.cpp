@@ -20,10 +20,6 @@ Range range_in(const Allocation& memory, const GlobalView& tensor, std::int64_t 
 
 }  // namespace
 
-std::string to_text(Type type) {
-  return type.bits == 4 ? "int4b_t" : std::string(info(type.dtype).ascendc_name);
-}
-
 Instruction::Instruction(const Call& call, Pipe pipe)
     : core(Core::begin_call(call)),
       name(call.name),
@@ -52,6 +48,12 @@ Instruction::~Instruction() {
     checker->trace.add(core.clocks, pipe_, checker->calls.index_for(core.call), core.epoch(), work);
 }
 
+void Instruction::continue_as(const Call& call) {
+  core.call = call;
+  name = call.name;
+  checker->hazards.begin(pipe_, core.clocks.latest(pipe_));
+}
+
 std::int64_t Instruction::fit_field(const char* what, std::int64_t value, int bits) {
   const std::int64_t highest = (std::int64_t{1} << bits) - 1;
   if (value < 0 || value > highest) {
@@ -62,16 +64,17 @@ std::int64_t Instruction::fit_field(const char* what, std::int64_t value, int bi
   return value & highest;
 }
 
-void Instruction::require_type(Type type, Types supported) {
+void Instruction::require_type(Type type, Types supported, Types on_950) {
   const tiling::Chip& chip = core.device.options.chip;
-  if ((only(type) & supported) != 0 || chip.is_register_based()) return;
+  if (chip.is_register_based()) supported |= on_950;
+  if ((only(type) & supported) != 0) return;
+  if (chip.is_register_based() && on_950 == 0) {
+    core.warn(Rule::SupportedType, "{} is not known to take {} on the 950, only {}", name, type,
+              names_of(supported));
+    return;
+  }
   core.report(Rule::SupportedType, Level::Error, [&] {
-    std::vector<Type> types;
-    for (const DTypeInfo& row : kDTypes) {
-      const Type candidate{row.dtype, static_cast<std::int16_t>(8 * row.bytes)};
-      if ((only(candidate) & supported) != 0) types.push_back(candidate);
-    }
-    return text("{} does not take {} on the {}, only {}", name, type, chip.name, join(types));
+    return text("{} does not take {} on the {}, only {}", name, type, chip.name, names_of(supported));
   });
 }
 
@@ -94,7 +97,7 @@ void Instruction::require_scratch(const LocalView* given, std::int64_t bytes) {
       .about(given != nullptr ? given->buffer : kUnbound);
 }
 
-bool Instruction::check_scratch(Scratch scratch, std::int64_t least_bytes) {
+bool Instruction::check_scratch(Scratch scratch, std::int64_t least_bytes, Rule rule) {
   const LocalView* const given = scratch.tensor;
   if (given != nullptr && !check_operand(*given, "temporary tensor")) return false;
   const tiling::Chip& chip = core.device.options.chip;
@@ -108,7 +111,7 @@ bool Instruction::check_scratch(Scratch scratch, std::int64_t least_bytes) {
   // The documented size gives each intermediate value a whole repeat. Shorter steps can work, and
   // kernels that fill all the memory that the host is told of have only one repeat to borrow.
   const bool may_work = given == nullptr && room >= kRepeatBytes;
-  core.report(Rule::ScratchFits, may_work ? Level::Warning : Level::Error,
+  core.report(rule, may_work ? Level::Warning : Level::Error,
               [&] {
                 return text("{} needs {} bytes of scratch space, and {} {}", name, least_bytes,
                             given != nullptr ? "its temporary tensor has" : "InitBuffer has left",
@@ -367,39 +370,6 @@ void Instruction::note_polling(const GlobalPiece& piece, bool writes) {
   } else if (++core.idle_reads % kIdleReadsBeforeYielding == 0) {
     core.wait({Pause::Reason::Polling});
   }
-}
-
-void run_loop(Loop loop, char* to, int to_bits, std::span<const Input> from, std::int64_t count) {
-  using Spare = std::array<char, kLoopLanes * sizeof(std::uint64_t)>;
-  std::array<Spare, 4> spares;  // NOLINT(*-member-init)
-  std::array<LoopInput, 3> inputs{};
-  for (size_t i = 0; i < from.size(); ++i) {
-    inputs[i] = {from[i].data, kLoopLanes * from[i].bits / 8};
-    if (from[i].data != nullptr) continue;
-    inputs[i] = {spares[i].data(), 0};
-    for (int lane = 0; lane < kLoopLanes; ++lane) {
-      std::memcpy(&spares[i][lane * from[i].bits / 8], &from[i].scalar, sizeof from[i].scalar);
-    }
-  }
-  const std::int64_t rest = count % kLoopLanes;
-  const std::int64_t whole = count - rest;
-  if (whole > 0) loop(to, inputs.data(), whole);
-  if (rest == 0) return;
-  for (size_t i = 0; i < from.size(); ++i) {
-    if (from[i].data == nullptr) continue;
-    spares[i] = {};
-    std::memcpy(spares[i].data(), from[i].data + whole * from[i].bits / 8,
-                divide_up(rest * from[i].bits, 8));
-    inputs[i].data = spares[i].data();
-  }
-  loop(spares.back().data(), inputs.data(), kLoopLanes);
-  std::memcpy(to + whole * to_bits / 8, spares.back().data(), divide_up(rest * to_bits, 8));
-}
-
-void saturate_if_asked(const Core& core, char* data, Type type, std::int64_t count) {
-  if (!is_half(type.dtype) || (core.settings.control >> kIeeeHalvesBit & 1U) != 0) return;
-  const std::array from{Input{data, type.bits}};
-  run_loop(loops().elementwise(Op::Saturate, type.dtype), data, type.bits, from, count);
 }
 
 }  // namespace tilewright::npu

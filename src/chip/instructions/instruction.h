@@ -2,29 +2,10 @@
 // counting them, and passing them to the checker.
 #pragma once
 
+#include "chip/instructions/arithmetic.h"
 #include "chip/machine/core.h"
 
 namespace tilewright::npu {
-
-/// A set of element types, a bit for each.
-using Types = std::uint32_t;
-constexpr Types only(DType dtype) { return 1U << static_cast<unsigned>(dtype); }
-inline constexpr Types kInt4 = 1U << 16U;
-inline constexpr Types kF16 = only(DType::Float16);
-inline constexpr Types kBF16 = only(DType::BFloat16);
-inline constexpr Types kF32 = only(DType::Float32);
-inline constexpr Types kS16 = only(DType::Int16);
-inline constexpr Types kS32 = only(DType::Int32);
-inline constexpr Types kS64 = only(DType::Int64);
-inline constexpr Types kReals = kF16 | kF32;
-inline constexpr Types kBytes = only(DType::Int8) | only(DType::UInt8);
-inline constexpr Types kShorts = kS16 | only(DType::UInt16);
-inline constexpr Types kInts = kS32 | only(DType::UInt32);
-inline constexpr Types kTwoOrFourBytes = kReals | kBF16 | kShorts | kInts;
-constexpr Types only(Type type) { return type.bits == 4 ? kInt4 : only(type.dtype); }
-
-/// The type's name in Ascend C, such as "half".
-std::string to_text(Type type);
 
 class Instruction {
  public:
@@ -33,10 +14,15 @@ class Instruction {
   Instruction& operator=(const Instruction&) = delete;
   ~Instruction();
 
+  /// For an instruction that stands for several calls: blames this one for the accesses that follow.
+  void continue_as(const Call& call);
+
   /// Truncates `value` to an instruction field of `bits` bits, as the device would, and reports it
   /// if it does not fit.
   std::int64_t fit_field(const char* what, std::int64_t value, int bits);
-  void require_type(Type type, Types supported);
+  /// The 950 takes more types. Where `on_950` is 0 they are not published, so a type that the 910B
+  /// lacks draws only a warning there.
+  void require_type(Type type, Types supported, Types on_950 = 0);
   /// Whether the model can compute in `type`, for which `loop` is its loop or null. Reports it if
   /// not.
   bool can_run(Loop loop, Type type);
@@ -44,7 +30,7 @@ class Instruction {
   void require_scratch(const LocalView* given, std::int64_t bytes);
   /// For a high-level function, which fits its steps to the size of its temporary tensor. Returns
   /// false if that tensor refers to no buffer.
-  [[nodiscard]] bool check_scratch(Scratch scratch, std::int64_t least_bytes);
+  [[nodiscard]] bool check_scratch(Scratch scratch, std::int64_t least_bytes, Rule rule = Rule::ScratchFits);
   /// Marks the first `bytes` of a tensor as garbage, after a high-level function has used them as
   /// scratch space.
   void clobber(const LocalView& tensor, std::int64_t bytes);
@@ -82,7 +68,7 @@ class Instruction {
   [[nodiscard]] char* at(const Piece& piece) const { return core.memory + piece.address; }
 
   Core& core;
-  const char* const name;
+  const char* name;
   Checker* const checker;  ///< Null when checking is off.
   Work work;               ///< For the timeline. The accesses above add to it.
 
@@ -96,23 +82,5 @@ class Instruction {
   Traffic& traffic_;
   const Pipe pipe_;
 };
-
-/// An operand of a loop. With no `data`, every element is `scalar`.
-struct Input {
-  const char* data = nullptr;
-  int bits = 8;
-  std::uint64_t scalar = 0;
-};
-
-/// Runs a loop on a count that need not be a multiple of kLoopLanes, and touches no byte past the
-/// last element.
-void run_loop(Loop loop, char* to, int to_bits, std::span<const Input> from, std::int64_t count);
-
-/// Converts dense elements. False if the model lacks one of the types.
-bool convert(char* to, Type to_type, const char* from, Type from_type, std::int64_t count,
-             CastMode mode = CastMode::None, Overflow overflow = Overflow::Saturate);
-
-/// Applies the core's saturation flag to a result.
-void saturate_if_asked(const Core& core, char* data, Type type, std::int64_t count);
 
 }  // namespace tilewright::npu

@@ -92,6 +92,50 @@ TW_INLINE V gelu_by_parabola(const V& x) {
   return x * (V(0.5F) + copysign(V(0.5F) - V(0.1444F) * distance * distance, x));
 }
 
+/// Halves are computed as floats, so it is T that says which values are subnormal.
+template <class T, class V>
+TW_INLINE V flushed(const V& x) {
+  constexpr f32 kSmallest = kSame<T, f16> ? 0x1p-14F : 0x1p-126F;
+  return blend(abs(x) < kSmallest, copysign(V(0), x), x);
+}
+
+template <class T>
+Loop flushing_loop(Op op) {
+  if constexpr (kSame<T, f16> || kSame<T, f32>) {
+    switch (op) {
+      case Op::Div: return TW_BINARY(flushed<T>(flushed<T>(a) / flushed<T>(b)));
+      case Op::Exp: return TW_UNARY(flushed<T>(exp(a)));
+      case Op::Ln: return TW_UNARY(log(flushed<T>(a)));
+      case Op::Log2: return TW_UNARY(log2(flushed<T>(a)));
+      case Op::Log10: return TW_UNARY(log10(flushed<T>(a)));
+      case Op::Sqrt: return TW_UNARY(sqrt(flushed<T>(a)));
+      case Op::Reciprocal: return TW_UNARY(flushed<T>(V(1) / flushed<T>(a)));
+      case Op::Rsqrt: return TW_UNARY(rsqrt(flushed<T>(a)));
+      default: break;
+    }
+  }
+  return nullptr;
+}
+
+/// a * b + c with one rounding. In FP32, the sum of halves would be rounded twice.
+template <class T, class V>
+TW_INLINE V fused(const V& a, const V& b, const V& c) {
+  if constexpr (Half<T>) {
+    return to_float<T>(convert<f64>(a) * convert<f64>(b) + convert<f64>(c));
+  } else {
+    return mul_add(a, b, c);
+  }
+}
+
+template <Rounding Mode, class V>
+TW_INLINE V whole(const V& x) {
+  if constexpr (Mode == Rounding::NearestAway) {
+    return trunc(x + copysign(V(0x1.fffffep-2F), x));  // Adding a full half would round twice.
+  } else {
+    return round_whole<Mode == Rounding::Odd ? Rounding::Trunc : Mode>(x);
+  }
+}
+
 template <class T>
 Loop real_loop(Op op) {
   constexpr f32 kLargest = kSame<T, f16> ? 65504.0F : 0x1.fep127F;
@@ -104,6 +148,9 @@ Loop real_loop(Op op) {
     case Op::Reciprocal: return TW_UNARY(V(1) / a);
     case Op::Rsqrt: return TW_UNARY(rsqrt(a));
     case Op::LeakyRelu: return TW_BINARY(blend(a < 0, a * b, a));
+    case Op::ExpSub: return TW_BINARY(exp(a - b));
+    case Op::RoundAway: return TW_UNARY(whole<Rounding::NearestAway>(a));
+    case Op::Hypot: return TW_BINARY(hypot(a, b));
     case Op::Floor: return TW_UNARY(floor(a));
     case Op::Ceil: return TW_UNARY(ceil(a));
     case Op::Trunc: return TW_UNARY(trunc(a));
@@ -141,6 +188,10 @@ Loop real_loop(Op op) {
 
 template <class T>
 Loop integer_loop(Op op) {
+  if constexpr (kBytes<T> == 4) {
+    using Wide = Choose<kSigned<T>, i64, u64>;
+    if (op == Op::MulHigh) return TW_BINARY(convert<T>(convert<Wide>(a) * convert<Wide>(b) >> 32));
+  }
   switch (op) {
     case Op::Div: return TW_BINARY(detail::quotient(a, b));
     case Op::Not: return TW_UNARY(~a);
@@ -169,6 +220,9 @@ Loop elementwise_loop(Op op) {
     case Op::AddRelu: return TW_BINARY(relu(a + b));
     case Op::SubRelu: return TW_BINARY(relu(a - b));
     case Op::Abs: return TW_UNARY(abs(a));
+    case Op::Neg: return TW_UNARY(-a);
+    case Op::AbsSub: return TW_BINARY(abs(a - b));
+    case Op::Fma: return TW_TERNARY(fused<T>(a, b, c));
     case Op::Relu: return TW_UNARY(relu(a));
     case Op::Sign: return TW_UNARY(blend(a > 0, V(1), V(0)) - blend(a < 0, V(1), V(0)));
     case Op::MulAddDst: return TW_TERNARY(mul_add(a, b, c));
@@ -227,10 +281,16 @@ void select_by_bits(char* to, const LoopInput* from, i64 count) {
 
 template <class T, class Formula>
 void fold_neighbours(char* to, const LoopInput* from, i64 count) {
-  using Pair = Vec<Unsigned<2 * kBytes<T>>, kLoopLanes>;
   const auto evens = [](const char* pairs) {
-    return detail::from_raw<T>(
-        convert<Unsigned<kBytes<T>>>(Pair::load(pairs)).template as<detail::Raw<T>>());
+    if constexpr (kBytes<T> == 8) {
+      T lanes[kLoopLanes];
+      for (int i = 0; i < kLoopLanes; ++i) __builtin_memcpy(&lanes[i], pairs + 16 * i, 8);
+      return load(lanes, kAll);
+    } else {
+      using Pair = Vec<Unsigned<2 * kBytes<T>>, kLoopLanes>;
+      return detail::from_raw<T>(
+          convert<Unsigned<kBytes<T>>>(Pair::load(pairs)).template as<detail::Raw<T>>());
+    }
   };
   for (i64 i = 0; i < count; i += kLoopLanes) {
     const char* pairs = from->data + 2 * i * kBytes<T>;
@@ -241,12 +301,10 @@ void fold_neighbours(char* to, const LoopInput* from, i64 count) {
 template <class T>
 Loop fold_loop(Reduction reduction) {
 #define TW_FOLD(...) fold_neighbours<T, decltype(TW_FORMULA((__VA_ARGS__), const V& a, const V& b))>
-  if constexpr (kBytes<T> == 2 || kBytes<T> == 4) {
-    switch (reduction) {
-      case Reduction::Sum: return TW_FOLD(a + b);
-      case Reduction::Max: return TW_FOLD(maximum(a, b));
-      case Reduction::Min: return TW_FOLD(minimum(a, b));
-    }
+  switch (reduction) {
+    case Reduction::Sum: return TW_FOLD(a + b);
+    case Reduction::Max: return TW_FOLD(maximum(a, b));
+    case Reduction::Min: return TW_FOLD(minimum(a, b));
   }
   return nullptr;
 }
@@ -255,15 +313,6 @@ template <class T>
 Loop widen_loop() {
   using Wide = Choose<Real<T>, f32, Choose<kBytes<T> == 8 || kSame<T, u32>, i64, i32>>;
   return TW_CONVERSION(Wide, T, convert<Wide>(a));
-}
-
-template <Rounding Mode, class V>
-TW_INLINE V whole(const V& x) {
-  if constexpr (Mode == Rounding::NearestAway) {
-    return trunc(x + copysign(V(0x1.fffffep-2F), x));  // Adding a full half would round twice.
-  } else {
-    return round_whole<Mode == Rounding::Odd ? Rounding::Trunc : Mode>(x);
-  }
 }
 
 template <class From, class To, Rounding Mode>
@@ -316,6 +365,10 @@ constinit const Loops TW_LOOPS = {
     .elementwise =
         [](Op op, DType dtype) {
           return for_dtype(dtype, [=]<class T>(T) { return elementwise_loop<T>(op); });
+        },
+    .flushing =
+        [](Op op, DType dtype) {
+          return for_dtype(dtype, [=]<class T>(T) { return flushing_loop<T>(op); });
         },
     .compare =
         [](Comparison comparison, DType dtype) {

@@ -20,6 +20,8 @@ using Loop = void (*)(char* to, const LoopInput* from, std::int64_t count);
 /// Each function returns a loop, or null if there is none for the dtype.
 struct Loops {
   Loop (*elementwise)(Op op, DType dtype);
+  /// The same, but subnormal inputs and results count as 0. Only a few operations have this form.
+  Loop (*flushing)(Op op, DType dtype);
   /// The loop writes one bit for each element.
   Loop (*compare)(Comparison comparison, DType dtype);
   /// The loop's inputs are the bits, and then the two values to choose from.

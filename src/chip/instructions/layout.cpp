@@ -109,7 +109,7 @@ void gather(const Call& call, const Operand& target, const Operand& from, const 
   instruction.work.kind = Work::Kind::Gather;
   Core& core = instruction.core;
   if (!instruction.check_operand(target, std::array{from, places})) return;
-  instruction.require_type(target.type, kTwoOrFourBytes);
+  instruction.require_type(target.type, kTwoOrFourBytes, kAnyType);
   const std::int64_t bytes = target.type.bytes();
   const Range own = core.layout.buffers[from.view.buffer].range;
   Walk walk(instruction, span, target.type.bits);
@@ -142,7 +142,7 @@ void scatter(const Call& call, const Operand& to, const Operand& from, const Ope
   Instruction instruction(call, Pipe::V);
   instruction.work.kind = Work::Kind::Gather;
   if (!instruction.check_operand(to, std::array{from, places})) return;
-  instruction.require_type(to.type, kTwoOrFourBytes);
+  instruction.require_type(to.type, kTwoOrFourBytes, kAnyType);
   instruction.core.settings.reset_mask();
   move_listed(instruction, to.view, base, read_offsets(instruction, elements_of(places, 0, count)),
               to.type.bytes(), true, [&](std::int64_t i) { return elements_of(from, i, 1); });
@@ -153,7 +153,7 @@ void gather_blocks(const Call& call, const Operand& to, const Operand& from, con
   constexpr int kBlocks = kRepeatBytes / kBlockBytes;
   Instruction instruction(call, Pipe::V);
   if (!instruction.check_operand(to, std::array{from, places})) return;
-  instruction.require_type(to.type, kTwoOrFourBytes);
+  instruction.require_type(to.type, kTwoOrFourBytes, kAnyType);
   const std::int64_t count = kBlocks * instruction.fit_field("repeat count", repeats, 8);
   const std::int64_t block_stride = instruction.fit_field("block stride", to.block_stride, 8);
   const std::int64_t repeat_stride = instruction.fit_field("repeat stride", to.repeat_stride, 8);
@@ -170,7 +170,7 @@ std::int64_t gather_mask(const Call& call, const Operand& to, const Operand& fro
   Instruction instruction(call, Pipe::V);
   instruction.work.kind = Work::Kind::HalfVector;
   if (!instruction.check_operand(to, std::array{from, pattern})) return 0;
-  instruction.require_type(to.type, kTwoOrFourBytes);
+  instruction.require_type(to.type, kTwoOrFourBytes, kAnyType);
   instruction.core.settings.reset_mask();
   const auto fixed = static_cast<int>(pattern.scalar);
   if (pattern.is_scalar && (fixed < 1 || fixed > 7)) {
@@ -215,7 +215,7 @@ void broadcast_to_blocks(const Call& call, const Operand& to, const Operand& fro
   constexpr int kBlocks = kRepeatBytes / kBlockBytes;
   Instruction instruction(call, Pipe::V);
   if (!instruction.check_operand(to, {&from, 1})) return;
-  instruction.require_type(to.type, kTwoOrFourBytes);
+  instruction.require_type(to.type, kTwoOrFourBytes, kAnyType);
   const std::int64_t count = kBlocks * instruction.fit_field("repeat count", repeats, 8);
   const std::int64_t block_stride = instruction.fit_field("block stride", to.block_stride, 16);
   const std::int64_t repeat_stride = instruction.fit_field("repeat stride", to.repeat_stride, 12);
@@ -233,7 +233,7 @@ void broadcast(const Call& call, const Operand& to, const Operand& from, const s
   Core& core = instruction.core;
   if (!instruction.check_operand(to, {&from, 1})) return;
   if (!instruction.check_scratch(scratch, 0)) return;
-  instruction.require_type(to.type, kTwoOrFourBytes | kBytes);
+  instruction.require_type(to.type, kTwoOrFourBytes | kBytes, kAnyType);
   core.settings.reset_mask();
   std::int64_t count = 1;
   std::int64_t from_count = 1;
@@ -350,7 +350,7 @@ void drop_columns(const Call& call, const Operand& to, const Operand& from, std:
   Instruction instruction(call, Pipe::V);
   if (!instruction.check_operand(to, {&from, 1})) return;
   if (!instruction.check_scratch(scratch, 0)) return;
-  instruction.require_type(to.type, kTwoOrFourBytes);
+  instruction.require_type(to.type, kTwoOrFourBytes, kAnyType);
   instruction.core.settings.reset_mask();
   if (dropped > columns) {
     instruction.core.error(Rule::FieldRange, "{} drops {} of {} columns", call.name, dropped,

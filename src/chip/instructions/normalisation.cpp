@@ -38,7 +38,7 @@ bool has_rows(RowFunction& function, Type type, Rows rows) {
   if (!function.accepts(type, kReals)) return false;
   function.require_whole_blocks(type, rows.count, rows.pitch);
   if (rows.length > 0 && rows.length <= rows.pitch) return true;
-  function.core.error(Rule::FieldRange, "{} is given rows of {} elements that lie {} apart",
+  function.core.error(Rule::RowShape, "{} is given rows of {} elements that lie {} apart",
                       function.name, rows.length, rows.pitch);
   if (function.checker != nullptr) function.checker->garbage.give_up();
   return false;

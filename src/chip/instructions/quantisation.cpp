@@ -40,7 +40,7 @@ void quantise(const Call& call, const Operand& to, const Operand& from, const Op
   if (scale.is_scalar) {
     period = count;
   } else if (period <= 0 || period % 32 != 0 || count % period != 0) {
-    function.core.error(Rule::FieldRange,
+    function.core.error(Rule::RowShape,
                         "{} has {} scales, which must be a multiple of 32 that divides {}",
                         call.name, period, count);
     if (period <= 0) return;
@@ -79,7 +79,7 @@ void widen_weights(const Call& call, const Operand& to, const Operand& from, con
   if (scale.is_scalar) scales = {1, rows.length, rows.length};
   if (scales.count <= 0 || scales.length <= 0 || rows.count % scales.count != 0 ||
       rows.length % scales.length != 0) {
-    function.core.error(Rule::FieldRange, "{} cannot share {} by {} scales among {} by {} elements",
+    function.core.error(Rule::RowShape, "{} cannot share {} by {} scales among {} by {} elements",
                         call.name, scales.count, scales.length, rows.count, rows.length);
     if (function.checker != nullptr) function.checker->garbage.give_up();
     return;

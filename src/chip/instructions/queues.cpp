@@ -104,20 +104,68 @@ Range take_memory(Core& core, Pool* pool, Memory memory, std::int64_t bytes) {
   const std::int64_t first = (pool != nullptr ? pool->range.first : start_of(memory)) + used;
   used += bytes;
   if (pool != nullptr && first + bytes > pool->range.last) {
-    core.error(Rule::BuffersFit, "{} takes {} bytes of a pool that has {}", core.call.name, used,
+    core.error(Rule::PoolFits, "{} takes {} bytes of a pool that has {}", core.call.name, used,
                pool->range.last - pool->range.first)
         .at(pool->declared, "the pool is declared here");
   }
   return {first, first + bytes};
 }
 
+/// Warns if a new buffer overlaps a live one of the other style.
+void forbid_mixed_styles(Core& core, int buffer) {
+  const Layout& layout = core.layout;
+  const Buffer& own = layout.buffers[buffer];
+  for (int i = layout.first_live_buffer; i < buffer; ++i) {
+    const Buffer& other = layout.buffers[i];
+    if (other.is_static == own.is_static || other.is_spare || other.memory != own.memory ||
+        is_empty(common(own.range, other.range)))
+      continue;
+    core.warn(Rule::StaticTensors, "a tensor at a fixed address and a TPipe's buffer share {} of {}",
+              describe(common(own.range, other.range), start_of(own.memory)), name_of(own.memory))
+        .about(i);
+  }
+}
+
+int buffer_at(Core& core, Position position, std::int64_t address, std::int64_t bytes, bool is_spare) {
+  address += start_of(memory_at(position));
+  std::vector<Buffer>& buffers = core.layout.buffers;
+  const auto same = std::ranges::find_if(buffers, [&](const Buffer& buffer) {
+    return buffer.queue == kUnbound && buffer.memory == memory_at(position) &&
+           buffer.range.first == address && buffer.range.last == address + bytes;
+  });
+  if (same != buffers.end()) return static_cast<int>(same - buffers.begin());
+  const int buffer = add_buffer(core, position, {address, address + bytes});
+  buffers[buffer].is_static = !is_spare;
+  buffers[buffer].is_spare = is_spare;
+  if (!is_spare && core.layout.initialised > 0) forbid_mixed_styles(core, buffer);
+  return buffer;
+}
+
+/// Call it when the kernel takes a tensor from a buffer.
+void use_pool_of(Core& core, int buffer) {
+  Layout& layout = core.layout;
+  const Buffer& own = layout.buffers[buffer];
+  if (own.pool == kUnbound) return;
+  for (const Pool& other : layout.pools) {
+    const auto overlaps = [&](int used) { return !is_empty(common(layout.buffers[used].range, own.range)); };
+    if (&other == &layout.pools[own.pool] || std::ranges::none_of(other.used_buffers, overlaps)) continue;
+    core.error(Rule::PoolReset, "{} uses memory of another pool, which has not been Reset", core.call.name)
+        .at(other.declared, "that pool is declared here");
+  }
+  layout.pools[own.pool].used_buffers.insert(buffer);
+}
+
 int append_buffer(Core& core, Pool* pool, Position position, std::int64_t bytes) {
   const int most = pool != nullptr ? pool->most_buffers : kMostBuffers;
   if ((pool != nullptr ? count(pool->buffers) + 1 : ++core.layout.initialised) > most)
-    core.error(Rule::BuffersFit, "InitBuffer makes more than {} buffers", most);
+    core.error(pool != nullptr ? Rule::PoolFits : Rule::BuffersFit, "InitBuffer makes more than {} buffers", most);
   const int buffer =
       add_buffer(core, position, take_memory(core, pool, memory_at(position), bytes));
-  if (pool != nullptr) pool->buffers.push_back(buffer);
+  if (pool != nullptr) {
+    pool->buffers.push_back(buffer);
+    core.layout.buffers[buffer].pool = static_cast<int>(pool - core.layout.pools.data());
+  }
+  forbid_mixed_styles(core, buffer);
   return buffer;
 }
 
@@ -192,6 +240,8 @@ void retire_buffers(Core& core) {
   }
   layout.first_live_buffer = count(layout.buffers);
   layout.first_live_queue = count(layout.queues);
+  for (Pool& pool : layout.pools) pool.used_buffers.clear();
+  std::erase_if(layout.pointed_to, [&](int buffer) { return !layout.buffers[buffer].is_static && !layout.buffers[buffer].is_spare; });
   layout.used = {};
   layout.initialised = 0;
   core.events.ids = {};
@@ -252,7 +302,7 @@ int make_pool(int pool, std::int64_t bytes, int most_buffers, const int* over, S
   if (const Pool* const under = over != nullptr ? find_pool(core, *over) : nullptr) {
     range = {under->range.first, under->range.first + round_up(bytes, kBlockBytes)};
     if (range.last > under->range.last) {
-      core.error(Rule::BuffersFit, "a pool of {} bytes is laid over one of {}", bytes,
+      core.error(Rule::PoolFits, "a pool of {} bytes is laid over one of {}", bytes,
                  under->range.last - under->range.first)
           .at(under->declared, "that pool is declared here");
     }
@@ -268,6 +318,13 @@ void reset_pool(int id, Site site) {
   Core& core = Core::begin_call({"Reset", site});
   Pool* const pool = find_pool(core, id);
   if (pool == nullptr) return;
+  for (const int index : std::exchange(pool->used_buffers, {})) {
+    const Buffer& buffer = core.layout.buffers[index];
+    if (buffer.queue != kUnbound && buffer.state != State::Free) {
+      core.error(Rule::PoolReset, "Reset finds a tensor of the pool that has not been freed")
+          .at(buffer.changed, "it was last used here");
+    }
+  }
   for (const int buffer : std::exchange(pool->buffers, {}))
     await_free(core, core.layout.buffers[buffer]);
   pool->used = 0;
@@ -279,25 +336,23 @@ LocalView spare_memory(Position position, Site site) {
   const Range whole = range_of(memory_at(position), core.device.options.chip);
   const std::int64_t size = whole.last - whole.first;
   const std::int64_t first = std::min(core.layout.used_of(memory_at(position)), size);
-  return place_buffer(position, first, size - first, site);
+    return borrow_memory(position, first, size - first, site);
+}
+
+LocalView borrow_memory(Position position, std::int64_t address, std::int64_t bytes, Site site) {
+  Core& core = Core::begin_scalar_call({"PopStackBuffer", site});
+  return view_of(core, buffer_at(core, position, address, bytes, true));
 }
 
 LocalView place_buffer(Position position, std::int64_t address, std::int64_t bytes, Site site) {
-  Core& core = Core::begin_call({"LocalTensor", site});
-  address += start_of(memory_at(position));
-  const auto& buffers = core.layout.buffers;
-  const auto same = std::ranges::find_if(buffers, [&](const Buffer& buffer) {
-    return buffer.queue == kUnbound && buffer.memory == memory_at(position) &&
-           buffer.range.first == address && buffer.range.last == address + bytes;
-  });
-  return view_of(core, same != buffers.end()
-                           ? static_cast<int>(same - buffers.begin())
-                           : add_buffer(core, position, {address, address + bytes}));
+  Core& core = Core::begin_scalar_call({"LocalTensor", site});
+  return view_of(core, buffer_at(core, position, address, bytes, false));
 }
 
 LocalView whole_buffer(int buffer, const Call& call) {
-  Core& core = Core::begin_call(call);
+  Core& core = Core::begin_scalar_call(call);
   if (buffer >= core.layout.first_live_buffer && buffer < count(core.layout.buffers)) {
+    use_pool_of(core, buffer);
     return view_of(core, buffer);
   }
   core.error(
@@ -332,6 +387,7 @@ LocalView alloc_tensor(int id, Site site) {
   if (buffer.freed) require_id(core, *buffer.freed, "FreeTensor");
   await_free(core, buffer);
   change(core, buffer, State::Allocated);
+  use_pool_of(core, queue->buffers[*turn]);
   return view_of(core, queue->buffers[*turn]);
 }
 

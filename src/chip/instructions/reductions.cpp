@@ -2,7 +2,6 @@
 // then folds neighbours level by level, as the hardware's tree does.
 #include <cmath>
 #include <cstring>
-#include <limits>
 
 #include "base/scalar.h"
 #include "chip/instructions/walk.h"
@@ -14,17 +13,9 @@ namespace {
 class ReductionTree {
  public:
   ReductionTree(Reduction reduction, Type type)
-      : loop(loops().fold_pairs(reduction, type.dtype)), type_(type), bytes_(type.bytes()) {
-    constexpr double kInfinity = std::numeric_limits<double>::infinity();
-    const double identity = reduction == Reduction::Sum   ? 0
-                            : reduction == Reduction::Max ? -kInfinity
-                                                          : kInfinity;
-    Scalar::from_real(DType::Float64, identity)
-        .cast(type.dtype, CastMode::None, Overflow::Saturate)
-        .store(&identity_);
-  }
+            : loop(loops().fold_pairs(reduction, type.dtype)), type_(type), bytes_(type.bytes()), identity_(identity_of(reduction, type)) {}
 
-  /// Stores `count` lanes at `index`. Lanes that were skipped before it get the identity.
+/// Stores `count` lanes at `index`. Lanes that were skipped before it get the identity.
   void put(std::int64_t index, const char* data, std::int64_t count) {
     pad(lanes_, index);
     lanes_.insert(lanes_.end(), data, data + count * bytes_);
@@ -73,12 +64,13 @@ class ReductionTree {
   /// `first`.
   [[nodiscard]] std::uint64_t find(const char* winner, std::span<const Run> runs,
                                    std::int64_t lanes, std::int64_t first) const {
-    const double wanted = Scalar::load(type_.dtype, winner).real();
+    const Scalar wanted = Scalar::load(type_.dtype, winner);
+    const bool is_float = is(type_.dtype, kFloats);
     for (const Run& run : runs) {
       const std::int64_t start = run.repeat * lanes + run.lane;
       for (std::int64_t i = start; i < start + run.count; ++i) {
-        const double value = Scalar::load(type_.dtype, &lanes_[i * bytes_]).real();
-        if (value == wanted || std::isnan(value)) return i - first;
+        const Scalar value = Scalar::load(type_.dtype, &lanes_[i * bytes_]);
+        if (is_float ? value.real() == wanted.real() || std::isnan(value.real()) : value == wanted) return i - first;
       }
     }
     return 0;
@@ -95,7 +87,7 @@ class ReductionTree {
 
   Type type_;
   std::int64_t bytes_;
-  std::uint64_t identity_ = 0;
+  std::uint64_t identity_;
   std::vector<char> lanes_;
 };
 
@@ -128,16 +120,16 @@ void reduce_all(const Call& call, Reduction reduction, const Operand& to, const 
   const Type type = source.type;
   const std::int64_t bytes = type.bytes();
   const bool adds_in_order = reduction == Reduction::Sum && span.form == Span::Form::Count;
+  const bool needs_scratch = !adds_in_order && !instruction.core.device.options.chip.is_register_based();
   if (!instruction.check_operand(to.view, "destination",
                                  type.bytes() * (reduction == Reduction::Sum ? 1 : 2)) ||
       !instruction.check_operand(source.view, "source") ||
-      (!adds_in_order && !instruction.check_operand(scratch, "temporary tensor"))) {
+      (needs_scratch && !instruction.check_operand(scratch, "temporary tensor"))) {
     return;
   }
-  instruction.require_type(type, kReals);
+  instruction.require_type(type, kReals, reduction == Reduction::Sum ? kLongs : kWideIntegers);
   ReductionTree tree(reduction, type);
   if (!instruction.can_run(tree.loop, type)) return;
-
   Walk walk(instruction, span, type.bits, 15);
   const Operand from = walk.add_operand(source, kWideStrides);
   const Piece result = piece_of(to.view, 0, with_index ? 2 * bytes : bytes);
@@ -162,8 +154,8 @@ void reduce_all(const Call& call, Reduction reduction, const Operand& to, const 
   }
   std::memcpy(instruction.at(result), &value, bytes);
   saturate_if_asked(instruction.core, instruction.at(result), type, 1);
-  ReductionRegisters& registers = instruction.core.settings.reduced;
-  (reduction == Reduction::Sum ? registers.sum : registers.extreme) = value;
+  Settings& settings = instruction.core.settings;
+  (reduction == Reduction::Sum ? settings.reduced_sum : settings.reduced_extreme) = {value, 0};
   if (with_index) {
     const std::uint64_t index = tree.find(reinterpret_cast<char*>(&value), runs, walk.lanes, 0);
     std::memcpy(instruction.at(result) + bytes, &index, bytes);
@@ -172,7 +164,7 @@ void reduce_all(const Call& call, Reduction reduction, const Operand& to, const 
                             index);
     }
   }
-  if (adds_in_order) return;
+  if (!needs_scratch) return;
   const std::int64_t needed = bytes * scratch_elements(reduction, walk.repeats, type, with_index);
   instruction.require_scratch(&scratch, needed);
   // The destination may lie inside the scratch tensor, so mark only the bytes around it as garbage.
@@ -187,11 +179,12 @@ void reduce_groups(const Call& call, Reduction reduction, Group group, const Ope
                    const Operand& source, const Span& span, Record record) {
   Instruction instruction(call, Pipe::V);
   instruction.work.kind = Work::Kind::Reduction;
-  const Type type = source.type;
+  // The result's type is wider than the source's where the 950 sums 16-bit integers.
+  const Type type = to.type;
   const std::int64_t bytes = type.bytes();
-  const std::int64_t lanes = kRepeatBytes / bytes;
+  const std::int64_t lanes = kRepeatBytes / source.type.bytes();
   const std::int64_t size = group == Group::Pair    ? 2
-                            : group == Group::Block ? kBlockBytes / bytes
+                            : group == Group::Block ? kBlockBytes / source.type.bytes()
                                                     : lanes;
   const std::int64_t record_bytes = record == Record::Value   ? bytes
                                     : record == Record::Index ? 4
@@ -203,11 +196,13 @@ void reduce_groups(const Call& call, Reduction reduction, Group group, const Ope
       !instruction.check_operand(source.view, "source")) {
     return;
   }
-  instruction.require_type(type, kReals);
+  instruction.require_type(source.type, kReals, group == Group::Pair ? kReals : kShorts | kInts);
+  if (type.dtype != source.type.dtype && only(type) != sum_type_of(source.type)) {
+    instruction.core.error(Rule::SupportedType, "{} does not reduce {} into {}", call.name, source.type, type);
+  }
   ReductionTree tree(reduction, type);
   if (!instruction.can_run(tree.loop, type)) return;
-
-  Walk walk(instruction, span, type.bits);
+  Walk walk(instruction, span, source.type.bits);
   const Operand from = walk.add_operand(source, kWideStrides);
   const std::int64_t stride = instruction.fit_field("destination stride", to.repeat_stride, 16);
   const auto result_of = [&](std::int64_t number) {
@@ -217,18 +212,34 @@ void reduce_groups(const Call& call, Reduction reduction, Group group, const Ope
   };
   walk.cut_every(size);
   std::vector<Run> runs;
+  std::vector<char> widened;
   const auto group_of = [&](const Run& run) { return walk.index_of(run) / size; };
   walk.for_each_run([&](const Run& run) {
     const Piece piece = walk.piece(from, run);
     const bool is_first = runs.empty() || group_of(runs.back()) != group_of(run);
     if (!add_dependence(instruction, result_of(group_of(run)), piece, is_first)) return false;
-    tree.put(walk.index_of(run), instruction.at(piece), run.count);
+    const char* data = instruction.at(piece);
+    if (type.dtype != source.type.dtype) {
+      widened.resize(run.count * bytes);
+      convert(widened.data(), type, std::exchange(data, widened.data()), source.type, run.count);
+    }
+    tree.put(walk.index_of(run), data, run.count);
     runs.push_back(run);
     return true;
   });
-
   std::vector<char> values = tree.fold(size);
   saturate_if_asked(instruction.core, values.data(), type, std::ssize(values) / bytes);
+  // The 910B writes nothing for a group that has no enabled lane, and the 950 writes the identity.
+  if (instruction.core.device.options.chip.is_register_based() && group != Group::Repeat) {
+    const std::uint64_t identity = identity_of(reduction, type);
+    auto run = runs.begin();
+    for (std::int64_t number = 0; number < walk.repeats * lanes / size; ++number) {
+      while (run != runs.end() && group_of(*run) < number) ++run;
+      if (run != runs.end() && group_of(*run) == number) continue;
+      if (!instruction.record_flow({Flow::Kind::Lanewise, result_of(number)})) return;
+      std::memcpy(instruction.at(result_of(number)), &identity, bytes);
+    }
+  }
   for (size_t i = 0; i < runs.size(); ++i) {
     const std::int64_t number = group_of(runs[i]);
     if (i > 0 && group_of(runs[i - 1]) == number) continue;
@@ -244,15 +255,19 @@ void reduce_groups(const Call& call, Reduction reduction, Group group, const Ope
   if (group != Group::Repeat || reduction == Reduction::Sum || runs.empty()) return;
   ReductionTree repeats(reduction, type);
   repeats.put(0, values.data(), std::ssize(values) / bytes);
-  ReductionRegisters& registers = instruction.core.settings.reduced;
-  registers.extreme = repeats.fold_all();
-  registers.index = tree.find(reinterpret_cast<char*>(&registers.extreme), runs, lanes, 0);
+    const std::uint64_t extreme = repeats.fold_all();
+  instruction.core.settings.reduced_extreme = {extreme, tree.find(reinterpret_cast<const char*>(&extreme), runs, lanes, 0)};
 }
 
-ReductionRegisters reduction_registers(const Call& call) {
+Reduced reduction_register(const Call& call, bool of_sums) {
   const Instruction instruction(call, Pipe::S);
-  instruction.core.clocks.order({Pipe::V, Pipe::S});
-  return instruction.core.settings.reduced;
+  Core& core = instruction.core;
+  core.clocks.order({Pipe::V, Pipe::S});
+  const auto& reduced = of_sums ? core.settings.reduced_sum : core.settings.reduced_extreme;
+  if (!reduced) {
+    core.error(Rule::ResultRegister, "{} comes before any {}", call.name, of_sums ? "ReduceSum" : "WholeReduceMax or WholeReduceMin");
+  }
+  return reduced.value_or(Reduced());
 }
 
 void sum_rows(const Call& call, const Operand& to, const Operand& from, Scratch scratch,

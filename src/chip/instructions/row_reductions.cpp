@@ -1,5 +1,6 @@
 // Reductions and scans along the rows of a matrix, or down its columns.
 #include <cmath>
+#include <cstring>
 
 #include "chip/instructions/rows.h"
 #include "tilewright/npu/row_functions.h"
@@ -20,6 +21,30 @@ double combined(RowReduction reduction, double total, double next) {
   return next < total || std::isnan(next) ? next : total;
 }
 
+/// For the integers that a float cannot hold.
+void reduce_integers(RowFunction& function, RowReduction reduction, const Operand& to,
+                     const Operand& from, Rows rows, bool down_columns) {
+  const Op op = reduction == RowReduction::Sum ? Op::Add : reduction == RowReduction::Max ? Op::Max : Op::Min;
+  const Loop loop = loops().elementwise(op, from.type.dtype);
+  // Down columns a step combines a whole row, and along rows one element.
+  const std::int64_t step = down_columns ? rows.length : 1;
+  for (std::int64_t i = 0; i < rows.count && function.is_sound(); ++i) {
+    for (std::int64_t j = 0; j < rows.length; j += step) {
+      Flow flow(Flow::Kind::Lanewise, elements_of(to, down_columns ? 0 : i, step),
+                {elements_of(from, i * rows.pitch + j, step)});
+      flow.accumulates = (down_columns ? i : j) > 0;
+      if (!function.record_flow(flow)) return;
+      char* const total = function.at(flow.to);
+      const char* const next = function.at(flow.from()[0]);
+      if (flow.accumulates) {
+        run_loop(loop, total, to.type.bits, std::array{Input{total, to.type.bits}, Input{next, to.type.bits}}, step);
+      } else {
+        std::memmove(total, next, flow.to.bytes);
+      }
+    }
+  }
+}
+
 Types types_for(RowReduction reduction) {
   if (reduction == RowReduction::Any || reduction == RowReduction::All)
     return only(DType::UInt8) | kF32;
@@ -31,7 +56,12 @@ Types types_for(RowReduction reduction) {
 void reduce_rows(const Call& call, RowReduction reduction, const Operand& to, const Operand& from,
                  Rows rows, bool down_columns, Scratch scratch) {
   RowFunction function(call, {to, from}, scratch, 0);
-  if (!function.accepts(from.type, types_for(reduction)) || rows.length <= 0) return;
+  const bool is_extreme = reduction == RowReduction::Max || reduction == RowReduction::Min;
+  if ((is_extreme || reduction == RowReduction::Sum) && (only(from.type) & (kInts | kLongs)) != 0) {
+    function.require_type(from.type, types_for(reduction), kInts | kLongs);
+    return reduce_integers(function, reduction, to, from, rows, down_columns);
+  }
+  if (!function.accepts(from.type, types_for(reduction), is_extreme ? kEveryNumber : 0) || rows.length <= 0) return;
   function.require_whole_blocks(from.type, rows.count, rows.pitch);
   const auto divisor = static_cast<double>(reduction != RowReduction::Mean ? 1
                                            : down_columns                  ? rows.count

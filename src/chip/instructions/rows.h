@@ -22,7 +22,7 @@ class RowFunction : public Instruction {
   RowFunction(const Call& call, Operands tensors, Scratch scratch, std::int64_t least_scratch);
 
   /// Checks the type of the function's data. False if the function must be skipped.
-  [[nodiscard]] bool accepts(Type type, Types supported);
+  [[nodiscard]] bool accepts(Type type, Types supported, Types on_950 = 0);
   /// False once an operand has turned out to be unusable. Loads then give zeros, and stores do
   /// nothing.
   [[nodiscard]] bool is_sound() const { return is_sound_; }
@@ -40,7 +40,10 @@ class RowFunction : public Instruction {
   }
 
  private:
+  void keep_clear_of_scratch(const Piece& operand);
+
   bool is_sound_ = true;
+  Piece scratch_;
 };
 
 /// The value of a scalar operand.

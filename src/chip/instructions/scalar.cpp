@@ -166,11 +166,16 @@ void Core::settle_references() {
 }
 
 char* expose(const LocalView& tensor, Site site) {
-  Core& core = Core::begin_call({"GetPhyAddr", site});
+  Core& core = Core::begin_scalar_call({"GetPhyAddr", site});
   if (tensor.buffer < 0) return nullptr;
   Buffer& buffer = core.layout.buffers.at(tensor.buffer);
-  buffer.exposed = true;
-  if (core.checker) {
+  if (buffer.memory == Memory::Unified) {
+    std::erase(core.layout.pointed_to, tensor.buffer);
+    core.layout.pointed_to.push_back(tensor.buffer);
+  }
+  buffer.exposed = !core.is_watched;
+  // In a vector function the pointer is for registers, whose accesses the model sees.
+  if (core.checker && buffer.exposed && !core.vector_function.is_running()) {
     core.checker->hazards.begin(Pipe::S, core.clocks.issue(Pipe::S));
     core.checker->hazards.expose(
         {buffer.range.first, buffer.range.last - buffer.range.first, tensor.buffer});

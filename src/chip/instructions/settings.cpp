@@ -40,6 +40,10 @@ void set_mask_length(std::int64_t length, bool as_count, Site site) {
   set_mask(lanes > 64 ? low_bits(lanes - 64) : 0, low_bits(lanes), site);
 }
 
+std::uint64_t initial_control() {
+  return std::uint64_t{1} << kIeeeHalvesBit | std::uint64_t{1} << kCommonSaturationBit;
+}
+
 std::uint64_t& control_register() { return Core::current().settings.control; }
 
 }  // namespace tilewright::npu

@@ -6,6 +6,7 @@
 #include "base/scalar.h"
 #include "chip/instructions/layout.h"
 #include "chip/instructions/rows.h"
+#include "tilewright/npu/only_950.h"
 
 namespace tilewright::npu {
 namespace {
@@ -190,7 +191,7 @@ void top_k(const Call& call, const Operand& values, const Operand& indices, cons
   }
   if (what.k < 1 || what.k > what.length || what.length > what.pitch || what.pitch % 32 != 0 ||
       what.pitch > (what.is_small ? 32 : kLongestRow)) {
-    function.core.error(Rule::FieldRange, "{} cannot take {} of {} elements in rows of {}",
+    function.core.error(Rule::RowShape, "{} cannot take {} of {} elements in rows of {}",
                         call.name, what.k, what.length, what.pitch);
     if (function.checker != nullptr) function.checker->garbage.give_up();
     return;
@@ -223,6 +224,43 @@ void top_k(const Call& call, const Operand& values, const Operand& indices, cons
       return;
     std::memcpy(function.at(places), order.data(), places.bytes);
     function.store(row_of(values, row), values.type, best, {as_one(scores.piece)});
+  }
+}
+
+void sort_values(const Call& call, const Operand& to, const Operand* indices, const Operand& from,
+                 const Operand* given_indices, std::int64_t count, bool descends, bool merges) {
+  Instruction instruction(call, Pipe::V);
+  instruction.work.kind = Work::Kind::Sort;
+  const Operand& places = indices != nullptr ? *indices : to;
+  if (!instruction.check_operand(to, std::array{from, places, given_indices != nullptr ? *given_indices : from})) return;
+  const Type type = from.type;
+  instruction.require_type(type, kReals, merges ? kReals : kEveryNumber);
+  if (merges && count % 32 != 0)
+    instruction.core.error(Rule::RowShape, "{} merges a multiple of 32 elements, and is given {}", call.name, count);
+  const Piece source = elements_of(from, 0, count);
+  if (count <= 0 || !instruction.read(source)) return;
+  std::vector<std::pair<bool, long double>> keys;  // That type holds every 64-bit integer.
+  for (std::int64_t i = 0; i < count; ++i) {
+    const char* const element = instruction.at(source) + i * type.bytes();
+    if (is(type.dtype, kFloats)) {
+      keys.emplace_back(rank_of(type, element));
+    } else {
+      keys.emplace_back(false, Scalar::load(type.dtype, element).integer());
+    }
+  }
+  std::vector<std::int32_t> order(count);
+  std::iota(order.begin(), order.end(), 0);
+  std::ranges::stable_sort(order, [&](std::int32_t a, std::int32_t b) { return descends ? keys[b] < keys[a] : keys[a] < keys[b]; });
+  const auto arrange = [&](const Operand& target, const Operand& values) {
+    std::vector<std::int32_t> offsets;
+    for (const std::int32_t i : order) offsets.push_back(i * values.type.bytes());
+    return permute(instruction, elements_of(target, 0, count), values.view, std::move(offsets));
+  };
+  if (!arrange(to, from) || indices == nullptr) return;
+  if (given_indices != nullptr) {
+    arrange(*indices, *given_indices);
+  } else if (instruction.record_flow({Flow::Kind::Lanewise, as_one(elements_of(*indices, 0, count)), {as_one(source)}})) {
+    std::memcpy(instruction.at(elements_of(*indices, 0, count)), order.data(), count * sizeof(std::int32_t));
   }
 }
 

@@ -26,12 +26,10 @@ Walk::Walk(Instruction& instruction, const Span& span, int widest_bits, int repe
     if (span.sets_mask) load_mask(span);
     if (settings.counter_mode) total_ = static_cast<std::uint32_t>(settings.mask[0]);
   }
-  if (total_) {
-    repeats = divide_up(*total_, lanes);
-    return;
-  }
-  repeats = instruction.fit_field("repeat count", span.repeats, repeat_bits);
-  for (std::int64_t lane = 0; lane < lanes; ++lane) {
+  repeats = total_ ? divide_up(*total_, lanes) : instruction.fit_field("repeat count", span.repeats, repeat_bits);
+  if (repeats == 0 && core.device.options.chip.is_register_based())
+    core.warn(Rule::ZeroCount, "{} is given a count of 0", instruction.name);
+  for (std::int64_t lane = 0; lane < lanes && !total_; ++lane) {
     if ((settings.mask[lane % kMaskBits / 64] >> lane % 64 & 1U) == 0) continue;
     if (enabled_.empty() || enabled_.back().last != lane) enabled_.push_back({lane, lane});
     ++enabled_.back().last;
@@ -59,6 +57,10 @@ void Walk::load_mask(const Span& span) {
 
 void Walk::enable_every_lane() {
   if (!total_) enabled_ = {{0, lanes}};
+}
+
+bool Walk::skips_lanes() const {
+  return !total_ && (enabled_.size() != 1 || enabled_[0].last - enabled_[0].first != lanes);
 }
 
 Operand Walk::add_operand(Operand operand, StrideFields fields, bool is_destination) {
@@ -91,9 +93,8 @@ void Walk::for_each_run(const std::function<bool(const Run&)>& see) const {
     }
     return true;
   };
-  const bool is_full = enabled_.size() == 1 && enabled_[0].last - enabled_[0].first == lanes;
-  if (total_ || is_full) {
-    see_range(0, total_.value_or(repeats * lanes));
+    if (!skips_lanes()) {
+see_range(0, total_.value_or(repeats * lanes));
     return;
   }
   for (std::int64_t start = 0; start < repeats * lanes; start += lanes) {
@@ -108,6 +109,15 @@ Piece Walk::piece(const Operand& operand, const Run& run) const {
   const std::int64_t block =
       run.repeat * operand.repeat_stride + run.lane / block_lanes * operand.block_stride;
   return elements_of(operand, block * block_lanes + run.lane % block_lanes, run.count);
+}
+
+Input Walk::add_source(const Operand& operand, const Run& run, Flow& flow) const {
+  if (operand.is_scalar) {
+    flow.scalar = operand.scalar;
+    return {nullptr, operand.type.bits, operand.scalar};
+  }
+  flow.add(piece(operand, run));
+  return {instruction_.at(flow.from().back()), operand.type.bits};
 }
 
 Range Walk::bounding_range(const Operand& operand) const {

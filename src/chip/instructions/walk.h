@@ -33,6 +33,7 @@ class Walk {
   /// No run will cross a multiple of this many lanes.
   void cut_every(std::int64_t lanes_in_run) { longest_run_ = std::min(longest_run_, lanes_in_run); }
   void enable_every_lane();
+  [[nodiscard]] bool skips_lanes() const;
 
   /// Stops when `see` gives false.
   void for_each_run(const std::function<bool(const Run&)>& see) const;
@@ -41,6 +42,8 @@ class Walk {
   }
   [[nodiscard]] Piece piece(const Operand& operand, const Run& run) const;
 
+  /// Adds an operand's part of a run to `flow` as a source, and returns it as a loop's input.
+  Input add_source(const Operand& operand, const Run& run, Flow& flow) const;
   /// Reports an overlap of `to` and `from` that the device does not allow. `accumulates` lets each
   /// repeat read what the previous one wrote.
   void check_overlap(const Operand& to, const Operand& from, bool accumulates = false) const;

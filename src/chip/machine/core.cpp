@@ -5,6 +5,7 @@
 #include <csignal>
 #include <cstring>
 
+#include "chip/threads/thread_block.h"
 #include "runtime/host.h"
 
 namespace tilewright::npu {
@@ -156,6 +157,16 @@ Core& Core::current() {
 }
 
 Core& Core::begin_call(const Call& call) {
+  Core& core = begin_scalar_call(call);
+  if (core.vector_function.is_running()) core.vector_function.interrupt();
+  if (core.threads != nullptr) {
+    core.error(Rule::RightFunction, "{} is called by a thread", call.name);
+    core.stop();
+  }
+  return core;
+}
+
+Core& Core::begin_scalar_call(const Call& call) {
   Core& core = current();
   if (!core.references.empty()) core.settle_references();
   core.call = call;
@@ -201,23 +212,45 @@ void Core::stop_overdue() {
   stop();
 }
 
-void Core::run_block() {
+void Core::run_guarded(const std::function<void()>& code) {
   try {
-    device.launch.body();
-    device.idle_ticks = 0;
-    check_exit();
-    pause = {Pause::Reason::Ended};
+    return code();
   } catch (const std::exception& failure) {
     error(Rule::Unmodelled, "the kernel ended with an exception: {}", failure.what());
-    pause = {Pause::Reason::Stopped};
   }
+  stop();
+}
+
+void Core::run_block() {
+  run_guarded([this] {
+    if (const ThreadSetup& setup = device.options.thread_setup; setup.entry_has_threads) {
+      run_threads({"the launch", call.site}, setup.threads, device.launch.body, {});
+    } else {
+      device.launch.body();
+    }
+    device.idle_ticks = 0;
+    check_exit();
+  });
+  pause = {Pause::Reason::Ended};
 }
 
 void Core::check_exit() {
-  settle_references();
+  begin_call(call);
   if (checker) checker->garbage.end_instruction();
   retire_buffers(*this);
   retire_cube_work(*this);
+  deliveries.finish();
+  if (first_threads) check_room_for_threads(*this);
+  for (const PipeMutex& mutex : events.mutexes) {
+    if (!mutex.is_locked) continue;
+    call.site = mutex.site;
+    error(Rule::Mutex, "this mutex is still locked when the kernel ends");
+  }
+  for (const auto& mode : settings.copy_loops) {
+    if (!mode) continue;
+    call.site = mode->second;
+    warn(Rule::LoopModeEnds, "loop mode is still in force when the kernel ends");
+  }
   for (const Event& event : events.raised) {
     call.site = event.site;
     error(Rule::SetHasWait, "the flag {}_{} with id {} is still up when the kernel ends",
@@ -245,6 +278,7 @@ void Core::check_exit() {
 void Core::wait(const Pause& why) {
   pause = why;
   resources->fiber.pause();
+  if (why.reason != Pause::Reason::Polling) deliveries.receive();
 }
 
 void Core::stop() {
@@ -253,11 +287,12 @@ void Core::stop() {
 }
 
 Outcome Core::take_outcome() {
-  Outcome outcome{std::move(findings),    std::move(usage), {}, {}, {}, {}, {},
+  Outcome outcome{std::move(findings),    std::move(usage), {}, {}, {}, {}, {}, {},
                   std::move(cube.service)};
   if (checker) {
     checker->access_log.finish();
     outcome.accesses = std::move(checker->access_log.accesses);
+    outcome.scatters = std::move(checker->access_log.scatters);
     outcome.journal = std::move(checker->garbage.journal);
     outcome.trace = std::move(checker->trace);
     outcome.trace.epochs = epochs;
@@ -275,6 +310,7 @@ EpochClock Core::epoch_clock() const {
 }
 
 void Core::publish(const Clock& finished) {
+  deliveries.publish(finished);
   if (!checker) return;
   checker->access_log.delay_unfinished(finished);
   checker->trace.publish(epoch(), finished, clocks.latest(Pipe::S));
@@ -323,6 +359,36 @@ void Core::initialise_memory(std::int64_t end) {
   std::memset(memory + initialised_bytes, 0, end - initialised_bytes);
   if (checker) checker->garbage.mark_unwritten({initialised_bytes, end});
   initialised_bytes = end;
+}
+
+std::optional<std::int64_t> Core::local_address(const void* pointer) const {
+  // Kernels may keep only the low half of a pointer, which is the address. So an address that has
+  // gone below zero can look like any of these.
+  const auto value = static_cast<std::int64_t>(reinterpret_cast<std::uintptr_t>(pointer));
+  for (const std::int64_t address : {static_cast<const char*>(pointer) - memory, value}) {
+    if (address > -kLocalCapacity && address < 2 * kLocalCapacity) return address;
+  }
+  return std::nullopt;
+}
+
+int Core::buffer_for(Range range) {
+  // The best is one that holds all the bytes, and else the nearest that starts before them.
+  int best = kUnbound;
+  for (auto next = layout.pointed_to.rbegin(); next != layout.pointed_to.rend(); ++next) {
+    const Range own = layout.buffers[*next].range;
+    if (own.first > range.first) continue;
+    if (range.last <= own.last) return *next;
+    if (best == kUnbound || own.last > layout.buffers[best].range.last) best = *next;
+  }
+  if (best != kUnbound) return best;
+  if (!layout.pointed_to.empty()) {
+    return std::ranges::min(layout.pointed_to, {}, [this](int buffer) { return layout.buffers[buffer].range.first; });
+  }
+  // The kernel works with plain addresses, so all of local memory is one buffer.
+  layout.buffers.push_back({range_of(Memory::Unified, device.options.chip), Position::VecCalc, call.site});
+  layout.buffers.back().is_spare = true;
+  initialise_memory(layout.buffers.back().range.last);
+  return layout.pointed_to.emplace_back(count(layout.buffers) - 1);
 }
 
 Finding Core::make_finding(Rule rule, Level level, std::string message) const {

@@ -10,10 +10,14 @@
 #include "chip/cube/state.h"
 #include "chip/instructions/lanes.h"
 #include "chip/launch.h"
+#include "chip/machine/deliveries.h"
 #include "chip/machine/fiber.h"
 #include "chip/machine/topology.h"
+#include "chip/registers/vector_function.h"
 
 namespace tilewright::npu {
+
+class ThreadBlock;
 
 struct StatedType {
   KernelType type;
@@ -50,6 +54,9 @@ struct Device {
   std::vector<Rounding> roundings;  ///< For each allocation.
   std::vector<char> spare_bytes;    ///< For those whose rounding is not ours to write.
   std::mutex atomics;
+  /// Threads do not take that lock, so once there are any, copies use the host's atomics as well.
+  bool has_threads = false;
+  Mailboxes mailboxes;
   GlobalGarbage garbage;
   /// The workspace pointer, once the kernel has passed it to the API.
   std::atomic<void*> workspace = nullptr;
@@ -68,6 +75,7 @@ struct Outcome {
   Findings findings;
   Usage usage;
   std::deque<GlobalAccess> accesses;
+  std::deque<Scatter> scatters;  ///< Those that the accesses point to.
   std::vector<std::shared_ptr<const EpochClock>> epochs;
   Journal journal;
   Trace trace;
@@ -105,13 +113,19 @@ struct Settings {
   std::optional<Atomic> atomic;
   std::optional<std::uint64_t> pad_value;
   std::optional<float> dequantisation_scale;
-  std::uint64_t control = std::uint64_t{1} << kIeeeHalvesBit;
+  std::uint64_t control = initial_control();
   std::array<std::uint64_t, 2> mask{~std::uint64_t{0}, ~std::uint64_t{0}};
   std::optional<Site> counter_mode;  ///< Where counter mode was turned on, if it is on.
   std::optional<Site> custom_mask;
   std::array<std::uint16_t, 4> merged{};
-  ReductionRegisters reduced;
+  std::optional<Reduced> reduced_sum;
+  std::optional<Reduced> reduced_extreme;
+  bool has_compare_bits = false;
+  /// For copies out of local memory and into it, the loops that repeat each, and who set them.
+  std::array<std::optional<std::pair<CopyLoops, Site>>, 2> copy_loops;
+  std::optional<std::int64_t> appended_bytes;  ///< The register AR, once it has been cleared.
 
+  [[nodiscard]] bool has_bit(int bit) const { return (control >> bit & 1U) != 0; }
   void reset_mask() {
     mask.fill(~std::uint64_t{0});
     counter_mode = custom_mask = std::nullopt;
@@ -162,6 +176,7 @@ struct CoreResources {
   /// address on the device.
   Mapping memory{kLocalCapacity, std::size_t{1} << 32U};
   Mapping marks{kLocalCapacity * sizeof(Mark)};
+  std::shared_ptr<ThreadBlock> thread_block;  ///< Made when it is first needed.
 };
 
 struct Core {
@@ -175,10 +190,14 @@ struct Core {
   /// The running core, after recording `call` as its latest call. Like `current`, throws UserError
   /// outside a launch.
   static Core& begin_call(const Call& call);
+  /// The same, for a call that may also be made inside a vector function or a thread.
+  static Core& begin_scalar_call(const Call& call);
   static Core& current();
 
   /// Runs the block until it ends or has to wait.
   void run();
+  /// Runs some of the kernel's code, and stops the core if that throws.
+  void run_guarded(const std::function<void()>& code);
   void wait(const Pause& why);
   [[noreturn]] void stop();
   Outcome take_outcome();
@@ -200,6 +219,10 @@ struct Core {
   void skip_foreign_call();
   /// Zeroes local memory up to `end` and marks it as unwritten, unless that is already done.
   void initialise_memory(std::int64_t end);
+  /// The address that a raw pointer stands for, if it is into local memory.
+  [[nodiscard]] std::optional<std::int64_t> local_address(const void* pointer) const;
+  /// The buffer that a raw pointer to these bytes most likely came from.
+  int buffer_for(Range range);
   /// Records each outstanding Reference as a read or a write, and forgets it.
   void settle_references();
 
@@ -241,6 +264,12 @@ struct Core {
   Events events;
   Settings settings;
   CubeState cube;
+  Deliveries deliveries{*this};
+  VectorFunction vector_function{*this};
+  ThreadBlock* threads = nullptr;  ///< While they run.
+  std::optional<Call> first_threads;
+  /// Whether the kernel's code tells the model of its accesses through raw pointers.
+  bool is_watched = false;
   std::vector<Reference> references;
 
   Pause pause;
@@ -275,6 +304,8 @@ struct Core {
 /// Reports tensors that were never freed, and forgets the buffers.
 void retire_buffers(Core& core);
 
+/// As `place_buffer`, for memory that is used with the TPipe's consent.
+LocalView borrow_memory(Position position, std::int64_t address, std::int64_t bytes, Site site);
 /// Reports what the core's Matmul objects and accumulators were left with.
 void retire_cube_work(Core& core);
 

@@ -24,6 +24,9 @@ class Fiber {
   int resume();
   /// Only for the fiber's own function to call.
   void pause();
+  [[nodiscard]] bool holds(const char* address) const {
+    return static_cast<size_t>(address - stack_.data()) < stack_.bytes();
+  }
   [[nodiscard]] bool has_overflowed() const { return has_overflowed_; }
   /// Since it was last resumed. The function goes on, with a result of 0.
   [[nodiscard]] bool has_divided_by_zero() const { return has_divided_by_zero_; }

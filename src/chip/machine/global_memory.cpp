@@ -94,6 +94,7 @@ std::vector<Allocation> GlobalMemory::lay_out(bool isolate) {
     for (auto part = first; part != last; ++part)
       part->pointer = data + (part->allocation.data - whole.data) + part->offset;
     whole.data = data;
+    whole.has_slack = copies || first->owned;
     allocations.push_back(std::move(whole));
   }
   for (const auto& [entry, pointer] : list_entries_)

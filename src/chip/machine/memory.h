@@ -2,7 +2,9 @@
 #pragma once
 
 #include <deque>
+#include <map>
 #include <optional>
+#include <set>
 #include <string>
 #include <utility>
 #include <vector>
@@ -19,6 +21,16 @@ namespace tilewright::npu {
 constexpr std::uint64_t low_bits(std::uint64_t count) {
   return count >= 64 ? ~0ULL : (1ULL << count) - 1;
 }
+/// Calls `see(first, last)` for each run of set bits.
+template <class See>
+void for_each_run(std::uint64_t bits, const See& see) {
+  while (bits != 0) {
+    const int first = std::countr_zero(bits);
+    see(first, first + std::countr_one(bits >> first));
+    bits &= bits + (std::uint64_t{1} << first);
+  }
+}
+
 constexpr Range common(Range a, Range b) {
   return {std::max(a.first, b.first), std::min(a.last, b.last)};
 }
@@ -53,7 +65,11 @@ struct Buffer {
   Site changed = {};
   std::optional<Event> freed = {};
   std::int32_t tag = 0;
-  bool exposed = false;  ///< The kernel has taken a raw pointer to the buffer.
+  /// The kernel has taken a raw pointer to the buffer, and the model cannot see what it does with it.
+  bool exposed = false;
+  int pool = kUnbound;
+  bool is_static = false;  ///< The kernel chose its address.
+  bool is_spare = false;   ///< It is borrowed from what the TPipe has not handed out.
   Memory memory = memory_at(position);
 };
 
@@ -82,6 +98,7 @@ struct Pool {
   Site declared;
   std::int64_t used = 0;
   std::vector<int> buffers = {};
+  std::set<int> used_buffers = {};  ///< Since the last reset.
 };
 
 /// How a core's local memory is divided. Ids stay valid when the TPipe is reset.
@@ -90,6 +107,10 @@ struct Layout {
       {{kLocalCapacity - kInternalBufferBytes, kLocalCapacity}, Position::VecCalc, {}}};
   std::vector<Queue> queues;
   std::vector<Pool> pools;
+  std::vector<int> pointed_to;  ///< The buffers that the kernel has raw pointers to, latest last.
+  /// The address of each `__ubuf__` array, by its key. That of the dynamic one is null.
+  std::map<const void*, std::int64_t> arrays;
+  std::int64_t array_bytes = 0;
   int first_live_buffer = kInternalBuffer + 1;
   int initialised = 0;
   int first_live_queue = 0;
@@ -146,6 +167,7 @@ struct Allocation {
   /// The bytes from its end up to the allocator's rounding, if a kernel may write them. Otherwise
   /// the launch supplies some, which last until it ends.
   char* rounding = nullptr;
+  bool has_slack = false;  ///< A raw pointer can run that far past `data` and do no harm.
 };
 
 /// The checker uses its own addresses for global memory: the allocation's index above this bit, and
@@ -171,6 +193,15 @@ struct GlobalPiece {
 
   [[nodiscard]] std::int64_t bytes() const { return range.last - range.first; }
 };
+
+/// Some bytes that threads have used, within one line of 64. For a store, a hash of their values.
+struct Scattered {
+  Range range;
+  size_t digest;
+};
+/// Such parts of one allocation, in no order. There may be millions, so the checks look at them one
+/// by one only if they have to.
+using Scatter = std::vector<Scattered>;
 
 /// An access that is repeated for each row of a matrix.
 struct Repetition {

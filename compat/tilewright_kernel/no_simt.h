@@ -1,1 +1,0 @@
-#error "Tilewright models the vector core's tensor API only, and not SIMT code"

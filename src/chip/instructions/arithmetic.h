@@ -1,0 +1,54 @@
+// The values that the vector unit computes, on plain arrays. Tensor calls and register calls share
+// these, and do their own checking.
+#pragma once
+
+#include <optional>
+#include <span>
+
+#include "chip/instructions/lanes.h"
+#include "chip/instructions/types.h"
+
+namespace tilewright::npu {
+
+struct Core;
+
+/// An operand of a loop. With no `data`, every element is `scalar`.
+struct Input {
+  const char* data = nullptr;
+  int bits = 8;
+  std::uint64_t scalar = 0;
+};
+
+/// Runs a loop on a count that need not be a multiple of kLoopLanes, and touches no byte past the
+/// last element.
+void run_loop(Loop loop, char* to, int to_bits, std::span<const Input> from, std::int64_t count);
+
+/// Runs an operation as the core's chip and control register say. The type must have a loop for it.
+void apply(const Core& core, Op op, Type type, char* to, std::span<const Input> from,
+           std::int64_t count, Subnormals subnormals);
+
+/// Writes a bit for each element.
+void compare_elements(const Core& core, Comparison comparison, Type type, char* bits,
+                      std::span<const Input> from, std::int64_t count);
+
+/// Applies the core's saturation flag to a result.
+void saturate_if_asked(const Core& core, char* data, Type type, std::int64_t count);
+
+/// The bits of the value that leaves a reduction as it is.
+std::uint64_t identity_of(Reduction reduction, Type type);
+
+// Conversions (conversions.cpp).
+
+/// Converts dense elements. False if the model lacks one of the types.
+bool convert(char* to, Type to_type, const char* from, Type from_type, std::int64_t count,
+             CastMode mode = CastMode::None, Overflow overflow = Overflow::Saturate);
+
+/// Converts as a Cast does, in which the control register says what overflows. On the 950, that
+/// register may leave the choice to the call's own `saturates`.
+bool cast_elements(const Core& core, char* to, Type to_type, const char* from, Type from_type,
+                   std::int64_t count, CastMode mode, std::optional<bool> saturates = {});
+
+/// Reports a Cast that the chip lacks, and returns whether it has it.
+bool check_cast(Core& core, Type to, Type from, CastMode mode, bool is_on_registers);
+
+}  // namespace tilewright::npu
