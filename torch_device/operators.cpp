@@ -228,6 +228,7 @@ void register_operators() {
     const auto op = dispatcher.findSchema(name);
     if (!op || !name.name.starts_with("aten::")) continue;
     if (name.name.starts_with("aten::_thnn_fused")) continue;  // See _recurrent.py.
+    if (c10::toString(name) == "aten::sort.stable") continue;  // See _sort.py.
     const auto has = [&](DispatchKey key) { return op->hasKernelForDispatchKey(key); };
     const auto add = [&](DispatchKey key, torch::CppFunction function) {
       library.impl(c10::toString(name).c_str(), torch::dispatch(key, std::move(function)));

@@ -8,15 +8,19 @@ namespace AscendC {
 inline namespace tilewright_yielding {
 
 // Those that keep subnormals are odd.
-#define TW_ALGORITHMS \
-  INTRINSIC = 0, PRECISION_1ULP_FTZ_TRUE = 2, PRECISION_1ULP_FTZ_FALSE = 1
+#define TW_ALGORITHMS INTRINSIC = 0, PRECISION_1ULP_FTZ_TRUE = 2, PRECISION_1ULP_FTZ_FALSE = 1
 enum class ExpAlgo { TW_ALGORITHMS };
 enum class LnAlgo { TW_ALGORITHMS };
 enum class LogAlgo { TW_ALGORITHMS };
 enum class Log2Algo { TW_ALGORITHMS };
 enum class Log10Algo { TW_ALGORITHMS };
 enum class ReciprocalAlgo { TW_ALGORITHMS };
-enum class DivAlgo { TW_ALGORITHMS, PRECISION_0ULP_FTZ_FALSE = 3, PRECISION_0ULP_FTZ_TRUE = 4, DIFF_COMPENSATION = 6 };
+enum class DivAlgo {
+  TW_ALGORITHMS,
+  PRECISION_0ULP_FTZ_FALSE = 3,
+  PRECISION_0ULP_FTZ_TRUE = 4,
+  DIFF_COMPENSATION = 6
+};
 enum class SqrtAlgo { TW_ALGORITHMS, PRECISION_0ULP_FTZ_FALSE = 3, FAST_INVERSE = 5 };
 enum class RsqrtAlgo { TW_ALGORITHMS, PRECISION_0ULP_FTZ_FALSE = 3, FAST_INVERSE = 5 };
 #undef TW_ALGORITHMS

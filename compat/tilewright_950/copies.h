@@ -9,9 +9,15 @@ inline namespace tilewright_yielding {
 
 enum class DataCopyMVType : uint8_t { UB_TO_OUT, OUT_TO_UB };
 struct LoopModeParams {
-  constexpr LoopModeParams(tw_::Integer inner = 0, tw_::Integer outer = 0, tw_::Integer innerSrc = 0, tw_::Integer innerDst = 0,
+  constexpr LoopModeParams(tw_::Integer inner = 0, tw_::Integer outer = 0,
+                           tw_::Integer innerSrc = 0, tw_::Integer innerDst = 0,
                            tw_::Integer outerSrc = 0, tw_::Integer outerDst = 0)
-      : loop1Size(inner), loop2Size(outer), loop1SrcStride(innerSrc), loop1DstStride(innerDst), loop2SrcStride(outerSrc), loop2DstStride(outerDst) {}
+      : loop1Size(inner),
+        loop2Size(outer),
+        loop1SrcStride(innerSrc),
+        loop1DstStride(innerDst),
+        loop2SrcStride(outerSrc),
+        loop2DstStride(outerDst) {}
 
   int64_t loop1Size;
   int64_t loop2Size;
@@ -61,17 +67,20 @@ template <typename T, uint8_t dim>
 using MultiCopyParams = NdDmaParams<T, dim>;
 
 template <typename T, uint8_t dim, const NdDmaConfig& config = kDefaultNdDmaConfig>
-void DataCopy(const LocalTensor<T>& dst, const GlobalTensor<T>& src, const NdDmaParams<T, dim>& params, TW_SITE) {
+void DataCopy(const LocalTensor<T>& dst, const GlobalTensor<T>& src,
+              const NdDmaParams<T, dim>& params, TW_SITE) {
   static_assert(dim >= 1 && dim <= 5, "a copy has 1 to 5 dimensions");
   const NdDmaLoopInfo<dim>& loops = params.loopInfo;
   tw_::CopyAxis axes[dim];
   for (int i = 0; i < dim; ++i) {
-    axes[i] = {loops.loopSize[i], static_cast<int64_t>(loops.loopSrcStride[i]), loops.loopDstStride[i],
-               config.loopLpSize == NdDmaConfig::unsetPad ? loops.loopLpSize[i] : config.loopLpSize,
-               config.loopRpSize == NdDmaConfig::unsetPad ? loops.loopRpSize[i] : config.loopRpSize};
+    axes[i] = {
+        loops.loopSize[i], static_cast<int64_t>(loops.loopSrcStride[i]), loops.loopDstStride[i],
+        config.loopLpSize == NdDmaConfig::unsetPad ? loops.loopLpSize[i] : config.loopLpSize,
+        config.loopRpSize == NdDmaConfig::unsetPad ? loops.loopRpSize[i] : config.loopRpSize};
   }
   const uint64_t constant = tw_::bits_of(params.constantValue);
-  tw_::copy_axes(TW_CALL, tw_::tensor(dst), src.tw_view, axes, dim, config.isNearestValueMode ? nullptr : &constant);
+  tw_::copy_axes(TW_CALL, tw_::tensor(dst), src.tw_view, axes, dim,
+                 config.isNearestValueMode ? nullptr : &constant);
 }
 
 inline void NdDmaDci() { tw_::drop_copy_cache(); }

@@ -6,11 +6,11 @@
 
 namespace AscendC::Reg {
 
-#define TW_SPECIFIC_MODE(Name, ...) \
-  struct Name##SpecificMode { \
+#define TW_SPECIFIC_MODE(Name, ...)                 \
+  struct Name##SpecificMode {                       \
     MaskMergeMode mrgMode = MaskMergeMode::ZEROING; \
-    __VA_ARGS__ \
-    AscendC::Name##Algo algo = {}; \
+    __VA_ARGS__                                     \
+    AscendC::Name##Algo algo = {};                  \
   };
 TW_SPECIFIC_MODE(Exp, )
 TW_SPECIFIC_MODE(Ln, )
@@ -35,7 +35,8 @@ namespace tilewright::compat {
 
 /// `mode` is a MaskMergeMode, or points to one of the structs above.
 template <class Mode>
-void compute(const Call& call, Op op, const Lanes& to, std::initializer_list<Lanes> from, const MaskRegister& mask, Mode mode) {
+void compute(const Call& call, Op op, const Lanes& to, std::initializer_list<Lanes> from,
+             const MaskRegister& mask, Mode mode) {
   if constexpr (std::is_pointer_v<Mode>) {
     compute_lanes(call, op, to, from, masking(mask, mode->mrgMode), subnormals_in(mode->algo));
   } else {
@@ -44,7 +45,9 @@ void compute(const Call& call, Op op, const Lanes& to, std::initializer_list<Lan
 }
 
 /// A count that fits any lane, and still shifts all bits out or is still negative.
-constexpr int shift_count(std::int64_t count) { return count < 0 ? -1 : count > 64 ? 64 : static_cast<int>(count); }
+constexpr int shift_count(std::int64_t count) {
+  return count < 0 ? -1 : count > 64 ? 64 : static_cast<int>(count);
+}
 
 constexpr Op rounding_op(AscendC::RoundMode mode) {
   using AscendC::RoundMode;
@@ -59,9 +62,9 @@ constexpr Op rounding_op(AscendC::RoundMode mode) {
 
 namespace AscendC::Reg {
 
-#define TW_UNARY(Name, op) \
+#define TW_UNARY(Name, op)                                                            \
   template <TW_ELEMENT, auto mode = MaskMergeMode::ZEROING, TW_REGISTERS(typename R)> \
-  void Name(R& dst, const R& a, const MaskReg& mask, TW_SITE) { \
+  void Name(R& dst, const R& a, const MaskReg& mask, TW_SITE) {                       \
     tw_::compute(TW_CALL, tw_::Op::op, tw_::lanes(dst), {tw_::lanes(a)}, mask, mode); \
   }
 TW_UNARY(Abs, Abs)
@@ -78,15 +81,17 @@ TW_UNARY(Log10, Log10)
 
 /// The magnitudes of complex numbers.
 template <TW_ELEMENT, typename U = DefaultType, TW_MERGE, TW_REGISTERS(typename R, typename Q),
-          typename = std::enable_if_t<tw_::type_of<typename Q::ActualT>().encoding == tw_::Encoding::Complex>>
+          typename = std::enable_if_t<tw_::type_of<typename Q::ActualT>().encoding ==
+                                      tw_::Encoding::Complex>>
 void Abs(R& dst, const Q& a, const MaskReg& mask, TW_SITE) {
   tw_::compute(TW_CALL, tw_::Op::Abs, tw_::lanes(dst), {tw_::lanes(a)}, mask, mode);
 }
 
-#define TW_BINARY(Name, op) \
-  template <TW_ELEMENT, auto mode = MaskMergeMode::ZEROING, TW_REGISTERS(typename R)> \
-  void Name(R& dst, const R& a, const R& b, const MaskReg& mask, TW_SITE) { \
-    tw_::compute(TW_CALL, tw_::Op::op, tw_::lanes(dst), {tw_::lanes(a), tw_::lanes(b)}, mask, mode); \
+#define TW_BINARY(Name, op)                                                                   \
+  template <TW_ELEMENT, auto mode = MaskMergeMode::ZEROING, TW_REGISTERS(typename R)>         \
+  void Name(R& dst, const R& a, const R& b, const MaskReg& mask, TW_SITE) {                   \
+    tw_::compute(TW_CALL, tw_::Op::op, tw_::lanes(dst), {tw_::lanes(a), tw_::lanes(b)}, mask, \
+                 mode);                                                                       \
   }
 TW_BINARY(Add, Add)
 TW_BINARY(Sub, Sub)
@@ -105,20 +110,24 @@ TW_BINARY(AbsSub, AbsSub)
 TW_BINARY(FusedAbsSub, AbsSub)
 #undef TW_BINARY
 
-#define TW_SHIFT(Name) \
+#define TW_SHIFT(Name)                                                                            \
   template <TW_ELEMENT, typename U = DefaultType, TW_MERGE, TW_REGISTERS(typename R, typename Q)> \
-  void Name(R& dst, const R& a, const Q& counts, const MaskReg& mask, TW_SITE) { \
-    static_assert(sizeof(R) == sizeof(Q) && sizeof(typename R::ActualT) == sizeof(typename Q::ActualT), "the counts must be as wide as the values"); \
-    tw_::compute(TW_CALL, tw_::Op::Name, tw_::lanes(dst), {tw_::lanes(a), tw_::lanes(counts)}, mask, mode); \
+  void Name(R& dst, const R& a, const Q& counts, const MaskReg& mask, TW_SITE) {                  \
+    static_assert(                                                                                \
+        sizeof(R) == sizeof(Q) && sizeof(typename R::ActualT) == sizeof(typename Q::ActualT),     \
+        "the counts must be as wide as the values");                                              \
+    tw_::compute(TW_CALL, tw_::Op::Name, tw_::lanes(dst), {tw_::lanes(a), tw_::lanes(counts)},    \
+                 mask, mode);                                                                     \
   }
 TW_SHIFT(ShiftLeft)
 TW_SHIFT(ShiftRight)
 #undef TW_SHIFT
 
-#define TW_WITH_SCALAR(Name, op, value) \
-  template <TW_ELEMENT, typename S, TW_MERGE, TW_REGISTERS(typename R)> \
-  void Name(R& dst, const R& a, S scalar, const MaskReg& mask, TW_SITE) { \
-    tw_::compute(TW_CALL, tw_::Op::op, tw_::lanes(dst), {tw_::lanes(a), tw_::each_lane<R>(value)}, mask, mode); \
+#define TW_WITH_SCALAR(Name, op, value)                                                            \
+  template <TW_ELEMENT, typename S, TW_MERGE, TW_REGISTERS(typename R)>                            \
+  void Name(R& dst, const R& a, S scalar, const MaskReg& mask, TW_SITE) {                          \
+    tw_::compute(TW_CALL, tw_::Op::op, tw_::lanes(dst), {tw_::lanes(a), tw_::each_lane<R>(value)}, \
+                 mask, mode);                                                                      \
   }
 TW_WITH_SCALAR(Adds, Add, scalar)
 TW_WITH_SCALAR(Muls, Mul, scalar)
@@ -138,19 +147,24 @@ void Truncate(R& dst, const R& a, const MaskReg& mask, TW_SITE) {
 template <TW_ELEMENT, TW_REGISTERS(typename R)>
 void Mull(R& low, R& high, const R& a, const R& b, const MaskReg& mask, TW_SITE) {
   R upper;
-  tw_::compute_lanes(TW_CALL, tw_::Op::MulHigh, tw_::lanes(upper), {tw_::lanes(a), tw_::lanes(b)}, {&mask});
-  tw_::compute_lanes(TW_CALL, tw_::Op::Mul, tw_::lanes(low), {tw_::lanes(a), tw_::lanes(b)}, {&mask});
+  tw_::compute_lanes(TW_CALL, tw_::Op::MulHigh, tw_::lanes(upper), {tw_::lanes(a), tw_::lanes(b)},
+                     {&mask});
+  tw_::compute_lanes(TW_CALL, tw_::Op::Mul, tw_::lanes(low), {tw_::lanes(a), tw_::lanes(b)},
+                     {&mask});
   high = upper;
 }
 
-#define TW_WITH_CARRY(Name, subtracts) \
-  template <TW_ELEMENT, TW_REGISTERS(typename R)> \
-  void Name(MaskReg& carry, R& dst, const R& a, const R& b, const MaskReg& mask, TW_SITE) { \
-    tw_::add_with_carry(TW_CALL, carry, tw_::lanes(dst), tw_::lanes(a), tw_::lanes(b), nullptr, mask, subtracts); \
-  } \
-  template <TW_ELEMENT, TW_REGISTERS(typename R)> \
-  void Name##C(MaskReg& carry, R& dst, const R& a, const R& b, const MaskReg& carryIn, const MaskReg& mask, TW_SITE) { \
-    tw_::add_with_carry(TW_CALL, carry, tw_::lanes(dst), tw_::lanes(a), tw_::lanes(b), &carryIn, mask, subtracts); \
+#define TW_WITH_CARRY(Name, subtracts)                                                           \
+  template <TW_ELEMENT, TW_REGISTERS(typename R)>                                                \
+  void Name(MaskReg& carry, R& dst, const R& a, const R& b, const MaskReg& mask, TW_SITE) {      \
+    tw_::add_with_carry(TW_CALL, carry, tw_::lanes(dst), tw_::lanes(a), tw_::lanes(b), nullptr,  \
+                        mask, subtracts);                                                        \
+  }                                                                                              \
+  template <TW_ELEMENT, TW_REGISTERS(typename R)>                                                \
+  void Name##C(MaskReg& carry, R& dst, const R& a, const R& b, const MaskReg& carryIn,           \
+               const MaskReg& mask, TW_SITE) {                                                   \
+    tw_::add_with_carry(TW_CALL, carry, tw_::lanes(dst), tw_::lanes(a), tw_::lanes(b), &carryIn, \
+                        mask, subtracts);                                                        \
   }
 TW_WITH_CARRY(Add, false)
 TW_WITH_CARRY(Sub, true)
@@ -158,7 +172,8 @@ TW_WITH_CARRY(Sub, true)
 
 template <TW_ELEMENT, CMPMODE comparison = CMPMODE::EQ, TW_REGISTERS(typename R)>
 void Compare(MaskReg& dst, const R& a, const R& b, const MaskReg& mask, TW_SITE) {
-  tw_::compare_lanes(TW_CALL, static_cast<tw_::Comparison>(comparison), dst, tw_::lanes(a), tw_::lanes(b), mask);
+  tw_::compare_lanes(TW_CALL, static_cast<tw_::Comparison>(comparison), dst, tw_::lanes(a),
+                     tw_::lanes(b), mask);
 }
 template <TW_ELEMENT, TW_REGISTERS(typename R)>
 void Select(R& dst, const R& a, const R& b, const MaskReg& mask, TW_SITE) {
@@ -174,41 +189,51 @@ void Duplicate(R& dst, S scalar, const MaskReg& mask, TW_SITE) {
   tw_::compute(TW_CALL, tw_::Op::Copy, tw_::lanes(dst), {tw_::each_lane<R>(scalar)}, mask, mode);
 }
 
-template <TW_ELEMENT, IndexOrder order = IndexOrder::INCREASE_ORDER, TW_REGISTERS(typename S, typename R)>
+template <TW_ELEMENT, IndexOrder order = IndexOrder::INCREASE_ORDER,
+          TW_REGISTERS(typename S, typename R)>
 void Arange(R& dst, S first, TW_SITE) {
-  tw_::count_from(TW_CALL, tw_::lanes(dst), tw_::each_lane<R>(first), order == IndexOrder::DECREASE_ORDER);
+  tw_::count_from(TW_CALL, tw_::lanes(dst), tw_::each_lane<R>(first),
+                  order == IndexOrder::DECREASE_ORDER);
 }
 
 template <typename T, typename U, const CastTrait& trait, TW_REGISTERS(typename R, typename Q)>
 void Cast(R& dst, const Q& src, const MaskReg& mask, TW_SITE) {
   tw_::cast_lanes(TW_CALL, tw_::lanes(dst), tw_::lanes(src),
-                  {static_cast<int>(trait.layoutMode), tw_::cast_mode(trait.roundMode), static_cast<tw_::LaneCast::Saturation>(trait.satMode)},
+                  {static_cast<int>(trait.layoutMode), tw_::cast_mode(trait.roundMode),
+                   static_cast<tw_::LaneCast::Saturation>(trait.satMode)},
                   tw_::masking(mask, trait.mrgMode));
 }
 
-#define TW_RENAMED(WithScalar, Moved, ExpOfDifference, ScaledCast) \
-  template <TW_ELEMENT, CMPMODE comparison = CMPMODE::EQ, TW_REGISTERS(typename R, typename S)> \
-  void WithScalar(MaskReg& dst, const R& a, S scalar, const MaskReg& mask, TW_SITE) { \
-    tw_::compare_lanes(TW_CALL, static_cast<tw_::Comparison>(comparison), dst, tw_::lanes(a), tw_::each_lane<R>(scalar), mask); \
-  } \
-  template <TW_ELEMENT, MaskMergeMode = MaskMergeMode::MERGING, TW_REGISTERS(typename R)> \
-  void Moved(R& dst, const R& a, const MaskReg& mask, TW_SITE) { \
-    tw_::compute_lanes(TW_CALL, tw_::Op::Copy, tw_::lanes(dst), {tw_::lanes(a)}, {&mask, true}); \
-  } \
-  template <TW_ELEMENT, TW_REGISTERS(typename R)> \
-  void Moved(R& dst, const R& a, TW_SITE) { \
-    tw_::compute_lanes(TW_CALL, tw_::Op::Copy, tw_::lanes(dst), {tw_::lanes(a)}, {}); \
-  } \
-  template <TW_ELEMENT, typename U = DefaultType, RegLayout layout = RegLayout::ZERO, TW_MERGE, TW_REGISTERS(typename R, typename Q)> \
-  void ExpOfDifference(R& dst, const Q& a, const Q& b, const MaskReg& mask, TW_SITE) { \
-    tw_::exp_of_difference(TW_CALL, tw_::lanes(dst), tw_::lanes(a), tw_::lanes(b), static_cast<int>(layout), tw_::masking(mask, mode)); \
-  } \
-  template <TW_ELEMENT, typename U = DefaultType, typename S, RegLayout layout = RegLayout::ZERO, TW_REGISTERS(typename R, typename Q)> \
-  void ScaledCast(R& dst, const Q& a, S scalar, const MaskReg& mask, TW_SITE) { \
-    Q product; \
-    tw_::compute_lanes(TW_CALL, tw_::Op::Mul, tw_::lanes(product), {tw_::lanes(a), tw_::each_lane<Q>(scalar)}, {&mask}); \
-    tw_::cast_lanes(TW_CALL, tw_::lanes(dst), tw_::lanes(product), \
-                    {static_cast<int>(layout), ::tilewright::CastMode::Round, tw_::LaneCast::Saturation::Unstated}, {&mask}); \
+#define TW_RENAMED(WithScalar, Moved, ExpOfDifference, ScaledCast)                                \
+  template <TW_ELEMENT, CMPMODE comparison = CMPMODE::EQ, TW_REGISTERS(typename R, typename S)>   \
+  void WithScalar(MaskReg& dst, const R& a, S scalar, const MaskReg& mask, TW_SITE) {             \
+    tw_::compare_lanes(TW_CALL, static_cast<tw_::Comparison>(comparison), dst, tw_::lanes(a),     \
+                       tw_::each_lane<R>(scalar), mask);                                          \
+  }                                                                                               \
+  template <TW_ELEMENT, MaskMergeMode = MaskMergeMode::MERGING, TW_REGISTERS(typename R)>         \
+  void Moved(R& dst, const R& a, const MaskReg& mask, TW_SITE) {                                  \
+    tw_::compute_lanes(TW_CALL, tw_::Op::Copy, tw_::lanes(dst), {tw_::lanes(a)}, {&mask, true});  \
+  }                                                                                               \
+  template <TW_ELEMENT, TW_REGISTERS(typename R)>                                                 \
+  void Moved(R& dst, const R& a, TW_SITE) {                                                       \
+    tw_::compute_lanes(TW_CALL, tw_::Op::Copy, tw_::lanes(dst), {tw_::lanes(a)}, {});             \
+  }                                                                                               \
+  template <TW_ELEMENT, typename U = DefaultType, RegLayout layout = RegLayout::ZERO, TW_MERGE,   \
+            TW_REGISTERS(typename R, typename Q)>                                                 \
+  void ExpOfDifference(R& dst, const Q& a, const Q& b, const MaskReg& mask, TW_SITE) {            \
+    tw_::exp_of_difference(TW_CALL, tw_::lanes(dst), tw_::lanes(a), tw_::lanes(b),                \
+                           static_cast<int>(layout), tw_::masking(mask, mode));                   \
+  }                                                                                               \
+  template <TW_ELEMENT, typename U = DefaultType, typename S, RegLayout layout = RegLayout::ZERO, \
+            TW_REGISTERS(typename R, typename Q)>                                                 \
+  void ScaledCast(R& dst, const Q& a, S scalar, const MaskReg& mask, TW_SITE) {                   \
+    Q product;                                                                                    \
+    tw_::compute_lanes(TW_CALL, tw_::Op::Mul, tw_::lanes(product),                                \
+                       {tw_::lanes(a), tw_::each_lane<Q>(scalar)}, {&mask});                      \
+    tw_::cast_lanes(TW_CALL, tw_::lanes(dst), tw_::lanes(product),                                \
+                    {static_cast<int>(layout), ::tilewright::CastMode::Round,                     \
+                     tw_::LaneCast::Saturation::Unstated},                                        \
+                    {&mask});                                                                     \
   }
 TW_RENAMED(Compares, Move, ExpSub, MulsCast)
 TW_RENAMED(CompareScalar, Copy, FusedExpSub, FusedMulsCast)

@@ -19,13 +19,18 @@ enum class MaskPattern {
   // clang-format on
 };
 
-template <typename T, MaskPattern pattern = MaskPattern::ALL, const RegTrait& trait = RegTraitNumOne>
+template <typename T, MaskPattern pattern = MaskPattern::ALL,
+          const RegTrait& trait = RegTraitNumOne>
 MaskReg CreateMask(TW_SITE) {
   constexpr int kAll = tw_::kLanes<T, trait>;
   MaskReg mask;
   tw_::make_mask(TW_CALL, mask, kAll,
-                 pattern == MaskPattern::H ? kAll / 2 : pattern == MaskPattern::Q ? kAll / 4 : static_cast<int>(pattern),
-                 pattern == MaskPattern::M3 ? 3 : pattern == MaskPattern::M4 ? 4 : 1);
+                 pattern == MaskPattern::H   ? kAll / 2
+                 : pattern == MaskPattern::Q ? kAll / 4
+                                             : static_cast<int>(pattern),
+                 pattern == MaskPattern::M3   ? 3
+                 : pattern == MaskPattern::M4 ? 4
+                                              : 1);
   return mask;
 }
 
@@ -48,30 +53,34 @@ MaskReg MoveMask(TW_SITE) {
 
 template <TW_ELEMENT, int16_t offset = 0, TW_REGISTERS(typename R)>
 void MaskGenWithRegTensor(MaskReg& dst, const R& src, TW_SITE) {
-  constexpr int kAll = tw_::kLanes<std::conditional_t<std::is_same_v<T, DefaultType>, typename R::ActualT, T>>;
+  constexpr int kAll =
+      tw_::kLanes<std::conditional_t<std::is_same_v<T, DefaultType>, typename R::ActualT, T>>;
   const tw_::Lanes bits = tw_::lanes(src);
   tw_::spread_to_mask(TW_CALL, dst, &bits, kAll, offset * kAll);
 }
 
-#define TW_OF_TWO(Name, op) \
-  inline void Name(MaskReg& dst, const MaskReg& a, const MaskReg& b, const MaskReg& mask, TW_SITE) { \
-    tw_::combine_masks(TW_CALL, tw_::MaskOp::op, dst, a, b, &mask); \
+#define TW_OF_TWO(Name, op)                                                               \
+  inline void Name(MaskReg& dst, const MaskReg& a, const MaskReg& b, const MaskReg& mask, \
+                   TW_SITE) {                                                             \
+    tw_::combine_masks(TW_CALL, tw_::MaskOp::op, dst, a, b, &mask);                       \
   }
-#define TW_OF_ONE(Name, op) \
+#define TW_OF_ONE(Name, op)                                                        \
   inline void Name(MaskReg& dst, const MaskReg& a, const MaskReg& mask, TW_SITE) { \
-    tw_::combine_masks(TW_CALL, tw_::MaskOp::op, dst, a, a, &mask); \
+    tw_::combine_masks(TW_CALL, tw_::MaskOp::op, dst, a, a, &mask);                \
   }
-#define TW_MOVE(Name, op) \
-  TW_OF_ONE(Name, op) \
-  inline void Name(MaskReg& dst, const MaskReg& a, TW_SITE) { tw_::combine_masks(TW_CALL, tw_::MaskOp::op, dst, a, a, nullptr); }
-#define TW_INTERLEAVE(Name, undoes) \
-  template <typename T> \
+#define TW_MOVE(Name, op)                                             \
+  TW_OF_ONE(Name, op)                                                 \
+  inline void Name(MaskReg& dst, const MaskReg& a, TW_SITE) {         \
+    tw_::combine_masks(TW_CALL, tw_::MaskOp::op, dst, a, a, nullptr); \
+  }
+#define TW_INTERLEAVE(Name, undoes)                                                      \
+  template <typename T>                                                                  \
   void Name(MaskReg& dst0, MaskReg& dst1, const MaskReg& a, const MaskReg& b, TW_SITE) { \
-    tw_::interleave_masks(TW_CALL, dst0, dst1, a, b, tw_::kLanes<T>, undoes); \
+    tw_::interleave_masks(TW_CALL, dst0, dst1, a, b, tw_::kLanes<T>, undoes);            \
   }
-#define TW_PACK(Name, undoes) \
-  template <HighLowPart part = HighLowPart::LOWEST> \
-  void Name(MaskReg& dst, const MaskReg& src, TW_SITE) { \
+#define TW_PACK(Name, undoes)                                                \
+  template <HighLowPart part = HighLowPart::LOWEST>                          \
+  void Name(MaskReg& dst, const MaskReg& src, TW_SITE) {                     \
     tw_::pack_mask(TW_CALL, dst, src, part == HighLowPart::HIGHEST, undoes); \
   }
 #define TW_BOTH_NAMES(Form, Name, OlderName, what) Form(Name, what) Form(OlderName, what)

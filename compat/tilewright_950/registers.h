@@ -39,7 +39,8 @@ int64_t GetSpr(TW_SITE) {
 
 namespace Reg {
 
-using AscendC::ClearSpr, AscendC::CMPMODE, AscendC::ReduceType, AscendC::RoundMode, AscendC::SpecialPurposeReg;
+using AscendC::ClearSpr, AscendC::CMPMODE, AscendC::ReduceType, AscendC::RoundMode,
+    AscendC::SpecialPurposeReg;
 
 struct DefaultType {};
 struct RegTrait {
@@ -53,7 +54,8 @@ struct RegTensor {
   using ActualT = T;
   static constexpr RegTrait trait = regTrait;
   static constexpr int REG_NUM = regTrait.REG_NUM;
-  static_assert(REG_NUM == 1 || sizeof(T) == 8 || std::is_same_v<T, complex32>, "RegTraitNumTwo is for 64-bit types and complex32");
+  static_assert(REG_NUM == 1 || sizeof(T) == 8 || std::is_same_v<T, complex32>,
+                "RegTraitNumTwo is for 64-bit types and complex32");
 
   tw_::VectorRegister reg[REG_NUM];
 };

@@ -10,7 +10,8 @@
 
 namespace tilewright::compat {
 
-/// What an atomic on a 16-bit float returns. The device's value is unreliable, so a use is reported.
+/// What an atomic on a 16-bit float returns. The device's value is unreliable, so a use is
+/// reported.
 template <class T>
 struct UnreliableResult {
   operator T() const {
@@ -26,7 +27,8 @@ struct UnreliableResult {
 template <class Pointee, class T = std::remove_cv_t<Pointee>>
 auto atomically(const Call& call, AtomicOp op, Pointee* address, As<T> value, As<T> expected = {}) {
   using Element = typename ElementsOf<T>::Type;
-  const T old = from_bits<T>(update_atomically(call, op, type_of<Element>(), const_cast<T*>(address), bits_of(value),
+  const T old = from_bits<T>(update_atomically(call, op, type_of<Element>(),
+                                               const_cast<T*>(address), bits_of(value),
                                                bits_of(expected), sizeof(T) / sizeof(Element)));
   if constexpr (std::is_class_v<T> && sizeof(T) == 2) {
     return UnreliableResult<T>{old, call};
@@ -38,19 +40,23 @@ auto atomically(const Call& call, AtomicOp op, Pointee* address, As<T> value, As
 }  // namespace tilewright::compat
 
 /// Expands `Form(Name, c_name, op)` for each atomic that takes one value.
-#define TW_EACH_ATOMIC(Form) \
-  Form(AtomicAdd, add, Add) Form(AtomicSub, sub, Sub) Form(AtomicMax, max, Max) Form(AtomicMin, min, Min) \
-  Form(AtomicExch, exch, Exchange) Form(AtomicAnd, and, And) Form(AtomicOr, or, Or) Form(AtomicXor, xor, Xor) \
-  Form(AtomicInc, inc, Increment) Form(AtomicDec, dec, Decrement)
-#define TW_ATOMIC(Name, op) \
-  template <typename T> \
-  auto Name(T* address, ::tilewright::compat::As<std::remove_cv_t<T>> value, TW_SITE) { \
-    return ::tilewright::compat::atomically(TW_CALL, ::tilewright::npu::AtomicOp::op, address, value); \
+#define TW_EACH_ATOMIC(Form)                                                               \
+  Form(AtomicAdd, add, Add) Form(AtomicSub, sub, Sub) Form(AtomicMax, max, Max)            \
+      Form(AtomicMin, min, Min) Form(AtomicExch, exch, Exchange) Form(AtomicAnd, and, And) \
+          Form(AtomicOr, or, Or) Form(AtomicXor, xor, Xor) Form(AtomicInc, inc, Increment) \
+              Form(AtomicDec, dec, Decrement)
+#define TW_ATOMIC(Name, op)                                                                    \
+  template <typename T>                                                                        \
+  auto Name(T* address, ::tilewright::compat::As<std::remove_cv_t<T>> value, TW_SITE) {        \
+    return ::tilewright::compat::atomically(TW_CALL, ::tilewright::npu::AtomicOp::op, address, \
+                                            value);                                            \
   }
-#define TW_COMPARE_AND_SWAP(Name) \
-  template <typename T> \
-  auto Name(T* address, ::tilewright::compat::As<std::remove_cv_t<T>> expected, ::tilewright::compat::As<std::remove_cv_t<T>> value, TW_SITE) { \
-    return ::tilewright::compat::atomically(TW_CALL, ::tilewright::npu::AtomicOp::CompareAndSwap, address, value, expected); \
+#define TW_COMPARE_AND_SWAP(Name)                                                                 \
+  template <typename T>                                                                           \
+  auto Name(T* address, ::tilewright::compat::As<std::remove_cv_t<T>> expected,                   \
+            ::tilewright::compat::As<std::remove_cv_t<T>> value, TW_SITE) {                       \
+    return ::tilewright::compat::atomically(TW_CALL, ::tilewright::npu::AtomicOp::CompareAndSwap, \
+                                            address, value, expected);                            \
   }
 
 #define TW_C_STYLE(Name, c_name, op) TW_ATOMIC(asc_atomic_##c_name, op)

@@ -17,9 +17,9 @@ struct alignas(2 * sizeof(T)) TwoOf {
     const_cast<TwoOf&>(*this) = other;
   }
 
-#define TW_OPERATOR(op) \
+#define TW_OPERATOR(op)                                                                           \
   friend constexpr TwoOf operator op(TwoOf a, TwoOf b) { return {T(a.x op b.x), T(a.y op b.y)}; } \
-  constexpr TwoOf& operator op##=(TwoOf other) { return *this = *this op other; }
+  constexpr TwoOf& operator op## = (TwoOf other) { return *this = *this op other; }
   TW_OPERATOR(+)
   TW_OPERATOR(-)
   TW_OPERATOR(*)
@@ -32,7 +32,8 @@ struct alignas(2 * sizeof(T)) TwoOf {
 template <class T>
 struct alignas(4 * sizeof(T)) FourOf {
   FourOf() = default;
-  constexpr FourOf(T first, T second = {}, T third = {}, T fourth = {}) : x(first), y(second), z(third), w(fourth) {}
+  constexpr FourOf(T first, T second = {}, T third = {}, T fourth = {})
+      : x(first), y(second), z(third), w(fourth) {}
   template <class = void>
   FourOf(const volatile FourOf& other) : FourOf(const_cast<const FourOf&>(other)) {}
   template <class = void>
@@ -52,13 +53,17 @@ struct ElementsOf<TwoOf<T>> : Identity<T> {};
 
 inline namespace tilewright_yielding {
 
-#define TW_SHORT_VECTORS(name, T) \
-  using name##2 = ::tilewright::compat::TwoOf<T>; \
-  using name##4 = ::tilewright::compat::FourOf<T>; \
-  template <typename... None> \
-  constexpr name##2 make_##name##2(T x, T y, None...) { return {x, y}; } \
-  template <typename... None> \
-  constexpr name##4 make_##name##4(T x, T y, T z, T w, None...) { return {x, y, z, w}; }
+#define TW_SHORT_VECTORS(name, T)                                 \
+  using name##2 = ::tilewright::compat::TwoOf<T>;                 \
+  using name##4 = ::tilewright::compat::FourOf<T>;                \
+  template <typename... None>                                     \
+  constexpr name##2 make_##name##2(T x, T y, None...) {           \
+    return {x, y};                                                \
+  }                                                               \
+  template <typename... None>                                     \
+  constexpr name##4 make_##name##4(T x, T y, T z, T w, None...) { \
+    return {x, y, z, w};                                          \
+  }
 TW_SHORT_VECTORS(char, int8_t)
 TW_SHORT_VECTORS(uchar, uint8_t)
 TW_SHORT_VECTORS(short, int16_t)

@@ -25,7 +25,8 @@ Operand tensor_or_scalar(const Given& given) {
 /// The two sources of a call with a scalar, other than a tensor followed by a number. Of two
 /// tensors, number `scalar_index` gives the scalar.
 template <class T, class A, class B>
-std::pair<Operand, Operand> with_scalar(const Call& call, const A& a, const B& b, int scalar_index) {
+std::pair<Operand, Operand> with_scalar(const Call& call, const A& a, const B& b,
+                                        int scalar_index) {
   std::pair both(tensor_or_scalar<T>(a), tensor_or_scalar<T>(b));
   Operand& scalar = scalar_index == 0 ? both.first : both.second;
   if (kIsTensor<A> && kIsTensor<B>) scalar = first_element(call, scalar);
@@ -41,41 +42,49 @@ namespace AscendC {
 inline namespace tilewright_yielding {
 
 #define TW_TENSOR(name) const LocalTensor<T>& name
-#define TW_DENSE(op, to, ...) tw_::elementwise(TW_CALL, op, tw_::tensor(to), {__VA_ARGS__}, tw_::counted(count))
+#define TW_DENSE(op, to, ...) \
+  tw_::elementwise(TW_CALL, op, tw_::tensor(to), {__VA_ARGS__}, tw_::counted(count))
 
 // The forms that choose an algorithm.
-#define TW_WITH_CONFIG(Name, Params, sources, dense, strided) \
-  struct Name##Config { \
-    Name##Algo algo = {}; \
-  }; \
-  template <typename T, const Name##Config& config> \
-  void Name(TW_TENSOR(dst), TW_LIST sources, TW_COUNT) { \
-    tw_::elementwise(TW_CALL, tw_::Op::Name, tw_::tensor(dst), {TW_LIST dense}, tw_::counted(count), tw_::subnormals_in(config.algo)); \
-  } \
-  template <typename T, bool isSetMask, const Name##Config& config> \
-  void Name(TW_TENSOR(dst), TW_LIST sources, TW_MASK(Params)) { \
-    tw_::elementwise(TW_CALL, tw_::Op::Name, TW_STRIDED(dst), {TW_LIST strided}, TW_MASKED, tw_::subnormals_in(config.algo)); \
+#define TW_WITH_CONFIG(Name, Params, sources, dense, strided)                               \
+  struct Name##Config {                                                                     \
+    Name##Algo algo = {};                                                                   \
+  };                                                                                        \
+  template <typename T, const Name##Config& config>                                         \
+  void Name(TW_TENSOR(dst), TW_LIST sources, TW_COUNT) {                                    \
+    tw_::elementwise(TW_CALL, tw_::Op::Name, tw_::tensor(dst), {TW_LIST dense},             \
+                     tw_::counted(count), tw_::subnormals_in(config.algo));                 \
+  }                                                                                         \
+  template <typename T, bool isSetMask, const Name##Config& config>                         \
+  void Name(TW_TENSOR(dst), TW_LIST sources, TW_MASK(Params)) {                             \
+    tw_::elementwise(TW_CALL, tw_::Op::Name, TW_STRIDED(dst), {TW_LIST strided}, TW_MASKED, \
+                     tw_::subnormals_in(config.algo));                                      \
   }
-#define TW_UNARY_WITH_CONFIG(Name) TW_WITH_CONFIG(Name, UnaryRepeatParams, (TW_TENSOR(src)), (tw_::tensor(src)), (TW_STRIDED(src)))
+#define TW_UNARY_WITH_CONFIG(Name) \
+  TW_WITH_CONFIG(Name, UnaryRepeatParams, (TW_TENSOR(src)), (tw_::tensor(src)), (TW_STRIDED(src)))
 TW_UNARY_WITH_CONFIG(Exp)
 TW_UNARY_WITH_CONFIG(Ln)
 TW_UNARY_WITH_CONFIG(Sqrt)
 TW_UNARY_WITH_CONFIG(Rsqrt)
 TW_UNARY_WITH_CONFIG(Reciprocal)
-TW_WITH_CONFIG(Div, BinaryRepeatParams, (TW_TENSOR(src0), TW_TENSOR(src1)), (tw_::tensor(src0), tw_::tensor(src1)), (TW_STRIDED(src0), TW_STRIDED(src1)))
+TW_WITH_CONFIG(Div, BinaryRepeatParams, (TW_TENSOR(src0), TW_TENSOR(src1)),
+               (tw_::tensor(src0), tw_::tensor(src1)), (TW_STRIDED(src0), TW_STRIDED(src1)))
 #undef TW_UNARY_WITH_CONFIG
 #undef TW_WITH_CONFIG
 
-#define TW_UNARY(Name, op) \
-  template <typename T> \
-  void Name(TW_TENSOR(dst), TW_TENSOR(src), TW_COUNT) { TW_DENSE(tw_::Op::op, dst, tw_::tensor(src)); }
+#define TW_UNARY(Name, op)                              \
+  template <typename T>                                 \
+  void Name(TW_TENSOR(dst), TW_TENSOR(src), TW_COUNT) { \
+    TW_DENSE(tw_::Op::op, dst, tw_::tensor(src));       \
+  }
 TW_UNARY(Neg, Neg)
 TW_UNARY(BitwiseNot, Not)
 #undef TW_UNARY
 
-#define TW_BINARY(Name, op, Source, Second) \
-  template <typename T, typename U = T> \
-  void Name(TW_TENSOR(dst), const LocalTensor<Source>& a, const LocalTensor<Second>& b, TW_COUNT) { \
+#define TW_BINARY(Name, op, Source, Second)                                                        \
+  template <typename T, typename U = T>                                                            \
+  void Name(TW_TENSOR(dst), const LocalTensor<Source>& a, const LocalTensor<Second>& b,            \
+            TW_COUNT) {                                                                            \
     TW_DENSE(tw_::Op::op, dst, tw_::tensor(a), tw_::tensor(b.template ReinterpretCast<Source>())); \
   }
 TW_BINARY(Prelu, LeakyRelu, T, T)
@@ -102,16 +111,20 @@ void Mull(TW_TENSOR(low), TW_TENSOR(high), TW_TENSOR(a), TW_TENSOR(b), TW_COUNT)
 }
 template <typename T, typename U>
 void MulsCast(TW_TENSOR(dst), const LocalTensor<U>& src, tw_::As<U> scalar, TW_COUNT) {
-  tw_::elementwise_and_cast(TW_CALL, tw_::Op::Mul, tw_::tensor(dst), tw_::tensor(src), tw_::scalar(scalar), tw_::counted(count), ::tilewright::CastMode::Round);
+  tw_::elementwise_and_cast(TW_CALL, tw_::Op::Mul, tw_::tensor(dst), tw_::tensor(src),
+                            tw_::scalar(scalar), tw_::counted(count),
+                            ::tilewright::CastMode::Round);
 }
 
 template <typename T>
 void Interleave(TW_TENSOR(dst0), TW_TENSOR(dst1), TW_TENSOR(a), TW_TENSOR(b), TW_COUNT) {
-  tw_::interleave(TW_CALL, tw_::tensor(dst0), tw_::tensor(dst1), tw_::tensor(a), tw_::tensor(b), count, false);
+  tw_::interleave(TW_CALL, tw_::tensor(dst0), tw_::tensor(dst1), tw_::tensor(a), tw_::tensor(b),
+                  count, false);
 }
 template <typename T>
 void DeInterleave(TW_TENSOR(dst0), TW_TENSOR(dst1), TW_TENSOR(a), TW_TENSOR(b), TW_COUNT) {
-  tw_::interleave(TW_CALL, tw_::tensor(dst0), tw_::tensor(dst1), tw_::tensor(a), tw_::tensor(b), count, true);
+  tw_::interleave(TW_CALL, tw_::tensor(dst0), tw_::tensor(dst1), tw_::tensor(a), tw_::tensor(b),
+                  count, true);
 }
 /// `count` is that of the source.
 template <typename T>
@@ -124,13 +137,14 @@ struct BinaryConfig {
   int8_t scalarTensorIndex = 1;
 };
 inline constexpr BinaryConfig DEFAULT_BINARY_CONFIG{};
-#define TW_ANY_SCALAR_TEMPLATE(...) \
-  template <__VA_ARGS__, bool isSetMask = true, const BinaryConfig& config = DEFAULT_BINARY_CONFIG, typename A>
-#define TW_WITH_ANY_SCALAR(Name, op) \
-  TW_ANY_SCALAR_TEMPLATE(typename T) \
-  void Name(TW_TENSOR(dst), const A& a, TW_TENSOR(b), TW_COUNT) { \
+#define TW_ANY_SCALAR_TEMPLATE(...)             \
+  template <__VA_ARGS__, bool isSetMask = true, \
+            const BinaryConfig& config = DEFAULT_BINARY_CONFIG, typename A>
+#define TW_WITH_ANY_SCALAR(Name, op)                                                  \
+  TW_ANY_SCALAR_TEMPLATE(typename T)                                                  \
+  void Name(TW_TENSOR(dst), const A& a, TW_TENSOR(b), TW_COUNT) {                     \
     const auto [x, y] = tw_::with_scalar<T>(TW_CALL, a, b, config.scalarTensorIndex); \
-    tw_::elementwise(TW_CALL, tw_::Op::op, tw_::tensor(dst), {x, y}, TW_COUNTED); \
+    tw_::elementwise(TW_CALL, tw_::Op::op, tw_::tensor(dst), {x, y}, TW_COUNTED);     \
   }
 TW_WITH_ANY_SCALAR(Adds, Add)
 TW_WITH_ANY_SCALAR(Subs, Sub)
@@ -148,15 +162,18 @@ void Compares(const LocalTensor<U>& bits, const A& a, TW_TENSOR(b), CMPMODE mode
 }
 #undef TW_ANY_SCALAR_TEMPLATE
 template <typename T, typename U, bool isSetMask = true>
-void Select(TW_TENSOR(dst), const LocalTensor<U>& bits, tw_::As<T> a, TW_TENSOR(b), SELMODE mode, TW_COUNT) {
-  tw_::select(TW_CALL, tw_::tensor(dst), tw_::tensor(bits), tw_::scalar(a), tw_::tensor(b), static_cast<tw_::SelectMode>(mode), TW_COUNTED);
+void Select(TW_TENSOR(dst), const LocalTensor<U>& bits, tw_::As<T> a, TW_TENSOR(b), SELMODE mode,
+            TW_COUNT) {
+  tw_::select(TW_CALL, tw_::tensor(dst), tw_::tensor(bits), tw_::scalar(a), tw_::tensor(b),
+              static_cast<tw_::SelectMode>(mode), TW_COUNTED);
 }
 
 // The high-level functions. The 950 keeps their steps in registers, so they leave `tmp` alone.
 
 template <typename T, typename A, typename B, typename C>
 void Where(TW_TENSOR(dst), const A& a, const B& b, const LocalTensor<C>& condition, TW_COUNT) {
-  tw_::select_by_elements(TW_CALL, tw_::tensor(dst), tw_::tensor_or_scalar<T>(b), tw_::tensor_or_scalar<T>(a), tw_::tensor(condition), 1, count, count);
+  tw_::select_by_elements(TW_CALL, tw_::tensor(dst), tw_::tensor_or_scalar<T>(b),
+                          tw_::tensor_or_scalar<T>(a), tw_::tensor(condition), 1, count, count);
 }
 template <typename T, typename A, typename B>
 void Clamp(TW_TENSOR(dst), TW_TENSOR(src), const A& low, const B& high, TW_COUNT) {
@@ -165,9 +182,9 @@ void Clamp(TW_TENSOR(dst), TW_TENSOR(src), const A& low, const B& high, TW_COUNT
   TW_DENSE(tw_::Op::ClampMax, dst, tw_::tensor(dst), tw_::tensor_or_scalar<T>(high));
 }
 
-#define TW_TEST(Name, test, parameter, ...) \
-  template <typename U, typename T> \
-  void Name(const LocalTensor<U>& dst, TW_TENSOR(a), TW_LIST parameter TW_COUNT) { \
+#define TW_TEST(Name, test, parameter, ...)                                                \
+  template <typename U, typename T>                                                        \
+  void Name(const LocalTensor<U>& dst, TW_TENSOR(a), TW_LIST parameter TW_COUNT) {         \
     tw_::test_lanes(TW_CALL, tw_::LaneTest::test, tw_::tensor(dst), {__VA_ARGS__}, count); \
   }
 TW_TEST(LogicalNot, Not, (), tw_::tensor(a))
@@ -181,38 +198,50 @@ struct SortConfig {
   bool isDescend = false;
 };
 inline constexpr SortConfig DEFAULT_SORT_CONFIG{};
-#define TW_SORT(dstIndex, srcIndex) \
-  tw_::sort_values(TW_CALL, tw_::tensor(dst), dstIndex, tw_::tensor(src), srcIndex, count, config.isDescend, config.type == SortType::MERGE_SORT)
+#define TW_SORT(dstIndex, srcIndex)                                                        \
+  tw_::sort_values(TW_CALL, tw_::tensor(dst), dstIndex, tw_::tensor(src), srcIndex, count, \
+                   config.isDescend, config.type == SortType::MERGE_SORT)
 
-#define TW_HIGH_LEVEL(tmp) \
-  TW_TEST(IsNan, IsNan, tmp, tw_::tensor(a)) \
-  TW_TEST(IsInf, IsInf, tmp, tw_::tensor(a)) \
-  TW_TEST(IsFinite, IsFinite, tmp, tw_::tensor(a)) \
-  template <typename T> \
-  void Rint(TW_TENSOR(dst), TW_TENSOR(src), TW_LIST tmp TW_COUNT) { TW_DENSE(tw_::Op::Round, dst, tw_::tensor(src)); } \
-  template <typename T, bool isReuseSource = false> \
-  void Hypot(TW_TENSOR(dst), TW_TENSOR(a), TW_TENSOR(b), TW_LIST tmp TW_COUNT) { TW_DENSE(tw_::Op::Hypot, dst, tw_::tensor(a), tw_::tensor(b)); } \
-  template <typename T> \
+#define TW_HIGH_LEVEL(tmp)                                                                   \
+  TW_TEST(IsNan, IsNan, tmp, tw_::tensor(a))                                                 \
+  TW_TEST(IsInf, IsInf, tmp, tw_::tensor(a))                                                 \
+  TW_TEST(IsFinite, IsFinite, tmp, tw_::tensor(a))                                           \
+  template <typename T>                                                                      \
+  void Rint(TW_TENSOR(dst), TW_TENSOR(src), TW_LIST tmp TW_COUNT) {                          \
+    TW_DENSE(tw_::Op::Round, dst, tw_::tensor(src));                                         \
+  }                                                                                          \
+  template <typename T, bool isReuseSource = false>                                          \
+  void Hypot(TW_TENSOR(dst), TW_TENSOR(a), TW_TENSOR(b), TW_LIST tmp TW_COUNT) {             \
+    TW_DENSE(tw_::Op::Hypot, dst, tw_::tensor(a), tw_::tensor(b));                           \
+  }                                                                                          \
+  template <typename T>                                                                      \
   void Fma(TW_TENSOR(dst), TW_TENSOR(a), TW_TENSOR(b), TW_TENSOR(c), TW_LIST tmp TW_COUNT) { \
-    TW_DENSE(tw_::Op::Fma, dst, tw_::tensor(a), tw_::tensor(b), tw_::tensor(c)); \
-  } \
-  template <typename T> \
-  void SinCos(TW_TENSOR(sine), TW_TENSOR(cosine), TW_TENSOR(src), TW_LIST tmp TW_COUNT) { \
-    TW_DENSE(tw_::Op::Sin, sine, tw_::tensor(src)); \
-    TW_DENSE(tw_::Op::Cos, cosine, tw_::tensor(src)); \
-  } \
-  template <typename T, bool isReuseSource = false, const SortConfig& config = DEFAULT_SORT_CONFIG> \
-  void Sort(TW_TENSOR(dst), TW_TENSOR(src), TW_LIST tmp TW_COUNT) { TW_SORT(nullptr, nullptr); } \
-  template <typename T, bool isReuseSource = false, const SortConfig& config = DEFAULT_SORT_CONFIG> \
-  void Sort(TW_TENSOR(dst), const LocalTensor<uint32_t>& dstIndex, TW_TENSOR(src), TW_LIST tmp TW_COUNT) { \
-    const tw_::Operand indices = tw_::tensor(dstIndex); \
-    TW_SORT(&indices, nullptr); \
-  } \
-  template <typename T, typename U, bool isReuseSource = false, const SortConfig& config = DEFAULT_SORT_CONFIG> \
-  void Sort(TW_TENSOR(dst), const LocalTensor<U>& dstIndex, TW_TENSOR(src), const LocalTensor<U>& srcIndex, TW_LIST tmp TW_COUNT) { \
-    const tw_::Operand indices = tw_::tensor(dstIndex); \
-    const tw_::Operand given = tw_::tensor(srcIndex); \
-    TW_SORT(&indices, &given); \
+    TW_DENSE(tw_::Op::Fma, dst, tw_::tensor(a), tw_::tensor(b), tw_::tensor(c));             \
+  }                                                                                          \
+  template <typename T>                                                                      \
+  void SinCos(TW_TENSOR(sine), TW_TENSOR(cosine), TW_TENSOR(src), TW_LIST tmp TW_COUNT) {    \
+    TW_DENSE(tw_::Op::Sin, sine, tw_::tensor(src));                                          \
+    TW_DENSE(tw_::Op::Cos, cosine, tw_::tensor(src));                                        \
+  }                                                                                          \
+  template <typename T, bool isReuseSource = false,                                          \
+            const SortConfig& config = DEFAULT_SORT_CONFIG>                                  \
+  void Sort(TW_TENSOR(dst), TW_TENSOR(src), TW_LIST tmp TW_COUNT) {                          \
+    TW_SORT(nullptr, nullptr);                                                               \
+  }                                                                                          \
+  template <typename T, bool isReuseSource = false,                                          \
+            const SortConfig& config = DEFAULT_SORT_CONFIG>                                  \
+  void Sort(TW_TENSOR(dst), const LocalTensor<uint32_t>& dstIndex, TW_TENSOR(src),           \
+            TW_LIST tmp TW_COUNT) {                                                          \
+    const tw_::Operand indices = tw_::tensor(dstIndex);                                      \
+    TW_SORT(&indices, nullptr);                                                              \
+  }                                                                                          \
+  template <typename T, typename U, bool isReuseSource = false,                              \
+            const SortConfig& config = DEFAULT_SORT_CONFIG>                                  \
+  void Sort(TW_TENSOR(dst), const LocalTensor<U>& dstIndex, TW_TENSOR(src),                  \
+            const LocalTensor<U>& srcIndex, TW_LIST tmp TW_COUNT) {                          \
+    const tw_::Operand indices = tw_::tensor(dstIndex);                                      \
+    const tw_::Operand given = tw_::tensor(srcIndex);                                        \
+    TW_SORT(&indices, &given);                                                               \
   }
 TW_HIGH_LEVEL(())
 TW_HIGH_LEVEL((const LocalTensor<uint8_t>& /*tmp*/, ))

@@ -11,10 +11,10 @@
 #endif
 
 #define TW_FUNCTION(Result, name, parameters, ...) \
-  template <typename... None> \
-  Result name(TW_LIST parameters, None...) { \
-    using namespace AscendC::Simt; \
-    return __VA_ARGS__; \
+  template <typename... None>                      \
+  Result name(TW_LIST parameters, None...) {       \
+    using namespace AscendC::Simt;                 \
+    return __VA_ARGS__;                            \
   }
 
 TW_FUNCTION(float, rsqrtf, (float x), Rsqrt(x))
@@ -22,7 +22,9 @@ TW_FUNCTION(float, sinpif, (float x), Sinpi(x))
 TW_FUNCTION(float, cospif, (float x), Cospi(x))
 TW_FUNCTION(float, erfinvf, (float x), Erfinv(x))
 TW_FUNCTION(float, normcdff, (float x), Normcdf(x))
-TW_FUNCTION(float, erfcxf, (float x), x < 25 ? std::exp(double{x} * x) * std::erfc(double{x}) : M_2_SQRTPI / 2 / (x + 0.5 / (x + 1.0 / x)))
+TW_FUNCTION(float, erfcxf, (float x),
+            x < 25 ? std::exp(double{x} * x) * std::erfc(double{x})
+                   : M_2_SQRTPI / 2 / (x + 0.5 / (x + 1.0 / x)))
 TW_FUNCTION(float, rcbrtf, (float x), 1 / std::cbrt(double{x}))
 TW_FUNCTION(float, rhypotf, (float x, float y), 1 / std::hypot(double{x}, y))
 TW_FUNCTION(float, norm3df, (float x, float y, float z), std::hypot(std::hypot(double{x}, y), z))
@@ -36,16 +38,19 @@ TW_FUNCTION(int64_t, llmin, (int64_t a, int64_t b), ::min(a, b))
 TW_FUNCTION(int64_t, llmax, (int64_t a, int64_t b), ::max(a, b))
 TW_FUNCTION(uint64_t, ullmin, (uint64_t a, uint64_t b), ::min(a, b))
 TW_FUNCTION(uint64_t, ullmax, (uint64_t a, uint64_t b), ::max(a, b))
-#define TW_BITS(name, Name) \
-  template <typename T> \
-  auto __##name(T x) { return AscendC::Simt::Name(x); } \
+#define TW_BITS(name, Name)        \
+  template <typename T>            \
+  auto __##name(T x) {             \
+    return AscendC::Simt::Name(x); \
+  }                                \
   inline auto __##name##ll(uint64_t x) { return AscendC::Simt::Name(x); }
 TW_BITS(popc, Popc)
 TW_BITS(clz, Clz)
 TW_BITS(ffs, Ffs)
 TW_BITS(brev, Brev)
 #undef TW_BITS
-TW_FUNCTION(uint32_t, __byte_perm, (uint32_t a, uint32_t b, uint32_t selector), BytePerm(a, b, selector))
+TW_FUNCTION(uint32_t, __byte_perm, (uint32_t a, uint32_t b, uint32_t selector),
+            BytePerm(a, b, selector))
 TW_FUNCTION(int32_t, __mulhi, (int32_t a, int32_t b), MulHi(a, b))
 TW_FUNCTION(uint32_t, __umulhi, (uint32_t a, uint32_t b), MulHi(a, b))
 TW_FUNCTION(int64_t, __mul64hi, (int64_t a, int64_t b), MulHi(a, b))
@@ -56,15 +61,15 @@ TW_FUNCTION(uint32_t, __sad, (int32_t a, int32_t b, uint32_t c), ::max(a, b) - :
 TW_FUNCTION(uint32_t, __usad, (uint32_t a, uint32_t b, uint32_t c), ::max(a, b) - ::min(a, b) + c)
 
 // Each of these takes half or bfloat16_t, and has a twin for pairs of them.
-#define TW_ON_HALVES(name, pair_name, arity, ...) \
-  template <int Fraction, typename T = tilewright::compat::ShortFloat<Fraction>> \
-  T name(TW_PARAMETERS_##arity(tilewright::compat::ShortFloat<Fraction>)) { \
-    using namespace AscendC::Simt; \
-    return __VA_ARGS__; \
-  } \
-  template <typename T> \
+#define TW_ON_HALVES(name, pair_name, arity, ...)                                               \
+  template <int Fraction, typename T = tilewright::compat::ShortFloat<Fraction>>                \
+  T name(TW_PARAMETERS_##arity(tilewright::compat::ShortFloat<Fraction>)) {                     \
+    using namespace AscendC::Simt;                                                              \
+    return __VA_ARGS__;                                                                         \
+  }                                                                                             \
+  template <typename T>                                                                         \
   tilewright::compat::TwoOf<T> pair_name(TW_PARAMETERS_##arity(tilewright::compat::TwoOf<T>)) { \
-    return {name(TW_MEMBERS_##arity(x)), name(TW_MEMBERS_##arity(y))}; \
+    return {name(TW_MEMBERS_##arity(x)), name(TW_MEMBERS_##arity(y))};                          \
   }
 #define TW_PARAMETERS_1(T) T a
 #define TW_PARAMETERS_2(T) T a, T b
@@ -92,7 +97,7 @@ TW_ON_HALVES(__habs, __habsx2, 1, Abs(a))
 TW_ON_HALVES(__hneg, __hnegx2, 1, -a)
 TW_ON_HALVES(__hadd, __haddx2, 2, a + b)
 TW_ON_HALVES(__hsub, __hsubx2, 2, a - b)
-TW_ON_HALVES(__hmul, __hmulx2, 2, a * b)
+TW_ON_HALVES(__hmul, __hmulx2, 2, a* b)
 TW_ON_HALVES(__hdiv, __hdivx2, 2, a / b)
 TW_ON_HALVES(__hmax, __hmaxx2, 2, Max(a, b))
 TW_ON_HALVES(__hmin, __hminx2, 2, Min(a, b))
@@ -105,26 +110,32 @@ TW_ON_HALVES(__hfma, __hfmax2, 3, Fma(a, b, c))
 #undef TW_PARAMETERS_1
 #undef TW_ON_HALVES
 
-#define TW_COMPARISON(name, ...) \
+#define TW_COMPARISON(name, ...)                                \
   TW_FUNCTION(bool, __h##name, (float a, float b), __VA_ARGS__) \
   TW_FUNCTION(bool, __h##name##u, (float a, float b), std::isunordered(a, b) || (__VA_ARGS__))
 TW_COMPARISON(eq, a == b)
-TW_COMPARISON(ne, a < b || a > b)
+TW_COMPARISON(ne, a<b || a> b)
 TW_COMPARISON(lt, a < b)
 TW_COMPARISON(le, a <= b)
 TW_COMPARISON(gt, a > b)
 TW_COMPARISON(ge, a >= b)
 #undef TW_COMPARISON
 
-#define TW_CONVERSION(name, From, To, mode) \
-  TW_FUNCTION(To, name, (From x), tilewright::compat::converted<To>(x, tilewright::CastMode::mode)) \
-  TW_FUNCTION(To, name##_sat, (From x), tilewright::compat::converted<To>(x, tilewright::CastMode::mode, true))
-#define TW_IN_EACH_MODE(name, From, To) \
-  TW_CONVERSION(name##_rn, From, To, Rint) TW_CONVERSION(name##_rz, From, To, Trunc) TW_CONVERSION(name##_rd, From, To, Floor) \
-  TW_CONVERSION(name##_ru, From, To, Ceil) TW_CONVERSION(name##_rna, From, To, Round)
-#define TW_BOTH_WAYS(a, A, b, B) TW_IN_EACH_MODE(__##a##2##b, A, B) TW_IN_EACH_MODE(__##b##2##a, B, A)
-#define TW_WITH_INTEGERS(a, A) \
-  TW_BOTH_WAYS(a, A, int, int32_t) TW_BOTH_WAYS(a, A, uint, uint32_t) TW_BOTH_WAYS(a, A, ll, int64_t) TW_BOTH_WAYS(a, A, ull, uint64_t)
+#define TW_CONVERSION(name, From, To, mode)                                     \
+  TW_FUNCTION(To, name, (From x),                                               \
+              tilewright::compat::converted<To>(x, tilewright::CastMode::mode)) \
+  TW_FUNCTION(To, name##_sat, (From x),                                         \
+              tilewright::compat::converted<To>(x, tilewright::CastMode::mode, true))
+#define TW_IN_EACH_MODE(name, From, To)                                               \
+  TW_CONVERSION(name##_rn, From, To, Rint)                                            \
+  TW_CONVERSION(name##_rz, From, To, Trunc) TW_CONVERSION(name##_rd, From, To, Floor) \
+      TW_CONVERSION(name##_ru, From, To, Ceil) TW_CONVERSION(name##_rna, From, To, Round)
+#define TW_BOTH_WAYS(a, A, b, B) \
+  TW_IN_EACH_MODE(__##a##2##b, A, B) TW_IN_EACH_MODE(__##b##2##a, B, A)
+#define TW_WITH_INTEGERS(a, A)                                       \
+  TW_BOTH_WAYS(a, A, int, int32_t)                                   \
+  TW_BOTH_WAYS(a, A, uint, uint32_t) TW_BOTH_WAYS(a, A, ll, int64_t) \
+      TW_BOTH_WAYS(a, A, ull, uint64_t)
 TW_WITH_INTEGERS(float, float)
 TW_WITH_INTEGERS(half, half)
 TW_WITH_INTEGERS(bfloat16, bfloat16_t)
@@ -141,7 +152,8 @@ TW_FUNCTION(float, __half2float, (half x), x)
 TW_FUNCTION(half, __float2half, (float x), x)
 TW_FUNCTION(float, __bfloat162float, (bfloat16_t x), x)
 TW_FUNCTION(bfloat16_t, __float2bfloat16, (float x), x)
-TW_FUNCTION(tilewright::compat::TwoOf<float>, __half22float2, (tilewright::compat::TwoOf<half> x), {x.x, x.y})
+TW_FUNCTION(tilewright::compat::TwoOf<float>, __half22float2, (tilewright::compat::TwoOf<half> x),
+            {x.x, x.y})
 TW_FUNCTION(tilewright::compat::TwoOf<half>, __floats2half2_rn, (float x, float y), {x, y})
 TW_FUNCTION(half, __low2half, (tilewright::compat::TwoOf<half> x), x.x)
 TW_FUNCTION(half, __high2half, (tilewright::compat::TwoOf<half> x), x.y)

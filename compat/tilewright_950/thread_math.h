@@ -18,7 +18,8 @@ inline double inverse_erf(double y) {
   if (!(std::fabs(y) < 1)) return std::fabs(y) == 1 ? y * HUGE_VAL : NAN;
   // erf is concave, so Newton's steps from 0 never overshoot. A float's largest result needs 22.
   double x = 0;
-  for (int step = 0; step < 32; ++step) x += (std::fabs(y) - std::erf(x)) * std::exp(x * x) / M_2_SQRTPI;
+  for (int step = 0; step < 32; ++step)
+    x += (std::fabs(y) - std::erf(x)) * std::exp(x * x) / M_2_SQRTPI;
   return std::copysign(x, y);
 }
 
@@ -26,7 +27,8 @@ inline double inverse_erf(double y) {
 template <class To, class From>
 To converted(From value, CastMode mode, bool saturates = false) {
   To result{};
-  cast_scalar(&result, type_of<To>(), scalar(value), mode, saturates || !kIsNarrowFloat<To> ? Overflow::Saturate : Overflow::Wrap);
+  cast_scalar(&result, type_of<To>(), scalar(value), mode,
+              saturates || !kIsNarrowFloat<To> ? Overflow::Saturate : Overflow::Wrap);
   if constexpr (std::is_same_v<To, half> || std::is_same_v<To, bfloat16_t>) {
     constexpr To kLargest = std::numeric_limits<To>::max();
     if (saturates) return result != result ? To(0) : ::max(::min(result, kLargest), -kLargest);
@@ -40,15 +42,17 @@ namespace AscendC::Simt {
 
 using Reg::SatMode;
 
-#define TW_UNARY(Name, formula) \
-  template <typename T> \
-  T Name(T given) { \
-    const float x = given; \
+#define TW_UNARY(Name, formula)     \
+  template <typename T>             \
+  T Name(T given) {                 \
+    const float x = given;          \
     return static_cast<T>(formula); \
   }
-#define TW_BINARY(Name, function) \
-  template <typename T> \
-  T Name(T x, tw_::As<T> y) { return static_cast<T>(std::function(float{x}, float{y})); }
+#define TW_BINARY(Name, function)                             \
+  template <typename T>                                       \
+  T Name(T x, tw_::As<T> y) {                                 \
+    return static_cast<T>(std::function(float{x}, float{y})); \
+  }
 TW_UNARY(Floor, std::floor(x))
 TW_UNARY(Ceil, std::ceil(x))
 TW_UNARY(Trunc, std::trunc(x))
@@ -87,7 +91,7 @@ TW_UNARY(Sinpi, tw_::sine_of_half_turns(x))
 TW_UNARY(Cospi, tw_::sine_of_half_turns(std::remainder(x, 2.0) + 0.5))
 TW_UNARY(Tanpi, double{Sinpi(x)} / Cospi(x))
 TW_UNARY(Erfinv, tw_::inverse_erf(x))
-TW_UNARY(Normcdf, std::erfc(-x * M_SQRT1_2) / 2)
+TW_UNARY(Normcdf, std::erfc(-x* M_SQRT1_2) / 2)
 TW_BINARY(Fdim, fdim)
 TW_BINARY(Mod, fmod)
 TW_BINARY(Remainder, remainder)
@@ -162,7 +166,8 @@ int32_t Ffs(T x) {
 template <typename T>
 T Brev(T x) {
   uint64_t reversed = 0;
-  for (size_t bit = 0; bit < 8 * sizeof(T); ++bit) reversed = reversed << 1U | (tw_::bits_of(x) >> bit & 1U);
+  for (size_t bit = 0; bit < 8 * sizeof(T); ++bit)
+    reversed = reversed << 1U | (tw_::bits_of(x) >> bit & 1U);
   return static_cast<T>(reversed);
 }
 template <typename T>
@@ -173,7 +178,8 @@ T MulHi(T a, tw_::As<T> b) {
 /// Each of the selector's four low nibbles picks one of the eight bytes.
 inline uint32_t BytePerm(uint32_t low, uint32_t high, uint32_t selector) {
   uint32_t result = 0;
-  for (int i = 0; i < 4; ++i) result |= ((uint64_t{high} << 32U | low) >> 8 * (selector >> 4 * i & 7U) & 0xffU) << 8 * i;
+  for (int i = 0; i < 4; ++i)
+    result |= ((uint64_t{high} << 32U | low) >> 8 * (selector >> 4 * i & 7U) & 0xffU) << 8 * i;
   return result;
 }
 template <typename T>

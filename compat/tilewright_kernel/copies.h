@@ -77,7 +77,12 @@ namespace tilewright::compat {
 
 template <class Params>
 Chunks chunks(Chunks::Form form, const Params& params, AscendC::PaddingMode mode = {}) {
-  return {form, params.blockCount, params.blockLen, params.srcStride, params.dstStride, mode != AscendC::PaddingMode::Normal};
+  return {form,
+          params.blockCount,
+          params.blockLen,
+          params.srcStride,
+          params.dstStride,
+          mode != AscendC::PaddingMode::Normal};
 }
 
 template <class Params>
@@ -107,17 +112,17 @@ TW_DATA_COPY(LocalTensor, LocalTensor)
 #undef TW_DATA_COPY
 
 #define TW_DATA_COPY_PAD(Params, Pad, form)                                                     \
-  template <typename T, PaddingMode mode = PaddingMode::Normal>                                      \
+  template <typename T, PaddingMode mode = PaddingMode::Normal>                                 \
   void DataCopyPad(const LocalTensor<T>& dst, const GlobalTensor<T>& src, const Params& params, \
                    const Pad& pad, TW_SITE) {                                                   \
     tw_::copy(TW_CALL, dst.tw_view, src.tw_view, tw_::type_of<T>(),                             \
-              tw_::chunks(tw_::Chunks::Form::form, params, mode), tw_::padding(pad));                 \
+              tw_::chunks(tw_::Chunks::Form::form, params, mode), tw_::padding(pad));           \
   }                                                                                             \
-  template <typename T, PaddingMode mode = PaddingMode::Normal>                                      \
+  template <typename T, PaddingMode mode = PaddingMode::Normal>                                 \
   void DataCopyPad(const GlobalTensor<T>& dst, const LocalTensor<T>& src, const Params& params, \
                    TW_SITE) {                                                                   \
     tw_::copy(TW_CALL, dst.tw_view, src.tw_view, tw_::type_of<T>(),                             \
-              tw_::chunks(tw_::Chunks::Form::form, params, mode));                                    \
+              tw_::chunks(tw_::Chunks::Form::form, params, mode));                              \
   }
 TW_DATA_COPY_PAD(DataCopyExtParams, DataCopyPadExtParams<tw_::As<T>>, PaddedWide)
 TW_DATA_COPY_PAD(DataCopyParams, DataCopyPadParams, Padded)

@@ -178,8 +178,9 @@ enum class RoundMode : uint8_t {
 namespace tilewright::compat {
 
 constexpr CastMode cast_mode(AscendC::RoundMode mode) {
-    constexpr CastMode kModes[] = {CastMode::None, CastMode::Rint, CastMode::Floor, CastMode::Ceil,
-                                 CastMode::Round, CastMode::Trunc, CastMode::Odd, kHybridRounding};
+  constexpr CastMode kModes[] = {CastMode::None, CastMode::Rint,  CastMode::Floor,
+                                 CastMode::Ceil, CastMode::Round, CastMode::Trunc,
+                                 CastMode::Odd,  kHybridRounding};
   return mode < AscendC::RoundMode::UNKNOWN ? kModes[static_cast<size_t>(mode)] : CastMode::None;
 }
 

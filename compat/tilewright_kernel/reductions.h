@@ -54,18 +54,22 @@ TW_EXTREME(Min)
                      mask.repeated(repeats, isSetMask), static_cast<tw_::Record>(order))
 
 // Each of these names one type, or the result's and then the source's.
-#define TW_BY_REDUCE_TYPE(Source, ...) \
-  template <ReduceType type, __VA_ARGS__, bool isSetMask = true> \
-  void ReduceRepeat(const LocalTensor<T>& dst, const LocalTensor<Source>& src, tw_::Mask mask, int32_t repeats, TW_STRIDES, ReduceOrder order = ReduceOrder::ORDER_VALUE_INDEX, TW_SITE) { \
-    TW_REDUCE(type, Repeat, type == ReduceType::SUM ? ReduceOrder::ORDER_ONLY_VALUE : order); \
-  } \
-  template <ReduceType type, __VA_ARGS__, bool isSetMask = true> \
-  void ReduceDataBlock(const LocalTensor<T>& dst, const LocalTensor<Source>& src, tw_::Mask mask, int32_t repeats, TW_STRIDES, TW_SITE) { \
-    TW_REDUCE(type, Block, ReduceOrder::ORDER_ONLY_VALUE); \
-  } \
-  template <ReduceType type, __VA_ARGS__, bool isSetMask = true> \
-  void ReducePairElem(const LocalTensor<T>& dst, const LocalTensor<Source>& src, tw_::Mask mask, int32_t repeats, TW_STRIDES, TW_SITE) { \
-    TW_REDUCE(type, Pair, ReduceOrder::ORDER_ONLY_VALUE); \
+#define TW_BY_REDUCE_TYPE(Source, ...)                                                            \
+  template <ReduceType type, __VA_ARGS__, bool isSetMask = true>                                  \
+  void ReduceRepeat(const LocalTensor<T>& dst, const LocalTensor<Source>& src, tw_::Mask mask,    \
+                    int32_t repeats, TW_STRIDES,                                                  \
+                    ReduceOrder order = ReduceOrder::ORDER_VALUE_INDEX, TW_SITE) {                \
+    TW_REDUCE(type, Repeat, type == ReduceType::SUM ? ReduceOrder::ORDER_ONLY_VALUE : order);     \
+  }                                                                                               \
+  template <ReduceType type, __VA_ARGS__, bool isSetMask = true>                                  \
+  void ReduceDataBlock(const LocalTensor<T>& dst, const LocalTensor<Source>& src, tw_::Mask mask, \
+                       int32_t repeats, TW_STRIDES, TW_SITE) {                                    \
+    TW_REDUCE(type, Block, ReduceOrder::ORDER_ONLY_VALUE);                                        \
+  }                                                                                               \
+  template <ReduceType type, __VA_ARGS__, bool isSetMask = true>                                  \
+  void ReducePairElem(const LocalTensor<T>& dst, const LocalTensor<Source>& src, tw_::Mask mask,  \
+                      int32_t repeats, TW_STRIDES, TW_SITE) {                                     \
+    TW_REDUCE(type, Pair, ReduceOrder::ORDER_ONLY_VALUE);                                         \
   }
 TW_BY_REDUCE_TYPE(T, typename T)
 TW_BY_REDUCE_TYPE(U, typename T, typename U)
@@ -118,20 +122,20 @@ void Sum(TW_OPERANDS, const SumParams& params, TW_SITE) {
                 params.n);
 }
 
-#define TW_REGISTER_READERS(SumName, ExtremeName)                                \
-  template <typename T>                                                          \
-  T SumName(TW_SITE) {                                                           \
-    return tw_::from_bits<T>(tw_::reduction_register(TW_CALL, true).value);             \
-  }                                                                              \
-  template <typename T>                                                          \
-  void ExtremeName(T& value, T& index, TW_SITE) {                                \
-    const tw_::Reduced reduced = tw_::reduction_register(TW_CALL, false); \
-    value = tw_::from_bits<T>(reduced.value);                                \
-    index = tw_::from_bits<T>(reduced.index);                                  \
-  }                                                                              \
-  template <typename T>                                                          \
-  void ExtremeName(T& value, TW_SITE) {                                          \
-    value = tw_::from_bits<T>(tw_::reduction_register(TW_CALL, false).value);        \
+#define TW_REGISTER_READERS(SumName, ExtremeName)                             \
+  template <typename T>                                                       \
+  T SumName(TW_SITE) {                                                        \
+    return tw_::from_bits<T>(tw_::reduction_register(TW_CALL, true).value);   \
+  }                                                                           \
+  template <typename T>                                                       \
+  void ExtremeName(T& value, T& index, TW_SITE) {                             \
+    const tw_::Reduced reduced = tw_::reduction_register(TW_CALL, false);     \
+    value = tw_::from_bits<T>(reduced.value);                                 \
+    index = tw_::from_bits<T>(reduced.index);                                 \
+  }                                                                           \
+  template <typename T>                                                       \
+  void ExtremeName(T& value, TW_SITE) {                                       \
+    value = tw_::from_bits<T>(tw_::reduction_register(TW_CALL, false).value); \
   }
 TW_REGISTER_READERS(GetAccVal, GetReduceMaxMinCount)
 TW_REGISTER_READERS(GetReduceRepeatSumSpr, GetReduceRepeatMaxMinSpr)

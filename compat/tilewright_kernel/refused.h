@@ -1,12 +1,8 @@
 // The 950's two styles of code, as the other chips see them. A kernel that uses one gets a message.
 #pragma once
 
-#define TW_SIMT   \
-  __attribute__(( \
-      unavailable("SIMT code needs the chip 950")))
-#define TW_REGISTERS          \
-  __attribute__((unavailable( \
-      "register-level code needs the chip 950")))
+#define TW_SIMT __attribute__((unavailable("SIMT code needs the chip 950")))
+#define TW_REGISTERS __attribute__((unavailable("register-level code needs the chip 950")))
 
 namespace tilewright::compat {
 
@@ -32,8 +28,7 @@ TW_SIMT int GetThreadNum();
 namespace MicroAPI {
 template <typename T, const auto&... rest>
 struct RegTensor {
-  static_assert(tilewright::compat::kIsOnThisChip<T>,
-                "register-level code needs the chip 950");
+  static_assert(tilewright::compat::kIsOnThisChip<T>, "register-level code needs the chip 950");
 };
 struct TW_REGISTERS MaskReg {};
 struct TW_REGISTERS CastTrait {};
@@ -44,8 +39,7 @@ namespace Reg = MicroAPI;
 
 }  // namespace AscendC
 
-#define __simt_vf__ \
-  _Pragma("GCC error \"SIMT code needs the chip 950\"")
+#define __simt_vf__ _Pragma("GCC error \"SIMT code needs the chip 950\"")
 #define __simt_callee__ __simt_vf__
 #define __simd_vf__ _Pragma("GCC error \"register-level code needs the chip 950\"")
 #define __simd_callee__ __simd_vf__

@@ -26,12 +26,16 @@ struct NarrowFloat {
 
   NarrowFloat() = default;
   NarrowFloat(float value) {
-    const npu::Operand given{{}, {DType::Float32, 32}, 0, 0, true, __builtin_bit_cast(std::uint32_t, value)};
-    npu::cast_scalar(&storage, kType, given, kind == npu::Encoding::HiFloat8 ? CastMode::Round : CastMode::Rint, Overflow::Wrap);
+    const npu::Operand given{
+        {}, {DType::Float32, 32}, 0, 0, true, __builtin_bit_cast(std::uint32_t, value)};
+    npu::cast_scalar(&storage, kType, given,
+                     kind == npu::Encoding::HiFloat8 ? CastMode::Round : CastMode::Rint,
+                     Overflow::Wrap);
   }
   explicit operator float() const {
     float value = 0;
-    npu::cast_scalar(&value, {DType::Float32, 32}, {{}, kType, 0, 0, true, storage}, CastMode::None);
+    npu::cast_scalar(&value, {DType::Float32, 32}, {{}, kType, 0, 0, true, storage},
+                     CastMode::None);
     return value;
   }
 

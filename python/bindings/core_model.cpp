@@ -72,7 +72,8 @@ Argument argument_from(nb::handle given, const std::string& name, Loans& loans) 
 }
 
 npu::Report launch_on_cores(const CoreKernel& kernel, const nb::list& given, std::int64_t blocks,
-                            std::uint64_t tiling_key, npu::Options options, std::int64_t threads, std::int64_t local_bytes) {
+                            std::uint64_t tiling_key, npu::Options options, std::int64_t threads,
+                            std::int64_t local_bytes) {
   options.thread_setup = {local_bytes, threads != 0, {threads}, {blocks}};
   Loans loans;
   std::vector<Argument> arguments;

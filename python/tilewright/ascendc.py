@@ -93,7 +93,9 @@ class Kernel:
         if not (0 < (1 if threads is None else threads) < 2**32 and 0 <= local_bytes < 2**32):
             raise _native.UserError(f"a launch cannot have {threads=} and {local_bytes=}")
         options = check_options(check, strict, enable, suppress)
-        return Report(self._kernel.launch(arguments, blocks, tiling_key, options, threads or 0, local_bytes))
+        return Report(
+            self._kernel.launch(arguments, blocks, tiling_key, options, threads or 0, local_bytes)
+        )
 
     def __call__(self, *args: Any, **options: Any) -> Report:
         """As `launch`, but raises CheckError if any finding is an error."""

@@ -216,7 +216,8 @@ Tiling Operator::tile(const Invocation& invocation) {
           {static_cast<const char*>(data.GetData()), data.GetDataSize()},
           context.GetTilingKey(),
           context.GetBlockDim(),
-          static_cast<std::int64_t>(workspace), context.GetLocalMemorySize()};
+          static_cast<std::int64_t>(workspace),
+          context.GetLocalMemorySize()};
 }
 
 const CoreKernel& Operator::kernel(const Tiling& tiling) {

@@ -17,7 +17,8 @@ std::string hook_aliases() {
     aliases += text(".set {}, {}{}; ", name, kHookPrefix, hook);
   };
   const auto same = [&](const std::string& name) { alias("__tsan_" + name, name); };
-  for (const std::string name : {"init", "func_entry", "func_exit", "vptr_read", "vptr_update", "atomic_signal_fence"})
+  for (const std::string name :
+       {"init", "func_entry", "func_exit", "vptr_read", "vptr_update", "atomic_signal_fence"})
     alias("__tsan_" + name, "nothing");
   for (const std::string size : {"1", "2", "4", "8", "16", "_range"}) {
     for (const std::string& name : {"read" + size, "write" + size}) {
@@ -26,11 +27,13 @@ std::string hook_aliases() {
     }
   }
   for (const std::string name : {"memcpy", "memmove", "memset"}) {
-    for (const char* prefix : {"", "__tsan_"}) alias(prefix + name, name == "memset" ? name : "memmove");
+    for (const char* prefix : {"", "__tsan_"})
+      alias(prefix + name, name == "memset" ? name : "memmove");
   }
   for (const std::string atomic : {"atomic8_", "atomic16_", "atomic32_", "atomic64_"}) {
-    for (const char* name : {"load", "exchange", "compare_exchange_strong", "compare_exchange_val", "fetch_add",
-                             "fetch_sub", "fetch_and", "fetch_or", "fetch_xor", "fetch_nand"})
+    for (const char* name :
+         {"load", "exchange", "compare_exchange_strong", "compare_exchange_val", "fetch_add",
+          "fetch_sub", "fetch_and", "fetch_or", "fetch_xor", "fetch_nand"})
       same(atomic + name);
     alias(text("__tsan_{}store", atomic), atomic + "exchange");
     alias(text("__tsan_{}compare_exchange_weak", atomic), atomic + "compare_exchange_strong");
@@ -51,8 +54,11 @@ class StatementMarker {
     const size_t close = close_of(open);
     // These become plain numbers, so that `auto i = threadIdx.x` makes a variable.
     for (size_t i = open; i < close; ++i) {
-      const bool is_built_in = at(i) == "threadIdx" || at(i) == "blockIdx" || at(i) == "blockDim" || at(i) == "gridDim";
-      if (!is_built_in || at(i + 1) != "." || at(i - 1) == "." || at(i - 1) == ":" || tokens_.matches(i - 2, {"-", ">"})) continue;
+      const bool is_built_in =
+          at(i) == "threadIdx" || at(i) == "blockIdx" || at(i) == "blockDim" || at(i) == "gridDim";
+      if (!is_built_in || at(i + 1) != "." || at(i - 1) == "." || at(i - 1) == ":" ||
+          tokens_.matches(i - 2, {"-", ">"}))
+        continue;
       tokens_.replacements[i] = text("(+{}", at(i));
       tokens_.append(i + 2, ")");
     }
@@ -110,14 +116,19 @@ class StatementMarker {
     if (word == "switch") return mark_block_if_any(close_of(first + 1) + 1);
     if (word != "for" && word != "while" && word != "do") return find(first, ";");
     tokens_.append(first - 1, text(" { ::tilewright::compat::ThreadScope tw_scope(0, {});", line));
-    size_t last = mark_branch(word == "do" ? first + 1 : close_of(first + 1) + 1, " tw_scope.start_lap();");
+    size_t last =
+        mark_branch(word == "do" ? first + 1 : close_of(first + 1) + 1, " tw_scope.start_lap();");
     if (word == "do") last = find(last + 1, ";");
     tokens_.append(last, " }");
     return last;
   }
 
-  size_t mark_block_if_any(size_t first) { return at(first) == "{" ? mark_block(first) : find(first, ";"); }
-  size_t pass_over(size_t first) { return mark_block_if_any(at(first) == "{" ? first : close_of(first + 1) + 1); }
+  size_t mark_block_if_any(size_t first) {
+    return at(first) == "{" ? mark_block(first) : find(first, ";");
+  }
+  size_t pass_over(size_t first) {
+    return mark_block_if_any(at(first) == "{" ? first : close_of(first + 1) + 1);
+  }
 
   Tokens& tokens_;
 };
@@ -134,12 +145,16 @@ class MarkerRewriter {
       if (token == "{" || token == "}" || token == ";") statement = i + 1;
       if (token == "tilewright_local") rewrite_local(statement, i);
       if (token == "tilewright_vector_function") rewrite_vector_function(i);
-      if (token == "tilewright_threads" || token == "tilewright_thread_callee") rewrite_thread_function(statement, i);
+      if (token == "tilewright_threads" || token == "tilewright_thread_callee")
+        rewrite_thread_function(statement, i);
       if (token == "tilewright_bound") erase_marker(i);
       has_threads |= token == "ThreadScope";  // Only the 950's headers declare it.
-      if (has_threads && tokens_.matches(i, {"__attribute__", "(", "(", ",", ")", ")"})) rewrite_entry(statement, i);
+      if (has_threads && tokens_.matches(i, {"__attribute__", "(", "(", ",", ")", ")"}))
+        rewrite_entry(statement, i);
       // A use of __VEC_SCOPE__, or of asc_vf_call.
-      is_watched_ |= token == "tw_vector_scope" || (has_threads && (token == "asc_vf_call" || token == "VF_CALL") && at(i + 1) == "<");
+      is_watched_ |=
+          token == "tw_vector_scope" ||
+          (has_threads && (token == "asc_vf_call" || token == "VF_CALL") && at(i + 1) == "<");
     }
     return is_watched_;
   }
@@ -167,7 +182,8 @@ class MarkerRewriter {
   }
 
   void rewrite_thread_function(size_t statement, size_t marker) {
-    mark_threads(statement, end_of_declaration(erase_marker(marker)), at(marker) == "tilewright_threads");
+    mark_threads(statement, end_of_declaration(erase_marker(marker)),
+                 at(marker) == "tilewright_threads");
   }
 
   /// An entry that speaks of its threads is their function.
@@ -175,7 +191,8 @@ class MarkerRewriter {
     const size_t end = end_of_declaration(marker);
     const size_t close = at(end) == "{" ? tokens_.matching_bracket(end, "}", 1) : end;
     for (size_t i = statement; i < close; ++i) {
-      if (at(i) == "tilewright_bound" || (tokens_.matches(i, {"threadIdx", "."}) && at(i - 1) != "."))
+      if (at(i) == "tilewright_bound" ||
+          (tokens_.matches(i, {"threadIdx", "."}) && at(i - 1) != "."))
         return mark_threads(statement, end, true);
     }
   }
@@ -197,7 +214,8 @@ class MarkerRewriter {
       if (!stated.empty()) declared_bounds_[name] = stated;
       return;
     }
-    if (stated.empty()) stated = declared_bounds_.contains(name) ? declared_bounds_[name] : kDefaultBound;
+    if (stated.empty())
+      stated = declared_bounds_.contains(name) ? declared_bounds_[name] : kDefaultBound;
     StatementMarker(tokens_).mark_function(end, has_bound ? stated : "0");
   }
 
@@ -219,7 +237,8 @@ class MarkerRewriter {
     for (size_t i = statement; i < end; ++i) tokens_.replacements[i] = "";
     tokens_.replacements[statement] =
         is_in_function(statement)
-            ? text("auto& {} = ::tilewright::compat::array_named<{} {}>(\"{}\", [] { })", name, type, tokens_.spell(open, end), name)
+            ? text("auto& {} = ::tilewright::compat::array_named<{} {}>(\"{}\", [] { })", name,
+                   type, tokens_.spell(open, end), name)
             : text("static constexpr ::tilewright::compat::LocalArray<{} {}> {}{\"{}\"}", type,
                    tokens_.spell(open, end), name, name);
   }
@@ -229,7 +248,8 @@ class MarkerRewriter {
     for (; i > 0 && at(i - 1) != "{"; --i) {
       if (at(i - 1) == "}") i = tokens_.matching_bracket(i - 1, "{", -1) + 1;
     }
-    for (size_t word = i - 2; i > 1 && (is_name(at(word)) || at(word) == ":" || at(word).starts_with('"')); --word) {
+    for (size_t word = i - 2;
+         i > 1 && (is_name(at(word)) || at(word) == ":" || at(word).starts_with('"')); --word) {
       if (at(word) == "namespace" || at(word) == "extern") return false;
     }
     return i > 0;
@@ -242,13 +262,18 @@ class MarkerRewriter {
 
 }  // namespace
 
-std::string rewrite_for_watching(Tokens& tokens) { return MarkerRewriter(tokens).run() ? hook_aliases() : ""; }
+std::string rewrite_for_watching(Tokens& tokens) {
+  return MarkerRewriter(tokens).run() ? hook_aliases() : "";
+}
 
 Words watching_flags(std::string_view rewritten, const Words& given) {
   const auto is_sanitiser = [](const std::string& flag) {
-    return flag.starts_with("-fsanitize=") && (flag.find("address") != std::string::npos || flag.find("thread") != std::string::npos);
+    return flag.starts_with("-fsanitize=") &&
+           (flag.find("address") != std::string::npos || flag.find("thread") != std::string::npos);
   };
-  if (rewritten.rfind(kHookPrefix) == std::string_view::npos || std::ranges::any_of(given, is_sanitiser)) return {};
+  if (rewritten.rfind(kHookPrefix) == std::string_view::npos ||
+      std::ranges::any_of(given, is_sanitiser))
+    return {};
   return {"-fsanitize=thread,alignment,float-cast-overflow"};
 }
 

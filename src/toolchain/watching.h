@@ -8,8 +8,8 @@
 
 namespace tilewright::toolchain {
 
-/// Turns the markers that the 950's qualifiers leave into C++. Returns text to put after the source,
-/// which is empty if it needs no watching.
+/// Turns the markers that the 950's qualifiers leave into C++. Returns text to put after the
+/// source, which is empty if it needs no watching.
 std::string rewrite_for_watching(Tokens& tokens);
 
 /// The further flags for compiling a rewritten source, beside the `given` ones. They must not reach

@@ -173,7 +173,8 @@ def run_trial(info, seed):
     actual = outcome(ours, tensors, learned, kinds)
     for three in zip(*map(pytree.tree_leaves, (actual, eager, exact)), strict=True):
         assert_agrees(*three, what)
-    assert strides_of(actual[0]) == strides_of(eager[0]), what
+    # Eager has kernels of its own for a tensor that is known to be zero, with other layouts.
+    assert "zeros" in kinds[:-1] or strides_of(actual[0]) == strides_of(eager[0]), what
     return True
 
 

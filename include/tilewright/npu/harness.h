@@ -99,7 +99,7 @@ template <class Kernel, class Blocks, class... Rest>
 auto launcher(const Call& call, Kernel kernel, const Blocks& blocks, const Rest&... rest) {
   const Extent grid = extent_of(blocks);
   const ThreadSetup setup = thread_setup(grid, rest...);
-return [=](auto... arguments) {
+  return [=](auto... arguments) {
     auto body = [=]() mutable {
       if constexpr (std::is_invocable_v<Kernel, decltype(arguments)&...>) {
         kernel(arguments...);
@@ -111,8 +111,8 @@ return [=](auto... arguments) {
     };
     using Body = decltype(body);
     launch(
-        call, grid.x * grid.y * grid.z, [](void* erased) { (*static_cast<Body*>(erased))(); }, new Body(body),
-        [](void* erased) { delete static_cast<Body*>(erased); }, setup);
+        call, grid.x * grid.y * grid.z, [](void* erased) { (*static_cast<Body*>(erased))(); },
+        new Body(body), [](void* erased) { delete static_cast<Body*>(erased); }, setup);
   };
 }
 

@@ -184,7 +184,8 @@ struct Scratch {
   bool reuses_source = false;
 };
 
-void elementwise(const Call& call, Op op, const Operand& to, Operands from, const Span& span, Subnormals subnormals = Subnormals::AsTheChipDoes);
+void elementwise(const Call& call, Op op, const Operand& to, Operands from, const Span& span,
+                 Subnormals subnormals = Subnormals::AsTheChipDoes);
 void high_level(const Call& call, Op op, const Operand& to, Operands from, Scratch scratch,
                 std::int64_t count);
 /// A binary operation, whose result is then cast to the narrower type of `to`.
@@ -194,7 +195,8 @@ void progression(const Call& call, const Operand& to, const Operand& first, cons
                  const Span& span);
 void cast(const Call& call, const Operand& to, const Operand& from, CastMode mode,
           const Span& span);
-void cast_scalar(void* to, Type to_type, const Operand& from, CastMode mode, Overflow overflow = Overflow::Saturate);
+void cast_scalar(void* to, Type to_type, const Operand& from, CastMode mode,
+                 Overflow overflow = Overflow::Saturate);
 void compare(const Call& call, const Operand& bits, const Operand& a, const Operand& b,
              Comparison comparison, const Span& span);
 void select(const Call& call, const Operand& to, const Operand& bits, const Operand& a,

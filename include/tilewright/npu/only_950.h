@@ -29,7 +29,8 @@ Operand first_element(const Call& call, const Operand& tensor);
 
 enum class LaneTest : std::uint8_t { IsNan, IsInf, IsFinite, Not, And, Or, Xor };
 /// Writes 1 or 0 for each element, in the type of `to`.
-void test_lanes(const Call& call, LaneTest test, const Operand& to, Operands from, std::int64_t count);
+void test_lanes(const Call& call, LaneTest test, const Operand& to, Operands from,
+                std::int64_t count);
 
 // Layout (interleaving.cpp).
 
@@ -38,7 +39,8 @@ void interleave(const Call& call, const Operand& first, const Operand& second, c
                 const Operand& b, std::int64_t count, bool undoes);
 
 /// The same for one source of `count` elements.
-void deinterleave(const Call& call, const Operand& evens, const Operand& odds, const Operand& from, std::int64_t count);
+void deinterleave(const Call& call, const Operand& evens, const Operand& odds, const Operand& from,
+                  std::int64_t count);
 
 // Sorting (sort.cpp).
 
@@ -55,7 +57,19 @@ void release_mutex(int id);
 
 // Atomics (atomics.cpp), for the scalar unit and for threads.
 
-enum class AtomicOp : std::uint8_t { Add, Sub, Max, Min, Exchange, CompareAndSwap, And, Or, Xor, Increment, Decrement };
+enum class AtomicOp : std::uint8_t {
+  Add,
+  Sub,
+  Max,
+  Min,
+  Exchange,
+  CompareAndSwap,
+  And,
+  Or,
+  Xor,
+  Increment,
+  Decrement
+};
 /// Returns the bits of the old value.
 std::uint64_t update_atomically(const Call& call, AtomicOp op, Type type, void* address,
                                 std::uint64_t value, std::uint64_t expected = 0, int elements = 1);

@@ -51,7 +51,12 @@ struct Masking {
 void begin_vector_function(Site site);
 void end_vector_function();
 /// A bit for each kind of access to local memory.
-enum AccessKinds : std::uint8_t { kVectorStores = 1, kVectorLoads = 2, kScalarStores = 4, kScalarLoads = 8 };
+enum AccessKinds : std::uint8_t {
+  kVectorStores = 1,
+  kVectorLoads = 2,
+  kScalarStores = 4,
+  kScalarLoads = 8
+};
 void order_accesses(const Call& call, unsigned earlier, unsigned later);
 
 // Masks (masks.cpp). `lanes` is the number of lanes that a mask is for.
@@ -64,7 +69,8 @@ void combine_masks(const Call& call, MaskOp op, MaskRegister& to, const MaskRegi
                    const MaskRegister& b, const MaskRegister* mask);
 void interleave_masks(const Call& call, MaskRegister& first, MaskRegister& second,
                       const MaskRegister& a, const MaskRegister& b, int lanes, bool undoes);
-void pack_mask(const Call& call, MaskRegister& to, const MaskRegister& from, bool high_half, bool undoes);
+void pack_mask(const Call& call, MaskRegister& to, const MaskRegister& from, bool high_half,
+               bool undoes);
 /// Lane i gets bit `first + i` of the register, or of the tensor calls' mask if that is null.
 void spread_to_mask(const Call& call, MaskRegister& to, const Lanes* from, int lanes, int first);
 
@@ -72,12 +78,23 @@ void spread_to_mask(const Call& call, MaskRegister& to, const Lanes* from, int l
 
 /// How a load spreads elements of `width` bytes over its lanes.
 struct Spreading {
-  enum class Form : std::uint8_t { Plain, Broadcast, Doubled, Even, Widened, WidenedTwice, Block, ElementToBlock, Deinterleaved };
+  enum class Form : std::uint8_t {
+    Plain,
+    Broadcast,
+    Doubled,
+    Even,
+    Widened,
+    WidenedTwice,
+    Block,
+    ElementToBlock,
+    Deinterleaved
+  };
   Form form;
   int width;
 };
 /// `second` is for the deinterleaved form.
-void load_register(const Call& call, const Lanes& to, const Lanes* second, const void* from, Spreading how);
+void load_register(const Call& call, const Lanes& to, const Lanes* second, const void* from,
+                   Spreading how);
 
 /// How a store collects lanes of `width` bytes. A width of 0 stands for the register's own.
 struct Collecting {
@@ -97,10 +114,12 @@ void store_mask(const Call& call, void* to, const MaskRegister& from, int bytes)
 /// Block k of the register lies `k * stride` blocks on, or at the byte that `offsets` gives.
 void load_blocks(const Call& call, const Lanes& to, const void* from, std::int64_t stride,
                  const Lanes* offsets, const MaskRegister& mask);
-void store_blocks(const Call& call, void* to, const Lanes& from, std::int64_t stride, const MaskRegister& mask);
-void gather_lanes(const Call& call, const Lanes& to, const void* from, Type stored, const Lanes& indices,
+void store_blocks(const Call& call, void* to, const Lanes& from, std::int64_t stride,
                   const MaskRegister& mask);
-void scatter_lanes(const Call& call, void* to, const Lanes& from, const Lanes& indices, const MaskRegister& mask);
+void gather_lanes(const Call& call, const Lanes& to, const void* from, Type stored,
+                  const Lanes& indices, const MaskRegister& mask);
+void scatter_lanes(const Call& call, void* to, const Lanes& from, const Lanes& indices,
+                   const MaskRegister& mask);
 
 // Unaligned access (unaligned_access.cpp).
 
@@ -110,8 +129,10 @@ struct UnalignedRegister {
 void prepare_unaligned_load(const Call& call, UnalignedRegister& carry, const void* from);
 /// With no `carry`, it is a whole run by itself. So is a store.
 void load_unaligned(const Call& call, const Lanes& to, UnalignedRegister* carry, const void* from);
-void store_unaligned(const Call& call, void* to, const Lanes& from, const UnalignedRegister* carry, std::int64_t count);
-void store_mask_unaligned(const Call& call, void* to, const MaskRegister& from, const UnalignedRegister& carry, int lanes);
+void store_unaligned(const Call& call, void* to, const Lanes& from, const UnalignedRegister* carry,
+                     std::int64_t count);
+void store_mask_unaligned(const Call& call, void* to, const MaskRegister& from,
+                          const UnalignedRegister& carry, int lanes);
 /// Stores what the latest Squeeze kept, at the offset that the register AR holds.
 void append_squeezed(const Call& call, void* to, const Lanes& from, const UnalignedRegister& carry);
 /// `end` is null after `append_squeezed`.
@@ -124,11 +145,13 @@ std::int64_t appended_bytes(const Call& call);
 void compute_lanes(const Call& call, Op op, const Lanes& to, std::initializer_list<Lanes> from,
                    Masking masking, Subnormals subnormals = Subnormals::AsTheChipDoes);
 /// With no `carry_in`, an addition starts from 0 and a subtraction from 1.
-void add_with_carry(const Call& call, MaskRegister& carry, const Lanes& to, const Lanes& a, const Lanes& b,
-                    const MaskRegister* carry_in, const MaskRegister& mask, bool subtracts);
-void compare_lanes(const Call& call, Comparison comparison, MaskRegister& to, const Lanes& a, const Lanes& b,
-                   const MaskRegister& mask);
-void select_lanes(const Call& call, const Lanes& to, const Lanes& a, const Lanes& b, const MaskRegister& mask);
+void add_with_carry(const Call& call, MaskRegister& carry, const Lanes& to, const Lanes& a,
+                    const Lanes& b, const MaskRegister* carry_in, const MaskRegister& mask,
+                    bool subtracts);
+void compare_lanes(const Call& call, Comparison comparison, MaskRegister& to, const Lanes& a,
+                   const Lanes& b, const MaskRegister& mask);
+void select_lanes(const Call& call, const Lanes& to, const Lanes& a, const Lanes& b,
+                  const MaskRegister& mask);
 void count_from(const Call& call, const Lanes& to, const Lanes& first, bool descends);
 
 // Casts (lane_casts.cpp).
@@ -138,21 +161,27 @@ struct LaneCast {
   CastMode mode;
   enum class Saturation : std::int8_t { Unstated = -1, Off, On } saturation;
 };
-void cast_lanes(const Call& call, const Lanes& to, const Lanes& from, LaneCast how, Masking masking);
-void exp_of_difference(const Call& call, const Lanes& to, const Lanes& a, const Lanes& b, int layout, Masking masking);
+void cast_lanes(const Call& call, const Lanes& to, const Lanes& from, LaneCast how,
+                Masking masking);
+void exp_of_difference(const Call& call, const Lanes& to, const Lanes& a, const Lanes& b,
+                       int layout, Masking masking);
 
 // Work across lanes (across_lanes.cpp).
 
-void reduce_lanes(const Call& call, Reduction reduction, Group group, const Lanes& to, const Lanes& from, Masking masking);
-void broadcast_lane(const Call& call, const Lanes& to, const Lanes& from, bool takes_last, Masking masking);
-void interleave_lanes(const Call& call, const Lanes& first, const Lanes& second, const Lanes& a, const Lanes& b, bool undoes);
+void reduce_lanes(const Call& call, Reduction reduction, Group group, const Lanes& to,
+                  const Lanes& from, Masking masking);
+void broadcast_lane(const Call& call, const Lanes& to, const Lanes& from, bool takes_last,
+                    Masking masking);
+void interleave_lanes(const Call& call, const Lanes& first, const Lanes& second, const Lanes& a,
+                      const Lanes& b, bool undoes);
 /// Packs or unpacks, as the two types say.
 void change_width(const Call& call, const Lanes& to, const Lanes& from, bool high_half);
 void permute_lanes(const Call& call, const Lanes& to, const Lanes& from, const Lanes& indices);
-void squeeze_lanes(const Call& call, const Lanes& to, const Lanes& from, const MaskRegister& mask, bool will_be_stored);
+void squeeze_lanes(const Call& call, const Lanes& to, const Lanes& from, const MaskRegister& mask,
+                   bool will_be_stored);
 void count_active_lanes(const Call& call, const Lanes& to, const MaskRegister& mask);
-void add_to_histogram(const Call& call, const Lanes& to, const Lanes& from, const MaskRegister& mask, int first_bin,
-                      bool accumulates);
+void add_to_histogram(const Call& call, const Lanes& to, const Lanes& from,
+                      const MaskRegister& mask, int first_bin, bool accumulates);
 
 }  // namespace tilewright::npu
 

@@ -11,7 +11,8 @@
 namespace tilewright::npu {
 
 /// Each thread calls `body(arguments)`. Of the caller's stack, they may read only those `bytes`.
-void run_threads(const Call& call, Extent threads, void (*body)(void*), void* arguments, std::size_t bytes);
+void run_threads(const Call& call, Extent threads, void (*body)(void*), void* arguments,
+                 std::size_t bytes);
 
 enum class BuiltIn : std::uint8_t { ThreadIndex, ThreadCount, BlockIndex, BlockCount, Lane };
 std::uint32_t read_built_in(BuiltIn which, int axis, Site site);
@@ -32,10 +33,20 @@ void start_lap(Progress& scope);
 
 void wait_for_threads(const Call& call);
 
-enum class WarpOp : std::uint8_t { Ballot, All, Sum, Max, Min, Shuffle, ShuffleUp, ShuffleDown, ShuffleXor };
+enum class WarpOp : std::uint8_t {
+  Ballot,
+  All,
+  Sum,
+  Max,
+  Min,
+  Shuffle,
+  ShuffleUp,
+  ShuffleDown,
+  ShuffleXor
+};
 /// `lane` and `width` are for the shuffles.
-std::uint64_t call_with_warp(const Call& call, WarpOp op, Type type, std::uint64_t value, std::int64_t lane = 0,
-                             std::int64_t width = 0);
+std::uint64_t call_with_warp(const Call& call, WarpOp op, Type type, std::uint64_t value,
+                             std::int64_t lane = 0, std::int64_t width = 0);
 
 /// A load that bypasses the threads' cache.
 void load_uncached(const Call& call, void* to, const void* from, int bytes);

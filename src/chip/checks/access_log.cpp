@@ -75,7 +75,7 @@ void AccessLog::note_overwritten(Range range) {
 
 void AccessLog::copy_out(const GlobalPiece& to, const char* data, bool atomic) {
   note_overwritten(to.range);
-accesses.push_back(now(atomic ? Kind::AtomicWrite : Kind::Write, to.range));
+  accesses.push_back(now(atomic ? Kind::AtomicWrite : Kind::Write, to.range));
   if (!atomic) accesses.back().digest = digest_of(data, to.bytes());
 }
 
@@ -103,7 +103,9 @@ AccessLog::Holdings& AccessLog::holdings_of(Cache cache, bool must) {
   holdings.listed.push_back(&holdings.listed_ranges);
   for (const Scatter* parts : std::exchange(holdings.listed, {})) {
     for (const Scattered& part : *parts)
-      holdings.since.update(part.range, [&](std::optional<int>& since) { since = since.value_or(holdings.listed_in); });
+      holdings.since.update(part.range, [&](std::optional<int>& since) {
+        since = since.value_or(holdings.listed_in);
+      });
   }
   holdings.listed_ranges.clear();
   holdings.listed_in = core_.epoch();

@@ -39,7 +39,7 @@ struct GlobalAccess {
   int local_address = 0;        ///< For a copy that reads: where the bytes went.
   bool keeps_extremes = false;  ///< The core's atomic mode is a maximum or a minimum.
   Pipe pipe = Pipe::S;
-  Repetition rows = {};  ///< Then `range` is the first row.
+  Repetition rows = {};            ///< Then `range` is the first row.
   const Scatter* parts = nullptr;  ///< Then `range` is the first of them.
   /// It stands for a cache's copy of the bytes, from `since` until they were read again.
   bool is_cached_copy = false;

@@ -10,7 +10,9 @@ class AccessOrder {
  public:
   /// In the order of the bits of AccessKinds.
   enum class Kind : std::uint8_t { VectorStore, VectorLoad, ScalarStore, ScalarLoad };
-  static constexpr bool is_store(Kind kind) { return kind == Kind::VectorStore || kind == Kind::ScalarStore; }
+  static constexpr bool is_store(Kind kind) {
+    return kind == Kind::VectorStore || kind == Kind::ScalarStore;
+  }
 
   struct Use {
     std::uint64_t number = 0;
@@ -35,10 +37,13 @@ class AccessOrder {
   /// the loads up to `newest_load`, from which its value comes.
   template <class See>
   void add(Range range, Use now, std::uint64_t newest_load, const See& see) {
-    if (range.last > kBlockBytes * std::ssize(blocks_)) blocks_.resize(2 * divide_up(range.last, kBlockBytes));
-    for (std::int64_t start = range.first & -kBlockBytes; start < range.last; start += kBlockBytes) {
+    if (range.last > kBlockBytes * std::ssize(blocks_))
+      blocks_.resize(2 * divide_up(range.last, kBlockBytes));
+    for (std::int64_t start = range.first & -kBlockBytes; start < range.last;
+         start += kBlockBytes) {
       const Range part = common(range, {start, start + kBlockBytes});
-      now.bytes = static_cast<std::uint32_t>(low_bits(part.last - part.first) << (part.first - start));
+      now.bytes =
+          static_cast<std::uint32_t>(low_bits(part.last - part.first) << (part.first - start));
       Block& block = blocks_[start / kBlockBytes];
       const auto compare = [&](const Use& earlier) {
         const std::uint32_t shared = earlier.bytes & now.bytes;
@@ -49,7 +54,9 @@ class AccessOrder {
       if (is_store(now.kind) && block.load.number > newest_load) compare(block.load);
       // Earlier accesses to the block's other bytes are remembered while they may still conflict.
       Use& own = is_store(now.kind) ? block.store : block.load;
-      const std::uint32_t kept = is_ordered(own, is_store(now.kind) ? Kind::VectorLoad : Kind::VectorStore) ? 0 : own.bytes;
+      const std::uint32_t kept =
+          is_ordered(own, is_store(now.kind) ? Kind::VectorLoad : Kind::VectorStore) ? 0
+                                                                                     : own.bytes;
       own = now;
       own.bytes |= kept;
     }
@@ -64,7 +71,8 @@ class AccessOrder {
   };
 
   [[nodiscard]] bool is_ordered(const Use& earlier, Kind later) const {
-    return earlier.number <= ordered_up_to_[static_cast<size_t>(earlier.kind)][static_cast<size_t>(later)];
+    return earlier.number <=
+           ordered_up_to_[static_cast<size_t>(earlier.kind)][static_cast<size_t>(later)];
   }
 
   std::vector<Block> blocks_;

@@ -48,7 +48,7 @@ class RaceFinder {
           extremes_.emplace(access.core, allocation_at(access.range.first));
       }
     }
-        Accesses accesses;
+    Accesses accesses;
     std::map<int, Accesses> scattered;  // By allocation.
     for (const Outcome& core : cores_) {
       for (const GlobalAccess& access : core.accesses) {
@@ -61,8 +61,9 @@ class RaceFinder {
         }
       }
     }
-    for (const auto& [allocation, some] : scattered) add_contested_parts(allocation, some, accesses);
-std::ranges::stable_sort(accesses, {}, [](const auto* access) { return access->range.first; });
+    for (const auto& [allocation, some] : scattered)
+      add_contested_parts(allocation, some, accesses);
+    std::ranges::stable_sort(accesses, {}, [](const auto* access) { return access->range.first; });
     return accesses;
   }
 
@@ -78,9 +79,10 @@ std::ranges::stable_sort(accesses, {}, [](const auto* access) { return access->r
     }
     const auto has_rival = [&](const GlobalAccess* access) {
       return std::ranges::any_of(groups, [&](const auto& group) {
-        return !can_share(group.first, access->kind) && std::ranges::any_of(group.second, [&](const auto& other) {
-          return other.second->core != access->core && !are_apart(*access, *other.second);
-        });
+        return !can_share(group.first, access->kind) &&
+               std::ranges::any_of(group.second, [&](const auto& other) {
+                 return other.second->core != access->core && !are_apart(*access, *other.second);
+               });
       });
     };
     Accesses doubtful;
@@ -88,13 +90,15 @@ std::ranges::stable_sort(accesses, {}, [](const auto* access) { return access->r
     if (doubtful.empty()) return;
 
     // For each line of 64 bytes, those that are used at all, and those that are used twice.
-    const Mapping lines((device_.launch.allocations[allocation].bytes / 64 + 1) * 2 * sizeof(std::uint64_t));
+    const Mapping lines((device_.launch.allocations[allocation].bytes / 64 + 1) * 2 *
+                        sizeof(std::uint64_t));
     const auto uses = [&](Range range, bool adds) {
       bool is_shared = false;
       for (std::int64_t start = range.first & -64; start < range.last; start += 64) {
         const Range part = common(range, {start, start + 64});
         const std::uint64_t bytes = low_bits(part.last - part.first) << (part.first - start);
-        auto* const line = reinterpret_cast<std::uint64_t*>(lines.data()) + offset_at(start) / 64 * 2;
+        auto* const line =
+            reinterpret_cast<std::uint64_t*>(lines.data()) + offset_at(start) / 64 * 2;
         if (adds) line[1] |= std::exchange(line[0], line[0] | bytes) & bytes;
         is_shared |= (line[1] & bytes) != 0;
       }
@@ -117,7 +121,9 @@ std::ranges::stable_sort(accesses, {}, [](const auto* access) { return access->r
     }
   }
 
-  static bool can_share(Kind a, Kind b) { return a == b && (a == Kind::Read || a == Kind::AtomicWrite); }
+  static bool can_share(Kind a, Kind b) {
+    return a == b && (a == Kind::Read || a == Kind::AtomicWrite);
+  }
 
   void compare_overlapping(const Accesses& accesses) {
     std::map<Kind, Accesses> open;
@@ -155,19 +161,20 @@ std::ranges::stable_sort(accesses, {}, [](const auto* access) { return access->r
            !precedes(copy.core, copy.until, later.core, later.epoch);
   }
 
-    [[nodiscard]] bool are_apart(const GlobalAccess& a, const GlobalAccess& b) const {
+  [[nodiscard]] bool are_apart(const GlobalAccess& a, const GlobalAccess& b) const {
     return precedes(a.core, a.until, b.core, b.since) || precedes(b.core, b.until, a.core, a.since);
   }
 
   void compare(const GlobalAccess& one, const GlobalAccess& other) {
     if (are_apart(one, other)) return;
-// Sort by kind, so that a read is always `a` and a dirty line is `b`, unless both are dirty
+    // Sort by kind, so that a read is always `a` and a dirty line is `b`, unless both are dirty
     // lines.
     const auto [a, b] = one.kind < other.kind ? std::tie(one, other) : std::tie(other, one);
     if (a.is_cached_copy) {
       // A write that is not ordered with the second read is found through that read's own record.
       if (b.kind != Kind::DirtyLine && precedes(b.core, b.epoch, a.core, a.epoch)) {
-        report(Rule::ThreadCache, Level::Warning, a, b, "may find in its cache", "has changed them since it last read them");
+        report(Rule::ThreadCache, Level::Warning, a, b, "may find in its cache",
+               "has changed them since it last read them");
       }
     } else if (a.kind == Kind::DirtyLine) {
       report(Rule::SharedCacheLine, Level::Error, a, b, "makes a scalar write in the line of",
@@ -257,7 +264,7 @@ std::ranges::stable_sort(accesses, {}, [](const auto* access) { return access->r
   const Device& device_;
   std::span<const Outcome> cores_;
   Findings& findings_;
-  std::deque<GlobalAccess> parts_;  ///< Of the accesses that have several.
+  std::deque<GlobalAccess> parts_;          ///< Of the accesses that have several.
   std::set<std::pair<int, int>> extremes_;  ///< Each core and allocation with such stores.
   std::map<std::tuple<int, int, std::string_view>, EarlyRead> early_reads_;
   std::map<const GlobalAccess*, bool> still_in_memory_;

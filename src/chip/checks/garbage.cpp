@@ -44,7 +44,9 @@ Origin Garbage::origin_through_scalar(std::optional<std::uint64_t> value) {
   return value == scalar_value_ ? scalar_ : as_warning(scalar_);
 }
 
-void Garbage::suspect(Origin origin, const char* use) { raise(as_warning(origin), core_.call.site, use); }
+void Garbage::suspect(Origin origin, const char* use) {
+  raise(as_warning(origin), core_.call.site, use);
+}
 
 void Garbage::mark_garbage(Range range, Rule rule, const Explain& explain) {
   range = common(range, {0, core_.initialised_bytes});

@@ -47,7 +47,8 @@ bool Hazards::put_off(const Backlog::Entry& entry, bool may_wait) {
     const Backlog::Entry& old = backlog.entries.front();
     const auto record = [&](Range range) {
       if (old.writes) return global_.assign(range, {old.access, {}});
-      global_.update(range, [&](History& history) { history.read_by(old.access.pipe) = old.access; });
+      global_.update(range,
+                     [&](History& history) { history.read_by(old.access.pipe) = old.access; });
     };
     if (old.parts != nullptr) {
       for (const Scattered& part : *old.parts) record(part.range);
@@ -81,8 +82,10 @@ void Hazards::write_from_neighbour(Range range, Memory memory, const Clock& fini
     const auto compare = [&](Access own, const char* doing) {
       if (own.number <= finished[index_of(own.pipe)]) return;
       const Call& call = calls_.all()[own.call];
-      core_.error(Rule::CubeRace, "{} writes {} of core {}'s {}, which {} on {} may be {} just then", core_.call.name,
-                  npu::describe(part, start_of(memory)), core_.index, name_of(memory), call.name, name_of(own.pipe), doing)
+      core_
+          .error(Rule::CubeRace, "{} writes {} of core {}'s {}, which {} on {} may be {} just then",
+                 core_.call.name, npu::describe(part, start_of(memory)), core_.index,
+                 name_of(memory), call.name, name_of(own.pipe), doing)
           .at(call.site, "no cross-core flag orders it with this access");
     };
     compare(history.write, "writing");

@@ -29,7 +29,8 @@ class Hazards {
   void write(const GlobalPiece& piece, const char* after, bool atomic);
   /// The accesses of threads, which must stay where they are until the core ends.
   void scatter(const Scatter& parts, bool writes);
-  /// Another core has written these bytes, knowing only that our instructions of `finished` were done.
+  /// Another core has written these bytes, knowing only that our instructions of `finished` were
+  /// done.
   void write_from_neighbour(Range range, Memory memory, const Clock& finished);
   /// The kernel has taken a raw pointer to the buffer. Outside strict mode, this orders the scalar
   /// unit after all earlier accesses to it, as the device's compiler would.
@@ -64,7 +65,7 @@ class Hazards {
     }
   };
   static_assert(sizeof(Access) == sizeof(std::int64_t));
-    /// The accesses to an allocation that are not yet in `global_`. Most allocations are never
+  /// The accesses to an allocation that are not yet in `global_`. Most allocations are never
   /// written, and threads make very many accesses, so these are only listed until one may conflict.
   struct Backlog {
     struct Entry {
@@ -78,7 +79,7 @@ class Hazards {
     Clock latest_access{};
     Clock latest_write{};
   };
-/// One access by the current instruction. `buffer` is kUnbound for global memory.
+  /// One access by the current instruction. `buffer` is kUnbound for global memory.
   struct Touch {
     Range range;
     int buffer;

@@ -62,7 +62,8 @@ Journal::Fate Journal::fate_of(std::vector<Suspect> suspects) const {
       if (flow.kind == Flow::Kind::Output) {
         has_output = true;
         is_in_padding |= !stains->empty();
-        if (!flow.accumulates && !stains->empty() && stains->front().bytes.first < start_of_padding(source, *stains))
+        if (!flow.accumulates && !stains->empty() &&
+            stains->front().bytes.first < start_of_padding(source, *stains))
           return Fate::Output;
       }
       ++stains;

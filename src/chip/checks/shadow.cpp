@@ -132,7 +132,8 @@ void Shadow::mark_if_chosen(const Flow& flow, size_t source, Range elements, Ori
   const Piece& bits = flow.from()[0];
   const auto is_chosen = [&](std::int64_t element) {
     const std::uint64_t bit = bits.skip + element;
-    return ((memory[bits.address + bit / 8] >> bit % 8 & 1) != 0) == (source == 1 && !flow.is_first_choice_scalar);
+    return ((memory[bits.address + bit / 8] >> bit % 8 & 1) != 0) ==
+           (source == 1 && !flow.is_first_choice_scalar);
   };
   for (std::int64_t first = elements.first, last = 0; first < elements.last; first = last + 1) {
     for (last = first; last < elements.last && is_chosen(last);) ++last;

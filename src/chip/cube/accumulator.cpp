@@ -115,7 +115,8 @@ Matrix share_of(const Matrix& result, FixOutput::Split split, int half) {
   Matrix share(result.rows / (split == FixOutput::Split::Rows ? 2 : 1),
                result.bytes / (split == FixOutput::Split::Columns ? 2 : 1));
   for (std::int64_t i = 0; i < share.rows; ++i) {
-    share.copy(i, 0, result, i + half * (result.rows - share.rows), half * (result.bytes - share.bytes), share.bytes);
+    share.copy(i, 0, result, i + half * (result.rows - share.rows),
+               half * (result.bytes - share.bytes), share.bytes);
   }
   return share;
 }
@@ -206,7 +207,8 @@ void multiply_fractals(const Call& call, const Operand& sums, const Operand& lef
       from_strips(read_matrix(instruction, any_view(right.view),
                               {0, divide_up(what.k, block_elements(right.type)), strip, strip}),
                   kBlockBytes);
-  Matrix product = multiply_on(core, left.type, {a, true}, {b, true, right.type.encoding}, a.rows, columns, what.k);
+  Matrix product = multiply_on(core, left.type, {a, true}, {b, true, right.type.encoding}, a.rows,
+                               columns, what.k);
   // A NaN in an operand gives one in the sums' first row or first column, which are quick to
   // search.
   if (instruction.checker != nullptr && sums.type.dtype == DType::Float32 &&
@@ -246,10 +248,12 @@ void store_sums(const Call& call, const AnyView& to, Type type, const Operand& s
   Instruction instruction(call, Pipe::Fix);
   Core& core = instruction.core;
   if (!instruction.check_operand(sums.view, "source", {Memory::L0C}, 64)) return;
-    const bool goes_to_vectors = to.is_local && core.device.options.chip.is_register_based() &&
+  const bool goes_to_vectors = to.is_local && core.device.options.chip.is_register_based() &&
                                memory_at(position_of(to.local)) == Memory::Unified;
-  if (to.is_local && !instruction.check_operand(to.local, "destination", {goes_to_vectors ? Memory::Unified : Memory::L1}, kBlockBytes))
-return;
+  if (to.is_local &&
+      !instruction.check_operand(to.local, "destination",
+                                 {goes_to_vectors ? Memory::Unified : Memory::L1}, kBlockBytes))
+    return;
   how.rows =
       fit_cube_field(instruction, "mSize", how.rows, how.format == MatrixFormat::Nz ? 65535 : 8192);
   how.columns = fit_cube_field(instruction, "nSize", how.columns, kLongestSide);
@@ -258,7 +262,8 @@ return;
   if (how.rows == 0 || how.columns == 0) return;
   if (goes_to_vectors && how.split != FixOutput::Split::None &&
       (how.split == FixOutput::Split::Rows ? how.rows : how.columns) % 2 != 0) {
-    core.error(Rule::CubeFieldRange, "Fixpipe's dualDstCtrl cannot halve {} by {} sums", how.rows, how.columns);
+    core.error(Rule::CubeFieldRange, "Fixpipe's dualDstCtrl cannot halve {} by {} sums", how.rows,
+               how.columns);
     return;
   }
   const auto finish = finish_for(instruction, type, sums.type, scales, how);
@@ -285,7 +290,8 @@ return;
     Matrix result(how.rows, how.columns * kSumBytes);
     for (std::int64_t i = 0; i < how.rows; ++i) result.copy(i, 0, padded, i, 0, result.bytes);
     result = finish_on(core, std::move(result), sums.type, *finish);
-        for (int half = 0; half < (goes_to_vectors && how.split != FixOutput::Split::None ? 2 : 1); ++half) {
+    for (int half = 0; half < (goes_to_vectors && how.split != FixOutput::Split::None ? 2 : 1);
+         ++half) {
       Matrix own = goes_to_vectors ? share_of(result, how.split, half) : std::move(result);
       if (how.format == MatrixFormat::Nz) own = as_strips(own, width);
       if (how.format == MatrixFormat::ColumnMajor) own = transposed(own, type.bytes());
@@ -294,13 +300,14 @@ return;
       for (std::int64_t i = 0; i < own.rows && half == 0; ++i)
         written.push_back({offset + i * stride, offset + i * stride + own.bytes});
       if (goes_to_vectors) {
-        send_to_neighbour(instruction, how.split == FixOutput::Split::None ? how.vector_core : half, to.local, offset, stride, own);
+        send_to_neighbour(instruction, how.split == FixOutput::Split::None ? how.vector_core : half,
+                          to.local, offset, stride, own);
       } else {
         write_matrix(instruction, to, offset, stride, own);
       }
     }
   }
-forbid_rewriting(instruction, std::move(written));
+  forbid_rewriting(instruction, std::move(written));
   instruction.work.kind = Work::Kind::Fix;
   instruction.work.bytes = how.matrices * how.rows * how.columns * std::max(type.bytes(), 2);
 }

@@ -136,16 +136,18 @@ void write_matrix(Instruction& instruction, const AnyView& to, std::int64_t offs
   }
 }
 
-void send_to_neighbour(Instruction& instruction, int member, const LocalView& to, std::int64_t offset,
-                       std::int64_t stride, const Matrix& matrix) {
+void send_to_neighbour(Instruction& instruction, int member, const LocalView& to,
+                       std::int64_t offset, std::int64_t stride, const Matrix& matrix) {
   Core& core = instruction.core;
   const Topology& topology = core.device.topology;
   if (!core.need_other_kind(true) || member < 0 || member >= topology.vectors_in_group) {
-    core.error(Rule::KernelType, "{} writes to a core that the kernel's type does not have", instruction.name);
+    core.error(Rule::KernelType, "{} writes to a core that the kernel's type does not have",
+               instruction.name);
     return;
   }
   const int group = topology.group_of(core.index);
-  Delivery delivery{core.is_cube ? topology.vector_of(group, member) : topology.cube_of(group), instruction.memory_of(to)};
+  Delivery delivery{core.is_cube ? topology.vector_of(group, member) : topology.cube_of(group),
+                    instruction.memory_of(to)};
   const Range room = core.layout.buffers[to.buffer].range;
   for (std::int64_t i = 0; i < matrix.rows; ++i) {
     const Piece row = piece_of(to, offset + i * stride, matrix.bytes);
@@ -180,8 +182,8 @@ void forbid_rewriting(Instruction& instruction, std::vector<Range> written, Rule
   const auto overlap =
       std::ranges::adjacent_find(written, [](Range a, Range b) { return b.first < a.last; });
   if (overlap == written.end()) return;
-  instruction.core.error(rule, "{} writes {} of its destination twice",
-                         instruction.name, describe(common(overlap[0], overlap[1]), 0));
+  instruction.core.error(rule, "{} writes {} of its destination twice", instruction.name,
+                         describe(common(overlap[0], overlap[1]), 0));
 }
 
 }  // namespace tilewright::npu

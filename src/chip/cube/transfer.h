@@ -30,11 +30,12 @@ inline AnyView any_view(const GlobalView& view) { return {view, {}, false}; }
 std::int64_t fit_cube_field(Instruction& instruction, const char* what, std::int64_t value,
                             std::int64_t highest);
 /// Reports it if any of the ranges, which one instruction writes, overlap.
-void forbid_rewriting(Instruction& instruction, std::vector<Range> written, Rule rule = Rule::WrittenOnce);
+void forbid_rewriting(Instruction& instruction, std::vector<Range> written,
+                      Rule rule = Rule::WrittenOnce);
 
 /// As `write_matrix`, to the memory of a core of the other kind in the same block. A cube core says
 /// with `member` which of its vector cores it means.
-void send_to_neighbour(Instruction& instruction, int member, const LocalView& to, std::int64_t offset,
-                       std::int64_t stride, const Matrix& matrix);
+void send_to_neighbour(Instruction& instruction, int member, const LocalView& to,
+                       std::int64_t offset, std::int64_t stride, const Matrix& matrix);
 
 }  // namespace tilewright::npu

@@ -14,7 +14,8 @@ using Huge = __int128_t;
 
 Huge integer_at(const Input& input, std::int64_t index, bool is_signed) {
   std::uint64_t bits = input.scalar;
-  if (input.data != nullptr) std::memcpy(&bits, input.data + index * input.bits / 8, input.bits / 8);
+  if (input.data != nullptr)
+    std::memcpy(&bits, input.data + index * input.bits / 8, input.bits / 8);
   const int spare = 64 - input.bits;
   if (is_signed) return static_cast<std::int64_t>(bits << spare) >> spare;
   return bits << spare >> spare;
@@ -77,7 +78,8 @@ void apply(const Core& core, Op op, Type type, char* to, std::span<const Input> 
       return;
     if (subnormals != Subnormals::Kept) loop = loops().flushing(op, type.dtype);
   }
-  run_loop(loop != nullptr ? loop : loops().elementwise(op, type.dtype), to, type.bits, from, count);
+  run_loop(loop != nullptr ? loop : loops().elementwise(op, type.dtype), to, type.bits, from,
+           count);
   if (op != Op::Copy) saturate_if_asked(core, to, type, count);
 }
 
@@ -86,7 +88,8 @@ void compare_elements(const Core& core, Comparison comparison, Type type, char* 
   // Only the 950 finds a NaN unequal to something.
   const bool inverts =
       comparison == Comparison::NotEqual && core.device.options.chip.is_register_based();
-  run_loop(loops().compare(inverts ? Comparison::Equal : comparison, type.dtype), bits, 1, from, count);
+  run_loop(loops().compare(inverts ? Comparison::Equal : comparison, type.dtype), bits, 1, from,
+           count);
   for (std::int64_t i = 0; inverts && i < count; i += 8)
     bits[i / 8] = static_cast<char>(~bits[i / 8] & low_bits(count - i));
 }

@@ -33,12 +33,12 @@ void cast(const Call& call, const Operand& target, const Operand& source, CastMo
     if (scale) {
       const std::array inputs{Input{data, 32},
                               Input{nullptr, 32, std::bit_cast<std::uint32_t>(*scale)}};
-            run_loop(loops().dequantise, result, 16, inputs, run.count);
+      run_loop(loops().dequantise, result, 16, inputs, run.count);
       saturate_if_asked(core, result, to.type, run.count);
     } else if (!cast_elements(core, result, to.type, data, from.type, run.count, mode)) {
       return instruction.can_run(nullptr, to.type.bits > from.type.bits ? to.type : from.type);
     }
-return true;
+    return true;
   });
 }
 

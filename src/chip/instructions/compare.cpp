@@ -52,7 +52,8 @@ void compare_some_lanes(Instruction& instruction, const Walk& walk, const Operan
 
 void require_compare_bits(Core& core) {
   if (!core.settings.has_compare_bits)
-    core.error(Rule::ResultRegister, "{} reads the compare register, which nothing has set", core.call.name);
+    core.error(Rule::ResultRegister, "{} reads the compare register, which nothing has set",
+               core.call.name);
 }
 
 void check_mode(Instruction& instruction, bool has_scalar, SelectMode mode, const Walk& walk) {
@@ -76,7 +77,8 @@ void compare(const Call& call, const Operand& result, const Operand& first, cons
   Instruction instruction(call, Pipe::V);
   if (!instruction.check_operand(result, std::array{first, second})) return;
   const Type type = first.type;
-  instruction.require_type(type, comparison == Comparison::Equal ? kReals | kS32 : kReals, kEveryNumber | kF64);
+  instruction.require_type(type, comparison == Comparison::Equal ? kReals | kS32 : kReals,
+                           kEveryNumber | kF64);
   if (!instruction.can_run(loops().compare(comparison, type.dtype), type)) return;
   Core& core = instruction.core;
   const bool is_950 = core.device.options.chip.is_register_based();
@@ -96,8 +98,7 @@ void compare(const Call& call, const Operand& result, const Operand& first, cons
   if (walk.skips_lanes()) return compare_some_lanes(instruction, walk, bits, a, b, comparison);
   walk.for_each_run([&](const Run& run) {
     Flow flow(Flow::Kind::Lanewise, elements_of(bits, walk.index_of(run), run.count));
-    const std::array inputs{walk.add_source(a, run, flow),
-                            walk.add_source(b, run, flow)};
+    const std::array inputs{walk.add_source(a, run, flow), walk.add_source(b, run, flow)};
     if (!instruction.record_flow(flow)) return false;
     compare_elements(core, comparison, type, instruction.at(flow.to), inputs, run.count);
     return true;

@@ -145,7 +145,8 @@ bool convert(char* to, Type to_type, const char* from, Type from_type, std::int6
                           {mode, overflow == Overflow::Saturate, false, only(from_type) == kF16});
   }
   // The loops have no doubles, and take every 64-bit source as signed.
-  if (only(to_type) == kF64 || only(from_type) == kF64 || (only(from_type) == kU64 && from_type.bits == 64)) {
+  if (only(to_type) == kF64 || only(from_type) == kF64 ||
+      (only(from_type) == kU64 && from_type.bits == 64)) {
     for (std::int64_t i = 0; i < count; ++i) {
       Scalar::load(from_type.dtype, from + i * from_type.bytes())
           .cast(to_type.dtype, mode, overflow)
@@ -199,12 +200,14 @@ bool cast_elements(const Core& core, char* to, Type to_type, const char* from, T
   if (settings.has_bit(kCommonSaturationBit)) saturates.reset();
   const bool saturates_floats = saturates.value_or(!settings.has_bit(kIeeeHalvesBit));
   if (to_type.is_narrow_float()) {
-    return convert_narrow(to, to_type, from, from_type, count,
-                          {mode, saturates_floats, settings.has_bit(kKeptNanBit), only(from_type) == kF16});
+    return convert_narrow(
+        to, to_type, from, from_type, count,
+        {mode, saturates_floats, settings.has_bit(kKeptNanBit), only(from_type) == kF16});
   }
   const bool clamps = saturates.value_or(!settings.has_bit(kWrappingCastsBit)) ||
                       (only(from_type) == kS16 && only(to_type) == kU32);
-  if (!convert(to, to_type, from, from_type, count, mode, clamps ? Overflow::Saturate : Overflow::Wrap))
+  if (!convert(to, to_type, from, from_type, count, mode,
+               clamps ? Overflow::Saturate : Overflow::Wrap))
     return false;
   if (saturates_floats && is_half(to_type.dtype)) {
     const std::array result{Input{to, to_type.bits}};

@@ -1,7 +1,7 @@
 #include <cstring>
 
-#include "chip/instructions/copies.h"
 #include "chip/cube/transfer.h"
+#include "chip/instructions/copies.h"
 #include "chip/threads/atomics.h"
 #include "tilewright/npu/cube.h"
 
@@ -37,8 +37,13 @@ ByteChunks in_bytes(Instruction& instruction, const Chunks& chunks, Type type, b
     if (chunks.count <= 1) return std::int64_t{0};
     if (chunks.is_compact && !is_global) return std::int64_t{0};
     // On the 950, a load's chunks may overlap in global memory, or all be the same one.
-    if (is_950 && is_wide && is_global && from_global && value >= -chunks.length && value < 0) return value;
-    return instruction.fit_field(what, value, !is_wide ? 16 : !is_950 ? 32 : is_global ? 40 : 16) *
+    if (is_950 && is_wide && is_global && from_global && value >= -chunks.length && value < 0)
+      return value;
+    return instruction.fit_field(what, value,
+                                 !is_wide    ? 16
+                                 : !is_950   ? 32
+                                 : is_global ? 40
+                                             : 16) *
            (is_padded && is_global ? 1 : kBlockBytes);
   };
   const std::int64_t length = instruction.fit_field("blockLen", chunks.length, is_wide ? 21 : 16) *
@@ -155,7 +160,9 @@ void combine(Instruction& instruction, const GlobalPiece& to, const char* data) 
   const std::scoped_lock lock(device.atomics);
   if (!device.has_threads || reinterpret_cast<std::uintptr_t>(to.data) % type.bytes() != 0)
     return run_loop(loop, to.data, type.bits, inputs, to.bytes() / type.bytes());
-  const AtomicOp op = atomic->op == Op::Add ? AtomicOp::Add : atomic->op == Op::Max ? AtomicOp::Max : AtomicOp::Min;
+  const AtomicOp op = atomic->op == Op::Add   ? AtomicOp::Add
+                      : atomic->op == Op::Max ? AtomicOp::Max
+                                              : AtomicOp::Min;
   for (std::int64_t at = 0; at + type.bytes() <= to.bytes(); at += type.bytes()) {
     std::uint64_t value = 0;
     std::memcpy(&value, data + at, type.bytes());
@@ -171,10 +178,11 @@ void store_in_rounding(Instruction& instruction, const GlobalPiece& to, const Pi
   combine(instruction, to, instruction.at(from) + to.skipped);
 }
 
-/// Calls `copy_once(source, target)` with the offsets of each round of the core's loop mode, until it
-/// gives false. One round writes `first`, as often as `chunks` says.
+/// Calls `copy_once(source, target)` with the offsets of each round of the core's loop mode, until
+/// it gives false. One round writes `first`, as often as `chunks` says.
 template <class CopyOnce>
-void for_each_round(Instruction& instruction, bool loads, Range first, Repetition chunks, const CopyOnce& copy_once) {
+void for_each_round(Instruction& instruction, bool loads, Range first, Repetition chunks,
+                    const CopyOnce& copy_once) {
   const auto& mode = instruction.core.settings.copy_loops[int{loads}];
   if (!mode) {
     copy_once(0, 0);
@@ -190,23 +198,30 @@ void for_each_round(Instruction& instruction, bool loads, Range first, Repetitio
         written.push_back(chunks.at({target + first.first, target + first.last}, k));
     }
   }
-  if (loads || !instruction.core.settings.atomic) forbid_rewriting(instruction, std::move(written), Rule::LoopFields);
+  if (loads || !instruction.core.settings.atomic)
+    forbid_rewriting(instruction, std::move(written), Rule::LoopFields);
 }
 
-void copy_to_cube(Instruction& instruction, const LocalView& to, const LocalView& from, const ByteChunks& chunks) {
+void copy_to_cube(Instruction& instruction, const LocalView& to, const LocalView& from,
+                  const ByteChunks& chunks) {
   if (instruction.core.is_cube) return instruction.core.skip_foreign_call();
   if (chunks.count == 0 || !instruction.check_operand(from, "source") ||
       !instruction.check_operand(to, "destination", {Memory::L1}, kBlockBytes))
     return;
-  const Matrix rows = read_matrix(instruction, any_view(from), {0, chunks.count, chunks.length, chunks.length + chunks.source_gap});
+  const Matrix rows =
+      read_matrix(instruction, any_view(from),
+                  {0, chunks.count, chunks.length, chunks.length + chunks.source_gap});
   send_to_neighbour(instruction, 0, to, 0, chunks.length + chunks.target_gap, rows);
 }
 
 }  // namespace
 
-std::optional<GlobalPiece> load_global(Instruction& instruction, const Piece& to, const GlobalView& from, std::int64_t offset) {
+std::optional<GlobalPiece> load_global(Instruction& instruction, const Piece& to,
+                                       const GlobalView& from, std::int64_t offset) {
   const GlobalPiece source = instruction.access_global(from, offset, to.bytes, false);
-  const GlobalPiece after = source.bytes() == to.bytes ? GlobalPiece() : instruction.access_rounding(from, offset, to.bytes, false);
+  const GlobalPiece after = source.bytes() == to.bytes
+                                ? GlobalPiece()
+                                : instruction.access_rounding(from, offset, to.bytes, false);
   return load(instruction, to, source, after) ? std::optional(source) : std::nullopt;
 }
 
@@ -228,36 +243,41 @@ void copy(const Call& call, const LocalView& to, const GlobalView& from, Type ty
   check_padding(instruction, padding, type);
   const std::int64_t left = padding.left * type.bytes();
   const std::int64_t slot =
-      given.is_compact ? chunks.length : round_up(left + chunks.length + padding.right * type.bytes(), kBlockBytes);
+      given.is_compact ? chunks.length
+                       : round_up(left + chunks.length + padding.right * type.bytes(), kBlockBytes);
   const auto pad_around = [&](const Piece& data, Range whole) {
-    std::optional<std::uint64_t> value = padding.has_value ? padding.value : instruction.core.settings.pad_value;
+    std::optional<std::uint64_t> value =
+        padding.has_value ? padding.value : instruction.core.settings.pad_value;
     if (padding.left == 0 && padding.right == 0 && !(given.is_compact && padding.has_value))
       std::memcpy(&value.emplace(0), instruction.at(data), std::min(type.bytes(), 8));
     const std::int64_t end = data.range().last;
-    pad(instruction, piece_of({whole.first, 0, to.buffer}, 0, data.address - whole.first), value, type);
+    pad(instruction, piece_of({whole.first, 0, to.buffer}, 0, data.address - whole.first), value,
+        type);
     pad(instruction, piece_of({end, 0, to.buffer}, 0, whole.last - end), value, type);
   };
   const Repetition targets{slot + chunks.target_gap, static_cast<int>(chunks.count)};
-  for_each_round(instruction, true, {0, slot}, targets, [&](std::int64_t source, std::int64_t target) {
-    for (int i = 0; i < targets.count; ++i) {
-      const Piece data = piece_of(to, target + i * targets.stride + left, chunks.length);
-      const std::int64_t offset = source + i * (chunks.length + chunks.source_gap);
-      const auto loaded = load_global(instruction, data, from, offset);
-      if (!loaded) return false;
-      check_alignment(instruction, *loaded, type, chunks);
-      if (slot != chunks.length) pad_around(data, {data.address - left, data.address - left + slot});
-    }
-    if (given.is_compact) {
-      const Piece all = piece_of(to, target, chunks.count * slot);
-      pad_around(all, {all.address, round_up(all.range().last, kBlockBytes)});
-    }
-    return true;
-  });
+  for_each_round(
+      instruction, true, {0, slot}, targets, [&](std::int64_t source, std::int64_t target) {
+        for (int i = 0; i < targets.count; ++i) {
+          const Piece data = piece_of(to, target + i * targets.stride + left, chunks.length);
+          const std::int64_t offset = source + i * (chunks.length + chunks.source_gap);
+          const auto loaded = load_global(instruction, data, from, offset);
+          if (!loaded) return false;
+          check_alignment(instruction, *loaded, type, chunks);
+          if (slot != chunks.length)
+            pad_around(data, {data.address - left, data.address - left + slot});
+        }
+        if (given.is_compact) {
+          const Piece all = piece_of(to, target, chunks.count * slot);
+          pad_around(all, {all.address, round_up(all.range().last, kBlockBytes)});
+        }
+        return true;
+      });
 }
 
 void copy(const Call& call, const GlobalView& to, const LocalView& from, Type type, Chunks given) {
   Instruction instruction(call, Pipe::Mte3);
-Core& core = instruction.core;
+  Core& core = instruction.core;
   const ByteChunks chunks = in_bytes(instruction, given, type, false, true);
   if (chunks.count == 0 || !instruction.check_operand(from, "source")) return;
   const auto& atomic = core.settings.atomic;
@@ -266,25 +286,28 @@ Core& core = instruction.core;
               atomic->type)
         .at(atomic->call.site, "the mode was set here");
   }
-    const std::int64_t slot = given.is_compact ? chunks.length : round_up(chunks.length, kBlockBytes);
+  const std::int64_t slot = given.is_compact ? chunks.length : round_up(chunks.length, kBlockBytes);
   const Repetition targets{chunks.length + chunks.target_gap, static_cast<int>(chunks.count)};
-  for_each_round(instruction, false, {0, chunks.length}, targets, [&](std::int64_t first, std::int64_t start) {
-    for (int i = 0; i < targets.count; ++i) {
-      const Piece source = piece_of(from, first + i * (slot + chunks.source_gap), chunks.length);
-      if (!instruction.read(source)) return false;
-      const std::int64_t offset = start + i * targets.stride;
-      const GlobalPiece target = instruction.access_global(to, offset, chunks.length, true);
-      if (target.bytes() != chunks.length) {
-        store_in_rounding(instruction, instruction.access_rounding(to, offset, chunks.length, true), source);
-      }
-      if (target.bytes() == 0) continue;
-      check_alignment(instruction, target, type, chunks);
-      if (instruction.checker != nullptr)
-        instruction.checker->garbage.store(target, source, atomic.has_value());
-      store_global(instruction, target, instruction.at(source) + target.skipped);
-    }
-    return true;
-  });
+  for_each_round(
+      instruction, false, {0, chunks.length}, targets, [&](std::int64_t first, std::int64_t start) {
+        for (int i = 0; i < targets.count; ++i) {
+          const Piece source =
+              piece_of(from, first + i * (slot + chunks.source_gap), chunks.length);
+          if (!instruction.read(source)) return false;
+          const std::int64_t offset = start + i * targets.stride;
+          const GlobalPiece target = instruction.access_global(to, offset, chunks.length, true);
+          if (target.bytes() != chunks.length) {
+            store_in_rounding(instruction,
+                              instruction.access_rounding(to, offset, chunks.length, true), source);
+          }
+          if (target.bytes() == 0) continue;
+          check_alignment(instruction, target, type, chunks);
+          if (instruction.checker != nullptr)
+            instruction.checker->garbage.store(target, source, atomic.has_value());
+          store_global(instruction, target, instruction.at(source) + target.skipped);
+        }
+        return true;
+      });
 }
 
 void copy(const Call& call, const LocalView& to, const LocalView& from, Type type, Chunks given) {
@@ -294,7 +317,8 @@ void copy(const Call& call, const LocalView& to, const LocalView& from, Type typ
                       given.target_gap, given.form == Form::Bytes);
   }
   const bool is_950 = Core::current().device.options.chip.is_register_based();
-  if (is_950 && is_cube_core() && memory_at(place) == Memory::Unified && memory_at(position_of(from)) == Memory::L1)
+  if (is_950 && is_cube_core() && memory_at(place) == Memory::Unified &&
+      memory_at(position_of(from)) == Memory::L1)
     refuse("copies from L1 to the unified buffer", call.site);
   const bool goes_to_cube = is_950 && place != Position::Tscm && memory_at(place) == Memory::L1;
   Instruction instruction(call, place == Position::Tscm || goes_to_cube ? Pipe::Mte3 : Pipe::V);

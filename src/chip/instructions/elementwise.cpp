@@ -194,8 +194,9 @@ void compute(Instruction& instruction, Op op, const Operand& to, std::span<const
       convert(widened[i].data(), to.type, inputs[i].data, from[i].type, run.count);
       inputs[i].data = widened[i].data();
     }
-        apply(instruction.core, op, to.type, instruction.at(flow.to), {inputs.data(), from.size()}, run.count, subnormals);
-return true;
+    apply(instruction.core, op, to.type, instruction.at(flow.to), {inputs.data(), from.size()},
+          run.count, subnormals);
+    return true;
   });
 }
 
@@ -258,7 +259,8 @@ void elementwise(const Call& call, Op op, const Operand& target, Operands operan
   Sources from(operands);
   if (!instruction.check_operand(to, *from)) return;
   if (is_one_of(op, {Op::And, Op::Or})) take_as_shorts(instruction, to, *from, span);
-  instruction.require_type(to.type, info(op).types, types_on_950(op, std::ranges::any_of(operands, &Operand::is_scalar)));
+  instruction.require_type(to.type, info(op).types,
+                           types_on_950(op, std::ranges::any_of(operands, &Operand::is_scalar)));
   if (from.all[0].type.dtype != to.type.dtype) instruction.require_type(from.all[0].type, kF16);
   if (is_one_of(op, {Op::ShiftLeft, Op::ShiftRight, Op::ShiftRightRounding})) {
     check_shift(instruction, from.all[1]);
@@ -348,13 +350,13 @@ void elementwise_and_cast(const Call& call, Op op, const Operand& target, const 
   const Operand b = walk.add_operand(second, kBinaryStrides);
   std::vector<char> results;
   walk.for_each_run([&](const Run& run) {
-        Flow flow(Flow::Kind::Lanewise, walk.piece(to, run));
+    Flow flow(Flow::Kind::Lanewise, walk.piece(to, run));
     const std::array inputs{walk.add_source(a, run, flow), walk.add_source(b, run, flow)};
     if (!instruction.record_flow(flow)) return false;
     results.resize(run.count * wide.bytes());
     run_loop(loop, results.data(), wide.bits, inputs, run.count);
     return convert(instruction.at(flow.to), to.type, results.data(), wide, run.count, mode);
-});
+  });
 }
 
 void progression(const Call& call, const Operand& target, const Operand& first, const Operand& step,

@@ -74,7 +74,8 @@ void Instruction::require_type(Type type, Types supported, Types on_950) {
     return;
   }
   core.report(Rule::SupportedType, Level::Error, [&] {
-    return text("{} does not take {} on the {}, only {}", name, type, chip.name, names_of(supported));
+    return text("{} does not take {} on the {}, only {}", name, type, chip.name,
+                names_of(supported));
   });
 }
 

@@ -14,7 +14,8 @@ class Instruction {
   Instruction& operator=(const Instruction&) = delete;
   ~Instruction();
 
-  /// For an instruction that stands for several calls: blames this one for the accesses that follow.
+  /// For an instruction that stands for several calls: blames this one for the accesses that
+  /// follow.
   void continue_as(const Call& call);
 
   /// Truncates `value` to an instruction field of `bits` bits, as the device would, and reports it
@@ -30,7 +31,8 @@ class Instruction {
   void require_scratch(const LocalView* given, std::int64_t bytes);
   /// For a high-level function, which fits its steps to the size of its temporary tensor. Returns
   /// false if that tensor refers to no buffer.
-  [[nodiscard]] bool check_scratch(Scratch scratch, std::int64_t least_bytes, Rule rule = Rule::ScratchFits);
+  [[nodiscard]] bool check_scratch(Scratch scratch, std::int64_t least_bytes,
+                                   Rule rule = Rule::ScratchFits);
   /// Marks the first `bytes` of a tensor as garbage, after a high-level function has used them as
   /// scratch space.
   void clobber(const LocalView& tensor, std::int64_t bytes);

@@ -5,11 +5,15 @@
 namespace tilewright::npu {
 namespace {
 
-bool can_interleave(Instruction& instruction, Operands targets, Operands sources, std::int64_t count, std::int64_t results) {
-  if (count % 2 != 0) instruction.core.error(Rule::FieldRange, "{}'s count is {}, and must be even", instruction.name, count);
+bool can_interleave(Instruction& instruction, Operands targets, Operands sources,
+                    std::int64_t count, std::int64_t results) {
+  if (count % 2 != 0)
+    instruction.core.error(Rule::FieldRange, "{}'s count is {}, and must be even", instruction.name,
+                           count);
   for (const Operand& to : targets) {
     if (!instruction.check_operand(to, sources)) return false;
-    for (const Operand& from : sources) instruction.forbid_overlap(elements_of(to, 0, results), elements_of(from, 0, count));
+    for (const Operand& from : sources)
+      instruction.forbid_overlap(elements_of(to, 0, results), elements_of(from, 0, count));
   }
   return count > 0 && instruction.read(elements_of(*sources.begin(), 0, count));
 }
@@ -26,18 +30,22 @@ bool take_in_turn(Instruction& instruction, const Piece& to, const Piece& a, con
   const LocalView staged = internal_buffer();
   const auto bytes = static_cast<int>(to.width / 8);
   std::vector<std::int32_t> offsets(to.bytes / bytes);
-  for (int i = 0; i < count(offsets); ++i) offsets[i] = i / 2 * bytes + i % 2 * static_cast<int>(a.bytes);
+  for (int i = 0; i < count(offsets); ++i)
+    offsets[i] = i / 2 * bytes + i % 2 * static_cast<int>(a.bytes);
   return move_bytes(instruction, piece_of(staged, 0, a.bytes), a) &&
-         move_bytes(instruction, piece_of(staged, a.bytes, b.bytes), b) && permute(instruction, to, staged, std::move(offsets));
+         move_bytes(instruction, piece_of(staged, a.bytes, b.bytes), b) &&
+         permute(instruction, to, staged, std::move(offsets));
 }
 
 }  // namespace
 
-void interleave(const Call& call, const Operand& first, const Operand& second, const Operand& a, const Operand& b,
-                std::int64_t count, bool undoes) {
+void interleave(const Call& call, const Operand& first, const Operand& second, const Operand& a,
+                const Operand& b, std::int64_t count, bool undoes) {
   Instruction instruction(call, Pipe::V);
   // Four tensors fit in local memory, so one fits in the internal buffer, unless they overlap.
-  if (!can_interleave(instruction, {first, second}, {a, b}, count, count) || count * a.type.bytes() >= kInternalBufferBytes) return;
+  if (!can_interleave(instruction, {first, second}, {a, b}, count, count) ||
+      count * a.type.bytes() >= kInternalBufferBytes)
+    return;
   const std::int64_t half = count / 2;
   for (const int which : {0, 1}) {
     const Operand& to = which == 0 ? first : second;
@@ -45,12 +53,14 @@ void interleave(const Call& call, const Operand& first, const Operand& second, c
       take_alternate(instruction, elements_of(to, 0, half), a, which);
       take_alternate(instruction, elements_of(to, half, half), b, which);
     } else {
-      take_in_turn(instruction, elements_of(to, 0, 2 * half), elements_of(a, which * half, half), elements_of(b, which * half, half));
+      take_in_turn(instruction, elements_of(to, 0, 2 * half), elements_of(a, which * half, half),
+                   elements_of(b, which * half, half));
     }
   }
 }
 
-void deinterleave(const Call& call, const Operand& evens, const Operand& odds, const Operand& from, std::int64_t count) {
+void deinterleave(const Call& call, const Operand& evens, const Operand& odds, const Operand& from,
+                  std::int64_t count) {
   Instruction instruction(call, Pipe::V);
   if (!can_interleave(instruction, {evens, odds}, {from}, count, count / 2)) return;
   take_alternate(instruction, elements_of(evens, 0, count / 2), from, 0);

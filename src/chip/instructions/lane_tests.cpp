@@ -28,7 +28,8 @@ Operand first_element(const Call& call, const Operand& tensor) {
   Instruction instruction(call, Pipe::V);
   Operand scalar{{}, tensor.type, 0, 0, true};
   const Piece piece = elements_of(tensor, 0, 1);
-  if (!instruction.check_operand(tensor.view, "scalar", tensor.type.bytes()) || !instruction.read(piece))
+  if (!instruction.check_operand(tensor.view, "scalar", tensor.type.bytes()) ||
+      !instruction.read(piece))
     return scalar;
   std::memcpy(&scalar.scalar, instruction.at(piece), piece.bytes);
   if (instruction.checker != nullptr) instruction.checker->garbage.get_scalar(piece, scalar.scalar);
@@ -37,11 +38,13 @@ Operand first_element(const Call& call, const Operand& tensor) {
   return scalar;
 }
 
-void test_lanes(const Call& call, LaneTest test, const Operand& to, Operands from, std::int64_t count) {
+void test_lanes(const Call& call, LaneTest test, const Operand& to, Operands from,
+                std::int64_t count) {
   Instruction instruction(call, Pipe::V);
   if (!instruction.check_operand(to, from)) return;
   const Type type = from.begin()->type;
-  instruction.require_type(type, test < LaneTest::Not ? kReals | kBF16 : kEveryNumber | only(DType::Bool));
+  instruction.require_type(
+      type, test < LaneTest::Not ? kReals | kBF16 : kEveryNumber | only(DType::Bool));
   Flow flow(Flow::Kind::Lanewise, elements_of(to, 0, count));
   for (const Operand& source : from) flow.add(elements_of(source, 0, count));
   if (!instruction.record_flow(flow)) return;
@@ -50,7 +53,8 @@ void test_lanes(const Call& call, LaneTest test, const Operand& to, Operands fro
       return Scalar::load(type.dtype, instruction.at(source) + i * type.bytes()).real();
     };
     const bool result = passes(test, value_in(flow.from().front()), value_in(flow.from().back()));
-    Scalar::from_integer(to.type.dtype, int{result}).store(instruction.at(flow.to) + i * to.type.bytes());
+    Scalar::from_integer(to.type.dtype, int{result})
+        .store(instruction.at(flow.to) + i * to.type.bytes());
   }
 }
 

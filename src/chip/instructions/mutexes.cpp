@@ -8,7 +8,8 @@ namespace {
 /// Reports an id that is out of range, and returns null.
 PipeMutex* find_mutex(Core& core, std::int64_t id) {
   if (id >= 0 && id < count(core.events.mutexes)) return &core.events.mutexes[id];
-  core.error(Rule::Mutex, "{}'s id is {}, outside 0 to {}", core.call.name, id, core.events.mutexes.size() - 1);
+  core.error(Rule::Mutex, "{}'s id is {}, outside 0 to {}", core.call.name, id,
+             core.events.mutexes.size() - 1);
   if (core.checker) core.clocks.drain();
   return nullptr;
 }
@@ -21,7 +22,8 @@ void lock_mutex(const Call& call, Pipe pipe, std::int64_t id) {
   PipeMutex* const mutex = find_mutex(core, id);
   if (mutex == nullptr) return;
   if (mutex->is_locked) {
-    core.error(Rule::Mutex, "Lock takes mutex {}, which is still locked", id).at(mutex->site, "it was locked here");
+    core.error(Rule::Mutex, "Lock takes mutex {}, which is still locked", id)
+        .at(mutex->site, "it was locked here");
     core.clocks.order({mutex->pipe, pipe});
   }
   if (mutex->pipe != pipe) core.clocks.wait(pipe, mutex->released);
@@ -37,7 +39,8 @@ void unlock_mutex(const Call& call, Pipe pipe, std::int64_t id) {
   if (!mutex->is_locked) {
     core.error(Rule::Mutex, "Unlock releases mutex {}, which is not locked", id);
   } else if (mutex->pipe != pipe) {
-    core.error(Rule::Mutex, "Unlock is on {}, and mutex {} was locked on {}", name_of(pipe), id, name_of(mutex->pipe))
+    core.error(Rule::Mutex, "Unlock is on {}, and mutex {} was locked on {}", name_of(pipe), id,
+               name_of(mutex->pipe))
         .at(mutex->site, "it was locked here");
   }
   mutex->released = core.clocks.completion(mutex->pipe);

@@ -114,9 +114,11 @@ std::uint8_t encode(Encoding encoding, float value, const Narrowing& how) {
     return stays && format.nan != kNoCode ? format.nan : 0;
   }
   const float magnitude = std::abs(value);
-  auto step = std::ranges::upper_bound(format.steps, magnitude, {}, &NarrowFormat::Step::magnitude) - 1;
+  auto step =
+      std::ranges::upper_bound(format.steps, magnitude, {}, &NarrowFormat::Step::magnitude) - 1;
   if (step + 1 != format.steps.end()) {
-    const double beyond = (double{magnitude} - step->magnitude) / (step[1].magnitude - step->magnitude);
+    const double beyond =
+        (double{magnitude} - step->magnitude) / (step[1].magnitude - step->magnitude);
     if (rounds_up(value, beyond, step->code % 2 != 0, how)) ++step;
   }
   if (step->code == format.overflow && how.saturates) --step;

@@ -11,7 +11,8 @@ namespace {
 std::int64_t fit_loop_field(Core& core, const char* what, std::int64_t value, int bits) {
   const auto taken = static_cast<std::int64_t>(value & low_bits(bits));
   if (taken != value) {
-    core.error(Rule::LoopFields, "{}'s {} is {}, outside 0 to {}", core.call.name, what, value, low_bits(bits));
+    core.error(Rule::LoopFields, "{}'s {} is {}, outside 0 to {}", core.call.name, what, value,
+               low_bits(bits));
     if (core.checker) core.checker->garbage.give_up();
   }
   return taken;
@@ -19,8 +20,8 @@ std::int64_t fit_loop_field(Core& core, const char* what, std::int64_t value, in
 
 class AxisCopy {
  public:
-  AxisCopy(Instruction& instruction, const Operand& to, const GlobalView& from, std::span<const CopyAxis> axes,
-           const std::uint64_t* constant)
+  AxisCopy(Instruction& instruction, const Operand& to, const GlobalView& from,
+           std::span<const CopyAxis> axes, const std::uint64_t* constant)
       : instruction_(instruction), to_(to), from_(from), axes_(axes), constant_(constant) {}
 
   /// Copies what lies inside one element of the axis after `axis`. `source` is empty in padding.
@@ -37,7 +38,9 @@ class AxisCopy {
         continue;
       }
       const bool is_data = source && (i == nearest || constant_ == nullptr);
-      if (!run(axis - 1, is_data ? std::optional(*source + nearest * own.source_stride) : std::nullopt, place))
+      if (!run(axis - 1,
+               is_data ? std::optional(*source + nearest * own.source_stride) : std::nullopt,
+               place))
         return false;
     }
     return true;
@@ -84,12 +87,13 @@ void set_loop_mode(bool for_loads, const CopyLoops* loops, Site site) {
     local = fit_loop_field(core, "stride in local memory", local, 21);
     global = fit_loop_field(core, "stride in global memory", global, 40);
     if (local % kBlockBytes != 0)
-      core.error(Rule::LoopFields, "SetLoopModePara's stride of {} bytes in local memory is not whole blocks", local);
+      core.error(Rule::LoopFields,
+                 "SetLoopModePara's stride of {} bytes in local memory is not whole blocks", local);
   }
 }
 
-void copy_axes(const Call& call, const Operand& to, const GlobalView& from, const CopyAxis* given, int rank,
-               const std::uint64_t* constant) {
+void copy_axes(const Call& call, const Operand& to, const GlobalView& from, const CopyAxis* given,
+               int rank, const std::uint64_t* constant) {
   Instruction instruction(call, Pipe::Mte2);
   Core& core = instruction.core;
   if (!instruction.check_operand(to.view, "destination")) return;
@@ -102,7 +106,8 @@ void copy_axes(const Call& call, const Operand& to, const GlobalView& from, cons
             fit_loop_field(core, "right padding", axis.right, 8)};
     if (axis.size == 0) return;
     if (to.type.bits == 64 && axis.left + axis.right > 0 && (constant == nullptr || *constant != 0))
-      core.error(Rule::LoopFields, "{} can pad 8-byte elements only with the constant 0", call.name);
+      core.error(Rule::LoopFields, "{} can pad 8-byte elements only with the constant 0",
+                 call.name);
   }
   AxisCopy copy(instruction, to, from, axes, constant);
   copy.run(rank - 1, 0, 0);
@@ -110,7 +115,8 @@ void copy_axes(const Call& call, const Operand& to, const GlobalView& from, cons
 }
 
 void drop_copy_cache() {
-  if (auto& checker = Core::current().checker) checker->access_log.drop(Cache::OfCopies, {0, INT64_MAX});
+  if (auto& checker = Core::current().checker)
+    checker->access_log.drop(Cache::OfCopies, {0, INT64_MAX});
 }
 
 }  // namespace tilewright::npu

@@ -120,13 +120,15 @@ void forbid_mixed_styles(Core& core, int buffer) {
     if (other.is_static == own.is_static || other.is_spare || other.memory != own.memory ||
         is_empty(common(own.range, other.range)))
       continue;
-    core.warn(Rule::StaticTensors, "a tensor at a fixed address and a TPipe's buffer share {} of {}",
+    core.warn(Rule::StaticTensors,
+              "a tensor at a fixed address and a TPipe's buffer share {} of {}",
               describe(common(own.range, other.range), start_of(own.memory)), name_of(own.memory))
         .about(i);
   }
 }
 
-int buffer_at(Core& core, Position position, std::int64_t address, std::int64_t bytes, bool is_spare) {
+int buffer_at(Core& core, Position position, std::int64_t address, std::int64_t bytes,
+              bool is_spare) {
   address += start_of(memory_at(position));
   std::vector<Buffer>& buffers = core.layout.buffers;
   const auto same = std::ranges::find_if(buffers, [&](const Buffer& buffer) {
@@ -147,9 +149,13 @@ void use_pool_of(Core& core, int buffer) {
   const Buffer& own = layout.buffers[buffer];
   if (own.pool == kUnbound) return;
   for (const Pool& other : layout.pools) {
-    const auto overlaps = [&](int used) { return !is_empty(common(layout.buffers[used].range, own.range)); };
-    if (&other == &layout.pools[own.pool] || std::ranges::none_of(other.used_buffers, overlaps)) continue;
-    core.error(Rule::PoolReset, "{} uses memory of another pool, which has not been Reset", core.call.name)
+    const auto overlaps = [&](int used) {
+      return !is_empty(common(layout.buffers[used].range, own.range));
+    };
+    if (&other == &layout.pools[own.pool] || std::ranges::none_of(other.used_buffers, overlaps))
+      continue;
+    core.error(Rule::PoolReset, "{} uses memory of another pool, which has not been Reset",
+               core.call.name)
         .at(other.declared, "that pool is declared here");
   }
   layout.pools[own.pool].used_buffers.insert(buffer);
@@ -158,7 +164,8 @@ void use_pool_of(Core& core, int buffer) {
 int append_buffer(Core& core, Pool* pool, Position position, std::int64_t bytes) {
   const int most = pool != nullptr ? pool->most_buffers : kMostBuffers;
   if ((pool != nullptr ? count(pool->buffers) + 1 : ++core.layout.initialised) > most)
-    core.error(pool != nullptr ? Rule::PoolFits : Rule::BuffersFit, "InitBuffer makes more than {} buffers", most);
+    core.error(pool != nullptr ? Rule::PoolFits : Rule::BuffersFit,
+               "InitBuffer makes more than {} buffers", most);
   const int buffer =
       add_buffer(core, position, take_memory(core, pool, memory_at(position), bytes));
   if (pool != nullptr) {
@@ -241,7 +248,9 @@ void retire_buffers(Core& core) {
   layout.first_live_buffer = count(layout.buffers);
   layout.first_live_queue = count(layout.queues);
   for (Pool& pool : layout.pools) pool.used_buffers.clear();
-  std::erase_if(layout.pointed_to, [&](int buffer) { return !layout.buffers[buffer].is_static && !layout.buffers[buffer].is_spare; });
+  std::erase_if(layout.pointed_to, [&](int buffer) {
+    return !layout.buffers[buffer].is_static && !layout.buffers[buffer].is_spare;
+  });
   layout.used = {};
   layout.initialised = 0;
   core.events.ids = {};
@@ -336,7 +345,7 @@ LocalView spare_memory(Position position, Site site) {
   const Range whole = range_of(memory_at(position), core.device.options.chip);
   const std::int64_t size = whole.last - whole.first;
   const std::int64_t first = std::min(core.layout.used_of(memory_at(position)), size);
-    return borrow_memory(position, first, size - first, site);
+  return borrow_memory(position, first, size - first, site);
 }
 
 LocalView borrow_memory(Position position, std::int64_t address, std::int64_t bytes, Site site) {

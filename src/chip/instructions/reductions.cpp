@@ -13,9 +13,12 @@ namespace {
 class ReductionTree {
  public:
   ReductionTree(Reduction reduction, Type type)
-            : loop(loops().fold_pairs(reduction, type.dtype)), type_(type), bytes_(type.bytes()), identity_(identity_of(reduction, type)) {}
+      : loop(loops().fold_pairs(reduction, type.dtype)),
+        type_(type),
+        bytes_(type.bytes()),
+        identity_(identity_of(reduction, type)) {}
 
-/// Stores `count` lanes at `index`. Lanes that were skipped before it get the identity.
+  /// Stores `count` lanes at `index`. Lanes that were skipped before it get the identity.
   void put(std::int64_t index, const char* data, std::int64_t count) {
     pad(lanes_, index);
     lanes_.insert(lanes_.end(), data, data + count * bytes_);
@@ -70,7 +73,8 @@ class ReductionTree {
       const std::int64_t start = run.repeat * lanes + run.lane;
       for (std::int64_t i = start; i < start + run.count; ++i) {
         const Scalar value = Scalar::load(type_.dtype, &lanes_[i * bytes_]);
-        if (is_float ? value.real() == wanted.real() || std::isnan(value.real()) : value == wanted) return i - first;
+        if (is_float ? value.real() == wanted.real() || std::isnan(value.real()) : value == wanted)
+          return i - first;
       }
     }
     return 0;
@@ -120,7 +124,8 @@ void reduce_all(const Call& call, Reduction reduction, const Operand& to, const 
   const Type type = source.type;
   const std::int64_t bytes = type.bytes();
   const bool adds_in_order = reduction == Reduction::Sum && span.form == Span::Form::Count;
-  const bool needs_scratch = !adds_in_order && !instruction.core.device.options.chip.is_register_based();
+  const bool needs_scratch =
+      !adds_in_order && !instruction.core.device.options.chip.is_register_based();
   if (!instruction.check_operand(to.view, "destination",
                                  type.bytes() * (reduction == Reduction::Sum ? 1 : 2)) ||
       !instruction.check_operand(source.view, "source") ||
@@ -198,7 +203,8 @@ void reduce_groups(const Call& call, Reduction reduction, Group group, const Ope
   }
   instruction.require_type(source.type, kReals, group == Group::Pair ? kReals : kShorts | kInts);
   if (type.dtype != source.type.dtype && only(type) != sum_type_of(source.type)) {
-    instruction.core.error(Rule::SupportedType, "{} does not reduce {} into {}", call.name, source.type, type);
+    instruction.core.error(Rule::SupportedType, "{} does not reduce {} into {}", call.name,
+                           source.type, type);
   }
   ReductionTree tree(reduction, type);
   if (!instruction.can_run(tree.loop, type)) return;
@@ -255,8 +261,9 @@ void reduce_groups(const Call& call, Reduction reduction, Group group, const Ope
   if (group != Group::Repeat || reduction == Reduction::Sum || runs.empty()) return;
   ReductionTree repeats(reduction, type);
   repeats.put(0, values.data(), std::ssize(values) / bytes);
-    const std::uint64_t extreme = repeats.fold_all();
-  instruction.core.settings.reduced_extreme = {extreme, tree.find(reinterpret_cast<const char*>(&extreme), runs, lanes, 0)};
+  const std::uint64_t extreme = repeats.fold_all();
+  instruction.core.settings.reduced_extreme = {
+      extreme, tree.find(reinterpret_cast<const char*>(&extreme), runs, lanes, 0)};
 }
 
 Reduced reduction_register(const Call& call, bool of_sums) {
@@ -265,7 +272,8 @@ Reduced reduction_register(const Call& call, bool of_sums) {
   core.clocks.order({Pipe::V, Pipe::S});
   const auto& reduced = of_sums ? core.settings.reduced_sum : core.settings.reduced_extreme;
   if (!reduced) {
-    core.error(Rule::ResultRegister, "{} comes before any {}", call.name, of_sums ? "ReduceSum" : "WholeReduceMax or WholeReduceMin");
+    core.error(Rule::ResultRegister, "{} comes before any {}", call.name,
+               of_sums ? "ReduceSum" : "WholeReduceMax or WholeReduceMin");
   }
   return reduced.value_or(Reduced());
 }

@@ -24,7 +24,9 @@ double combined(RowReduction reduction, double total, double next) {
 /// For the integers that a float cannot hold.
 void reduce_integers(RowFunction& function, RowReduction reduction, const Operand& to,
                      const Operand& from, Rows rows, bool down_columns) {
-  const Op op = reduction == RowReduction::Sum ? Op::Add : reduction == RowReduction::Max ? Op::Max : Op::Min;
+  const Op op = reduction == RowReduction::Sum   ? Op::Add
+                : reduction == RowReduction::Max ? Op::Max
+                                                 : Op::Min;
   const Loop loop = loops().elementwise(op, from.type.dtype);
   // Down columns a step combines a whole row, and along rows one element.
   const std::int64_t step = down_columns ? rows.length : 1;
@@ -37,7 +39,8 @@ void reduce_integers(RowFunction& function, RowReduction reduction, const Operan
       char* const total = function.at(flow.to);
       const char* const next = function.at(flow.from()[0]);
       if (flow.accumulates) {
-        run_loop(loop, total, to.type.bits, std::array{Input{total, to.type.bits}, Input{next, to.type.bits}}, step);
+        run_loop(loop, total, to.type.bits,
+                 std::array{Input{total, to.type.bits}, Input{next, to.type.bits}}, step);
       } else {
         std::memmove(total, next, flow.to.bytes);
       }
@@ -61,7 +64,9 @@ void reduce_rows(const Call& call, RowReduction reduction, const Operand& to, co
     function.require_type(from.type, types_for(reduction), kInts | kLongs);
     return reduce_integers(function, reduction, to, from, rows, down_columns);
   }
-  if (!function.accepts(from.type, types_for(reduction), is_extreme ? kEveryNumber : 0) || rows.length <= 0) return;
+  if (!function.accepts(from.type, types_for(reduction), is_extreme ? kEveryNumber : 0) ||
+      rows.length <= 0)
+    return;
   function.require_whole_blocks(from.type, rows.count, rows.pitch);
   const auto divisor = static_cast<double>(reduction != RowReduction::Mean ? 1
                                            : down_columns                  ? rows.count

@@ -40,7 +40,8 @@ void RowFunction::require_whole_blocks(Type type, std::int64_t rows, std::int64_
 
 void RowFunction::keep_clear_of_scratch(const Piece& operand) {
   if (is_empty(common(operand.range(), scratch_.range()))) return;
-  core.error(Rule::RowScratch, "{}'s temporary tensor overlaps an operand", name).about(operand.buffer);
+  core.error(Rule::RowScratch, "{}'s temporary tensor overlaps an operand", name)
+      .about(operand.buffer);
   if (checker != nullptr) checker->garbage.give_up();
 }
 
@@ -71,7 +72,8 @@ void RowFunction::store(const Piece& to, Type type, std::span<const float> value
   }
   is_sound_ = is_sound_ && (!fits || record_flow({Flow::Kind::Bitwise, to, {gathered}}));
   if (!is_sound_) return;
-  convert(at(to), type, reinterpret_cast<const char*>(values.data()), kFloatType, std::ssize(values));
+  convert(at(to), type, reinterpret_cast<const char*>(values.data()), kFloatType,
+          std::ssize(values));
   saturate_if_asked(core, at(to), type, std::ssize(values));
 }
 

@@ -191,8 +191,8 @@ void top_k(const Call& call, const Operand& values, const Operand& indices, cons
   }
   if (what.k < 1 || what.k > what.length || what.length > what.pitch || what.pitch % 32 != 0 ||
       what.pitch > (what.is_small ? 32 : kLongestRow)) {
-    function.core.error(Rule::RowShape, "{} cannot take {} of {} elements in rows of {}",
-                        call.name, what.k, what.length, what.pitch);
+    function.core.error(Rule::RowShape, "{} cannot take {} of {} elements in rows of {}", call.name,
+                        what.k, what.length, what.pitch);
     if (function.checker != nullptr) function.checker->garbage.give_up();
     return;
   }
@@ -232,11 +232,14 @@ void sort_values(const Call& call, const Operand& to, const Operand* indices, co
   Instruction instruction(call, Pipe::V);
   instruction.work.kind = Work::Kind::Sort;
   const Operand& places = indices != nullptr ? *indices : to;
-  if (!instruction.check_operand(to, std::array{from, places, given_indices != nullptr ? *given_indices : from})) return;
+  if (!instruction.check_operand(
+          to, std::array{from, places, given_indices != nullptr ? *given_indices : from}))
+    return;
   const Type type = from.type;
   instruction.require_type(type, kReals, merges ? kReals : kEveryNumber);
   if (merges && count % 32 != 0)
-    instruction.core.error(Rule::RowShape, "{} merges a multiple of 32 elements, and is given {}", call.name, count);
+    instruction.core.error(Rule::RowShape, "{} merges a multiple of 32 elements, and is given {}",
+                           call.name, count);
   const Piece source = elements_of(from, 0, count);
   if (count <= 0 || !instruction.read(source)) return;
   std::vector<std::pair<bool, long double>> keys;  // That type holds every 64-bit integer.
@@ -250,7 +253,9 @@ void sort_values(const Call& call, const Operand& to, const Operand* indices, co
   }
   std::vector<std::int32_t> order(count);
   std::iota(order.begin(), order.end(), 0);
-  std::ranges::stable_sort(order, [&](std::int32_t a, std::int32_t b) { return descends ? keys[b] < keys[a] : keys[a] < keys[b]; });
+  std::ranges::stable_sort(order, [&](std::int32_t a, std::int32_t b) {
+    return descends ? keys[b] < keys[a] : keys[a] < keys[b];
+  });
   const auto arrange = [&](const Operand& target, const Operand& values) {
     std::vector<std::int32_t> offsets;
     for (const std::int32_t i : order) offsets.push_back(i * values.type.bytes());
@@ -259,8 +264,11 @@ void sort_values(const Call& call, const Operand& to, const Operand* indices, co
   if (!arrange(to, from) || indices == nullptr) return;
   if (given_indices != nullptr) {
     arrange(*indices, *given_indices);
-  } else if (instruction.record_flow({Flow::Kind::Lanewise, as_one(elements_of(*indices, 0, count)), {as_one(source)}})) {
-    std::memcpy(instruction.at(elements_of(*indices, 0, count)), order.data(), count * sizeof(std::int32_t));
+  } else if (instruction.record_flow({Flow::Kind::Lanewise,
+                                      as_one(elements_of(*indices, 0, count)),
+                                      {as_one(source)}})) {
+    std::memcpy(instruction.at(elements_of(*indices, 0, count)), order.data(),
+                count * sizeof(std::int32_t));
   }
 }
 

@@ -26,7 +26,8 @@ Walk::Walk(Instruction& instruction, const Span& span, int widest_bits, int repe
     if (span.sets_mask) load_mask(span);
     if (settings.counter_mode) total_ = static_cast<std::uint32_t>(settings.mask[0]);
   }
-  repeats = total_ ? divide_up(*total_, lanes) : instruction.fit_field("repeat count", span.repeats, repeat_bits);
+  repeats = total_ ? divide_up(*total_, lanes)
+                   : instruction.fit_field("repeat count", span.repeats, repeat_bits);
   if (repeats == 0 && core.device.options.chip.is_register_based())
     core.warn(Rule::ZeroCount, "{} is given a count of 0", instruction.name);
   for (std::int64_t lane = 0; lane < lanes && !total_; ++lane) {
@@ -93,8 +94,8 @@ void Walk::for_each_run(const std::function<bool(const Run&)>& see) const {
     }
     return true;
   };
-    if (!skips_lanes()) {
-see_range(0, total_.value_or(repeats * lanes));
+  if (!skips_lanes()) {
+    see_range(0, total_.value_or(repeats * lanes));
     return;
   }
   for (std::int64_t start = 0; start < repeats * lanes; start += lanes) {

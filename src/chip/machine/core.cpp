@@ -382,10 +382,12 @@ int Core::buffer_for(Range range) {
   }
   if (best != kUnbound) return best;
   if (!layout.pointed_to.empty()) {
-    return std::ranges::min(layout.pointed_to, {}, [this](int buffer) { return layout.buffers[buffer].range.first; });
+    return std::ranges::min(layout.pointed_to, {},
+                            [this](int buffer) { return layout.buffers[buffer].range.first; });
   }
   // The kernel works with plain addresses, so all of local memory is one buffer.
-  layout.buffers.push_back({range_of(Memory::Unified, device.options.chip), Position::VecCalc, call.site});
+  layout.buffers.push_back(
+      {range_of(Memory::Unified, device.options.chip), Position::VecCalc, call.site});
   layout.buffers.back().is_spare = true;
   initialise_memory(layout.buffers.back().range.last);
   return layout.pointed_to.emplace_back(count(layout.buffers) - 1);

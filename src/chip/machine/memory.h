@@ -65,7 +65,8 @@ struct Buffer {
   Site changed = {};
   std::optional<Event> freed = {};
   std::int32_t tag = 0;
-  /// The kernel has taken a raw pointer to the buffer, and the model cannot see what it does with it.
+  /// The kernel has taken a raw pointer to the buffer, and the model cannot see what it does with
+  /// it.
   bool exposed = false;
   int pool = kUnbound;
   bool is_static = false;  ///< The kernel chose its address.

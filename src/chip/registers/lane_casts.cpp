@@ -19,7 +19,8 @@ struct LaneMatch {
 
   [[nodiscard]] bool is_valid(const RegisterCall& call) const {
     if (layout >= 0 && layout < ratio) return true;
-    call.core.error(Rule::RegisterCall, "{} changes the width by {} times, so its layout must be ZERO {}", call.name,
+    call.core.error(Rule::RegisterCall,
+                    "{} changes the width by {} times, so its layout must be ZERO {}", call.name,
                     ratio, ratio == 2 ? "or ONE" : "to THREE");
     if (call.core.checker) call.core.checker->garbage.give_up();
     return false;
@@ -28,12 +29,14 @@ struct LaneMatch {
   /// The units of the source that take part, side by side.
   [[nodiscard]] Vector chosen(const Vector& source) const {
     if (source_units == units) return source;
-    return rearranged(source, source_bytes, units * source_bytes, [this](int i) { return ratio * i + layout; });
+    return rearranged(source, source_bytes, units * source_bytes,
+                      [this](int i) { return ratio * i + layout; });
   }
 
   /// The mask is read as lanes of the source. The result has whole wide lanes.
   [[nodiscard]] Active active(const RegisterCall& call, const MaskRegister* mask, int size) const {
-    return call.active(mask, units, size / units, source_units == units ? 0 : layout * kVectorBytes / source_units);
+    return call.active(mask, units, size / units,
+                       source_units == units ? 0 : layout * kVectorBytes / source_units);
   }
 
   int elements;
@@ -50,29 +53,34 @@ struct LaneMatch {
 void spoil_like(Vector& result, const Vector& source, int lanes) {
   result.depend_on(source);
   source.garbage.bytes.whole_lanes(source.size / lanes).for_each_run([&](Range run) {
-    result.garbage.add(ByteSet({run.first * result.size / source.size, run.last * result.size / source.size}),
-                       source.garbage.origin);
+    result.garbage.add(
+        ByteSet({run.first * result.size / source.size, run.last * result.size / source.size}),
+        source.garbage.origin);
   });
 }
 
 /// Warns if NO_SAT would have changed a lane that counts, had the control register let it.
-void check_saturation(const RegisterCall& call, const Vector& source, const Vector& result, Type to, Type from,
-                      const LaneMatch& match, const Active& active, CastMode mode) {
+void check_saturation(const RegisterCall& call, const Vector& source, const Vector& result, Type to,
+                      Type from, const LaneMatch& match, const Active& active, CastMode mode) {
   Vector wrapped(result.size);
-  convert(wrapped.bytes.data(), to, source.bytes.data(), from, match.units * match.elements, mode, Overflow::Wrap);
+  convert(wrapped.bytes.data(), to, source.bytes.data(), from, match.units * match.elements, mode,
+          Overflow::Wrap);
   const int bytes = match.target_bytes;
   for (int i = 0; i < match.units; ++i) {
     if (wrapped.lane(i, bytes) == result.lane(i, bytes) || result.garbage.bytes.has(i * bytes) ||
         !active.bytes.has(i * bytes * match.target_units / match.units))
       continue;
-    call.core.warn(Rule::SaturationMode, "{} asks for NO_SAT, and saturates a lane because control bit 60 is set", call.name);
+    call.core.warn(Rule::SaturationMode,
+                   "{} asks for NO_SAT, and saturates a lane because control bit 60 is set",
+                   call.name);
     return;
   }
 }
 
 }  // namespace
 
-void cast_lanes(const Call& call, const Lanes& to, const Lanes& from, LaneCast how, Masking masking) {
+void cast_lanes(const Call& call, const Lanes& to, const Lanes& from, LaneCast how,
+                Masking masking) {
   const RegisterCall own(call);
   Core& core = own.core;
   own.forbid_merging(masking);
@@ -85,7 +93,8 @@ void cast_lanes(const Call& call, const Lanes& to, const Lanes& from, LaneCast h
   const Vector source = match.chosen(own.read(from));
   Vector dense(match.units * match.target_bytes);
   using enum LaneCast::Saturation;
-  cast_elements(core, dense.bytes.data(), to.type, source.bytes.data(), from.type, match.units * match.elements, how.mode,
+  cast_elements(core, dense.bytes.data(), to.type, source.bytes.data(), from.type,
+                match.units * match.elements, how.mode,
                 how.saturation == Unstated ? std::nullopt : std::optional(how.saturation == On));
   spoil_like(dense, source, match.units);
   const Active active = match.active(own, masking.mask, size_of(to));
@@ -101,7 +110,8 @@ void cast_lanes(const Call& call, const Lanes& to, const Lanes& from, LaneCast h
   own.write(to, placed, active);
 }
 
-void exp_of_difference(const Call& call, const Lanes& to, const Lanes& a, const Lanes& b, int layout, Masking masking) {
+void exp_of_difference(const Call& call, const Lanes& to, const Lanes& a, const Lanes& b,
+                       int layout, Masking masking) {
   const RegisterCall own(call);
   own.forbid_merging(masking);
   if (!own.accepts(a.type, kReals) || !own.accepts(to.type, kF32)) return;
@@ -115,7 +125,8 @@ void exp_of_difference(const Call& call, const Lanes& to, const Lanes& a, const 
     spoil_like(result, source, match.units);
   }
   const std::array inputs{Input{floats[0].bytes.data(), 32}, Input{floats[1].bytes.data(), 32}};
-  apply(own.core, Op::ExpSub, kFloatType, result.bytes.data(), inputs, match.units, Subnormals::AsTheChipDoes);
+  apply(own.core, Op::ExpSub, kFloatType, result.bytes.data(), inputs, match.units,
+        Subnormals::AsTheChipDoes);
   own.write(to, result, match.active(own, masking.mask, kVectorBytes));
 }
 

@@ -49,11 +49,13 @@ ByteSet spoiled_by(Op op, const Vector& source, const Vector& other, int width) 
   return source.garbage.bytes - (decided - other.garbage.bytes);
 }
 
-void forbid_negative_shifts(const RegisterCall& call, const Vector& counts, int width, const Active& active) {
+void forbid_negative_shifts(const RegisterCall& call, const Vector& counts, int width,
+                            const Active& active) {
   const ByteSet used = active.bytes - counts.garbage.bytes;
   for (int top = width - 1; top < counts.size; top += width) {
     if ((counts.bytes[top] & 0x80) == 0 || !used.has(top)) continue;
-    call.core.error(Rule::DistinctTargets, "{} shifts lane {} by a negative count", call.name, top / width);
+    call.core.error(Rule::DistinctTargets, "{} shifts lane {} by a negative count", call.name,
+                    top / width);
     return;
   }
 }
@@ -61,7 +63,8 @@ void forbid_negative_shifts(const RegisterCall& call, const Vector& counts, int 
 /// Abs puts its real results side by side.
 void compute_complex(Op op, Type type, Vector& result, const Vector& a, const Vector& b) {
   using Complex = std::complex<float>;
-  const Type part{type.bits == 32 ? DType::Float16 : DType::Float32, static_cast<std::int16_t>(type.bits / 2)};
+  const Type part{type.bits == 32 ? DType::Float16 : DType::Float32,
+                  static_cast<std::int16_t>(type.bits / 2)};
   const int count = a.size / type.bytes();
   std::array<std::array<Complex, kMostVectorBytes / 4>, 3> values{};
   auto& [x, y, z] = values;
@@ -71,13 +74,17 @@ void compute_complex(Op op, Type type, Vector& result, const Vector& a, const Ve
     if (op == Op::Abs) {
       reinterpret_cast<float*>(z.data())[i] = std::abs(x[i]);
     } else {
-      z[i] = op == Op::Add ? x[i] + y[i] : op == Op::Sub ? x[i] - y[i] : op == Op::Mul ? x[i] * y[i] : x[i] / y[i];
+      z[i] = op == Op::Add   ? x[i] + y[i]
+             : op == Op::Sub ? x[i] - y[i]
+             : op == Op::Mul ? x[i] * y[i]
+                             : x[i] / y[i];
     }
   }
   convert(result.bytes.data(), part, reinterpret_cast<char*>(z.data()), kFloatType, 2 * count);
 }
 
-void take_complex_magnitudes(const RegisterCall& call, const Lanes& to, const Lanes& from, Masking masking) {
+void take_complex_magnitudes(const RegisterCall& call, const Lanes& to, const Lanes& from,
+                             Masking masking) {
   const int width = to.type.bytes();
   Vector source = call.read(from);
   Vector result(source.size);
@@ -89,7 +96,8 @@ void take_complex_magnitudes(const RegisterCall& call, const Lanes& to, const La
   call.write(to, result, call.active(masking.mask, to));
 }
 
-MaskRegister mask_from_lanes(const char* bits, int lanes, const Active& active, Spoilage garbage, int width) {
+MaskRegister mask_from_lanes(const char* bits, int lanes, const Active& active, Spoilage garbage,
+                             int width) {
   MaskRegister mask;
   const int step = kVectorBytes / lanes;
   garbage.bytes = garbage.bytes.whole_lanes(width);
@@ -99,7 +107,9 @@ MaskRegister mask_from_lanes(const char* bits, int lanes, const Active& active, 
   mask.made_for = static_cast<std::uint8_t>(step);
   for (int i = 0; i < lanes; ++i) {
     const int bit = i * step;
-    mask.bits[bit / 64] |= static_cast<std::uint64_t>(bits[i / 8] >> i % 8 & int{active.bytes.has(i * width)}) << bit % 64;
+    mask.bits[bit / 64] |=
+        static_cast<std::uint64_t>(bits[i / 8] >> i % 8 & int{active.bytes.has(i * width)})
+        << bit % 64;
     mask.validity.garbage[bit / 64] |= std::uint64_t{garbage.bytes.has(i * width)} << bit % 64;
   }
   return mask;
@@ -107,32 +117,40 @@ MaskRegister mask_from_lanes(const char* bits, int lanes, const Active& active, 
 
 }  // namespace
 
-void compute_lanes(const Call& call, Op op, const Lanes& to, std::initializer_list<Lanes> from, Masking masking,
-                   Subnormals subnormals) {
+void compute_lanes(const Call& call, Op op, const Lanes& to, std::initializer_list<Lanes> from,
+                   Masking masking, Subnormals subnormals) {
   const RegisterCall own(call);
   const Lanes& first = *from.begin();
   const Lanes& second = from.begin()[from.size() > 1 ? 1 : 0];
   const bool has_scalar = second.data == nullptr;
   const bool is_complex = first.type.encoding == Encoding::Complex && op != Op::Copy;
   if (is_complex && op == Op::Abs) return take_complex_magnitudes(own, to, first, masking);
-  if (!own.accepts(first.type, !is_complex ? register_types(op, has_scalar) : op <= Op::Div ? kAnyType : kReals)) return;
-  if (op != Op::Copy && (has_scalar || (op != Op::Add && op != Op::Max && op != Op::Min))) own.forbid_merging(masking);
+  if (!own.accepts(first.type, !is_complex     ? register_types(op, has_scalar)
+                               : op <= Op::Div ? kAnyType
+                                               : kReals))
+    return;
+  if (op != Op::Copy && (has_scalar || (op != Op::Add && op != Op::Max && op != Op::Min)))
+    own.forbid_merging(masking);
 
   const int width = to.type.bytes();
   Vector result(size_of(to));
   const bool reads_target = op == Op::MulAddDst || op == Op::FusedMulAdd;
-  const std::array sources{own.read(first, result.size), from.size() > 1 ? own.read(second, result.size) : Vector(0),
+  const std::array sources{own.read(first, result.size),
+                           from.size() > 1 ? own.read(second, result.size) : Vector(0),
                            reads_target ? own.read(to) : Vector(0)};
   const Active active = own.active(masking.mask, to);
   // An integer minus itself is 0, whatever it holds.
-  const bool cancels = (op == Op::Sub || op == Op::Xor) && first.data == second.data && (only(to.type) & kEveryInteger) != 0;
+  const bool cancels = (op == Op::Sub || op == Op::Xor) && first.data == second.data &&
+                       (only(to.type) & kEveryInteger) != 0;
   for (size_t i = 0; i < sources.size(); ++i) {
     const Vector& source = sources[i];
     result.depend_on(source);
     if (source.garbage.origin != 0 && !cancels)
-      result.garbage.add(spoiled_by(op, source, sources[i == 0 ? 1 : 0], width) & active.bytes, source.garbage.origin);
+      result.garbage.add(spoiled_by(op, source, sources[i == 0 ? 1 : 0], width) & active.bytes,
+                         source.garbage.origin);
   }
-  if (op == Op::ShiftLeft || op == Op::ShiftRight) forbid_negative_shifts(own, sources[1], width, active);
+  if (op == Op::ShiftLeft || op == Op::ShiftRight)
+    forbid_negative_shifts(own, sources[1], width, active);
 
   if (op == Op::Copy) {
     std::copy_n(sources[0].bytes.begin(), result.size, result.bytes.begin());
@@ -142,13 +160,15 @@ void compute_lanes(const Call& call, Op op, const Lanes& to, std::initializer_li
     std::array<Input, 3> inputs;
     for (size_t i = 0; i < inputs.size(); ++i) inputs[i] = {sources[i].bytes.data(), to.type.bits};
     if (op == Op::FusedMulAdd) std::swap(inputs[1], inputs[2]);
-    apply(own.core, reads_target ? Op::Fma : op, to.type, result.bytes.data(), inputs, result.size / width, subnormals);
+    apply(own.core, reads_target ? Op::Fma : op, to.type, result.bytes.data(), inputs,
+          result.size / width, subnormals);
   }
   own.write(to, result, active, masking.merges);
 }
 
-void add_with_carry(const Call& call, MaskRegister& carry, const Lanes& to, const Lanes& a, const Lanes& b,
-                    const MaskRegister* carry_in, const MaskRegister& mask, bool subtracts) {
+void add_with_carry(const Call& call, MaskRegister& carry, const Lanes& to, const Lanes& a,
+                    const Lanes& b, const MaskRegister* carry_in, const MaskRegister& mask,
+                    bool subtracts) {
   const RegisterCall own(call);
   if (!own.accepts(to.type, kInts)) return;
   constexpr int kWidth = 4;
@@ -163,17 +183,19 @@ void add_with_carry(const Call& call, MaskRegister& carry, const Lanes& to, cons
   result.garbage.bytes = result.garbage.bytes.whole_lanes(kWidth);
   std::uint64_t carries = 0;
   for (int i = 0; i < kLanes; ++i) {
-    const std::uint64_t sum = result.lane(i, kWidth) + (other.lane(i, kWidth) ^ (subtracts ? UINT32_MAX : 0)) +
-                              std::uint64_t{carry_in != nullptr ? carried.bytes.has(i * kWidth) : subtracts};
+    const std::uint64_t sum =
+        result.lane(i, kWidth) + (other.lane(i, kWidth) ^ (subtracts ? UINT32_MAX : 0)) +
+        std::uint64_t{carry_in != nullptr ? carried.bytes.has(i * kWidth) : subtracts};
     result.set_lane(i, kWidth, sum);
     carries |= sum >> 32U << i;
   }
-  carry = mask_from_lanes(reinterpret_cast<const char*>(&carries), kLanes, active, result.garbage, kWidth);
+  carry = mask_from_lanes(reinterpret_cast<const char*>(&carries), kLanes, active, result.garbage,
+                          kWidth);
   own.write(to, result, active);
 }
 
-void compare_lanes(const Call& call, Comparison comparison, MaskRegister& to, const Lanes& a, const Lanes& b,
-                   const MaskRegister& mask) {
+void compare_lanes(const Call& call, Comparison comparison, MaskRegister& to, const Lanes& a,
+                   const Lanes& b, const MaskRegister& mask) {
   const RegisterCall own(call);
   if (!own.accepts(a.type, kEveryNumber)) return;
   const Vector x = own.read(a);
@@ -186,7 +208,8 @@ void compare_lanes(const Call& call, Comparison comparison, MaskRegister& to, co
   to = mask_from_lanes(bits.data(), lanes_in(a), own.active(&mask, a), garbage, a.type.bytes());
 }
 
-void select_lanes(const Call& call, const Lanes& to, const Lanes& a, const Lanes& b, const MaskRegister& mask) {
+void select_lanes(const Call& call, const Lanes& to, const Lanes& a, const Lanes& b,
+                  const MaskRegister& mask) {
   const RegisterCall own(call);
   Vector chosen = own.read(a);
   own.write(to, own.read(b));
@@ -200,10 +223,12 @@ void count_from(const Call& call, const Lanes& to, const Lanes& first, bool desc
   std::array<std::int32_t, kVectorBytes> steps{};
   for (int i = 0; i < lanes; ++i) steps[i] = descends ? lanes - 1 - i : i;
   Vector result(size_of(to));
-  convert(result.bytes.data(), to.type, reinterpret_cast<const char*>(steps.data()), {DType::Int32, 32}, lanes,
-          CastMode::None, Overflow::Wrap);
-  const std::array inputs{Input{result.bytes.data(), to.type.bits}, Input{nullptr, to.type.bits, first.scalar}};
-  run_loop(loops().elementwise(Op::Add, to.type.dtype), result.bytes.data(), to.type.bits, inputs, lanes);
+  convert(result.bytes.data(), to.type, reinterpret_cast<const char*>(steps.data()),
+          {DType::Int32, 32}, lanes, CastMode::None, Overflow::Wrap);
+  const std::array inputs{Input{result.bytes.data(), to.type.bits},
+                          Input{nullptr, to.type.bits, first.scalar}};
+  run_loop(loops().elementwise(Op::Add, to.type.dtype), result.bytes.data(), to.type.bits, inputs,
+           lanes);
   own.write(to, result);
 }
 

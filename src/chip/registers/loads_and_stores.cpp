@@ -22,7 +22,9 @@ int bytes_loaded(Spreading how, int size) {
 
 Vector spread_out(const Vector& loaded, Spreading how) {
   using enum Spreading::Form;
-  const auto lanes = [&](const auto& pick) { return rearranged(loaded, how.width, kVectorBytes, pick); };
+  const auto lanes = [&](const auto& pick) {
+    return rearranged(loaded, how.width, kVectorBytes, pick);
+  };
   const int in_block = kBlockBytes / how.width;
   switch (how.form) {
     case Broadcast: return lanes([](int) { return 0; });
@@ -45,15 +47,18 @@ ByteSet thinned(const ByteSet& bytes, int ratio) {
   return result;
 }
 
-bool has_registers_for(const RegisterCall& call, const Lanes& lanes, const Lanes* second, bool is_plain, bool takes_two) {
+bool has_registers_for(const RegisterCall& call, const Lanes& lanes, const Lanes* second,
+                       bool is_plain, bool takes_two) {
   if ((second != nullptr) == takes_two && (is_plain || !lanes.is_pair)) return true;
-  call.core.error(Rule::RegisterCall, "{} does not take this distribution with these registers", call.name);
+  call.core.error(Rule::RegisterCall, "{} does not take this distribution with these registers",
+                  call.name);
   return false;
 }
 
 }  // namespace
 
-void load_register(const Call& call, const Lanes& to, const Lanes* second, const void* from, Spreading how) {
+void load_register(const Call& call, const Lanes& to, const Lanes* second, const void* from,
+                   Spreading how) {
   using enum Spreading::Form;
   const RegisterCall own(call);
   if (!has_registers_for(own, to, second, how.form == Plain, how.form == Deinterleaved)) return;
@@ -69,8 +74,8 @@ void load_register(const Call& call, const Lanes& to, const Lanes* second, const
   own.write(*second, half_of(spread, 1));
 }
 
-void store_register(const Call& call, void* to, const Lanes& from, const Lanes* second, const MaskRegister& mask,
-                    Collecting how) {
+void store_register(const Call& call, void* to, const Lanes& from, const Lanes* second,
+                    const MaskRegister& mask, Collecting how) {
   using enum Collecting::Form;
   const RegisterCall own(call);
   if (!has_registers_for(own, from, second, how.form == Plain, how.form == Interleaved)) return;
@@ -79,15 +84,20 @@ void store_register(const Call& call, void* to, const Lanes& from, const Lanes* 
   const Vector value = own.read(from);
   if (how.form == First) return own.store(*address, *address, value, {0, how.width}, from.data);
   if (how.form == Interleaved) {
-    return own.store(*address, *address, interleaved(joined(value, own.read(*second)), how.width, false),
+    return own.store(*address, *address,
+                     interleaved(joined(value, own.read(*second)), how.width, false),
                      {0, 2 * kVectorBytes}, from.data);
   }
-  Active active = how.width == 0 || from.is_pair ? own.active(&mask, from) : own.active(&mask, kVectorBytes / how.width, how.width);
+  Active active = how.width == 0 || from.is_pair
+                      ? own.active(&mask, from)
+                      : own.active(&mask, kVectorBytes / how.width, how.width);
   if (how.form == Plain) return own.store(*address, value, active, from.data);
   const int ratio = how.form == Narrowed ? 2 : 4;
   active.bytes = thinned(active.bytes, ratio);
-  own.store(*address, rearranged(value, how.width / ratio, kVectorBytes / ratio, [=](int i) { return i * ratio; }),
-            active, from.data);
+  own.store(
+      *address,
+      rearranged(value, how.width / ratio, kVectorBytes / ratio, [=](int i) { return i * ratio; }),
+      active, from.data);
 }
 
 void load_mask(const Call& call, MaskRegister& to, const void* from, int bytes) {
@@ -96,14 +106,17 @@ void load_mask(const Call& call, MaskRegister& to, const void* from, int bytes) 
   if (!address) return;
   Vector loaded(bytes);
   own.load(loaded, {0, bytes}, *address, *address, &to);
-  to = as_mask(rearranged(unpacked_bits(loaded, 0, 8 * bytes), 1, kVectorBytes, [=](int i) { return i * bytes / kBlockBytes; }), 1);
+  to = as_mask(rearranged(unpacked_bits(loaded, 0, 8 * bytes), 1, kVectorBytes,
+                          [=](int i) { return i * bytes / kBlockBytes; }),
+               1);
 }
 
 void store_mask(const Call& call, void* to, const MaskRegister& from, int bytes) {
   const RegisterCall own(call);
   const auto address = own.address_of(to, bytes);
   if (!address) return;
-  const Vector bits = rearranged(as_vector(own, from), 1, 8 * bytes, [=](int i) { return i * kBlockBytes / bytes; });
+  const Vector bits = rearranged(as_vector(own, from), 1, 8 * bytes,
+                                 [=](int i) { return i * kBlockBytes / bytes; });
   own.store(*address, *address, packed_bits(bits), {0, bytes}, &from);
 }
 

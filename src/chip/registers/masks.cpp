@@ -48,7 +48,8 @@ MaskRegister as_mask(const Vector& bits, int made_for) {
 
 Vector unpacked_bits(const Vector& packed, int first, int count) {
   Vector bits = rearranged(packed, 1, count, [=](int i) { return (first + i) / 8; });
-  for (int i = 0; i < count; ++i) bits.bytes[i] = static_cast<char>(bits.bytes[i] >> (first + i) % 8 & 1);
+  for (int i = 0; i < count; ++i)
+    bits.bytes[i] = static_cast<char>(bits.bytes[i] >> (first + i) % 8 & 1);
   return bits;
 }
 
@@ -56,7 +57,8 @@ Vector packed_bits(const Vector& bits) {
   Vector whole_bytes = bits;
   whole_bytes.garbage.bytes = bits.garbage.bytes.whole_lanes(8);
   Vector packed = rearranged(whole_bytes, 1, bits.size / 8, [](int i) { return 8 * i; });
-  for (int i = 0; i < bits.size; ++i) packed.bytes[i / 8] = static_cast<char>(packed.bytes[i / 8] | bits.bytes[i] << i % 8);
+  for (int i = 0; i < bits.size; ++i)
+    packed.bytes[i / 8] = static_cast<char>(packed.bytes[i / 8] | bits.bytes[i] << i % 8);
   return packed;
 }
 
@@ -72,8 +74,8 @@ void make_mask(const Call& call, MaskRegister& to, int lanes, std::int64_t count
   to = mask_of(set, {}, width);
 }
 
-void combine_masks(const Call& call, MaskOp op, MaskRegister& to, const MaskRegister& a, const MaskRegister& b,
-                   const MaskRegister* mask) {
+void combine_masks(const Call& call, MaskOp op, MaskRegister& to, const MaskRegister& a,
+                   const MaskRegister& b, const MaskRegister* mask) {
   const RegisterCall own(call);
   const auto bits_of = [&](const MaskRegister& one) {
     return MaskBits{ByteSet(one.bits), own.garbage_in(one.validity, "a mask")};
@@ -90,16 +92,18 @@ void combine_masks(const Call& call, MaskOp op, MaskRegister& to, const MaskRegi
   to = mask_of(result.set, result.garbage, std::min(a.made_for, b.made_for));
 }
 
-void interleave_masks(const Call& call, MaskRegister& first, MaskRegister& second, const MaskRegister& a,
-                      const MaskRegister& b, int lanes, bool undoes) {
+void interleave_masks(const Call& call, MaskRegister& first, MaskRegister& second,
+                      const MaskRegister& a, const MaskRegister& b, int lanes, bool undoes) {
   const RegisterCall own(call);
   own.forbid_same(&first, &second);
-  const Vector both = interleaved(joined(as_vector(own, a), as_vector(own, b)), kVectorBytes / lanes, undoes);
+  const Vector both =
+      interleaved(joined(as_vector(own, a), as_vector(own, b)), kVectorBytes / lanes, undoes);
   first = as_mask(half_of(both, 0), kVectorBytes / lanes);
   second = as_mask(half_of(both, 1), kVectorBytes / lanes);
 }
 
-void pack_mask(const Call& call, MaskRegister& to, const MaskRegister& from, bool high_half, bool undoes) {
+void pack_mask(const Call& call, MaskRegister& to, const MaskRegister& from, bool high_half,
+               bool undoes) {
   const RegisterCall own(call);
   constexpr int kHalf = kVectorBytes / 2;
   const int start = high_half ? kHalf : 0;
@@ -115,12 +119,16 @@ void spread_to_mask(const Call& call, MaskRegister& to, const Lanes* from, int l
   const RegisterCall own(call);
   const int width = kVectorBytes / lanes;
   if ((width != 2 && width != 4) || first < 0 || first + lanes > 8 * kVectorBytes) {
-    own.core.error(Rule::RegisterCall, "{} takes 16- or 32-bit lanes, and bits that the register has", call.name);
+    own.core.error(Rule::RegisterCall,
+                   "{} takes 16- or 32-bit lanes, and bits that the register has", call.name);
     return;
   }
   Vector packed = own.read(from != nullptr ? *from : Lanes{nullptr, {}});
-  if (from == nullptr) std::memcpy(packed.bytes.data(), own.core.settings.mask.data(), sizeof own.core.settings.mask);
-  to = as_mask(rearranged(unpacked_bits(packed, first, lanes), 1, kVectorBytes, [=](int i) { return i / width; }), 1);
+  if (from == nullptr)
+    std::memcpy(packed.bytes.data(), own.core.settings.mask.data(), sizeof own.core.settings.mask);
+  to = as_mask(rearranged(unpacked_bits(packed, first, lanes), 1, kVectorBytes,
+                          [=](int i) { return i / width; }),
+               1);
 }
 
 }  // namespace tilewright::npu

@@ -19,7 +19,8 @@ void put_register(VectorRegister& to, const Vector& value) {
 
 }  // namespace
 
-RegisterCall::RegisterCall(const Call& call) : core(Core::begin_scalar_call(call)), name(call.name) {
+RegisterCall::RegisterCall(const Call& call)
+    : core(Core::begin_scalar_call(call)), name(call.name) {
   VectorFunction& function = core.vector_function;
   if (!function.is_running()) function.begin_unmarked();
   function.place_at(call.site);
@@ -44,7 +45,8 @@ void RegisterCall::forbid_merging(Masking masking) const {
 }
 
 void RegisterCall::forbid_same(const void* first, const void* second) const {
-  if (first == second) core.error(Rule::DistinctTargets, "{}'s two destinations are one register", name);
+  if (first == second)
+    core.error(Rule::DistinctTargets, "{}'s two destinations are one register", name);
 }
 
 Spoilage RegisterCall::garbage_in(const Validity& validity, const char* what) const {
@@ -52,7 +54,8 @@ Spoilage RegisterCall::garbage_in(const Validity& validity, const char* what) co
   if ((words[0] | words[1] | words[2] | words[3]) == 0 || !core.checker) return {};
   if (validity.origin != 0) return {ByteSet(words), validity.origin};
   return {ByteSet(words), core.checker->garbage.origin_for(Rule::LanesSet, [&] {
-            return core.make_finding(Rule::LanesSet, Level::Error, text("{} reads {} that nothing has set", name, what));
+            return core.make_finding(Rule::LanesSet, Level::Error,
+                                     text("{} reads {} that nothing has set", name, what));
           })};
 }
 
@@ -72,15 +75,18 @@ Vector RegisterCall::read(const Lanes& from, int size) const {
     return value;
   }
   if (!from.is_pair) return read_one(*from.data);
-  return interleaved(joined(read_one(from.data[0]), read_one(from.data[1])), from.type.bytes() / 2, false);
+  return interleaved(joined(read_one(from.data[0]), read_one(from.data[1])), from.type.bytes() / 2,
+                     false);
 }
 
 Active RegisterCall::active(const MaskRegister* mask, int lanes, int width, int byte) const {
   const ByteSet all({0, lanes * width});
   if (mask == nullptr) return {all, true, {}};
   const int step = kVectorBytes / lanes;
-  Active result{ByteSet(mask->bits).lanes_with(byte, step), false, garbage_in(mask->validity, "a mask")};
-  if (result.unknown.origin != 0) result.unknown.bytes = result.unknown.bytes.lanes_with(byte, step);
+  Active result{ByteSet(mask->bits).lanes_with(byte, step), false,
+                garbage_in(mask->validity, "a mask")};
+  if (result.unknown.origin != 0)
+    result.unknown.bytes = result.unknown.bytes.lanes_with(byte, step);
   if (width != step) {
     result.bytes = doubled(result.bytes);
     result.unknown.bytes = doubled(result.unknown.bytes);
@@ -93,7 +99,8 @@ Active RegisterCall::active(const MaskRegister* mask, int lanes, int width, int 
 Active RegisterCall::active(const MaskRegister* mask, const Lanes& lanes) const {
   const int count = lanes_in(lanes);
   if (mask != nullptr && mask->made_for * count > kVectorBytes) {
-    core.warn(Rule::MaskWidth, "{} has {} lanes, and its mask was made for {}", name, count, kVectorBytes / mask->made_for);
+    core.warn(Rule::MaskWidth, "{} has {} lanes, and its mask was made for {}", name, count,
+              kVectorBytes / mask->made_for);
   }
   return active(mask, count, lanes.type.bytes());
 }
@@ -118,8 +125,10 @@ void RegisterCall::write(const Lanes& to, Vector& value, const Active& active, b
   write(to, value);
 }
 
-void RegisterCall::demand_clean(const Spoilage& garbage, const ByteSet& bytes, const char* use) const {
-  if (garbage.origin != 0 && (garbage.bytes & bytes).any()) core.checker->garbage.raise(garbage.origin, core.call.site, use);
+void RegisterCall::demand_clean(const Spoilage& garbage, const ByteSet& bytes,
+                                const char* use) const {
+  if (garbage.origin != 0 && (garbage.bytes & bytes).any())
+    core.checker->garbage.raise(garbage.origin, core.call.site, use);
 }
 
 std::optional<std::int64_t> RegisterCall::address_of(const void* pointer, int alignment) const {
@@ -129,7 +138,8 @@ std::optional<std::int64_t> RegisterCall::address_of(const void* pointer, int al
     skip();
   } else if ((*address & (alignment - 1)) != 0) {
     const int buffer = core.buffer_for({*address, *address + 1});
-    core.error(Rule::RegisterAlignment, "{} starts at byte {} of its buffer, off a {}-byte boundary", name,
+    core.error(Rule::RegisterAlignment,
+               "{} starts at byte {} of its buffer, off a {}-byte boundary", name,
                *address - core.layout.buffers[buffer].range.first, alignment)
         .about(buffer);
   }
@@ -139,7 +149,9 @@ std::optional<std::int64_t> RegisterCall::address_of(const void* pointer, int al
 bool RegisterCall::is_in_memory(Rule rule, const char* verb, Range range) const {
   const std::int64_t size = core.device.options.chip.local_bytes;
   const bool is_inside = range.first >= 0 && range.last <= size;
-  if (!is_inside) core.error(rule, "{} {} {} of local memory, which has {}", name, verb, describe(range, 0), size);
+  if (!is_inside)
+    core.error(rule, "{} {} {} of local memory, which has {}", name, verb, describe(range, 0),
+               size);
   // The model's own memory is larger, so most such accesses can still be made.
   if (range.first < 0 || range.last > kLocalCapacity - kInternalBufferBytes) {
     skip();
@@ -152,40 +164,48 @@ bool RegisterCall::is_in_memory(Rule rule, const char* verb, Range range) const 
 void RegisterCall::require_inside(const Piece& piece, const char* verb) const {
   const Range own = core.layout.buffers[piece.buffer].range;
   if (piece.address >= own.first && piece.range().last <= own.last) return;
-  core.report(Rule::ActiveLanesInside, Level::Error, [&] {
-        return text("{} {} {} of a buffer of {} bytes", name, verb, describe(piece.range(), own.first), own.last - own.first);
-      })
+  core.report(Rule::ActiveLanesInside, Level::Error,
+              [&] {
+                return text("{} {} {} of a buffer of {} bytes", name, verb,
+                            describe(piece.range(), own.first), own.last - own.first);
+              })
       .about(piece.buffer);
 }
 
-void RegisterCall::load(Vector& into, Range bytes, std::int64_t address, std::int64_t base, const void* through,
-                        bool all_used) const {
+void RegisterCall::load(Vector& into, Range bytes, std::int64_t address, std::int64_t base,
+                        const void* through, bool all_used) const {
   const Range range{address, address + bytes.last - bytes.first};
   if (!is_in_memory(all_used ? Rule::ActiveLanesInside : Rule::SpanInside, "reads", range)) {
     std::memset(&into.bytes[bytes.first], 0, bytes.last - bytes.first);
     return;
   }
   std::memcpy(&into.bytes[bytes.first], core.memory + address, bytes.last - bytes.first);
-  const Piece piece{address, bytes.last - bytes.first, core.buffer_for({base, base == address ? range.last : base + 1})};
+  const Piece piece{address, bytes.last - bytes.first,
+                    core.buffer_for({base, base == address ? range.last : base + 1})};
   if (all_used) require_inside(piece, "reads");
   const auto spoil = [&](Range part, Origin origin) {
     const std::int64_t shift = bytes.first - address;
     into.garbage.add(ByteSet({part.first + shift, part.last + shift}), origin);
   };
   // A load that is too early is a fault only in the lanes that are used.
-  const auto see_early = [&](Range part, const Finding& finding) { spoil(part, core.checker->garbage.origin_like(finding)); };
+  const auto see_early = [&](Range part, const Finding& finding) {
+    spoil(part, core.checker->garbage.origin_like(finding));
+  };
   const Range inside = common(range, core.layout.buffers[piece.buffer].range);
-  into.newest_load = core.vector_function.access({inside.first, std::max<std::int64_t>(inside.last - inside.first, 0), piece.buffer},
-                                                 AccessOrder::Kind::VectorLoad, through, 0, std::cref(see_early));
+  into.newest_load = core.vector_function.access(
+      {inside.first, std::max<std::int64_t>(inside.last - inside.first, 0), piece.buffer},
+      AccessOrder::Kind::VectorLoad, through, 0, std::cref(see_early));
   if (!core.checker) return;
   for (const auto& [part, mark] : core.checker->garbage.stains_of(piece))
     spoil({address + part.first, address + part.last}, mark.origin);
 }
 
-void RegisterCall::store(std::int64_t address, std::int64_t base, const Vector& from, Range bytes, const void* through) const {
+void RegisterCall::store(std::int64_t address, std::int64_t base, const Vector& from, Range bytes,
+                         const void* through) const {
   const Range range{address + bytes.first, address + bytes.last};
   if (is_empty(range) || !is_in_memory(Rule::ActiveLanesInside, "writes", range)) return;
-  const Piece piece{range.first, range.last - range.first, core.buffer_for({base, base == address ? range.last : base + 1})};
+  const Piece piece{range.first, range.last - range.first,
+                    core.buffer_for({base, base == address ? range.last : base + 1})};
   require_inside(piece, "writes");
   std::memcpy(core.memory + range.first, &from.bytes[bytes.first], piece.bytes);
   core.vector_function.access(piece, AccessOrder::Kind::VectorStore, through, from.newest_load);
@@ -193,11 +213,13 @@ void RegisterCall::store(std::int64_t address, std::int64_t base, const Vector& 
   core.checker->garbage.mark_valid(range);
   if (from.garbage.origin == 0) return;
   (from.garbage.bytes & ByteSet(bytes)).for_each_run([&](Range run) {
-    core.checker->garbage.mark_garbage({address + run.first, address + run.last}, from.garbage.origin);
+    core.checker->garbage.mark_garbage({address + run.first, address + run.last},
+                                       from.garbage.origin);
   });
 }
 
-void RegisterCall::store(std::int64_t address, const Vector& from, const Active& active, const void* through) const {
+void RegisterCall::store(std::int64_t address, const Vector& from, const Active& active,
+                         const void* through) const {
   demand_clean(active.unknown, active.unknown.bytes, "it decides here which lanes are stored");
   active.bytes.for_each_run([&](Range run) { store(address, address, from, run, through); });
 }

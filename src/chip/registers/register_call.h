@@ -39,8 +39,10 @@ class RegisterCall {
   void load(Vector& into, Range bytes, std::int64_t address, std::int64_t base, const void* through,
             bool all_used = false) const;
   /// Stores byte i of `from` at `address + i`, for those in `bytes`.
-  void store(std::int64_t address, std::int64_t base, const Vector& from, Range bytes, const void* through) const;
-  void store(std::int64_t address, const Vector& from, const Active& active, const void* through) const;
+  void store(std::int64_t address, std::int64_t base, const Vector& from, Range bytes,
+             const void* through) const;
+  void store(std::int64_t address, const Vector& from, const Active& active,
+             const void* through) const;
 
   Core& core;
   const char* const name;

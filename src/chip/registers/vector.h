@@ -20,7 +20,9 @@ class ByteSet {
   explicit ByteSet(const std::uint64_t* words) { std::copy_n(words, kWords / 2, words_.begin()); }
   void copy_to(std::uint64_t* words) const { std::copy_n(words_.begin(), kWords / 2, words); }
 
-  [[nodiscard]] bool has(std::int64_t byte) const { return (words_[byte >> 6] >> (byte & 63) & 1U) != 0; }
+  [[nodiscard]] bool has(std::int64_t byte) const {
+    return (words_[byte >> 6] >> (byte & 63) & 1U) != 0;
+  }
   [[nodiscard]] bool any() const {
     std::uint64_t all = 0;
     for (const std::uint64_t word : words_) all |= word;
@@ -29,7 +31,8 @@ class ByteSet {
   void add(std::int64_t byte) { words_[byte >> 6] |= std::uint64_t{1} << (byte & 63); }
   void add(Range range) {
     for (std::int64_t start = range.first & -64; start < range.last; start += 64)
-      words_[start >> 6] |= low_bits(range.last - start) & ~low_bits(std::max<std::int64_t>(range.first - start, 0));
+      words_[start >> 6] |=
+          low_bits(range.last - start) & ~low_bits(std::max<std::int64_t>(range.first - start, 0));
   }
 
   template <class Combine>
@@ -45,8 +48,12 @@ class ByteSet {
 
   /// The whole of each lane whose byte number `byte` is in the set. A lane has up to 32 bytes.
   [[nodiscard]] ByteSet lanes_with(int byte, int width) const {
-    constexpr std::array<std::uint64_t, 6> kFirstBytes{~0ULL, 0x5555555555555555, 0x1111111111111111,
-                                                       0x0101010101010101, 0x0001000100010001, 0x0000000100000001};
+    constexpr std::array<std::uint64_t, 6> kFirstBytes{~0ULL,
+                                                       0x5555555555555555,
+                                                       0x1111111111111111,
+                                                       0x0101010101010101,
+                                                       0x0001000100010001,
+                                                       0x0000000100000001};
     const std::uint64_t firsts = kFirstBytes[std::countr_zero<unsigned>(width)];
     return combined(*this, [=](std::uint64_t word, std::uint64_t) {
       const std::uint64_t own = word >> byte & firsts;
@@ -65,7 +72,8 @@ class ByteSet {
   /// Calls `see(range)` for each run of consecutive bytes.
   template <class See>
   void for_each_run(const See& see) const {
-    for (std::int64_t first = next(0, true), last = 0; first < kMostVectorBytes; first = next(last, true)) {
+    for (std::int64_t first = next(0, true), last = 0; first < kMostVectorBytes;
+         first = next(last, true)) {
       last = next(first, false);
       see(Range{first, last});
     }
@@ -76,7 +84,8 @@ class ByteSet {
 
   [[nodiscard]] std::int64_t next(std::int64_t from, bool is_member) const {
     for (; from < kMostVectorBytes; from = (from | 63) + 1) {
-      const std::uint64_t rest = (is_member ? words_[from >> 6] : ~words_[from >> 6]) >> (from & 63);
+      const std::uint64_t rest =
+          (is_member ? words_[from >> 6] : ~words_[from >> 6]) >> (from & 63);
       if (rest != 0) return from + std::countr_zero(rest);
     }
     return kMostVectorBytes;
@@ -111,7 +120,9 @@ struct Vector {
     std::memcpy(&bits, &bytes[index * width], width);
     return bits;
   }
-  void set_lane(int index, int width, std::uint64_t bits) { std::memcpy(&bytes[index * width], &bits, width); }
+  void set_lane(int index, int width, std::uint64_t bits) {
+    std::memcpy(&bytes[index * width], &bits, width);
+  }
   void clear() { std::memset(bytes.data(), 0, size); }
   /// Notes that the value is computed from `source`, apart from any garbage.
   void depend_on(const Vector& source) { newest_load = std::max(newest_load, source.newest_load); }
@@ -139,7 +150,8 @@ Vector rearranged(const Vector& from, int width, int size, const Pick& pick) {
   const auto copy_lanes = [&]<class Lane>(Lane) {
     for (int i = 0; i < size / int{sizeof(Lane)}; ++i) {
       Lane lane{};
-      if (const int source = pick(i); source != kNoLane) std::memcpy(&lane, &from.bytes[source * sizeof lane], sizeof lane);
+      if (const int source = pick(i); source != kNoLane)
+        std::memcpy(&lane, &from.bytes[source * sizeof lane], sizeof lane);
       std::memcpy(&result.bytes[i * sizeof lane], &lane, sizeof lane);
     }
   };

@@ -30,7 +30,8 @@ void VectorFunction::begin(Site site) {
 void VectorFunction::begin_unmarked() {
   const Call call = core_.call;
   // Only our own builds can tell where a function that is marked __simd_vf__ starts.
-  if (core_.is_watched) core_.error(Rule::RightFunction, "{} is called outside a vector function", call.name);
+  if (core_.is_watched)
+    core_.error(Rule::RightFunction, "{} is called outside a vector function", call.name);
   begin(call.site);
   is_unmarked_ = true;
   core_.call = call;
@@ -57,7 +58,8 @@ void VectorFunction::end() {
 void VectorFunction::report_lost_bytes(const Stream& stream) {
   if (stream.end % kBlockBytes == 0) return;
   const Call latest = std::exchange(core_.call, stream.call);
-  core_.error(Rule::UnalignedStore, "the bytes after {}'s last block boundary wait for a StoreUnAlignPost",
+  core_.error(Rule::UnalignedStore,
+              "the bytes after {}'s last block boundary wait for a StoreUnAlignPost",
               stream.call.name);
   core_.call = latest;
 }
@@ -69,7 +71,9 @@ void VectorFunction::finish() {
     instruction.work.bytes = std::exchange(steps, 0) * kVectorBytes;
     for (Touch& touch : touches_) {
       instruction.continue_as(core_.checker->calls.all()[touch.call]);
-      if (!instruction.check_operand(LocalView{touch.piece.address, 0, touch.piece.buffer}, "buffer", 1)) continue;
+      if (!instruction.check_operand(LocalView{touch.piece.address, 0, touch.piece.buffer},
+                                     "buffer", 1))
+        continue;
       if (touch.writes) {
         instruction.checker->hazards.write(touch.piece);
         instruction.checker->garbage.journal.add({Flow::Kind::Lanewise, touch.piece});
@@ -105,8 +109,9 @@ void VectorFunction::add_touch(const Piece& piece, std::uint16_t call, bool writ
   touches_.push_back({piece, call, writes, piece.bytes});
 }
 
-std::uint64_t VectorFunction::access(const Piece& piece, AccessOrder::Kind kind, const void* through,
-                                     std::uint64_t newest_load, const std::function<void(Range, const Finding&)>& see) {
+std::uint64_t VectorFunction::access(const Piece& piece, AccessOrder::Kind kind,
+                                     const void* through, std::uint64_t newest_load,
+                                     const std::function<void(Range, const Finding&)>& see) {
   const bool stores = AccessOrder::is_store(kind);
   Traffic& traffic = core_.usage.bytes[index_of(Pipe::V)];
   (stores ? traffic.written : traffic.read) += piece.bytes;
@@ -120,10 +125,13 @@ std::uint64_t VectorFunction::access(const Piece& piece, AccessOrder::Kind kind,
     if (!see && core_.findings.repeat(Rule::MemoryBarrier, level, core_.call.site)) return;
     Finding finding = core_.make_finding(
         Rule::MemoryBarrier, level,
-        text("{} {} {} of a buffer, which {} may still be {}; LocalMemBar<{}, {}> orders the two", core_.call.name,
-             stores ? "writes" : "reads", describe(bytes, core_.layout.buffers[piece.buffer].range.first), other.name,
-             AccessOrder::is_store(earlier.kind) ? "writing" : "reading", name_of(earlier.kind), name_of(kind)));
-    finding.notes = {{location_of(other.site), "the earlier access is here"}, core_.buffer_note(piece.buffer)};
+        text("{} {} {} of a buffer, which {} may still be {}; LocalMemBar<{}, {}> orders the two",
+             core_.call.name, stores ? "writes" : "reads",
+             describe(bytes, core_.layout.buffers[piece.buffer].range.first), other.name,
+             AccessOrder::is_store(earlier.kind) ? "writing" : "reading", name_of(earlier.kind),
+             name_of(kind)));
+    finding.notes = {{location_of(other.site), "the earlier access is here"},
+                     core_.buffer_note(piece.buffer)};
     see ? see(bytes, finding) : static_cast<void>(core_.findings.add(finding));
   });
   return now.number;
@@ -137,7 +145,8 @@ void order_accesses(const Call& call, unsigned earlier, unsigned later) {
   const RegisterCall own(call);
   constexpr unsigned kStores = kVectorStores | kScalarStores;
   const unsigned both = earlier | later;
-  if ((both & kStores) == 0 || (both & (kVectorStores | kVectorLoads)) == 0 || std::popcount(earlier) != std::popcount(later))
+  if ((both & kStores) == 0 || (both & (kVectorStores | kVectorLoads)) == 0 ||
+      std::popcount(earlier) != std::popcount(later))
     own.core.error(Rule::RegisterCall, "{} does not take this pair of kinds", call.name);
   own.core.vector_function.add_barrier(earlier, later);
 }

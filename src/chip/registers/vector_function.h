@@ -38,7 +38,8 @@ class VectorFunction {
 
   /// Records an access by the core's current call. Returns its number. Conflicts are reported at
   /// once, unless `see` is given to take each one, with its bytes.
-  std::uint64_t access(const Piece& piece, AccessOrder::Kind kind, const void* through, std::uint64_t newest_load,
+  std::uint64_t access(const Piece& piece, AccessOrder::Kind kind, const void* through,
+                       std::uint64_t newest_load,
                        const std::function<void(Range, const Finding&)>& see = {});
   void add_barrier(unsigned earlier, unsigned later) { order_.add_barrier(earlier, later); }
   void report_lost_bytes(const Stream& stream);

@@ -4,7 +4,9 @@
 
 namespace tilewright::npu {
 
-/// Changes `elements` values at once, with the host's own atomic instructions. Returns the old bits.
-std::uint64_t apply_atomic(AtomicOp op, Type type, char* address, std::uint64_t value, std::uint64_t expected = 0, int elements = 1);
+/// Changes `elements` values at once, with the host's own atomic instructions. Returns the old
+/// bits.
+std::uint64_t apply_atomic(AtomicOp op, Type type, char* address, std::uint64_t value,
+                           std::uint64_t expected = 0, int elements = 1);
 
 }  // namespace tilewright::npu

@@ -11,15 +11,21 @@ namespace {
 constexpr std::int64_t kMostLocalBytesWithThreads = 216 << 10;
 constexpr const char* kThreadFunction = "a SIMT function";
 
-std::int64_t along(const Extent& extent, int axis) { return axis == 0 ? extent.x : axis == 1 ? extent.y : extent.z; }
+std::int64_t along(const Extent& extent, int axis) {
+  return axis == 0 ? extent.x : axis == 1 ? extent.y : extent.z;
+}
 
 std::int64_t coordinate(std::int64_t index, const Extent& extent, int axis) {
-  return (axis == 0 ? index : axis == 1 ? index / extent.x : index / extent.x / extent.y) % along(extent, axis);
+  return (axis == 0   ? index
+          : axis == 1 ? index / extent.x
+                      : index / extent.x / extent.y) %
+         along(extent, axis);
 }
 
 }  // namespace
 
-void run_threads(const Call& call, Extent threads, const std::function<void()>& body, std::span<const char> arguments) {
+void run_threads(const Call& call, Extent threads, const std::function<void()>& body,
+                 std::span<const char> arguments) {
   Core& core = Core::begin_call(call);
   if (core.threads != nullptr || core.vector_function.is_running()) core.stop();
   if (core.is_cube) return core.skip_foreign_call();
@@ -28,9 +34,10 @@ void run_threads(const Call& call, Extent threads, const std::function<void()>& 
     core.stop();
   }
   const auto fits = [](std::int64_t count) { return count >= 1 && count <= kMostThreads; };
-  if (!fits(threads.x) || !fits(threads.y) || !fits(threads.z) || !fits(threads.x * threads.y * threads.z)) {
-    core.error(Rule::ThreadCount, "{} asks for {} by {} by {} threads, and a block has 1 to {}", call.name, threads.x,
-               threads.y, threads.z, kMostThreads);
+  if (!fits(threads.x) || !fits(threads.y) || !fits(threads.z) ||
+      !fits(threads.x * threads.y * threads.z)) {
+    core.error(Rule::ThreadCount, "{} asks for {} by {} by {} threads, and a block has 1 to {}",
+               call.name, threads.x, threads.y, threads.z, kMostThreads);
     if (core.checker) core.checker->garbage.give_up();
     return;
   }
@@ -43,13 +50,16 @@ void run_threads(const Call& call, Extent threads, const std::function<void()>& 
   if (!block) block = std::make_shared<ThreadBlock>();
   block->run(core, call, threads, body, arguments);
   if (!core.is_watched) {
-    core.warn(Rule::Unmodelled, "these threads' loads and stores are not checked, as their source was built without "
-                                "`tilewright cc`, or with a sanitiser");
+    core.warn(Rule::Unmodelled,
+              "these threads' loads and stores are not checked, as their source was built without "
+              "`tilewright cc`, or with a sanitiser");
   }
 }
 
-void run_threads(const Call& call, Extent threads, void (*body)(void*), void* arguments, std::size_t bytes) {
-  run_threads(call, threads, [=] { body(arguments); }, {static_cast<const char*>(arguments), bytes});
+void run_threads(const Call& call, Extent threads, void (*body)(void*), void* arguments,
+                 std::size_t bytes) {
+  run_threads(call, threads, [=] { body(arguments); },
+              {static_cast<const char*>(arguments), bytes});
 }
 
 void check_room_for_threads(Core& core) {
@@ -57,15 +67,20 @@ void check_room_for_threads(Core& core) {
   std::int64_t used = 0;
   for (int i = kInternalBuffer + 1; i < count(layout.buffers); ++i) {
     const Buffer& buffer = layout.buffers[i];
-    if (buffer.memory == Memory::Unified && !buffer.is_spare) used = std::max(used, buffer.range.last);
+    if (buffer.memory == Memory::Unified && !buffer.is_spare)
+      used = std::max(used, buffer.range.last);
   }
   const std::int64_t declared = core.device.options.thread_setup.local_bytes;
   core.call = *core.first_threads;
-  if (const std::int64_t all = std::max(used, declared) + layout.array_bytes; all > kMostLocalBytesWithThreads) {
-    core.error(Rule::ThreadsLocalMemory, "the kernel {} {} bytes of local memory, and one with threads can have {}",
+  if (const std::int64_t all = std::max(used, declared) + layout.array_bytes;
+      all > kMostLocalBytesWithThreads) {
+    core.error(Rule::ThreadsLocalMemory,
+               "the kernel {} {} bytes of local memory, and one with threads can have {}",
                declared > used ? "asks for" : "takes", all, kMostLocalBytesWithThreads);
   } else if (declared > 0 && used > declared) {
-    core.error(Rule::ThreadsLocalMemory, "the kernel takes {} bytes of local memory, and its launch asks for {}", used, declared);
+    core.error(Rule::ThreadsLocalMemory,
+               "the kernel takes {} bytes of local memory, and its launch asks for {}", used,
+               declared);
   }
 }
 
@@ -74,12 +89,16 @@ std::uint32_t read_built_in(BuiltIn which, int axis, Site site) {
     const ThreadSetup& setup = Core::current().device.options.thread_setup;
     const Extent grid = setup.entry_has_threads ? setup.grid : Extent{block_count()};
     if (which == BuiltIn::BlockCount) return along(grid, axis);
-    return setup.entry_has_threads ? coordinate(block_index(), grid, axis) : axis == 0 ? block_index() : 0;
+    return setup.entry_has_threads ? coordinate(block_index(), grid, axis)
+           : axis == 0             ? block_index()
+                                   : 0;
   }
   if (site.line == 0) site = Core::current().call.site;
-  const ThreadBlock& block = ThreadBlock::for_call({which == BuiltIn::ThreadCount ? "the thread count" : "the thread index", site});
+  const ThreadBlock& block = ThreadBlock::for_call(
+      {which == BuiltIn::ThreadCount ? "the thread count" : "the thread index", site});
   if (which == BuiltIn::Lane) return block.running_index() % kWarpSize;
-  return which == BuiltIn::ThreadCount ? along(block.extent, axis) : coordinate(block.running_index(), block.extent, axis);
+  return which == BuiltIn::ThreadCount ? along(block.extent, axis)
+                                       : coordinate(block.running_index(), block.extent, axis);
 }
 
 void enter_scope(Progress& scope, Site site, std::int64_t most_threads) {
@@ -89,13 +108,15 @@ void enter_scope(Progress& scope, Site site, std::int64_t most_threads) {
   if (most_threads == 0 || block.running_index() != 0) return;
   Core& core = Core::begin_scalar_call(block.launch);
   if (block.size() > most_threads || most_threads > kMostThreads) {
-    core.error(Rule::ThreadCount, "{} asks for {} threads, of a function whose bound is {}", block.launch.name,
-               block.size(), most_threads)
+    core.error(Rule::ThreadCount, "{} asks for {} threads, of a function whose bound is {}",
+               block.launch.name, block.size(), most_threads)
         .at(site, "the function is here");
   }
 }
 
-void leave_scope(const Progress& scope) { Core::current().threads->running().progress = scope.outer; }
+void leave_scope(const Progress& scope) {
+  Core::current().threads->running().progress = scope.outer;
+}
 
 void reach_statement(Progress& scope, int statement, int line) {
   scope.statement = statement;
@@ -104,9 +125,12 @@ void reach_statement(Progress& scope, int statement, int line) {
 
 void start_lap(Progress& scope) { ++scope.lap; }
 
-void wait_for_threads(const Call& call) { ThreadBlock::for_call(call).wait(Thread::State::AtBarrier, call); }
+void wait_for_threads(const Call& call) {
+  ThreadBlock::for_call(call).wait(Thread::State::AtBarrier, call);
+}
 
-std::uint64_t call_with_warp(const Call& call, WarpOp op, Type type, std::uint64_t value, std::int64_t lane, std::int64_t width) {
+std::uint64_t call_with_warp(const Call& call, WarpOp op, Type type, std::uint64_t value,
+                             std::int64_t lane, std::int64_t width) {
   ThreadBlock& block = ThreadBlock::for_call(call);
   Thread::WarpCall& own = block.running().warp_call = {op, type, value, lane, width};
   block.wait(Thread::State::AtWarpCall, call);
@@ -117,7 +141,8 @@ void require_aligned(const Call& call, const void* address, int alignment) {
   const auto excess = reinterpret_cast<std::uintptr_t>(address) % alignment;
   if (excess == 0) return;
   Core& core = Core::begin_scalar_call(call);
-  core.error(Rule::ThreadAccess, "{} is {} bytes past the {}-byte boundary that its type needs", call.name, excess, alignment);
+  core.error(Rule::ThreadAccess, "{} is {} bytes past the {}-byte boundary that its type needs",
+             call.name, excess, alignment);
   core.stop();  // The host's own instruction might fault too.
 }
 
@@ -134,14 +159,16 @@ void drop_thread_cache(const void* address) {
   if (!core.checker) return;
   if (address == nullptr) return core.checker->access_log.drop(Cache::OfThreads, {0, INT64_MAX});
   if (const auto allocation = core.device.allocation_for(static_cast<const char*>(address))) {
-    const std::int64_t offset = static_cast<const char*>(address) - core.device.launch.allocations[*allocation].data;
+    const std::int64_t offset =
+        static_cast<const char*>(address) - core.device.launch.allocations[*allocation].data;
     const std::int64_t line = address_in(*allocation, offset & -kLineBytes);
     core.checker->access_log.drop(Cache::OfThreads, {line, line + kLineBytes});
   }
 }
 
 void use_unreliable_result(const Call& call) {
-  Core::begin_scalar_call(call).warn(Rule::ThreadAtomic, "the value that {} returns for a 16-bit float is used", call.name);
+  Core::begin_scalar_call(call).warn(
+      Rule::ThreadAtomic, "the value that {} returns for a 16-bit float is used", call.name);
 }
 
 Space space_of(const volatile void* address) {
@@ -172,7 +199,8 @@ void* local_array(std::size_t bytes, const char* name, const void* key, Site sit
     core.stop();
   }
   core.initialise_memory(range.last);
-  core.usage.local_bytes = std::max(core.usage.local_bytes, bytes > 0 ? layout.array_bytes : range.last);
+  core.usage.local_bytes =
+      std::max(core.usage.local_bytes, bytes > 0 ? layout.array_bytes : range.last);
   Buffer& buffer = layout.buffers.emplace_back(Buffer{range, Position::VecCalc, site});
   buffer.is_spare = true;
   buffer.exposed = !core.is_watched;

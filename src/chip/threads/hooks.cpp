@@ -17,7 +17,8 @@ constexpr const char* kRawAccess = "an access through a raw pointer";
 void note_in_vector_function(Core& core, const Piece& piece, bool stores) {
   using Kind = AccessOrder::Kind;
   // Scalar accesses keep their order among themselves, as if they used one register.
-  core.vector_function.access(piece, stores ? Kind::ScalarStore : Kind::ScalarLoad, &core, UINT64_MAX);
+  core.vector_function.access(piece, stores ? Kind::ScalarStore : Kind::ScalarLoad, &core,
+                              UINT64_MAX);
   if (stores && core.checker) core.checker->garbage.mark_valid(piece.range());
 }
 
@@ -36,8 +37,12 @@ void note_on_scalar_unit(const Piece& piece, bool stores, Site site) {
 }
 
 void note_local(Core& core, Range range, bool stores) {
-  const auto is_reference = [&](const Reference& one) { return !is_empty(common(one.local.range(), range)); };
-  if (range.last > kLocalCapacity - kInternalBufferBytes || std::ranges::any_of(core.references, is_reference)) return;
+  const auto is_reference = [&](const Reference& one) {
+    return !is_empty(common(one.local.range(), range));
+  };
+  if (range.last > kLocalCapacity - kInternalBufferBytes ||
+      std::ranges::any_of(core.references, is_reference))
+    return;
   core.initialise_memory(range.last);
   const Piece piece{range.first, range.last - range.first, core.buffer_for(range)};
   // Outside threads the source is not marked, so the latest call is the best guess of the line.
@@ -61,7 +66,8 @@ void note_raw(const void* address, size_t size, bool stores) {
   const auto bytes = static_cast<std::int64_t>(size);
   if (core->threads != nullptr) {
     core->threads->note_access({pointer, bytes, stores ? ThreadAccess::Store : ThreadAccess::Load});
-  } else if (const std::int64_t local = pointer - core->memory; local >= 0 && local < kLocalCapacity) {
+  } else if (const std::int64_t local = pointer - core->memory;
+             local >= 0 && local < kLocalCapacity) {
     note_local(*core, {local, local + bytes}, stores);
   }
 }
@@ -76,7 +82,7 @@ using tilewright::npu::note_raw;
 
 TW_HOOK(void, nothing)() {}
 
-#define TW_ACCESS_HOOKS(bytes) \
+#define TW_ACCESS_HOOKS(bytes)                                               \
   TW_HOOK(void, read##bytes)(const void* at) { note_raw(at, bytes, false); } \
   TW_HOOK(void, write##bytes)(const void* at) { note_raw(at, bytes, true); }
 TW_ACCESS_HOOKS(1)
@@ -96,14 +102,17 @@ struct MisalignedUse {
 TW_HOOK(void, misaligned)(const MisalignedUse* use, const void* at) {
   const auto* const core = tilewright::npu::Core::running();
   if (core != nullptr && core->threads != nullptr)
-    tilewright::npu::require_aligned({"a thread's access", use->site}, at, 1 << use->alignment_bits);
+    tilewright::npu::require_aligned({"a thread's access", use->site}, at,
+                                     1 << use->alignment_bits);
 }
 
 TW_HOOK(void, float_overflow)(const tilewright::npu::Site* site) {
   using tilewright::npu::Core;
   if (Core::running() == nullptr || Core::running()->threads == nullptr) return;
-  Core::begin_scalar_call({"", *site}).warn(tilewright::npu::Rule::Domain,
-      "a thread converts a float that the integer cannot hold; the device saturates it, and the model only in Simt::Cast");
+  Core::begin_scalar_call({"", *site})
+      .warn(tilewright::npu::Rule::Domain,
+            "a thread converts a float that the integer cannot hold; the device saturates it, and "
+            "the model only in Simt::Cast");
 }
 
 TW_HOOK(void*, memmove)(void* to, const void* from, size_t bytes) {
@@ -117,21 +126,28 @@ TW_HOOK(void*, memset)(void* to, int value, size_t bytes) {
 }
 
 // The compiler also turns the atomics of any host code in the same file into calls.
-#define TW_FETCH_HOOK(bits, name) \
-  TW_HOOK(std::uint##bits##_t, atomic##bits##_##name)(std::uint##bits##_t * at, std::uint##bits##_t value) { \
-    return __atomic_##name(at, value, __ATOMIC_SEQ_CST); \
+#define TW_FETCH_HOOK(bits, name)                                                  \
+  TW_HOOK(std::uint##bits##_t, atomic##bits##_##name)(std::uint##bits##_t * at,    \
+                                                      std::uint##bits##_t value) { \
+    return __atomic_##name(at, value, __ATOMIC_SEQ_CST);                           \
   }
-#define TW_ATOMIC_HOOKS(bits, Word) \
-  TW_HOOK(Word, atomic##bits##_load)(const Word* at) { return __atomic_load_n(at, __ATOMIC_SEQ_CST); } \
-  TW_HOOK(Word, atomic##bits##_exchange)(Word * at, Word value) { return __atomic_exchange_n(at, value, __ATOMIC_SEQ_CST); } \
+#define TW_ATOMIC_HOOKS(bits, Word)                                                              \
+  TW_HOOK(Word, atomic##bits##_load)(const Word* at) {                                           \
+    return __atomic_load_n(at, __ATOMIC_SEQ_CST);                                                \
+  }                                                                                              \
+  TW_HOOK(Word, atomic##bits##_exchange)(Word * at, Word value) {                                \
+    return __atomic_exchange_n(at, value, __ATOMIC_SEQ_CST);                                     \
+  }                                                                                              \
   TW_HOOK(int, atomic##bits##_compare_exchange_strong)(Word * at, Word * expected, Word value) { \
-    return __atomic_compare_exchange_n(at, expected, value, false, __ATOMIC_SEQ_CST, __ATOMIC_SEQ_CST); \
-  } \
-  TW_HOOK(Word, atomic##bits##_compare_exchange_val)(Word * at, Word expected, Word value) { \
-    return __sync_val_compare_and_swap(at, expected, value); \
-  } \
-  TW_FETCH_HOOK(bits, fetch_add) TW_FETCH_HOOK(bits, fetch_sub) TW_FETCH_HOOK(bits, fetch_and) \
-  TW_FETCH_HOOK(bits, fetch_or) TW_FETCH_HOOK(bits, fetch_xor) TW_FETCH_HOOK(bits, fetch_nand)
+    return __atomic_compare_exchange_n(at, expected, value, false, __ATOMIC_SEQ_CST,             \
+                                       __ATOMIC_SEQ_CST);                                        \
+  }                                                                                              \
+  TW_HOOK(Word, atomic##bits##_compare_exchange_val)(Word * at, Word expected, Word value) {     \
+    return __sync_val_compare_and_swap(at, expected, value);                                     \
+  }                                                                                              \
+  TW_FETCH_HOOK(bits, fetch_add)                                                                 \
+  TW_FETCH_HOOK(bits, fetch_sub) TW_FETCH_HOOK(bits, fetch_and) TW_FETCH_HOOK(bits, fetch_or)    \
+      TW_FETCH_HOOK(bits, fetch_xor) TW_FETCH_HOOK(bits, fetch_nand)
 TW_ATOMIC_HOOKS(8, std::uint8_t)
 TW_ATOMIC_HOOKS(16, std::uint16_t)
 TW_ATOMIC_HOOKS(32, std::uint32_t)

@@ -33,7 +33,9 @@ void Context::start(char* stack, size_t bytes, void (*entry)()) {
   stack_pointer_ = static_cast<void*>(top - 8);
 }
 
-void Context::switch_to(Context& next) { tilewright_switch_stacks(&stack_pointer_, next.stack_pointer_); }
+void Context::switch_to(Context& next) {
+  tilewright_switch_stacks(&stack_pointer_, next.stack_pointer_);
+}
 
 }  // namespace tilewright::npu
 

@@ -15,7 +15,9 @@ constexpr std::uint64_t kPoison = 0x7fcd7fcd7fcd7fcd;
 
 constexpr size_t index_of(ThreadAccess kind) { return static_cast<size_t>(kind); }
 constexpr bool is_load(ThreadAccess kind) { return kind <= ThreadAccess::UncachedLoad; }
-constexpr std::uint64_t bits_in(Range bytes) { return low_bits(bytes.last - bytes.first) << bytes.first; }
+constexpr std::uint64_t bits_in(Range bytes) {
+  return low_bits(bytes.last - bytes.first) << bytes.first;
+}
 
 bool holds_poison(const char* data, std::int64_t bytes, Type type) {
   const int width = std::min(type.bytes(), 4);
@@ -42,12 +44,15 @@ void ThreadAccesses::begin(Core& core) {
   poisoned_.reset();
 }
 
-std::optional<std::int64_t> ThreadAccesses::locate(const char* pointer, std::int64_t bytes, ThreadAccess kind, bool is_kernels) {
+std::optional<std::int64_t> ThreadAccesses::locate(const char* pointer, std::int64_t bytes,
+                                                   ThreadAccess kind, bool is_kernels) {
   Core& core = *core_;
-  if (const std::int64_t local = pointer - core.memory; local > -kLocalCapacity && local < 2 * kLocalCapacity) {
+  if (const std::int64_t local = pointer - core.memory;
+      local > -kLocalCapacity && local < 2 * kLocalCapacity) {
     const std::int64_t size = core.device.options.chip.local_bytes;
     if (local < 0 || local + bytes > size) {
-      core.error(Rule::InsideLocalMemory, "{} uses {} of local memory, which has {}", core.call.name, describe({local, local + bytes}, 0), size);
+      core.error(Rule::InsideLocalMemory, "{} uses {} of local memory, which has {}",
+                 core.call.name, describe({local, local + bytes}, 0), size);
       core.stop();
     }
     if (kind == ThreadAccess::Atomic && bytes == 8)
@@ -60,7 +65,8 @@ std::optional<std::int64_t> ThreadAccesses::locate(const char* pointer, std::int
   const auto holds = [&](int allocation) {
     if (allocation >= count(allocations)) return false;
     const Allocation& memory = allocations[allocation];
-    return pointer >= memory.data && pointer + bytes <= memory.data + memory.bytes && (memory.writable || is_load(kind));
+    return pointer >= memory.data && pointer + bytes <= memory.data + memory.bytes &&
+           (memory.writable || is_load(kind));
   };
   const auto* found = std::ranges::find_if(recent_allocations_, holds);
   if (found == recent_allocations_.end()) {
@@ -89,20 +95,27 @@ void ThreadAccesses::report_stray(const char* pointer, std::int64_t bytes, bool 
   const auto allocation = core.device.allocation_for(pointer);
   if (!allocation) {
     core.error(Rule::ThreadAccess, "{} uses a pointer that is {}", core.call.name,
-               reinterpret_cast<std::uintptr_t>(pointer) < kLocalCapacity ? "null, or nearly" : "not to the device's memory");
+               reinterpret_cast<std::uintptr_t>(pointer) < kLocalCapacity
+                   ? "null, or nearly"
+                   : "not to the device's memory");
     core.stop();
   }
   const Allocation& memory = core.device.launch.allocations[*allocation];
   const Range wanted{pointer - memory.data, pointer - memory.data + bytes};
-  const bool is_in_rounding = wanted.first >= 0 && wanted.last <= round_up(memory.bytes, kAllocatorRounding);
+  const bool is_in_rounding =
+      wanted.first >= 0 && wanted.last <= round_up(memory.bytes, kAllocatorRounding);
   // The access is the kernel's own code, so the model can only let it be made or stop the core.
-  const bool may_go_on = is_in_rounding && (memory.has_slack || memory.rounding == memory.data + memory.bytes) && (!writes || memory.writable);
+  const bool may_go_on = is_in_rounding &&
+                         (memory.has_slack || memory.rounding == memory.data + memory.bytes) &&
+                         (!writes || memory.writable);
   if (writes && !memory.writable) {
-    core.error(Rule::WriteInsideAllocation, "{} writes to {}, which is read-only", core.call.name, memory.name);
+    core.error(Rule::WriteInsideAllocation, "{} writes to {}, which is read-only", core.call.name,
+               memory.name);
   } else {
     // Unlike a copy, a thread takes only the element that it wants.
-    core.error(writes ? Rule::WriteInsideAllocation : Rule::ReadInsideAllocation, "{} {} {} of {}, which has {}", core.call.name,
-               writes ? "writes" : "reads", describe(wanted, 0), memory.name, memory.bytes)
+    core.error(writes ? Rule::WriteInsideAllocation : Rule::ReadInsideAllocation,
+               "{} {} {} of {}, which has {}", core.call.name, writes ? "writes" : "reads",
+               describe(wanted, 0), memory.name, memory.bytes)
         .about_allocation(*allocation);
   }
   if (!may_go_on) core.stop();
@@ -111,8 +124,10 @@ void ThreadAccesses::report_stray(const char* pointer, std::int64_t bytes, bool 
 std::uint32_t ThreadAccesses::line_at(std::int64_t address) {
   const auto slot_for = [this](std::int64_t wanted) -> std::uint32_t& {
     constexpr std::uint64_t kGoldenRatio = 0x9e3779b97f4a7c15;
-    size_t slot = static_cast<std::uint64_t>(wanted / kLineBytes) * kGoldenRatio >> (std::countl_zero(slots_.size()) + 1);
-    while (slots_[slot] != kNone && lines_[slots_[slot]].address != wanted) slot = (slot + 1) & (slots_.size() - 1);
+    size_t slot = static_cast<std::uint64_t>(wanted / kLineBytes) * kGoldenRatio >>
+                  (std::countl_zero(slots_.size()) + 1);
+    while (slots_[slot] != kNone && lines_[slots_[slot]].address != wanted)
+      slot = (slot + 1) & (slots_.size() - 1);
     return slots_[slot];
   };
   std::uint32_t& slot = slot_for(address);
@@ -134,18 +149,22 @@ void ThreadAccesses::add(int thread, const RawAccess& access, bool is_kernels) {
   if (!is_load(kind)) settle();
   for (std::int64_t start = *address & -kLineBytes; start < *address + bytes; start += kLineBytes) {
     const Range part = common({*address, *address + bytes}, {start, start + kLineBytes});
-    add_to_line(line_at(start), thread, {part.first - start, part.last - start}, pointer + (part.first - *address), kind);
+    add_to_line(line_at(start), thread, {part.first - start, part.last - start},
+                pointer + (part.first - *address), kind);
   }
 }
 
-std::optional<int> ThreadAccesses::other_user(std::uint32_t users, std::uint64_t bytes, int thread) const {
+std::optional<int> ThreadAccesses::other_user(std::uint32_t users, std::uint64_t bytes,
+                                              int thread) const {
   for (; bytes != 0; bytes &= bytes - 1) {
-    if (const int user = users_[users].threads[std::countr_zero(bytes)]; user != thread) return user;
+    if (const int user = users_[users].threads[std::countr_zero(bytes)]; user != thread)
+      return user;
   }
   return std::nullopt;
 }
 
-void ThreadAccesses::add_user(std::uint32_t& users, std::uint64_t earlier, Range bytes, int thread) {
+void ThreadAccesses::add_user(std::uint32_t& users, std::uint64_t earlier, Range bytes,
+                              int thread) {
   if (users == kNone) {
     users = users_.size();
     users_.emplace_back();
@@ -156,26 +175,33 @@ void ThreadAccesses::add_user(std::uint32_t& users, std::uint64_t earlier, Range
   }
 }
 
-void ThreadAccesses::add_to_line(std::uint32_t index, int thread, Range bytes, const char* data, ThreadAccess kind) {
+void ThreadAccesses::add_to_line(std::uint32_t index, int thread, Range bytes, const char* data,
+                                 ThreadAccess kind) {
   using enum ThreadAccess;
   Line& line = lines_[index];
-  if (std::exchange(line.phase, phase_) != phase_) line.read = line.stored = line.updated = line.changed = 0;
+  if (std::exchange(line.phase, phase_) != phase_)
+    line.read = line.stored = line.updated = line.changed = 0;
   const std::uint64_t own = bits_in(bytes);
   const auto rival_among = [&](std::uint64_t some, ThreadAccess as) -> std::optional<Rival> {
     const auto other = other_user(as == Load ? line.readers : line.writers, some & own, thread);
     if (!other) return std::nullopt;
-    return Rival{*other, as, line.calls[index_of(as == Load && line.used[index_of(Load)] == 0 ? UncachedLoad : as)]};
+    return Rival{
+        *other, as,
+        line.calls[index_of(as == Load && line.used[index_of(Load)] == 0 ? UncachedLoad : as)]};
   };
   // Loads and atomics may share bytes with their own kind, and anything with a store that changes
   // nothing.
-  std::optional<Rival> rival = kind == Atomic ? rival_among(line.stored, Store) : rival_among(line.updated, Atomic);
-  if (!rival && kind != Store) rival = kind == Atomic ? rival_among(line.read, Load) : rival_among(line.changed, Store);
+  std::optional<Rival> rival =
+      kind == Atomic ? rival_among(line.stored, Store) : rival_among(line.updated, Atomic);
+  if (!rival && kind != Store)
+    rival = kind == Atomic ? rival_among(line.read, Load) : rival_among(line.changed, Store);
   if (rival) report_race(line, bytes, thread, kind, *rival);
 
   if (kind != Store) line.read_first |= own & ~line.used[index_of(Store)];
   if (kind == Store) {
     rival = rival_among(line.stored, Store);
-    PendingStore& store = stores_.emplace_back(PendingStore{index, thread, bytes, data, rival ? rival : rival_among(line.read, Load), core_->call});
+    PendingStore& store = stores_.emplace_back(PendingStore{
+        index, thread, bytes, data, rival ? rival : rival_among(line.read, Load), core_->call});
     std::memcpy(store.before.data(), data, bytes.last - bytes.first);
   }
   if (is_load(kind)) {
@@ -208,22 +234,28 @@ void ThreadAccesses::settle_stores() {
     }
     if (std::memcmp(store.before.data(), store.data, bytes) == 0) continue;
     line.changed |= bits_in(store.bytes);
-    if (store.rival) report_race(line, store.bytes, store.thread, ThreadAccess::Store, *store.rival);
+    if (store.rival)
+      report_race(line, store.bytes, store.thread, ThreadAccess::Store, *store.rival);
   }
   stores_.clear();
   core_->call = latest;
 }
 
-void ThreadAccesses::report_race(const Line& line, Range bytes, int thread, ThreadAccess kind, const Rival& rival) {
+void ThreadAccesses::report_race(const Line& line, Range bytes, int thread, ThreadAccess kind,
+                                 const Rival& rival) {
   Core& core = *core_;
   if (core.findings.repeat(Rule::ThreadRace, Level::Error, core.call.site)) return;
   constexpr std::array kVerbs{"reads", "reads", "writes", "updates"};
   const std::int64_t start = line.address + (line.address < 0 ? kLocalCapacity : 0);
   const Range range{start + bytes.first, start + bytes.last};
   const int buffer = line.address < 0 ? core.buffer_for(range) : kUnbound;
-  core.error(Rule::ThreadRace, "thread {} {} {}, which {} {} too, with no barrier between", thread, kVerbs[index_of(kind)],
-             buffer == kUnbound ? core.device.describe(range) : describe(range, core.layout.buffers[buffer].range.first) + " of a buffer",
-             rival.thread == kSeveral ? "another thread" : text("thread {}", rival.thread), kVerbs[index_of(rival.kind)])
+  core.error(Rule::ThreadRace, "thread {} {} {}, which {} {} too, with no barrier between", thread,
+             kVerbs[index_of(kind)],
+             buffer == kUnbound
+                 ? core.device.describe(range)
+                 : describe(range, core.layout.buffers[buffer].range.first) + " of a buffer",
+             rival.thread == kSeveral ? "another thread" : text("thread {}", rival.thread),
+             kVerbs[index_of(rival.kind)])
       .at(core.checker->calls.all()[rival.call].site, "the other access is here")
       .about(buffer);
 }
@@ -269,8 +301,10 @@ void ThreadAccesses::finish_local(Instruction& instruction, const Line& line) {
     // Buffers start on blocks, so a piece keeps to one.
     for (const std::uint64_t block : {low_bits(kBlockBytes), ~low_bits(kBlockBytes)}) {
       for_each_run(bytes & block, [&](int first, int last) {
-        const Piece piece{start + first, last - first, core_->buffer_for({start + first, start + last})};
-        if (instruction.check_operand(LocalView{piece.address, 0, piece.buffer}, "buffer", 1)) see(piece);
+        const Piece piece{start + first, last - first,
+                          core_->buffer_for({start + first, start + last})};
+        if (instruction.check_operand(LocalView{piece.address, 0, piece.buffer}, "buffer", 1))
+          see(piece);
       });
     }
   };
@@ -278,7 +312,8 @@ void ThreadAccesses::finish_local(Instruction& instruction, const Line& line) {
     for_each_piece(kind, line.used[index_of(kind)] & line.read_first, [&](const Piece& piece) {
       if (!instruction.read(piece)) return;
       garbage.journal.add({Flow::Kind::Output, {}, {piece}});
-      for (const Stain& stain : garbage.stains_of(piece)) garbage.suspect(stain.mark.origin, "a thread loads the value here");
+      for (const Stain& stain : garbage.stains_of(piece))
+        garbage.suspect(stain.mark.origin, "a thread loads the value here");
     });
   }
   for_each_piece(Store, line.used[index_of(Store)], [&](const Piece& piece) {
@@ -298,13 +333,16 @@ void ThreadAccesses::finish_global(Instruction& instruction) {
     if (line.address < 0) continue;
     const int allocation = allocation_at(line.address);
     if (!has_garbage[allocation])
-      has_garbage[allocation] = checker.garbage.may_have_global({address_in(allocation, 0), address_in(allocation + 1, 0)});
+      has_garbage[allocation] = checker.garbage.may_have_global(
+          {address_in(allocation, 0), address_in(allocation + 1, 0)});
     if (*has_garbage[allocation]) follow_garbage(instruction, line);
     for (size_t kind = 0; kind < kKinds; ++kind) {
       if (line.used[kind] == 0) continue;
       Scatter& parts = groups[{allocation, static_cast<ThreadAccess>(kind), line.calls[kind]}];
       for_each_run(line.used[kind], [&](int first, int last) {
-        const size_t digest = kind == index_of(ThreadAccess::Store) ? digest_of(&values_[line.values][first], last - first) : 0;
+        const size_t digest = kind == index_of(ThreadAccess::Store)
+                                  ? digest_of(&values_[line.values][first], last - first)
+                                  : 0;
         parts.push_back({{line.address + first, line.address + last}, digest});
       });
     }
@@ -313,8 +351,11 @@ void ThreadAccesses::finish_global(Instruction& instruction) {
     const auto [allocation, kind, call] = group;
     instruction.continue_as(checker.calls.all()[call]);
     using Logged = GlobalAccess::Kind;
-    const Logged logged = is_load(kind) ? Logged::Read : kind == ThreadAccess::Store ? Logged::Write : Logged::AtomicWrite;
-    const Scatter& kept = checker.access_log.scatter(logged, std::move(parts), kind == ThreadAccess::Load);
+    const Logged logged = is_load(kind)                 ? Logged::Read
+                          : kind == ThreadAccess::Store ? Logged::Write
+                                                        : Logged::AtomicWrite;
+    const Scatter& kept =
+        checker.access_log.scatter(logged, std::move(parts), kind == ThreadAccess::Load);
     checker.hazards.scatter(kept, !is_load(kind));
   }
 }
@@ -323,12 +364,15 @@ void ThreadAccesses::follow_garbage(Instruction& instruction, const Line& line) 
   using enum ThreadAccess;
   Garbage& garbage = instruction.checker->garbage;
   for (const ThreadAccess kind : {Load, UncachedLoad, Store, Atomic}) {
-    const std::uint64_t bytes = line.used[index_of(kind)] & (is_load(kind) ? line.read_first : ~std::uint64_t{0});
+    const std::uint64_t bytes =
+        line.used[index_of(kind)] & (is_load(kind) ? line.read_first : ~std::uint64_t{0});
     if (bytes != 0) core_->call = instruction.checker->calls.all()[line.calls[index_of(kind)]];
     for_each_run(bytes, [&](int first, int last) {
       const Range range{line.address + first, line.address + last};
       if (!is_load(kind)) return garbage.store({nullptr, range}, Stains(), 0, kind == Atomic);
-      garbage.read_global(range, [&](Range, Origin origin) { garbage.suspect(origin, "a thread loads the value here"); });
+      garbage.read_global(range, [&](Range, Origin origin) {
+        garbage.suspect(origin, "a thread loads the value here");
+      });
     });
   }
 }

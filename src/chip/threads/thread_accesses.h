@@ -64,7 +64,8 @@ class ThreadAccesses {
   };
   /// For each byte of a line, the thread that has used it, or kSeveral.
   struct Users {
-    Users() {}  // NOLINT(*-member-init, *-use-equals-default): the line's sets say which have values.
+    Users() {
+    }  // NOLINT(*-member-init, *-use-equals-default): the line's sets say which have values.
     std::array<std::uint16_t, kLineBytes> threads;
   };
   struct Rival {
@@ -84,13 +85,17 @@ class ThreadAccesses {
   };
 
   /// The checker's address for the access, or nothing if it is not to be followed.
-  std::optional<std::int64_t> locate(const char* pointer, std::int64_t bytes, ThreadAccess kind, bool is_kernels);
+  std::optional<std::int64_t> locate(const char* pointer, std::int64_t bytes, ThreadAccess kind,
+                                     bool is_kernels);
   void report_stray(const char* pointer, std::int64_t bytes, bool writes);
   std::uint32_t line_at(std::int64_t address);
-  void add_to_line(std::uint32_t index, int thread, Range bytes, const char* data, ThreadAccess kind);
-  [[nodiscard]] std::optional<int> other_user(std::uint32_t users, std::uint64_t bytes, int thread) const;
+  void add_to_line(std::uint32_t index, int thread, Range bytes, const char* data,
+                   ThreadAccess kind);
+  [[nodiscard]] std::optional<int> other_user(std::uint32_t users, std::uint64_t bytes,
+                                              int thread) const;
   void add_user(std::uint32_t& users, std::uint64_t earlier, Range bytes, int thread);
-  void report_race(const Line& line, Range bytes, int thread, ThreadAccess kind, const Rival& rival);
+  void report_race(const Line& line, Range bytes, int thread, ThreadAccess kind,
+                   const Rival& rival);
   void settle_stores();
   void finish_local(Instruction& instruction, const Line& line);
   void finish_global(Instruction& instruction);

@@ -31,7 +31,9 @@ int compare_places(const Thread& a, const Thread& b, bool counts_laps) {
   // A call inside a statement comes before the rest of that statement.
   if (deeper != 0) return -deeper;
   if (a.call.site.line != b.call.site.line) return a.call.site.line - b.call.site.line;
-  return a.state == ThreadState::AtWarpCall ? static_cast<int>(a.warp_call.op) - static_cast<int>(b.warp_call.op) : 0;
+  return a.state == ThreadState::AtWarpCall
+             ? static_cast<int>(a.warp_call.op) - static_cast<int>(b.warp_call.op)
+             : 0;
 }
 
 ThreadBlock& ThreadBlock::for_call(const Call& call) {
@@ -42,8 +44,8 @@ ThreadBlock& ThreadBlock::for_call(const Call& call) {
   core.stop();
 }
 
-void ThreadBlock::run(Core& core, const Call& call, Extent threads, const std::function<void()>& body,
-                      std::span<const char> arguments) {
+void ThreadBlock::run(Core& core, const Call& call, Extent threads,
+                      const std::function<void()>& body, std::span<const char> arguments) {
   core_ = &core;
   launch = call;
   extent = threads;
@@ -83,7 +85,8 @@ void ThreadBlock::run_warp(int first) {
     std::uint32_t lanes = 0;
     for (int lane = 0; lane < count(warp); ++lane) {
       if (warp[lane].state != ThreadState::AtWarpCall) continue;
-      const int order = lanes == 0 ? -1 : compare_places(warp[lane], warp[std::countr_zero(lanes)], true);
+      const int order =
+          lanes == 0 ? -1 : compare_places(warp[lane], warp[std::countr_zero(lanes)], true);
       if (order <= 0) lanes = (order == 0 ? lanes : 0) | 1U << lane;
     }
     if (lanes == 0) return;
@@ -123,10 +126,13 @@ bool ThreadBlock::release_barrier() {
   for (int i = 0; i < size(); ++i) {
     const Thread& other = threads_[i];
     if (other.state == ThreadState::Ended) {
-      core_->warn(Rule::ThreadBarrier, "{} is never reached by thread {}, which has ended", first->call.name, i);
+      core_->warn(Rule::ThreadBarrier, "{} is never reached by thread {}, which has ended",
+                  first->call.name, i);
     } else if (compare_places(*first, other, false) != 0) {
-      core_->error(Rule::ThreadBarrier, "{} is reached by thread {}, while thread {} waits at another barrier",
-                   first->call.name, first - threads_.begin(), i)
+      core_
+          ->error(Rule::ThreadBarrier,
+                  "{} is reached by thread {}, while thread {} waits at another barrier",
+                  first->call.name, first - threads_.begin(), i)
           .at(other.call.site, "that barrier is here");
     }
   }
@@ -148,7 +154,10 @@ Space ThreadBlock::space_of(const char* address) const {
   const auto allocation = core_->device.allocation_for(address);
   if (!allocation) return Space::Other;
   const Allocation& memory = core_->device.launch.allocations[*allocation];
-  return static_cast<std::uint64_t>(address - memory.data) < static_cast<std::uint64_t>(memory.bytes) ? Space::Global : Space::Other;
+  return static_cast<std::uint64_t>(address - memory.data) <
+                 static_cast<std::uint64_t>(memory.bytes)
+             ? Space::Global
+             : Space::Other;
 }
 
 void ThreadBlock::note_access(const RawAccess& access, const Call* call) {
@@ -160,12 +169,17 @@ void ThreadBlock::note_access(const RawAccess& access, const Call* call) {
   if (static_cast<size_t>(address - arguments_.data()) < arguments_.size()) return;
   if (kind != ThreadAccess::Store) {
     thread.polls = std::exchange(thread.polled, address) == address ? thread.polls + 1 : 0;
-    if (thread.polls % kPollsBeforeYielding == kPollsBeforeYielding - 1) wait(ThreadState::Polling, launch);
+    if (thread.polls % kPollsBeforeYielding == kPollsBeforeYielding - 1)
+      wait(ThreadState::Polling, launch);
   }
   Core& core = Core::begin_scalar_call(
-      call != nullptr ? *call : Call{kind == ThreadAccess::Store ? "a thread's store" : "a thread's load", site_of_running()});
-  if (static_cast<const char*>(__builtin_frame_address(0)) < thread.stack + Stacks::kReservedBytes) {
-    core.error(Rule::Unmodelled, "a thread needs more than the model's {} KiB of stack", (Stacks::kBytes - Stacks::kReservedBytes) >> 10U);
+      call != nullptr ? *call
+                      : Call{kind == ThreadAccess::Store ? "a thread's store" : "a thread's load",
+                             site_of_running()});
+  if (static_cast<const char*>(__builtin_frame_address(0)) <
+      thread.stack + Stacks::kReservedBytes) {
+    core.error(Rule::Unmodelled, "a thread needs more than the model's {} KiB of stack",
+               (Stacks::kBytes - Stacks::kReservedBytes) >> 10U);
     core.stop();
   }
   if (core.resources->fiber.holds(address) || stacks_.holds(address)) {

@@ -75,7 +75,8 @@ class ThreadBlock {
   Context scheduler_;
 };
 
-void run_threads(const Call& call, Extent threads, const std::function<void()>& body, std::span<const char> arguments);
+void run_threads(const Call& call, Extent threads, const std::function<void()>& body,
+                 std::span<const char> arguments);
 
 void require_aligned(const Call& call, const void* address, int alignment);
 

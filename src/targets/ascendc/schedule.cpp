@@ -4,6 +4,7 @@
 
 #include "base/check.h"
 #include "compiler/passes/passes.h"
+#include "targets/ascendc/chains.h"
 #include "tiling/tiling.h"
 
 namespace tilewright::ascendc {
@@ -141,9 +142,11 @@ class Scheduler {
     std::vector<Index> limits;
     for (const bool sweeps : {false, true}) {
       if (sweeps && !nest.reduced) break;
-      assign_slots((sweeps ? result.swept : result.whole)
-                       .emplace(lower_tile(plan_, nest, result.geometry, sweeps, limits)),
-                   result.geometry);
+      TileProgram& program = (sweeps ? result.swept : result.whole)
+                                 .emplace(lower_tile(plan_, nest, result.geometry, sweeps, limits));
+      remove_unused(program);
+      if (self_.chip.is_register_based()) form_chains(program);
+      assign_slots(program, result.geometry);
     }
     require_32_bits(limits, "positions");
   }

@@ -9,23 +9,6 @@ namespace {
 
 using enum TileOp::Kind;
 
-void remove_unused(std::vector<TileOp>& ops) {
-  std::vector<bool> is_used(ops.size());
-  for (Id id = count(ops) - 1; id >= 0; --id) {
-    is_used[id] = is_used[id] || ops[id].kind == Store || ops[id].kind == Update;
-    for (const Id arg : ops[id].args) is_used[arg] = is_used[arg] || is_used[id];
-  }
-  std::vector<Id> renamed(ops.size());
-  std::vector<TileOp> kept;
-  for (Id id = 0; id < count(ops); ++id) {
-    if (!is_used[id]) continue;
-    for (Id& arg : ops[id].args) arg = renamed[arg];
-    renamed[id] = count(kept);
-    kept.push_back(std::move(ops[id]));
-  }
-  ops = std::move(kept);
-}
-
 class Assignment {
  public:
   Assignment(TileProgram& program, const Geometry& geometry)
@@ -49,7 +32,8 @@ class Assignment {
       TileOp& op = ops_[id];
       if (op.kind == View || op.kind == Update) {
         op.slot = ops_[op.args[0]].slot;
-      } else if (!op.is_scalar() && op.kind != Load && op.kind != Store && !is_placed[id]) {
+      } else if (op.is_in_memory && !op.is_scalar() && op.kind != Load && op.kind != Store &&
+                 !is_placed[id]) {
         op.slot = take_scratch(id);
       }
     }
@@ -62,9 +46,7 @@ class Assignment {
     Id holder;
   };
 
-  [[nodiscard]] Id holder(Id id) const {
-    return ops_[id].kind == View ? holder(ops_[id].args[0]) : id;
-  }
+  [[nodiscard]] Id holder(Id id) const { return program_.holder(id); }
 
   void find_last_uses() {
     for (Id id = 0; id < count(ops_); ++id) {
@@ -75,14 +57,14 @@ class Assignment {
         const bool is_repeated =
             program_.sweeps[ops_[id].section] && ops_[holder(arg)].section != ops_[id].section;
         Id& last = last_use_[holder(arg)];
-        last = std::max(last, is_repeated ? end : id);
+        last = std::max(last, is_repeated ? end : ops_[id].chain_end.value_or(id));
         if (is_repeated) repeated_.insert(holder(arg));
       }
     }
   }
 
   [[nodiscard]] Slot size_of(const TileOp& op, int bytes) const {
-    if (op.is_mask) return {.per_row = 4};
+    if (op.is_mask && !op.chain_end) return {.per_row = 4};
     return (op.axes & geometry_.last()) != 0 ? Slot{.per_element = bytes} : Slot{.per_row = bytes};
   }
 
@@ -140,8 +122,30 @@ class Assignment {
 
 }  // namespace
 
+void rearrange(TileProgram& program, const std::vector<Id>& order) {
+  std::vector<Id> renamed(program.ops.size());
+  std::vector<TileOp> kept;
+  for (const Id id : order) {
+    for (Id& arg : program.ops[id].args) arg = renamed[arg];
+    renamed[id] = count(kept);
+    kept.push_back(std::move(program.ops[id]));
+  }
+  program.ops = std::move(kept);
+}
+
+void remove_unused(TileProgram& program) {
+  const std::vector<TileOp>& ops = program.ops;
+  std::vector<bool> is_used(ops.size());
+  std::vector<Id> used;
+  for (Id id = count(ops) - 1; id >= 0; --id) {
+    if (!is_used[id] && ops[id].kind != Store && ops[id].kind != Update) continue;
+    for (const Id arg : ops[id].args) is_used[arg] = true;
+    used.push_back(id);
+  }
+  rearrange(program, {used.rbegin(), used.rend()});
+}
+
 void assign_slots(TileProgram& program, const Geometry& geometry) {
-  remove_unused(program.ops);
   Assignment(program, geometry).run();
 }
 

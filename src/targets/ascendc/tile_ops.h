@@ -86,6 +86,9 @@ struct TileOp {
   int line = 0;
   int section = 0;
   Slot slot = {};
+  /// On the 950, the last op of the chain that this one is in. See chains.h.
+  std::optional<Id> chain_end = {};
+  bool is_in_memory = true;  ///< False if it never leaves its chain's registers.
 
   [[nodiscard]] bool is_scalar() const { return kind == Kind::Expression || kind == Kind::Fetch; }
 };
@@ -97,6 +100,11 @@ struct TileProgram {
   /// For each section, whether it is repeated along the reduced axis.
   std::vector<bool> sweeps{false};
   std::array<Slot, 3> ends{};  ///< The end of the used part of each Area.
+
+  /// The op that makes the bytes which `id` stands for.
+  [[nodiscard]] Id holder(Id id) const {
+    return ops[id].kind == TileOp::Kind::View ? holder(ops[id].args[0]) : id;
+  }
 };
 
 /// Translates a nest into the calls for one tile. With `sweeps`, the tile moves along the reduced
@@ -106,7 +114,11 @@ struct TileProgram {
 TileProgram lower_tile(const plan::Plan& plan, const plan::Nest& nest, const Geometry& geometry,
                        bool sweeps, std::vector<Index>& limits);
 
-/// Drops what no store needs, and gives each value a slot for as long as it lives.
+/// Keeps these ops, in this order.
+void rearrange(TileProgram& program, const std::vector<Id>& order);
+/// Drops what no store needs.
+void remove_unused(TileProgram& program);
+/// Gives each value a slot for as long as it lives.
 void assign_slots(TileProgram& program, const Geometry& geometry);
 
 /// Whether a tile's part of the tensor at `address` consists of contiguous rows. If not, it has to

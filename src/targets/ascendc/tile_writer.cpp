@@ -1,5 +1,6 @@
 // The calls that process one tile of a nest.
 #include "base/check.h"
+#include "targets/ascendc/chains.h"
 #include "targets/ascendc/writer.h"
 #include "targets/common/source.h"
 
@@ -122,6 +123,7 @@ class TileWriter {
     const TileOp& op = ops_[id];
     if (op.kind == Expression) return;
     if (op.kind == Spare) return declare(id);
+    if (op.chain_end) return write_link(id);
     if (op.line != 0 && std::exchange(line_, op.line) != op.line) out_.line("// Line {}.", op.line);
     const std::string first = name(op.args[0]);
     const std::string count = count_of(op.axes);
@@ -150,6 +152,18 @@ class TileWriter {
       }
       default: return write_call(id);
     }
+  }
+
+  /// Declares an op's tensor if it has one, and writes its chain if it is the last of that.
+  void write_link(Id id) {
+    const TileOp& op = ops_[id];
+    if (ops_[program_.holder(id)].is_in_memory) declare(id);
+    if (op.chain_end != id) return;
+    Id first = id;
+    while (first > 0 && ops_[first - 1].chain_end == id) --first;
+    write_chain(program_, first, count_of(op.axes), out_);
+    out_.line("PipeBarrier<PIPE_V>();");
+    line_ = 0;
   }
 
   void write_call(Id id) {
