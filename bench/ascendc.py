@@ -1,11 +1,13 @@
 """Times the core model, and the compilation of its kernels, each beside a peer."""
 
+import functools
 import struct
 import subprocess
 import tempfile
 import time
 from pathlib import Path
 
+import numpy as np
 import torch
 
 import tilewright as tw
@@ -65,6 +67,49 @@ def time_matmul() -> None:
         )
 
 
+def time_registers() -> None:
+    x = torch.randn(1024, 2048)
+    out = torch.empty_like(x)
+    launch = {"blocks": 48, "tiling": struct.pack("II", *x.shape)}
+    kernels = {
+        style: tw.ascendc.load(EXAMPLES / path, chip="950")
+        for style, path in [("tensors", "softmax.cpp"), ("registers", "950/softmax.cpp")]
+    }
+    for check in (False, True):
+        runs = {
+            style: functools.partial(kernel, x, out, check=check, **launch)
+            for style, kernel in kernels.items()
+        }
+        for run in runs.values():
+            out.zero_()
+            run()
+            torch.testing.assert_close(out, x.softmax(1))
+        ours, peer = (times := best_medians(runs))["registers"], times["tensors"]
+        print(
+            f"softmax in registers, {'checked' if check else 'unchecked':10}{ours * 1e3:7.2f} ms, "
+            f"{ours / peer:.2f} times that on tensors ({peer * 1e3:.2f} ms)"
+        )
+
+
+def time_threads() -> None:
+    count = 1 << 20
+    indices = np.random.default_rng(0).integers(0, count // 16, count, np.int32)
+    values = np.ones(count, np.float32)
+    sums = np.zeros(count // 16, np.float32)
+    scatter = tw.ascendc.load(EXAMPLES / "950/scatter_add.cpp", chip="950")
+    runs = {
+        "np.add.at": lambda: np.add.at(sums, indices, values),
+        "threads": lambda: scatter(sums, indices, values, count, blocks=48),
+    }
+    runs["threads"]()
+    np.testing.assert_array_equal(sums, np.bincount(indices, minlength=len(sums)))
+    ours, peer = (times := best_medians(runs))["threads"], times["np.add.at"]
+    print(
+        f"SIMT scatter of 1M, checked {ours * 1e3:7.2f} ms, "
+        f"{ours / peer:.2f} times np.add.at ({peer * 1e3:.2f} ms)"
+    )
+
+
 def time_compiling(scratch: Path) -> None:
     ordinary = scratch / "ordinary.cpp"
     ordinary.write_text("#include <iostream>\n#include <vector>\n")
@@ -84,4 +129,6 @@ if __name__ == "__main__":
     with prepare(), tempfile.TemporaryDirectory() as folder:
         time_add()
         time_matmul()
+        time_registers()
+        time_threads()
         time_compiling(Path(folder))

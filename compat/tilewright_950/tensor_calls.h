@@ -14,7 +14,7 @@ inline constexpr bool kIsTensor<AscendC::LocalTensor<T>> = true;
 
 /// A tensor, or a number that is converted to T.
 template <class T, class Given>
-Operand tensor_or_scalar(const Given& given) {
+Operand operand_as(const Given& given) {
   if constexpr (kIsTensor<Given>) {
     return tensor(given);
   } else {
@@ -27,7 +27,7 @@ Operand tensor_or_scalar(const Given& given) {
 template <class T, class A, class B>
 std::pair<Operand, Operand> with_scalar(const Call& call, const A& a, const B& b,
                                         int scalar_index) {
-  std::pair both(tensor_or_scalar<T>(a), tensor_or_scalar<T>(b));
+  std::pair both(operand_as<T>(a), operand_as<T>(b));
   Operand& scalar = scalar_index == 0 ? both.first : both.second;
   if (kIsTensor<A> && kIsTensor<B>) scalar = first_element(call, scalar);
   return both;
@@ -172,14 +172,14 @@ void Select(TW_TENSOR(dst), const LocalTensor<U>& bits, tw_::As<T> a, TW_TENSOR(
 
 template <typename T, typename A, typename B, typename C>
 void Where(TW_TENSOR(dst), const A& a, const B& b, const LocalTensor<C>& condition, TW_COUNT) {
-  tw_::select_by_elements(TW_CALL, tw_::tensor(dst), tw_::tensor_or_scalar<T>(b),
-                          tw_::tensor_or_scalar<T>(a), tw_::tensor(condition), 1, count, count);
+  tw_::select_by_elements(TW_CALL, tw_::tensor(dst), tw_::operand_as<T>(b), tw_::operand_as<T>(a),
+                          tw_::tensor(condition), 1, count, count);
 }
 template <typename T, typename A, typename B>
 void Clamp(TW_TENSOR(dst), TW_TENSOR(src), const A& low, const B& high, TW_COUNT) {
-  TW_DENSE(tw_::Op::ClampMin, dst, tw_::tensor(src), tw_::tensor_or_scalar<T>(low));
+  TW_DENSE(tw_::Op::ClampMin, dst, tw_::tensor(src), tw_::operand_as<T>(low));
   tw_::between_steps(site);
-  TW_DENSE(tw_::Op::ClampMax, dst, tw_::tensor(dst), tw_::tensor_or_scalar<T>(high));
+  TW_DENSE(tw_::Op::ClampMax, dst, tw_::tensor(dst), tw_::operand_as<T>(high));
 }
 
 #define TW_TEST(Name, test, parameter, ...)                                                \

@@ -17,7 +17,8 @@ Operand = np.ndarray | int | float
 
 @functools.cache
 def kernel(name: str, *dtypes: np.dtype) -> tw.ascendc.Kernel:
-    return tw.ascendc.load(HERE / f"{name}.cpp", template=dtypes)
+    chip = "950" if name.startswith("950/") else "910B"
+    return tw.ascendc.load(HERE / f"{name}.cpp", template=dtypes, chip=chip)
 
 
 def add(x: np.ndarray, y: np.ndarray, out: np.ndarray, blocks: int = 8) -> tw.ascendc.Report:
@@ -26,6 +27,16 @@ def add(x: np.ndarray, y: np.ndarray, out: np.ndarray, blocks: int = 8) -> tw.as
 
 def softmax(x: np.ndarray, out: np.ndarray, blocks: int = 8) -> tw.ascendc.Report:
     return kernel("softmax")(x, out, blocks=blocks, tiling=struct.pack("II", *x.shape))
+
+
+def softmax_in_registers(x: np.ndarray, out: np.ndarray, blocks: int = 8) -> tw.ascendc.Report:
+    return kernel("950/softmax")(x, out, blocks=blocks, tiling=struct.pack("II", *x.shape))
+
+
+def scatter_add(
+    sums: np.ndarray, indices: np.ndarray, values: np.ndarray, blocks: int = 8
+) -> tw.ascendc.Report:
+    return kernel("950/scatter_add")(sums, indices, values, values.size, blocks=blocks)
 
 
 def matmul(a: np.ndarray, b: np.ndarray, out: np.ndarray) -> tw.ascendc.Report:

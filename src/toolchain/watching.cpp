@@ -18,7 +18,7 @@ std::string hook_aliases() {
   };
   const auto same = [&](const std::string& name) { alias("__tsan_" + name, name); };
   for (const std::string name :
-       {"init", "func_entry", "func_exit", "vptr_read", "vptr_update", "atomic_signal_fence"})
+       {"init", "func_exit", "vptr_read", "vptr_update", "atomic_signal_fence"})
     alias("__tsan_" + name, "nothing");
   for (const std::string size : {"1", "2", "4", "8", "16", "_range"}) {
     for (const std::string& name : {"read" + size, "write" + size}) {
@@ -38,6 +38,7 @@ std::string hook_aliases() {
     alias(text("__tsan_{}store", atomic), atomic + "exchange");
     alias(text("__tsan_{}compare_exchange_weak", atomic), atomic + "compare_exchange_strong");
   }
+  same("func_entry");
   same("atomic_thread_fence");
   alias("__ubsan_handle_type_mismatch_v1", "misaligned");
   alias("__ubsan_handle_float_cast_overflow", "float_overflow");

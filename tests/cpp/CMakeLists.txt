@@ -34,7 +34,9 @@ foreach(example softmax attention)
 endforeach()
 
 file(GLOB kernels "${PROJECT_SOURCE_DIR}/examples/ascendc/*.cpp")
-add_library(kernel_examples OBJECT ${kernels})
+file(GLOB kernels_950 "${PROJECT_SOURCE_DIR}/examples/ascendc/950/*.cpp")
+set_source_files_properties(${kernels_950} PROPERTIES COMPILE_DEFINITIONS "__NPU_ARCH__=3510")
+add_library(kernel_examples OBJECT ${kernels} ${kernels_950})
 target_compile_options(kernel_examples PRIVATE ${TILEWRIGHT_WARNINGS} -O0)
 target_link_libraries(kernel_examples PRIVATE tilewright::ascendc)
 

@@ -43,9 +43,10 @@ class Cases:
     `p[i]` is the i-th number passed to `run`.
     """
 
-    def __init__(self, chip="910B"):
+    def __init__(self, chip="910B", prelude=""):
         self.bodies = []
         self.chip = chip
+        self.prelude = prelude
 
     def add(self, body):
         self.bodies.append(body)
@@ -61,6 +62,7 @@ class Cases:
         template <class T> LocalTensor<T> at(int64_t byte) {{
           return LocalTensor<uint8_t>(TPosition::VECCALC, 0, {IMAGE_BYTES})[byte].ReinterpretCast<T>();
         }}
+        {self.prelude}
         {functions}
         __global__ void run(GM_ADDR image, int which, int64_t* p) {{
           constexpr void (*kCases[])(int64_t*) = {{{table}}};

@@ -25,6 +25,7 @@ class Fault:
     level: str = "error"
     also: tuple[int, ...] = ()
     bare: bool = False
+    declarations: str = ""
     launch: dict = field(default_factory=dict)
     corrected_launch: dict = field(default_factory=dict)
 

@@ -23,13 +23,26 @@ def test_add(dtype):
         same(out, x + y)
 
 
-def test_softmax():
+@pytest.mark.parametrize(
+    ("softmax", "least"), [(run.softmax, 1e-44), (run.softmax_in_registers, 2**-126)]
+)
+def test_softmax(softmax, least):
+    """The 950 flushes subnormal results to zero."""
     for shape in [(1, 1), (3, 7), (50, 1000), (9, 8192)]:
         x = rng.normal(0, 30, shape).astype("f4")
         out = np.empty_like(x)
-        assert not run.softmax(x, out).findings
+        assert not softmax(x, out).findings
         shifted = (x - x.max(1, keepdims=True)).astype("f8")
-        np.testing.assert_allclose(out, scipy.special.softmax(shifted, 1), rtol=2e-6, atol=1e-44)
+        np.testing.assert_allclose(out, scipy.special.softmax(shifted, 1), rtol=2e-6, atol=least)
+
+
+def test_scatter_add():
+    for count in [0, 1, 1025, 50_000]:
+        indices, values = rng.integers(0, 300, (2, count), "i4")
+        assert not run.scatter_add(
+            sums := np.ones(300, "f4"), indices, values.astype("f4")
+        ).findings
+        same(sums, 1 + np.bincount(indices, values, 300))
 
 
 PRODUCT_SHAPES = [(1, 1, 1), (1, 40, 300), (17, 5, 33), (128, 256, 256), (300, 515, 150)]

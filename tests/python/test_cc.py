@@ -171,14 +171,14 @@ def test_gdb_stops_in_a_kernel(racing):
     assert "$1 = {3510, 3510}" in output
 
 
-def test_what_is_not_modelled_is_refused(tmp_path):
+def test_what_only_the_950_has_is_refused_elsewhere(tmp_path):
     (tmp_path / "k.cpp").write_text("""#include "kernel_operator.h"
         using namespace AscendC;
         __simt_vf__ void threads() {}
         void registers() { MicroAPI::RegTensor<float> r; }""")
     output = tilewright("cc", "-fsyntax-only", tmp_path / "k.cpp", status=1)
     for what in ["SIMT code", "register-level code"]:
-        assert f"and not {what}" in output
+        assert f"{what} needs the chip 950" in output
 
 
 def test_bad_arguments():

@@ -9,6 +9,7 @@ import tilewright as tw
 from op_support import OPERATORS, write_folder
 from test_cc import COMPILERS
 from test_command import run, tilewright
+from tilewright._chip.op_folder import OperatorFolder
 
 # Several operators in one file, macro-style tiling, and headers from elsewhere.
 PROJECT = {
@@ -186,6 +187,16 @@ IMPL_OP_INFERSHAPE(Blend).InferShape(Infer).InferDataType([](gert::InferDataType
 #include "atvoss/broadcast/broadcast_base_struct.h"
 namespace BlendOp {
 using namespace Ops::Base; using namespace AscendC;
+template <class T> struct Magnitude : Vec::ElemwiseUnaryOP<T, T> {
+  __aicore__ inline Magnitude(LocalTensor<T>& dst, LocalTensor<T>& src, uint32_t count) {
+#ifdef __CCE_AICORE__
+    auto *from = (__ubuf__ T*)src.GetPhyAddr(), *to = (__ubuf__ T*)dst.GetPhyAddr();
+    __VEC_SCOPE__ { MicroAPI::RegTensor<T> r;
+      for (uint16_t i = 0, rounds = CeilDivision(count, 64); i < rounds; ++i) {
+        MicroAPI::MaskReg m = MicroAPI::UpdateMask<T>(count);
+        MicroAPI::DataCopy(r, from + 64 * i); MicroAPI::Abs(r, r, m); MicroAPI::DataCopy(to + 64 * i, r, m); } }
+#endif
+  } };
 template <class T> struct Graph {
   using X = Bind<Vec::Cast<float, T, 1>, Bind<Vec::CopyInBrc<T>, Placeholder::In0<T>>>;
   using RawY = Bind<Vec::Brc<T>, Bind<Vec::CopyIn<T>, Placeholder::In1<T>>>;
@@ -194,7 +205,7 @@ template <class T> struct Graph {
   using Half = MAKE_CONST(float, -0.5);
   using Scale = Bind<Vec::Muls<float>, S, Half>;
   using Mask = Bind<Vec::Compare<uint8_t, float, 1>, X, Y>;
-  using Chosen = Bind<Vec::Select<uint8_t, float, 1>, Mask, Bind<Vec::Subs<float>, Scale, Bind<Vec::Abs<float>, X>>, Placeholder::Var<float, 1>>;
+  using Chosen = Bind<Vec::Select<uint8_t, float, 1>, Mask, Bind<Vec::Subs<float>, Scale, Bind<Magnitude<float>, X>>, Placeholder::Var<float, 1>>;
   using Sum = Bind<Vec::FusedMulAdd<float>, Chosen, Y, Bind<Vec::Duplicate<float>, Placeholder::Var<float, 0>>>;
   using Dag = DAGSch<Elems<Bind<Vec::CopyOut<T>, Placeholder::Out0<T>, Bind<Vec::Cast<T, float, 1>, Sum>>, Bind<Vec::CopyOut<T>, Placeholder::Out1<T>, RawY>>, void, MemOptCfg<MemLevel::LEVEL_2>>;
   static_assert(Dag::InputSize == 3 && Dag::OutputSize == 2 && Dag::VarSize == 2 && Dag::MinDtypeBytes == 1);
@@ -271,6 +282,13 @@ def test_a_graph_on_random_broadcasts(blend, dtype, compiler, monkeypatch):
         a, b = np.broadcast_arrays(x.astype("f4"), y.astype("f4"))
         assert np.array_equal(result.outputs[0], np.where(a > b, -3 - abs(a), 7) + 2 * b)
         assert np.array_equal(result.outputs[1], b)
+
+
+def test_a_chip_s_own_definition_replaces_the_shared_one(tmp_path):
+    files = {"op_host/all.cpp": "OP_ADD(Own);", "op_host/arch35/own_def.cpp": "OP_ADD(Own);"}
+    folder = write_folder(tmp_path, files)
+    for chip, wanted in [("910B", "all.cpp"), ("950", "own_def.cpp")]:
+        assert [one.name for one in OperatorFolder(folder, chip).host_sources()] == [wanted]
 
 
 def test_keys_and_chips(blend):

@@ -8,45 +8,61 @@ import numpy as np
 import pytest
 
 from core_support import PRELUDE, build, rules_of
+from faulty_950_kernels import FAULTS_950, LIBRARY_FAULTS, PRELUDE_950
 from faulty_cube_kernels import CUBE_FAULTS, CUBE_PRELUDE
 from faulty_kernels import CORRECT, CORRECT_TOGETHER, SETUP, VECTOR_FAULTS
 from tilewright import _native
 
-FAULTS = VECTOR_FAULTS + CUBE_FAULTS
+FAULTS = VECTOR_FAULTS + CUBE_FAULTS + LIBRARY_FAULTS + FAULTS_950
 CHOICE = re.compile(r"<:(.*?)\|(.*?):>")
-BODIES = [
-    ("" if fault.bare else SETUP) + "{" + CHOICE.sub(side, fault.body) + "\n}"
+
+
+def function(body, declarations=""):
+    return (
+        f"{declarations}\nvoid run(G x, G y, G w, GlobalTensor<int> flags, int core) {{\n{body}\n}}"
+    )
+
+
+CASES = [
+    (
+        "950" if fault in FAULTS_950 else "910B",
+        CHOICE.sub(
+            side, function(f"{SETUP * (not fault.bare)}{{{fault.body}\n}}", fault.declarations)
+        ),
+    )
     for fault in FAULTS
     for side in (r"\1", r"\2")
-] + [SETUP + body for body in (CORRECT | CORRECT_TOGETHER).values()]
-FUNCTIONS = [
-    f"void case{i}(G x, G y, G w, GlobalTensor<int> flags, int core) {{\n{body}\n}}\n"
-    for i, body in enumerate(BODIES)
-]
-SOURCE = f"""{CUBE_PRELUDE}
-using G = GlobalTensor<float>;
-{"".join(FUNCTIONS)}
-__global__ void run(float* x, float* y, int* flags, int which, float* w) {{
-  G g[3]; g[0].SetGlobalBuffer(x); g[1].SetGlobalBuffer(y); g[2].SetGlobalBuffer(w);
-  GlobalTensor<int> f; f.SetGlobalBuffer(flags);
-  decltype(&case0) cases[] = {{{", ".join(f"case{i}" for i in range(len(BODIES)))}}};
-  cases[which](g[0], g[1], g[2], f, GetBlockIdx());
-}}"""
+] + [("910B", function(SETUP + body)) for body in (CORRECT | CORRECT_TOGETHER).values()]
 each_fault = pytest.mark.parametrize(
     "index", range(len(FAULTS)), ids=[f"{fault.rule}-{fault.name}" for fault in FAULTS]
 )
 
 
+@functools.cache
+def source_for(chip):
+    own = {i: text for i, (wanted, text) in enumerate(CASES) if wanted == chip}
+    return f"""{PRELUDE_950 if chip == "950" else CUBE_PRELUDE}
+    using G = GlobalTensor<float>;
+    {"".join(f"namespace case{i} {{ {text} }}" for i, text in own.items())}
+    __global__ void run(float* x, float* y, int* flags, int which, float* w) {{
+      G g[3]; g[0].SetGlobalBuffer(x); g[1].SetGlobalBuffer(y); g[2].SetGlobalBuffer(w);
+      GlobalTensor<int> f; f.SetGlobalBuffer(flags);
+      void (*chosen)(G, G, G, GlobalTensor<int>, int) = nullptr;
+      switch (which) {{ {"".join(f"case {i}: chosen = case{i}::run; break;" for i in own)} }}
+      chosen(g[0], g[1], g[2], f, GetBlockIdx());
+    }}"""
+
+
 def launch(which, **options):
     x = np.linspace(0.001, 1, 1000, dtype=np.float32)
     y, flags = np.zeros(1000, np.float32), np.zeros(1000, np.int32)
-    return build(SOURCE).launch(x, y, flags, which, workspace=4000, **options)
+    chip = CASES[which][0]
+    return build(source_for(chip), chip=chip).launch(x, y, flags, which, workspace=4000, **options)
 
 
-@functools.cache
 def marked_line(which):
-    whole = PRELUDE + SOURCE
-    return whole.count("\n", 0, whole.index("//!", whole.index(f"void case{which}("))) + 1
+    whole = PRELUDE + source_for(CASES[which][0])
+    return whole.count("\n", 0, whole.index("//!", whole.index(f"namespace case{which} "))) + 1
 
 
 @each_fault
@@ -69,6 +85,7 @@ def test_unchecked_it_ends_and_warns_of_nothing(index):
     report = launch(2 * index, **FAULTS[index].launch | {"check": False})
     assert report.findings == report.errors
     cannot_go_on = {2, 4, 6, 7, 21, 23, 26, 45, 47, 48, 52, 59, 60, 64, 66, 67, 69, 72}
+    cannot_go_on |= {80, 81, 83, 84, 93, 98, 105}
     assert {finding.rule for finding in report.findings} <= cannot_go_on
 
 

@@ -154,8 +154,9 @@ class OperatorFolder:
         """The host sources to compile for the chosen chip.
 
         The chip's own subfolder wins. The subfolders of other chips are left out if they register
-        anything. So is a shared file if the chip's subfolder has a file of the same name, or
-        another tiling function for the same operator (unless the shared file has the OP_ADD).
+        anything. So is a shared file if the chip's subfolder has a file of the same name,
+        defines the same operator, or has another tiling function for it (unless only the shared
+        file defines it).
         """
         variant = self._variant_for(self.chip)
         tiling = {one.variant for one in self._sources if one.registers_tiling}
@@ -167,6 +168,7 @@ class OperatorFolder:
         def is_replaced(one: _Source) -> bool:
             return one.variant in rivals or any(
                 one.path.name == new.path.name
+                or one.types("OP_ADD") & new.types("OP_ADD")
                 or (
                     one.registers_tiling
                     and new.registers_tiling

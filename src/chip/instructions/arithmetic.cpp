@@ -80,7 +80,7 @@ void apply(const Core& core, Op op, Type type, char* to, std::span<const Input> 
   }
   run_loop(loop != nullptr ? loop : loops().elementwise(op, type.dtype), to, type.bits, from,
            count);
-  if (op != Op::Copy) saturate_if_asked(core, to, type, count);
+  if (op != Op::Copy && op != Op::Not) saturate_if_asked(core, to, type, count);
 }
 
 void compare_elements(const Core& core, Comparison comparison, Type type, char* bits,

@@ -1,4 +1,5 @@
 // Which casts each chip has, and the values that they give.
+#include <cmath>
 #include <cstring>
 
 #include "base/dtypes.h"
@@ -136,6 +137,16 @@ bool convert_narrow(char* to, Type to_type, const char* from, Type from_type, st
   return true;
 }
 
+/// Where the 950 keeps a result's low bits, an infinity still gives the integer's limit.
+void limit_infinities(char* to, Type to_type, std::span<const float> sources) {
+  for (size_t i = 0; i < sources.size(); ++i) {
+    if (!std::isinf(sources[i])) continue;
+    Scalar::from_real(DType::Float32, sources[i])
+        .cast(to_type.dtype, CastMode::Trunc, Overflow::Saturate)
+        .store(to + i * to_type.bytes());
+  }
+}
+
 }  // namespace
 
 bool convert(char* to, Type to_type, const char* from, Type from_type, std::int64_t count,
@@ -206,9 +217,16 @@ bool cast_elements(const Core& core, char* to, Type to_type, const char* from, T
   }
   const bool clamps = saturates.value_or(!settings.has_bit(kWrappingCastsBit)) ||
                       (only(from_type) == kS16 && only(to_type) == kU32);
+  std::vector<float> sources;  // A copy, since the cast may be in place.
+  if (!clamps && core.device.options.chip.is_register_based() && is(from_type.dtype, kFloats) &&
+      !is(to_type.dtype, kFloats) && to_type.bits >= 8) {
+    sources.resize(count);
+    convert(reinterpret_cast<char*>(sources.data()), kFloatType, from, from_type, count);
+  }
   if (!convert(to, to_type, from, from_type, count, mode,
                clamps ? Overflow::Saturate : Overflow::Wrap))
     return false;
+  limit_infinities(to, to_type, sources);
   if (saturates_floats && is_half(to_type.dtype)) {
     const std::array result{Input{to, to_type.bits}};
     run_loop(loops().elementwise(Op::Saturate, to_type.dtype), to, to_type.bits, result, count);

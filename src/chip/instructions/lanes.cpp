@@ -150,6 +150,7 @@ Loop real_loop(Op op) {
     case Op::LeakyRelu: return TW_BINARY(blend(a < 0, a * b, a));
     case Op::ExpSub: return TW_BINARY(exp(a - b));
     case Op::RoundAway: return TW_UNARY(whole<Rounding::NearestAway>(a));
+    case Op::Not: return TW_CONVERSION(Unsigned<kBytes<T>>, Unsigned<kBytes<T>>, ~a);
     case Op::Hypot: return TW_BINARY(hypot(a, b));
     case Op::Floor: return TW_UNARY(floor(a));
     case Op::Ceil: return TW_UNARY(ceil(a));

@@ -166,14 +166,7 @@ Core& Core::begin_call(const Call& call) {
   return core;
 }
 
-Core& Core::begin_scalar_call(const Call& call) {
-  Core& core = current();
-  if (!core.references.empty()) core.settle_references();
-  core.call = call;
-  core.has_called_.store(true, std::memory_order_relaxed);
-  if (core.device.is_overdue) core.stop_overdue();
-  return core;
-}
+Core& Core::begin_scalar_call(const Call& call) { return current().begin(call); }
 
 void Core::run() {
   running_core = this;
@@ -359,16 +352,6 @@ void Core::initialise_memory(std::int64_t end) {
   std::memset(memory + initialised_bytes, 0, end - initialised_bytes);
   if (checker) checker->garbage.mark_unwritten({initialised_bytes, end});
   initialised_bytes = end;
-}
-
-std::optional<std::int64_t> Core::local_address(const void* pointer) const {
-  // Kernels may keep only the low half of a pointer, which is the address. So an address that has
-  // gone below zero can look like any of these.
-  const auto value = static_cast<std::int64_t>(reinterpret_cast<std::uintptr_t>(pointer));
-  for (const std::int64_t address : {static_cast<const char*>(pointer) - memory, value}) {
-    if (address > -kLocalCapacity && address < 2 * kLocalCapacity) return address;
-  }
-  return std::nullopt;
 }
 
 int Core::buffer_for(Range range) {

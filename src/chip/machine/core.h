@@ -192,6 +192,17 @@ struct Core {
   static Core& begin_call(const Call& call);
   /// The same, for a call that may also be made inside a vector function or a thread.
   static Core& begin_scalar_call(const Call& call);
+  /// The same, for a caller that has the core at hand.
+  Core& begin(const Call& next) {
+    if (!references.empty()) settle_references();
+    // Field by field, as the caller has just stored them so and a wider load would have to wait.
+    call.name = next.name;
+    call.site.file = next.site.file;
+    call.site.line = next.site.line;
+    has_called_.store(true, std::memory_order_relaxed);
+    if (device.is_overdue) stop_overdue();
+    return *this;
+  }
   static Core& current();
 
   /// Runs the block until it ends or has to wait.
@@ -220,7 +231,15 @@ struct Core {
   /// Zeroes local memory up to `end` and marks it as unwritten, unless that is already done.
   void initialise_memory(std::int64_t end);
   /// The address that a raw pointer stands for, if it is into local memory.
-  [[nodiscard]] std::optional<std::int64_t> local_address(const void* pointer) const;
+  [[nodiscard]] std::optional<std::int64_t> local_address(const void* pointer) const {
+    // Kernels may keep only the low half of a pointer, which is the address. So an address that has
+    // gone below zero can look like any of these.
+    const auto value = static_cast<std::int64_t>(reinterpret_cast<std::uintptr_t>(pointer));
+    for (const std::int64_t address : {static_cast<const char*>(pointer) - memory, value}) {
+      if (address > -kLocalCapacity && address < 2 * kLocalCapacity) return address;
+    }
+    return std::nullopt;
+  }
   /// The buffer that a raw pointer to these bytes most likely came from.
   int buffer_for(Range range);
   /// Records each outstanding Reference as a read or a write, and forgets it.

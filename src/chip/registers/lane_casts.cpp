@@ -52,6 +52,7 @@ struct LaneMatch {
 /// Gives each of the result's lanes the garbage of its source.
 void spoil_like(Vector& result, const Vector& source, int lanes) {
   result.depend_on(source);
+  if (source.garbage.origin == 0) return;
   source.garbage.bytes.whole_lanes(source.size / lanes).for_each_run([&](Range run) {
     result.garbage.add(
         ByteSet({run.first * result.size / source.size, run.last * result.size / source.size}),
@@ -112,6 +113,8 @@ void cast_lanes(const Call& call, const Lanes& to, const Lanes& from, LaneCast h
 
 void exp_of_difference(const Call& call, const Lanes& to, const Lanes& a, const Lanes& b,
                        int layout, Masking masking) {
+  if (only(a.type) == kF32 && only(to.type) == kF32)
+    return compute_lanes(call, Op::ExpSub, to, {a, b}, masking, Subnormals::AsTheChipDoes);
   const RegisterCall own(call);
   own.forbid_merging(masking);
   if (!own.accepts(a.type, kReals) || !own.accepts(to.type, kF32)) return;

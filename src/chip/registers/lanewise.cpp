@@ -96,6 +96,24 @@ void take_complex_magnitudes(const RegisterCall& call, const Lanes& to, const La
   call.write(to, result, call.active(masking.mask, to));
 }
 
+bool is_plain(const Lanes& lanes) {
+  return !lanes.is_pair && (lanes.data == nullptr || !has_garbage(lanes.data->validity));
+}
+
+void compute_in_place(const Core& core, Op op, const Lanes& to, const Lanes& a, const Lanes& b,
+                      Subnormals subnormals) {
+  std::uint64_t newest_load = 0;
+  const auto input = [&](const Lanes& from) -> Input {
+    if (from.data == nullptr) return {nullptr, to.type.bits, from.scalar};
+    newest_load = std::max(newest_load, from.data->newest_load);
+    return {from.data->bytes, to.type.bits};
+  };
+  const std::array inputs{input(a), input(b)};
+  apply(core, op, to.type, to.data->bytes, inputs, lanes_in(to), subnormals);
+  to.data->validity = {{}, 0};
+  to.data->newest_load = newest_load;
+}
+
 MaskRegister mask_from_lanes(const char* bits, int lanes, const Active& active, Spoilage garbage,
                              int width) {
   MaskRegister mask;
@@ -133,12 +151,17 @@ void compute_lanes(const Call& call, Op op, const Lanes& to, std::initializer_li
     own.forbid_merging(masking);
 
   const int width = to.type.bytes();
-  Vector result(size_of(to));
   const bool reads_target = op == Op::MulAddDst || op == Op::FusedMulAdd;
+  const Active active = own.active(masking.mask, to);
+  // Most calls have every lane active and no garbage, and can work on the registers where they lie.
+  if (active.is_all && is_plain(first) && is_plain(second) && !reads_target && !is_complex &&
+      op != Op::Copy && op != Op::ShiftLeft && op != Op::ShiftRight)
+    return compute_in_place(own.core, op, to, first, second, subnormals);
+
+  Vector result(size_of(to));
   const std::array sources{own.read(first, result.size),
                            from.size() > 1 ? own.read(second, result.size) : Vector(0),
                            reads_target ? own.read(to) : Vector(0)};
-  const Active active = own.active(masking.mask, to);
   // An integer minus itself is 0, whatever it holds.
   const bool cancels = (op == Op::Sub || op == Op::Xor) && first.data == second.data &&
                        (only(to.type) & kEveryInteger) != 0;

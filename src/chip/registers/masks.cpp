@@ -65,7 +65,11 @@ Vector packed_bits(const Vector& bits) {
 void make_mask(const Call& call, MaskRegister& to, int lanes, std::int64_t count, int step) {
   const RegisterCall own(call);
   const int width = kVectorBytes / lanes;
-  const std::uint64_t firsts = ~std::uint64_t{0} / low_bits(width);
+  const std::uint64_t firsts = first_bytes_of_lanes(width);
+  if (count >= lanes && step == 1) {
+    to = {{firsts, firsts, firsts, firsts}, {{}, 0}, static_cast<std::uint8_t>(width)};
+    return;
+  }
   const std::array<std::uint64_t, 4> all{firsts, firsts, firsts, firsts};
   ByteSet set = ByteSet(all.data()) & ByteSet({0, std::min<std::int64_t>(count, lanes) * width});
   for (int i = 0; step > 1 && i < lanes; ++i) {

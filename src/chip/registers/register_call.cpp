@@ -10,6 +10,17 @@ ByteSet doubled(const ByteSet& bytes) {
   return result;
 }
 
+/// A whole register is the usual size, and a copy of a known size needs no call.
+void copy_bytes(char* to, const char* from, std::int64_t count) {
+  count == kVectorBytes ? std::memcpy(to, from, kVectorBytes) : std::memcpy(to, from, count);
+}
+
+bool enables_all(const MaskRegister& mask, int step, int byte) {
+  std::uint64_t lacking = 0;
+  for (int i = 0; i < 4; ++i) lacking |= ~mask.bits[i] | mask.validity.garbage[i];
+  return (lacking >> byte & first_bytes_of_lanes(step)) == 0;
+}
+
 void put_register(VectorRegister& to, const Vector& value) {
   std::memcpy(to.bytes, value.bytes.data(), kVectorBytes);
   value.garbage.bytes.copy_to(to.validity.garbage);
@@ -51,7 +62,7 @@ void RegisterCall::forbid_same(const void* first, const void* second) const {
 
 Spoilage RegisterCall::garbage_in(const Validity& validity, const char* what) const {
   const auto& words = validity.garbage;
-  if ((words[0] | words[1] | words[2] | words[3]) == 0 || !core.checker) return {};
+  if (!has_garbage(validity) || !core.checker) return {};
   if (validity.origin != 0) return {ByteSet(words), validity.origin};
   return {ByteSet(words), core.checker->garbage.origin_for(Rule::LanesSet, [&] {
             return core.make_finding(Rule::LanesSet, Level::Error,
@@ -63,7 +74,7 @@ Vector RegisterCall::read(const Lanes& from, int size) const {
   const auto read_one = [this](const VectorRegister& one) {
     Vector value(kVectorBytes);
     std::memcpy(value.bytes.data(), one.bytes, kVectorBytes);
-    value.garbage = garbage_in(one.validity, "a register");
+    if (has_garbage(one.validity)) value.garbage = garbage_in(one.validity, "a register");
     value.newest_load = one.newest_load;
     return value;
   };
@@ -80,9 +91,10 @@ Vector RegisterCall::read(const Lanes& from, int size) const {
 }
 
 Active RegisterCall::active(const MaskRegister* mask, int lanes, int width, int byte) const {
-  const ByteSet all({0, lanes * width});
-  if (mask == nullptr) return {all, true, {}};
-  const int step = kVectorBytes / lanes;
+  const int step = kVectorBytes >> std::countr_zero<unsigned>(lanes);
+  if (mask == nullptr || (width == step && enables_all(*mask, step, byte)))
+    return {ByteSet::first(lanes * width), true, {}};
+  const ByteSet all = ByteSet::first(lanes * width);
   Active result{ByteSet(mask->bits).lanes_with(byte, step), false,
                 garbage_in(mask->validity, "a mask")};
   if (result.unknown.origin != 0)
@@ -179,7 +191,7 @@ void RegisterCall::load(Vector& into, Range bytes, std::int64_t address, std::in
     std::memset(&into.bytes[bytes.first], 0, bytes.last - bytes.first);
     return;
   }
-  std::memcpy(&into.bytes[bytes.first], core.memory + address, bytes.last - bytes.first);
+  copy_bytes(&into.bytes[bytes.first], core.memory + address, bytes.last - bytes.first);
   const Piece piece{address, bytes.last - bytes.first,
                     core.buffer_for({base, base == address ? range.last : base + 1})};
   if (all_used) require_inside(piece, "reads");
@@ -207,7 +219,7 @@ void RegisterCall::store(std::int64_t address, std::int64_t base, const Vector& 
   const Piece piece{range.first, range.last - range.first,
                     core.buffer_for({base, base == address ? range.last : base + 1})};
   require_inside(piece, "writes");
-  std::memcpy(core.memory + range.first, &from.bytes[bytes.first], piece.bytes);
+  copy_bytes(core.memory + range.first, &from.bytes[bytes.first], piece.bytes);
   core.vector_function.access(piece, AccessOrder::Kind::VectorStore, through, from.newest_load);
   if (!core.checker) return;
   core.checker->garbage.mark_valid(range);
@@ -220,6 +232,8 @@ void RegisterCall::store(std::int64_t address, std::int64_t base, const Vector& 
 
 void RegisterCall::store(std::int64_t address, const Vector& from, const Active& active,
                          const void* through) const {
+  if (active.is_all && from.size == kVectorBytes && active.bytes.has(kVectorBytes - 1))
+    return store(address, address, from, {0, kVectorBytes}, through);
   demand_clean(active.unknown, active.unknown.bytes, "it decides here which lanes are stored");
   active.bytes.for_each_run([&](Range run) { store(address, address, from, run, through); });
 }

@@ -8,7 +8,14 @@
 namespace tilewright::npu {
 
 inline int size_of(const Lanes& lanes) { return lanes.is_pair ? kMostVectorBytes : kVectorBytes; }
-inline int lanes_in(const Lanes& lanes) { return size_of(lanes) / lanes.type.bytes(); }
+inline int lanes_in(const Lanes& lanes) {
+  return size_of(lanes) >> std::countr_zero<unsigned>(lanes.type.bytes());
+}
+
+inline bool has_garbage(const Validity& validity) {
+  const auto& words = validity.garbage;
+  return (words[0] | words[1] | words[2] | words[3]) != 0;
+}
 
 class RegisterCall {
  public:

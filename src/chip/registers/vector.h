@@ -11,6 +11,17 @@ namespace tilewright::npu {
 /// Room for a pair of registers.
 inline constexpr int kMostVectorBytes = 2 * kVectorBytes;
 
+/// Of 64 bytes, a bit for the first of each lane. A lane has up to 32 bytes.
+inline std::uint64_t first_bytes_of_lanes(int width) {
+  static constexpr std::array<std::uint64_t, 6> kByShift{~0ULL,
+                                                         0x5555555555555555,
+                                                         0x1111111111111111,
+                                                         0x0101010101010101,
+                                                         0x0001000100010001,
+                                                         0x0000000100000001};
+  return kByShift[std::countr_zero<unsigned>(width)];
+}
+
 /// Some of a vector's bytes, as a bit for each.
 class ByteSet {
  public:
@@ -18,6 +29,10 @@ class ByteSet {
   explicit ByteSet(Range range) { add(range); }
   /// From the four words of a register's Validity, or of a mask.
   explicit ByteSet(const std::uint64_t* words) { std::copy_n(words, kWords / 2, words_.begin()); }
+  static ByteSet first(std::int64_t count) {
+    constexpr std::array kOneRegister{~0UL, ~0UL, ~0UL, ~0UL};
+    return count == kVectorBytes ? ByteSet(kOneRegister.data()) : ByteSet({0, count});
+  }
   void copy_to(std::uint64_t* words) const { std::copy_n(words_.begin(), kWords / 2, words); }
 
   [[nodiscard]] bool has(std::int64_t byte) const {
@@ -46,15 +61,9 @@ class ByteSet {
   ByteSet operator^(const ByteSet& other) const { return combined(other, std::bit_xor()); }
   ByteSet operator-(const ByteSet& other) const { return *this ^ (*this & other); }
 
-  /// The whole of each lane whose byte number `byte` is in the set. A lane has up to 32 bytes.
+  /// The whole of each lane whose byte number `byte` is in the set.
   [[nodiscard]] ByteSet lanes_with(int byte, int width) const {
-    constexpr std::array<std::uint64_t, 6> kFirstBytes{~0ULL,
-                                                       0x5555555555555555,
-                                                       0x1111111111111111,
-                                                       0x0101010101010101,
-                                                       0x0001000100010001,
-                                                       0x0000000100000001};
-    const std::uint64_t firsts = kFirstBytes[std::countr_zero<unsigned>(width)];
+    const std::uint64_t firsts = first_bytes_of_lanes(width);
     return combined(*this, [=](std::uint64_t word, std::uint64_t) {
       const std::uint64_t own = word >> byte & firsts;
       return (own << width) - own;

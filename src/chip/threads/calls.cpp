@@ -138,7 +138,7 @@ std::uint64_t call_with_warp(const Call& call, WarpOp op, Type type, std::uint64
 }
 
 void require_aligned(const Call& call, const void* address, int alignment) {
-  const auto excess = reinterpret_cast<std::uintptr_t>(address) % alignment;
+  const auto excess = reinterpret_cast<std::uintptr_t>(address) & (alignment - 1U);
   if (excess == 0) return;
   Core& core = Core::begin_scalar_call(call);
   core.error(Rule::ThreadAccess, "{} is {} bytes past the {}-byte boundary that its type needs",

@@ -58,10 +58,9 @@ void note_local(Core& core, Range range, bool stores) {
   core.call = latest;
 }
 
-void note_raw(const void* address, size_t size, bool stores) {
+[[gnu::noinline]] void note_far(const void* address, size_t size, bool stores) {
   Core* const core = Core::running();
   if (core == nullptr || size == 0) return;
-  core->is_watched = true;
   const auto* const pointer = static_cast<const char*>(address);
   const auto bytes = static_cast<std::int64_t>(size);
   if (core->threads != nullptr) {
@@ -70,6 +69,14 @@ void note_raw(const void* address, size_t size, bool stores) {
              local >= 0 && local < kLocalCapacity) {
     note_local(*core, {local, local + bytes}, stores);
   }
+}
+
+/// Most accesses are to the caller's own variables. Nothing else lies just above a frame, as every
+/// stack ends at a guard or at the reserved part of the next one.
+[[gnu::always_inline]] inline void note_raw(const void* address, size_t size, bool stores) {
+  const auto distance = reinterpret_cast<std::uintptr_t>(address) -
+                        reinterpret_cast<std::uintptr_t>(__builtin_frame_address(0));
+  if (distance >= Stacks::kReservedBytes / 2) note_far(address, size, stores);
 }
 
 }  // namespace
@@ -81,6 +88,13 @@ using tilewright::npu::note_raw;
 #define TW_HOOK(result, name) TW_CALLED_BY_NAME result tilewright_hook_##name
 
 TW_HOOK(void, nothing)() {}
+
+TW_HOOK(void, func_entry)() {
+  auto* const core = tilewright::npu::Core::running();
+  if (core == nullptr) return;
+  core->is_watched = true;
+  if (core->threads != nullptr) core->threads->require_stack();
+}
 
 #define TW_ACCESS_HOOKS(bytes)                                               \
   TW_HOOK(void, read##bytes)(const void* at) { note_raw(at, bytes, false); } \
@@ -146,8 +160,9 @@ TW_HOOK(void*, memset)(void* to, int value, size_t bytes) {
     return __sync_val_compare_and_swap(at, expected, value);                                     \
   }                                                                                              \
   TW_FETCH_HOOK(bits, fetch_add)                                                                 \
-  TW_FETCH_HOOK(bits, fetch_sub) TW_FETCH_HOOK(bits, fetch_and) TW_FETCH_HOOK(bits, fetch_or)    \
-      TW_FETCH_HOOK(bits, fetch_xor) TW_FETCH_HOOK(bits, fetch_nand)
+  TW_FETCH_HOOK(bits, fetch_sub)                                                                 \
+  TW_FETCH_HOOK(bits, fetch_and) TW_FETCH_HOOK(bits, fetch_or) TW_FETCH_HOOK(bits, fetch_xor)    \
+      TW_FETCH_HOOK(bits, fetch_nand)
 TW_ATOMIC_HOOKS(8, std::uint8_t)
 TW_ATOMIC_HOOKS(16, std::uint16_t)
 TW_ATOMIC_HOOKS(32, std::uint32_t)

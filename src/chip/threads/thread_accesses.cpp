@@ -40,12 +40,18 @@ void ThreadAccesses::begin(Core& core) {
   stores_.clear();
   recent_allocations_ = {};
   traffic_.assign(core.device.launch.allocations.size(), {});
+  listings_.resize(traffic_.size());
+  for (Listing& listing : listings_) {
+    listing.entries.clear();
+    listing.before_barrier = 0;
+    listing.is_open = true;
+  }
   local_bytes_ = 0;
   poisoned_.reset();
 }
 
-std::optional<std::int64_t> ThreadAccesses::locate(const char* pointer, std::int64_t bytes,
-                                                   ThreadAccess kind, bool is_kernels) {
+[[gnu::always_inline]] inline std::optional<std::int64_t> ThreadAccesses::locate(
+    const char* pointer, std::int64_t bytes, ThreadAccess kind, bool is_kernels) {
   Core& core = *core_;
   if (const std::int64_t local = pointer - core.memory;
       local > -kLocalCapacity && local < 2 * kLocalCapacity) {
@@ -145,6 +151,19 @@ void ThreadAccesses::add(int thread, const RawAccess& access, bool is_kernels) {
   const auto [pointer, bytes, kind] = access;
   const auto address = locate(pointer, bytes, kind, is_kernels);
   if (!address || !core_->checker) return;
+  if (*address >= 0) {
+    Listing& listing = listings_[allocation_at(*address)];
+    if (listing.entries.empty()) listing.kind = kind;
+    if (listing.is_open && kind == listing.kind && kind != ThreadAccess::Store &&
+        *address % kLineBytes + bytes <= kLineBytes &&
+        listing.entries.size() < Listing::kMostEntries) {
+      listing.entries.push_back({*address, static_cast<std::uint16_t>(bytes),
+                                 static_cast<std::uint16_t>(thread),
+                                 core_->checker->calls.index_for(core_->call)});
+      return;
+    }
+    if (listing.is_open) close(listing);
+  }
   // When a struct is copied, the load of its source is announced between the store and its making.
   if (!is_load(kind)) settle();
   for (std::int64_t start = *address & -kLineBytes; start < *address + bytes; start += kLineBytes) {
@@ -152,6 +171,28 @@ void ThreadAccesses::add(int thread, const RawAccess& access, bool is_kernels) {
     add_to_line(line_at(start), thread, {part.first - start, part.last - start},
                 pointer + (part.first - *address), kind);
   }
+}
+
+void ThreadAccesses::close(Listing& listing) {
+  const Call latest = core_->call;
+  const std::uint32_t now = phase_;
+  for (size_t i = 0; i < listing.entries.size(); ++i) {
+    const Listing::Entry& entry = listing.entries[i];
+    const std::int64_t first = entry.address % kLineBytes;
+    core_->call = core_->checker->calls.all()[entry.call];
+    phase_ = i < listing.before_barrier ? now - 1 : now;
+    add_to_line(line_at(entry.address - first), entry.thread, {first, first + entry.bytes}, nullptr,
+                listing.kind);
+  }
+  core_->call = latest;
+  phase_ = now;
+  listing.entries.clear();
+  listing.is_open = false;
+}
+
+void ThreadAccesses::pass_barrier() {
+  ++phase_;
+  for (Listing& listing : listings_) listing.before_barrier = listing.entries.size();
 }
 
 std::optional<int> ThreadAccesses::other_user(std::uint32_t users, std::uint64_t bytes,
@@ -284,6 +325,14 @@ void ThreadAccesses::finish(Instruction& instruction) {
   }
   if (!core.checker) return;
   const Work work = instruction.work;
+  for (const Listing& listing : listings_) {
+    for (const Listing::Entry& entry : listing.entries) {
+      const std::int64_t first = entry.address % kLineBytes;
+      Line& line = lines_[line_at(entry.address - first)];
+      line.read_first = line.used[index_of(listing.kind)] |= bits_in({first, first + entry.bytes});
+      line.calls[index_of(listing.kind)] = entry.call;
+    }
+  }
   for (const Line& line : lines_) {
     if (line.address < 0) finish_local(instruction, line);
   }

@@ -32,7 +32,7 @@ class ThreadAccesses {
   void settle() {
     if (!stores_.empty()) settle_stores();
   }
-  void pass_barrier() { ++phase_; }
+  void pass_barrier();
   /// Hands all the accesses to the other checks, as those of one instruction.
   void finish(Instruction& instruction);
 
@@ -68,6 +68,22 @@ class ThreadAccesses {
     }  // NOLINT(*-member-init, *-use-equals-default): the line's sets say which have values.
     std::array<std::uint16_t, kLineBytes> threads;
   };
+  /// Threads cannot race in an allocation that they only load, or only update with atomics. So
+  /// while that holds, its accesses are merely listed, which is much quicker.
+  struct Listing {
+    struct Entry {
+      std::int64_t address;
+      std::uint16_t bytes;
+      std::uint16_t thread;
+      std::uint16_t call;
+    };
+    static constexpr size_t kMostEntries = 1 << 18;
+
+    std::vector<Entry> entries;
+    size_t before_barrier = 0;
+    ThreadAccess kind = ThreadAccess::Load;
+    bool is_open = true;
+  };
   struct Rival {
     int thread;
     ThreadAccess kind;
@@ -88,6 +104,8 @@ class ThreadAccesses {
   std::optional<std::int64_t> locate(const char* pointer, std::int64_t bytes, ThreadAccess kind,
                                      bool is_kernels);
   void report_stray(const char* pointer, std::int64_t bytes, bool writes);
+  /// Moves the listed accesses into their lines, where later ones are compared with them.
+  void close(Listing& listing);
   std::uint32_t line_at(std::int64_t address);
   void add_to_line(std::uint32_t index, int thread, Range bytes, const char* data,
                    ThreadAccess kind);
@@ -108,6 +126,7 @@ class ThreadAccesses {
   std::vector<Users> users_;
   std::vector<std::array<char, kLineBytes>> values_;  ///< What the stores wrote.
   std::vector<PendingStore> stores_;
+  std::vector<Listing> listings_;  ///< By allocation.
   std::array<int, 4> recent_allocations_{};
   std::vector<std::array<std::int64_t, 2>> traffic_;  ///< By allocation: bytes read and written.
   std::int64_t local_bytes_ = 0;

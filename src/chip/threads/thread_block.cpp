@@ -143,7 +143,7 @@ bool ThreadBlock::release_barrier() {
   return true;
 }
 
-Site ThreadBlock::site_of_running() const {
+const Site& ThreadBlock::site_of_running() const {
   const Progress* const progress = threads_[running_].progress;
   return progress != nullptr ? progress->site : launch.site;
 }
@@ -160,28 +160,28 @@ Space ThreadBlock::space_of(const char* address) const {
              : Space::Other;
 }
 
+void ThreadBlock::require_stack() {
+  if (static_cast<const char*>(__builtin_frame_address(0)) >=
+      running().stack + Stacks::kReservedBytes)
+    return;
+  core_->error(Rule::Unmodelled, "a thread needs more than the model's {} KiB of stack",
+               (Stacks::kBytes - Stacks::kReservedBytes) >> 10U);
+  core_->stop();
+}
+
 void ThreadBlock::note_access(const RawAccess& access, const Call* call) {
   const char* const address = access.pointer;
   const ThreadAccess kind = access.kind;
   Thread& thread = running();
-  const bool is_own = static_cast<size_t>(address - thread.stack) < Stacks::kBytes;
-  if (is_own && address >= thread.stack + Stacks::kReservedBytes) return;
+  if (static_cast<size_t>(address - thread.stack) < Stacks::kBytes) return;
   if (static_cast<size_t>(address - arguments_.data()) < arguments_.size()) return;
   if (kind != ThreadAccess::Store) {
     thread.polls = std::exchange(thread.polled, address) == address ? thread.polls + 1 : 0;
     if (thread.polls % kPollsBeforeYielding == kPollsBeforeYielding - 1)
       wait(ThreadState::Polling, launch);
   }
-  Core& core = Core::begin_scalar_call(
-      call != nullptr ? *call
-                      : Call{kind == ThreadAccess::Store ? "a thread's store" : "a thread's load",
-                             site_of_running()});
-  if (static_cast<const char*>(__builtin_frame_address(0)) <
-      thread.stack + Stacks::kReservedBytes) {
-    core.error(Rule::Unmodelled, "a thread needs more than the model's {} KiB of stack",
-               (Stacks::kBytes - Stacks::kReservedBytes) >> 10U);
-    core.stop();
-  }
+  const char* const plain = kind == ThreadAccess::Store ? "a thread's store" : "a thread's load";
+  Core& core = call != nullptr ? core_->begin(*call) : core_->begin({plain, site_of_running()});
   if (core.resources->fiber.holds(address) || stacks_.holds(address)) {
     // In a kernel whose entry is the threads' function, the launch's own arguments lie there.
     if (thread.progress != nullptr) {

@@ -46,6 +46,8 @@ class ThreadBlock {
            std::span<const char> arguments);
   /// For the running thread.
   void wait(Thread::State state, const Call& call);
+  /// Ends the core's work if the running thread is about to overflow its stack.
+  void require_stack();
   /// Call it before each access through a pointer. `call` is null for a plain load or store.
   void note_access(const RawAccess& access, const Call* call = nullptr);
 
@@ -64,7 +66,7 @@ class ThreadBlock {
   void run_warp(int first);
   /// Returns false if no thread was waiting.
   bool release_barrier();
-  [[nodiscard]] Site site_of_running() const;
+  [[nodiscard]] const Site& site_of_running() const;
 
   Core* core_ = nullptr;
   const std::function<void()>* body_ = nullptr;

@@ -1,4 +1,6 @@
 // Casts between any dtypes, as chains of the casts that the chip has. No chain rounds twice.
+#include <cmath>
+
 #include "targets/ascendc/primitives.h"
 
 namespace tilewright::ascendc {
@@ -18,8 +20,11 @@ Id to_odd_float(Calls& calls, Id integer) {
 
 Id to_integer(Calls& calls, Id x, DType to, Overflow overflow) {
   const DType lanes = to == Int64 ? Int64 : Int32;
-  if (overflow == Overflow::Wrap)
+  if (overflow == Overflow::Wrap) {
+    // The language wraps an infinity to 0, and the 950 gives it the integer's limit.
+    x = calls.select(calls.less(calls.magnitude(x), calls.real(INFINITY)), x, calls.real(0));
     return wrap(calls, calls.cast(x, lanes, Trunc, "CastWrapping"), to);
+  }
   x = calls.cast(x, lanes, Trunc);
   if (to == lanes) return x;
   const auto limit = [&](Wide value) { return calls.integer(static_cast<std::int64_t>(value)); };
