@@ -66,7 +66,7 @@ using MultiCopyLoopInfo = NdDmaLoopInfo<dim>;
 template <typename T, uint8_t dim>
 using MultiCopyParams = NdDmaParams<T, dim>;
 
-template <typename T, uint8_t dim, const NdDmaConfig& config = kDefaultNdDmaConfig>
+template <typename T, uint8_t dim, TW_CONSTANT(NdDmaConfig) config = kDefaultNdDmaConfig>
 void DataCopy(const LocalTensor<T>& dst, const GlobalTensor<T>& src,
               const NdDmaParams<T, dim>& params, TW_SITE) {
   static_assert(dim >= 1 && dim <= 5, "a copy has 1 to 5 dimensions");

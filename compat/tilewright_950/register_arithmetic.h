@@ -196,7 +196,8 @@ void Arange(R& dst, S first, TW_SITE) {
                   order == IndexOrder::DECREASE_ORDER);
 }
 
-template <typename T, typename U, const CastTrait& trait, TW_REGISTERS(typename R, typename Q)>
+template <typename T, typename U, TW_CONSTANT(CastTrait) trait,
+          TW_REGISTERS(typename R, typename Q)>
 void Cast(R& dst, const Q& src, const MaskReg& mask, TW_SITE) {
   tw_::cast_lanes(TW_CALL, tw_::lanes(dst), tw_::lanes(src),
                   {static_cast<int>(trait.layoutMode), tw_::cast_mode(trait.roundMode),

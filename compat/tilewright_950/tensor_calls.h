@@ -50,12 +50,12 @@ inline namespace tilewright_yielding {
   struct Name##Config {                                                                     \
     Name##Algo algo = {};                                                                   \
   };                                                                                        \
-  template <typename T, const Name##Config& config>                                         \
+  template <typename T, TW_CONSTANT(Name##Config) config>                                   \
   void Name(TW_TENSOR(dst), TW_LIST sources, TW_COUNT) {                                    \
     tw_::elementwise(TW_CALL, tw_::Op::Name, tw_::tensor(dst), {TW_LIST dense},             \
                      tw_::counted(count), tw_::subnormals_in(config.algo));                 \
   }                                                                                         \
-  template <typename T, bool isSetMask, const Name##Config& config>                         \
+  template <typename T, bool isSetMask, TW_CONSTANT(Name##Config) config>                   \
   void Name(TW_TENSOR(dst), TW_LIST sources, TW_MASK(Params)) {                             \
     tw_::elementwise(TW_CALL, tw_::Op::Name, TW_STRIDED(dst), {TW_LIST strided}, TW_MASKED, \
                      tw_::subnormals_in(config.algo));                                      \
@@ -139,7 +139,7 @@ struct BinaryConfig {
 inline constexpr BinaryConfig DEFAULT_BINARY_CONFIG{};
 #define TW_ANY_SCALAR_TEMPLATE(...)             \
   template <__VA_ARGS__, bool isSetMask = true, \
-            const BinaryConfig& config = DEFAULT_BINARY_CONFIG, typename A>
+            TW_CONSTANT(BinaryConfig) config = DEFAULT_BINARY_CONFIG, typename A>
 #define TW_WITH_ANY_SCALAR(Name, op)                                                  \
   TW_ANY_SCALAR_TEMPLATE(typename T)                                                  \
   void Name(TW_TENSOR(dst), const A& a, TW_TENSOR(b), TW_COUNT) {                     \
@@ -224,19 +224,19 @@ inline constexpr SortConfig DEFAULT_SORT_CONFIG{};
     TW_DENSE(tw_::Op::Cos, cosine, tw_::tensor(src));                                        \
   }                                                                                          \
   template <typename T, bool isReuseSource = false,                                          \
-            const SortConfig& config = DEFAULT_SORT_CONFIG>                                  \
+            TW_CONSTANT(SortConfig) config = DEFAULT_SORT_CONFIG>                            \
   void Sort(TW_TENSOR(dst), TW_TENSOR(src), TW_LIST tmp TW_COUNT) {                          \
     TW_SORT(nullptr, nullptr);                                                               \
   }                                                                                          \
   template <typename T, bool isReuseSource = false,                                          \
-            const SortConfig& config = DEFAULT_SORT_CONFIG>                                  \
+            TW_CONSTANT(SortConfig) config = DEFAULT_SORT_CONFIG>                            \
   void Sort(TW_TENSOR(dst), const LocalTensor<uint32_t>& dstIndex, TW_TENSOR(src),           \
             TW_LIST tmp TW_COUNT) {                                                          \
     const tw_::Operand indices = tw_::tensor(dstIndex);                                      \
     TW_SORT(&indices, nullptr);                                                              \
   }                                                                                          \
   template <typename T, typename U, bool isReuseSource = false,                              \
-            const SortConfig& config = DEFAULT_SORT_CONFIG>                                  \
+            TW_CONSTANT(SortConfig) config = DEFAULT_SORT_CONFIG>                            \
   void Sort(TW_TENSOR(dst), const LocalTensor<U>& dstIndex, TW_TENSOR(src),                  \
             const LocalTensor<U>& srcIndex, TW_LIST tmp TW_COUNT) {                          \
     const tw_::Operand indices = tw_::tensor(dstIndex);                                      \

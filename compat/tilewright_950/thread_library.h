@@ -126,11 +126,11 @@ TW_COMPARISON(ge, a >= b)
               tilewright::compat::converted<To>(x, tilewright::CastMode::mode)) \
   TW_FUNCTION(To, name##_sat, (From x),                                         \
               tilewright::compat::converted<To>(x, tilewright::CastMode::mode, true))
-#define TW_IN_EACH_MODE(name, From, To)                                              \
-  TW_CONVERSION(name##_rn, From, To, Rint)                                           \
-  TW_CONVERSION(name##_rz, From, To, Trunc)                                          \
-  TW_CONVERSION(name##_rd, From, To, Floor) TW_CONVERSION(name##_ru, From, To, Ceil) \
-      TW_CONVERSION(name##_rna, From, To, Round)
+#define TW_IN_EACH_MODE(name, From, To)     \
+  TW_CONVERSION(name##_rn, From, To, Rint)  \
+  TW_CONVERSION(name##_rz, From, To, Trunc) \
+  TW_CONVERSION(name##_rd, From, To, Floor) \
+  TW_CONVERSION(name##_ru, From, To, Ceil) TW_CONVERSION(name##_rna, From, To, Round)
 #define TW_BOTH_WAYS(a, A, b, B) \
   TW_IN_EACH_MODE(__##a##2##b, A, B) TW_IN_EACH_MODE(__##b##2##a, B, A)
 #define TW_WITH_INTEGERS(a, A)       \

@@ -16,6 +16,14 @@
 #define TW_SITE ::tilewright::npu::Site site = ::tilewright::npu::here()
 #define TW_CALL (::tilewright::npu::Call{__func__, site})
 
+/// The type of a template parameter that takes a constant struct. The device's is a reference, but
+/// GCC 12 crashes on a reference to a constant that is local to a function template.
+#if __cpp_nontype_template_args >= 201911
+#define TW_CONSTANT(Struct) Struct
+#else
+#define TW_CONSTANT(Struct) const Struct&
+#endif
+
 /// Expands a macro twice: for a high-level function's form with a temporary tensor, and for the one
 /// without. It is given that parameter, which TW_LIST unwraps, and a pointer to the tensor's view.
 #define TW_WITH_AND_WITHOUT_TMP(Form) \

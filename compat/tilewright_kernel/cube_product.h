@@ -203,24 +203,19 @@ void Mmad(const LocalTensor<C>& c, const LocalTensor<A>& a, const LocalTensor<B>
                          tw_::multiplication(params, true));
 }
 
-// A template parameter for the kind of tensor would do, but it crashes GCC 12 on a local `config`.
-#define TW_FIXPIPE(Tensor)                                                                        \
-  template <typename T, typename U, const FixpipeConfig& config = CFG_ROW_MAJOR,                  \
-            class Params = FixpipeParamsV220>                                                     \
-  void Fixpipe(const Tensor<T>& dst, const LocalTensor<U>& src, const Params& params, TW_SITE) {  \
-    tw_::store_sums(TW_CALL, tw_::any(dst), tw_::type_of<T>(), tw_::tensor(src), nullptr,         \
-                    tw_::fix_output<T>(params, config.format));                                   \
-  }                                                                                               \
-  template <typename T, typename U, const FixpipeConfig& config = CFG_ROW_MAJOR,                  \
-            class Params = FixpipeParamsV220>                                                     \
-  void Fixpipe(const Tensor<T>& dst, const LocalTensor<U>& src,                                   \
-               const LocalTensor<uint64_t>& scales, const Params& params, TW_SITE) {              \
-    tw_::store_sums(TW_CALL, tw_::any(dst), tw_::type_of<T>(), tw_::tensor(src), &scales.tw_view, \
-                    tw_::fix_output<T>(params, config.format));                                   \
-  }
-TW_FIXPIPE(GlobalTensor)
-TW_FIXPIPE(LocalTensor)
-#undef TW_FIXPIPE
+template <typename T, typename U, TW_CONSTANT(FixpipeConfig) config = CFG_ROW_MAJOR,
+          template <typename> class Tensor, class Params = FixpipeParamsV220>
+void Fixpipe(const Tensor<T>& dst, const LocalTensor<U>& src, const Params& params, TW_SITE) {
+  tw_::store_sums(TW_CALL, tw_::any(dst), tw_::type_of<T>(), tw_::tensor(src), nullptr,
+                  tw_::fix_output<T>(params, config.format));
+}
+template <typename T, typename U, TW_CONSTANT(FixpipeConfig) config = CFG_ROW_MAJOR,
+          template <typename> class Tensor, class Params = FixpipeParamsV220>
+void Fixpipe(const Tensor<T>& dst, const LocalTensor<U>& src, const LocalTensor<uint64_t>& scales,
+             const Params& params, TW_SITE) {
+  tw_::store_sums(TW_CALL, tw_::any(dst), tw_::type_of<T>(), tw_::tensor(src), &scales.tw_view,
+                  tw_::fix_output<T>(params, config.format));
+}
 
 inline namespace tilewright_yielding {
 

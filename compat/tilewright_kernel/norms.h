@@ -41,7 +41,7 @@ constexpr LayerNormConfig LNCFG_NORM = {};
                    {true, epsilon, &own[0], &own[1], &own[2], &own[3]}, TW_ROWS, {scratch});       \
   }                                                                                                \
   template <typename U, typename T, bool isReuseSource = false,                                    \
-            const LayerNormConfig& config = LNCFG_NORM>                                            \
+            TW_CONSTANT(LayerNormConfig) config = LNCFG_NORM>                                      \
   void LayerNorm(const LocalTensor<T>& dst, const LocalTensor<float>& mean,                        \
                  const LocalTensor<float>& spread, const LocalTensor<T>& src,                      \
                  const LocalTensor<U>& gamma, const LocalTensor<U>& beta, float epsilon,           \

@@ -68,7 +68,7 @@ constexpr CumSumConfig defaultCumSumConfig = {true, false, true};
     tw_::reduce_rows(TW_CALL, tw_::RowReduction::Mean, tw_::tensor(dst), tw_::tensor(src),         \
                      {params.outter, params.inner, params.n}, false, {scratch});                   \
   }                                                                                                \
-  template <typename T, const CumSumConfig& config = defaultCumSumConfig>                          \
+  template <typename T, TW_CONSTANT(CumSumConfig) config = defaultCumSumConfig>                    \
   void CumSum(const LocalTensor<T>& dst, const LocalTensor<T>& lastRow, const LocalTensor<T>& src, \
               TW_LIST parameter const CumSumInfo& info, TW_SITE) {                                 \
     const tw_::Operand last = tw_::tensor(lastRow);                                                \

@@ -77,7 +77,7 @@ void tw_flash_softmax(const tw_::Call& call, tw_::Softmax what, bool isUpdate,
   void SoftMax(TW_TENSORS, TW_LIST parameter const SoftMaxTiling& tiling, TW_SHAPE) {              \
     tw_softmax(TW_CALL, {}, dst, sum, max, src, TW_ROWS, {scratch});                               \
   }                                                                                                \
-  template <typename T, TW_FLAGS, const SoftmaxConfig& config = SOFTMAX_DEFAULT_CFG>               \
+  template <typename T, TW_FLAGS, TW_CONSTANT(SoftmaxConfig) config = SOFTMAX_DEFAULT_CFG>         \
   void SoftMax(const LocalTensor<T>& dst, const LocalTensor<T>& src,                               \
                TW_LIST parameter const SoftMaxTiling& tiling, TW_SHAPE) {                          \
     tw_::softmax(TW_CALL, tw_::tensor(dst), tw_::tensor(src), {},                                  \

@@ -56,8 +56,14 @@ void wait_at_barrier(Core& core, int cores) {
 /// With no stated type, the device's build works one out from the calls that it sees.
 void require_meeting_type(Core& core) {
   if (!core.stated_type || core.stated_type->type > KernelType::CubeOnly) return;
-  core.error(Rule::KernelType, "{} is called in a kernel of type {}_ONLY, whose cores cannot meet",
-             core.call.name, core.is_cube ? "AIC" : "AIV")
+  // It is published for the 910B. Kernels for the 950 do this, so it may well work there.
+  const Level level = core.device.options.chip.is_register_based() ? Level::Warning : Level::Error;
+  core.report(Rule::KernelType, level,
+              [&] {
+                return text("{} is called in a kernel of type {}_ONLY, whose cores {} meet",
+                            core.call.name, core.is_cube ? "AIC" : "AIV",
+                            level == Level::Error ? "cannot" : "may not be able to");
+              })
       .at(core.stated_type->site, "the type is stated here");
 }
 

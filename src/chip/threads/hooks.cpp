@@ -161,8 +161,8 @@ TW_HOOK(void*, memset)(void* to, int value, size_t bytes) {
   }                                                                                              \
   TW_FETCH_HOOK(bits, fetch_add)                                                                 \
   TW_FETCH_HOOK(bits, fetch_sub)                                                                 \
-  TW_FETCH_HOOK(bits, fetch_and) TW_FETCH_HOOK(bits, fetch_or) TW_FETCH_HOOK(bits, fetch_xor)    \
-      TW_FETCH_HOOK(bits, fetch_nand)
+  TW_FETCH_HOOK(bits, fetch_and)                                                                 \
+  TW_FETCH_HOOK(bits, fetch_or) TW_FETCH_HOOK(bits, fetch_xor) TW_FETCH_HOOK(bits, fetch_nand)
 TW_ATOMIC_HOOKS(8, std::uint8_t)
 TW_ATOMIC_HOOKS(16, std::uint16_t)
 TW_ATOMIC_HOOKS(32, std::uint32_t)

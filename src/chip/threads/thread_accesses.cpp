@@ -93,7 +93,7 @@ void ThreadAccesses::report_stray(const char* pointer, std::int64_t bytes, bool 
   Core& core = *core_;
   // The kernel's constants lie in its library.
   constexpr std::uintptr_t kPageBytes = 4096;
-  const void* const page = pointer - reinterpret_cast<std::uintptr_t>(pointer) % kPageBytes;
+  const std::uintptr_t page = reinterpret_cast<std::uintptr_t>(pointer) / kPageBytes;
   if (Dl_info library{}; page == last_constant_page_ || dladdr(pointer, &library) != 0) {
     last_constant_page_ = page;
     return;

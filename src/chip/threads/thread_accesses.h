@@ -130,7 +130,7 @@ class ThreadAccesses {
   std::array<int, 4> recent_allocations_{};
   std::vector<std::array<std::int64_t, 2>> traffic_;  ///< By allocation: bytes read and written.
   std::int64_t local_bytes_ = 0;
-  const void* last_constant_page_ = nullptr;
+  std::optional<std::uintptr_t> last_constant_page_;
   std::optional<std::pair<Finding, Type>> poisoned_;
 };
 
