@@ -126,8 +126,8 @@ T with_warp(const Call& call, WarpOp op, T value, std::int64_t lane = 0, std::in
   TW_WARP_REDUCTION(sum, Sum)                                                                     \
   TW_WARP_REDUCTION(highest, Max)                                                                 \
   TW_WARP_REDUCTION(lowest, Min)                                                                  \
-  TW_SHUFFLE(shuffle, Shuffle) TW_SHUFFLE(up, ShuffleUp) TW_SHUFFLE(down, ShuffleDown)            \
-      TW_SHUFFLE(across, ShuffleXor)
+  TW_SHUFFLE(shuffle, Shuffle)                                                                    \
+  TW_SHUFFLE(up, ShuffleUp) TW_SHUFFLE(down, ShuffleDown) TW_SHUFFLE(across, ShuffleXor)
 #define TW_WITH_WARP(op, ...) \
   ::tilewright::compat::with_warp(TW_CALL, ::tilewright::npu::WarpOp::op, __VA_ARGS__)
 #define TW_WARP_REDUCTION(Name, op) \

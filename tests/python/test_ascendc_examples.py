@@ -39,9 +39,8 @@ def test_softmax(softmax, least):
 def test_scatter_add():
     for count in [0, 1, 1025, 50_000]:
         indices, values = rng.integers(0, 300, (2, count), "i4")
-        assert not run.scatter_add(
-            sums := np.ones(300, "f4"), indices, values.astype("f4")
-        ).findings
+        sums = np.ones(300, "f4")
+        assert not run.scatter_add(sums, indices, values.astype("f4")).findings
         same(sums, 1 + np.bincount(indices, values, 300))
 
 
