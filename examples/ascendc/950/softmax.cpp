@@ -78,8 +78,10 @@ extern "C" __global__ __aicore__ void softmax(GM_ADDR input, GM_ADDR output, GM_
 
     row = loaded.DeQue<float>();
     LocalTensor<float> result = computed.AllocTensor<float>();
+    // NOLINTBEGIN(performance-no-int-to-ptr): the API gives a local address as an integer.
     asc_vf_call<SoftmaxOfRow>(reinterpret_cast<__ubuf__ float*>(result.GetPhyAddr()),
                               reinterpret_cast<__ubuf__ float*>(row.GetPhyAddr()), sizes.columns);
+    // NOLINTEND(performance-no-int-to-ptr)
     loaded.FreeTensor(row);
     computed.EnQue(result);
 

@@ -3,6 +3,7 @@
 
 #include <cmath>
 #include <cstring>
+#include <utility>
 
 namespace tilewright::npu {
 namespace {
@@ -292,7 +293,7 @@ void store_sums(const Call& call, const AnyView& to, Type type, const Operand& s
     result = finish_on(core, std::move(result), sums.type, *finish);
     for (int half = 0; half < (goes_to_vectors && how.split != FixOutput::Split::None ? 2 : 1);
          ++half) {
-      Matrix own = goes_to_vectors ? share_of(result, how.split, half) : std::move(result);
+      Matrix own = goes_to_vectors ? share_of(result, how.split, half) : std::exchange(result, {});
       if (how.format == MatrixFormat::Nz) own = as_strips(own, width);
       if (how.format == MatrixFormat::ColumnMajor) own = transposed(own, type.bytes());
       const std::int64_t offset = q * how.target_matrix_stride * type.bytes();

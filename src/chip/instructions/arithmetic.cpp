@@ -101,7 +101,7 @@ void saturate_if_asked(const Core& core, char* data, Type type, std::int64_t cou
 }
 
 std::uint64_t identity_of(Reduction reduction, Type type) {
-  constexpr double kInfinity = std::numeric_limits<double>::infinity();
+  constexpr long double kInfinity = std::numeric_limits<long double>::infinity();
   std::uint64_t bits = 0;
   if (reduction == Reduction::Sum) return bits;
   Scalar::from_real(DType::Float64, reduction == Reduction::Max ? -kInfinity : kInfinity)

@@ -357,11 +357,12 @@ void Core::initialise_memory(std::int64_t end) {
 int Core::buffer_for(Range range) {
   // The best is one that holds all the bytes, and else the nearest that starts before them.
   int best = kUnbound;
-  for (auto next = layout.pointed_to.rbegin(); next != layout.pointed_to.rend(); ++next) {
-    const Range own = layout.buffers[*next].range;
+  for (size_t place = layout.pointed_to.size(); place-- > 0;) {
+    const int buffer = layout.pointed_to[place];
+    const Range own = layout.buffers[buffer].range;
     if (own.first > range.first) continue;
-    if (range.last <= own.last) return *next;
-    if (best == kUnbound || own.last > layout.buffers[best].range.last) best = *next;
+    if (range.last <= own.last) return buffer;
+    if (best == kUnbound || own.last > layout.buffers[best].range.last) best = buffer;
   }
   if (best != kUnbound) return best;
   if (!layout.pointed_to.empty()) {

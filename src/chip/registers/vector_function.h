@@ -2,7 +2,10 @@
 // accesses are collected, and are compared with those of the other pipes when it ends.
 #pragma once
 
+#include <functional>
+
 #include "chip/checks/access_order.h"
+#include "chip/reports/finding.h"
 
 namespace tilewright::npu {
 

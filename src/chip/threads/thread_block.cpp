@@ -66,7 +66,7 @@ void ThreadBlock::run(Core& core, const Call& call, Extent threads,
   {
     Instruction instruction(call, Pipe::V);
     accesses.finish(instruction);
-    instruction.work.bytes += size() * sizeof(float);
+    instruction.work.bytes += size() * std::int64_t{sizeof(float)};
     core.call = call;
   }
   core.clocks.order({Pipe::V, Pipe::V});

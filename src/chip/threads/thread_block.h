@@ -1,6 +1,7 @@
 // The threads of one SIMT call. They run one at a time, each until it ends or has to wait.
 #pragma once
 
+#include "base/check.h"
 #include "chip/threads/stacks.h"
 #include "chip/threads/thread_accesses.h"
 #include "tilewright/npu/threads.h"
