@@ -36,6 +36,7 @@ PUBLIC = "the public modules"
 PYTHON_LAYERS = [
     ["_native", "_pickles"],
     ["_source", "_language", "_chip"],
+    ["_arrays"],
     ["_flow"],
     ["_jit"],
     ["_torch"],

@@ -64,6 +64,9 @@ class Buffer {
   void assign(const Value& value) const;
   /// Copies the valid box of `value` to `offsets`, less whatever would fall outside the buffer.
   void store(const Value& value, const std::vector<Index>& offsets) const;
+  /// Like `store`, but the elements land `steps` apart. A step may be negative.
+  void store_strided(const Value& value, const std::vector<Index>& offsets,
+                     const std::vector<std::int64_t>& steps) const;
   /// Like `store`, but adds.
   void accumulate(const Value& value, const std::vector<Index>& offsets) const;
   /// Stores each element of `source` where `positions` says along `axis`, in row-major order.
@@ -122,12 +125,22 @@ class Builder {
   /// call. What follows from constants alone is then computed once. See
   /// `Kernel::refresh_constants`.
   Buffer constant(std::string name, DType dtype, const std::vector<std::int64_t>& shape);
+  /// Declares a result, which holds the valid part of `value`. Results are passed after all the
+  /// other arguments, and `Kernel::describe_results` gives their shapes.
+  Buffer result(std::string name, const Value& value);
   /// Declares a tensor of zeros. Values that a loop carries live in one.
   Buffer local(DType dtype, const Shape& shape);
   Value full(const Shape& shape, const Number& value, DType dtype);
   /// Python's range, as INT32, or the same as FP32. It must not be empty.
   Value arange(std::int32_t start, std::int32_t end, std::int32_t step = 1);
   Value arange(double start, double end, double step = 1);
+  /// The same for run-time integers, as INT32. Its length must follow from the arguments' sizes, or
+  /// have a bound that does, and may be 0.
+  Value range(const Index& start, const Index& end, std::int64_t step = 1);
+  /// Random floats from Philox 4x32-10, which depend only on `key`, `stream` and their row-major
+  /// position. They are uniform in [0, 1), or else normal with the mean 0 and the variance 1.
+  Value uniform(const Shape& shape, const Index& key, const Index& stream, DType dtype);
+  Value normal(const Shape& shape, const Index& key, const Index& stream, DType dtype);
 
   /// A run-time loop over Python's range(start, stop, step). `body` is called once, now.
   /// `parallel` promises that no iteration touches a part of an argument that another writes.

@@ -21,6 +21,18 @@ enum class DType : std::uint8_t {
   BFloat16,
   Float32,
   Float64,
+  // The narrow dtypes can be moved, chosen by `where` and cast, but not computed in. Each element
+  // takes a byte, so a kernel also accepts a UInt8 tensor for one.
+  Float8E4M3,
+  Float8E5M2,
+  Float8E8M0,
+  HiFloat8,
+  Int4,
+  Float4E2M1,
+  Float4E1M2,
+  // Two numbers in each element, the first in its low bits. A cast doubles or halves the last axis.
+  Float4E2M1Pair,
+  Float4E1M2Pair,
 };
 
 /// The tile language's name for a dtype, such as "FP32".

@@ -4,6 +4,7 @@
 #include <memory>
 #include <span>
 #include <string>
+#include <vector>
 
 #include "tilewright/builder.h"
 #include "tilewright/tensor_ref.h"
@@ -26,6 +27,10 @@ class Kernel {
   void operator()(std::initializer_list<TensorRef> arguments) const {
     (*this)(Arguments(arguments.begin(), arguments.size()));
   }
+
+  /// The dtype and shape of each result, given the arguments before those. They are row-major, and
+  /// their `data` is null. Point that at enough memory, and pass them after the `inputs`.
+  [[nodiscard]] std::vector<TensorRef> describe_results(Arguments inputs) const;
 
   /// What follows from constant arguments is kept until a call passes others, at other addresses.
   /// This has the next call compute it again. Use it after writing to a constant, and after freeing

@@ -75,6 +75,8 @@ Value round(const Value& x, int decimals = 0);
 
 Value sum(const Value& x, int axis, bool keepdim = false);
 Value prod(const Value& x, int axis, bool keepdim = false);
+/// Over the valid elements of several axes at once, computed in FP32 or wider. Integers give FP32.
+Value mean(const Value& x, const std::vector<int>& axes, bool keepdim = false);
 Value amax(const Value& x, int axis, bool keepdim = false);
 Value amin(const Value& x, int axis, bool keepdim = false);
 /// The INT32 position of the first NaN, or else of the first winner.
@@ -152,6 +154,24 @@ Value quantize(const Value& x, const Value& scales, DType dtype, int axis,
 /// (x + zero_points) * scales.
 Value dequantize(const Value& x, const Value& scales, DType dtype, int axis,
                  const std::optional<Value>& zero_points = {});
+
+// In the microscaling formats, each run of 32 elements shares a scale of dtype Float8E8M0. The
+// scales of a line of K elements have the shape [ceil(K / 64), 2].
+
+/// Gives the elements, as an 8-bit float or Float4E2M1Pair, and their scales. `axis` is -1, or else
+/// -2 for scales of shape [..., G, last, 2]. Unless the scales round up, a large element may clip.
+std::array<Value, 2> quant_mx(const Value& x, DType dtype, bool rounds_up = false, int axis = -1);
+/// `matmul` of operands that are first multiplied by their scales, of shapes [M, G, 2] and
+/// [G, N, 2]. `options` transposes the operands, but not their scales.
+Value scaled_mm(const Value& a, const Value& b, DType dtype, const Value& a_scales,
+                const Value& b_scales, const MatmulOptions& options = {});
+
+/// One block of Philox 4x32-10 for each element. All the words are UINT32.
+std::array<Value, 4> philox(const std::array<Value, 4>& counter, const std::array<Value, 2>& key);
+
+/// The same value, through which no gradient flows.
+Value without_gradient(const Value& x);
+
 /// A leaky ReLU with one slope, or one for each position along axis 1.
 Value prelu(const Value& x, const Value& slopes);
 
@@ -159,6 +179,9 @@ Value prelu(const Value& x, const Value& slopes);
 /// unless that is given. Valid elements that `x` lacks come from what it views, or else are zeros.
 Value view(const Value& x, const Shape& shape, const std::vector<Index>& offsets,
            const std::optional<Shape>& valid_shape = {});
+/// Python's `x[start:stop:step]` along an axis, over its valid elements.
+Value slice(const Value& x, int axis, const std::optional<Index>& start,
+            const std::optional<Index>& stop, std::int64_t step = 1);
 Value permute(const Value& x, const std::vector<int>& axes);
 Value transpose(const Value& x, int axis, int other);
 Value unsqueeze(const Value& x, int axis);
@@ -166,7 +189,8 @@ Value unsqueeze(const Value& x, int axis);
 Value expand(const Value& x, const Shape& shape);
 /// Row-major, over the whole shape. Elements outside the valid shape become zeros.
 Value reshape(const Value& x, const Shape& shape);
-/// The same bytes as another dtype. The last axis grows or shrinks to suit.
+/// The same bytes as another dtype. The last axis grows or shrinks to suit. Here, two elements of
+/// a 4-bit dtype make a byte.
 Value reinterpret(const Value& x, DType dtype);
 Value concat(const std::vector<Value>& pieces, int axis);
 

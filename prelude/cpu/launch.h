@@ -27,6 +27,10 @@ struct Launch {
   const Products* products;
   bool (*should_stop)();  ///< After an interrupt, such as Ctrl-C.
   u8* warned;             ///< A flag for each of the program's warnings.
+  /// Talks to the other ranks of a job. It must be given `exchanger`.
+  void (*exchange)(void* exchanger, int site, const i64* words, const void* data, i64 step,
+                   void* answer);
+  void* exchanger;
 
   void warn(int warning) const { __atomic_store_n(warned + warning, 1, __ATOMIC_RELAXED); }
 

@@ -1,8 +1,8 @@
 find_package(Python 3.10 REQUIRED COMPONENTS Interpreter Development.Module)
 find_package(nanobind CONFIG REQUIRED)
 
-nanobind_add_module(_native NB_SUPPRESS_WARNINGS NOMINSIZE arrays.cpp constants.cpp core_model.cpp eager.cpp launcher.cpp language.cpp
-  module.cpp npu_device.cpp operations.cpp operators.cpp saved.cpp torch_threads.cpp)
+nanobind_add_module(_native NB_SUPPRESS_WARNINGS NOMINSIZE arrays.cpp constants.cpp core_model.cpp eager.cpp frame.cpp language.cpp
+  launcher.cpp launches.cpp libraries.cpp module.cpp npu_device.cpp operations.cpp operators.cpp ranks.cpp saved.cpp torch_threads.cpp)
 target_compile_options(_native PRIVATE ${TILEWRIGHT_WARNINGS} $<$<CONFIG:Release>:-O2>)
 target_include_directories(_native PRIVATE ${TILEWRIGHT_INTERNALS})
 target_link_libraries(_native PRIVATE tilewright)

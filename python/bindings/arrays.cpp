@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <string_view>
+#include <utility>
 #include <vector>
 
 #include "base/check.h"
@@ -71,6 +72,9 @@ std::string take_error() {
 
 DType dtype_of(nb::handle array, Code code, int bytes) {
   if (code == Code::Bfloat && bytes == 2) return DType::BFloat16;
+  if (code == Code::Float8_E4M3FN) return DType::Float8E4M3;
+  if (code == Code::Float8_E5M2) return DType::Float8E5M2;
+  if (code == Code::Float8_E8M0FNU) return DType::Float8E8M0;
   Kinds kind = 0;
   if (code == Code::Float) kind = kFloats;
   if (code == Code::Int) kind = kSignedIntegers;
@@ -80,6 +84,24 @@ DType dtype_of(nb::handle array, Code code, int bytes) {
     if (row.kind == kind && row.bytes == bytes) return row.dtype;
   }
   refuse_dtype(array);
+}
+
+DType dtype_of(nb::handle array, const nb::dlpack::dtype& given) {
+  const auto code = static_cast<Code>(given.code);
+  if (code == Code::Float4_E2M1FN && given.lanes == 2) return DType::Float4E2M1Pair;
+  if (given.lanes != 1) refuse_dtype(array);
+  return dtype_of(array, code, given.bits / 8);
+}
+
+/// For an array with one of the dtypes that ml_dtypes adds to NumPy.
+DType dtype_by_name(nb::handle array) {
+  const nb::object element =
+      nb::getattr(nb::getattr(array, "dtype", nb::none()), "type", nb::none());
+  const std::string name = nb::str(nb::getattr(element, "__name__", nb::str("?"))).c_str();
+  if (name == info(DType::BFloat16).numpy_name) return DType::BFloat16;
+  const auto* const row = std::ranges::find(kNarrowDTypes, name, &DTypeInfo::numpy_name);
+  if (row == kNarrowDTypes.end()) refuse_dtype(array);
+  return row->dtype;
 }
 
 /// The DLPack type code for a format string of Python's struct module. An unknown format gives
@@ -137,6 +159,15 @@ void note_writes(std::span<const nb::handle> arrays) {
   if (!tensors.empty()) nb::handle{increment_version}(tensors);
 }
 
+Loan::Loan(Loan&& other) noexcept
+    : api_(other.api_),
+      gpu_(other.gpu_),
+      has_axes_(other.has_axes_),
+      is_on_npu_(other.is_on_npu_),
+      may_be_immutable_(other.may_be_immutable_),
+      buffer_(std::exchange(other.buffer_, {})),
+      capsule_(std::move(other.capsule_)) {}
+
 TensorRef Loan::from_dlpack(nb::handle array, const nb::dlpack::dltensor& given, bool writable) {
   if (given.device.device_type == nb::device::cuda::value) {
     if (api_ == nullptr || api_->current_stream == nullptr || api_->allocate == nullptr) {
@@ -151,11 +182,10 @@ TensorRef Loan::from_dlpack(nb::handle array, const nb::dlpack::dltensor& given,
              given.device.device_type != nb::device::cuda_host::value) {
     throw UserError("is in the memory of neither the CPU nor an NVIDIA GPU");
   }
-  if (given.dtype.lanes != 1) refuse_dtype(array);
+  has_axes_ = given.ndim > 0;
   const auto rank = static_cast<size_t>(given.ndim);
   const TensorRef tensor = make_tensor(
-      static_cast<char*>(given.data) + given.byte_offset,
-      dtype_of(array, static_cast<Code>(given.dtype.code), given.dtype.bits / 8),
+      static_cast<char*>(given.data) + given.byte_offset, dtype_of(array, given.dtype),
       {given.shape, rank}, {given.strides, given.strides == nullptr ? 0 : rank}, writable);
   if (is_lazily_negated(array, tensor))
     throw UserError("is a lazily negated view; pass its resolve_neg()");
@@ -196,17 +226,14 @@ TensorRef Loan::borrow(nb::handle array) {
 }
 
 TensorRef Loan::borrow_buffer(nb::handle array) {
-  Code code = Code::Bfloat;
+  DType dtype{};
   if (PyObject_GetBuffer(array.ptr(), &buffer_, PyBUF_RECORDS_RO) == 0) {
-    code = code_of(buffer_.format);
+    dtype = dtype_of(array, code_of(buffer_.format), static_cast<int>(buffer_.itemsize));
   } else {
-    // The bfloat16 of ml_dtypes has no format string, so the request above fails for it. Its arrays
-    // do give a buffer if we ask without a format.
+    // The dtypes of ml_dtypes have no format string, so the request above fails for them. Their
+    // arrays do give a buffer if we ask without a format.
     PyErr_Clear();
-    const nb::object element =
-        nb::getattr(nb::getattr(array, "dtype", nb::none()), "type", nb::none());
-    if (!nb::getattr(element, "__name__", nb::none()).equal(nb::str("bfloat16")))
-      refuse_dtype(array);
+    dtype = dtype_by_name(array);
     if (PyObject_GetBuffer(array.ptr(), &buffer_, PyBUF_STRIDES) != 0) {
       PyErr_Clear();
       may_be_immutable_ = true;
@@ -214,9 +241,9 @@ TensorRef Loan::borrow_buffer(nb::handle array) {
     }
   }
   const auto rank = static_cast<size_t>(buffer_.ndim);
+  has_axes_ = rank > 0;
   TensorRef tensor =
-      make_tensor(buffer_.buf, dtype_of(array, code, static_cast<int>(buffer_.itemsize)),
-                  {buffer_.shape, rank}, {}, buffer_.readonly == 0);
+      make_tensor(buffer_.buf, dtype, {buffer_.shape, rank}, {}, buffer_.readonly == 0);
   for (size_t axis = 0; buffer_.strides != nullptr && axis < rank; ++axis) {
     if (tensor.shape[axis] > 1 && buffer_.strides[axis] % buffer_.itemsize != 0) {
       throw UserError("has strides that are not whole elements; pass a copy");

@@ -15,7 +15,7 @@ struct ExchangeApi;
 class Loan {
  public:
   Loan() = default;
-  Loan(const Loan&) = delete;
+  Loan(Loan&& other) noexcept;
   Loan& operator=(const Loan&) = delete;
   ~Loan() { PyBuffer_Release(&buffer_); }
 
@@ -23,6 +23,8 @@ class Loan {
   /// so that the caller can put the argument's name before it.
   TensorRef borrow(nb::handle array);
 
+  /// False for a 0-d array, whose TensorRef has the shape [1].
+  [[nodiscard]] bool has_axes() const { return has_axes_; }
   /// The index of the GPU that holds the array, or nothing if the array is in host memory.
   [[nodiscard]] std::optional<int> gpu() const { return gpu_; }
   /// Whether the array is on our `npu` device, whose memory is the host's.
@@ -42,6 +44,7 @@ class Loan {
 
   const ExchangeApi* api_ = nullptr;
   std::optional<int> gpu_;
+  bool has_axes_ = true;
   bool is_on_npu_ = false;
   bool may_be_immutable_ = false;
   Py_buffer buffer_{};

@@ -37,6 +37,10 @@ void bind_device_limits(nb::module_& module);
 void bind_eager(nb::module_& module);
 /// Calling a kernel: reading its arguments, finding its build and running that.
 void bind_launcher(nb::module_& module);
+/// A kernel that is already traced: running it, saving it and differentiating it.
+void bind_traced_kernel(nb::module_& module);
+/// Tensors that several processes share.
+void bind_ranks(nb::module_& module);
 /// Calling a kernel that was saved to a file.
 void bind_saved(nb::module_& module);
 /// Ascend C kernels: building them, launching them, and what the checker found.

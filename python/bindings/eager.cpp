@@ -20,12 +20,18 @@ nb::bytes contents_of(const driver::EagerCall& call, const Value& value) {
   return nb::bytes(contents.data(), contents.size());
 }
 
+/// Gives a constant that was declared late its elements, from row-major bytes.
+void fill(const driver::EagerCall& call, const Buffer& constant, const nb::bytes& contents) {
+  std::copy_n(contents.c_str(), contents.size(), static_cast<char*>(call.memory_of(constant).data));
+}
+
 }  // namespace
 
 void bind_eager(nb::module_& module) {
   nb::class_<driver::EagerCall>(module, "EagerCall")
       .def("value_of", &driver::EagerCall::value_of)
       .def("count_step", &driver::EagerCall::count_step)
+      .def("fill", fill)
       .def("contents_of", contents_of);
 }
 

@@ -4,7 +4,7 @@
 #include <memory_resource>
 
 #include "arrays.h"
-#include "base/check.h"
+#include "compiler/ir/program.h"
 
 namespace tilewright::python {
 
@@ -14,30 +14,23 @@ struct GivenWarnings {
   bool immutable_output = false;
 };
 
-/// The arguments of one call. The vectors allocate from `stack`, so a call uses the heap only if it
-/// has very many arguments.
+/// The arguments of one call, in the program's order. The vectors allocate from `stack`, so a call
+/// uses the heap only if it has very many arguments.
 struct Frame {
-  explicit Frame(size_t tensor_count) : loans(tensor_count, &memory) {
-    arrays.reserve(tensor_count);
-    tensors.reserve(tensor_count);
-    key_words.reserve(64);
-  }
+  /// `tensor_count` is only a guess.
+  explicit Frame(size_t tensor_count);
 
   /// Borrows the next tensor argument. As with `Loan::borrow`, the caller must put the argument's
   /// name before the message of a UserError.
-  void add_tensor(nb::handle array) {
-    Loan& loan = loans[tensors.size()];
-    tensors.push_back(loan.borrow(array));
-    arrays.push_back(array);
-    const auto place = [](const Loan& one) {
-      return one.gpu() ? text("cuda:{}", *one.gpu()) : "the CPU";
-    };
-    if (loan.gpu() != loans[0].gpu()) {
-      throw UserError(
-          text("is on {}, but the first is on {}; a kernel moves nothing between devices",
-               place(loan), place(loans[0])));
-    }
-  }
+  void add_tensor(nb::handle array);
+  /// The same for an array that may be on the host when the others are on a GPU, or for a Python
+  /// int or float. A number becomes a tensor of one element: INT64, or else `float_dtype`.
+  void add_value(nb::handle value, DType float_dtype = DType::Float64);
+  /// Allocates the program's results, in the library and on the device of the first argument.
+  void add_results(const ir::Program& program);
+  void add_result(const TensorRef& type);
+  /// The last `count` arrays, as the caller should get them.
+  [[nodiscard]] nb::list results(size_t count) const;
 
   [[nodiscard]] std::string_view key() const {
     return {reinterpret_cast<const char*>(key_words.data()),
@@ -45,13 +38,15 @@ struct Frame {
   }
 
   [[nodiscard]] bool is_on_gpu() const { return !loans.empty() && loans[0].gpu(); }
+  [[nodiscard]] nb::handle first_array() const { return arrays.empty() ? nb::handle() : arrays[0]; }
 
   std::array<std::byte, 8192> stack;  // NOLINT(*-member-init)
   std::pmr::monotonic_buffer_resource memory{stack.data(), stack.size()};
-  std::pmr::vector<Loan> loans;
+  std::pmr::vector<nb::object> owned{&memory};  ///< The arrays that were made for this call.
+  std::pmr::vector<Loan> loans{&memory};
   std::pmr::vector<nb::handle> arrays{&memory};
   std::pmr::vector<TensorRef> tensors{&memory};
-  std::pmr::vector<nb::handle> constants{&memory};
+  std::pmr::vector<nb::handle> values{&memory};  ///< The argument for each parameter.
   /// The key for the cache of traces: the dtypes, ranks, static sizes and build-time arguments.
   std::pmr::vector<std::int64_t> key_words{&memory};
   /// The Python Kernel, which issues the warnings. If it is null, they are dropped.

@@ -15,6 +15,8 @@ namespace {
 void bind_enums(nb::module_& module) {
   nb::enum_<DType> dtypes(module, "DType");
   for (const DTypeInfo& row : kDTypes) dtypes.value(std::string(row.name).c_str(), row.dtype);
+  for (const DTypeInfo& row : kNarrowDTypes) dtypes.value(std::string(row.name).c_str(), row.dtype);
+  module.def("is_narrow", [](DType dtype) { return is(dtype, kNarrow); });
   module.def("numpy_name_of", [](DType dtype) { return info(dtype).numpy_name; });
   module.def("bytes_of", bytes_of).def("is_float", [](DType dtype) { return is(dtype, kFloats); });
   nb::enum_<ScatterMode>(module, "ScatterMode")
@@ -81,6 +83,7 @@ void bind_builder(nb::module_& module) {
       .def("load", &Buffer::load)
       .def("assign", &Buffer::assign)
       .def("store", &Buffer::store)
+      .def("store_strided", &Buffer::store_strided)
       .def("read", &Buffer::read)
       .def("accumulate", &Buffer::accumulate)
       .def("alias", &Buffer::alias)
@@ -96,6 +99,14 @@ void bind_builder(nb::module_& module) {
                           int line) { new (self) Builder(name, {file, line}); })
       .def("argument", &Builder::argument)
       .def("constant", &Builder::constant)
+      .def("result", &Builder::result)
+      .def("declare_result", on_draft(&Draft::declare_result))
+      .def("declare_late_constant", on_draft(&Draft::declare_late_constant))
+      .def("absorb", on_draft(&Draft::absorb))
+      .def("absorb_reads", on_draft(&Draft::absorb_reads))
+      .def("range", &Builder::range)
+      .def("uniform", &Builder::uniform)
+      .def("normal", &Builder::normal)
       .def("declare_local", on_draft(&Draft::declare_local))
       .def("enter", on_draft(&Draft::enter))
       .def("leave", on_draft(&Draft::leave))

@@ -118,7 +118,9 @@ NB_MODULE(_native, module) {
   bind_operations(module);
   bind_device_limits(module);
   bind_eager(module);
+  bind_traced_kernel(module);
   bind_launcher(module);
+  bind_ranks(module);
   bind_saved(module);
   bind_core_model(module);
   bind_operators(module);

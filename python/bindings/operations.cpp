@@ -62,6 +62,17 @@ void bind_operations(nb::module_& module) {
       .def("reinterpret", reinterpret)
       .def("concat", concat)
       .def("gather", gather)
+      .def("mean", mean)
+      .def("without_gradient", without_gradient)
+      .def("slice", slice, nb::arg(), nb::arg(), nb::arg().none(), nb::arg().none(), nb::arg())
+      .def("stretched", stretched)
+      .def("philox",
+           [](const std::vector<Value>& x) {
+             const auto words = philox({x.at(0), x.at(1), x.at(2), x.at(3)}, {x.at(4), x.at(5)});
+             return std::vector(words.begin(), words.end());
+           })
+      .def("quant_mx", [](const Value& x, DType dtype, bool rounds_up,
+                          int axis) { return listed(quant_mx(x, dtype, rounds_up, axis)); })
       .def("var", var)
       .def("topk", [](const Value& x, const Index& count, int axis,
                       bool largest) { return listed(topk(x, count, axis, largest)); })
@@ -102,6 +113,7 @@ void bind_operations(nb::module_& module) {
            nb::arg("transpose_a"), nb::arg("transpose_b"), nb::arg("rounding"),
            nb::arg("bias").none(), nb::arg("scale").none(), nb::arg("column_scales").none(),
            nb::arg("relu"));
+  module.def("scaled_mm", scaled_mm);
   module.def("finished_matmul",
              nb::overload_cast<const Value&, const Value&, DType, const MatmulOptions&>(matmul));
 }

@@ -9,6 +9,8 @@
 #include <fstream>
 
 #include "arrays.h"
+#include "base/check.h"
+#include "base/dtypes.h"
 #include "base/strides.h"
 #include "bindings.h"
 #include "frame.h"
@@ -116,7 +118,7 @@ class SavedKernel {
         if (!is_row_major(given)) throw UserError("must be contiguous");
         if (parameter.role != TILEWRIGHT_READ && !given.writable)
           throw UserError("is read-only, but the kernel writes it");
-        tensors.push_back({given.data, static_cast<int>(given.dtype), given.rank, {}});
+        tensors.push_back({given.data, static_cast<int>(stored_as(given.dtype)), given.rank, {}});
         std::ranges::copy(given.shape, tensors.back().shape);
       } catch (const UserError& error) {
         throw UserError(text("the argument '{}' {}", parameter.name, error.what()));

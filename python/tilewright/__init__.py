@@ -1,5 +1,7 @@
 """Tilewright: a tile language whose kernels compile to fused, vectorised, threaded code."""
 
+import typing as _typing
+
 from tilewright import (
     _pickles,
     ascendc,
@@ -12,14 +14,64 @@ from tilewright import (
     pypto_impl,
     runtime,
 )
+from tilewright._arrays import protocols as _protocols
+from tilewright._arrays.names import all as all
+from tilewright._arrays.names import any as any
+from tilewright._arrays.names import (
+    astype,
+    bitwise_invert,
+    broadcast_to,
+    count_nonzero,
+    cumulative_prod,
+    cumulative_sum,
+    diff,
+    divide,
+    empty_like,
+    equal,
+    expand_dims,
+    flip,
+    full_like,
+    greater_equal,
+    less,
+    less_equal,
+    logaddexp,
+    matrix_transpose,
+    max,
+    min,
+    moveaxis,
+    multiply,
+    negative,
+    not_equal,
+    ones_like,
+    permute_dims,
+    positive,
+    repeat,
+    roll,
+    sort,
+    square,
+    squeeze,
+    stack,
+    subtract,
+    take,
+    take_along_axis,
+    tile,
+    unstack,
+    vecdot,
+    zeros_like,
+)
 from tilewright._chip.operator import load_op
 from tilewright._flow.control import cond, is_loop_begin, is_loop_end, loop, loop_unroll
 from tilewright._jit.device_limits import BrokenLimit, Finding
+from tilewright._jit.from_torch import from_torch
 from tilewright._jit.kernel import Kernel
+from tilewright._jit.parameters import Scalar
+from tilewright._jit.recorded import function
 from tilewright._language.enums import (
+    AtomicType,
     CachePolicy,
     CompStage,
     DataType,
+    DequantScaleRoundingMode,
     OpType,
     OutType,
     PrecisionType,
@@ -69,6 +121,7 @@ from tilewright._language.operations.elementwise import (
     expm1,
     floor,
     floor_div,
+    floor_divide,
     fmod,
     gcd,
     ge,
@@ -76,6 +129,7 @@ from tilewright._language.operations.elementwise import (
     gt,
     hypot,
     isfinite,
+    isinf,
     isnan,
     le,
     log,
@@ -85,6 +139,7 @@ from tilewright._language.operations.elementwise import (
     logical_and,
     logical_not,
     logical_or,
+    logical_xor,
     lrelu,
     lt,
     maximum,
@@ -149,8 +204,9 @@ from tilewright._language.operations.layout import (
     view,
     zeros,
 )
-from tilewright._language.operations.matmul import matmul
-from tilewright._language.operations.quantise import dequantize, quantize
+from tilewright._language.operations.matmul import matmul, scaled_mm
+from tilewright._language.operations.quantise import dequantize, quant_mx, quantize
+from tilewright._language.operations.random import normal, uniform
 from tilewright._language.operations.reductions import (
     amax,
     amin,
@@ -159,23 +215,16 @@ from tilewright._language.operations.reductions import (
     argsort,
     cumprod,
     cumsum,
+    mean,
     prod,
     rms_norm,
     softmax,
+    std,
     sum,
     topk,
     var,
 )
-from tilewright._language.operations.unsupported import (
-    from_torch,
-    function,
-    mrgsort,
-    normal,
-    quant_mx,
-    scaled_mm,
-    sort32,
-    uniform,
-)
+from tilewright._language.operations.unsupported import mrgsort, sort32
 from tilewright._language.operations.windows import avg_pool, conv, max_pool
 from tilewright._language.options import (
     get_codegen_options,
@@ -208,8 +257,9 @@ from tilewright._language.options import (
     set_verify_golden_data,
     set_verify_options,
 )
-from tilewright._language.scalars import Element, SymbolicScalar, ceildiv, max, min
+from tilewright._language.scalars import Element, SymbolicScalar, ceildiv
 from tilewright._language.tensor import Tensor
+from tilewright._language.trace import unknown_name as _unknown_name
 from tilewright._native import (
     CastMode,
     CompilerError,
@@ -251,14 +301,18 @@ DT_FP4_E1M2X2 = DataType.DT_FP4_E1M2X2
 DT_BOTTOM = DataType.DT_BOTTOM
 DYNAMIC = DYN = StatusType.DYNAMIC
 STATIC = StatusType.STATIC
+ROUND_DOWN = DequantScaleRoundingMode.ROUND_DOWN
+ROUND_UP = DequantScaleRoundingMode.ROUND_UP
 
 tensor = Tensor
 element = Element
 symbolic_scalar = SymbolicScalar
 
 _methods.attach()
+_protocols.attach()
 _pickles.register_old_modules()
 
+# `all` and `any` are left out, so that `import *` does not hide Python's own.
 __all__ = [
     "DT_BF16",
     "DT_BOOL",
@@ -288,13 +342,17 @@ __all__ = [
     "DT_UINT64",
     "DYN",
     "DYNAMIC",
+    "ROUND_DOWN",
+    "ROUND_UP",
     "STATIC",
+    "AtomicType",
     "BrokenLimit",
     "CachePolicy",
     "CastMode",
     "CompStage",
     "CompilerError",
     "DataType",
+    "DequantScaleRoundingMode",
     "Element",
     "Error",
     "Finding",
@@ -306,6 +364,7 @@ __all__ = [
     "ReduceMode",
     "RunMode",
     "SaturationMode",
+    "Scalar",
     "ScatterMode",
     "StatusType",
     "SymbolicScalar",
@@ -328,6 +387,7 @@ __all__ = [
     "asin",
     "asinh",
     "assemble",
+    "astype",
     "atan",
     "atan2",
     "atanh",
@@ -335,11 +395,13 @@ __all__ = [
     "avg_pool",
     "axpy_",
     "bitwise_and",
+    "bitwise_invert",
     "bitwise_left_shift",
     "bitwise_not",
     "bitwise_or",
     "bitwise_right_shift",
     "bitwise_xor",
+    "broadcast_to",
     "bytes_of",
     "cast",
     "cbrt",
@@ -354,30 +416,41 @@ __all__ = [
     "copysign",
     "cos",
     "cosh",
+    "count_nonzero",
     "cuda",
     "cumprod",
     "cumsum",
+    "cumulative_prod",
+    "cumulative_sum",
     "deinterleave",
     "dequantize",
+    "diff",
     "distributed",
     "div",
+    "divide",
     "element",
+    "empty_like",
     "eq",
+    "equal",
     "erf",
     "erfc",
     "exp",
     "exp2",
     "expand_clone",
+    "expand_dims",
     "expand_exp_dif",
     "experimental",
     "expm1",
     "fillpad",
+    "flip",
     "floor",
     "floor_div",
+    "floor_divide",
     "fmod",
     "from_torch",
     "frontend",
     "full",
+    "full_like",
     "function",
     "gather",
     "gathermask",
@@ -394,6 +467,7 @@ __all__ = [
     "get_vec_tile_shapes",
     "get_verify_options",
     "greater",
+    "greater_equal",
     "gt",
     "hypot",
     "index_add",
@@ -406,35 +480,47 @@ __all__ = [
     "is_loop_begin",
     "is_loop_end",
     "isfinite",
+    "isinf",
     "isnan",
     "jit",
     "le",
+    "less",
+    "less_equal",
     "load",
     "load_op",
     "log",
     "log1p",
     "log2",
     "log10",
+    "logaddexp",
     "logical_and",
     "logical_not",
     "logical_or",
+    "logical_xor",
     "loop",
     "loop_unroll",
     "lrelu",
     "lt",
     "matmul",
+    "matrix_transpose",
     "max",
     "max_pool",
     "maximum",
+    "mean",
     "min",
     "minimum",
+    "moveaxis",
     "mrgsort",
     "mul",
+    "multiply",
     "ne",
     "neg",
+    "negative",
     "normal",
+    "not_equal",
     "one_hot",
     "ones",
+    "ones_like",
     "operation",
     "options",
     "pack",
@@ -442,7 +528,9 @@ __all__ = [
     "pass_verify_print",
     "pass_verify_save",
     "permute",
+    "permute_dims",
     "platform",
+    "positive",
     "pow",
     "prelu",
     "prod",
@@ -453,9 +541,11 @@ __all__ = [
     "refresh_constants",
     "relu",
     "remainder",
+    "repeat",
     "reset_options",
     "reshape",
     "rms_norm",
+    "roll",
     "round",
     "rsqrt",
     "runtime",
@@ -485,14 +575,23 @@ __all__ = [
     "sin",
     "sinh",
     "softmax",
+    "sort",
     "sort32",
     "sqrt",
+    "square",
+    "squeeze",
+    "stack",
+    "std",
     "sub",
+    "subtract",
     "sum",
     "symbolic_scalar",
+    "take",
+    "take_along_axis",
     "tan",
     "tanh",
     "tensor",
+    "tile",
     "topk",
     "torch_op",
     "transpose",
@@ -502,8 +601,19 @@ __all__ = [
     "uniform",
     "unpack",
     "unsqueeze",
+    "unstack",
     "var",
+    "vecdot",
     "view",
     "where",
     "zeros",
+    "zeros_like",
 ]
+
+
+if not _typing.TYPE_CHECKING:  # A type checker should go on refusing an unknown name.
+
+    def __getattr__(name: str) -> _typing.NoReturn:
+        if name.startswith("_"):
+            raise AttributeError(f"module 'tilewright' has no attribute {name!r}")
+        raise _unknown_name("tilewright", name, [*__all__, "all", "any"])

@@ -8,6 +8,8 @@ from tilewright._language.operations.unsupported import unsupported
 from tilewright._language.options import get_operation_options, set_operation_options
 from tilewright._language.tensor import Tensor, expect_tensor
 from tilewright._language.trace import error
+from tilewright.distributed import shmem_get as shmem_load
+from tilewright.distributed import shmem_put as shmem_store
 
 __all__ = [
     "gather_in_l1",
@@ -16,6 +18,8 @@ __all__ = [
     "online_softmax",
     "online_softmax_update",
     "set_operation_options",
+    "shmem_load",
+    "shmem_store",
     "transposed_batchmatmul",
 ]
 

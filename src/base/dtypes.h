@@ -14,6 +14,7 @@ inline constexpr Kinds kBools = 1;
 inline constexpr Kinds kSignedIntegers = 2;
 inline constexpr Kinds kUnsignedIntegers = 4;
 inline constexpr Kinds kFloats = 8;
+inline constexpr Kinds kNarrow = 16;  ///< Only the builder has these. In a program they are bytes.
 inline constexpr Kinds kIntegers = kSignedIntegers | kUnsignedIntegers;
 inline constexpr Kinds kNumbers = kIntegers | kFloats;
 inline constexpr Kinds kAnyKind = kNumbers | kBools;
@@ -46,12 +47,30 @@ inline constexpr auto kDTypes = std::to_array<DTypeInfo>({
     {DType::Float64, "FP64", "float64", "f64", "double", kFloats, 8, 53, 1023},
 });
 
-constexpr const DTypeInfo& info(DType dtype) { return kDTypes[static_cast<size_t>(dtype)]; }
+inline constexpr auto kNarrowDTypes = std::to_array<DTypeInfo>({
+    {DType::Float8E4M3, "FP8E4M3", "float8_e4m3fn", "", "", kNarrow, 1, 4},
+    {DType::Float8E5M2, "FP8E5M2", "float8_e5m2", "", "", kNarrow, 1, 3},
+    {DType::Float8E8M0, "FP8E8M0", "float8_e8m0fnu", "", "", kNarrow, 1, 1},
+    {DType::HiFloat8, "HF8", "", "", "", kNarrow, 1, 4},
+    {DType::Int4, "INT4", "int4", "", "", kNarrow, 1, 3},
+    {DType::Float4E2M1, "FP4_E2M1", "float4_e2m1fn", "", "", kNarrow, 1, 2},
+    {DType::Float4E1M2, "FP4_E1M2", "", "", "", kNarrow, 1, 3},
+    {DType::Float4E2M1Pair, "FP4_E2M1X2", "float4_e2m1fn_x2", "", "", kNarrow, 1, 2},
+    {DType::Float4E1M2Pair, "FP4_E1M2X2", "", "", "", kNarrow, 1, 3},
+});
+
+constexpr const DTypeInfo& info(DType dtype) {
+  const auto row = static_cast<size_t>(dtype);
+  return row < kDTypes.size() ? kDTypes[row] : kNarrowDTypes[row - kDTypes.size()];
+}
 constexpr bool is(DType dtype, Kinds kinds) { return (info(dtype).kind & kinds) != 0; }
 constexpr bool is_half(DType dtype) { return is(dtype, kFloats) && info(dtype).bytes == 2; }
 
 /// The dtype that operations on `dtype` compute in.
 constexpr DType computed_as(DType dtype) { return is_half(dtype) ? DType::Float32 : dtype; }
+
+/// The dtype that a program has for `dtype`.
+constexpr DType stored_as(DType dtype) { return is(dtype, kNarrow) ? DType::UInt8 : dtype; }
 
 constexpr DType signed_integer_of(int bytes) {
   return bytes == 1   ? DType::Int8

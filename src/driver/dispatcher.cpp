@@ -7,6 +7,7 @@
 #include "base/check.h"
 #include "base/interrupt.h"
 #include "compiler/reference/evaluate.h"
+#include "runtime/ranks/session.h"
 
 namespace tilewright {
 namespace {
@@ -61,7 +62,8 @@ std::shared_ptr<runtime::ConstantStore> Dispatcher::store_for(Kernel::Arguments 
 }
 
 void Dispatcher::evaluate(Kernel::Arguments arguments, const targets::Call& call) const {
-  for (const int warning : reference::evaluate(*program_, arguments, call.sizes()))
+  const auto session = runtime::session_for(program_->exchanges);
+  for (const int warning : reference::evaluate(*program_, arguments, call.sizes(), session.get()))
     call.warned[warning] = 1;
 }
 
@@ -73,6 +75,13 @@ void Kernel::operator()(Arguments arguments) const {
   const targets::Call& call = dispatcher_->bind(arguments);
   const Dispatcher::Build& build = dispatcher_->find_or_build(call);
   build.run(call, build.keeps_buffers() ? dispatcher_->store_for(arguments).get() : nullptr);
+}
+
+std::vector<TensorRef> Kernel::describe_results(Arguments inputs) const {
+  std::vector<TensorRef> results(dispatcher_->program().results.size());
+  for (int i = 0; i < count(results); ++i)
+    results[i] = targets::describe_result(dispatcher_->program(), inputs, i);
+  return results;
 }
 
 void Kernel::refresh_constants() const { dispatcher_->forget_constants(); }

@@ -1,5 +1,7 @@
 #include "driver/eager.h"
 
+#include "runtime/ranks/session.h"
+
 namespace tilewright::driver {
 
 using targets::check_addressable;
@@ -11,8 +13,20 @@ EagerCall::EagerCall(const Builder& builder, std::span<const TensorRef> argument
       program_(draft_->program()),
       arguments_(arguments.begin(), arguments.end()),
       written_(arguments.size()),
-      evaluator_(program_, reference::Evaluator::Loads::InPlace) {
+      session_(runtime::new_session(program_.exchanges)),
+      evaluator_(program_, reference::Evaluator::Loads::InPlace, session_.get()) {
   draft_->run_with(*this);
+}
+
+void EagerCall::end() {
+  draft_->abandon();
+  session_.reset();
+}
+
+TensorRef EagerCall::memory_of(const Buffer& buffer) const {
+  TensorRef tensor = evaluator_.memory_of(Draft::id_of(buffer)).tensor;
+  tensor.dtype = buffer.dtype();
+  return tensor;
 }
 
 std::int64_t EagerCall::value_of(const Index& index) const {

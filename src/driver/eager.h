@@ -17,6 +17,9 @@ class TW_FOR_BINDINGS EagerCall : Runner {
 
   [[nodiscard]] std::int64_t value_of(const Index& index) const;
   [[nodiscard]] const reference::Box& box_of(const Value& value) const;
+  /// The memory of a result, or of a constant that was declared late. An eager call has none from
+  /// its caller for those, so they are locals.
+  [[nodiscard]] TensorRef memory_of(const Buffer& buffer) const;
   /// A loop's counter for one step. It is a symbol, so that it has a run-time integer's rules.
   Index count_step(std::int64_t step);
 
@@ -24,7 +27,7 @@ class TW_FOR_BINDINGS EagerCall : Runner {
   /// The warnings that have been flagged so far.
   [[nodiscard]] std::vector<ir::Warning> warnings() const;
   /// Afterwards nothing can reach the arguments' memory, though the user may have kept a tensor.
-  void end() { draft_->abandon(); }
+  void end();
 
  private:
   void declare(ir::BufferId buffer) override;
@@ -38,6 +41,7 @@ class TW_FOR_BINDINGS EagerCall : Runner {
   std::vector<TensorRef> arguments_;
   std::vector<bool> written_;
   targets::Call call_;  ///< Only its sizes are filled in.
+  std::unique_ptr<Exchanger> session_;
   reference::Evaluator evaluator_;
 };
 

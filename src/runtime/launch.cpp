@@ -6,6 +6,14 @@
 #include "runtime/workspace.h"
 
 namespace tilewright::runtime {
+namespace {
+
+void exchange(void* exchanger, int site, const std::int64_t* words, const void* data,
+              std::int64_t step, void* answer) {
+  static_cast<Exchanger*>(exchanger)->exchange(site, words, data, step, answer);
+}
+
+}  // namespace
 
 prelude::Fault launch(const CompiledKernel& kernel, const CheckedCall& call,
                       ConstantStore* constants) {
@@ -17,8 +25,10 @@ prelude::Fault launch(const CompiledKernel& kernel, const CheckedCall& call,
   Interruptible interruptible;
   kernel.entry({call.arguments, call.symbols, workspace.data(), kept ? kept->pointers() : nullptr,
                 workspace.data() + call.shared_bytes, each, &fault, run_tasks, run_iterations,
-                run_with_team, worker, &kernel.products, should_stop, call.warned});
+                run_with_team, worker, &kernel.products, should_stop, call.warned, exchange,
+                call.exchanger});
   interruptible.rethrow();
+  if (call.exchanger != nullptr) call.exchanger->rethrow();
   // The fault may have been in a kept buffer, and then the next call must meet it again.
   if (kept && fault.site < 0) kept->publish();
   return fault;

@@ -1,6 +1,7 @@
 // One run of a compiled kernel: all that a call does once its arguments are checked.
 #pragma once
 
+#include "base/exchange.h"
 #include "prelude/cpu/launch.h"
 #include "runtime/constants.h"
 
@@ -18,6 +19,7 @@ struct CheckedCall {
   std::int64_t shared_bytes;
   std::int64_t private_bytes;  ///< For each thread.
   std::uint8_t* warned;
+  Exchanger* exchanger = nullptr;
 };
 
 /// Gives the fault that the kernel recorded. Its site is negative if there was none.

@@ -162,15 +162,6 @@ def test_wrong_signatures():
         tw.jit(runtime_options={"run_mode": 5})
 
 
-def test_a_kernel_cannot_return_a_value():
-    @tw.jit
-    def returns(x: tw.Tensor()):
-        return x + 1
-
-    with pytest.raises(tw.UserError, match="cannot return a value"):
-        returns(np.zeros(2))
-
-
 def test_a_kernel_that_writes_no_argument_is_warned_of():
     @tw.jit
     def rebinds(x: tw.Tensor(), out: tw.Tensor()):

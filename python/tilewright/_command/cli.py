@@ -13,6 +13,7 @@ from tilewright import _native
 from tilewright._command.cc import compile_program
 from tilewright._command.extension import build_extension
 from tilewright._command.op_commands import op
+from tilewright._jit.device_limits import REPORTING_VARIABLE
 from tilewright._vendor.host_device import python_path
 
 
@@ -44,8 +45,11 @@ def _megabytes(size: int) -> str:
 @click.argument("script", type=click.Path(exists=True, dir_okay=False))
 @click.argument("args", nargs=-1, type=click.UNPROCESSED)
 def run(script: str, args: tuple[str, ...]) -> None:
-    """Run a script that was written for an NPU: `pypto` is Tilewright, and "npu" the host."""
-    environment = os.environ | {"PYTHONPATH": python_path()}
+    """Run a script that was written for an NPU: `pypto` is Tilewright, and "npu" the host.
+
+    The limits of the device that its kernels break are printed as warnings.
+    """
+    environment = {REPORTING_VARIABLE: "1", **os.environ, "PYTHONPATH": python_path()}
     os.execve(sys.executable, [sys.executable, "--", script, *args], environment)
 
 

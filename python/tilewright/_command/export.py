@@ -6,8 +6,9 @@ from pathlib import Path
 
 from tilewright import _native
 from tilewright._command.spellings import find_function, parse_attribute
-from tilewright._jit.kernel import Kernel, TensorType
-from tilewright._jit.parameters import TensorParameter
+from tilewright._jit.arguments import TensorType
+from tilewright._jit.kernel import AscendcKernel, Kernel
+from tilewright._jit.parameters import Scalar, TensorParameter
 
 
 def _type_of(parameter: TensorParameter, given: str | None) -> TensorType:
@@ -44,14 +45,26 @@ def export(
         raise _native.UserError(f"'{spelling}' is not a kernel; decorate it with @tw.jit")
     given = dict(one.partition("=")[::2] for one in tensors)
     values = kernel._defaults | dict(map(parse_attribute, settings))
-    names = list(kernel._signature.parameters)
-    tensor_names, constants = names[: len(kernel._tensors)], names[len(kernel._tensors) :]
+    parameters = kernel._parameters
+    described = {n: kind for n, kind in parameters.items() if isinstance(kind, TensorParameter)}
+    tensor_names, constants = described.keys(), [n for n in parameters if n not in described]
     if unknown := (given.keys() - tensor_names) | (values.keys() - constants):
         raise _native.UserError(
             f"{kernel.__name__} has no such parameter: {', '.join(sorted(unknown))}"
         )
     if missing := [constant for constant in constants if constant not in values]:
         raise _native.UserError(f"{kernel.__name__} needs --set {missing[0]}=VALUE")
-    types = [_type_of(parameter, given.get(parameter.name)) for parameter in kernel._tensors]
-    program = kernel._trace(types, [values[constant] for constant in constants])
-    _native.export_operator(program, folder, chip or kernel._chip, name or "")
+    types = [_type_of(parameter, given.get(name)) for name, parameter in described.items()]
+    # A Scalar becomes an input of one element, and its value says only which dtype that has.
+    numbers = [values[name] for name, kind in parameters.items() if kind is Scalar]
+    types += [
+        (_native.DType.FP32 if isinstance(one, float) else _native.DType.INT64, [1])
+        for one in numbers
+    ]
+    kernel._float_dtype = AscendcKernel._float_dtype
+    traced = kernel._trace(types, [values.get(parameter) for parameter in parameters])
+    if traced.constants:
+        raise _native.UserError(
+            f"{kernel.__name__} uses an array from outside, which an operator cannot hold; give it a parameter"
+        )
+    _native.export_operator(traced.program, folder, chip or kernel._chip, name or "")

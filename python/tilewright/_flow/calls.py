@@ -6,7 +6,9 @@ import types
 from collections.abc import Callable
 from typing import Any
 
+from tilewright._arrays.creation import call_for_arrays
 from tilewright._language import scalars
+from tilewright._language.floats import as_float, is_run_time_float, run_time_call
 from tilewright._language.operations.apply import apply
 from tilewright._language.scalars import SymbolicScalar, is_run_time
 from tilewright._language.tensor import Tensor
@@ -25,7 +27,9 @@ def _extreme(builtin: Any, args: tuple[Any, ...]) -> Callable[[], Any] | None:
     """Python's `min` or `max`, if it has to happen at run time."""
     items = args[0] if len(args) == 1 and isinstance(args[0], list | tuple) else args
     pairwise: Callable[[Any, Any], Any]
-    if any(isinstance(x, Tensor) and x._is_number for x in items):
+    if any(map(is_run_time, items)) and any(isinstance(x, float) for x in items):
+        items = [as_float(x) if is_run_time(x) else x for x in items]
+    if any(map(is_run_time_float, items)):
         pairwise = functools.partial(apply, "minimum" if builtin is min else "maximum")
     elif any(isinstance(x, SymbolicScalar) for x in items) and not any(
         isinstance(x, float) for x in items
@@ -50,11 +54,7 @@ def _is_instance(trace: Trace, held: object, kinds: Any) -> object:
 
 
 def _has_no_value(value: object) -> bool:
-    return (
-        is_run_time(value)
-        or isinstance(value, Unusable)
-        or (isinstance(value, Tensor) and value._is_number)
-    )
+    return is_run_time(value) or isinstance(value, Unusable) or is_run_time_float(value)
 
 
 def printable(template: str, values: Any) -> str:
@@ -107,7 +107,11 @@ def prepare(
     trace = current()
     if trace is None or staging.runs_staged_code(function):
         return functools.partial(stage(function), *args, **keywords)
+    if trace.follows_a_library and (call := call_for_arrays(function, args, keywords)):
+        return call
     is_builtin = type(function) in (type, types.BuiltinFunctionType)
+    if is_builtin and args and not keywords and (call := run_time_call(function, args)):
+        return call
     if getattr(function, "__module__", "") == "logging":
         args = tuple(
             printable(arg, args[i + 1 :]) if type(arg) is str and i < 2 else arg

@@ -6,6 +6,7 @@ from typing import Any, TypeVar
 
 from tilewright._flow import loops
 from tilewright._flow.forms import Edge
+from tilewright._flow.paths import UNKNOWN_BLOCK, each_path
 from tilewright._flow.regions import Block
 from tilewright._language import options, scalars
 from tilewright._language.scalars import (
@@ -39,6 +40,8 @@ class Loop:
 
     def __iter__(self) -> Iterator[Any]:
         trace = current()
+        if trace is not None and trace.is_recorded:
+            return (index for index in self.steps(UNKNOWN_BLOCK) for _ in each_path(trace))
         if trace is None or trace.eager is None:
             raise error(
                 "loop",

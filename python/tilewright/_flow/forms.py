@@ -64,9 +64,10 @@ class TensorForm:
 
 @dataclass(frozen=True)
 class Parts:
-    """A tuple, or a list with its token as a last part. See `Containers.tokens`."""
+    """A tuple, an Array with its tensor, or a list with its token as a last part. See
+    `Containers.tokens`."""
 
-    kind: type
+    kind: Any  # It makes the whole of its parts.
     parts: tuple["Form", ...]
     source: Any = field(compare=False, default=None)  # The one list that it is on every path.
     has_source: bool = False
@@ -329,7 +330,7 @@ class Joiner:
         if _is_number(earlier) and _is_number(later):
             return Real()
         if isinstance(earlier, Parts) and isinstance(later, Parts):
-            if earlier.kind is not later.kind or len(earlier.parts) != len(later.parts):
+            if earlier.kind != later.kind or len(earlier.parts) != len(later.parts):
                 return None
             if earlier.has_source and earlier.source is later.source:
                 return earlier

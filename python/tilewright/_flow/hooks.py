@@ -10,6 +10,7 @@ from tilewright._flow.branches import RunTimeBranch, UnknownBranch
 from tilewright._flow.control import Loop
 from tilewright._flow.none_test import NoneTest
 from tilewright._flow.regions import Block
+from tilewright._language.floats import as_integer
 from tilewright._language.scalars import SymbolicScalar, is_run_time, is_truth
 from tilewright._language.tensor import Tensor
 from tilewright._language.trace import current, error, trace_for
@@ -85,6 +86,12 @@ class _Hooks:
     def truth(self, held: Any) -> Any:
         """For a value that is tested: something that is true when it is."""
         test = _none_test(held := self.use(held))
+        if (
+            test is None
+            and isinstance(held, Tensor)
+            and (held._compares_numbers or held._is_number)
+        ):
+            return as_integer(held != 0 if held._is_number else held)
         if test is None or isinstance(held, Tensor):
             return held
         if isinstance(held, SymbolicScalar):

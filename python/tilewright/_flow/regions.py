@@ -105,6 +105,13 @@ class Pass:
         options.restore(self._settings)
         self._leave()
 
+    def keep_all(self) -> None:
+        """Ends it as if the block had been traced in place, so nothing is undone."""
+        self._trace.builder.absorb(self._trace.builder.leave())
+        self._trace.regions.pop()
+        if self._trace.regions:  # Otherwise what it made lasts to the end of the kernel.
+            self.region.finish(Status.DONE)
+
     def _note_uncarried_change(self, holder: Holder) -> None:
         before, holder.before = holder.before, holder.read()
         is_same = [*map(operator.is_, before.values(), holder.before.values()), False]

@@ -30,9 +30,10 @@ from tilewright._flow.forms import (
 )
 from tilewright._flow.places import UNBOUND
 from tilewright._flow.snapshots import AnyPlace, Contents, Leaf, Snapshots
+from tilewright._language.floats import run_time_float
 from tilewright._language.scalars import ONE, ZERO, SymbolicScalar, origin_of, to_number
 from tilewright._language.state import Identity, Missing, StandIn, State
-from tilewright._language.tensor import Choice, Tensor
+from tilewright._language.tensor import Choice, Tensor, converted
 from tilewright._language.trace import Trace
 from tilewright._language.unusable import Unusable
 from tilewright._native import DType, Index
@@ -112,7 +113,7 @@ def _as_tensor(trace: Trace, snapshot: Snapshot, dtype: DType, shape: list[Index
         )
         return builder.full(shape, number, dtype)
     if value.dtype != dtype:
-        value = _native.cast(value, dtype, _native.CastMode.CAST_NONE, _native.SaturationMode.OFF)
+        value = converted(value, dtype)
     if same_shape(builder, value.shape, shape):
         return value
     if not broadcasts(builder, value.shape, shape):
@@ -124,7 +125,7 @@ def _as_tensor(trace: Trace, snapshot: Snapshot, dtype: DType, shape: list[Index
 
 class _RealSlot(_Slot):
     def __init__(self, trace: Trace) -> None:
-        self._trace, self._cell = trace, trace.builder.declare_local(DType.FP64, [ONE])
+        self._trace, self._cell = trace, trace.builder.declare_local(trace.float_dtype, [ONE])
 
     def accepts(self, snapshot: Snapshot) -> bool:
         return (
@@ -135,12 +136,10 @@ class _RealSlot(_Slot):
 
     def save(self, snapshot: Snapshot) -> None:
         number = snapshot if self.accepts(snapshot) else _of_index(ZERO)
-        self._cell.store(_as_tensor(self._trace, number, DType.FP64, [ONE]), [ZERO])
+        self._cell.store(_as_tensor(self._trace, number, self._cell.dtype, [ONE]), [ZERO])
 
     def restore(self, how: _Restoring, leaf: Leaf) -> Tensor:
-        number = Tensor._of(self._cell.load())
-        number._is_number = True
-        return number
+        return run_time_float(self._cell.load())
 
 
 class TensorSlot(_Slot):

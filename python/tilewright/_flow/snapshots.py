@@ -4,6 +4,7 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field, replace
 from typing import Any
 
+from tilewright._arrays.array import Array, CarriedArray
 from tilewright._flow.forms import (
     Fixed,
     Form,
@@ -27,6 +28,7 @@ from tilewright._language.unusable import Unusable, as_known
 from tilewright._native import Index
 
 _DEEPEST_NESTING = 8  # A list may hold itself.
+_VIEW_NOT_CARRIED = "a run-time loop or branch cannot carry a view of an array; copy it first"
 
 
 @dataclass(frozen=True)
@@ -78,6 +80,8 @@ class Camera:
             return Snapshot(Lost(held._reason), held)
         if isinstance(held, Tensor):
             return self._with_flag(self._of_tensor(held, is_content=False))
+        if isinstance(held, Array):
+            return self._of_array(held)
         if is_integer(held):
             return self._with_flag(Snapshot(self._form_of_integer(held), held))
         kind = _kind_of_sequence(held)
@@ -88,6 +92,13 @@ class Camera:
         is_old = kind is list and self.reach.includes(held)
         form = Parts(kind, tuple(part.form for part in parts), held if is_old else None, is_old)
         return self._with_flag(Snapshot(form, held, parts=parts))
+
+    def _of_array(self, array: Array) -> Snapshot:
+        kind = CarriedArray.of(array)
+        if kind is None:
+            return Snapshot(Lost(_VIEW_NOT_CARRIED), array)
+        part = self._of(array._tensor, 1)
+        return self._with_flag(Snapshot(Parts(kind, (part.form,)), array, parts=(part,)))
 
     def _token_of(self, items: list[Any]) -> Tensor:
         tokens: dict[int, tuple[list[Any], Tensor]] = self.trace.carrying.containers.tokens

@@ -1,10 +1,16 @@
 """Finds the limits of an Ascend chip that a kernel's tile shapes break."""
 
+import contextlib
+import os
+import sys
+from collections.abc import Iterator
 from dataclasses import dataclass
 
 from tilewright import _native
 from tilewright._language.enums import ReLuType
-from tilewright._language.events import Event
+from tilewright._language.events import EVENTS, Event, recording
+
+REPORTING_VARIABLE = "TILEWRIGHT_LIMITS"
 
 
 @dataclass(frozen=True)
@@ -46,7 +52,8 @@ def _cube_breaches(event: Event, chip: str) -> list[_native.Breach]:
         has_scale_or_relu=bool(extras.get("scale")) or extras.get("relu_type") is ReLuType.RELU,
         has_matrix_size="matrix_size" in event.settings,
     )
-    return _native.check_cube_limits(operation, _native.CubeTiles(*tiles) if tiles else None, chip)
+    given = _native.CubeTiles(tiles[0], tiles[1], tiles[2], tiles[-1]) if tiles else None
+    return _native.check_cube_limits(operation, given, chip)
 
 
 def broken_limits(events: list[Event], chip: str) -> list[BrokenLimit]:
@@ -60,3 +67,21 @@ def broken_limits(events: list[Event], chip: str) -> list[BrokenLimit]:
                 key, BrokenLimit(event.file, event.line, event.operation, rule, message)
             )
     return list(found.values())
+
+
+_reported: set[BrokenLimit] = set()
+
+
+@contextlib.contextmanager
+def reporting_limits(chip: str) -> Iterator[None]:
+    """If the environment asks for it, prints the limits that a trace in the block breaks."""
+    if os.environ.get(REPORTING_VARIABLE, "0") in ("", "0") or EVENTS.get() is not None:
+        yield
+        return
+    events: list[Event] = []
+    with recording(events):
+        yield
+    for limit in broken_limits(events, chip):
+        if limit not in _reported:
+            _reported.add(limit)
+            print(limit, file=sys.stderr)

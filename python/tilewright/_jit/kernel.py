@@ -4,10 +4,12 @@ Its C++ base class, in `bindings/launcher.cpp`, handles a call that is already b
 any Python. It calls back into this class to trace a new build.
 """
 
+import contextlib
 import contextvars
 import functools
 import inspect
 import itertools
+import numbers
 import sys
 import traceback
 import warnings
@@ -18,17 +20,22 @@ from tilewright import _native
 from tilewright._chip.report import CheckError, Report
 from tilewright._flow.carrying import Carrying
 from tilewright._flow.hooks import HOOKS
-from tilewright._jit.device_limits import BrokenLimit, broken_limits
+from tilewright._jit.arguments import Arguments, TensorType, is_array
+from tilewright._jit.device_limits import BrokenLimit, broken_limits, reporting_limits
 from tilewright._jit.fingerprint import HoldsTensorError, fingerprint
-from tilewright._jit.parameters import read_tensor_parameters
+from tilewright._jit.parameters import Scalar, TensorParameter, evaluate_annotation, read_parameters
+from tilewright._jit.rebuilds import Rebuilds
+from tilewright._jit.results import Results, assembler_for
+from tilewright._jit.traced import Traced
 from tilewright._language import options as _options
-from tilewright._language.enums import CompStage, DataType
+from tilewright._language.enums import CompStage
 from tilewright._language.events import Event, recording
 from tilewright._language.sharing import give_notes, lines_of_notes
 from tilewright._language.state import Identity
 from tilewright._language.trace import Trace, error, tracing, user_frame
+from tilewright._source.outputs import OUTPUTS_MARK
+from tilewright._source.staging import stage_with_outputs
 
-TensorType = tuple[_native.DType, list[int]]
 TARGETS = ("cpu", "cuda", "ascendc")
 
 
@@ -48,8 +55,20 @@ def _unassigned_variable_error(cause: NameError) -> _native.UserError:
     )
 
 
+def _evaluate_return(annotation: object, namespace: Mapping[str, Any]) -> object:
+    with contextlib.suppress(_native.UserError):  # A kernel works without it.
+        return evaluate_annotation("return", annotation, namespace)
+    return None
+
+
+def _native_parameter(name: str, kind: object) -> _native.Parameter:
+    if isinstance(kind, TensorParameter):
+        return _native.Parameter(name, _native.Role.TENSOR, kind.dynamic_axes)
+    return _native.Parameter(name, _native.Role.SCALAR if kind is Scalar else _native.Role.OPEN, 0)
+
+
 class Kernel(_native.Launcher):
-    """A function of the tile language. Calling it writes its results into its arguments.
+    """A function of the tile language. A call returns its results, or writes them into arguments.
 
     The function is traced for each new combination of static shapes, dtypes and build-time
     arguments, and the recorded operations are compiled. Use `jit` to make a Kernel.
@@ -58,6 +77,7 @@ class Kernel(_native.Launcher):
     __name__: str
     _target = ""
     """If this is empty, the kernel runs on the device that holds its tensors."""
+    _float_dtype = _native.DType.FP64
 
     def __init__(
         self, function: Callable[..., object], options: Mapping[str, Any], chip: str
@@ -74,9 +94,10 @@ class Kernel(_native.Launcher):
         self._chip = _native.find_chip(chip).name
         self._place = (written.__code__.co_filename, written.__code__.co_firstlineno)
         self._signature = inspect.signature(function)
-        self._tensors = read_tensor_parameters(
-            function, {**written.__globals__, **user_frame().f_locals}
-        )
+        namespace = {**written.__globals__, **user_frame().f_locals}
+        self._parameters = read_parameters(function, namespace)
+        self._returns = _evaluate_return(self._signature.return_annotation, namespace)
+        self._rebuilds = Rebuilds(self._parameters)
         parameters = self._signature.parameters
         self._defaults = {
             name: p.default for name, p in parameters.items() if p.default is not p.empty
@@ -84,8 +105,8 @@ class Kernel(_native.Launcher):
         self._identities: dict[object, int] = {}
         self._warned: set[tuple[str, int, str]] = set()
         self._numbers = itertools.count()
-        dynamic_axes = [tensor.dynamic_axes for tensor in self._tensors]
-        super().__init__(self.__name__, *self._place, list(parameters), dynamic_axes)
+        roles = [_native_parameter(*one) for one in self._parameters.items()]
+        super().__init__(self.__name__, *self._place, roles, self._float_dtype)
 
     def source(
         self, *args: Any, target: str | None = None, chip: str | None = None, **kwargs: Any
@@ -101,17 +122,17 @@ class Kernel(_native.Launcher):
         """Describes a call with these arguments: what is fused, the tiles, and the bytes moved."""
         return self._explain(self._target, *args, **kwargs)
 
-    def reference(self, *args: Any, **kwargs: Any) -> None:
+    def reference(self, *args: Any, **kwargs: Any) -> Any:
         """Runs the kernel on the reference evaluator, which is slow but needs no compiler."""
-        self._reference(*args, **kwargs)
+        return self._reference(*args, **kwargs)
 
-    def eager(self, *args: Any, **kwargs: Any) -> None:
+    def eager(self, *args: Any, **kwargs: Any) -> Any:
         """Runs the function as plain Python, computing each operation at once.
 
         Tensors and scalars then have values, for `print`, `assert` and `breakpoint()`. This is
         slow, and needs no compiler. Setting TILEWRIGHT_EAGER=1 makes every call eager.
         """
-        self._eager(*args, **kwargs)
+        return self._eager(*args, **kwargs)
 
     def check(self, *args: Any, chip: str | None = None, **kwargs: Any) -> list[BrokenLimit]:
         """The limits of the chip that the kernel's tile shapes break. Nothing is run."""
@@ -140,64 +161,76 @@ class Kernel(_native.Launcher):
     def __repr__(self) -> str:
         return f"<tilewright kernel {self.__name__}>"
 
-    def _trace(self, types: list[TensorType], constants: list[object]) -> _native.Program:
-        trace = Trace(_native.Builder(self.__name__, *self._place), HOOKS.stage, Carrying())
-        # Run in a copy of the context, so that options set by the kernel do not outlast the trace.
-        contextvars.copy_context().run(self._run_body, trace, types, constants)
+    def _trace(self, types: list[TensorType], values: list[object]) -> Traced:
+        trace = Trace(
+            _native.Builder(self.__name__, *self._place),
+            HOOKS.stage,
+            Carrying(),
+            float_dtype=self._float_dtype,
+        )
+        with reporting_limits(self._chip):
+            # Run in a copy of the context, so that options set by the kernel do not outlast it.
+            _, structure = contextvars.copy_context().run(self._run_body, trace, types, values)
         # Read only the options given to `jit`. The trace is reused by later calls, so it must not
         # depend on options that happened to be set around the first call.
         stage = (self._options["host_options"] or {}).get("compile_stage")
         if stage not in (None, CompStage.ALL_COMPLETE):
             trace.builder.discard_statements()
-        return trace.builder.finish()
+        constants = [array for array, _ in trace.constants.values()]
+        return Traced(trace.builder.finish(), constants, structure)
 
     def _run_eagerly(
         self,
         types: list[TensorType],
-        constants: list[object],
+        values: list[object],
         builder: _native.Builder,
         call: _native.EagerCall,
-    ) -> None:
-        trace = Trace(builder, lambda function: function, Carrying(), call)
-        contextvars.copy_context().run(self._run_body, trace, types, constants)
+    ) -> tuple[list[_native.Buffer], object]:
+        trace = Trace(
+            builder, lambda function: function, Carrying(), call, float_dtype=self._float_dtype
+        )
+        results, structure = contextvars.copy_context().run(self._run_body, trace, types, values)
+        return results.buffers, assembler_for(structure)
 
-    def _run_body(self, trace: Trace, types: list[TensorType], constants: list[object]) -> None:
+    def _run_body(
+        self, trace: Trace, types: list[TensorType], values: list[object]
+    ) -> tuple[Results, object]:
         _options.set_options(**self._options)
         with tracing(trace):
-            tensors = []
-            for parameter, (dtype, shape) in zip(self._tensors, types, strict=True):
-                if not parameter.accepts(DataType(dtype.name), shape):
-                    seen = f"{dtype.name}{shape}"
-                    raise error(
-                        self.__name__,
-                        f"the argument '{parameter.name}' must be {parameter}, but it is {seen}",
-                    )
-                tensors.append(parameter.declare(trace, dtype, shape))
-            call = self._signature.bind_partial()
-            call.arguments.update(zip(self._signature.parameters, tensors + constants, strict=True))
-            try:
-                result = trace.stage(self._function)(*call.args, **call.kwargs)
-            except NameError as cause:
-                # Python's message says "variable" for one that exists but has no value yet, and
-                # "name ... is not defined" for a misspelling.
-                if trace.regions and "variable" in str(cause):
-                    raise _unassigned_variable_error(cause) from cause
-                raise
-            finally:
-                trace.carrying.leave_plain_values()
+            arguments = Arguments(self.__name__, trace, self._parameters, types, values)
+            results = Results(self.__name__, trace, self._returns)
+            returned = self._call_function(trace, arguments, results)
             if trace.regions:
                 raise error(
                     self.__name__,
                     "an exception left a run-time loop or branch, and was caught outside it. Every "
                     "line of one is built, so it cannot be left that way",
                 )
-            if result is not None:
-                file, line = self._place
-                raise _native.UserError(
-                    f"{file}:{line}: {self.__name__}: a kernel cannot return a value; "
-                    "write it to an argument, as in `out[:] = ...`"
-                )
-            self._warn_of_lost_writes(trace, [tensor._state.identity for tensor in tensors])
+            arguments.store_unpacked()
+            structure = results.take(returned)
+            trace.argument_writes += returned is not None
+            self._warn_of_lost_writes(trace, [one._state.identity for one in arguments.tensors])
+        return results, structure
+
+    def _call_function(self, trace: Trace, arguments: Arguments, results: Results) -> object:
+        call = self._signature.bind_partial()
+        call.arguments.update(arguments.by_name)
+        function = stage_with_outputs(self._function, HOOKS) if results.are_described else None
+        if function is not None:
+            function = functools.partial(function, **{OUTPUTS_MARK: results})
+        elif trace.follows_a_library:
+            # Even an eager call needs the rewritten source, to catch calls such as `np.zeros`.
+            function = HOOKS.stage(self._function)
+        try:
+            return (function or trace.stage(self._function))(*call.args, **call.kwargs)
+        except NameError as cause:
+            # Python's message says "variable" for one that exists but has no value yet, and
+            # "name ... is not defined" for a misspelling.
+            if trace.regions and "variable" in str(cause):
+                raise _unassigned_variable_error(cause) from cause
+            raise
+        finally:
+            trace.carrying.leave_plain_values()
 
     def _warn_of_lost_writes(self, trace: Trace, arguments: list[Identity]) -> None:
         if trace.argument_writes or trace.eager:
@@ -217,6 +250,24 @@ class Kernel(_native.Launcher):
             warnings.warn_explicit(message, UserWarning, file, line, self.__module__ or file)
             self._warned.add((file, line, message))
 
+    def _count_build(self, types: list[TensorType], values: list[object]) -> None:
+        if complaint := self._rebuilds.complaint(types, values):
+            self._warn(*self._place, f"{self.__name__}: {complaint}")
+
+    def _watch(self, traced: Traced, inputs: list[Any]) -> Callable[[list[Any]], list[Any]]:
+        return traced.watch(self.__name__, inputs)
+
+    def _as_number(self, name: str, value: Any) -> float:
+        """For the argument of a Scalar that is neither an int nor a float, such as NumPy's."""
+        if not is_array(value) and hasattr(value, "dtype"):
+            value = value.item()
+        if not isinstance(value, numbers.Real):
+            kind = type(value).__name__
+            raise error(
+                self.__name__, f"the argument '{name}' must be a number, but it is a {kind}"
+            )
+        return value if isinstance(value, int) else float(value)
+
     def _identify(self, constant: object) -> int:
         """Numbers a build-time argument for the launcher's cache key. Equal ones share a number."""
         try:
@@ -224,8 +275,8 @@ class Kernel(_native.Launcher):
         except HoldsTensorError:
             raise error(
                 self.__name__,
-                "a tensor was passed for a build-time parameter, or inside its "
-                "argument; give the tensor a parameter of its own, annotated as Tensor()",
+                "a tensor was passed inside the argument of a build-time parameter; give the "
+                "tensor a parameter of its own",
             ) from None
         return self._identities.setdefault(key, next(self._numbers))
 
@@ -241,8 +292,8 @@ class Kernel(_native.Launcher):
 class _PinnedKernel(Kernel):
     """A kernel with a fixed target, which refuses tensors on any other kind of device."""
 
-    def __call__(self, *args: Any, **kwargs: Any) -> None:
-        self._call_on(self._target, *args, **kwargs)
+    def __call__(self, *args: Any, **kwargs: Any) -> Any:
+        return self._call_on(self._target, *args, **kwargs)
 
 
 class CpuKernel(_PinnedKernel):
@@ -257,17 +308,30 @@ class AscendcKernel(Kernel):
     """A kernel that runs as Ascend C, on the core model."""
 
     _target = "ascendc"
+    _float_dtype = _native.DType.FP32
+    report: Report | None = None
+    """That of the latest call."""
 
     def explain(self, *args: Any, **kwargs: Any) -> str:
         heading = "This is the CPU's plan. `source` shows the tiles of the Ascend C kernel.\n"
         return heading + super().explain(*args, **kwargs)
 
-    def __call__(self, *args: Any, **kwargs: Any) -> Report:
-        """Gives the launch's report, or raises CheckError if any finding is an error."""
+    def __call__(self, *args: Any, **kwargs: Any) -> Any:
+        """Gives the function's results, or the launch's report if it returns none.
+
+        Raises CheckError if any finding is an error.
+        """
+        reports: list[Report] = []
+
+        def take(native: _native.CoreReport) -> None:
+            self.report = report = Report(native)
+            reports.append(report)
+            if report.errors:
+                raise CheckError(report)
+
         if _native.all_kernels_run_eagerly():
-            self.eager(*args, **kwargs)
-            return Report(_native.CoreReport(self.__name__, _native.find_chip(self._chip)))
-        report = Report(self._run_on_core_model(self._chip, *args, **kwargs))
-        if report.errors:
-            raise CheckError(report)
-        return report
+            returned = self.eager(*args, **kwargs)
+            take(_native.CoreReport(self.__name__, _native.find_chip(self._chip)))
+        else:
+            returned = self._run_on_core_model(self._chip, take, *args, **kwargs)
+        return reports[0] if returned is None else returned

@@ -6,14 +6,24 @@ from dataclasses import dataclass
 from typing import Any
 
 from tilewright import _native
-from tilewright._language.enums import DataType, StatusType, TileOpFormat
+from tilewright._jit.from_torch import FOUR_BIT_DTYPES, DescribedTensor
+from tilewright._language.enums import DataType, StatusType, TileOpFormat, native_dtype
 from tilewright._language.scalars import SymbolicScalar
 from tilewright._language.tensor import Tensor
 from tilewright._language.trace import Trace, error
+from tilewright._native import DType
 
 _DYNAMIC_SIZE = -1
+_PAIRS = {DType.FP4_E2M1X2: DType.FP4_E2M1, DType.FP4_E1M2X2: DType.FP4_E1M2}
 
 Axis = int | StatusType | SymbolicScalar
+
+
+class Scalar:
+    """As an annotation, it says that a parameter is a number which each call passes anew.
+
+    In the kernel, an int or a bool is a SymbolicScalar, and a float is a run-time float.
+    """
 
 
 def _is_dynamic(axis: Axis) -> bool:
@@ -56,62 +66,89 @@ class TensorParameter:
             annotation._is_constant,
         )
 
+    @classmethod
+    def describing(cls, name: str, given: DescribedTensor) -> "TensorParameter":
+        marks = (StatusType.STATIC, StatusType.DYNAMIC)
+        axes = tuple(
+            marks[given._dynamic_axes >> axis & 1] for axis in range(len(given.ori_shape) or 1)
+        )
+        return cls(name, axes, False, given._declared_dtype, given.format, False)
+
     @property
     def dynamic_axes(self) -> int:
         """A mask in which bit i is set if axis i is dynamic."""
         return sum(_is_dynamic(axis) << i for i, axis in enumerate(self.axes[:64]))
 
-    def accepts(self, dtype: DataType, shape: list[int]) -> bool:
+    def accepts(self, dtype: DType, shape: list[int]) -> bool:
         extra = len(shape) - len(self.axes)
+        pairs = [pair for pair, half in _PAIRS.items() if half is dtype]
         return (
-            self.dtype in (None, dtype)
+            (self.dtype is None or self.dtype.value in (one.name for one in (dtype, *pairs)))
             and (extra == 0 or (extra > 0 and self.more_axes))
             and all(
                 a == size for a, size in zip(self.axes, shape, strict=False) if isinstance(a, int)
             )
         )
 
-    def declare(self, trace: Trace, dtype: _native.DType, shape: list[int]) -> Tensor:
+    def as_seen(self, dtype: DType, shape: list[int]) -> tuple[DType, list[int]]:
+        """An argument's type in the kernel. For a narrow dtype, the argument may be its bytes."""
+        if self.dtype is None or self.dtype.value not in DType.__members__:
+            return dtype, shape
+        own = native_dtype(self.name, self.dtype)
+        if not _native.is_narrow(own) or dtype not in (DType.UINT8, DType.FP4_E2M1X2):
+            return dtype, shape
+        doubled = [*shape[:-1], 2 * shape[-1]]
+        # PyPTO's programs count a pair's last axis sometimes in bytes, and sometimes in numbers.
+        if own in _PAIRS and len(self.axes) == len(shape) and self.axes[-1] == doubled[-1]:
+            return _PAIRS[own], doubled
+        return own, doubled if own in FOUR_BIT_DTYPES else shape
+
+    def declare(self, trace: Trace, dtype: DType, shape: list[int]) -> _native.Buffer:
         sizes = [_DYNAMIC_SIZE if self.dynamic_axes >> i & 1 else n for i, n in enumerate(shape)]
         declare = trace.builder.constant if self.is_constant else trace.builder.argument
-        buffer = declare(self.name, dtype, sizes)
-        for axis, size in zip(self.axes, buffer.shape, strict=False):
+        return declare(self.name, dtype, sizes)
+
+    def name_sizes(self, trace: Trace, shape: list[_native.Index]) -> None:
+        for axis, size in zip(self.axes, shape, strict=False):
             if isinstance(axis, SymbolicScalar):
                 trace.builder.require_equal(trace.named_sizes.setdefault(axis.name, size), size)
-        return Tensor._argument(buffer, self.name, self.format, self.dynamic_axes)
 
     def __str__(self) -> str:
         axes = [str(getattr(axis, "name", axis)) for axis in self.axes] + ["..."] * self.more_axes
         return f"{self.dtype.value if self.dtype else ''}[{', '.join(axes)}]"
 
 
-def _evaluate_annotation(parameter: inspect.Parameter, namespace: Mapping[str, Any]) -> object:
+def evaluate_annotation(name: str, annotation: object, namespace: Mapping[str, Any]) -> object:
     """Evaluates an annotation that `from __future__ import annotations` has left as a string."""
-    if not isinstance(parameter.annotation, str):
-        return parameter.annotation
+    if not isinstance(annotation, str):
+        return annotation
     try:
-        return eval(parameter.annotation, dict(namespace))
+        return eval(annotation, dict(namespace))
     except NameError as cause:
-        if "tensor" not in parameter.annotation.lower():
-            return None  # It may name a type that only a type checker imports.
-        raise error("jit", f"the annotation of '{parameter.name}' fails: {cause}") from cause
+        # It may name a type that only a type checker imports.
+        if "tensor" not in annotation.lower() or annotation.startswith("torch."):
+            return Scalar if annotation.endswith(".Scalar") else None
+        raise error("jit", f"the annotation of '{name}' fails: {cause}") from cause
 
 
-def read_tensor_parameters(
-    function: Callable[..., Any], namespace: Mapping[str, Any]
-) -> list[TensorParameter]:
-    """Checks the function's signature, and describes the tensor parameters that it starts with."""
-    tensors: list[TensorParameter] = []
-    for place, (name, parameter) in enumerate(inspect.signature(function).parameters.items()):
+Parameters = dict[str, TensorParameter | type[Scalar] | None]
+"""By name. None is for one whose argument decides: an array is passed, and anything else is built in."""
+
+
+def read_parameters(function: Callable[..., Any], namespace: Mapping[str, Any]) -> Parameters:
+    """Checks the function's signature, and says what each parameter is."""
+    parameters: Parameters = {}
+    for name, parameter in inspect.signature(function).parameters.items():
         if parameter.kind in (parameter.VAR_POSITIONAL, parameter.VAR_KEYWORD):
             raise error("jit", f"a kernel cannot take {parameter}")
-        annotation = _evaluate_annotation(parameter, namespace)
+        annotation = evaluate_annotation(name, parameter.annotation, namespace)
         annotation = Tensor() if annotation is Tensor else annotation
         if not isinstance(annotation, Tensor):
+            parameters[name] = Scalar if annotation is Scalar else None
             continue
-        if place != len(tensors) or parameter.kind is parameter.KEYWORD_ONLY:
+        if None in parameters.values() or parameter.kind is parameter.KEYWORD_ONLY:
             raise error("jit", f"the tensor '{name}' must come before the other parameters")
         if parameter.default is not parameter.empty:
             raise error("jit", f"the tensor '{name}' cannot have a default")
-        tensors.append(TensorParameter.read(name, annotation))
-    return tensors
+        parameters[name] = TensorParameter.read(name, annotation)
+    return parameters

@@ -1,5 +1,6 @@
 """The language's enumerations."""
 
+import contextlib
 import enum
 
 from tilewright import _native
@@ -9,7 +10,8 @@ from tilewright._language.trace import error, warn_if
 class DataType(enum.Enum):
     """The element types.
 
-    Those after DT_BOOL exist so that PyPTO programs can name them. No kernel can compute in them.
+    Those after DT_BOOL are narrow: a kernel can move them and cast them, but not compute in them.
+    DT_FP8, DT_HF4 and DT_BOTTOM are only names.
     """
 
     DT_FP32 = "FP32"
@@ -58,7 +60,8 @@ def _foreign_name(dtype: object) -> str:
     is_dtype = isinstance(dtype, type) or "dtype" in type(dtype).__name__.lower()
     name = getattr(dtype, "__name__", str(dtype)) if is_dtype else ""
     name = name.removeprefix("torch.").rstrip("_")
-    return next((ours.name for ours in _native.DType if _native.numpy_name_of(ours) == name), "")
+    named = (ours.name for ours in _native.DType if _native.numpy_name_of(ours) == name)
+    return next(named, "") if name else ""
 
 
 class StatusType(enum.Enum):
@@ -134,6 +137,20 @@ class OpType(enum.Enum):
     GE = enum.auto()
 
 
+class AtomicType(enum.Enum):
+    """Whether a write to another rank replaces what is there, or adds to it."""
+
+    SET = enum.auto()
+    ADD = enum.auto()
+
+
+class DequantScaleRoundingMode(enum.Enum):
+    """How `quant_mx` rounds its scales."""
+
+    ROUND_DOWN = enum.auto()
+    ROUND_UP = enum.auto()
+
+
 class OutType(enum.Enum):
     BOOL = enum.auto()
     BIT = enum.auto()
@@ -149,12 +166,24 @@ class CompStage(enum.Enum):
 
 
 def native_dtype(operation: str, dtype: object) -> _native.DType:
-    """Converts a DataType to the C++ library's DType, or raises an error that names `operation`."""
+    """Converts a DataType, or a dtype of NumPy or PyTorch, to the C++ library's DType."""
     if not isinstance(dtype, DataType):
+        if name := _foreign_name(dtype):
+            return _native.DType[name]
         raise error(operation, f"needs a dtype such as DT_FP32, but got {dtype!r}")
     if dtype.value not in _native.DType.__members__:
         raise error(operation, f"Tilewright cannot compute in {dtype.value}")
     return _native.DType[dtype.value]
+
+
+def dtype_from(operation: str, dtype: object) -> _native.DType:
+    """Like `native_dtype`, but also reads what NumPy takes for a dtype, such as `float` or "i4"."""
+    if isinstance(dtype, str) or dtype is bool or dtype is int or dtype is float:
+        import numpy as np
+
+        with contextlib.suppress(TypeError):
+            dtype = np.dtype(dtype)
+    return native_dtype(operation, dtype)
 
 
 def bytes_of(dtype: DataType) -> int:

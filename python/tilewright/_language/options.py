@@ -15,7 +15,7 @@ from tilewright._language.trace import current as current_trace
 from tilewright._language.trace import error
 
 Settings = Mapping[str, Any]
-CubeTiles = tuple[list[int], list[int], list[int], bool]
+CubeTiles = tuple[Any, ...]  # The sizes for m, k and n, and then the flags.
 
 # Each change replaces the whole mapping, so the result of `current()` is a snapshot that can later
 # be passed to `restore`.
@@ -51,23 +51,39 @@ def get_vec_tile_shapes() -> list[Any]:
 
 
 def set_cube_tile_shapes(
-    m: Sequence[int], k: Sequence[int], n: Sequence[int], enable_split_k: bool = False
+    m: Sequence[int],
+    k: Sequence[int],
+    n: Sequence[int],
+    *flags: bool,
+    enable_split_k: bool = False,
+    enable_multi_data_load: bool | None = None,
+    set_l1_tile: bool | None = None,
 ) -> None:
     """Sets the NPU's tile sizes for the matmuls that follow.
 
     Each of `m`, `k` and `n` is a pair: the size in the L0 buffer, then the size in the L1 buffer.
     `k` may also be [L0, L1 for the left operand, L1 for the right operand].
+
+    A fourth argument is `enable_split_k`. PyPTO 0.1 had another flag before that one, under either
+    of the last two names. It has no effect, except that the getter then gives it back too.
     """
     name = "set_cube_tile_shapes"
     lengths = [len(x) if isinstance(x, list | tuple) else 0 for x in (m, k, n)]
     if lengths not in ([2, 2, 2], [2, 3, 2]):
         raise error(name, f"m and n need 2 entries, and k 2 or 3, but they are {m}, {k} and {n}")
     tiles = [[to_int(name, size) for size in axis] for axis in (m, [*k, k[1]][:3], n)]
-    _set("cube_tile_shapes", (*tiles, bool(enable_split_k)))
+    if len(flags) > 2:
+        raise error(name, f"takes at most two flags, but got {len(flags)}")
+    named = set_l1_tile if enable_multi_data_load is None else enable_multi_data_load
+    earlier = flags[0] if len(flags) == 2 or (flags and enable_split_k) else named
+    splits = enable_split_k or (flags and flags[-1])
+    _set("cube_tile_shapes", (*tiles, *([] if earlier is None else [bool(earlier)]), bool(splits)))
 
 
 def get_cube_tile_shapes() -> CubeTiles:
     tiles: CubeTiles = _get("cube_tile_shapes", ([0, 0], [0, 0, 0], [0, 0], False))
+    if len(tiles) == 4 and (trace := current_trace()) and trace.is_from_an_early_release:
+        return (*tiles[:3], False, tiles[3])
     return tiles
 
 

@@ -1,6 +1,7 @@
 """Numbers in kernels: run-time integers, and build-time constants with a dtype."""
 
 import contextlib
+import math
 import numbers
 import operator
 from collections.abc import Callable
@@ -21,12 +22,9 @@ _Method: TypeAlias = Callable[["SymbolicScalar", Integer], "SymbolicScalar"]
 
 ZERO = Index(0)
 ONE = Index(1)
+_BITS = 64
 # Past this, an expression is computed once and named, or a recurrence would double at each step.
 _HEAVIEST_EXPRESSION = 100
-
-
-class _OperandError(_native.UserError, TypeError):
-    """A mistake in a kernel, which is also what Python raises for an operand of the wrong type."""
 
 
 def negation(x: Index) -> Index:
@@ -117,17 +115,15 @@ def _operator(
     reflected: bool = False,
     gives_truth: bool = False,
 ) -> _Method:
-    """`check` warns where the result is not Python's. `python` serves a constant and a float."""
+    """`check` warns where the result is not Python's. `python` serves where it meets a float."""
 
     def method(self: "SymbolicScalar", other: Integer) -> Any:
         order = -1 if reflected else 1
         if not isinstance(other, SymbolicScalar | numbers.Integral):
             if not isinstance(other, numbers.Real):
                 return NotImplemented
-            if self.is_concrete():
-                return python(*(self.concrete(), other)[::order])
-            message = f"{self!r} is an integer, and cannot meet the float {other}"
-            raise _OperandError(*error("arithmetic", message).args)
+            own = self.concrete() if self.is_concrete() else self._as_float()
+            return python(*(own, other)[::order])
         a, b = (self._index, to_index("arithmetic", other))[::order]
         result = SymbolicScalar(_shortened(combine(a, b)))
         result._is_truth = gives_truth
@@ -171,6 +167,21 @@ def _on_constant(python: Callable[..., Any], *, reflected: bool = False) -> Call
     return method
 
 
+def _power(*, reflected: bool = False) -> Callable[..., Any]:
+    of_constants = _on_constant(pow, reflected=reflected)
+
+    def method(self: "SymbolicScalar", other: Any, *modulus: Any) -> Any:
+        if is_run_time(self) and isinstance(other, numbers.Real) and not modulus:
+            is_whole = isinstance(other, numbers.Integral)
+            if not is_whole or (other < 0 and not reflected):
+                return other ** self._as_float() if reflected else self._as_float() ** other
+            if not reflected and other < _BITS:
+                return math.prod([self] * int(other), start=SymbolicScalar(1))
+        return of_constants(self, other, *modulus)
+
+    return method
+
+
 class SymbolicScalar:
     """A 64-bit integer that may be known only at run time, such as the size of a DYNAMIC axis.
 
@@ -187,6 +198,8 @@ class SymbolicScalar:
     # program. This is the value that the build gave it. It is shown in messages, and it is the
     # scalar's value once the build is over.
     _sample: int | None = None
+    # Gives it as a run-time float. That is a Tensor, so `floats.py` attaches this.
+    _as_float: Callable[["SymbolicScalar"], Any]
 
     def __init__(self, name_or_value: "str | Integer | Index" = 0, value: Integer = 0) -> None:
         self.name = name_or_value if isinstance(name_or_value, str) else ""
@@ -270,7 +283,7 @@ class SymbolicScalar:
     __ne__ = _operator(differ, operator.ne, gives_truth=True)  # type: ignore[assignment]
     __and__, __rand__ = _pair(_both, operator.and_, _check_and, gives_truth=True)
     __or__, __ror__ = _pair(_either, operator.or_, _check_or, gives_truth=True)
-    __pow__, __rpow__ = _on_constant(pow), _on_constant(pow, reflected=True)
+    __pow__, __rpow__ = _power(), _power(reflected=True)
     __xor__ = __rxor__ = _on_constant(operator.xor)
     __lshift__ = _on_constant(operator.lshift)
     __rlshift__ = _on_constant(operator.lshift, reflected=True)
@@ -309,6 +322,8 @@ class SymbolicScalar:
         return self == 0
 
     def __bool__(self) -> bool:
+        if (trace := current()) and trace.decide and not self.is_concrete():
+            return trace.decide(self._index)
         return self.concrete() != 0
 
     def __hash__(self) -> int:

@@ -99,8 +99,6 @@ class Tensor(Methods):
     Inside a kernel, the same call declares a local tensor of zeros. Operations return Tensors too.
     """
 
-    __array_ufunc__ = None  # So that a NumPy scalar on the left defers to our operators.
-
     def __init__(
         self,
         shape: Sequence[Any] | None = None,
@@ -123,8 +121,8 @@ class Tensor(Methods):
 
     _is_argument = False
     _dynamic_axes = 0  # For an argument, bit i is set if axis i is dynamic.
-    # Set for a carried Python float, which takes the dtype of the tensor it is combined with.
-    _is_number = False
+    _is_number = False  # It stands for a Python float. See `floats.py`.
+    _compares_numbers = False  # It stands for the bool that a comparison of such floats gives.
     _choice: Choice | None = None
 
     def __setstate__(self, state: dict[str, Any]) -> None:
@@ -363,8 +361,7 @@ class Tensor(Methods):
         return element._storage("read").read(origin_of(position))
 
     def _cast(self, dtype: DataType) -> "Tensor":
-        how = _native.CastMode.CAST_NONE, _native.SaturationMode.OFF
-        return Tensor._of(_native.cast(value_of("cast", self), native_dtype("cast", dtype), *how))
+        return Tensor._of(converted(value_of("cast", self), native_dtype("cast", dtype)))
 
     def _note_inspection(self) -> None:
         """Records that the user's code read the shape or the rank, and so may depend on it."""
@@ -375,6 +372,8 @@ class Tensor(Methods):
 
     @property
     def shape(self) -> list[Integer]:
+        if self._declared_shape is not None and current() is None:
+            return list(self._declared_shape)
         sizes = self._contents("shape").shape
         if not is_called_by_user():
             return [from_index(size) for size in sizes]
@@ -397,6 +396,8 @@ class Tensor(Methods):
 
     @property
     def dtype(self) -> DataType:
+        if self._declared_dtype is not None and current() is None:
+            return self._declared_dtype
         if is_called_by_user():
             self._state.note_use()
         return DataType(self._contents("dtype").dtype.name)
@@ -420,7 +421,8 @@ class Tensor(Methods):
         An argument's memory is overwritten. A local tensor takes on the value of `other`, including
         its shape and dtype.
         """
-        source = expect_tensor("assign", other)._state
+        other = expect_tensor("assign", other)
+        source = other._state
         self._note_write("assign", other)
         if source.content is None and other._declared_shape is None and not self._is_argument:
             return self._replace_value(None)
@@ -499,11 +501,16 @@ class Tensor(Methods):
         return bool(array_of("bool", self._current("bool")))
 
     def __float__(self) -> float:
-        if self._is_number:
+        if self._is_number and not trace_for("float").eager:
             raise error(
-                "float", f"{self!r} can only be an operand of arithmetic, or of min and max"
+                "float",
+                f"{self!r} can only be an operand of arithmetic, of min and max, or of a function "
+                "of `math`",
             )
         return float(array_of("float", self._current("float")).item())
+
+    def __int__(self) -> int:
+        return int(array_of("int", self._current("int")).item())
 
     def __format__(self, spec: str) -> str:
         trace = current()
@@ -512,11 +519,25 @@ class Tensor(Methods):
     def __repr__(self) -> str:
         trace = current()
         if self._is_number:
-            return "<a float that a run-time loop or branch carried>"
+            return "<a float that is known only at run time>"
         if self._state.content is None or trace is None or self._has_ended:
             return f"Tensor({self._declared_shape}, {self._declared_dtype})"
         heading = f"Tensor({self.shape}, {self.dtype})"
         return f"{heading}\n{self.__array__()}" if trace.eager else heading
+
+
+class TensorLike:
+    """What can stand for a Tensor, but has operators of its own. See `_arrays/array.py`."""
+
+    __slots__ = ()
+
+    def _as_tensor(self) -> Tensor:
+        raise NotImplementedError
+
+
+def converted(value: _native.Value, dtype: _native.DType) -> _native.Value:
+    """A cast with the default rounding."""
+    return _native.cast(value, dtype, _native.CastMode.CAST_NONE, _native.SaturationMode.OFF)
 
 
 def filled(
@@ -537,12 +558,14 @@ def filled(
         sizes = [from_index(size) for size in shape]
         raise error(operation, f"the shape {sizes} has no bound before the run; give one with min")
     value = builder_for(operation).full(capacities, number, number_dtype)
-    value = _native.cast(value, dtype, _native.CastMode.CAST_NONE, _native.SaturationMode.OFF)
+    value = converted(value, dtype)
     return _native.view(value, capacities, origin_of(shape), shape) if shape else value
 
 
 def expect_tensor(operation: str, tensor: object) -> Tensor:
     builder_for(operation)
+    if isinstance(tensor, TensorLike):
+        return tensor._as_tensor()
     if not isinstance(tensor, Tensor):
         refuse_if_unusable(tensor)
         raise error(operation, f"needs a tensor of the kernel, but got {kind_of(tensor)}")

@@ -1,11 +1,12 @@
 """The state of the kernel that is being traced, and the user's source line for messages."""
 
 import contextlib
+import difflib
 import enum
 import itertools
 import os
 import sys
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextvars import ContextVar
 from dataclasses import dataclass, field
 from types import FrameType
@@ -83,6 +84,15 @@ class Trace:
     writes: int = 0
     argument_writes: int = 0
     named_sizes: dict[str, _native.Index] = field(default_factory=dict)
+    float_dtype: _native.DType = _native.DType.FP64  # That of run-time floats. See `floats.py`.
+    # Whether an argument is an Array, so that the function is NumPy's or PyTorch's code.
+    follows_a_library: bool = False
+    # The arrays from outside that the kernel has used, by their contents. See `_arrays/constants.py`.
+    constants: dict[Any, tuple[Any, _native.Buffer]] = field(default_factory=dict)
+    is_from_an_early_release: bool = False  # Its kernel is written as for PyPTO 0.1.
+    # Set for a recorded function, whose source is not rewritten. See `_flow/paths.py`.
+    is_recorded: bool = False
+    decide: Callable[[_native.Index], bool] | None = None
 
     def innermost_loop(self) -> Region | None:
         return next((region for region in reversed(self.regions) if region.loop), None)
@@ -140,3 +150,15 @@ def warn_if(condition: _native.Index, message: str) -> None:
     """Emits a warning at the user's line, for any run that reaches it with `condition` not zero."""
     if condition.constant() != 0 and _current.get() is not None:
         builder_for("warn").warn_if(condition, message)
+
+
+class UnknownNameError(_native.UserError, AttributeError):
+    """A mistake in a kernel, which is also what Python raises for an attribute that is not there."""
+
+
+def unknown_name(owner: str, name: str, known: Iterable[str]) -> UnknownNameError:
+    """The error for a name that is not supported, with the nearest one that is."""
+    public = [one for one in known if not one.startswith("_")]
+    nearest = difflib.get_close_matches(name, public, n=1, cutoff=0)
+    advice = f"; the nearest name that is supported is '{nearest[0]}'" if nearest else ""
+    return UnknownNameError(*error(name, f"{owner} has no '{name}' in a kernel{advice}").args)

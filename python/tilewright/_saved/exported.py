@@ -14,8 +14,9 @@ from torch.export.graph_signature import InputKind, OutputKind
 from torch.utils import _pytree as pytree
 
 from tilewright import _native
+from tilewright._jit.results import Slot
 from tilewright._saved.arrays import contiguous
-from tilewright._saved.nesting import Slot, nesting_of
+from tilewright._saved.nesting import nesting_of
 from tilewright._torch.exports import functional_graph
 from tilewright._torch.graph_program import GraphProgram, RefusedNodeError, symbols_given_by
 from tilewright._torch.obstacles import why_not_lowered

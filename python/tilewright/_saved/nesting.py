@@ -3,22 +3,17 @@
 A *nesting* is JSON. A number stands for a tensor, a list for a tuple, and an object with one key
 for anything else: {"list": [...]}, {"dict": {...}}, {"fields": {...}} for a class with named
 fields, or {"value": ...} for something that is not a tensor and that was fixed by the export.
+{"int": 2} and {"float": 2} stand for a Python number, which is passed as that tensor.
 """
 
 import collections
 import functools
+import numbers
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
 from typing import Any
 
+from tilewright._jit.results import Slot
 from tilewright._native import UserError
-
-
-@dataclass(frozen=True)
-class Slot:
-    """Stands for the tensor with this number, in a structure that `nesting_of` is to describe."""
-
-    number: int
 
 
 def nesting_of(value: Any) -> Any:
@@ -54,6 +49,12 @@ def collect(nesting: Any, value: Any, name: str, tensors: dict[int, Any]) -> Non
     if kind == "value":
         if not isinstance(value, bool | int | float | str | None) or value != content:
             raise UserError(f"'{name}' was {content!r} when the model was saved, and cannot change")
+    elif kind in ("int", "float"):
+        if not isinstance(value, numbers.Integral if kind == "int" else numbers.Real):
+            raise UserError(f"'{name}' was saved as a number of type {kind}, but it is {value!r}")
+        import numpy as np
+
+        tensors[content] = np.array(value, f"{kind}64")
     elif kind in ("tuple", "list"):
         if not isinstance(value, tuple | list) or len(value) != len(content):
             raise UserError(f"'{name}' must be a sequence of {len(content)} items")

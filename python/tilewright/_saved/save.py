@@ -7,7 +7,11 @@ from pathlib import Path
 from typing import Any
 
 from tilewright import _native
+from tilewright._arrays.calls import leaves_of
+from tilewright._jit.arguments import is_array
 from tilewright._jit.kernel import Kernel
+from tilewright._jit.parameters import Scalar, TensorParameter
+from tilewright._jit.results import Slot
 from tilewright._saved.arrays import contiguous
 from tilewright._saved.nesting import nesting_of
 
@@ -19,11 +23,32 @@ def _save_kernel(
         raise _native.UserError(
             f"save: only a kernel for the CPU can be saved, not one for '{kernel._target}'"
         )
-    passed = [tensor.name for tensor in kernel._tensors if not tensor.is_constant]
-    nesting = {"arguments": {name: i for i, name in enumerate(passed)}, "results": nesting_of(None)}
-    tensors = len(kernel._tensors)
-    options = _native.SaveOptions(path, isa, 0, [], json.dumps(nesting))
-    kernel._save(options, *map(contiguous, args[:tensors]), *args[tensors:], **kwargs)
+    args, kwargs = (
+        tuple(map(contiguous, args)),
+        {name: contiguous(one) for name, one in kwargs.items()},
+    )
+    traced, inputs = kernel._find(*args, **kwargs)
+    call = kernel._signature.bind(*args, **kwargs)
+    call.apply_defaults()
+    kinds = kernel._parameters
+    tensors = [
+        name
+        for name, one in call.arguments.items()
+        if isinstance(kinds[name], TensorParameter) or is_array(one)
+    ]
+    numbers = [name for name, kind in kinds.items() if kind is Scalar]
+    passed = [name for name in tensors + numbers if not getattr(kinds[name], "is_constant", False)]
+    arguments: dict[str, Any] = {name: passed.index(name) for name in kinds if name in passed}
+    for name, number in zip(numbers, inputs[len(tensors) :], strict=False):
+        arguments[name] = {"float" if isinstance(number, float) else "int": arguments[name]}
+    slots = [one for one in leaves_of(traced.structure) if isinstance(one, Slot)]
+    scalars = [at for at, name in enumerate(tensors) if kinds[name] is None and not inputs[at].ndim]
+    scalars += range(len(tensors), len(tensors) + len(numbers))
+    scalars += [len(inputs) + slot.number for slot in slots if slot.is_number or not slot.has_axes]
+    nesting = {"arguments": arguments, "results": nesting_of(traced.structure)}
+    kernel._save(
+        _native.SaveOptions(path, isa, len(slots), scalars, json.dumps(nesting)), *args, **kwargs
+    )
 
 
 def save(

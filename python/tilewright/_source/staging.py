@@ -20,6 +20,7 @@ import warnings
 from collections.abc import Iterator
 from typing import Any, cast
 
+from tilewright._source.outputs import bind_returned_names
 from tilewright._source.ownership import is_staged
 from tilewright._source.rewrite import HOOKS_MARK, LAMBDA_MARK, Rewriter
 
@@ -99,16 +100,31 @@ class _Statement:
         rewritten = Rewriter().visit(pickle.loads(pickle.dumps(self._tree)))
         return [self._compile(self._tree), self._compile(rewritten)]
 
+    def versions_with_outputs(
+        self, name: str, line: int
+    ) -> list[dict[_Place, list[types.CodeType]]]:
+        """The same, with one function's returned names bound, or nothing if they cannot be."""
+        tree = pickle.loads(pickle.dumps(self._tree))
+        for node in ast.walk(tree):
+            if isinstance(node, ast.FunctionDef) and node.name == name:
+                is_it = min(one.lineno for one in (node, *node.decorator_list)) == line
+                if is_it and bind_returned_names(node):
+                    return [self.versions[0], self._compile(Rewriter().visit(tree))]
+        return [{}, {}]
+
 
 def _versions_of(
-    code: types.CodeType, source: str
+    code: types.CodeType, source: str, binds_outputs: bool
 ) -> Iterator[tuple[types.CodeType, types.CodeType]]:
     """The functions of this name and line in the source, as written and as rewritten."""
     place = code.co_name, code.co_firstlineno
     flags = code.co_flags & __future__.annotations.compiler_flag
     for statement in _statements_of(source, code.co_filename, flags):
         if code.co_firstlineno in statement.lines:
-            written, staged = (version.get(place, []) for version in statement.versions)
+            versions = (
+                statement.versions_with_outputs(*place) if binds_outputs else statement.versions
+            )
+            written, staged = (version.get(place, []) for version in versions)
             # Python drops a function in dead code, which the rewritten version may then keep.
             if len(written) == len(staged):
                 yield from zip(written, staged, strict=True)
@@ -131,21 +147,33 @@ def _sources_of(filename: str) -> Iterator[str]:
 
 
 @functools.lru_cache(maxsize=4096)
-def _staged_code(code: types.CodeType, filename: str, hooks: object) -> types.CodeType | None:
+def _staged_code(
+    code: types.CodeType, filename: str, hooks: object, binds_outputs: bool
+) -> types.CodeType | None:
     for source in _sources_of(filename):
         with contextlib.suppress(SyntaxError, ValueError), warnings.catch_warnings():
             warnings.simplefilter("ignore")  # The user has seen them.
-            for written, staged in _versions_of(code, source):
+            for written, staged in _versions_of(code, source, binds_outputs):
                 if written.co_freevars == code.co_freevars and _does_the_same(code, written):
                     return _with_hooks(staged, hooks)
     return None
 
 
-def _stage_function(function: types.FunctionType, hooks: object) -> types.FunctionType:
+def stage_with_outputs(function: Any, hooks: object) -> Any:
+    """See `bind_returned_names`. Gives None for a function that it does not suit."""
+    if not isinstance(function, types.FunctionType):
+        return None
+    staged = _stage_function(function, hooks, binds_outputs=True)
+    return None if staged is function else staged
+
+
+def _stage_function(
+    function: types.FunctionType, hooks: object, binds_outputs: bool = False
+) -> types.FunctionType:
     original = function.__code__
     if not is_staged(function) or any(constant is hooks for constant in original.co_consts):
         return function
-    code = _staged_code(original, original.co_filename, hooks)
+    code = _staged_code(original, original.co_filename, hooks, binds_outputs)
     if code is None:
         return function
     # A lambda that rewriting added may name a variable that the function itself never uses.

@@ -170,7 +170,9 @@ class GraphProgram:
                 targets.setdefault(node, []).append(inputs[node.all_input_nodes[0]])
             dtype = torch.float32 if node in self._unrounded else fake_of(node).dtype
             home = inputs[self._homes[node]] if node in self._homes else None
-            tensors[node] = _lower(node, Site(builder, sizes, fake_of(node), dtype, home), tensors)
+            tensors[node] = lower_node(
+                node, Site(builder, sizes, fake_of(node), dtype, home), tensors
+            )
             if node in targets:
                 waiting.append(node)
         store_what_waits()
@@ -205,7 +207,7 @@ class GraphProgram:
         return buffers, sizes
 
 
-def _lower(node: fx.Node, site: Site, tensors: Mapping[fx.Node, Tensor]) -> Tensor:
+def lower_node(node: fx.Node, site: Site, tensors: Mapping[fx.Node, Tensor]) -> Tensor:
     def operand(one: fx.Node) -> Any:
         return tensors.get(one) or fake_of(one)
 

@@ -13,9 +13,9 @@ from torch.utils._python_dispatch import _disable_current_modes
 from torch.utils._sympy.printers import PythonPrinter
 
 from tilewright import _native
+from tilewright._jit.libraries import readable
 from tilewright._torch.graph_program import GraphProgram
 from tilewright._torch.lowerings import FREE
-from tilewright._torch.operator import readable
 from tilewright._torch.values import expression_of, fake_of, hint_of, name_of
 
 _MAX_CACHED_KERNELS = 4096

@@ -17,7 +17,7 @@ from tilewright._torch.sizes import Sizes
 DTYPES = {
     getattr(torch, _native.numpy_name_of(dtype)): dtype
     for dtype in DType
-    if dtype not in (DType.UINT16, DType.UINT32, DType.UINT64)
+    if dtype not in (DType.UINT16, DType.UINT32, DType.UINT64) and not _native.is_narrow(dtype)
 }
 WRITE = torch.ops.aten.copy_.default
 """A graph is functional, except that it may end by writing new values into its inputs with this."""

@@ -68,9 +68,8 @@ Loop for_dtype(DType dtype, const Choose& choose) {
     case DType::Float16: return choose(f16{});
     case DType::BFloat16: return choose(bf16{});
     case DType::Float32: return choose(f32{});
-    case DType::Float64: break;
+    default: return nullptr;
   }
-  return nullptr;
 }
 
 template <class T>

@@ -2,14 +2,12 @@
 #include <cmath>
 
 #include "compiler/builder/layout.h"
+#include "compiler/builder/narrow.h"
 #include "compiler/ir/print.h"
 #include "tilewright/ops.h"
 
 namespace tilewright {
 namespace {
-
-/// Beyond any tensor, and yet safe to negate and to add to a size.
-constexpr std::int64_t kFarthest = std::int64_t{1} << 62;
 
 /// Whether the shapes have one rank and no axis on which they are known to differ.
 bool may_be_equal(const Shape& a, const Shape& b) {
@@ -71,6 +69,7 @@ Index Buffer::read(const std::vector<Index>& position) const {
 }
 
 void Buffer::assign(const Value& value) const {
+  if (differ_in_packing(value.dtype(), dtype())) return assign(reinterpret(value, dtype()));
   expect_same_dtype("assign", *this, value);
   const Shape own = shape();
   // A ragged tile may be larger than the buffer that its valid box fills.
@@ -98,6 +97,7 @@ void Buffer::assign(const Value& value) const {
 }
 
 void Buffer::store(const Value& value, const std::vector<Index>& offsets) const {
+  if (differ_in_packing(value.dtype(), dtype())) return store(reinterpret(value, dtype()), offsets);
   expect_same_dtype("assemble", *this, value);
   const ir::Buffer buffer = draft_->buffer(*this);
   ir::Type type = draft_->type_of(value);
@@ -172,6 +172,20 @@ Buffer Builder::constant(std::string name, DType dtype, const std::vector<std::i
   return draft_->declare_argument(std::move(name), dtype, shape, /*is_constant=*/true);
 }
 
+Buffer Builder::result(std::string name, const Value& value) {
+  const Shape valid = value.valid_shape();
+  if (draft_->depth() > 1) draft_->fail(name, "a result cannot be declared in a loop or a branch");
+  if (!std::ranges::all_of(valid, is_known_at_launch)) {
+    draft_->fail(name,
+                 "a result is allocated before the run, so its valid shape {} may depend only on "
+                 "the sizes of the arguments; `fillpad` makes all of it valid",
+                 draft_->describe(valid));
+  }
+  Buffer buffer = draft_->declare_result(std::move(name), value.dtype(), valid);
+  buffer.store(value, Shape(valid.size()));
+  return buffer;
+}
+
 Buffer Builder::local(DType dtype, const Shape& shape) {
   const Value zeros = full(shape, 0, dtype);
   Buffer buffer = draft_->declare_local(dtype, zeros.shape());
@@ -192,11 +206,24 @@ Value Builder::arange(double start, double end, double step) {
               DType::Float32);
 }
 
+Value Builder::range(const Index& start, const Index& end, std::int64_t step) {
+  if (step == 0 || step > kFarthest || step < -kFarthest)
+    draft_->fail("arange", "the step cannot be {}", step);
+  const Index length = draft_->resolve(steps_between(start, end, step));
+  const auto most = bound_at_launch(length);
+  if (!most) {
+    draft_->fail("arange", "the length {} has no bound before the run; give one with min",
+                 describe(length));
+  }
+  const Value counts = positions_in(with_valid_shape(full({*most}, 0, DType::Bool), {length}), 0);
+  return cast(counts, DType::Int32) * step + start;
+}
+
 void Builder::loop(const Index& start, const Index& stop, std::int64_t step,
                    const std::function<void(const Index&)>& body, bool parallel) {
   if (step == 0 || step > kFarthest || step < -kFarthest)
     draft_->fail("loop", "the step cannot be {}", step);
-  const Index trips = ceil_div(max(step > 0 ? stop - start : start - stop, 0), std::abs(step));
+  const Index trips = steps_between(start, stop, step);
   const Index counter = draft_->enter_loop(parallel);
   draft_->add_loop(complete(*draft_,
                             [&] {

@@ -1,7 +1,10 @@
 #include "compiler/builder/draft.h"
 
 #include <algorithm>
+#include <numeric>
+#include <utility>
 
+#include "compiler/builder/narrow.h"
 #include "compiler/ir/verify.h"
 #include "tilewright/ops.h"
 #include "tilewright/tensor_ref.h"
@@ -52,6 +55,23 @@ Buffer Draft::declare_argument(std::string name, DType dtype,
       shared_from_this());
 }
 
+Buffer Draft::declare_late_constant(std::string name, DType dtype,
+                                    const std::vector<std::int64_t>& shape) {
+  late_constants_.push_back(count(program_.buffers));
+  return add_buffer({.name = std::move(name),
+                     .dtype = dtype,
+                     .shape = {shape.begin(), shape.end()},
+                     .is_constant = true},
+                    shared_from_this());
+}
+
+Buffer Draft::declare_result(std::string name, DType dtype, const Shape& shape) {
+  Shape sizes = resolve_shape(name, shape);
+  results_.push_back(count(program_.buffers));
+  program_.results.push_back(dtype);
+  return add_buffer({std::move(name), dtype, std::move(sizes)}, shared_from_this());
+}
+
 Buffer Draft::declare_local(DType dtype, const Shape& shape) {
   ir::Buffer local{text("local{}", count(program_.buffers) - program_.argument_count()), dtype,
                    shape};
@@ -69,6 +89,7 @@ Buffer Draft::declare_alias(const Buffer& base, DType dtype, const Shape& shape)
 
 Buffer Draft::add_buffer(ir::Buffer buffer, std::shared_ptr<Draft> owner) {
   const ir::BufferId id = count(program_.buffers);
+  if (is(buffer.dtype, kNarrow)) narrow_buffers_[id] = std::exchange(buffer.dtype, DType::UInt8);
   program_.buffers.push_back(std::move(buffer));
   if (runner_ != nullptr) runner_->declare(id);
   return {lease(std::move(owner), &Runner::forget_buffer, id), id};
@@ -99,6 +120,7 @@ ir::Buffer Draft::buffer(const Buffer& buffer) const {
   expect_open();
   ir::Buffer result = program_.buffers[buffer.id_];
   for (Index& size : result.shape) size = rename(size);
+  if (narrow_buffers_.contains(buffer.id_)) result.dtype = narrow_buffers_.at(buffer.id_);
   return result;
 }
 
@@ -117,7 +139,20 @@ ir::ValueId Draft::id_of(const Value& value) const {
 ir::Type Draft::type_of(const Value& value) const {
   ir::Type type = program_.nodes[id_of(value)].type;
   for (ir::Dim& dim : type.dims) dim = {rename(dim.capacity), rename(dim.extent)};
+  if (narrow_values_.contains(value.id_)) type.dtype = narrow_values_.at(value.id_);
   return type;
+}
+
+void Draft::check_narrow(ir::Op op, DType result, std::span<const Value> args,
+                         const ir::Attributes& attributes) const {
+  using ir::Op;
+  const auto* indexed = std::get_if<ir::Indexed>(&attributes);
+  const bool only_moves = is_layout(op) || op == Op::Load || op == Op::Window || op == Op::Concat ||
+                          op == Op::Select || op == Op::Exchange ||
+                          (indexed != nullptr && !indexed->combine);
+  if (only_moves || narrow_values_.empty()) return;
+  for (const Value& arg : args) result = is(arg.dtype(), kNarrow) ? arg.dtype() : result;
+  if (is(result, kNarrow)) fail(to_text(op), "nothing computes in {}; cast it first", result);
 }
 
 Value Draft::add(ir::Op op, ir::Type type, std::span<const Value> args, ir::Attributes attributes) {
@@ -127,9 +162,12 @@ Value Draft::add(ir::Op op, ir::Type type, std::span<const Value> args, ir::Attr
     fail(program_.name,
          "the kernel has more than {} operations; a Python loop is unrolled, but `loop` is not",
          kMaxNodes);
+  check_narrow(op, type.dtype, args, attributes);
   ir::Node node{op, std::move(type), {}, std::move(attributes), where_};
   for (const Value& arg : args) node.args.push_back(id_of(arg));
   const ir::ValueId id = count(program_.nodes);
+  if (is(node.type.dtype, kNarrow))
+    narrow_values_[id] = std::exchange(node.type.dtype, DType::UInt8);
   program_.nodes.push_back(std::move(node));
   scopes_.back().values.insert(id);
   append({ir::Define{id}});
@@ -149,6 +187,7 @@ void Draft::shorten_extents(ir::Type& type) {
 }
 
 Value Draft::scalar(std::string_view operation, const Number& number, DType dtype) {
+  if (is(dtype, kNarrow)) return narrow_scalar(scalar(operation, number, DType::Float32), dtype);
   if (number.real_) {
     if (!is(dtype, kFloats)) {
       const std::string digits = to_text(*number.real_);
@@ -197,6 +236,12 @@ void Draft::append(ir::Statement statement) {
     scopes_.back().block.push_back(std::move(statement));
   }
   for (const ir::Warn& warn : warns) add_warn(warn);
+}
+
+int Draft::add_exchange_site(ExchangeSite site) {
+  site.where = where_;
+  program_.exchanges.push_back(std::move(site));
+  return count(program_.exchanges) - 1;
 }
 
 void Draft::add_warn(const ir::Warn& warn) {
@@ -255,6 +300,32 @@ Draft::Scope Draft::leave() {
   Scope scope = std::move(scopes_.back());
   scopes_.pop_back();
   return scope;
+}
+
+void Draft::absorb(Scope scope) {
+  Scope& outer = scopes_.back();
+  std::ranges::move(scope.block, std::back_inserter(outer.block));
+  outer.values.merge(scope.values);
+  outer.symbols.merge(scope.symbols);
+}
+
+void Draft::absorb_reads(const Scope& scope) {
+  std::set<ir::BufferId> written;
+  const auto note_write = [&](const ir::Statement& statement) {
+    if (const auto* store = std::get_if<ir::Store>(&statement.kind))
+      written.insert(program_.root_of(store->buffer));
+  };
+  const auto is_known = [&](const Index& index) { return in_scope(index); };
+  for (const ir::Statement& statement : scope.block) {
+    const auto* read = std::get_if<ir::Read>(&statement.kind);
+    if (read != nullptr && !written.contains(program_.root_of(read->buffer)) &&
+        std::ranges::all_of(read->position, is_known)) {
+      scopes_.back().block.push_back(statement);
+      scopes_.back().symbols.insert(read->symbol);
+    }
+    note_write(statement);
+    for (const ir::Block* inner : blocks_of(statement)) walk(*inner, note_write);
+  }
 }
 
 Index Draft::enter_loop(bool parallel) {
@@ -370,11 +441,35 @@ void Draft::require(const Index& holds, std::string complaint, std::vector<Index
   program_.requirements.push_back(std::move(requirement));
 }
 
+void Draft::move_late_arguments_forward() {
+  std::vector<ir::BufferId> order(program_.argument_count());
+  std::iota(order.begin(), order.end(), 0);
+  order.insert(order.end(), late_constants_.begin(), late_constants_.end());
+  order.insert(order.end(), results_.begin(), results_.end());
+  // As for any argument, each dynamic axis gets a symbol of its own, which the launch checks.
+  for (const ir::BufferId id : std::span(order).subspan(program_.argument_count())) {
+    Shape& declared = program_.declared_shapes.emplace_back();
+    for (const Index& given : program_.buffers[id].shape) {
+      const Index size = rename(given);
+      declared.push_back(size.constant() ? size : index_of(bind(Symbol::Kind::Size)));
+      require(equal(declared.back(), size),
+              text("{}: '{}' has the wrong shape", program_.name, program_.buffers[id].name),
+              {declared.back(), size});
+    }
+  }
+  const std::set<ir::BufferId> arguments(order.begin(), order.end());
+  for (ir::BufferId id = 0; id < count(program_.buffers); ++id) {
+    if (!arguments.contains(id)) order.push_back(id);
+  }
+  reorder_buffers(program_, order);
+}
+
 ir::Program Draft::finish() {
   expect_open();
   if (scopes_.size() > 1)
     fail(program_.name, "a kernel cannot be finished inside a loop or a branch");
   program_.body = std::move(scopes_.back().block);
+  if (!late_constants_.empty() || !results_.empty()) move_late_arguments_forward();
   scopes_.clear();
   for_each_index(program_, [&](Index& index) { index = rename(index); });
   move_warnings_to_launch(program_.body, true);

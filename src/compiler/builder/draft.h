@@ -42,10 +42,16 @@ class TW_FOR_BINDINGS Draft : public std::enable_shared_from_this<Draft> {
 
   Buffer declare_argument(std::string name, DType dtype, const std::vector<std::int64_t>& shape,
                           bool is_constant = false);
+  /// These two may come at any point. In the finished program, such constants follow the other
+  /// arguments, and the results come last.
+  Buffer declare_late_constant(std::string name, DType dtype,
+                               const std::vector<std::int64_t>& shape);
+  Buffer declare_result(std::string name, DType dtype, const Shape& shape);
   Buffer declare_local(DType dtype, const Shape& shape);
   Buffer declare_alias(const Buffer& base, DType dtype, const Shape& shape);
   [[nodiscard]] ir::Buffer buffer(const Buffer& buffer) const;
 
+  static ir::BufferId id_of(const Buffer& buffer) { return buffer.id_; }
   /// Checks that the value belongs to this program and is in scope.
   [[nodiscard]] ir::ValueId id_of(const Value& value) const;
   [[nodiscard]] ir::Type type_of(const Value& value) const;
@@ -64,6 +70,8 @@ class TW_FOR_BINDINGS Draft : public std::enable_shared_from_this<Draft> {
   Value scalar(std::string_view operation, const Number& number, DType dtype);
   Value full(const Shape& shape, const Number& number, DType dtype);
   void append(ir::Statement statement);
+  /// Returns the site's number.
+  int add_exchange_site(ExchangeSite site);
 
   /// A new symbol, in scope until the end of the innermost open block.
   Symbol bind(Symbol::Kind kind);
@@ -80,6 +88,10 @@ class TW_FOR_BINDINGS Draft : public std::enable_shared_from_this<Draft> {
   /// Opens a scope, or goes on with one that was left. What is added goes to the innermost.
   void enter(Scope scope);
   Scope leave();
+  /// Makes what was added to a scope part of the innermost open one.
+  void absorb(Scope scope);
+  /// The same for its reads of elements alone, as far as they depend on nothing else in it.
+  void absorb_reads(const Scope& scope);
   /// Opens the body of a loop, and gives its counter.
   Index enter_loop(bool parallel);
   void add_loop(Scope body, const Index& trips);
@@ -138,11 +150,20 @@ class TW_FOR_BINDINGS Draft : public std::enable_shared_from_this<Draft> {
   /// Appends a warning, unless its condition is always false or an open scope has checked it
   /// already.
   void add_warn(const ir::Warn& warn);
+  /// Refuses an operation that would compute on the codes of a narrow dtype.
+  void check_narrow(ir::Op op, DType result, std::span<const Value> args,
+                    const ir::Attributes& attributes) const;
   void shorten_extents(ir::Type& type);
   int warning_number(const SourceLocation& where, std::string message);
   void move_warnings_to_launch(ir::Block& block, bool always_runs);
+  void move_late_arguments_forward();
 
   ir::Program program_;
+  std::vector<ir::BufferId> late_constants_;
+  std::vector<ir::BufferId> results_;
+  // The program has UINT8 for these.
+  std::map<ir::ValueId, DType> narrow_values_;
+  std::map<ir::BufferId, DType> narrow_buffers_;
   std::vector<Scope> scopes_;        ///< Empty once finished.
   std::map<Symbol, Index> renamed_;  ///< Sizes that must equal something simpler.
   std::map<Symbol::Kind, int> symbol_counts_;

@@ -60,6 +60,19 @@ Value floor_div(Values x) {
                                    : primitive(Op::FloorDiv, x);
 }
 
+/// The floor of the exact ratio, as in Python: 1 // 0.1 is 9, although 1 / 0.1 rounds to 10.
+Value floor_divide(Values x) {
+  if (!is(x[0].dtype(), kFloats)) return floor_div(x);
+  const Value ratio = x[0] / x[1];
+  const Value rest = elementwise("fmod", {x[0], x[1]});
+  const Value is_above = elementwise("logical_and", {rest != 0, (x[1] < 0) != (rest < 0)});
+  const Value nearly_whole = (x[0] - rest) / x[1] - cast(is_above, ratio.dtype());
+  const Value below = elementwise("floor", {nearly_whole});
+  const Value whole = where(nearly_whole - below > 0.5, below + 1, below);
+  return where(x[1] == 0, ratio,
+               where(nearly_whole == 0, elementwise("copysign", {0, ratio}), whole));
+}
+
 Value ceil_div(Values x) { return floor_div(x) + cast(x[0] % x[1] != 0, x[0].dtype()); }
 
 /// What happens to the operands' dtypes before an operation applies.
@@ -94,15 +107,18 @@ const std::vector<Operation>& compositions() {
       {"ceil", 1, kNumbers, unless_whole<Op::Ceil>},
       {"trunc", 1, kNumbers, unless_whole<Op::Trunc>},
       {"floor_div", 2, kNumbers, floor_div},
+      {"floor_divide", 2, kNumbers, floor_divide, Lift::HalvesAndBack},
       {"ceil_div", 2, kIntegers, ceil_div},
       {"sign", 1, kNumbers, sign},
       {"signbit", 1, kNumbers, signbit},
       {"isfinite", 1, kAnyKind, isfinite},
+      {"isinf", 1, kAnyKind, [](Values x) { return isfinite(x) != (x[0] == x[0]); }},
       {"isnan", 1, kAnyKind, [](Values x) { return x[0] != x[0]; }},
       {"bitwise_not", 1, kIntegers | kBools, bitwise_not},
       {"logical_not", 1, kAnyKind, bitwise_not, Lift::ToBool},
       {"logical_and", 2, kAnyKind, directly<Op::And>, Lift::ToBool},
       {"logical_or", 2, kAnyKind, directly<Op::Or>, Lift::ToBool},
+      {"logical_xor", 2, kAnyKind, directly<Op::Xor>, Lift::ToBool},
       {"reciprocal", 1, kFloats, [](Values x) { return 1 / x[0]; }},
       {"relu", 1, kNumbers, [](Values x) { return maximum(x[0], 0); }},
       {"lrelu", 2, kFloats, [](Values x) { return where(x[0] > 0, x[0], x[0] * x[1]); },
@@ -136,7 +152,10 @@ DType common_dtype(Draft& draft, const Operation& operation, std::span<const Ope
     if (operand.value() != nullptr) tensors.push_back(*operand.value());
   }
   for (const Value& tensor : tensors) {
-    if (!is(draft.type_of(tensor).dtype, operation.dtypes)) {
+    const bool is_narrow = is(draft.type_of(tensor).dtype, kNarrow);
+    if (is_narrow && operation.name != "where")
+      draft.fail(operation.name, "nothing computes in {}; cast it first", tensor.dtype());
+    if (!is_narrow && !is(tensor.dtype(), operation.dtypes)) {
       draft.fail(operation.name, "needs {}, but got {}; cast it first", describe(operation.dtypes),
                  draft.describe(tensor));
     }

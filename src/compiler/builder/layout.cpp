@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <numeric>
 
+#include "compiler/builder/narrow.h"
 #include "tilewright/ops.h"
 #include "tilewright/tensor_ref.h"
 
@@ -12,17 +13,6 @@ namespace {
 using ir::Dim;
 using ir::Op;
 using ir::Type;
-
-/// The box with `dims` at `offsets`, with zeros for whatever is not valid in `x`.
-Value window(const Value& x, const std::vector<Dim>& dims, const Shape& offsets) {
-  const Shape valid = x.valid_shape();
-  bool inside = true;
-  for (size_t axis = 0; axis < dims.size(); ++axis) {
-    inside &= provably_at_most(0, offsets[axis]) &&
-              provably_at_most(dims[axis].extent, max(valid[axis] - offsets[axis], 0));
-  }
-  return Draft::of(x).add(inside ? Op::View : Op::Window, {x.dtype(), dims}, x, ir::View{offsets});
-}
 
 /// `x` made valid throughout, with zeros where it was not.
 Value pad_with_zeros(const Value& x) {
@@ -121,6 +111,21 @@ Value drop_axis(const Value& x, int axis) {
   return Draft::of(x).add(Op::Arrange, type, x, ir::Arrange{sources});
 }
 
+Value window(const Value& x, const std::vector<Dim>& dims, const Shape& offsets) {
+  const Shape valid = x.valid_shape();
+  bool inside = true;
+  for (size_t axis = 0; axis < dims.size(); ++axis) {
+    inside &= provably_at_most(0, offsets[axis]) &&
+              provably_at_most(dims[axis].extent, max(valid[axis] - offsets[axis], 0));
+  }
+  return Draft::of(x).add(inside ? Op::View : Op::Window, {x.dtype(), dims}, x, ir::View{offsets});
+}
+
+Value without_gradient(const Value& x) {
+  Draft& draft = Draft::of(x);
+  return draft.add(Op::View, draft.type_of(x), x, ir::View{Shape(x.rank()), true});
+}
+
 Value crop(const Value& x, std::vector<Dim> dims, std::vector<Index> offsets) {
   return Draft::of(x).add(Op::View, {x.dtype(), std::move(dims)}, x, ir::View{std::move(offsets)});
 }
@@ -205,6 +210,9 @@ Value expand(const Value& x, const Shape& shape) {
 Value reinterpret(const Value& x, DType dtype) {
   Draft& draft = Draft::of(x);
   const int last = checked_axis("view", x, -1);
+  if (is(x.dtype(), kNarrow)) return reinterpret(to_bytes(x), dtype);
+  if (is(dtype, kNarrow)) return from_bytes(reinterpret(x, DType::UInt8), dtype);
+  if (dtype == x.dtype()) return Draft::as_copy(x);
   const auto scaled = [&](Shape shape) {
     shape[last] = shape[last] * bytes_of(x.dtype()) / bytes_of(dtype);
     return shape;

@@ -6,6 +6,14 @@
 
 namespace tilewright {
 
+/// Beyond any tensor, and yet safe to negate and to add to a size.
+inline constexpr std::int64_t kFarthest = std::int64_t{1} << 62;
+
+/// The length of Python's range(start, stop, step).
+inline Index steps_between(const Index& start, const Index& stop, std::int64_t step) {
+  return ceil_div(max(step > 0 ? stop - start : start - stop, 0), step > 0 ? step : -step);
+}
+
 /// Checks `axis` against the value's rank, and counts it from the front.
 int checked_axis(std::string_view operation, const Value& x, int axis);
 
@@ -18,6 +26,9 @@ Value with_valid_shape(const Value& x, const Shape& valid_shape);
 
 /// Converts to the nearest value that `dtype` holds, so an integer saturates.
 Value to_nearest(const Value& x, DType dtype);
+
+/// Repeats each element along `axis`, so that [a, b] becomes [a, a, b, b]. All of it is valid.
+TW_FOR_BINDINGS Value stretched(const Value& x, int axis, std::int64_t times);
 
 /// Removes an axis whose extent is 1.
 Value drop_axis(const Value& x, int axis);
@@ -42,6 +53,9 @@ TW_FOR_BINDINGS Value index_along(const Value& x, int axis, const std::vector<Va
 TW_FOR_BINDINGS void index_put_along(const Buffer& target, int axis,
                                      const std::vector<Value>& indices, const Value& values,
                                      bool accumulate);
+
+/// The box with `dims` at `offsets`, with zeros for whatever is not valid in `x`.
+Value window(const Value& x, const std::vector<ir::Dim>& dims, const Shape& offsets);
 
 /// The box with `dims` at `offsets`, which the caller has shown to be valid in `x`.
 Value crop(const Value& x, std::vector<ir::Dim> dims, std::vector<Index> offsets);

@@ -45,6 +45,7 @@ Fate pass_through(const ir::Node& node, int operand, Padding& padding) {
     case Op::Reshape:
     case Op::Strided:
     case Op::Concat:
+    case Op::Exchange:
     case Op::Scatter: return Fate::TakesEffect;
     // A condition that is not itself padded is how a user masks the padding out.
     case Op::Select: padding.is_zero = false; return operand == 0 ? Fate::Kept : Fate::Vanishes;

@@ -24,7 +24,7 @@ void expect_kind(std::string_view operation, const Value& x, Kinds kinds) {
 
 Value reduce(std::string_view operation, Op combine, const Value& x, int axis, bool keepdim) {
   axis = checked_axis(operation, x, axis);
-  if (combine == Op::Add) expect_kind(operation, x, kNumbers);
+  expect_kind(operation, x, combine == Op::Add ? kNumbers : kAnyKind);
   const Value wide = widen(x);
   ir::Type type = Draft::of(x).type_of(wide);
   type.dims[axis] = ir::Dim::full(1);
@@ -62,6 +62,27 @@ Value scan(std::string_view operation, Op combine, const Value& x, int axis) {
   return cast(Draft::of(x).add(Op::Scan, Draft::of(x).type_of(wide), wide, along), x.dtype());
 }
 
+/// The axes that a mean runs over.
+struct SeveralAxes {
+  SeveralAxes(std::string_view operation, const Value& x, const std::vector<int>& axes)
+      : count(count_elements(operation, x, axes)) {}
+
+  Value count_elements(std::string_view operation, const Value& x, const std::vector<int>& axes) {
+    for (const int axis : axes) from_last.insert(checked_axis(operation, x, axis));
+    Index elements = 1;
+    for (const int axis : from_last) elements = elements * x.valid_shape()[axis];
+    return Draft::of(x).scalar(operation, elements, x.dtype());
+  }
+
+  [[nodiscard]] Value total(Value terms, bool keepdim) const {
+    for (const int axis : from_last) terms = sum(terms, axis, keepdim);
+    return terms;
+  }
+
+  std::set<int, std::greater<>> from_last;  ///< So that dropping one does not renumber the rest.
+  Value count;                              ///< Of the valid elements, in the dtype of `x`.
+};
+
 }  // namespace
 
 Value cumsum(const Value& x, int axis) { return scan("cumsum", Op::Add, x, axis); }
@@ -89,21 +110,21 @@ std::array<Value, 2> topk(const Value& x, const Index& count, int axis, bool lar
   return {gather(x, axis, positions, "topk"), positions};
 }
 
+Value mean(const Value& x, const std::vector<int>& axes, bool keepdim) {
+  expect_kind("mean", x, kAnyKind);
+  const DType dtype = is(x.dtype(), kFloats) ? x.dtype() : DType::Float32;
+  const Value wide = cast(x, computed_as(dtype));
+  const SeveralAxes over("mean", wide, axes);
+  return cast(over.total(wide, keepdim) / over.count, dtype);
+}
+
 Value var(const Value& x, const std::vector<int>& axes, double correction, bool keepdim) {
   expect_kind("var", x, kFloats);
-  std::set<int, std::greater<>> from_last;  // So that dropping an axis does not renumber the rest.
-  for (const int axis : axes) from_last.insert(checked_axis("var", x, axis));
-  const auto total = [&](Value terms, bool keep) {
-    for (const int axis : from_last) terms = sum(terms, axis, keep);
-    return terms;
-  };
-  Index elements = 1;
-  for (const int axis : from_last) elements = elements * x.valid_shape()[axis];
   const Value wide = widen(x);
-  const Value count = Draft::of(x).scalar("var", elements, wide.dtype());
-  const Value centred = wide - total(wide, true) / count;
-  const Value freedom = maximum(count - correction, 0);
-  return cast(total(centred * centred, keepdim) / freedom, x.dtype());
+  const SeveralAxes over("var", wide, axes);
+  const Value centred = wide - over.total(wide, true) / over.count;
+  const Value freedom = maximum(over.count - correction, 0);
+  return cast(over.total(centred * centred, keepdim) / freedom, x.dtype());
 }
 
 Value sum(const Value& x, int axis, bool keepdim) {
@@ -130,7 +151,8 @@ Value softmax(const Value& x, int axis) {
   expect_kind("softmax", x, kFloats);
   axis = checked_axis("softmax", x, axis);
   const Value wide = widen(x);
-  const Value e = exp(wide - amax(wide, axis, true));
+  // The result does not depend on the shift, so its gradient would only be a costly zero.
+  const Value e = exp(wide - without_gradient(amax(wide, axis, true)));
   return cast(e / sum(e, axis, true), x.dtype());
 }
 

@@ -2,6 +2,7 @@
 #include <cmath>
 
 #include "compiler/builder/draft.h"
+#include "compiler/builder/narrow.h"
 #include "tilewright/ops.h"
 
 namespace tilewright {
@@ -57,6 +58,8 @@ Value round_integers(const Value& x, int places) {
 Value cast(const Value& x, DType dtype, CastMode mode, Overflow overflow) {
   const DType from = x.dtype();
   if (from == dtype) return Draft::as_copy(is(dtype, kFloats) ? round_whole(x, mode) : x);
+  if (is(from, kNarrow)) return cast(decode(x), dtype, mode, overflow);
+  if (is(dtype, kNarrow)) return encode(x, dtype, mode, overflow);
   if (dtype == DType::Bool) return x != 0;
   if (holds_all(dtype, from)) return convert(x, dtype);
   if (is(dtype, kFloats)) {

@@ -68,6 +68,7 @@ constexpr OpInfo kOps[] = {
     {.op = Op::Sort, .name = "sort", .dtypes = kNumbers},
     {.op = Op::Gather, .name = "gather", .arity = 2, .dtypes = kAnyKind},
     {.op = Op::Scatter, .name = "scatter", .arity = 2, .dtypes = kAnyKind},
+    {.op = Op::Exchange, .name = "exchange", .dtypes = kAnyKind},
     {.op = Op::Pack, .name = "pack", .dtypes = kNumbers},
 
     {.op = Op::Add, .name = "add", .arity = 2, .dtypes = kNumbers, .spelling = "+",

@@ -28,6 +28,7 @@ enum class Op : std::uint8_t {
   Sort,
   Gather,
   Scatter,
+  Exchange,
   Pack,
   // The element-wise primitives.
   Add,

@@ -42,6 +42,10 @@ std::string attribute_text(const Program& program, const Attributes& attributes)
             return text(" along {}{}", indexed.axis,
                         indexed.combine ? text(" by {}", *indexed.combine) : "");
           },
+          [&](const Exchange& exchange) {
+            return text(" for {} with [{}]", program.exchanges[exchange.site].operation,
+                        join(exchange.words));
+          },
           [](const Reduce& reduce) {
             return text(" by {} along {}{}", reduce.combine, reduce.axis,
                         reduce.chunk == 0 ? "" : text(" in runs of {}", reduce.chunk));

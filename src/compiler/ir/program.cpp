@@ -75,6 +75,7 @@ void for_each_index(Node& node, const std::function<void(Index&)>& visit) {
                    std::ranges::for_each(strided.offsets, visit);
                  },
                  [&](Reduce& reduce) { visit(reduce.chunk); },
+                 [&](Exchange& exchange) { std::ranges::for_each(exchange.words, visit); },
                  [](const auto&) {},
              },
              node.attributes);
@@ -96,6 +97,31 @@ void for_each_index(Program& program, const std::function<void(Index&)>& visit) 
   for (Buffer& buffer : program.buffers) std::ranges::for_each(buffer.shape, visit);
   for (Node& node : program.nodes) for_each_index(node, visit);
   walk(program.body, [&](Statement& statement) { for_each_index(statement, visit); });
+}
+
+void reorder_buffers(Program& program, const std::vector<BufferId>& order) {
+  std::vector<BufferId> places(order.size());
+  for (int place = 0; place < count(order); ++place) places[order[place]] = place;
+  std::vector<Buffer> buffers;
+  for (const BufferId id : order) {
+    Buffer& buffer = buffers.emplace_back(std::move(program.buffers[id]));
+    if (buffer.base) buffer.base = places[*buffer.base];
+  }
+  program.buffers = std::move(buffers);
+  for (Node& node : program.nodes) {
+    if (auto* load = std::get_if<Load>(&node.attributes)) load->buffer = places[load->buffer];
+  }
+  walk(program.body, [&](Statement& statement) {
+    if (auto* store = std::get_if<Store>(&statement.kind)) store->buffer = places[store->buffer];
+    if (auto* read = std::get_if<Read>(&statement.kind)) read->buffer = places[read->buffer];
+  });
+}
+
+void refuse_exchanges(const Program& program, std::string_view what) {
+  if (program.exchanges.empty()) return;
+  const ExchangeSite& first = program.exchanges.front();
+  throw UserError(first.where, text("{}: {} cannot reach other ranks; only a call on the CPU can",
+                                    first.operation, what));
 }
 
 UserError index_error(const Node& node, Wide position, std::int64_t limit) {

@@ -10,6 +10,7 @@
 #include <variant>
 #include <vector>
 
+#include "base/exchange.h"
 #include "base/polynomial.h"
 #include "compiler/ir/op.h"
 #include "tilewright/error.h"
@@ -64,6 +65,7 @@ struct Load {
 /// Window's need not, and holds zeros where it does not.
 struct View {
   std::vector<Index> offsets;
+  bool stops_gradient = false;  ///< Only differentiation reads this.
   auto operator<=>(const View&) const = default;
 };
 
@@ -138,8 +140,16 @@ struct Indexed {
   auto operator<=>(const Indexed&) const = default;
 };
 
+/// Talks to other processes. Its operand and its result have one axis. Unlike any other operation
+/// it has an effect, so it runs exactly where it is defined, even if nothing uses its result.
+struct Exchange {
+  int site = 0;              ///< Its place in `Program::exchanges`. No two nodes have the same.
+  std::vector<Index> words;  ///< Those of an ExchangeRequest.
+  auto operator<=>(const Exchange&) const = default;
+};
+
 using Attributes = std::variant<std::monostate, Scalar, Iota, Load, View, Arrange, Strided, Concat,
-                                Panels, Cast, Reduce, Sort, Indexed>;
+                                Panels, Cast, Reduce, Sort, Indexed, Exchange>;
 
 /// The operands of a primitive or a cast have the result's rank, and at least its extents.
 struct Node {
@@ -240,6 +250,10 @@ struct Program {
   /// numbered in order. Everywhere else, sizes that must be equal are one symbol.
   std::vector<std::vector<Index>> declared_shapes;
   std::vector<Buffer> buffers;  ///< The arguments, then the locals.
+  /// The last arguments may be results, whose shapes follow from the other arguments' sizes. These
+  /// are their dtypes as the user sees them, so they may be narrow.
+  std::vector<DType> results;
+  std::vector<ExchangeSite> exchanges;
   std::vector<Requirement> requirements;
   std::vector<Warning> warnings;
   /// The warnings whose conditions depend only on the dynamic sizes. The host checks them before
@@ -252,6 +266,9 @@ struct Program {
   std::vector<std::string> recipes;
 
   [[nodiscard]] int argument_count() const { return static_cast<int>(declared_shapes.size()); }
+  [[nodiscard]] int input_count() const {
+    return argument_count() - static_cast<int>(results.size());
+  }
   [[nodiscard]] BufferId root_of(BufferId buffer) const {
     return buffers[buffer].base.value_or(buffer);
   }
@@ -272,6 +289,12 @@ void for_each_index(Statement& statement, const std::function<void(Index&)>& vis
 
 /// Visits every index of the buffers and the body.
 void for_each_index(Program& program, const std::function<void(Index&)>& visit);
+
+/// Makes `order[i]` the i-th buffer, wherever it is named.
+void reorder_buffers(Program& program, const std::vector<BufferId>& order);
+
+/// Throws UserError if the program talks to other processes, which `what` cannot do.
+void refuse_exchanges(const Program& program, std::string_view what);
 
 /// The error for a Gather or a Scatter that met this position, where only `limit` exist.
 UserError index_error(const Node& node, Wide position, std::int64_t limit);

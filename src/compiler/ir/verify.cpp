@@ -150,6 +150,8 @@ class Verifier {
       expect(count(sources) == node.type.rank() && steps.size() == sources.size() &&
                  count(offsets) == operand.rank(),
              "each axis has a source and a step, and each source an offset");
+    } else if (node.op == Op::Exchange) {
+      expect(operand.rank() == 1 && node.type.rank() == 1, "an exchange is of flat tensors");
     } else if (node.op == Op::Window) {
       expect(count(node.get<View>().offsets) == operand.rank(), "each axis has an offset");
     } else if (node.op == Op::Reduce || node.op == Op::Scan) {

@@ -58,7 +58,7 @@ std::vector<bool> find_constants(const Program& program, const Layout& layout) {
     const auto* define = std::get_if<Define>(&statement.kind);
     if (define == nullptr) return;
     Node node = program.nodes[define->value];
-    bool holds = node.op != Op::Scatter &&
+    bool holds = node.op != Op::Scatter && node.op != Op::Exchange &&
                  std::ranges::all_of(node.args, [&](ValueId arg) { return is_constant[arg]; });
     for_each_index(node, [&](Index& index) { holds &= index.constant().has_value(); });
     if (node.op == Op::Load) {

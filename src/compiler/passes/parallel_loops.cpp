@@ -28,6 +28,7 @@ class Dependences {
   }
 
   [[nodiscard]] bool absent() const {
+    if (exchanges_) return false;
     std::set<BufferId> written;
     for (const Touched& box : boxes_) {
       if (box.written) written.insert(box.buffer);
@@ -42,6 +43,7 @@ class Dependences {
 
   void note(const Define& define) {
     const Node& node = program_.nodes[define.value];
+    exchanges_ |= node.op == Op::Exchange;
     // Only loads inside the loop matter. If the loop overwrites what an earlier one read, fusion
     // materialises that value first.
     if (node.op == Op::Load) loads_.insert(define.value);
@@ -146,6 +148,7 @@ class Dependences {
   const Program& program_;
   const Layout& layout_;
   const Loop& loop_;
+  bool exchanges_ = false;
   std::set<ValueId> loads_;
   std::vector<Touched> boxes_;
   /// The symbols bound in the body, with the trips of those that count a loop.

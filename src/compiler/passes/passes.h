@@ -53,7 +53,7 @@ ir::Program merge_duplicates(ir::Program program, const ir::Layout& layout);
 /// Dumps and verifies what the pass of this name has made.
 ir::Program finish_pass(ir::Program program, std::string_view name);
 
-/// Drops what cannot reach an argument or a warning.
+/// Drops what cannot reach an argument, a warning or another process.
 ir::Program remove_unused(ir::Program program);
 
 /// For a target that cannot flag warnings as it runs.

@@ -100,7 +100,7 @@ class Merger {
   std::map<Key, ValueId> known_;
 };
 
-/// Finds the statements that the arguments' final contents, or a warning, depend on.
+/// Finds the statements that the arguments' final contents, a warning or an exchange depend on.
 class Liveness {
  public:
   explicit Liveness(Program& program)
@@ -129,7 +129,10 @@ class Liveness {
     for (Statement& statement : block) {
       parents_[&statement] = parent;
       const Overloaded note{
-          [&](const Define& define) { definitions_[define.value] = &statement; },
+          [&](const Define& define) {
+            definitions_[define.value] = &statement;
+            if (program_.nodes[define.value].op == Op::Exchange) pending_.push_back(&statement);
+          },
           [&](const Store& store) {
             if (std::ranges::count(program_.nodes[store.value].type.extents(), 0) == 0)
               stores_[program_.root_of(store.buffer)].push_back(&statement);

@@ -171,6 +171,11 @@ class Planner {
 Plan fuse(const ir::Program& program, const ir::Layout& layout, Addressing addressing) {
   Fusion fusion{
       program, layout, addressing, Timeline(program, layout), memory_orders(program, layout), {}};
+  walk(program.body, [&](const ir::Statement& statement) {
+    const auto* define = std::get_if<ir::Define>(&statement.kind);
+    if (define != nullptr && program.nodes[define->value].op == ir::Op::Exchange)
+      fusion.materialised.insert(define->value);
+  });
   std::optional<Plan> plan;
   while (!plan) {
     const size_t materialised = fusion.materialised.size();

@@ -56,12 +56,25 @@ LibraryCall lower_pack(const Fusion& fusion, const Effect& effect, Locator& loca
   return pack;
 }
 
+LibraryCall lower_exchange(const Fusion& fusion, const Effect& effect, Locator& locator) {
+  LibraryCall exchange;
+  exchange.node = fusion.program.nodes[effect.store.value];
+  const auto& [capacity, extent] = fusion.program.nodes[exchange.node.args[0]].type.dims[0];
+  exchange.line = {{Symbol::Kind::Axis, 0}, extent, capacity};
+  exchange.to = {effect.store.buffer, 0};
+  Element at;
+  at.position = {exchange.line.position()};
+  exchange.from = locator.find(exchange.node.args[0], at).access;
+  return exchange;
+}
+
 }  // namespace
 
 std::optional<LibraryCall> lower_library_call(const Fusion& fusion, const Effect& effect,
                                               Locator& locator) {
   const Node& node = fusion.program.nodes[effect.store.value];
   if (node.op == Op::Pack) return lower_pack(fusion, effect, locator);
+  if (node.op == Op::Exchange) return lower_exchange(fusion, effect, locator);
   const int axis = axis_of(node);
   LibraryCall library_call;
   library_call.node = node;

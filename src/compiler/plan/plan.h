@@ -35,6 +35,7 @@ inline constexpr int kPackedColumns = 64;
 
 /// A Scan, Sort, Gather or Scatter, which runs once for each line. It never writes what it reads.
 /// Or a Pack, whose line is the depth, and whose last outer axis counts runs of `kPackedColumns`.
+/// Or an Exchange, whose one line is the data that it sends.
 struct LibraryCall {
   ir::Node node;
   std::vector<Axis> outer;

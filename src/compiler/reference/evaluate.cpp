@@ -6,8 +6,8 @@
 namespace tilewright::reference {
 
 std::set<int> evaluate(const ir::Program& program, std::span<const TensorRef> arguments,
-                       std::span<const std::int64_t> sizes) {
-  Evaluator evaluator(program, Evaluator::Loads::Copied);
+                       std::span<const std::int64_t> sizes, Exchanger* exchanger) {
+  Evaluator evaluator(program, Evaluator::Loads::Copied, exchanger);
   for (int id = 0; id < count(sizes); ++id) evaluator.bind({Symbol::Kind::Size, id}, sizes[id]);
   for (int id = 0; id < count(arguments); ++id) evaluator.declare_argument(id, arguments[id]);
   for (int id = count(arguments); id < count(program.buffers); ++id) evaluator.declare_local(id);
@@ -15,13 +15,16 @@ std::set<int> evaluate(const ir::Program& program, std::span<const TensorRef> ar
   return evaluator.warned();
 }
 
-Evaluator::Evaluator(const ir::Program& program, Loads loads)
-    : program_(program), loads_(loads), value_of_([this](const Index& index) {
+Evaluator::Evaluator(const ir::Program& program, Loads loads, Exchanger* exchanger)
+    : program_(program),
+      loads_(loads),
+      exchanger_(exchanger),
+      value_of_([this](const Index& index) {
         return tilewright::evaluate(index, [this](Symbol symbol) { return symbols_.at(symbol); });
       }) {}
 
 void Evaluator::declare_argument(ir::BufferId argument, const TensorRef& tensor) {
-  buffers_.emplace(argument, Memory{tensor});
+  buffers_.emplace(argument, Memory{tensor}).first->second.tensor.dtype = stored_as(tensor.dtype);
 }
 
 void Evaluator::declare_local(ir::BufferId local) {
@@ -49,9 +52,25 @@ void Evaluator::execute(const ir::Define& define) {
   const ir::Node& node = program_.nodes[define.value];
   std::vector<const Box*> operands;
   for (const ir::ValueId arg : node.args) operands.push_back(&box_of(arg));
-  Box box = node.op == ir::Op::Load ? load(buffers_.at(node.get<ir::Load>().buffer))
-                                    : apply(node, operands, value_of_);
+  Box box = node.op == ir::Op::Load       ? load(buffers_.at(node.get<ir::Load>().buffer))
+            : node.op == ir::Op::Exchange ? exchange(node)
+                                          : apply(node, operands, value_of_);
   values_[define.value] = std::move(box);
+}
+
+Box Evaluator::exchange(const ir::Node& node) {
+  const auto& [site, words] = node.get<ir::Exchange>();
+  const std::int64_t bytes = bytes_of(node.type.dtype);
+  const Box& given = box_of(node.args[0]);
+  Box box{values_of(node.type.extents(), value_of_)};
+  std::vector<char> data(given.extents[0] * bytes);
+  std::vector<char> answer(box.extents[0] * bytes);
+  for (std::int64_t i = 0; i < given.extents[0]; ++i) given.at({i}).store(&data[i * bytes]);
+  exchanger_->exchange(site, values_of(words, value_of_).data(), data.data(), 1, answer.data());
+  exchanger_->rethrow();
+  for (std::int64_t i = 0; i < box.extents[0]; ++i)
+    box.elements.push_back(Scalar::load(node.type.dtype, &answer[i * bytes]));
+  return box;
 }
 
 Box Evaluator::load(const Memory& memory) {

@@ -13,7 +13,7 @@ namespace tilewright::reference {
 /// Runs a whole program, and gives the warnings that it flagged. The arguments must suit the
 /// program, and `sizes` holds the value of each Size symbol.
 std::set<int> evaluate(const ir::Program& program, std::span<const TensorRef> arguments,
-                       std::span<const std::int64_t> sizes);
+                       std::span<const std::int64_t> sizes, Exchanger* exchanger = nullptr);
 
 /// The state of a run. The program may still be growing.
 class Evaluator {
@@ -22,7 +22,7 @@ class Evaluator {
   /// take time in proportion to the tiles.
   enum class Loads : std::uint8_t { Copied, InPlace };
 
-  Evaluator(const ir::Program& program, Loads loads);
+  Evaluator(const ir::Program& program, Loads loads, Exchanger* exchanger);
   Evaluator(const Evaluator&) = delete;
   Evaluator& operator=(const Evaluator&) = delete;
   ~Evaluator() = default;
@@ -34,6 +34,7 @@ class Evaluator {
 
   [[nodiscard]] std::int64_t value_of(const Index& index) const { return value_of_(index); }
   [[nodiscard]] const Box& box_of(ir::ValueId value) const { return values_.at(value); }
+  [[nodiscard]] const Memory& memory_of(ir::BufferId buffer) const { return buffers_.at(buffer); }
   [[nodiscard]] const std::set<int>& warned() const { return warned_; }
 
   /// These free what no later statement will use.
@@ -49,10 +50,12 @@ class Evaluator {
   void execute(const ir::Loop& loop);
   void execute(const ir::Branch& branch);
   Box load(const Memory& memory);
+  Box exchange(const ir::Node& node);
   std::vector<std::shared_ptr<Snapshot>> snapshots_of(const Memory& memory);
 
   const ir::Program& program_;
   Loads loads_;
+  Exchanger* exchanger_;
   std::map<Symbol, std::int64_t> symbols_;
   ValueOfIndex value_of_;
   std::unordered_map<ir::BufferId, Memory> buffers_;

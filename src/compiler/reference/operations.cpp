@@ -119,6 +119,8 @@ class Elements {
 
   static Scalar element(const Panels&, const Point&) { internal_error("only a target packs"); }
 
+  static Scalar element(const Exchange&, const Point&) { internal_error("an exchange is whole"); }
+
   [[nodiscard]] Scalar element(const Cast& cast, const Point& point) const {
     return operand().at(point).cast(dtype_, cast.mode, cast.overflow);
   }

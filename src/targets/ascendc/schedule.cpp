@@ -324,6 +324,7 @@ class Scheduler {
 Schedule::Schedule(const ir::Program& program, const ir::Layout& layout, const tiling::Chip& target)
     : chip(target),
       plan(fuse(passes::optimise_unsplit(passes::drop_warnings(program), layout), layout)) {
+  refuse_exchanges(program, "the ascendc target");
   if (chip.architecture < 2201)
     throw UserError(text("the ascendc target needs DataCopyPad, which the {} lacks", chip.name));
   Scheduler(*this).run();

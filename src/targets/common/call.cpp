@@ -16,7 +16,7 @@ std::string find_fault(const TensorRef& tensor, DType dtype, const std::vector<I
   const auto fits = [](std::int64_t size, const Index& wanted) {
     return size >= 0 && wanted.constant().value_or(size) == size;
   };
-  if (tensor.dtype != dtype || !std::ranges::equal(shape, declared, fits)) {
+  if (stored_as(tensor.dtype) != dtype || !std::ranges::equal(shape, declared, fits)) {
     const std::string wanted = join(declared, ", ", [](const Index& size) {
       return size.constant() ? to_text(size) : "DYNAMIC";
     });
@@ -113,6 +113,35 @@ void check_addressable(const ir::Program& program, const ir::Type& type,
                   text("the shape [{}] has too many elements to address: {}",
                        join(shape, ", ", [&](const Index& size) { return program.describe(size); }),
                        sizes_in_call(program, std::vector(sizes.begin(), sizes.end()), call)));
+}
+
+TensorRef describe_result(const ir::Program& program, std::span<const TensorRef> inputs,
+                          int result) {
+  if (count(inputs) != program.input_count()) {
+    throw UserError(program.where, text("{}: takes {} before its results, but got {}", program.name,
+                                        count_of(program.input_count(), "tensor"), inputs.size()));
+  }
+  const std::vector<Index>& shape = program.buffers[program.input_count() + result].shape;
+  Call call;  // Only its sizes are filled in, and only if the shape needs them.
+  if (!std::ranges::all_of(shape, [](const Index& size) { return size.constant().has_value(); })) {
+    for (int i = 0; i < count(inputs); ++i) {
+      check_argument(program, i, inputs[i], /*written=*/false, /*aliased=*/false);
+      for (int axis = 0; axis < inputs[i].rank; ++axis) {
+        if (!program.declared_shapes[i][axis].constant())
+          call.symbols.push_back(inputs[i].shape[axis]);
+      }
+    }
+    const auto is_of_a_result = [&](Symbol size) { return size.id >= count(call.symbols); };
+    for (const ir::Requirement& requirement : program.requirements) {
+      if (!any_symbol(requirement.holds, is_of_a_result))
+        check_requirement(program, requirement, call);
+    }
+    check_addressable(program, ir::Type::full(DType::UInt8, shape), program.where, call);
+  }
+  std::array<std::int64_t, kMaxRank> sizes{};
+  std::ranges::transform(shape, sizes.begin(),
+                         [&](const Index& size) { return call.value_of(size); });
+  return {nullptr, program.results[result], std::span(sizes).first(shape.size())};
 }
 
 Uses::Uses(const ir::Program& program)

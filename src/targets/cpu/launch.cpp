@@ -1,13 +1,15 @@
 #include "targets/cpu/launch.h"
 
+#include "runtime/ranks/session.h"
 #include "runtime/threads.h"
 #include "targets/common/source.h"
 #include "targets/cpu/scheduled.h"
 
 namespace tilewright::cpu {
 
-Build::Build(const ir::Program& program, const Call& call)
-    : Build(Scheduled(program, call), call) {}
+Build::Build(const ir::Program& program, const Call& call) : Build(Scheduled(program, call), call) {
+  exchanges_ = program.exchanges;
+}
 
 Build::Build(const Scheduled& cpu, const Call& call)
     : signature_(call.signature),
@@ -24,11 +26,13 @@ Build::Build(const Scheduled& cpu, const Call& call)
 }
 
 void Build::run(const Call& call, runtime::ConstantStore* constants) const {
-  const prelude::Fault fault = runtime::launch(
-      kernel_,
-      {call.pointers.data(), call.symbols.data(), call.bytes_for(shared_bytes_),
-       call.bytes_for(private_bytes_, runtime::available_threads()), call.warned.data()},
-      constants);
+  const auto session = runtime::session_for(exchanges_);
+  const prelude::Fault fault =
+      runtime::launch(kernel_,
+                      {call.pointers.data(), call.symbols.data(), call.bytes_for(shared_bytes_),
+                       call.bytes_for(private_bytes_, runtime::available_threads()),
+                       call.warned.data(), session.get()},
+                      constants);
   if (fault.site >= 0) throw PositionError(error_for(fault_sites_[fault.site], fault).what());
 }
 

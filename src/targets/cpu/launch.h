@@ -40,6 +40,7 @@ class TW_FOR_BINDINGS Build {
   Index shared_bytes_;
   Index private_bytes_;
   std::vector<ir::Node> fault_sites_;
+  std::vector<ExchangeSite> exchanges_;
   std::optional<Index> cycles_;
 };
 

@@ -20,6 +20,18 @@ std::string call_of_pack(const Plan& plan, const LibraryCall& pack) {
               pack.line.extent);
 }
 
+void write_exchange(const Plan& plan, const LibraryCall& exchange, Writer& out) {
+  const auto& [site, words] = exchange.node.get<ir::Exchange>();
+  const auto& [buffer, address] = exchange.from;
+  const Symbol along = exchange.line.symbol;
+  out.open("{");
+  out.line("const i64 words[] = {{}};", join(words));
+  out.line("launch.exchange(launch.exchanger, {}, words, {}, {}, {});", site,
+           pointer_to(plan, buffer, substitute(address, along, 0)), slope(address, along),
+           pointer_to(plan, exchange.to.buffer, 0));
+  out.close();
+}
+
 }  // namespace
 
 bool sorts_in_vectors(const Plan& plan, const LibraryCall& library_call) {
@@ -29,6 +41,7 @@ bool sorts_in_vectors(const Plan& plan, const LibraryCall& library_call) {
 
 void write_library_call_body(const Plan& plan, const LibraryCall& library_call,
                              const std::string& site, Writer& out) {
+  if (library_call.node.op == ir::Op::Exchange) return write_exchange(plan, library_call, out);
   std::vector<Index> counts;
   for (const Axis& axis : library_call.outer) counts.push_back(axis.extent);
   // Lines that must run in order claim to cost nothing, which keeps them on one thread.

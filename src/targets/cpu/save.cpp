@@ -89,6 +89,7 @@ std::string assembly_for_constants() {
 
 void save(const ir::Program& program, std::span<const TensorRef> examples,
           const SaveOptions& options) {
+  refuse_exchanges(program, "a saved kernel");
   const Path library = fs::absolute(options.path);
   const Path header = Path(library).replace_extension(".h");
   check_destination(library, header);

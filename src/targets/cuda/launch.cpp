@@ -34,6 +34,7 @@ bool is_aligned(const Call& call) {
 /// NVRTC.
 struct Scheduled {
   Scheduled(const ir::Program& program, const Call& call) : dump(program.name, "cuda") {
+    refuse_exchanges(program, "a kernel on a GPU");
     if (sizeof(Scratch) + sizeof(void*) * (call.pointers.size() + call.symbols.size()) >
         kMostParameterBytes) {
       throw UserError(program.where,

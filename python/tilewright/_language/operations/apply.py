@@ -1,7 +1,9 @@
 """What all operations share: wrapping a result as a Tensor, and applying an element-wise one."""
 
+import functools
 import math
-from typing import Any, TypeAlias
+from collections.abc import Callable
+from typing import Any, TypeAlias, TypeVar, cast
 
 from tilewright import _native
 from tilewright._language import options
@@ -13,6 +15,9 @@ from tilewright._language.tensor import Tensor
 from tilewright._language.trace import builder_for, error, user_frame, warn_if
 
 Operand: TypeAlias = Tensor | Element | SymbolicScalar | float
+_Function = TypeVar("_Function", bound=Callable[..., Any])
+
+_PYTORCH_KEYWORDS = {"axis": "dim", "keepdims": "keepdim", "ddof": "correction"}
 
 # In these operations, a number that is out of FP16's range can still give a result that is in
 # range, as in `x / 100000`. Rounding the number to FP16 first spoils that, so we warn.
@@ -108,5 +113,20 @@ def apply(operation: str, *operands: Operand) -> Tensor:
             _check_half_precision(operand)
     made = result(operation, value, *operands)
     made._state.stand_ins = _stand_ins_of_result(tensors, made)
-    made._is_number = all(x._is_number for x in tensors) and _native.is_float(value.dtype)
+    if all(x._is_number or x._compares_numbers for x in tensors):
+        made._is_number = _native.is_float(value.dtype) and not tensors[0]._compares_numbers
+        made._compares_numbers = value.dtype is _native.DType.BOOL
     return made
+
+
+def takes_numpy_keywords(operation: _Function) -> _Function:
+    """Lets an operation take `axis`, `keepdims` and `ddof` for PyTorch's names of those."""
+
+    @functools.wraps(operation)
+    def renaming(*args: Any, **keywords: Any) -> Any:
+        renamed = {_PYTORCH_KEYWORDS.get(name, name): value for name, value in keywords.items()}
+        if len(renamed) < len(keywords):
+            raise error(operation.__name__, f"{[*keywords]} has two names for one argument")
+        return operation(*args, **renamed)
+
+    return cast(_Function, renaming)

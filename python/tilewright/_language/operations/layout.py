@@ -8,10 +8,11 @@ from typing import Any
 from tilewright import _native
 from tilewright._language.enums import DataType, bytes_of, native_dtype
 from tilewright._language.events import recording
-from tilewright._language.operations.apply import apply, result
+from tilewright._language.operations.apply import apply, result, takes_numpy_keywords
 from tilewright._language.scalars import (
     Element,
     Integer,
+    is_run_time,
     origin_of,
     simplified,
     to_index,
@@ -20,7 +21,7 @@ from tilewright._language.scalars import (
     to_number,
 )
 from tilewright._language.scalars import max as larger
-from tilewright._language.tensor import Tensor, expect_tensor, filled, value_of
+from tilewright._language.tensor import Tensor, converted, expect_tensor, filled, value_of
 from tilewright._language.trace import builder_for, error
 from tilewright._language.unusable import refuse_if_unusable
 
@@ -81,18 +82,23 @@ def ones(*size: "Integer | Shape", dtype: DataType | None = None) -> Tensor:
     return _filled(size, 1, dtype)
 
 
-def arange(*bounds: float) -> Tensor:
+def arange(*bounds: "float | Integer", dtype: DataType | None = None) -> Tensor:
     """`arange(end)` or `arange(start, end[, step])`: INT32, or FP32 if any of them is a float."""
     if not 1 <= len(bounds) <= 3:
         raise error("arange", f"takes an end, or a start, an end and perhaps a step, not {bounds}")
-    given: list[Any] = [b if isinstance(b, float) else to_int("arange", b, bits=32) for b in bounds]
+    given: list[Any] = [
+        b if isinstance(b, float) or is_run_time(b) else to_int("arange", b, bits=32)  # type: ignore[arg-type]
+        for b in bounds
+    ]
     start, end, step = [0, *given, 1] if len(given) == 1 else [*given, 1][:3]
     builder = builder_for("arange")
-    is_real = any(isinstance(bound, float) for bound in given)
-    return result(
-        "arange",
-        (builder.arange_of_floats if is_real else builder.arange_of_integers)(start, end, step),
-    )
+    if any(map(is_run_time, given)):
+        value = builder.range(*to_indices("arange", [start, end]), to_int("arange", step))
+    elif any(isinstance(bound, float) for bound in given):
+        value = builder.arange_of_floats(start, end, step)
+    else:
+        value = builder.arange_of_integers(start, end, step)
+    return result("arange", converted(value, native_dtype("arange", dtype)) if dtype else value)
 
 
 def clone(input: Tensor) -> Tensor:
@@ -102,10 +108,12 @@ def clone(input: Tensor) -> Tensor:
 
 def _reinterpret(input: Tensor, dtype: DataType) -> Tensor:
     target = native_dtype("view", dtype)
+    if _native.is_narrow(target) or _native.is_narrow(value_of("view", input).dtype):
+        return Tensor._of(_native.reinterpret(value_of("view", input), target))
     *rows, last = input.shape
     size = last * bytes_of(input.dtype)
     if isinstance(size, int) and size % bytes_of(dtype):
-        raise error("view", f"rows of {size} bytes cannot be read as {dtype.value}")
+        raise error("view", f"rows of {size} bytes cannot be read as {target.name}")
     if not input._is_argument:
         return Tensor._of(_native.reinterpret(value_of("view", input), target))
     shape = to_indices("view", [*rows, size // bytes_of(dtype)])
@@ -163,6 +171,7 @@ def reshape(
     return reshaped
 
 
+@takes_numpy_keywords
 def unsqueeze(input: Tensor, dim: int) -> Tensor:
     value = _native.unsqueeze(value_of("unsqueeze", input), to_int("unsqueeze", dim, bits=32))
     return Tensor._of(value, like=input)
@@ -185,6 +194,7 @@ def expand_clone(input: Tensor, shape: Shape, *, valid_shape: Shape | None = Non
     return result("expand_clone", whole, input, like=input)
 
 
+@takes_numpy_keywords
 def concat(tensors: Sequence[Tensor], dim: int = 0) -> Tensor:
     refuse_if_unusable(tensors)
     if not isinstance(tensors, list | tuple) or not tensors:

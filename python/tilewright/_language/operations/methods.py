@@ -1,21 +1,27 @@
 """Tensor's operators and methods. Most are the language's functions, used as methods."""
 
-from collections.abc import Callable
-from typing import Any, TypeAlias
+from collections.abc import Callable, Sequence
+from typing import Any, NamedTuple, TypeAlias
 
-from tilewright._language.enums import DataType
+from tilewright import _native
+from tilewright._language.enums import DataType, dtype_from, native_dtype
 from tilewright._language.operations import elementwise, indexing, layout, reductions, subscript
 from tilewright._language.operations import matmul as _matmul
 from tilewright._language.operations.apply import Operand, apply
 from tilewright._language.operations.layout import Shape
+from tilewright._language.scalars import ONE, SymbolicScalar
 from tilewright._language.sharing import note_augmented_assignment
-from tilewright._language.tensor import Tensor, expect_tensor
+from tilewright._language.tensor import Tensor, TensorLike, converted, expect_tensor, value_of
+from tilewright._language.trace import warn_if
 
 _Operator: TypeAlias = Callable[[Tensor, Operand], Tensor]
 
 
 def _operator(name: str) -> _Operator:
-    return lambda self, other: apply(name, self, other)
+    def method(self: Tensor, other: Any) -> Any:
+        return NotImplemented if isinstance(other, TensorLike) else apply(name, self, other)
+
+    return method
 
 
 def _reflected(name: str) -> _Operator:
@@ -24,7 +30,7 @@ def _reflected(name: str) -> _Operator:
 
 def _augmented(operation: Callable[..., Tensor], symbol: str) -> _Operator:
     def method(self: Tensor, other: Any) -> Tensor:
-        result = operation(self, other)
+        result = operation(self, other._as_tensor() if isinstance(other, TensorLike) else other)
         note_augmented_assignment(self, result, symbol)
         return result
 
@@ -43,17 +49,90 @@ def _filled(self: Tensor, value: Any) -> Tensor:
     return layout.full(self.shape, value, self.dtype, valid_shape=self.valid_shape).clone()
 
 
+def _sizes(given: tuple[Any, ...]) -> Any:
+    """NumPy and PyTorch take `f(2, 3)` for `f([2, 3])`."""
+    return given if all(isinstance(one, int | SymbolicScalar) for one in given) else given[0]
+
+
 def _reshape(
-    self: Tensor, shape: Shape, *, valid_shape: Shape | None = None, inplace: bool = False
+    self: Tensor,
+    *sizes: Any,
+    shape: Shape | None = None,
+    valid_shape: Shape | None = None,
+    inplace: bool = False,
 ) -> Tensor:
     return layout.reshape(
-        self, shape, valid_shape=None if inplace else valid_shape, inplace=inplace
+        self, shape or _sizes(sizes), valid_shape=None if inplace else valid_shape, inplace=inplace
     )
 
 
+def _view(self: Tensor, *args: Any, **keywords: Any) -> Tensor:
+    """With no offsets it is PyTorch's, which reshapes."""
+    if args and not keywords and (len(args) == 1 or isinstance(args[0], int | SymbolicScalar)):
+        is_shape = isinstance(args[0], int | SymbolicScalar | list | tuple)
+        return _reshape(self, *args) if is_shape else layout.view(self, dtype=args[0])
+    return layout.view(self, *args, **keywords)
+
+
+def _permute(self: Tensor, *axes: Any, dims: Sequence[int] | None = None) -> Tensor:
+    return layout.permute(self, dims or _sizes(axes))
+
+
+def _transpose(self: Tensor, *axes: Any, **keywords: int) -> Tensor:
+    """It swaps two axes, as in PyTorch. Given none, a list, or more than two, it is NumPy's."""
+    if len(axes) + len(keywords) == 2:
+        return layout.transpose(self, *axes, **keywords)
+    return layout.permute(self, _sizes(axes) or range(self.dim)[::-1])
+
+
+def _inspected_shape(self: Tensor) -> Shape:
+    self._note_inspection()
+    return self.shape
+
+
+def _to(self: Tensor, dtype: Any, *, copy: bool = False) -> Tensor:
+    return elementwise.cast(self, DataType(dtype_from("cast", dtype).name))
+
+
+def _cast_to(dtype: DataType) -> Callable[[Tensor], Tensor]:
+    return lambda self: elementwise.cast(self, dtype)
+
+
+def _spread(statistic: Callable[..., Tensor]) -> Callable[..., Tensor]:
+    def method(self: Tensor, *args: Any, **keywords: Any) -> Tensor:
+        if "axis" in keywords and not keywords.keys() & {"ddof", "correction"}:
+            warn_if(
+                ONE,
+                f"`{statistic.__name__}` divides by n - 1 here, as in PyTorch, where NumPy divides "
+                "by n; say which with `correction=1` or `correction=0`",
+            )
+        return statistic(self, *args, **keywords)
+
+    return method
+
+
+class Extremes(NamedTuple):
+    values: Tensor
+    indices: Tensor
+
+
+def _extreme(reduce: Callable[..., Tensor], find: Callable[..., Tensor]) -> Callable[..., Any]:
+    def method(self: Tensor, *args: Any, **keywords: Any) -> Any:
+        """The values alone, as in NumPy. With `dim=` it is PyTorch's, which gives a pair."""
+        values = reduce(self, *args, **keywords)
+        return Extremes(values, find(self, *args, **keywords)) if "dim" in keywords else values
+
+    return method
+
+
 def _product(self: Tensor, other: Tensor) -> Tensor:
-    dtype = expect_tensor("matmul", other).dtype
-    return _matmul.matmul(self, other, DataType.DT_INT32 if dtype is DataType.DT_INT8 else dtype)
+    other = expect_tensor("matmul", other)
+    dtype = DataType.DT_INT32 if other.dtype is DataType.DT_INT8 else other.dtype
+    if self.dim == other.dim > 1:
+        return _matmul.matmul(self, other, dtype)
+    product = _matmul.product_of_any_rank(value_of("matmul", self), value_of("matmul", other))
+    product = converted(product, native_dtype("matmul", dtype))
+    return Tensor._of(product if product.shape else _native.unsqueeze(product, 0))
 
 
 class Methods:
@@ -68,6 +147,15 @@ class Methods:
     __imul__, __itruediv__ = _augmented(__mul__, "*"), _augmented(__truediv__, "/")
     __ifloordiv__, __imod__ = _augmented(__floordiv__, "//"), _augmented(__mod__, "%")
     __ipow__, __imatmul__ = _augmented(__pow__, "**"), _augmented(_product, "@")
+    __and__, __rand__ = _operator("bitwise_and"), _reflected("bitwise_and")
+    __or__, __ror__ = _operator("bitwise_or"), _reflected("bitwise_or")
+    __xor__, __rxor__ = _operator("bitwise_xor"), _reflected("bitwise_xor")
+    __lshift__, __rlshift__ = _operator("bitwise_left_shift"), _reflected("bitwise_left_shift")
+    __rshift__, __rrshift__ = _operator("bitwise_right_shift"), _reflected("bitwise_right_shift")
+    __iand__, __ior__ = _augmented(__and__, "&"), _augmented(__or__, "|")
+    __ixor__ = _augmented(__xor__, "^")
+    __ilshift__, __irshift__ = _augmented(__lshift__, "<<"), _augmented(__rshift__, ">>")
+    __invert__ = elementwise.bitwise_not
     __lt__, __le__ = _operator("lt"), _operator("le")
     __gt__, __ge__ = _operator("gt"), _operator("ge")
     __eq__, __ne__ = _operator("eq"), _operator("ne")  # type: ignore[assignment]
@@ -76,16 +164,28 @@ class Methods:
     __matmul__ = _product
     __getitem__, __setitem__ = subscript.read, subscript.write
 
+    ndim = property(lambda self: len(_inspected_shape(self)))
+    size = property(lambda self: layout.volume(_inspected_shape(self)))
+    T = property(_transpose)
+    mT = property(lambda self: layout.transpose(self, -2, -1))
+
     reshape = _reshape
+    astype = to = _to
+    float, double = _cast_to(DataType.DT_FP32), _cast_to(DataType.DT_FP64)
+    half, bfloat16 = _cast_to(DataType.DT_FP16), _cast_to(DataType.DT_BF16)
+    int, long = _cast_to(DataType.DT_INT32), _cast_to(DataType.DT_INT64)
+    bool = _cast_to(DataType.DT_BOOL)
     fill_ = _in_place(_filled)
     tril_ = _in_place(layout.tril)
     triu_ = _in_place(layout.triu)
 
+    abs = elementwise.abs
     acosh = elementwise.acosh
     add = elementwise.add
     asinh = elementwise.asinh
     axpy_ = elementwise.axpy_
     ceil = elementwise.ceil
+    clamp = clip = elementwise.clip
     cos = elementwise.cos
     cosh = elementwise.cosh
     div = elementwise.div
@@ -128,17 +228,17 @@ class Methods:
     scatter_ = indexing.scatter_
     scatter_update = indexing.scatter_update
 
-    clone = layout.clone
+    clone = contiguous = copy = layout.clone
     expand_clone = layout.expand_clone
     fillpad = layout.fillpad
     gathermask = layout.gathermask
     pad = layout.pad
-    permute = layout.permute
-    transpose = layout.transpose
+    permute = _permute
+    transpose = _transpose
     tril = layout.tril
     triu = layout.triu
     unsqueeze = layout.unsqueeze
-    view = layout.view
+    view = _view
 
     matmul = _matmul.matmul
 
@@ -148,14 +248,19 @@ class Methods:
     argmin = reductions.argmin
     cumprod = reductions.cumprod
     cumsum = reductions.cumsum
+    max = _extreme(reductions.amax, reductions.argmax)
+    mean = reductions.mean
+    min = _extreme(reductions.amin, reductions.argmin)
+    prod = reductions.prod
     softmax = reductions.softmax
+    std = _spread(reductions.std)
     sum = reductions.sum
     topk = reductions.topk
-    var = reductions.var
+    var = _spread(reductions.var)
 
 
 def attach() -> None:
     """Copies the methods onto Tensor, which cannot inherit them without an import cycle."""
     for name, method in vars(Methods).items():
-        if callable(method):
+        if callable(method) or isinstance(method, property):
             setattr(Tensor, name, method)

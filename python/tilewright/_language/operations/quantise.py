@@ -1,12 +1,13 @@
-"""Conversions to and from scaled integers."""
+"""Conversions to and from scaled integers, and to scaled narrow floats."""
 
 from collections.abc import Callable
 
 from tilewright import _native
-from tilewright._language.enums import DataType, native_dtype
+from tilewright._language.enums import DataType, DequantScaleRoundingMode, native_dtype
 from tilewright._language.operations.apply import result
 from tilewright._language.scalars import to_int
 from tilewright._language.tensor import Tensor, value_of
+from tilewright._language.trace import error
 
 
 def _convert(
@@ -47,3 +48,25 @@ def dequantize(
     `scale` and `zero_points` have the shape of `input` without `axis`, and are repeated along it.
     """
     return _convert(_native.dequantize, input, scale, otype, axis, zero_points)
+
+
+def quant_mx(
+    input: Tensor,
+    quant_dtype: DataType = DataType.DT_FP8E4M3,
+    mode: DequantScaleRoundingMode = DequantScaleRoundingMode.ROUND_DOWN,
+    axis: int = -1,
+    performance_mode: bool = True,
+) -> tuple[Tensor, Tensor]:
+    """Divides each run of 32 elements along `axis` by a power of two, so that it suits a narrow float.
+
+    Gives those floats, and the powers as FP8E8M0 of shape [..., ceil(K / 64), 2].
+    """
+    if not isinstance(mode, DequantScaleRoundingMode):
+        raise error("quant_mx", f"the mode must be ROUND_DOWN or ROUND_UP, but it is {mode!r}")
+    elements, scales = _native.quant_mx(
+        value_of("quant_mx", input),
+        native_dtype("quant_mx", quant_dtype),
+        mode is DequantScaleRoundingMode.ROUND_UP,
+        to_int("quant_mx", axis, bits=32),
+    )
+    return Tensor._of(elements), Tensor._of(scales)

@@ -5,53 +5,83 @@ from collections.abc import Callable, Sequence
 
 from tilewright import _native
 from tilewright._language.enums import DataType, TopKAlgo
-from tilewright._language.operations.apply import result
-from tilewright._language.operations.layout import axis_of
+from tilewright._language.operations.apply import apply, result, takes_numpy_keywords
+from tilewright._language.operations.layout import axis_of, reshape
 from tilewright._language.scalars import to_index
-from tilewright._language.tensor import Tensor, value_of
+from tilewright._language.tensor import Tensor, converted, expect_tensor, value_of
 from tilewright._language.trace import error
 
 _Reduce = Callable[[_native.Value, int, bool], _native.Value]
+Axes = int | Sequence[int] | None
 
 
-def _reduce(reduce: _Reduce, input: Tensor, dim: int, keepdim: bool) -> Tensor:
+def _axes_of(operation: str, input: Tensor, dim: Axes) -> list[int]:
+    every = range(expect_tensor(operation, input).dim)
+    dims = every if dim is None else dim if isinstance(dim, Sequence) else [dim]
+    return sorted({axis_of(operation, input, each) for each in dims})
+
+
+def _with_an_axis(value: _native.Value) -> _native.Value:
+    """The language has no rank 0, so what reduces to one element has the shape [1]."""
+    return value if value.shape else _native.unsqueeze(value, 0)
+
+
+def _reduce(reduce: _Reduce, input: Tensor, dim: Axes, keepdim: bool) -> Tensor:
     name = reduce.__name__
-    value = value_of(name, input)
-    # The language has no rank 0, so a vector reduces to the shape [1].
-    keep = bool(keepdim) or len(value.shape) == 1
-    axis = axis_of(name, input, dim)
-    return result(name, reduce(value, axis, keep), input, axis=axis)
+    value, axes = value_of(name, input), _axes_of(name, input, dim)
+    dtype = value.dtype
+    if len(axes) > 1 and dtype in (_native.DType.FP16, _native.DType.BF16):
+        value = converted(value, _native.DType.FP32)  # So that the result is rounded only once.
+    for axis in reversed(axes):
+        value = reduce(value, axis, bool(keepdim) or len(value.shape) == 1)
+    return result(name, converted(value, dtype), input, axis=max(axes, default=-1))
 
 
-def sum(input: Tensor, dim: int, keepdim: bool = False) -> Tensor:
+def _position(find: _Reduce, input: Tensor, dim: int | None, keepdim: bool) -> Tensor:
+    if dim is not None:
+        value, axis = value_of(find.__name__, input), axis_of(find.__name__, input, dim)
+        found = find(value, axis, bool(keepdim) or len(value.shape) == 1)
+        return result(find.__name__, found, input, axis=axis)
+    ones = [1] * (expect_tensor(find.__name__, input).dim if keepdim else 1)
+    return reshape(_position(find, reshape(input, [-1]), 0, True), ones)
+
+
+@takes_numpy_keywords
+def sum(input: Tensor, dim: Axes = None, keepdim: bool = False) -> Tensor:
     """Sums along `dim`. Floats accumulate in FP32 or wider. Integers keep their dtype, and wrap."""
     return _reduce(_native.sum, input, dim, keepdim)
 
 
-def prod(self: Tensor, dim: int, keepdim: bool = False) -> Tensor:
+@takes_numpy_keywords
+def prod(self: Tensor, dim: Axes = None, keepdim: bool = False) -> Tensor:
     return _reduce(_native.prod, self, dim, keepdim)
 
 
-def amax(input: Tensor, dim: int, keepdim: bool = False) -> Tensor:
+@takes_numpy_keywords
+def amax(input: Tensor, dim: Axes = None, keepdim: bool = False) -> Tensor:
     """The greatest element along `dim`, or NaN if any element is NaN."""
     return _reduce(_native.amax, input, dim, keepdim)
 
 
-def amin(input: Tensor, dim: int, keepdim: bool = False) -> Tensor:
+@takes_numpy_keywords
+def amin(input: Tensor, dim: Axes = None, keepdim: bool = False) -> Tensor:
     """The least element along `dim`, or NaN if any element is NaN."""
     return _reduce(_native.amin, input, dim, keepdim)
 
 
-def argmax(input: Tensor, dim: int = -1, keepdim: bool = False) -> Tensor:
+@takes_numpy_keywords
+def argmax(input: Tensor, dim: int | None = -1, keepdim: bool = False) -> Tensor:
     """The INT32 position of the first NaN, or else of the first greatest element."""
-    return _reduce(_native.argmax, input, dim, keepdim)
+    return _position(_native.argmax, input, dim, keepdim)
 
 
-def argmin(input: Tensor, dim: int = -1, keepdim: bool = False) -> Tensor:
+@takes_numpy_keywords
+def argmin(input: Tensor, dim: int | None = -1, keepdim: bool = False) -> Tensor:
     """The INT32 position of the first NaN, or else of the first least element."""
-    return _reduce(_native.argmin, input, dim, keepdim)
+    return _position(_native.argmin, input, dim, keepdim)
 
 
+@takes_numpy_keywords
 def softmax(input: Tensor, dim: int) -> Tensor:
     """Softmax along `dim`, computed in FP32 or wider after subtracting the maximum."""
     axis = axis_of("softmax", input, dim)
@@ -67,24 +97,33 @@ def rms_norm(input: Tensor, gamma: Tensor | None = None, epsilon: float = 1e-6) 
     return result("rms_norm", value, input, gamma)
 
 
+@takes_numpy_keywords
 def var(
     input: Tensor,
-    dim: int | Sequence[int] | None = None,
+    dim: Axes = None,
     correction: float = 1,
     keepdim: bool = False,
 ) -> Tensor:
     """The variance over one axis, several or (by default) all, computed in FP32 or wider."""
-    value = value_of("var", input)
-    dims = range(input.dim) if dim is None else dim if isinstance(dim, Sequence) else [dim]
-    axes = sorted({axis_of("var", input, each) for each in dims})
+    value, axes = value_of("var", input), _axes_of("var", input, dim)
     variance = _native.var(value, axes, float(correction), bool(keepdim))
-    # The language has no rank 0.
-    return result(
-        "var",
-        variance if variance.shape else _native.unsqueeze(variance, 0),
-        input,
-        axis=max(axes, default=-1),
-    )
+    return result("var", _with_an_axis(variance), input, axis=max(axes, default=-1))
+
+
+@takes_numpy_keywords
+def std(input: Tensor, dim: Axes = None, correction: float = 1, keepdim: bool = False) -> Tensor:
+    """The square root of `var`."""
+    dtype = expect_tensor("std", input).dtype
+    is_half = dtype in (DataType.DT_FP16, DataType.DT_BF16)
+    wide = input._cast(DataType.DT_FP32) if is_half else input
+    return apply("sqrt", var(wide, dim, correction, keepdim))._cast(dtype)
+
+
+@takes_numpy_keywords
+def mean(input: Tensor, dim: Axes = None, keepdim: bool = False) -> Tensor:
+    """The mean over one axis, several or all, computed in FP32 or wider. Integers give FP32."""
+    value, axes = value_of("mean", input), _axes_of("mean", input, dim)
+    return Tensor._of(_with_an_axis(_native.mean(value, axes, bool(keepdim))))
 
 
 def _scan(scan: Callable[[_native.Value, int], _native.Value], input: Tensor, dim: int) -> Tensor:
@@ -95,16 +134,19 @@ def _scan(scan: Callable[[_native.Value, int], _native.Value], input: Tensor, di
     return result(name, scan(value_of(name, wide), axis_of(name, input, dim)), input)
 
 
+@takes_numpy_keywords
 def cumsum(input: Tensor, dim: int) -> Tensor:
     """The running sum along `dim`. For an integer input, the result is INT64."""
     return _scan(_native.cumsum, input, dim)
 
 
+@takes_numpy_keywords
 def cumprod(input: Tensor, dim: int) -> Tensor:
     """The running product along `dim`. For an integer input, the result is INT64."""
     return _scan(_native.cumprod, input, dim)
 
 
+@takes_numpy_keywords
 def argsort(input: Tensor, dim: int | None = None, descending: bool = False) -> Tensor:
     """The INT32 indices that sort `input` along `dim`. The sort is stable, with NaN greatest."""
     axis = axis_of("argsort", input, -1 if dim is None else dim)
@@ -112,6 +154,7 @@ def argsort(input: Tensor, dim: int | None = None, descending: bool = False) -> 
     return result("argsort", order, input, axis=axis)
 
 
+@takes_numpy_keywords
 def topk(
     input: Tensor,
     k: int,

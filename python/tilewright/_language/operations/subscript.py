@@ -1,8 +1,12 @@
-"""What `x[...]` means, for reading and for writing."""
+"""What `x[...]` means for a box, for reading and for writing. `_arrays` has the other subscripts."""
 
+import numbers
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Any
 
+from tilewright import _native
+from tilewright._language.floats import is_run_time_float
 from tilewright._language.operations.indexing import gather, scatter_
 from tilewright._language.operations.layout import full, reshape, unsqueeze, view
 from tilewright._language.scalars import (
@@ -13,10 +17,11 @@ from tilewright._language.scalars import (
     negation,
     to_index,
     to_indices,
+    to_int,
 )
 from tilewright._language.sharing import note_slice
 from tilewright._language.store_checks import check_slice_store
-from tilewright._language.tensor import Tensor
+from tilewright._language.tensor import Tensor, TensorLike
 from tilewright._language.trace import builder_for, error, warn_if
 from tilewright._language.unusable import refuse_if_unusable
 from tilewright._native import Index
@@ -35,18 +40,10 @@ class _Box:
     @classmethod
     def parse(cls, tensor: Tensor, key: object) -> "_Box":
         shape = tensor.shape
-        parts = _parts(key)
-        dots = [i for i, part in enumerate(parts) if part is ...] or [len(parts)]
-        missing = len(shape) - sum(part is not ... for part in parts)
-        if missing < 0 or len(dots) > 1:
-            raise error("subscript", f"{key!r} does not suit a tensor of shape {shape}")
-        parts[dots[0] : dots[0] + 1] = [slice(None)] * missing
-
+        parts = spelled_out(key, shape)
         box = cls(to_indices("subscript", shape), [], [], [], [])
         for axis, (part, size) in enumerate(zip(parts, box.sizes, strict=True)):
             if isinstance(part, slice):
-                if part.step is not None and to_index("subscript", part.step).constant() != 1:
-                    raise error("subscript", f"a slice's step must be 1, but it is {part.step}")
                 box.starts.append(ZERO if part.start is None else _position(part.start, size))
                 box.stops.append(size if part.stop is None else _position(part.stop, size))
                 box.open_ended += [axis] if part.start is not None and part.stop is None else []
@@ -90,6 +87,42 @@ def _parts(key: object) -> list[object]:
     return list(key) if isinstance(key, tuple) else [key]
 
 
+def spelled_out(
+    key: object, shape: Sequence[Any], width: Callable[[Any], int] = lambda _: 1
+) -> list[Any]:
+    """The parts of a subscript, with a full slice for each axis that it leaves out.
+
+    `width` says how many axes a part takes, unless that is None or `...`.
+    """
+    parts = _parts(key)
+    dots = [i for i, part in enumerate(parts) if part is ...] or [len(parts)]
+    missing = len(shape) - sum(
+        width(part) for part in parts if part is not ... and part is not None
+    )
+    if missing < 0 or len(dots) > 1:
+        raise error("subscript", f"{key!r} does not suit a tensor of shape {[*shape]}")
+    parts[dots[0] : dots[0] + 1] = [slice(None)] * missing
+    return parts
+
+
+def step_of(part: object) -> int:
+    return (
+        to_int("subscript", part.step) if isinstance(part, slice) and part.step is not None else 1
+    )
+
+
+def is_a_box(key: object) -> bool:
+    """Whether a subscript is one that PyPTO has: integers, and slices with no step."""
+    if isinstance(key, slice) and isinstance(key.stop, Tensor):
+        return True
+    return all(
+        not isinstance(part, Tensor | list | None)
+        and step_of(part) == 1
+        and not getattr(part, "ndim", 0)
+        for part in _parts(key)
+    )
+
+
 def _position(index: Any, size: Index) -> Index:
     if isinstance(index, SymbolicScalar):
         return index._index
@@ -108,7 +141,7 @@ def _is_whole(key: object) -> bool:
 
 
 def read(tensor: Tensor, key: object) -> Any:
-    """Evaluates `tensor[key]`: a tensor, or a SymbolicScalar if the key selects one element."""
+    """Evaluates `tensor[key]`: a tensor, or a SymbolicScalar if the key selects one integer."""
     if isinstance(key, slice) and isinstance(key.stop, Tensor):
         return gather(tensor, key.start or 0, key.stop)
     box = _Box.parse(tensor, key)
@@ -116,6 +149,9 @@ def read(tensor: Tensor, key: object) -> Any:
         return tensor
     box.check_positions()
     if len(box.dropped) == len(box.starts):
+        if _native.is_float(tensor._contents("read").dtype):
+            starts = [SymbolicScalar(start) for start in box.starts]
+            return reshape(view(tensor, [1] * len(starts), starts), [1])
         return SymbolicScalar(tensor._read_element(box.starts))
     lengths = [stop.sub(start) for start, stop in zip(box.starts, box.stops, strict=True)]
     shape = [from_index(length) for length in lengths]
@@ -150,10 +186,18 @@ def _without_axes(part: Tensor, dropped: list[int]) -> Tensor:
     return padded
 
 
+def _is_number(value: object) -> bool:
+    return isinstance(value, numbers.Real | SymbolicScalar) or is_run_time_float(value)
+
+
 def write(tensor: Tensor, key: object, value: Any) -> None:
+    value = value._as_tensor() if isinstance(value, TensorLike) else value
     if isinstance(key, slice) and isinstance(key.stop, Tensor):
         scatter_(tensor, key.start or 0, key.stop, value)
     elif _is_whole(key):
+        # A local that is given a run-time float becomes that float, as it would any other tensor.
+        if _is_number(value) and (tensor._is_argument or not isinstance(value, Tensor)):
+            value = full(tensor.shape, value, tensor.dtype, valid_shape=tensor.valid_shape)
         tensor.move(value)
     else:
         _write_box(tensor, _Box.parse(tensor, key), value)
@@ -163,6 +207,17 @@ def _write_box(tensor: Tensor, box: _Box, value: Any) -> None:
     given = value
     if len(box.dropped) == len(box.starts) and not isinstance(value, Tensor):
         value = full([1] * len(box.starts), value, tensor.dtype)
+    elif _is_number(value):
+        lengths = [
+            stop.sub(start).max(ZERO) for start, stop in zip(box.starts, box.stops, strict=True)
+        ]
+        value = full([*map(from_index, lengths)], value, tensor.dtype)
+    elif (
+        isinstance(value, Tensor)
+        and len(box.dropped) == len(box.starts)
+        and value.dim < len(box.starts)
+    ):
+        value = reshape(value, [1] * len(box.starts))
     elif isinstance(value, Tensor) and value.dim == len(box.starts) - len(box.dropped):
         for axis in box.dropped:
             value = unsqueeze(value, axis)

@@ -122,21 +122,6 @@ lowers("remainder.Tensor remainder.Scalar remainder.Scalar_Tensor")(
 lowers("fmod.Tensor fmod.Scalar")(partial(_remainder, "fmod"))
 
 
-def _floor_of_ratio(site: Site, x: Value, y: Value) -> Value:
-    """The floor of the exact ratio: `1 // 0.1` is 9, although `1 / 0.1` rounds to 10."""
-    zero, one, half = site.promoted(0.0, 1.0, 0.5)
-    ratio, rest = apply("div", x, y), apply("fmod", x, y)
-    signs_differ = apply("ne", apply("lt", y, zero), apply("lt", rest, zero))
-    truncated = apply("div", apply("sub", x, rest), y)
-    is_above = apply("bitwise_and", apply("ne", rest, zero), signs_differ)
-    nearly_whole = apply("where", is_above, apply("sub", truncated, one), truncated)
-    below = apply("floor", nearly_whole)
-    is_nearer_above = apply("gt", apply("sub", nearly_whole, below), half)
-    whole = apply("where", is_nearer_above, apply("add", below, one), below)
-    signed = apply("where", apply("eq", nearly_whole, zero), apply("copysign", zero, ratio), whole)
-    return apply("where", apply("eq", y, zero), ratio, signed)
-
-
 @lowers("floor_divide div.Tensor_mode div.Scalar_mode")
 def _divide(site: Site, a: Any, b: Any, rounding_mode: str | None = "floor") -> Value:
     if rounding_mode is None:
@@ -145,11 +130,7 @@ def _divide(site: Site, a: Any, b: Any, rounding_mode: str | None = "floor") -> 
         raise _native.UserError("PyTorch rounds its 16-bit steps in ways of its own")
     x, y = site.operand(a, site.dtype), _divisor(site, b)
     if rounding_mode == "floor":
-        return (
-            _floor_of_ratio(site, x, y)
-            if site.dtype.is_floating_point
-            else apply("floor_div", x, y)
-        )
+        return apply("floor_divide", x, y)
     if site.dtype.is_floating_point:
         return apply("trunc", apply("div", x, y))
     return apply("floor_div", apply("sub", x, apply("fmod", x, y)), y)

@@ -1,0 +1,29 @@
+// What a call needs of the library that an array comes from. `_jit/libraries.py` has the rest.
+#pragma once
+
+#include "bindings.h"
+#include "tilewright/tensor_ref.h"
+
+namespace tilewright::python {
+
+enum class ArrayLibrary : std::uint8_t {
+  None,  ///< The object is not an array.
+  NumPy,
+  PyTorch,
+  Described,  ///< It is what `from_torch` gives, and holds a PyTorch tensor.
+  Other,
+};
+
+ArrayLibrary library_of(nb::handle object);
+
+/// A new array of this type, on the device of `like`, which may be null. It is of the same library
+/// too, except that NumPy stands in for an Other library on the host until `hand_over`.
+nb::object allocate(nb::handle like, bool is_on_cpu, const TensorRef& type);
+nb::object hand_over(nb::handle like, nb::object array);
+/// A number or an array as a tensor on the GPU that holds `like`.
+nb::object move_to_gpu(nb::handle like, nb::handle value);
+
+/// Whether autograd would record an operation on this array.
+bool is_watched_by_autograd(nb::handle array);
+
+}  // namespace tilewright::python

@@ -1,0 +1,189 @@
+"""One call of a library's function, with arguments that are tensors of a kernel."""
+
+import functools
+import inspect
+import numbers
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from tilewright import _native
+from tilewright._arrays.array import Array
+from tilewright._arrays.constants import constant_value, is_concrete_array, number_value
+from tilewright._arrays.rules import LANGUAGE, NUMPY, Rules
+from tilewright._language.enums import dtype_from
+from tilewright._language.floats import is_run_time_float
+from tilewright._language.scalars import SymbolicScalar, kind_of, to_int
+from tilewright._language.tensor import Tensor, converted, value_of
+from tilewright._language.trace import error
+from tilewright._language.unusable import refuse_if_unusable
+from tilewright._native import DType, Value
+
+# The functions here have the keywords of the array API standard.
+_KEYWORDS = {
+    "dim": "axis",
+    "dims": "axis",
+    "axes": "axis",
+    "keepdim": "keepdims",
+    "ddof": "correction",
+    "input": "x",
+    "a": "x",
+    "a_min": "min",
+    "a_max": "max",
+    "shifts": "shift",
+}
+
+
+class SignatureError(_native.UserError):
+    """Our version of a function does not take these arguments."""
+
+
+def is_number(given: object) -> bool:
+    """Whether it is a Python number, or stands for one. A NumPy scalar has a dtype, so it is not."""
+    if is_concrete_array(given):
+        return False
+    return isinstance(given, numbers.Real | SymbolicScalar) or is_run_time_float(given)
+
+
+def each_leaf(change: Callable[[Any], Any], given: Any) -> Any:
+    """Applies `change` to what lists, tuples and dicts hold, however deeply."""
+    if type(given) is dict:
+        return {key: each_leaf(change, part) for key, part in given.items()}
+    if isinstance(given, tuple) and hasattr(given, "_make"):
+        return given._make(each_leaf(change, part) for part in given)
+    if isinstance(given, list) or type(given) is tuple:
+        return (list if isinstance(given, list) else tuple)(
+            each_leaf(change, part) for part in given
+        )
+    return change(given)
+
+
+def leaves_of(given: Any) -> Iterator[Any]:
+    found: list[Any] = []
+    each_leaf(found.append, given)
+    return iter(found)
+
+
+@dataclass
+class Call:
+    rules: Rules
+    name: str
+    original: Any  # The library's own function.
+    args: Sequence[Any]
+    kwargs: Mapping[str, Any]
+
+    def sample_of(self, given: Any) -> Any:
+        if isinstance(given, Array):
+            sample = self.rules.sample(given._dtype, given.ndim)
+            return sample[()] if given._is_scalar else sample
+        if isinstance(given, SymbolicScalar):
+            return True if given._is_truth else 1
+        if is_concrete_array(given) and given.ndim:
+            return self.rules.sample(dtype_from(self.name, given.dtype), given.ndim)
+        return 1.0 if is_run_time_float(given) else given
+
+    def try_out(self) -> Any:
+        """What the library gives for tensors of one element."""
+        args, kwargs = each_leaf(self.sample_of, (tuple(self.args), dict(self.kwargs)))
+        return self.rules.try_out(self.name, self.original, args, kwargs)
+
+    def dtype(self, usual: DType) -> DType:
+        """The result's dtype, which is `usual` under the language's own rules."""
+        return usual if self.rules is LANGUAGE else dtype_from(self.name, self.try_out().dtype)
+
+    def array(self, given: Any) -> Array:
+        if isinstance(given, Array):
+            if given._rules is not self.rules:
+                raise error(
+                    self.name, f"cannot mix arrays of {given._rules.name} and {self.rules.name}"
+                )
+            return given
+        if isinstance(given, list | tuple) and self.rules is NUMPY:
+            import numpy as np
+
+            if any(isinstance(leaf, Array) for leaf in leaves_of(given)):
+                return np.stack([*map(self.array, given)])  # type: ignore[no-any-return]
+            given = np.array(given)
+        return Array.of_value(self.value(given), self.rules)
+
+    def value(self, given: Any) -> Value:
+        if isinstance(given, Array) or (isinstance(given, list | tuple) and self.rules is NUMPY):
+            return self.array(given)._read()
+        if is_run_time_float(given):
+            return _native.reshape(value_of(self.name, given), [])
+        if is_number(given):
+            return number_value(given)
+        if is_concrete_array(given):
+            return constant_value(given)
+        refuse_if_unusable(given)
+        raise error(self.name, f"needs an array or a number, but got {kind_of(given)}")
+
+    def result(self, value: Value, dtype: DType | None = None) -> Array:
+        return Array.of_value(value if dtype is None else converted(value, dtype), self.rules)
+
+    def axis(self, given: Any, rank: int) -> int:
+        axis = to_int(self.name, given)
+        if not -rank <= axis < rank:
+            raise error(self.name, f"there is no axis {axis} in an array with {rank} of them")
+        return axis % rank
+
+    def axes(self, given: Any, rank: int) -> list[int]:
+        """None stands for all of them."""
+        listed = range(rank) if given is None else given if isinstance(given, Sequence) else [given]
+        axes = [self.axis(one, rank) for one in listed]
+        if len({*axes}) < len(axes):
+            raise error(self.name, f"{given} names an axis twice")
+        return axes
+
+
+def _as_array(rules: Rules, given: Any) -> Any:
+    is_tensor = isinstance(given, Tensor) and not given._is_number
+    return Array.of_tensor(given, rules) if is_tensor else given
+
+
+def _as_new_tensor(given: Any) -> Any:
+    """A tensor of the language is never a view."""
+    return Array.of_value(given._read(), LANGUAGE)._tensor if isinstance(given, Array) else given
+
+
+def make_call(
+    rules: Rules,
+    name: str,
+    ours: Callable[..., Any],
+    original: Any,
+    args: Sequence[Any],
+    kwargs: Mapping[str, Any],
+) -> Any:
+    """Runs our version of a function. Given Tensors and no Array, it gives Tensors."""
+    leaves = [*leaves_of((tuple(args), dict(kwargs)))]
+    gives_tensors = any(
+        isinstance(one, Tensor) and not one._is_number for one in leaves
+    ) and not any(isinstance(one, Array) for one in leaves)
+    args, kwargs = each_leaf(functools.partial(_as_array, rules), (tuple(args), dict(kwargs)))
+    out = kwargs.pop("out", None)
+    call = Call(rules, name, original, args, dict(kwargs))
+    kwargs = {_KEYWORDS.get(key, key): value for key, value in kwargs.items()}
+    try:
+        _signature_of(ours).bind(call, *args, **kwargs)
+    except TypeError as cause:
+        raise SignatureError(
+            *error(name, f"a kernel cannot follow these arguments: {cause}").args
+        ) from None
+    made = ours(call, *args, **kwargs)
+    if out is not None:
+        made = _stored(call, made, out[0] if isinstance(out, tuple) else out)
+    return each_leaf(_as_new_tensor, made) if gives_tensors else made
+
+
+_signature_of = functools.cache(inspect.signature)
+
+
+def _stored(call: Call, made: Array, out: Any) -> Array:
+    if not isinstance(out, Array):
+        raise error(
+            call.name, "cannot write to an array from outside the kernel; pass it as an argument"
+        )
+    # The library says whether it would store this dtype in that one.
+    Call(call.rules, call.name, call.original, call.args, {**call.kwargs, "out": out}).try_out()
+    out._write(made._read())
+    return out

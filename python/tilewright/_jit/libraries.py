@@ -1,0 +1,96 @@
+"""What a call needs of NumPy, PyTorch and their like. `bindings/libraries.cpp` calls most of this."""
+
+import sys
+from collections.abc import Callable, Sequence
+from typing import Any
+
+from tilewright import _native
+from tilewright._arrays.constants import is_pytorch_tensor
+from tilewright._arrays.rules import numpy_dtype
+from tilewright._language.tensor import Tensor
+from tilewright._native import ArrayLibrary, DType
+
+
+def library_of(kind: type) -> ArrayLibrary:
+    """For a type that has `__dlpack__`."""
+    if issubclass(kind, Tensor):
+        return ArrayLibrary.DESCRIBED
+    for name, own, library in (
+        ("numpy", "ndarray", ArrayLibrary.NUMPY),
+        ("torch", "Tensor", ArrayLibrary.PYTORCH),
+    ):
+        if name in sys.modules and issubclass(kind, getattr(sys.modules[name], own)):
+            return library
+    return ArrayLibrary.OTHER
+
+
+def dtype_in(library: ArrayLibrary, dtype: DType) -> Any:
+    """A narrow dtype that the library lacks is uint8. So is a pair, which PyTorch can hardly use."""
+    if dtype is DType.FP4_E2M1X2:
+        dtype = DType.UINT8
+    if library is ArrayLibrary.PYTORCH:
+        torch = sys.modules["torch"]
+        return getattr(torch, _native.numpy_name_of(dtype), torch.uint8)
+    return numpy_dtype(dtype)
+
+
+def empty_function_of(library: ArrayLibrary) -> Callable[..., Any]:
+    """NumPy's takes a shape and a dtype. PyTorch's also takes strides, and skips its dispatcher."""
+    if library is ArrayLibrary.PYTORCH:
+        return sys.modules["torch"]._C._dynamo.guards._empty_strided_cpu  # type: ignore[no-any-return]
+    import numpy as np
+
+    return np.empty
+
+
+def _namespace_of(array: Any) -> Any:
+    has_own = hasattr(array, "__array_namespace__")
+    return (
+        array.__array_namespace__()
+        if has_own
+        else sys.modules[type(array).__module__.partition(".")[0]]
+    )
+
+
+def allocate(like: Any, dtype: DType, shape: Sequence[int]) -> Any:
+    """A new array of the library of `like`, on its device."""
+    if is_pytorch_tensor(like):
+        return like.new_empty(shape, dtype=dtype_in(ArrayLibrary.PYTORCH, dtype))
+    empty = _namespace_of(like).empty
+    if hasattr(like.device, "__enter__"):  # CuPy's functions take no device.
+        with like.device:
+            return empty(shape, dtype=numpy_dtype(dtype))
+    return empty(shape, dtype=numpy_dtype(dtype), device=like.device)
+
+
+def hand_over(like: Any, array: Any) -> Any:
+    """Gives a result, which may be NumPy's, to the library of `like` if that has a way to take it."""
+    is_ready = type(array) is type(like) or not hasattr(like, "__array_namespace__")
+    return array if is_ready else like.__array_namespace__().asarray(array)
+
+
+def move_to_gpu(like: Any, value: Any) -> Any:
+    """For a number or a NumPy array. Any other array is left for the call to check."""
+    import numpy as np
+
+    if isinstance(value, int | float):
+        value = np.array([value], np.float64 if isinstance(value, float) else np.int64)
+    if not isinstance(value, np.ndarray):
+        return value
+    if not is_pytorch_tensor(like):
+        return _namespace_of(like).asarray(value)
+    torch = sys.modules["torch"]
+    as_bytes = torch.from_numpy(value.reshape(-1).view(np.uint8)).to(like.device)
+    return as_bytes.view(getattr(torch, value.dtype.name, torch.uint8)).reshape(value.shape)
+
+
+def readable(tensor: Any) -> Any:
+    """Returns a PyTorch tensor, or a copy if a kernel could not read its values straight from memory.
+
+    That happens in three cases: PyTorch has flagged the tensor as negated without negating it, it
+    is one of PyTorch's zero tensors, which have no memory, or it is misaligned on a GPU.
+    """
+    is_misaligned = tensor.is_cuda and tensor.data_ptr() % tensor.itemsize
+    if is_misaligned or tensor.is_neg() or tensor._is_zerotensor():
+        return tensor.clone()
+    return tensor

@@ -1,0 +1,186 @@
+"""What a kernel's function returns. Each tensor in it becomes an argument that the call allocates."""
+
+import functools
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from tilewright import _native
+from tilewright._arrays.array import Array
+from tilewright._arrays.calls import each_leaf
+from tilewright._arrays.constants import constant_value, is_concrete_array
+from tilewright._jit.from_torch import FOUR_BIT_DTYPES
+from tilewright._language.enums import StatusType, native_dtype
+from tilewright._language.scalars import ONE, SymbolicScalar, is_run_time, to_indices, to_number
+from tilewright._language.tensor import Tensor, converted, value_of
+from tilewright._language.trace import Trace, error
+from tilewright._language.unusable import refuse_if_unusable
+from tilewright._native import Buffer, DType, Value
+
+_PLAIN = (bool, int, float, str, type(None))
+
+
+@dataclass(frozen=True)
+class Slot:
+    """Stands for the result with this number. In the program, every result has an axis."""
+
+    number: int
+    has_axes: bool = True
+    is_number: bool = False
+
+    def fill(self, results: Sequence[Any]) -> Any:
+        result = results[self.number]
+        return result.item() if self.is_number else result if self.has_axes else result[0]
+
+
+def _fill(structure: Any, results: Sequence[Any]) -> Any:
+    return each_leaf(lambda one: one.fill(results) if isinstance(one, Slot) else one, structure)
+
+
+def assembler_for(structure: Any) -> Callable[[Sequence[Any]], Any] | None:
+    """What makes the returned value of the results. It is None for nothing, or for one tensor."""
+    if structure is None or (isinstance(structure, Slot) and structure == Slot(0)):
+        return None
+    is_flat = type(structure) is tuple and all(isinstance(one, Slot) for one in structure)
+    if is_flat and structure == tuple(map(Slot, range(len(structure)))):
+        return tuple
+    return functools.partial(_fill, structure)
+
+
+def _is_complete(annotation: object) -> bool:
+    if not isinstance(annotation, Tensor) or annotation._declared_dtype is None:
+        return False
+    shape = annotation._declared_shape
+    return bool(shape) and not any(
+        isinstance(size, StatusType) or size is ... for size in shape or ()
+    )
+
+
+class Results:
+    """Declares the results of one trace.
+
+    An annotation such as `-> Tensor([n, 64], DT_FP32)` says all about a result, so the function can
+    write straight into it. See `_source.outputs.bind_returned_names`, which calls `get` and `keep`.
+    """
+
+    def __init__(self, kernel: str, trace: Trace, annotation: object) -> None:
+        self._kernel, self._trace = kernel, trace
+        self.buffers: list[Buffer] = []
+        listed = [*annotation] if isinstance(annotation, list | tuple) else [annotation]
+        self._annotations: list[Any] = (
+            listed if all(isinstance(one, Tensor) for one in listed) else []
+        )
+        self.are_described = bool(self._annotations) and all(map(_is_complete, listed))
+        self._outputs: list[Tensor] = []
+
+    def _declare_annotated(self) -> None:
+        for annotation in self._annotations[len(self._outputs) :]:
+            for size in annotation._declared_shape:
+                if (
+                    isinstance(size, SymbolicScalar)
+                    and size._names_axes
+                    and size.name not in self._trace.named_sizes
+                ):
+                    raise error(
+                        self._kernel, f"the result's size '{size.name}' is not that of any argument"
+                    )
+            shape = to_indices(self._kernel, annotation._declared_shape)
+            dtype, name = native_dtype(self._kernel, annotation._declared_dtype), self._next_name()
+            if dtype in FOUR_BIT_DTYPES:  # It is packed at the end.
+                self._outputs.append(Tensor(annotation._declared_shape, annotation._declared_dtype))
+                continue
+            memory = self._trace.builder.declare_result(name, dtype, shape)
+            self.buffers.append(memory)
+            self._outputs.append(Tensor._argument(memory, name, annotation.format, 0))
+
+    def _next_name(self) -> str:
+        return f"result{len(self.buffers)}"
+
+    def get(self, number: int) -> Tensor:
+        self._declare_annotated()
+        self._check_count(number + 1, is_all=False)
+        return self._outputs[number]
+
+    def keep(self, number: int, assigned: Any) -> Any:
+        """Stores what was assigned to a result's name. A value that cannot be the result is left as
+        it is, since the name may only be in use for a step on the way."""
+        output = self._outputs[number]
+        if not isinstance(assigned, Tensor) or assigned is output:
+            return assigned
+        if assigned._state.content is None and not assigned._state.fault:
+            return output  # It is `out = Tensor(shape, dtype)`.
+        ours, theirs = (one._contents("assign") for one in (output, assigned))
+        sizes = [functools.reduce(_native.Index.mul, one.shape) for one in (ours, theirs)]
+        is_a_tile = self._trace.builder.in_loop() and len(ours.shape) == len(theirs.shape)
+        if ours.dtype is not theirs.dtype or not (is_a_tile or self._trace.builder.same(*sizes)):
+            return assigned
+        output.move(assigned)
+        return output
+
+    def _check_count(self, count: int, *, is_all: bool) -> None:
+        wanted = len(self._annotations)
+        if count > wanted or (is_all and count < wanted):
+            raise error(
+                self._kernel, f"its annotation has {wanted} results, but it returns {count}"
+            )
+
+    def take(self, returned: Any) -> Any:
+        """Stores what the function returned. Gives the same structure, with a Slot for each tensor."""
+        if returned is None or not self._annotations:
+            return each_leaf(self._take_one, returned)
+        listed = [*returned] if isinstance(returned, list | tuple) else [returned]
+        self._check_count(len(listed), is_all=True)
+        slots = [*map(self._take_annotated, range(len(listed)), listed)]
+        return tuple(slots) if isinstance(returned, list | tuple) else slots[0]
+
+    def _take_annotated(self, number: int, value: Any) -> Any:
+        wanted = self._annotations[number]._declared_dtype
+        if not self.are_described:
+            if (
+                wanted is not None
+                and (given := value_of(self._kernel, value).dtype).name != wanted.value
+            ):
+                raise error(
+                    self._kernel, f"its annotation has {wanted.value}, but it returns {given.name}"
+                )
+            return self._take_one(value)
+        output = self.get(number)
+        if value is not output:
+            output.move(value)
+        if not output._is_argument:
+            return self._take_one(output)
+        return Slot([one is output._state.content for one in self.buffers].index(True))
+
+    def _add(self, value: Value, *, is_number: bool = False) -> Slot:
+        has_axes = bool(value.shape)
+        value = value if has_axes else _native.unsqueeze(value, 0)
+        if value.dtype in FOUR_BIT_DTYPES:
+            value = _native.reinterpret(value, DType.UINT8)
+        self.buffers.append(self._trace.builder.result(self._next_name(), value))
+        return Slot(len(self.buffers) - 1, has_axes, is_number)
+
+    def _take_one(self, returned: Any) -> Any:
+        refuse_if_unusable(returned)
+        if isinstance(returned, Array):
+            return self._add(returned._read())
+        if isinstance(returned, Tensor):
+            is_number = returned._is_number or returned._compares_numbers
+            return self._add(value_of("return", returned), is_number=is_number)
+        if is_run_time(returned):
+            whole = self._trace.builder.full([ONE], to_number("return", returned), DType.INT64)
+            return self._add(
+                converted(whole, DType.BOOL) if returned._is_truth else whole, is_number=True
+            )
+        if isinstance(returned, SymbolicScalar):
+            return returned.concrete()
+        if is_concrete_array(returned):
+            return self._add(constant_value(returned))
+        if isinstance(returned, tuple):  # Such as a torch.Size.
+            return tuple(map(self._take_one, returned))
+        if not isinstance(returned, _PLAIN):
+            raise error(
+                self._kernel,
+                f"it returns a {type(returned).__name__}, but a kernel can return only tensors, "
+                "numbers and strings, and tuples, lists and dicts of those",
+            )
+        return returned

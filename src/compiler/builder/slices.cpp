@@ -1,0 +1,86 @@
+// Python's slices, with any step, for reading and for writing.
+#include <algorithm>
+#include <numeric>
+
+#include "compiler/builder/layout.h"
+#include "tilewright/ops.h"
+
+namespace tilewright {
+namespace {
+
+/// Where Python puts one end of a slice of `size` elements. Going backwards, -1 is before the
+/// first.
+Index clamped(const Index& position, const Index& size, std::int64_t step) {
+  const Index counted = position + size * less(position, 0);
+  return step > 0 ? min(max(counted, 0), size) : min(max(counted, -1), size - 1);
+}
+
+}  // namespace
+
+Value slice(const Value& x, int axis, const std::optional<Index>& start,
+            const std::optional<Index>& stop, std::int64_t step) {
+  Draft& draft = Draft::of(x);
+  axis = checked_axis("slice", x, axis);
+  if (step == 0 || step > kFarthest || step < -kFarthest)
+    draft.fail("slice", "the step cannot be {}", step);
+  ir::Type type = draft.type_of(x);
+  const auto [capacity, size] = type.dims[axis];
+  const Index first = start ? clamped(draft.resolve(*start), size, step) : step > 0 ? 0 : size - 1;
+  const Index end = stop ? clamped(draft.resolve(*stop), size, step) : step > 0 ? size : -1;
+  const Index length = steps_between(first, end, step);
+  const Index most = ceil_div(capacity, std::abs(step));
+  type.dims[axis] =
+      is_known_at_launch(length) ? ir::Dim::full(length) : ir::Dim{most, min(length, most)};
+  Shape offsets(type.rank());
+  offsets[axis] = max(first, 0);
+  if (step == 1) return crop(x, type.dims, offsets);
+  ir::Strided strided{std::vector<int>(type.rank()), Shape(type.rank(), 1), offsets};
+  std::iota(strided.sources.begin(), strided.sources.end(), 0);
+  strided.steps[axis] = step;
+  return draft.add(ir::Op::Strided, type, x, strided);
+}
+
+Value stretched(const Value& x, int axis, std::int64_t times) {
+  axis = checked_axis("repeat", x, axis);
+  Shape spread = x.shape();
+  Shape merged = spread;
+  spread.insert(spread.begin() + axis + 1, times);
+  merged[axis] = merged[axis] * times;
+  return reshape(expand(unsqueeze(x, axis + 1), spread), merged);
+}
+
+void Buffer::store_strided(const Value& value, const std::vector<Index>& offsets,
+                           const std::vector<std::int64_t>& steps) const {
+  const int rank = value.rank();
+  if (count(offsets) != rank || count(steps) != rank || count(shape()) != rank)
+    draft_->fail("assemble", "the source, the offsets, the steps and the target differ in rank");
+  // The value is stretched over the box that it spans, where it replaces one element in each step.
+  Value spread = value;
+  Shape starts = offsets;
+  Shape spans = value.valid_shape();
+  Shape strides(rank, 1);
+  for (int axis = 0; axis < rank; ++axis) {
+    if (steps[axis] == 0 || steps[axis] < -kFarthest)
+      draft_->fail("slice", "the step cannot be {}", steps[axis]);
+    const Index distance = spans[axis] - 1;
+    if (steps[axis] < 0) {
+      spread = slice(spread, axis, {}, {}, -1);
+      starts[axis] = starts[axis] + distance * steps[axis];
+    }
+    if (std::abs(steps[axis]) == 1 || value.shape()[axis] == 1) continue;
+    strides[axis] = std::abs(steps[axis]);
+    spans[axis] = max(distance * strides[axis] + 1, 0);
+  }
+  for (int axis = 0; axis < rank; ++axis) {
+    if (strides[axis] != 1) spread = stretched(spread, axis, std::abs(steps[axis]));
+  }
+  spread = with_valid_shape(Draft::as_copy(spread), spans);
+  const Value old = view(load(), spread.shape(), starts, spans);
+  for (int axis = 0; axis < rank; ++axis) {
+    if (strides[axis] == 1) continue;
+    spread = where(positions_in(spread, axis) % strides[axis] == 0, spread, old);
+  }
+  store(spread, starts);
+}
+
+}  // namespace tilewright
