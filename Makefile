@@ -61,6 +61,7 @@ bench: build .venv/bench.group
 	$(BIN)/python bench/layers.py
 	$(BIN)/python bench/long_attention.py
 	$(BIN)/python bench/tiled.py
+	$(BIN)/python bench/functions.py
 	$(BIN)/python bench/ascendc.py
 	$(BIN)/python bench/aclnn.py
 	$(BIN)/python bench/models.py

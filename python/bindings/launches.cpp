@@ -85,7 +85,8 @@ void prepare(const Kernel& kernel, const Frame& frame) {
 /// before the run, because a run that fails may already have written some.
 void note_writes(const Kernel& kernel, const Frame& frame) {
   std::pmr::vector<nb::handle> written(frame.arrays.get_allocator());
-  for (size_t i = 0; i < frame.arrays.size(); ++i) {
+  // The results are new, so nothing can have seen what they held.
+  for (int i = 0; i < Dispatcher::of(kernel).program().input_count(); ++i) {
     if (!Dispatcher::of(kernel).writes(i)) continue;
     written.push_back(frame.arrays[i]);
     if (frame.loans[i].may_be_immutable() && !frame.given_warnings->immutable_output) {

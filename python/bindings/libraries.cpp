@@ -1,6 +1,7 @@
 #include "libraries.h"
 
 #include <array>
+#include <utility>
 #include <vector>
 
 #include "base/dtypes.h"
@@ -31,15 +32,31 @@ class Allocator {
     nb::handle& dtype = dtypes_[static_cast<size_t>(type.dtype)];
     if (!empty_) empty_ = hook("empty_function_of")(library_).release();
     if (!dtype) dtype = hook("dtype_in")(library_, type.dtype).release();
-    const nb::tuple shape = tuple_of(std::span(type.shape).first(type.rank));
-    return library_ == ArrayLibrary::NumPy
-               ? empty_(shape, dtype)
-               : empty_(shape, tuple_of(std::span(type.strides).first(type.rank)), dtype);
+    // Calls in a loop mostly ask for one shape, and making these tuples is a good part of a small
+    // one.
+    if (!shape_ || type.rank != latest_.rank || type.shape != latest_.shape) {
+      latest_ = type;
+      std::exchange(shape_, tuple_of(std::span(type.shape).first(type.rank)).release()).dec_ref();
+      std::exchange(strides_, tuple_of(std::span(type.strides).first(type.rank)).release())
+          .dec_ref();
+    }
+    // The function may run Python code that calls a kernel, and so replaces the tuples.
+    const nb::object shape = nb::borrow(shape_);
+    const nb::object strides = nb::borrow(strides_);
+    const bool takes_strides = library_ == ArrayLibrary::PyTorch;
+    const std::array args{shape.ptr(), takes_strides ? strides.ptr() : dtype.ptr(), dtype.ptr()};
+    PyObject* const array =
+        PyObject_Vectorcall(empty_.ptr(), args.data(), takes_strides ? 3 : 2, nullptr);
+    if (array == nullptr) throw nb::python_error();
+    return nb::steal(array);
   }
 
  private:
   ArrayLibrary library_;
   nb::handle empty_;
+  TensorRef latest_;
+  nb::handle shape_;
+  nb::handle strides_;
   std::array<nb::handle, kDTypes.size() + kNarrowDTypes.size()> dtypes_;
 };
 
@@ -78,7 +95,7 @@ nb::object move_to_gpu(nb::handle like, nb::handle value) {
 }
 
 bool is_watched_by_autograd(nb::handle array) {
-  static const nb::handle kRequiresGrad = nb::str("requires_grad").release();
+  static const nb::handle kRequiresGrad = PyUnicode_InternFromString("requires_grad");
   if (library_of(array) != ArrayLibrary::PyTorch || !nb::getattr(array, kRequiresGrad).is(Py_True))
     return false;
   static nb::handle is_enabled;

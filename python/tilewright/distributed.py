@@ -40,7 +40,7 @@ _Tokens = Sequence[Tensor] | None
 
 
 class ShmemTensor:
-    """A tensor with a copy on each rank, or a region of one. It lasts until its kernel's call ends."""
+    """A tensor with a copy on each rank, or a region of one. It lasts for one call."""
 
     def __init__(self, region: _native.SharedTensor) -> None:
         self._region = region
@@ -106,7 +106,7 @@ def _create(
 def create_shmem_tensor(
     group_name: str | None, n_pes: Integer, dtype: DataType, shape: Shape
 ) -> ShmemTensor:
-    """A tensor of zeros on each of the `n_pes` ranks of a group, with counters. All of them must get here."""
+    """Zeros on each of the `n_pes` ranks of a group, with counters. All of them must get here."""
     return _create("create_shmem_tensor", group_name, n_pes, dtype, shape)
 
 
@@ -137,7 +137,7 @@ def shmem_put(
     put_op: AtomicType = AtomicType.SET,
     pred: _Tokens = None,
 ) -> Tensor:
-    """Stores the valid part of `src` at `offsets` in the copy on `dst_pe`, or adds it atomically."""
+    """Stores the valid part of `src` at `offsets` on `dst_pe`, or atomically adds it."""
     name = "shmem_put"
     _region(name, dst).put(
         value_of(name, src), to_indices(name, offsets), to_index(name, dst_pe), _adds(name, put_op)
@@ -171,7 +171,7 @@ def shmem_signal(
     sig_op: AtomicType = AtomicType.SET,
     pred: _Tokens = None,
 ) -> Tensor:
-    """Sets, or adds to, the counter for `src_pe` and a region. It is on `target_pe`, or on all for -1."""
+    """Sets or adds to the counter for `src_pe` and a region, on `target_pe` or on all for -1."""
     name = "shmem_signal"
     sender, number, target = to_indices(name, [src_pe, signal, target_pe])
     _region(name, src, shape, offsets).signal(sender, number, target, _adds(name, sig_op))

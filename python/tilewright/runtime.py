@@ -21,5 +21,5 @@ _device_fini = _device_init
 
 
 def _device_run_once_data_from_host(*tensors: Any) -> None:
-    """Runs the function that was recorded last on results of `from_torch`, in its parameters' order."""
+    """Runs the function that was recorded last, on results of `from_torch` in order."""
     recorded.run_latest(*tensors)

@@ -3,6 +3,7 @@
 A text is meant to be run twice: as a kernel, and by Python on NumPy arrays (see python_judge.py).
 So it uses only constructs that mean the same in both, unless `careless` is set. Its arguments are
 all INT64: `n` holds small counts, `x` and `out` have four elements, and `d` has a dynamic length.
+`s` is an integer that each call passes.
 
 Each kernel uses only a few of the features, so that it combines those few often.
 """
@@ -35,11 +36,17 @@ FEATURES = {  # Each feature, with the fraction of kernels that use it.
     "unroll": 0.15,
     "reshaped": 0.15,
     "comprehension": 0.15,
+    "spellings": 0.4,
+    "steps": 0.3,
+    "masks": 0.3,
+    "result": 0.3,
+    "scalar": 0.3,
 }
 DEEPEST = 3
 
 PREAMBLE = """\
 import types
+import numpy as np
 
 def zeros():
     return tw.zeros(4, dtype=tw.DT_INT64)
@@ -132,6 +139,8 @@ class _Writer:
                 *self.counters * 2,
                 *self.integers,
                 ("dynamic", "d.shape[0]"),
+                ("scalar", "s"),
+                ("spellings", lambda: self.pick("d.size", "a.ndim")),
                 ("tuple", "pair[1]"),
                 ("ragged", "extent(ragged)"),
                 ("callable", "counter.count"),
@@ -158,6 +167,7 @@ class _Writer:
             lambda: f"({compare()}) {self.pick('&', '|')} ({compare()})",
             lambda: f"not {compare()}",
             ("flag", lambda: self.pick("first", "not first")),
+            ("scalar", lambda: f"{self.integer(1)} * 0.5 > {self.number(0, 2)}"),
         )
 
     def trips(self):
@@ -208,7 +218,46 @@ class _Writer:
             ("sum from zero", lambda: f"({part()} + total)"),
             ("float", lambda: f"scaled({part()}, scale)"),
             ("reshaped", lambda: f"(tw.reshape(shaped, [4]) + {part()})"),
+            *[("spellings", lambda: self.spelling(part))] * 3,
+            *[("steps", lambda: self.stepped(part))] * 2,
+            ("masks", lambda: f"np.where({self.mask(part)}, {part()}, {part()})"),
+            ("masks", lambda: f"({self.mask(part)}).astype(np.int64)"),
+            ("scalar", lambda: f"scaled({part()}, {self.integer(1)} % 1 + s * 0.25)"),
         )
+
+    def spelling(self, part):
+        axis = self.number(0, 1)
+        return self.pick(
+            lambda: (
+                f"({part()} + {part()}.{self.pick('max', 'min', 'sum')}({self.pick('', 'axis=0')}))"
+            ),
+            lambda: f"({part()}[:, None] - {part()}[None]).{self.pick('max', 'sum')}(axis={axis})",
+            lambda: (
+                f"({part()}.reshape(2, 2).T + {part()}.reshape(-1, 2).sum({axis}, keepdims=True)).ravel()"
+            ),
+            lambda: f"(({part()} % 64).astype(np.float64).mean() * 4).astype(np.int64) + {part()}",
+            lambda: f"np.{self.pick('maximum', 'subtract', 'bitwise_xor')}({part()}, {part()})",
+            lambda: f"np.{self.pick('abs', 'cumsum', 'sort', 'square')}({part()})",
+            lambda: f"np.roll({part()}, {self.integer(1)})",
+            lambda: f"np.stack([{part()}, {part()}], axis={axis}).min(axis={axis})",
+            lambda: f"{part()}[{part()} % 8 - 4]",
+            lambda: f"{part()}.clip(-3, abs({self.integer(1)}))",
+        ).join("()")
+
+    def stepped(self, part):
+        ends = [self.pick("", lambda: self.number(-5, 5), lambda: self.integer(0)) for _ in "ab"]
+        step = self.pick("-1", "2", "-2", "3")
+        return self.pick(
+            lambda: f"({part()}[::-1] + {part()})",
+            lambda: f"np.concatenate([{part()}[1::2], {part()}[::-2]])",
+            lambda: f"({part()} + {self.pick(part, 'd')}[{ends[0]} : {ends[1]} : {step}].sum())",
+        )
+
+    def mask(self, part):
+        def one():
+            return f"({part()} {self.pick('<', '>', '==')} {self.number()})"
+
+        return self.pick(lambda: f"{one()} {self.pick('&', '|', '^')} {one()}", lambda: f"~{one()}")
 
     def tile(self):
         return f"tw.view(d, [4], [abs({self.integer(1)})])"
@@ -293,6 +342,13 @@ class _Writer:
             ("reshaped", reshaped),
             ("comprehension", lambda: f"[m := m + {integer(0)} for _ in range(2)]"),
             ("comprehension", lambda: f"a, b = [t + {integer(0)} for t in (b, a)]"),
+            (
+                "steps",
+                lambda: f"{target()}[{pick('::2', '1::2', '::-2', '3:1:-1')}] = {new()}[1:3]",
+            ),
+            ("steps", lambda: f"{pick(target, 'd')}[{pick('::3', '1::-1', '1::2')}] = {integer()}"),
+            ("masks", lambda: f"{target()}[{self.mask(self.named_tensor)}] = {integer()}"),
+            ("spellings", lambda: f"{target()}[{pick(':', '1:3')}] = {integer()}"),
             ("careless", lambda: f"{name()} += {new()}"),
             ("careless", lambda: f"{name()} = {self.named_tensor()}[0:4]"),
             ("careless", lambda: f"{target()}[1:3][:] = {new()}[0:2]"),
@@ -383,7 +439,9 @@ class _Writer:
         if self.has("none"):
             self.write("if best is not None:\n    out[:] = out * 3 + best")
         self.write("out[0] = out[0] + 1")
-        heading = "def kernel(n: Static, x: Static, out: Static, d: Dynamic):"
+        if self.has("result"):
+            self.write(f"return {self.tensor()}, [{self.integer()}, d[::2]]")
+        heading = "def kernel(n: Static, x: Static, out: Static, d: Dynamic, s: Scalar):"
         return "\n".join([PREAMBLE, heading, *self.lines, ""])
 
 

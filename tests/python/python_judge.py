@@ -43,9 +43,10 @@ def run_as_python(text, arguments):
         "tw": LANGUAGE,
         "Static": None,
         "Dynamic": None,
+        "Scalar": None,
         "extent": len,
         "scaled": lambda x, scale: (x % 64 * scale).astype(np.int64),
     }
     exec(compile(text, "<judge>", "exec"), namespace)
     with np.errstate(over="ignore"):
-        namespace["kernel"](*arguments)
+        return namespace["kernel"](*arguments)

@@ -27,7 +27,7 @@ def overlap_of(seed):
 
 
 def arguments(seed, call):
-    """The memory of one call, and n, x, out and d in it. They overlap in a third of the kernels."""
+    """The memory of one call, and its arguments. They overlap in a third of the kernels."""
     rng = np.random.default_rng([seed, call])
     memory = rng.integers(-9, 10, 32)
     memory[:4] = rng.integers(0, 4, 4)
@@ -37,6 +37,7 @@ def arguments(seed, call):
         memory[x : x + 4],
         memory[out : out + 4],
         memory[d : d + rng.integers(2, 11)],
+        int(rng.integers(0, 5)),
     )
 
 
@@ -47,11 +48,19 @@ def as_kernel(text):
         "tw": tw,
         "Static": tw.Tensor(),
         "Dynamic": tw.Tensor([tw.DYNAMIC]),
+        "Scalar": tw.Scalar,
         "extent": lambda x: x.valid_shape[0],
         "scaled": lambda x, scale: tw.cast(tw.cast(x % 64, tw.DT_FP64) * scale, tw.DT_INT64),
     }
     exec(compile(text, file, "exec"), namespace)
     return tw.jit(namespace["kernel"]), file
+
+
+def with_results(memory, returned):
+    if returned is None:
+        return memory
+    tensor, (number, part) = returned
+    return np.concatenate([memory, tensor, [number], part])
 
 
 def expected_memories(text, seed):
@@ -60,10 +69,9 @@ def expected_memories(text, seed):
     for call in range(CALLS):
         memory, views = arguments(seed, call)
         try:
-            run_as_python(text, views)
+            memories.append(with_results(memory, run_as_python(text, views)))
         except Exception:
             return None
-        memories.append(memory)
     return memories
 
 
@@ -78,13 +86,13 @@ def outcome_of(text, seed, way):
         try:
             for call, wanted in enumerate(expected):
                 memory, views = arguments(seed, call)
-                getattr(kernel, way)(*views)
+                memory = with_results(memory, getattr(kernel, way)(*views))
                 if any("writes none" in str(warning.message) for warning in caught):
                     return "invalid"  # Only shrinking makes such a kernel.
                 if any(warning.filename == file for warning in caught):
                     return "warned"
                 if not np.array_equal(memory, wanted):
-                    return f"wrong: call {call} gives {memory[:22]}, and Python {wanted[:22]}"
+                    return f"wrong: call {call} gives {memory}, and Python {wanted}"
         except tw.UserError as error:
             names_a_line = re.match(rf"({file}|{re.escape(__file__)}):\d+: ", str(error))
             return "refused" if names_a_line else f"nameless: {error}"

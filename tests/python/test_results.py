@@ -189,7 +189,7 @@ def test_an_annotated_result_is_the_name_that_is_returned():
         doubled = tw.Tensor([N, 4], tw.DT_FP32)
         for i in tw.loop(0, N, 2):
             tw.assemble(x[i : i + 2] * 2, [i, 0], doubled)
-        sums[:] = x.sum(1)
+        sums[:] = x.sum(1)  # noqa: F823
         sums = (sums + 1).unsqueeze(1)
         sums[0:1] = 0
         return doubled, sums
@@ -223,7 +223,7 @@ def test_a_result_must_suit_its_annotation(annotation, message):
     @tw.jit
     def kernel(x: tw.Tensor()) -> annotation:
         y = x + 1
-        return y
+        return y  # noqa: RET504
 
     with pytest.raises(tw.UserError, match=message):
         kernel(normal(3))

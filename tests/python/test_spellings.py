@@ -118,9 +118,14 @@ def test_a_write(text, size):
 def test_a_step_counts_only_the_valid_elements():
     @tw.jit
     def backwards(x: tw.Tensor(), n: tw.Scalar):
-        return tw.fillpad(tw.view(x, [4], [0], valid_shape=[n])[::-1], value=-1)
+        ragged = tw.view(x, [4], [0], valid_shape=[n])
+        return [tw.fillpad(one, value=-1) for one in (ragged[::-1], ragged[::-2], x[n::-2])]
 
-    assert backwards(np.arange(6.0), 3).tolist() == [2, 1, 0, -1]
+    assert [one.tolist() for one in backwards(np.arange(6.0), 3)] == [
+        [2, 1, 0, -1],
+        [2, 0],
+        [3, 1, -1],
+    ]
 
 
 def test_a_range_of_run_time_integers():

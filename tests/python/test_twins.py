@@ -293,7 +293,7 @@ def transformer_block(x, w, gamma):
     mask = torch.ones(length, length, dtype=torch.bool, device=x.device).tril()
     scores = (q @ k.transpose(-2, -1) * q.size(-1) ** -0.5).masked_fill(~mask, float("-inf"))
     mixed = (scores.softmax(-1) @ v).transpose(1, 2).contiguous().view_as(x)
-    return x + F.gelu(mixed) - F.scaled_dot_product_attention(q, k, v, is_causal=True).sum()
+    return x + F.gelu(mixed) - F.scaled_dot_product_attention(q, k, v, is_causal=True).mean()
 
 
 @in_pytorch("f2:4x8", "f2:8")

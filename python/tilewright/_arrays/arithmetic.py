@@ -129,12 +129,9 @@ def where(call: Call, condition: Any, x: Any, other: Any) -> Array:
 def clip(call: Call, x: Any, min: Any = None, max: Any = None) -> Array:
     dtype = call.dtype(DType.FP32)
     value = _operand(call, x, dtype, _working(dtype))
-    # At a bound it is `x` that is chosen, so that it gets the gradient there, as in PyTorch.
-    for beyond, given in (("lt", min), ("gt", max)):
-        if given is not None:
-            bound = _operand(call, given, dtype, _working(dtype))
-            is_beyond = apply("logical_or", apply(beyond, value, bound), apply("isnan", bound))
-            value = apply("where", is_beyond, bound, value)
+    for name, bound in (("maximum", min), ("minimum", max)):
+        if bound is not None:
+            value = apply(name, value, _operand(call, bound, dtype, _working(dtype)))
     return call.result(value, dtype)
 
 
@@ -301,7 +298,7 @@ def dot(call: Call, x: Any, other: Any) -> Array:
     ranks = [len(call.value(one).shape) for one in (x, other)]
     if ranks[1] > 2:
         raise error(call.name, "a kernel has it for a vector or a matrix on the right; use `@`")
-    return (elementwise("mul", 2) if 0 in ranks else matmul)(call, x, other)  # type: ignore[no-any-return]
+    return (elementwise("mul", 2) if 0 in ranks else matmul)(call, x, other)
 
 
 def outer(call: Call, x: Any, other: Any) -> Array:

@@ -19,8 +19,8 @@ from tilewright._language.trace import current, error, trace_for
 from tilewright._native import DType, Index, Value
 
 _UNSURE = (
-    "this array may share its memory with one that was written. Whether a reshape is a view depends "
-    "on a layout that the kernel does not keep; copy it, or reshape it again after the write"
+    "this array may share its memory with one that was written. Whether a reshape is a view "
+    "depends on a layout that the kernel does not keep; copy it, or reshape it after the write"
 )
 
 

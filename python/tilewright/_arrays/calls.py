@@ -39,7 +39,7 @@ class SignatureError(_native.UserError):
 
 
 def is_number(given: object) -> bool:
-    """Whether it is a Python number, or stands for one. A NumPy scalar has a dtype, so it is not."""
+    """Whether it is a Python number, or stands for one. A NumPy scalar is not: it has a dtype."""
     if is_concrete_array(given):
         return False
     return isinstance(given, numbers.Real | SymbolicScalar) or is_run_time_float(given)
@@ -102,7 +102,8 @@ class Call:
             import numpy as np
 
             if any(isinstance(leaf, Array) for leaf in leaves_of(given)):
-                return np.stack([*map(self.array, given)])  # type: ignore[no-any-return]
+                stacked: Any = np.stack([*map(self.array, given)])
+                return self.array(stacked)
             given = np.array(given)
         return Array.of_value(self.value(given), self.rules)
 
@@ -144,6 +145,10 @@ def _as_array(rules: Rules, given: Any) -> Any:
 def _as_new_tensor(given: Any) -> Any:
     """A tensor of the language is never a view."""
     return Array.of_value(given._read(), LANGUAGE)._tensor if isinstance(given, Array) else given
+
+
+def as_tensors(given: Any) -> Any:
+    return each_leaf(lambda one: one._as_tensor() if isinstance(one, Array) else one, given)
 
 
 def make_call(

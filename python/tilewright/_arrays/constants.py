@@ -40,7 +40,7 @@ def _copy_of(array: Any) -> Any:
     if array.requires_grad:
         raise error(
             "read",
-            "a tensor from outside the kernel is copied when the kernel is built, so it could get no "
+            "a tensor from outside the kernel is copied by the build, so it could get no "
             "gradient; pass it as an argument, or use torch.compile for a module",
         )
     flat = array.cpu().resolve_neg().reshape(-1).contiguous()

@@ -119,8 +119,8 @@ def _sort_in_place(call: Call, x: Array, axis: int = -1, kind: Any = None) -> No
     x._write(arithmetic.sorted_with_order(call, x, axis, False)[0]._read())
 
 
-_METHOD_NAMES = """all any argmax argmin argsort astype clip copy cumprod cumsum dot max mean min prod
-ravel repeat reshape round squeeze std sum swapaxes take transpose var"""
+_METHOD_NAMES = """all any argmax argmin argsort astype clip copy cumprod cumsum dot max mean min
+prod ravel repeat reshape round squeeze std sum swapaxes take transpose var"""
 METHODS: dict[str, Function] = {name: FUNCTIONS[name] for name in _METHOD_NAMES.split()} | {
     "flatten": lambda call, x: call.result(arithmetic.flattened(x._read())),
     "fill": lambda call, x, value: x._write(call.value(value)),

@@ -6,17 +6,22 @@ import sys
 from collections.abc import Callable
 from typing import Any
 
-from tilewright._arrays import numpy_names, pytorch_names, shapes, standard, subscripts
+from tilewright._arrays import (
+    numpy_names,
+    pytorch_names,
+    shapes,
+    standard,
+    subscripts,
+    tensor_subscripts,
+)
 from tilewright._arrays.arithmetic import Function
 from tilewright._arrays.array import Array
-from tilewright._arrays.calls import Call, each_leaf, is_number, leaves_of, make_call
+from tilewright._arrays.calls import Call, as_tensors, each_leaf, is_number, leaves_of, make_call
 from tilewright._arrays.constants import is_concrete_array
 from tilewright._arrays.rules import LANGUAGE, NUMPY
-from tilewright._language.operations import subscript
 from tilewright._language.scalars import to_int
-from tilewright._language.sharing import note_slice
 from tilewright._language.tensor import Tensor
-from tilewright._language.trace import error, unknown_name
+from tilewright._language.trace import unknown_name
 
 _METHODS_OF_UFUNCS = {
     **{name: f"__r{symbol}__" for symbol, name in standard.OPERATORS.items()},
@@ -141,35 +146,6 @@ def _torch_function(
     return pytorch_names.call_function(function, args, kwargs or {})
 
 
-def _read_tensor(tensor: Tensor, key: Any) -> Any:
-    if subscript.is_a_box(key):
-        return subscript.read(tensor, key)
-    part = make_call(
-        LANGUAGE, "subscript", subscripts.read, None, (tensor, _as_the_languages(key)), {}
-    )
-    note_slice(part, tensor, [])
-    return part
-
-
-def _write_tensor(tensor: Tensor, key: Any, value: Any) -> None:
-    if subscript.is_a_box(key):
-        return subscript.write(tensor, key, value)
-    source = _as_the_languages(value)
-    if isinstance(source, Tensor) and not source._is_number and source.dtype is not tensor.dtype:
-        raise error(
-            "assign",
-            f"cannot store {source.dtype.value} in a tensor of {tensor.dtype.value}; cast it first",
-        )
-    make_call(
-        LANGUAGE, "assign", subscripts.write, None, (tensor, _as_the_languages(key), source), {}
-    )
-    return None
-
-
-def _as_the_languages(given: Any) -> Any:
-    return each_leaf(lambda one: one._as_tensor() if isinstance(one, Array) else one, given)
-
-
 def for_tensors(name: str, function: Function) -> Callable[..., Any]:
     """A function of the language, with its rules, made of one that the libraries have."""
 
@@ -177,7 +153,7 @@ def for_tensors(name: str, function: Function) -> Callable[..., Any]:
         arrays = [one for one in leaves_of((args, kwargs)) if isinstance(one, Array)]
         if not arrays:
             return make_call(LANGUAGE, name, function, None, args, kwargs)
-        made = make_call(LANGUAGE, name, function, None, *_as_the_languages((args, kwargs)))
+        made = make_call(LANGUAGE, name, function, None, *as_tensors((args, kwargs)))
         return each_leaf(lambda one: Array.of_tensor(one, arrays[0]._rules), made)
 
     operation.__name__ = operation.__qualname__ = name
@@ -226,8 +202,8 @@ def attach() -> None:
         name: for_tensors(name, one) for name, one in _TENSOR_METHODS.items()
     }
     methods |= {
-        "__getitem__": _read_tensor,
-        "__setitem__": _write_tensor,
+        "__getitem__": tensor_subscripts.read,
+        "__setitem__": tensor_subscripts.write,
         "__getattr__": _tensor_attribute,
         "__len__": lambda self: to_int("len", self.shape[0]),
         "__array_namespace__": lambda self, api_version=None: sys.modules["tilewright"],

@@ -1,13 +1,13 @@
 """What PyTorch's names mean, where that is not in `standard.py`.
 
 Only the common functions are here. They need nothing of PyTorch's compiler, which takes seconds to
-import, and they work on dynamic sizes. Any other is traced by PyTorch: see `trace_call`.
+import, and they work on dynamic sizes. Any other is traced by PyTorch: see `tracers`.
 """
 
 import functools
 import math
 import sys
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
 
 from tilewright import _native
@@ -22,8 +22,8 @@ from tilewright._language.tensor import converted
 from tilewright._language.trace import error
 from tilewright._native import DType
 
-# It takes a Call and its arguments. The package above sets it, since it uses the back end.
-trace_call: Function
+# The package `_torch` adds the function that traces a Call, since that needs its lowerings.
+tracers: list[Callable[[Call], Any]] = []
 
 _SYNONYMS = {
     "cat": "concat",
@@ -339,4 +339,4 @@ _CHANGING_SHAPE = [FUNCTIONS[name] for name in ("squeeze", "unsqueeze", "t", "tr
 
 
 def _traced(call: Call, *args: Any, **kwargs: Any) -> Any:
-    return trace_call(call)
+    return tracers[0](call)

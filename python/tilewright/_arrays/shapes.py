@@ -208,8 +208,17 @@ def roll(call: Call, x: Any, shift: Any, axis: Any = None) -> Array:
         cut = size.sub(
             to_index(call.name, distance).mod(size.max(ONE)).add(size).mod(size.max(ONE))
         )
-        halves = [_native.slice(value, place, *ends, 1) for ends in ((cut, None), (None, cut))]
-        value = _native.concat(halves, place)
+        if _native.Builder.is_known_at_launch(cut):
+            halves = [
+                _native.slice(value, place, start, stop, 1)
+                for start, stop in ((cut, None), (None, cut))
+            ]
+            value = _native.concat(halves, place)
+        else:  # The halves would have no sizes before the run.
+            start = [cut if axis == place else ZERO for axis in range(len(value.shape))]
+            value = _native.view(
+                _native.concat([value, value], place), value.shape, start, value.shape
+            )
     return call.result(_native.reshape(value, whole.shape))
 
 
@@ -243,7 +252,8 @@ def diff(call: Call, x: Any, n: int = 1, axis: int = -1) -> Array:
     place = call.axis(axis, len(value.shape))
     for _ in range(n):
         later, earlier = (
-            _native.slice(value, place, *ends, 1) for ends in ((ONE, None), (None, Index(-1)))
+            _native.slice(value, place, start, stop, 1)
+            for start, stop in ((ONE, None), (None, Index(-1)))
         )
         value = _native.elementwise("ne" if value.dtype is DType.BOOL else "sub", [later, earlier])
     return call.result(value)

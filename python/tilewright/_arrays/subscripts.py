@@ -56,8 +56,8 @@ def _position(part: Any, size: Index) -> Index:
         )
     warn_if(
         is_outside,
-        "a subscript was outside its axis, where reads give zeros and writes are dropped, but NumPy "
-        "refuses it; test it with an `if`",
+        "a subscript was outside its axis, where reads give zeros and writes are dropped, but "
+        "NumPy refuses it; test it with an `if`",
     )
     return position
 

@@ -66,8 +66,8 @@ class View:
         if not _native.Builder.is_known_at_launch(length):
             raise error(
                 "subscript",
-                f"the length of this slice, {from_index(length)}, is known only as the kernel runs; "
-                "use `view` on a parameter that is annotated as a Tensor",
+                f"the length of this slice, {from_index(length)}, is not known before the run; "
+                "use `where` with a mask, or the language's `view`",
             )
         if axis.source is None and length.constant() != 1:
             raise error("subscript", "cannot follow an empty slice of an axis that None added")

@@ -65,6 +65,7 @@ def export(
     traced = kernel._trace(types, [values.get(parameter) for parameter in parameters])
     if traced.constants:
         raise _native.UserError(
-            f"{kernel.__name__} uses an array from outside, which an operator cannot hold; give it a parameter"
+            f"{kernel.__name__} uses an array from outside, which an operator cannot hold; "
+            "give it a parameter"
         )
     _native.export_operator(traced.program, folder, chip or kernel._chip, name or "")

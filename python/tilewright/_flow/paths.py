@@ -41,8 +41,8 @@ class _Run:
         if place >= len(self.outcomes) and self.refusal is None:
             self.refusal = error(
                 "cond",
-                "in a recorded function, a condition cannot depend on what its step has computed or "
-                "written; use `frontend.jit`, which has no such limit",
+                "in a recorded function, a condition cannot depend on what its step has computed "
+                "or written; use `frontend.jit`, which has no such limit",
             )
         return place >= len(self.outcomes) or self.outcomes[place]
 

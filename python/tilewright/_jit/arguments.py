@@ -97,7 +97,8 @@ class Arguments:
         if not parameter.accepts(dtype, seen):
             raise error(
                 self._kernel,
-                f"the argument '{parameter.name}' must be {parameter}, but it is {given.name}{shape}",
+                f"the argument '{parameter.name}' must be {parameter}, "
+                f"but it is {given.name}{shape}",
             )
         is_packed = dtype is not given and dtype in FOUR_BIT_DTYPES
         return parameter.declare(self._trace, DType.UINT8 if is_packed else dtype, shape), dtype

@@ -14,7 +14,7 @@ import sys
 import traceback
 import warnings
 from collections.abc import Callable, Mapping
-from typing import Any, NoReturn
+from typing import Any, NoReturn, cast
 
 from tilewright import _native
 from tilewright._chip.report import CheckError, Report
@@ -160,6 +160,10 @@ class Kernel(_native.Launcher):
 
     def __repr__(self) -> str:
         return f"<tilewright kernel {self.__name__}>"
+
+    def _traced(self, *args: Any, **kwargs: Any) -> tuple[Traced, list[Any]]:
+        """The trace for these arguments, and what its program takes before its results."""
+        return cast(tuple[Traced, list[Any]], self._find(*args, **kwargs))
 
     def _trace(self, types: list[TensorType], values: list[object]) -> Traced:
         trace = Trace(

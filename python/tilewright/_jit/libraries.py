@@ -1,4 +1,4 @@
-"""What a call needs of NumPy, PyTorch and their like. `bindings/libraries.cpp` calls most of this."""
+"""What a call needs of NumPy, PyTorch and their like. See `bindings/libraries.cpp`."""
 
 import sys
 from collections.abc import Callable, Sequence
@@ -25,7 +25,7 @@ def library_of(kind: type) -> ArrayLibrary:
 
 
 def dtype_in(library: ArrayLibrary, dtype: DType) -> Any:
-    """A narrow dtype that the library lacks is uint8. So is a pair, which PyTorch can hardly use."""
+    """A narrow dtype that the library lacks is uint8. So is a pair, for want of operators."""
     if dtype is DType.FP4_E2M1X2:
         dtype = DType.UINT8
     if library is ArrayLibrary.PYTORCH:
@@ -64,7 +64,7 @@ def allocate(like: Any, dtype: DType, shape: Sequence[int]) -> Any:
 
 
 def hand_over(like: Any, array: Any) -> Any:
-    """Gives a result, which may be NumPy's, to the library of `like` if that has a way to take it."""
+    """Gives a result, which may be NumPy's, to the library of `like` if that can take it."""
     is_ready = type(array) is type(like) or not hasattr(like, "__array_namespace__")
     return array if is_ready else like.__array_namespace__().asarray(array)
 
@@ -85,7 +85,7 @@ def move_to_gpu(like: Any, value: Any) -> Any:
 
 
 def readable(tensor: Any) -> Any:
-    """Returns a PyTorch tensor, or a copy if a kernel could not read its values straight from memory.
+    """Returns a PyTorch tensor, or a copy if a kernel could not read its values from its memory.
 
     That happens in three cases: PyTorch has flagged the tensor as negated without negating it, it
     is one of PyTorch's zero tensors, which have no memory, or it is misaligned on a GPU.

@@ -131,13 +131,13 @@ def evaluate_annotation(name: str, annotation: object, namespace: Mapping[str, A
         raise error("jit", f"the annotation of '{name}' fails: {cause}") from cause
 
 
-Parameters = dict[str, TensorParameter | type[Scalar] | None]
-"""By name. None is for one whose argument decides: an array is passed, and anything else is built in."""
+# By name. For None, the argument decides: an array is passed, and anything else is built in.
+Parameters = Mapping[str, TensorParameter | type[Scalar] | None]
 
 
 def read_parameters(function: Callable[..., Any], namespace: Mapping[str, Any]) -> Parameters:
     """Checks the function's signature, and says what each parameter is."""
-    parameters: Parameters = {}
+    parameters: dict[str, TensorParameter | type[Scalar] | None] = {}
     for name, parameter in inspect.signature(function).parameters.items():
         if parameter.kind in (parameter.VAR_POSITIONAL, parameter.VAR_KEYWORD):
             raise error("jit", f"a kernel cannot take {parameter}")

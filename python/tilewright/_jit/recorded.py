@@ -67,7 +67,7 @@ def function(name: str, *tensors: Any) -> Iterator[None]:
             parameters = {parameter.name: parameter for parameter, _ in described}
             arguments = Arguments(
                 str(name), trace, parameters, [kind for _, kind in described], given
-            )  # type: ignore[arg-type]
+            )
             # The block names the user's own objects, so those become the arguments for a while.
             arguments.move_into(given)
             yield

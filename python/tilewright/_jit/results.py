@@ -1,4 +1,4 @@
-"""What a kernel's function returns. Each tensor in it becomes an argument that the call allocates."""
+"""What a kernel's function returns. Each tensor becomes an argument that the call allocates."""
 
 import functools
 from collections.abc import Callable, Sequence
@@ -125,7 +125,7 @@ class Results:
             )
 
     def take(self, returned: Any) -> Any:
-        """Stores what the function returned. Gives the same structure, with a Slot for each tensor."""
+        """Stores what the function returned. Gives its structure, with a Slot for each tensor."""
         if returned is None or not self._annotations:
             return each_leaf(self._take_one, returned)
         listed = [*returned] if isinstance(returned, list | tuple) else [returned]

@@ -19,7 +19,7 @@ class Differentiable:
         self._gradients: dict[tuple[int, ...], Differentiable] = {}
 
     def gradient(self, wanted: tuple[int, ...]) -> "Differentiable":
-        """It takes the inputs and then the outputs' gradients, and gives those of the `wanted` inputs."""
+        """It takes the inputs and the outputs' gradients, and gives the `wanted` inputs'."""
         if wanted not in self._gradients:
             self._gradients[wanted] = Differentiable(self.kernel.gradient(wanted))
         return self._gradients[wanted]
@@ -75,7 +75,7 @@ def _function() -> Any:
     import torch
 
     class Kernel(torch.autograd.Function):
-        """The kernel has already run. `outputs` is a list, so autograd does not take it for inputs."""
+        """The kernel has already run. Autograd does not look inside the list `outputs`."""
 
         @staticmethod
         def forward(ctx: Any, program: Differentiable, outputs: list[Any], *inputs: Any) -> Any:

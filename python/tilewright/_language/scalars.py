@@ -6,7 +6,7 @@ import numbers
 import operator
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Any, SupportsIndex, TypeAlias
+from typing import Any, ClassVar, SupportsIndex, TypeAlias
 
 from tilewright import _native
 from tilewright._language.enums import DataType
@@ -176,7 +176,7 @@ def _power(*, reflected: bool = False) -> Callable[..., Any]:
             if not is_whole or (other < 0 and not reflected):
                 return other ** self._as_float() if reflected else self._as_float() ** other
             if not reflected and other < _BITS:
-                return math.prod([self] * int(other), start=SymbolicScalar(1))
+                return math.prod([self] * math.floor(other), start=SymbolicScalar(1))
         return of_constants(self, other, *modulus)
 
     return method
@@ -199,7 +199,7 @@ class SymbolicScalar:
     # scalar's value once the build is over.
     _sample: int | None = None
     # Gives it as a run-time float. That is a Tensor, so `floats.py` attaches this.
-    _as_float: Callable[["SymbolicScalar"], Any]
+    _as_float: ClassVar[Callable[[Any], Any]]
 
     def __init__(self, name_or_value: "str | Integer | Index" = 0, value: Integer = 0) -> None:
         self.name = name_or_value if isinstance(name_or_value, str) else ""

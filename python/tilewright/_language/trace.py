@@ -87,7 +87,7 @@ class Trace:
     float_dtype: _native.DType = _native.DType.FP64  # That of run-time floats. See `floats.py`.
     # Whether an argument is an Array, so that the function is NumPy's or PyTorch's code.
     follows_a_library: bool = False
-    # The arrays from outside that the kernel has used, by their contents. See `_arrays/constants.py`.
+    # The arrays from outside that the kernel uses, by their contents. See `_arrays/constants.py`.
     constants: dict[Any, tuple[Any, _native.Buffer]] = field(default_factory=dict)
     is_from_an_early_release: bool = False  # Its kernel is written as for PyPTO 0.1.
     # Set for a recorded function, whose source is not rewritten. See `_flow/paths.py`.
@@ -153,7 +153,7 @@ def warn_if(condition: _native.Index, message: str) -> None:
 
 
 class UnknownNameError(_native.UserError, AttributeError):
-    """A mistake in a kernel, which is also what Python raises for an attribute that is not there."""
+    """A mistake in a kernel, which is also what Python raises for a missing attribute."""
 
 
 def unknown_name(owner: str, name: str, known: Iterable[str]) -> UnknownNameError:

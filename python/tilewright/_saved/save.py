@@ -27,7 +27,7 @@ def _save_kernel(
         tuple(map(contiguous, args)),
         {name: contiguous(one) for name, one in kwargs.items()},
     )
-    traced, inputs = kernel._find(*args, **kwargs)
+    traced, inputs = kernel._traced(*args, **kwargs)
     call = kernel._signature.bind(*args, **kwargs)
     call.apply_defaults()
     kinds = kernel._parameters

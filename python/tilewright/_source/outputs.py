@@ -1,10 +1,10 @@
-"""What a function's source says of the tensors that it gives: which it returns, and which it writes."""
+"""What a function's source says of which tensors it returns, and which it writes."""
 
 import ast
 import inspect
 import textwrap
 from collections.abc import Callable, Iterator
-from typing import Any
+from typing import Any, cast
 
 from tilewright._source.variables import FUNCTIONS
 
@@ -89,11 +89,10 @@ def bind_returned_names(function: ast.FunctionDef) -> bool:
 def _definition_of(function: Callable[..., Any]) -> ast.AST | None:
     try:
         # An `if` lets it keep the indentation of a method or an inner function.
-        return (
-            ast.parse("if 1:\n" + textwrap.indent(inspect.getsource(function), " ")).body[0].body[0]
-        )  # type: ignore[attr-defined,no-any-return]
+        module = ast.parse("if 1:\n" + textwrap.indent(inspect.getsource(function), " "))
     except (OSError, SyntaxError):
         return None
+    return cast(ast.If, module.body[0]).body[0]
 
 
 def count_returned(function: Callable[..., Any]) -> int | None:

@@ -107,7 +107,7 @@ class _Statement:
         tree = pickle.loads(pickle.dumps(self._tree))
         for node in ast.walk(tree):
             if isinstance(node, ast.FunctionDef) and node.name == name:
-                is_it = min(one.lineno for one in (node, *node.decorator_list)) == line
+                is_it = min([node.lineno, *(one.lineno for one in node.decorator_list)]) == line
                 if is_it and bind_returned_names(node):
                     return [self.versions[0], self._compile(Rewriter().visit(tree))]
         return [{}, {}]

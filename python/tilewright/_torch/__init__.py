@@ -1,4 +1,4 @@
-"""PyTorch: the torch.compile back end, kernels as operators, and ranks. Importing this imports none of it."""
+"""PyTorch: the torch.compile back end, kernels as operators, and ranks."""
 
 from typing import Any
 
@@ -6,6 +6,7 @@ from tilewright._arrays import pytorch_names
 
 
 def _trace_call(call: Any) -> Any:
+    """Nothing of PyTorch is imported until a kernel needs it."""
     from tilewright._torch.version import require_recent_pytorch
 
     require_recent_pytorch()
@@ -14,4 +15,4 @@ def _trace_call(call: Any) -> Any:
     return trace_call(call)
 
 
-pytorch_names.trace_call = _trace_call
+pytorch_names.tracers.append(_trace_call)

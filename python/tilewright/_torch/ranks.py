@@ -10,6 +10,7 @@ import torch.distributed as dist
 
 from tilewright import _native
 
+_resolve_process_group: Any = torch._C._distributed_c10d._resolve_process_group
 _groups: "weakref.WeakKeyDictionary[Any, _native.RankGroup]" = weakref.WeakKeyDictionary()
 
 
@@ -17,7 +18,7 @@ def _process_group(name: str) -> Any:
     if not dist.is_initialized():
         raise _native.UserError("distributed: call torch.distributed.init_process_group first")
     try:
-        return dist.distributed_c10d._resolve_process_group(name) if name else dist.group.WORLD
+        return _resolve_process_group(name) if name else dist.group.WORLD
     except RuntimeError:
         raise _native.UserError(
             f"distributed: this process is in no group named {name!r}; pass a group's `group_name`"
@@ -43,9 +44,9 @@ def _join(group: Any) -> _native.RankGroup:
     )
     if far := [other for other, host in enumerate(hosts) if host != hosts[0]]:
         raise _native.UserError(
-            f"distributed: rank {far[0]} is not on the host, or in the container, of rank 0. A shared "
-            "tensor is written without its owner's help, which torch.distributed cannot do over a "
-            "network; make a group for each host, and use its collectives between those"
+            f"distributed: rank {far[0]} is not on the host, or in the container, of rank 0. A "
+            "shared tensor is written without its owner's help, which torch.distributed cannot do "
+            "over a network; make a group for each host, and use its collectives between those"
         )
     patience = group._get_backend(torch.device("cpu")).options._timeout.total_seconds()
     joined, failure = None, ""

@@ -462,6 +462,12 @@ void Draft::move_late_arguments_forward() {
     if (!arguments.contains(id)) order.push_back(id);
   }
   reorder_buffers(program_, order);
+  // A local is named for its place, and so are those that the passes will add.
+  for (ir::BufferId id = program_.argument_count(); id < count(program_.buffers); ++id) {
+    ir::Buffer& buffer = program_.buffers[id];
+    buffer.name = buffer.base ? program_.buffers[*buffer.base].name
+                              : text("local{}", id - program_.argument_count());
+  }
 }
 
 ir::Program Draft::finish() {

@@ -141,6 +141,12 @@ void assign_workspace(Plan& plan) {
   const auto lifetimes = find_lifetimes(plan);
   std::erase_if(plan.buffers, [&](const auto& entry) { return !lifetimes.contains(entry.first); });
 
+  // The writers tell buffers apart by their names.
+  std::set<std::string_view> names;
+  for (const auto& [buffer, storage] : plan.buffers) {
+    if (buffer >= count(plan.layout.strides) && !storage.base)
+      check(names.insert(storage.name).second, "two buffers are named {}", storage.name);
+  }
   std::multimap<int, ir::BufferId> by_birth;
   for (const auto& [buffer, lifetime] : lifetimes) {
     const Storage& storage = plan.buffers.at(buffer);

@@ -87,13 +87,15 @@ def arange(*bounds: "float | Integer", dtype: DataType | None = None) -> Tensor:
     if not 1 <= len(bounds) <= 3:
         raise error("arange", f"takes an end, or a start, an end and perhaps a step, not {bounds}")
     given: list[Any] = [
-        b if isinstance(b, float) or is_run_time(b) else to_int("arange", b, bits=32)  # type: ignore[arg-type]
+        b if isinstance(b, float) or is_run_time(b) else to_int("arange", b, bits=32)
         for b in bounds
     ]
     start, end, step = [0, *given, 1] if len(given) == 1 else [*given, 1][:3]
     builder = builder_for("arange")
     if any(map(is_run_time, given)):
-        value = builder.range(*to_indices("arange", [start, end]), to_int("arange", step))
+        value = builder.range(
+            to_index("arange", start), to_index("arange", end), to_int("arange", step)
+        )
     elif any(isinstance(bound, float) for bound in given):
         value = builder.arange_of_floats(start, end, step)
     else:

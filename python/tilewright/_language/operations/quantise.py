@@ -57,7 +57,7 @@ def quant_mx(
     axis: int = -1,
     performance_mode: bool = True,
 ) -> tuple[Tensor, Tensor]:
-    """Divides each run of 32 elements along `axis` by a power of two, so that it suits a narrow float.
+    """Divides each run of 32 elements along `axis` by a power of two, to suit a narrow float.
 
     Gives those floats, and the powers as FP8E8M0 of shape [..., ceil(K / 64), 2].
     """

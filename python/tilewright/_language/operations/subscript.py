@@ -1,4 +1,4 @@
-"""What `x[...]` means for a box, for reading and for writing. `_arrays` has the other subscripts."""
+"""What `x[...]` means for a box, for reading and for writing. `_arrays` has other subscripts."""
 
 import numbers
 from collections.abc import Callable, Sequence
@@ -108,18 +108,6 @@ def spelled_out(
 def step_of(part: object) -> int:
     return (
         to_int("subscript", part.step) if isinstance(part, slice) and part.step is not None else 1
-    )
-
-
-def is_a_box(key: object) -> bool:
-    """Whether a subscript is one that PyPTO has: integers, and slices with no step."""
-    if isinstance(key, slice) and isinstance(key.stop, Tensor):
-        return True
-    return all(
-        not isinstance(part, Tensor | list | None)
-        and step_of(part) == 1
-        and not getattr(part, "ndim", 0)
-        for part in _parts(key)
     )
 
 
