@@ -61,7 +61,7 @@ def _check_true_division(a: Index, b: Index) -> None:
     warn_if(
         a.mod(b),
         "`/` on a SymbolicScalar dropped a remainder, where Python gives a float; write `//` if "
-        "that is meant, or else divide a tensor by it, as in `total / n`",
+        "that is meant, or else `1.0 / n`",
     )
 
 
