@@ -38,23 +38,29 @@ class ThreadScope {
   Progress progress_;
 };
 
-/// A `__ubuf__` array in a function. Each such declaration passes a lambda of its own.
-template <class Array, class Declaration>
-Array& array_named(const char* name, Declaration, Site site = here()) {
+/// It is 0 for an array of no stated length, which takes what the launch asks for.
+template <class Object>
+inline constexpr std::size_t kDeclaredBytes = sizeof(Object);
+template <class Element>
+inline constexpr std::size_t kDeclaredBytes<Element[]> = 0;
+
+/// A `__ubuf__` variable in a function. Each such declaration passes a lambda of its own.
+template <class Object, class Declaration>
+Object& local_named(const char* name, Declaration, Site site = here()) {
   static char key;
-  return *static_cast<Array*>(
-      local_array(std::extent_v<Array> * sizeof(std::remove_extent_t<Array>), name, &key, site));
+  return *static_cast<Object*>(local_array(kDeclaredBytes<Object>, name, &key, site));
 }
 
 /// One outside any function. Each core has its own, so it is looked up at each use.
 template <class Array>
 struct LocalArray {
+  static_assert(std::is_array_v<Array>,
+                "outside a function, the model has __ubuf__ arrays only; declare an array of one");
   using Element = std::remove_extent_t<Array>;
 
   constexpr LocalArray(const char* given, Site declared = here()) : name(given), site(declared) {}
   operator Element*() const {
-    return static_cast<Element*>(
-        local_array(std::extent_v<Array> * sizeof(Element), name, this, site));
+    return static_cast<Element*>(local_array(kDeclaredBytes<Array>, name, this, site));
   }
   template <class Other>
   explicit operator Other*() const {

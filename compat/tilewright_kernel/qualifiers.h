@@ -38,6 +38,8 @@
 #else
 #define TW_MARKER(...)
 #endif
+#undef __aicore__
+#define __aicore__ TW_MARKER(tilewright_device)
 #define __ubuf__ TW_MARKER(tilewright_local)
 #define __simd_vf__ TW_MARKER(tilewright_vector_function)
 #define __simd_callee__

@@ -38,8 +38,17 @@ struct Usage {
     std::int64_t count;
   };
 
+  /// Returns whether it is the first such call.
+  bool count_call(const char* name, Pipe pipe) {
+    for (Calls& some : calls) {
+      if (some.name == name && some.pipe == pipe) return ++some.count == 1;
+    }
+    calls.push_back({name, pipe, 1});
+    return true;
+  }
+
   bool is_cube = false;
-  std::vector<Calls> calls;
+  std::vector<Calls> calls;  ///< Those on registers are counted only in a checked launch.
   std::array<Traffic, kPipes> bytes{};  ///< Of both memories, by pipe.
   std::int64_t full_barriers = 0;
   std::int64_t local_bytes = 0;

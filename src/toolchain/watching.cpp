@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "base/text.h"
+#include "toolchain/thread_statements.h"
 
 namespace tilewright::toolchain {
 namespace {
@@ -45,95 +46,6 @@ std::string hook_aliases() {
   return text("\nasm(\"{}\");\n", aliases);
 }
 
-/// Makes a thread function tell the model of each statement that it reaches. Text goes after the
-/// token before a statement, since a #pragma must stay next to its loop.
-class StatementMarker {
- public:
-  explicit StatementMarker(Tokens& tokens) : tokens_(tokens) {}
-
-  void mark_function(size_t open, const std::string& bound) {
-    const size_t close = close_of(open);
-    // These become plain numbers, so that `auto i = threadIdx.x` makes a variable.
-    for (size_t i = open; i < close; ++i) {
-      const bool is_built_in =
-          at(i) == "threadIdx" || at(i) == "blockIdx" || at(i) == "blockDim" || at(i) == "gridDim";
-      if (!is_built_in || at(i + 1) != "." || at(i - 1) == "." || at(i - 1) == ":" ||
-          tokens_.matches(i - 2, {"-", ">"}))
-        continue;
-      tokens_.replacements[i] = text("(+{}", at(i));
-      tokens_.append(i + 2, ")");
-    }
-    tokens_.append(open, text(" ::tilewright::compat::ThreadScope tw_scope({});", bound));
-    mark_block(open);
-  }
-
- private:
-  [[nodiscard]] Token at(size_t i) const { return tokens_.at(i); }
-  [[nodiscard]] size_t close_of(size_t open) const {
-    return tokens_.matching_bracket(open, at(open) == "(" ? ")" : at(open) == "[" ? "]" : "}", 1);
-  }
-  /// The first `wanted` from `i` on that is outside brackets, or else the end of the block.
-  [[nodiscard]] size_t find(size_t i, Token wanted) const {
-    for (; i < tokens_.size() && at(i) != wanted && at(i) != "}"; ++i) {
-      if (at(i) == "(" || at(i) == "[" || at(i) == "{") i = close_of(i);
-    }
-    return i;
-  }
-  [[nodiscard]] size_t end_of_label(size_t i) const {
-    for (i = find(i, ":"); at(i + 1) == ":";) i = find(i + 2, ":");
-    return i;
-  }
-
-  // Each of these returns the last token of what it has marked.
-
-  size_t mark_block(size_t open) {
-    const size_t close = close_of(open);
-    for (size_t i = open + 1; i < close; ++i) i = mark_statement(i);
-    return close;
-  }
-
-  size_t mark_branch(size_t first, const char* prologue = "") {
-    tokens_.append(first - 1, text(" {{}", prologue));
-    const size_t last = mark_statement(first);
-    tokens_.append(last, " }");
-    return last;
-  }
-
-  size_t mark_statement(size_t first) {
-    const Token word = at(first);
-    if (word == "{") return mark_block(first);
-    if (word == "case" || (is_name(word) && at(first + 1) == ":" && at(first + 2) != ":"))
-      return mark_statement(end_of_label(first) + 1);
-    if (word == "[" && at(first + 1) == "[") {  // An attribute may be that of a loop or a branch.
-      const Token next = at(close_of(first) + 1);
-      if (next == "{" || next == "for" || next == "while") return pass_over(close_of(first) + 1);
-    }
-    const int line = tokens_.line_of(first);
-    tokens_.append(first - 1, text(" tw_scope.reach({}, {});", first, line));
-    if (word == "if") {
-      const size_t last = mark_branch(close_of(find(first, "(")) + 1);
-      return at(last + 1) == "else" ? mark_branch(last + 2) : last;
-    }
-    if (word == "switch") return mark_block_if_any(close_of(first + 1) + 1);
-    if (word != "for" && word != "while" && word != "do") return find(first, ";");
-    tokens_.append(first - 1, text(" { ::tilewright::compat::ThreadScope tw_scope(0, {});", line));
-    size_t last =
-        mark_branch(word == "do" ? first + 1 : close_of(first + 1) + 1, " tw_scope.start_lap();");
-    if (word == "do") last = find(last + 1, ";");
-    tokens_.append(last, " }");
-    return last;
-  }
-
-  size_t mark_block_if_any(size_t first) {
-    return at(first) == "{" ? mark_block(first) : find(first, ";");
-  }
-  size_t pass_over(size_t first) {
-    return mark_block_if_any(at(first) == "{" ? first : close_of(first + 1) + 1);
-  }
-
-  Tokens& tokens_;
-};
-
 class MarkerRewriter {
  public:
   explicit MarkerRewriter(Tokens& tokens) : tokens_(tokens) {}
@@ -149,6 +61,7 @@ class MarkerRewriter {
       if (token == "tilewright_threads" || token == "tilewright_thread_callee")
         rewrite_thread_function(statement, i);
       if (token == "tilewright_bound") erase_marker(i);
+      if (token == "tilewright_device") rewrite_helper(statement, i);
       has_threads |= token == "ThreadScope";  // Only the 950's headers declare it.
       if (has_threads && tokens_.matches(i, {"__attribute__", "(", "(", ",", ")", ")"}))
         rewrite_entry(statement, i);
@@ -161,6 +74,8 @@ class MarkerRewriter {
   }
 
  private:
+  enum class Role : std::uint8_t { Launched, Callee, Guessed };
+
   [[nodiscard]] Token at(size_t i) const { return tokens_.at(i); }
 
   /// A marker is `__attribute__((name))`, or has arguments after its name. Returns its last token.
@@ -184,21 +99,50 @@ class MarkerRewriter {
 
   void rewrite_thread_function(size_t statement, size_t marker) {
     mark_threads(statement, end_of_declaration(erase_marker(marker)),
-                 at(marker) == "tilewright_threads");
+                 at(marker) == "tilewright_threads" ? Role::Launched : Role::Callee);
+  }
+
+  /// Whether the function's text has a token for which `test` holds.
+  [[nodiscard]] bool any_token(size_t statement, size_t end, const auto& test) const {
+    const size_t close = at(end) == "{" ? tokens_.matching_bracket(end, "}", 1) : end;
+    for (size_t i = statement; i < close; ++i) {
+      if (test(i)) return true;
+    }
+    return false;
   }
 
   /// An entry that speaks of its threads is their function.
   void rewrite_entry(size_t statement, size_t marker) {
     const size_t end = end_of_declaration(marker);
-    const size_t close = at(end) == "{" ? tokens_.matching_bracket(end, "}", 1) : end;
-    for (size_t i = statement; i < close; ++i) {
-      if (at(i) == "tilewright_bound" ||
-          (tokens_.matches(i, {"threadIdx", "."}) && at(i - 1) != "."))
-        return mark_threads(statement, end, true);
-    }
+    const auto speaks_of_threads = [&](size_t i) {
+      return at(i) == "tilewright_bound" ||
+             (tokens_.matches(i, {"threadIdx", "."}) && at(i - 1) != ".");
+    };
+    any_token(statement, end, speaks_of_threads) ? mark_threads(statement, end, Role::Launched)
+                                                 : mark_if_it_calls_for_threads(statement, end);
   }
 
-  void mark_threads(size_t statement, size_t end, bool has_bound) {
+  void rewrite_helper(size_t statement, size_t marker) {
+    const size_t end = end_of_declaration(erase_marker(marker));
+    const auto has_own_marker = [&](size_t i) {
+      return at(i) == "tilewright_threads" || at(i) == "tilewright_thread_callee" ||
+             at(i) == "tilewright_vector_function" ||
+             tokens_.matches(i, {"__attribute__", "(", "(", ","});
+    };
+    if (!any_token(statement, end, has_own_marker)) mark_if_it_calls_for_threads(statement, end);
+  }
+
+  void mark_if_it_calls_for_threads(size_t statement, size_t end) {
+    const auto calls_for_threads = [&](size_t i) {
+      return i > end && (at(i) == "threadIdx" || thread_calls_.contains(at(i)));
+    };
+    // Any other brace initialises a member or a default argument.
+    const bool is_body = at(end - 1) == ")" || at(end - 1) == "const";
+    if (is_body && any_token(statement, end, calls_for_threads))
+      mark_threads(statement, end, Role::Guessed);
+  }
+
+  void mark_threads(size_t statement, size_t end, Role role) {
     is_watched_ = true;
     std::string stated;
     Token name;
@@ -210,6 +154,7 @@ class MarkerRewriter {
       if (at(i) == "__attribute__") i = tokens_.matching_bracket(i + 1, ")", 1);
       if (is_name(at(i)) && at(i + 1) == "(") name = at(i);
     }
+    if (role != Role::Launched && !name.empty()) thread_calls_.insert(name);
     // A definition may leave its bound to an earlier declaration.
     if (at(end) != "{") {
       if (!stated.empty()) declared_bounds_[name] = stated;
@@ -217,31 +162,75 @@ class MarkerRewriter {
     }
     if (stated.empty())
       stated = declared_bounds_.contains(name) ? declared_bounds_[name] : kDefaultBound;
-    StatementMarker(tokens_).mark_function(end, has_bound ? stated : "0");
+    if (role != Role::Launched) stated = role == Role::Callee ? "0" : kNeedsNoThreads;
+    mark_statements(tokens_, end, stated, thread_calls_);
   }
 
-  /// `__ubuf__ T name[n];` becomes a reference to an array in the core's local memory.
-  void rewrite_local(size_t statement, size_t marker) {
-    size_t open = erase_marker(marker) + 1;
-    while (is_name(at(open)) || at(open) == ":") ++open;
-    size_t end = open;
-    while (at(end) == "[") end = tokens_.matching_bracket(end, "]", 1) + 1;
-    std::string type;
-    for (size_t i = statement; i < marker - 3; ++i) {
-      if (at(i) != "static" && at(i) != "extern" && at(i) != "volatile") return;
-      if (at(i) == "volatile") type = "volatile ";
+  struct Declarator {
+    size_t name = 0;
+    bool is_pointer = false;
+  };
+
+  /// What a statement declares, and its `;`. There are none unless it declares only variables,
+  /// with no initialisers, and `marker` is among its own specifiers. `ignored` gets the tokens that
+  /// a typedef cannot have.
+  std::pair<std::vector<Declarator>, size_t> read_declaration(size_t i, size_t marker,
+                                                              std::vector<size_t>& ignored) const {
+    std::vector<Declarator> found(1);
+    for (int angles = 0; at(i) != ";"; ++i) {
+      const Token token = at(i);
+      angles += token == "<" ? 1 : token == ">" ? -1 : 0;
+      if (token == "__attribute__" || token == "alignas") {
+        const size_t last = tokens_.matching_bracket(i + 1, ")", 1);
+        if (angles != 0 && i < marker && marker < last) return {};
+        for (; i < last; ++i) ignored.push_back(i);
+        ignored.push_back(i);
+      } else if (token == "[") {
+        i = tokens_.matching_bracket(i, "]", 1);
+      } else if (token == "static" || token == "extern") {
+        ignored.push_back(i);
+      } else if (token.empty() || token == "{" || token == "typedef" || token == "using") {
+        return {};
+      } else if (angles != 0 || token == ">" || token == ":") {
+        continue;
+      } else if (is_name(token)) {
+        found.back().name = i;
+      } else if (token == "*") {
+        found.back().is_pointer = true;
+      } else if (token == ",") {
+        found.emplace_back();
+      } else {
+        return {};
+      }
     }
-    if (end == open || at(end) != ";") return;
+    return {found, i};
+  }
+
+  /// `__ubuf__ T a[n], b;` becomes a typedef, which leaves it to the compiler to work out each
+  /// type. Then each name is declared as a reference into the core's local memory.
+  void rewrite_local(size_t statement, size_t marker) {
+    erase_marker(marker);
+    std::vector<size_t> ignored;
+    const auto [declarators, end] = read_declaration(statement, marker, ignored);
+    if (std::ranges::all_of(declarators, &Declarator::is_pointer)) return;
     is_watched_ = true;
-    const Token name = at(open - 1);
-    type += tokens_.spell(marker + 3, open - 1);
-    for (size_t i = statement; i < end; ++i) tokens_.replacements[i] = "";
-    tokens_.replacements[statement] =
-        is_in_function(statement)
-            ? text("auto& {} = ::tilewright::compat::array_named<{} {}>(\"{}\", [] { })", name,
-                   type, tokens_.spell(open, end), name)
-            : text("static constexpr ::tilewright::compat::LocalArray<{} {}> {}{\"{}\"}", type,
-                   tokens_.spell(open, end), name, name);
+    for (const size_t i : ignored) tokens_.replacements[i] = "";
+    tokens_.replacements[marker] = "typedef ";
+    for (const auto& [place, is_pointer] : declarators) {
+      const Token name = at(place);
+      const std::string type = tokens_.replacements[place] = text("tw_local_{}", name);
+      if (is_pointer) {
+        tokens_.append(end, text(" {} {};", type, name));
+      } else if (is_in_function(statement)) {
+        tokens_.append(
+            end, text(" auto& {} = ::tilewright::compat::local_named<{}>(\"{}\", [] { });", name,
+                      type, name));
+      } else {
+        tokens_.append(
+            end, text(" static constexpr ::tilewright::compat::LocalArray<{}> {}{\"{}\"};", type,
+                      name, name));
+      }
+    }
   }
 
   /// Whether the innermost braces around a token are a function's or a statement's.
@@ -259,6 +248,15 @@ class MarkerRewriter {
   Tokens& tokens_;
   bool is_watched_ = false;
   std::map<Token, std::string> declared_bounds_;
+  /// The calls that only threads make: those of the API, and the user's functions so far.
+  std::set<Token> thread_calls_{
+      "asc_syncthreads", "asc_all",           "asc_any",           "asc_ballot",
+      "asc_activemask",  "asc_reduce_add",    "asc_reduce_max",    "asc_reduce_min",
+      "asc_shfl",        "asc_shfl_up",       "asc_shfl_down",     "asc_shfl_xor",
+      "ThreadBarrier",   "WarpAllSync",       "WarpAnySync",       "WarpBallotSync",
+      "WarpActiveMask",  "WarpReduceAddSync", "WarpReduceMaxSync", "WarpReduceMinSync",
+      "WarpShflSync",    "WarpShflUpSync",    "WarpShflDownSync",  "WarpShflXorSync",
+      "GetThreadIdx"};
 };
 
 }  // namespace

@@ -64,6 +64,7 @@ FAULTS_950 = [
         "tail",
         f"{LOAD} uint32_t n = <:33|32:>;\nStoreAlign(to + 224, r, UpdateMask<float>(n)); //!",
     ),
+    in_registers(83, "plain pointer", f"{LOAD} to[<:300|200:>] = 1; //!"),
     in_registers(
         83,
         "scatter",

@@ -7,7 +7,7 @@ import scipy.special
 
 import tilewright as tw
 from ascendc import run
-from core_support import same
+from core_support import build, same
 from op_support import OPERATORS
 
 BF16 = ml_dtypes.bfloat16
@@ -111,3 +111,14 @@ def test_power(dtypes):
     if len(set(dtypes)) == 1:
         check_power(operand(dtypes[0], (9001,)), 3, dtypes[0], 2)
         check_power(3 if dtypes[0] == "u1" else -2, operand(dtypes[0], (9001,)), dtypes[0], 2)
+
+
+def test_a_last_round_with_an_empty_mask_is_no_fault():
+    folder = OPERATORS.parent / "ascendc"
+    source = (folder / "950/softmax.cpp").read_text().replace('"../', f'"{folder}/')
+    longer = source.replace("CeilDivision(columns, kLanes)", "columns / kLanes + 1")
+    assert longer != source
+    x, out = rng.random((2, 6, 128), "f4")
+    kernel = build(longer, chip="950")
+    assert not kernel(x, out, tiling=np.uint32(x.shape)).findings
+    np.testing.assert_allclose(out, scipy.special.softmax(x, 1), rtol=2e-6)

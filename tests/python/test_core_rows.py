@@ -227,8 +227,9 @@ def test_pools_that_lie_over_each_other():
     kernel = build("""__global__ void run(int64_t* out) {
         TPipe pipe; TBufPool<TPosition::VECCALC> first, second; TBuf<> before, a, b, c;
         pipe.InitBuffer(before, 64); pipe.InitBufPool(first, 256); pipe.InitBufPool(second, 128, first);
-        first.InitBuffer(a, 40); first.InitBuffer(b, 32); first.Reset(); second.InitBuffer(c, 32);
-        for (auto* one : {&a, &b, &c}) *out++ = uint32_t(uint64_t(one->Get<float>().GetPhyAddr()));
+        first.InitBuffer(a, 40); first.InitBuffer(b, 32);
+        auto show = [&](TBuf<>& one) { *out++ = uint32_t(uint64_t(one.Get<float>().GetPhyAddr())); };
+        show(a); show(b); first.Reset(); second.InitBuffer(c, 32); show(c);
     }""")
     kernel(out := np.zeros(3, np.int64))
     assert out.tolist() == [64, 128, 64]

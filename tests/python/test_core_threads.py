@@ -255,3 +255,54 @@ def test_a_program_launches_a_grid(compiler, tmp_path):
     )
     assert run(tmp_path / "a") == "15 48\n"
     assert "[rule 96]" in run(tmp_path / "a", "race", status=1)
+
+
+SHARED = [
+    threads(f"{declaration}; {own} = x[t]; asc_syncthreads(); t = n - 1 - t; y[n - 1 - t] = {own}")
+    for declaration, own in [
+        ("__ubuf__ float a[64], *p, b[2][32]; p = a; p[t] = 0", "b[t / 32][t % 32]"),
+        ("alignas(16) static __ubuf__ float a[64]", "a[t]"),
+        ("float __ubuf__ a[64] __attribute__((aligned(32)))", "a[t]"),
+        ("__ubuf__ std::conditional_t<true, float2, int> a[64]", "a[t].y"),
+        ("struct S { float a[64]; }; __ubuf__ S s", "s.a[t]"),
+    ]
+]
+COUNT = threads("""static __ubuf__ int count; if (t == 0) count = 0; asc_syncthreads();
+    asc_atomic_add(&count, 1); asc_syncthreads(); if (t == 0) y[16 * blockIdx.x] = count""")
+OVERRUN = threads("__ubuf__ float a[32]; __ubuf__ float b[32]; a[t % 32] = 1; b[t] = 2")
+
+
+def test_every_spelling_of_a_local_variable_is_shared():
+    x = np.arange(64, dtype="f4")
+    for launch in SHARED:
+        same(launch(x, np.zeros(64, "f4")), x[::-1])
+    same(COUNT(x, np.zeros(128, "f4"), blocks=8)[::16], [64] * 8)
+    OVERRUN(x, np.zeros(1, "f4"), expect={(3, "warning")})
+
+
+BY_PARITY = "int s = 0; for (int i = 0; i < 2; ++i) { if (t % 2 == i) s += asc_reduce_add(1); }"
+HEADER += f"__aicore__ inline int by_parity(int t) {{ {BY_PARITY} return s; }}\n"
+PARTED = [
+    threads("y[t] = by_parity(t)"),
+    threads(f"auto count = [&] {{ {BY_PARITY} return s; }}; y[t] = count()"),
+    threads("y[t] = t % 2 ? asc_reduce_add(1) : Simt::WarpReduceAddSync(100) / 100"),
+]
+
+
+def test_lanes_part_in_helpers_lambdas_and_expressions():
+    for launch in PARTED:
+        same(launch(np.zeros(64, "f4"), np.zeros(64, "f4")), [16] * 64)
+    source = f"""{HEADER} __simt_callee__ int own() {{ return threadIdx.x; }}
+        __global__ void run(int* y) {{ int t = own(); {BY_PARITY} y[t] = s; }}"""
+    build(source, chip="950")(y := np.zeros(64, "i4"), threads=64)
+    same(y, [16] * 64)
+
+
+SWAPPING = threads(
+    "int old = *y, seen; do { seen = old; old = asc_atomic_cas(y, seen, seen + t); } while (old != seen)",
+    target="int",
+)
+
+
+def test_a_loop_of_compare_and_swap_is_no_race():
+    assert SWAPPING(np.zeros(64, "f4"), np.zeros(1, "i4")) == sum(range(64))

@@ -25,7 +25,8 @@ struct Progress {
   int statement;  ///< Later ones have higher numbers.
   std::int64_t lap;
 };
-/// `most_threads` is the function's launch bound, or 0.
+/// `most_threads` is the function's launch bound, or 0. It is -1 for code that need not be a
+/// thread's.
 void enter_scope(Progress& scope, Site site, std::int64_t most_threads);
 void leave_scope(const Progress& scope);
 void reach_statement(Progress& scope, int statement, int line);

@@ -29,14 +29,7 @@ Instruction::Instruction(const Call& call, Pipe pipe)
                              : Work::Kind::Copy},
       traffic_(core.usage.bytes[index_of(pipe)]),
       pipe_(pipe) {
-  auto& calls = core.usage.calls;
-  auto same = std::ranges::find_if(
-      calls, [&](const Usage::Calls& some) { return some.name == name && some.pipe == pipe; });
-  if (same == calls.end()) {
-    same = calls.insert(same, {name, pipe, 0});
-    check_chip_has(call);
-  }
-  ++same->count;
+  if (core.usage.count_call(name, pipe)) check_chip_has(call);
   core.pipe = pipe;
   if (checker != nullptr) checker->hazards.begin(pipe, core.clocks.issue(pipe));
 }

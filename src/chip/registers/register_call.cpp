@@ -36,6 +36,7 @@ RegisterCall::RegisterCall(const Call& call)
   if (!function.is_running()) function.begin_unmarked();
   function.place_at(call.site);
   ++function.steps;
+  if (core.checker) core.usage.count_call(name, Pipe::V);
 }
 
 void RegisterCall::skip() const {

@@ -70,6 +70,7 @@ void VectorFunction::finish() {
     Instruction instruction({kFunctionName, site_}, Pipe::V);
     instruction.work.bytes = std::exchange(steps, 0) * kVectorBytes;
     for (Touch& touch : touches_) {
+      if (touch.may_be_unused) continue;
       instruction.continue_as(core_.checker->calls.all()[touch.call]);
       if (!instruction.check_operand(LocalView{touch.piece.address, 0, touch.piece.buffer},
                                      "buffer", 1))
@@ -93,6 +94,7 @@ void VectorFunction::finish() {
 
 void VectorFunction::add_touch(const Piece& piece, std::uint16_t call, bool writes) {
   size_t& latest = latest_touches_[call % latest_touches_.size()];
+  bool may_be_unused = false;
   if (latest < touches_.size()) {
     Touch& touch = touches_[latest];
     const Range range = touch.piece.range();
@@ -101,12 +103,16 @@ void VectorFunction::add_touch(const Piece& piece, std::uint16_t call, bool writ
       if (piece.range().last > range.last) {
         touch.piece.bytes = piece.range().last - range.first;
         touch.last_load = piece.bytes;
+        touch.may_be_unused = false;
       }
       return;
     }
+    // A loop's last round often has an empty mask. One that is unrolled steps by two registers.
+    const std::int64_t beyond = piece.address - core_.layout.buffers[touch.piece.buffer].range.last;
+    may_be_unused = touch.call == call && !writes && beyond >= 0 && beyond < 2 * kVectorBytes;
   }
   latest = touches_.size();
-  touches_.push_back({piece, call, writes, piece.bytes});
+  touches_.push_back({piece, call, writes, piece.bytes, may_be_unused});
 }
 
 std::uint64_t VectorFunction::access(const Piece& piece, AccessOrder::Kind kind,

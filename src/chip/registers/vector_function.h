@@ -58,6 +58,8 @@ class VectorFunction {
     std::uint16_t call;
     bool writes;
     std::int64_t last_load;  ///< The bytes of the latest one, which may mostly have gone unused.
+    /// Whether it is one load, which its call reached by running off the end of another buffer.
+    bool may_be_unused;
   };
 
   void add_touch(const Piece& piece, std::uint16_t call, bool writes);

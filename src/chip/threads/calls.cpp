@@ -22,6 +22,8 @@ std::int64_t coordinate(std::int64_t index, const Extent& extent, int axis) {
          along(extent, axis);
 }
 
+bool is_in_a_thread() { return Core::running() != nullptr && Core::running()->threads != nullptr; }
+
 }  // namespace
 
 void run_threads(const Call& call, Extent threads, const std::function<void()>& body,
@@ -102,10 +104,12 @@ std::uint32_t read_built_in(BuiltIn which, int axis, Site site) {
 }
 
 void enter_scope(Progress& scope, Site site, std::int64_t most_threads) {
+  scope = {};
+  if (most_threads < 0 && !is_in_a_thread()) return;
   ThreadBlock& block = ThreadBlock::for_call({kThreadFunction, site});
   scope = {block.running().progress, site, 0, 0};
   block.running().progress = &scope;
-  if (most_threads == 0 || block.running_index() != 0) return;
+  if (most_threads <= 0 || block.running_index() != 0) return;
   Core& core = Core::begin_scalar_call(block.launch);
   if (block.size() > most_threads || most_threads > kMostThreads) {
     core.error(Rule::ThreadCount, "{} asks for {} threads, of a function whose bound is {}",
@@ -115,7 +119,7 @@ void enter_scope(Progress& scope, Site site, std::int64_t most_threads) {
 }
 
 void leave_scope(const Progress& scope) {
-  Core::current().threads->running().progress = scope.outer;
+  if (is_in_a_thread()) Core::current().threads->running().progress = scope.outer;
 }
 
 void reach_statement(Progress& scope, int statement, int line) {
@@ -187,11 +191,15 @@ void* local_array(std::size_t bytes, const char* name, const void* key, Site sit
   const auto [known, is_new] = layout.arrays.try_emplace(bytes == 0 ? nullptr : key, 0);
   if (!is_new) return core.memory + known->second;
   // The device puts fixed arrays first. The model meets them only as the kernel runs, so it puts
-  // them at the top, where they are clear of any buffers that fit.
+  // them at the top, where they are clear of any buffers that fit. The room that the device keeps
+  // there for the threads' cache goes to a gap after each, so that an overrun hits no other.
+  constexpr std::int64_t kGapBytes = 512;
+  constexpr std::int64_t kMostGaps = 60;
   Range range{0, granted_local_bytes()};
   if (bytes > 0) {
     layout.array_bytes += round_up(static_cast<std::int64_t>(bytes), kBlockBytes);
-    range = {core.device.options.chip.local_bytes - layout.array_bytes, 0};
+    const std::int64_t gaps = kGapBytes * std::min<std::int64_t>(count(layout.arrays), kMostGaps);
+    range = {core.device.options.chip.local_bytes - layout.array_bytes - gaps, 0};
     range.last = range.first + static_cast<std::int64_t>(bytes);
   }
   if (range.first < 0 || range.last > core.device.options.chip.local_bytes) {

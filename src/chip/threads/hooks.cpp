@@ -16,6 +16,13 @@ constexpr const char* kRawAccess = "an access through a raw pointer";
 
 void note_in_vector_function(Core& core, const Piece& piece, bool stores) {
   using Kind = AccessOrder::Kind;
+  const Range own = core.layout.buffers[piece.buffer].range;
+  if (piece.address < own.first || piece.range().last > own.last) {
+    core.error(Rule::ActiveLanesInside, "{} {} {} of a buffer of {} bytes", kRawAccess,
+               stores ? "writes" : "reads", describe(piece.range(), own.first),
+               own.last - own.first)
+        .about(piece.buffer);
+  }
   // Scalar accesses keep their order among themselves, as if they used one register.
   core.vector_function.access(piece, stores ? Kind::ScalarStore : Kind::ScalarLoad, &core,
                               UINT64_MAX);

@@ -19,6 +19,11 @@ constexpr std::uint64_t bits_in(Range bytes) {
   return low_bits(bytes.last - bytes.first) << bytes.first;
 }
 
+bool is_compare_and_swap(const Call& call) {
+  const std::string_view name = call.name;
+  return name == "asc_atomic_cas" || name == "AtomicCas";
+}
+
 bool holds_poison(const char* data, std::int64_t bytes, Type type) {
   const int width = std::min(type.bytes(), 4);
   for (std::int64_t at = 0; at + width <= bytes; at += width) {
@@ -285,6 +290,10 @@ void ThreadAccesses::settle_stores() {
 void ThreadAccesses::report_race(const Line& line, Range bytes, int thread, ThreadAccess kind,
                                  const Rival& rival) {
   Core& core = *core_;
+  // A loop around a compare-and-swap starts from a plain load, and is right whatever that gives.
+  if ((is_load(kind) && is_compare_and_swap(core.checker->calls.all()[rival.call])) ||
+      (is_load(rival.kind) && is_compare_and_swap(core.call)))
+    return;
   if (core.findings.repeat(Rule::ThreadRace, Level::Error, core.call.site)) return;
   constexpr std::array kVerbs{"reads", "reads", "writes", "updates"};
   const std::int64_t start = line.address + (line.address < 0 ? kLocalCapacity : 0);
