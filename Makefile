@@ -6,7 +6,7 @@ export PATH := $(CURDIR)/$(BIN):$(PATH)
 CPP_FILES := $(shell find include src prelude compat python/bindings torch_device tests examples bench -name '*.cpp' -o -name '*.h')
 CMAKE_FILES := CMakeLists.txt compat/aliases.cmake $(wildcard toolkit/*) python/bindings/CMakeLists.txt tests/cpp/CMakeLists.txt
 
-.PHONY: demo demo-model build test test-gpu test-install test-wheel test-prelude accuracy sanitize sanitize-kernels bench lint format clean
+.PHONY: demo demo-model build test test-gpu check-gpu test-install test-wheel test-prelude accuracy sanitize sanitize-kernels bench lint format clean
 
 demo: build
 	$(BIN)/python examples/demo.py
@@ -25,6 +25,18 @@ test: build .venv/test.group
 
 test-gpu: build .venv/test.group
 	$(BIN)/pytest --gpu --thorough -rs tests/python/test_cuda.py tests/python/test_cuda_torch.py
+
+# The limits add up to 580 seconds.
+SANITISED = tests/python/test_cuda.py -k 'lines or products or loops_are or every_size'
+check-gpu: build .venv/test.group .venv/bench.group
+	$(BIN)/python -c 'import sys, torch; torch.cuda.is_available() or sys.exit("there is no NVIDIA GPU")'
+	status=0; \
+	timeout 160 $(BIN)/pytest --gpu -n auto --maxprocesses 8 tests/python/test_cuda.py tests/python/test_cuda_torch.py || status=1; \
+	for tool in memcheck racecheck; do \
+		timeout 100 compute-sanitizer --tool $$tool --error-exitcode 1 $(BIN)/pytest --gpu $(SANITISED) || status=1; \
+	done; \
+	timeout 220 $(BIN)/python bench/run.py --device cuda 'softmax, FP16' GELU 'norm' 'axpy, 32M' 'sum of rows' 'sum of columns' 'matmul, 768' || status=1; \
+	exit $$status
 
 test-install: .venv/build.group .venv/install.group
 	$(BIN)/pytest tests/install

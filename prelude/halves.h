@@ -35,7 +35,9 @@ TW_INLINE VecOf<V, f32> decode(const V& bits) {
 /// The bits of the nearest 16-bit floats, ties to even.
 template <Half H, Singles V>
 TW_INLINE VecOf<V, u16> encode(const V& x) {
-  if constexpr (kSame<H, bf16>) {
+  if constexpr (kSame<H, bf16> && isa::kRoundsToBf16) {
+    return encode_bf16_in_hardware(x);
+  } else if constexpr (kSame<H, bf16>) {
     return upper_halves(detail::bias_for_bf16(x));
   } else if constexpr (isa::kConvertsHalves) {
     return encode_f16_in_hardware(x);
@@ -53,7 +55,7 @@ TW_INLINE VecOf<V, u16> encode(const V& x) {
 /// Rounds to the precision of `H`, and stays in f32.
 template <Half H, Singles V>
 TW_INLINE V round_to(const V& x) {
-  if constexpr (kSame<H, bf16>) {
+  if constexpr (kSame<H, bf16> && !isa::kRoundsToBf16) {
     return (detail::bias_for_bf16(x) & 0xffff0000U).template as<f32>();
   } else {
     return decode<H>(encode<H>(x));

@@ -71,6 +71,15 @@ TW_INLINE void for_each_run(Line<P> positions, i64 length, const Indexing& index
   }
 }
 
+/// Whether element `i` comes before element `j` in a stable sort, in which NaN is highest.
+template <bool Descending, class T>
+TW_INLINE bool precedes(Line<T> values, i32 i, i32 j) {
+  const auto is_below = [](T a, T b) { return a < b || (b != b && a == a); };
+  const T a = values[Descending ? j : i];
+  const T b = values[Descending ? i : j];
+  return is_below(a, b) || (i < j && !is_below(b, a));
+}
+
 }  // namespace detail
 
 template <class T, class P>
@@ -89,12 +98,14 @@ TW_INLINE void scatter_line(Line<T> to, Line<T> from, Line<P> positions, i64 len
   });
 }
 
+template <class T>
+using ScanTotal = Choose<Float<T>, f64, u64>;
+
 template <class Op, class T>
-TW_INLINE void scan_line(Line<T> to, Line<T> from, i64 length) {
-  using Total = Choose<Float<T>, f64, u64>;
-  auto total = Op::template kIdentity<Total>;
+TW_INLINE void scan_line(Line<T> to, Line<T> from, i64 length,
+                         ScanTotal<T> total = Op::template kIdentity<ScanTotal<T>>) {
   for (i64 i = 0; i < length; ++i) {
-    total = Op::combine(total, static_cast<Total>(from[i]));
+    total = Op::combine(total, static_cast<ScanTotal<T>>(from[i]));
     to[i] = static_cast<T>(total);
   }
 }
@@ -103,12 +114,7 @@ TW_INLINE void scan_line(Line<T> to, Line<T> from, i64 length) {
 /// with the last of them on top, so that most of a long line costs one comparison.
 template <bool Descending, class T>
 TW_OUTLINE void sort_line(Line<i32> order, Line<T> values, i64 wanted, i64 length) {
-  const auto is_below = [](T a, T b) { return a < b || (b != b && a == a); };
-  const auto precedes = [&](i32 i, i32 j) {
-    const T a = values[Descending ? j : i];
-    const T b = values[Descending ? i : j];
-    return is_below(a, b) || (i < j && !is_below(b, a));
-  };
+  const auto precedes = [&](i32 i, i32 j) { return detail::precedes<Descending>(values, i, j); };
   const auto sink = [&](i32 position, i64 hole, i64 size) {
     for (i64 child = 2 * hole + 1; child < size; child = 2 * hole + 1) {
       if (child + 1 < size && precedes(order[child], order[child + 1])) ++child;

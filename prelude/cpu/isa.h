@@ -33,6 +33,8 @@ inline constexpr Set kSet = Set::Portable;
 
 inline constexpr bool kFusedMultiplyAdd = kSet != Set::Portable;
 inline constexpr bool kConvertsHalves = kSet != Set::Portable;
+/// x86's instruction for it flushes subnormals.
+inline constexpr bool kRoundsToBf16 = false;
 inline constexpr bool kRounds = kSet != Set::Portable;
 template <class T>
 inline constexpr bool kMaskedLoads = kSet == Set::Avx512 || (kSet == Set::Avx2 && kBytes<T> >= 4);

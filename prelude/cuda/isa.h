@@ -17,6 +17,11 @@ inline constexpr bool kConvertsHalves = true;
 #else
 inline constexpr bool kConvertsHalves = false;
 #endif
+#if defined(__CUDA_ARCH__) && __CUDA_ARCH__ >= 800
+inline constexpr bool kRoundsToBf16 = true;
+#else
+inline constexpr bool kRoundsToBf16 = false;
+#endif
 
 template <class T>
 using Wrapping = Choose<kBytes<T> == 8, u64, u32>;
@@ -74,9 +79,15 @@ TW_INLINE u16 to_f16(f32 x) {
   asm("cvt.rn.f16.f32 %0, %1;" : "=h"(bits) : "f"(x));
   return bits;
 }
+TW_INLINE u16 to_bf16(f32 x) {
+  u16 bits;
+  asm("cvt.rn.bf16.f32 %0, %1;" : "=h"(bits) : "f"(x));
+  return bits;
+}
 #else
 __device__ f32 from_f16(u16 bits);
 __device__ u16 to_f16(f32 x);
+__device__ u16 to_bf16(f32 x);
 #endif
 
 TW_INLINE int leading_zeros(u64 x) { return __clzll(static_cast<long long>(x)); }

@@ -15,6 +15,9 @@ inline constexpr int kMostValueBytes = 64;
 inline constexpr int kProductLanes = 4;
 inline constexpr int kProductThreads = 16;
 
+/// The elements that one thread takes of a scan that a team shares.
+inline constexpr int kScanChunk = 32;
+
 /// Where the blocks of a team wait for each other. It is zero when the kernel starts.
 struct Barrier {
   u32 arrived;

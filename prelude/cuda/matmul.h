@@ -11,20 +11,43 @@ namespace detail {
 template <int Lines>
 inline constexpr int kStagedPitch = Lines + kProductLanes;
 
-/// Widens `Depth` steps of `Lines` lines into shared memory, step by step, padded with zeros.
+/// A thread's share of `Depth` steps of `Lines` lines, on its way to shared memory.
 template <int Lines, int Depth, class T>
-TW_INLINE void stage(SumOf<T>* to, Factor<T> from, i64 lines, i64 first, i64 depth) {
-  TW_UNROLL for (int pass = 0; pass < Lines * Depth; pass += kBlockThreads) {
-    const int place = pass + thread_in_block();
-    if (place >= Lines * Depth) break;
-    // Neighbouring threads read neighbouring elements.
-    const int line = from.depth_stride == 1 ? place / Depth : place % Lines;
-    const int k = from.depth_stride == 1 ? place % Depth : place / Lines;
-    const bool present = line < lines && first + k < depth;
-    to[k * kStagedPitch<Lines> + line] =
-        present ? convert<SumOf<T>>(load_one<1>(from.at(line, first + k)))[0] : 0;
+struct Staged {
+  static constexpr int kCount = (Lines * Depth + kBlockThreads - 1) / kBlockThreads;
+  struct Place {
+    int line;
+    int step;
+  };
+
+  Factor<T> from;
+  i64 lines;
+  i64 depth;
+  T held[kCount];
+
+  /// Neighbouring threads take neighbouring elements.
+  TW_INLINE Place place_of(int i) const {
+    const int place = (i * kBlockThreads + thread_in_block()) % (Lines * Depth);
+    return from.depth_stride == 1 ? Place{place / Depth, place % Depth}
+                                  : Place{place % Lines, place / Lines};
   }
-}
+
+  /// Issues all the loads. Nothing here uses what they give, so none waits for another.
+  TW_INLINE void fetch(i64 first) {
+    TW_UNROLL for (int i = 0; i < kCount; ++i) {
+      const auto [line, step] = place_of(i);
+      held[i] = line < lines && first + step < depth ? *from.at(line, first + step) : T{};
+    }
+  }
+
+  TW_INLINE void widen_into(SumOf<T>* shared) const {
+    TW_UNROLL for (int i = 0; i < kCount; ++i) {
+      const auto [line, step] = place_of(i);
+      if (i * kBlockThreads + thread_in_block() < Lines * Depth)
+        shared[step * kStagedPitch<Lines> + line] = convert<SumOf<T>>(load_one<1>(held + i))[0];
+    }
+  }
+};
 
 }  // namespace detail
 
@@ -49,13 +72,20 @@ TW_INLINE void multiply(Vec<SumOf<T>, kProductLanes> (&sums)[Rows], Factor<T> a,
   constexpr int kRightPitch = detail::kStagedPitch<kColumns>;
   static_assert((kLeftPitch + kRightPitch) * kDepth * kBytes<S> <= kBlockThreads * kMostValueBytes);
 
+  detail::Staged<kRows, kDepth, T> next_left{a, rows, depth, {}};
+  detail::Staged<kColumns, kDepth, T> next_right{b, columns, depth, {}};
+  next_left.fetch(0);
+  next_right.fetch(0);
   TW_UNROLL for (V& sum : sums) sum = 0;
   for (i64 first = 0; first < depth; first += kDepth) {
     S* const left = claim_shared<S>();
     S* const right = left + kLeftPitch * kDepth;
-    detail::stage<kRows, kDepth>(left, a, rows, first, depth);
-    detail::stage<kColumns, kDepth>(right, b, columns, first, depth);
+    next_left.widen_into(left);
+    next_right.widen_into(right);
     __syncthreads();
+    // The next stretch of the depth is in flight while this one is multiplied.
+    next_left.fetch(first + kDepth);
+    next_right.fetch(first + kDepth);
     TW_UNROLL for (int k = 0; k < kDepth; ++k) {
       const auto column = Vec<S, Rows>::load(left + k * kLeftPitch + row_in_tile<Rows>());
       const V row = V::load(right + k * kRightPitch + column_in_tile());

@@ -163,6 +163,12 @@ TW_INLINE Vec<u16, N> encode_f16_in_hardware(const Vec<f32, N>& x) {
   TW_EACH(Result, isa::to_f16(x.r[i]));
 }
 
+template <int N>
+TW_INLINE Vec<u16, N> encode_bf16_in_hardware(const Vec<f32, N>& x) {
+  using Result = Vec<u16, N>;
+  TW_EACH(Result, isa::to_bf16(x.r[i]));
+}
+
 #undef TW_EACH
 
 }  // namespace tilewright::prelude

@@ -7,6 +7,7 @@
 
 #include "base/check.h"
 #include "base/dtypes.h"
+#include "libraries.h"
 
 namespace tilewright::python {
 
@@ -137,6 +138,14 @@ bool is_lazily_negated(nb::handle array, const TensorRef& tensor) {
   return nb::hasattr(array, "is_neg") && array.attr("is_neg")().is(nb::bool_(true));
 }
 
+bool is_on_a_gpu(nb::handle array) {
+  const nb::object ask = nb::getattr(array, "__dlpack_device__", nb::none());
+  if (ask.is_none()) return false;
+  const nb::object place = nb::steal(PyObject_CallNoArgs(ask.ptr()));
+  if (!place) throw UserError("cannot be read as a tensor: " + take_error());
+  return place[0].equal(nb::int_(nb::device::cuda::value));
+}
+
 }  // namespace
 
 void note_writes(std::span<const nb::handle> arrays) {
@@ -162,6 +171,7 @@ void note_writes(std::span<const nb::handle> arrays) {
 Loan::Loan(Loan&& other) noexcept
     : api_(other.api_),
       gpu_(other.gpu_),
+      stream_(other.stream_),
       has_axes_(other.has_axes_),
       is_on_npu_(other.is_on_npu_),
       may_be_immutable_(other.may_be_immutable_),
@@ -170,11 +180,6 @@ Loan::Loan(Loan&& other) noexcept
 
 TensorRef Loan::from_dlpack(nb::handle array, const nb::dlpack::dltensor& given, bool writable) {
   if (given.device.device_type == nb::device::cuda::value) {
-    if (api_ == nullptr || api_->current_stream == nullptr || api_->allocate == nullptr) {
-      throw UserError(
-          "is on a GPU, but its library does not tell its stream and allocator through DLPack's "
-          "C exchange interface; pass torch.from_dlpack() of it, with PyTorch 2.10 or later");
-    }
     gpu_ = given.device.device_id;
   } else if (given.device.device_type == kSpareDevice && npu_is_host) {
     is_on_npu_ = true;
@@ -193,7 +198,9 @@ TensorRef Loan::from_dlpack(nb::handle array, const nb::dlpack::dltensor& given,
 }
 
 cuda::Stream Loan::stream() const {
-  cuda::Stream stream{*gpu_};
+  // NOLINTNEXTLINE(performance-no-int-to-ptr): DLPack passes a stream as an integer.
+  cuda::Stream stream{*gpu_, reinterpret_cast<void*>(stream_.value_or(0))};
+  if (api_ == nullptr) return stream;
   if (api_->current_stream(nb::device::cuda::value, *gpu_, &stream.handle) != 0)
     throw nb::python_error();
   stream.allocate = [this](std::int64_t bytes) {
@@ -222,6 +229,9 @@ TensorRef Loan::borrow(nb::handle array) {
   nb::dlpack::dltensor description;
   if (api_->describe(array.ptr(), &description) != 0)
     throw UserError("cannot be read as a tensor: " + take_error());
+  if (description.device.device_type == nb::device::cuda::value &&
+      (api_->current_stream == nullptr || api_->allocate == nullptr))
+    return borrow_from_gpu(array);
   return from_dlpack(array, description, true);
 }
 
@@ -233,6 +243,7 @@ TensorRef Loan::borrow_buffer(nb::handle array) {
     // The dtypes of ml_dtypes have no format string, so the request above fails for them. Their
     // arrays do give a buffer if we ask without a format.
     PyErr_Clear();
+    if (is_on_a_gpu(array)) return borrow_from_gpu(array);
     dtype = dtype_by_name(array);
     if (PyObject_GetBuffer(array.ptr(), &buffer_, PyBUF_STRIDES) != 0) {
       PyErr_Clear();
@@ -254,10 +265,31 @@ TensorRef Loan::borrow_buffer(nb::handle array) {
 }
 
 TensorRef Loan::borrow_capsule(nb::handle array) {
+  return is_on_a_gpu(array) ? borrow_from_gpu(array) : read_capsule(array, array);
+}
+
+TensorRef Loan::borrow_from_gpu(nb::handle array) {
+  api_ = nullptr;
+  nb::tuple exported;
+  try {
+    exported = export_from_gpu(array);
+  } catch (nb::python_error& error) {
+    if (!error.matches(PyExc_Exception)) throw;
+    error.restore();
+    throw UserError("cannot be read as a tensor: " + take_error());
+  }
+  if (!exported[1].is_none()) stream_ = nb::cast<std::uintptr_t>(exported[1]);
+  TensorRef tensor = read_capsule(array, exported[0]);
+  tensor.writable &= nb::cast<bool>(exported[2]);
+  return tensor;
+}
+
+/// `capsule` is one of DLPack's, or an array that can give one.
+TensorRef Loan::read_capsule(nb::handle array, nb::handle capsule) {
   nb::ndarray<> mutable_array;
-  const bool writable = !array.is_none() && nb::try_cast(array, mutable_array, false);
+  const bool writable = !capsule.is_none() && nb::try_cast(capsule, mutable_array, false);
   if (writable) capsule_ = nb::ndarray<nb::ro>(mutable_array);
-  if (!writable && (array.is_none() || !nb::try_cast(array, capsule_, false))) {
+  if (!writable && (capsule.is_none() || !nb::try_cast(capsule, capsule_, false))) {
     throw UserError(
         text("must be a tensor or an array, but it is of type {}", nb::inst_name(array).c_str()));
   }

@@ -32,6 +32,13 @@ class Loan {
   /// The current stream and the allocator that the array's library (such as PyTorch) has for that
   /// GPU.
   [[nodiscard]] cuda::Stream stream() const;
+  /// Whether the array's library keeps its streams to itself, as JAX does. It then cannot order its
+  /// later work after a kernel, so the call must wait for that.
+  [[nodiscard]] bool hides_its_stream() const { return gpu_ && api_ == nullptr && !stream_; }
+  /// Whether one launch can serve both arrays, which are on the same GPU.
+  [[nodiscard]] bool shares_stream_with(const Loan& other) const {
+    return api_ == other.api_ && stream_ == other.stream_;
+  }
   /// Whether the array may be read-only although it appears writable. That is so if the buffer
   /// protocol failed and we fell back on DLPack, which may omit the read-only flag. JAX's BF16
   /// arrays are an example.
@@ -41,9 +48,12 @@ class Loan {
   TensorRef from_dlpack(nb::handle array, const nb::dlpack::dltensor& given, bool writable);
   TensorRef borrow_buffer(nb::handle array);
   TensorRef borrow_capsule(nb::handle array);
+  TensorRef borrow_from_gpu(nb::handle array);
+  TensorRef read_capsule(nb::handle array, nb::handle capsule);
 
   const ExchangeApi* api_ = nullptr;
   std::optional<int> gpu_;
+  std::optional<std::uintptr_t> stream_;  ///< For a library with no exchange interface.
   bool has_axes_ = true;
   bool is_on_npu_ = false;
   bool may_be_immutable_ = false;

@@ -4,7 +4,6 @@
 
 #include "base/check.h"
 #include "libraries.h"
-#include "targets/common/call.h"
 
 namespace tilewright::python {
 
@@ -27,6 +26,11 @@ void Frame::add_tensor(nb::handle array) {
     throw UserError(text("is on {}, but the first is on {}; a kernel moves nothing between devices",
                          place(loan), place(loans[0])));
   }
+  if (loan.gpu() && !loan.shares_stream_with(loans[0])) {
+    throw UserError(
+        "is of another library than the first, whose stream the kernel would run on; convert it "
+        "with that library's from_dlpack");
+  }
 }
 
 void Frame::add_value(nb::handle value, DType float_dtype) {
@@ -47,10 +51,10 @@ void Frame::add_value(nb::handle value, DType float_dtype) {
   arrays.push_back(value);
 }
 
-void Frame::add_results(const ir::Program& program) {
+void Frame::add_results(const Dispatcher& dispatcher) {
   const size_t inputs = tensors.size();
-  for (int i = 0; i < count(program.results); ++i)
-    add_result(targets::describe_result(program, std::span(tensors).first(inputs), i));
+  for (int i = 0; i < count(dispatcher.program().results); ++i)
+    add_result(dispatcher.describe_result(std::span(tensors).first(inputs), i));
 }
 
 void Frame::add_result(const TensorRef& type) {

@@ -4,7 +4,7 @@
 #include <memory_resource>
 
 #include "arrays.h"
-#include "compiler/ir/program.h"
+#include "driver/dispatcher.h"
 
 namespace tilewright::python {
 
@@ -27,7 +27,7 @@ struct Frame {
   /// int or float. A number becomes a tensor of one element: INT64, or else `float_dtype`.
   void add_value(nb::handle value, DType float_dtype = DType::Float64);
   /// Allocates the program's results, in the library and on the device of the first argument.
-  void add_results(const ir::Program& program);
+  void add_results(const Dispatcher& dispatcher);
   void add_result(const TensorRef& type);
   /// The last `count` arrays, as the caller should get them.
   [[nodiscard]] nb::list results(size_t count) const;

@@ -80,10 +80,10 @@ class Launcher {
     const bool is_eager = !is_warm && may_be_eager && all_kernels_run_eagerly();
     if (is_eager && !is_watched(frame)) return run_eagerly(frame);
     Traced& traced = trace_if_missing(frame, found);
-    // An eager call has no gradient, so a kernel that returns tensors must then be compiled.
-    if (is_eager && traced.result_count == 0) return run_eagerly(frame);
+    // An eager call has no gradient, so a kernel that has one must then be compiled.
+    if (is_eager && !traced.joins_autograd) return run_eagerly(frame);
     traced.has_run |= may_be_eager && !is_eager;
-    const bool needs_gradient = traced.result_count > 0 && is_watched(frame);
+    const bool needs_gradient = traced.joins_autograd && is_watched(frame);
     complete(traced, frame);
     if (!needs_gradient) {
       use(traced.kernel, frame);
@@ -93,7 +93,8 @@ class Launcher {
     const nb::object attach = self.attr("_watch")(traced.owner, inputs);
     use(traced.kernel, frame);
     const nb::object results = attach(frame.results(traced.result_count));
-    return traced.assemble.is_none() ? nb::object(results[0]) : traced.assemble(results);
+    if (!traced.assemble.is_none()) return traced.assemble(results);
+    return traced.result_count == 0 ? nb::none() : nb::object(results[0]);
   }
 
   nb::object eager(nb::handle self, const nb::args& args, const nb::kwargs& keywords) const {
@@ -130,6 +131,7 @@ class Launcher {
           kernel(nb::cast<Kernel>(record.attr("kernel"))),
           constants(nb::cast<std::vector<nb::object>>(record.attr("constants"))),
           assemble(record.attr("assemble")),
+          joins_autograd(nb::cast<bool>(record.attr("joins_autograd"))),
           result_count(count(Dispatcher::of(kernel).program().results)),
           given_warnings{std::vector<bool>(Dispatcher::of(kernel).program().warnings.size())} {}
 
@@ -137,6 +139,7 @@ class Launcher {
     Kernel kernel;
     std::vector<nb::object> constants;
     nb::object assemble;
+    bool joins_autograd;
     int result_count;
     GivenWarnings given_warnings;
     bool has_run = false;
@@ -159,7 +162,7 @@ class Launcher {
   /// Adds the program's arguments that the caller does not pass.
   static void complete(const Traced& traced, Frame& frame) {
     for (const nb::object& constant : traced.constants) frame.add_value(constant);
-    frame.add_results(Dispatcher::of(traced.kernel).program());
+    frame.add_results(Dispatcher::of(traced.kernel));
   }
 
   static bool is_watched(const Frame& frame) {

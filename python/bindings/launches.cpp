@@ -57,7 +57,9 @@ void launch(const Kernel& kernel, const Frame& frame) {
     give_launch_warnings(kernel, frame);
     const cuda::Stream stream = frame.loans[0].stream();
     const nb::gil_scoped_release released;
-    return cuda::launch(kernel, frame.tensors, stream);
+    cuda::launch(kernel, frame.tensors, stream);
+    if (frame.loans[0].hides_its_stream()) cuda::check();
+    return;
   }
   Dispatcher& dispatcher = Dispatcher::of(kernel);
   // First, since this may run Python code, and that may call a kernel and so bind another call.
@@ -135,7 +137,7 @@ nb::list call_for_results(const Kernel& kernel, const nb::args& inputs) {
   const ir::Program& program = Dispatcher::of(kernel).program();
   Frame frame(program.argument_count());
   add_inputs(program, inputs, frame);
-  frame.add_results(program);
+  frame.add_results(Dispatcher::of(kernel));
   launch(kernel, frame);
   return frame.results(program.results.size());
 }

@@ -94,6 +94,8 @@ nb::object move_to_gpu(nb::handle like, nb::handle value) {
   return hook("move_to_gpu")(like, value);
 }
 
+nb::tuple export_from_gpu(nb::handle array) { return nb::tuple(hook("export_from_gpu")(array)); }
+
 bool is_watched_by_autograd(nb::handle array) {
   static const nb::handle kRequiresGrad = PyUnicode_InternFromString("requires_grad");
   if (library_of(array) != ArrayLibrary::PyTorch || !nb::getattr(array, kRequiresGrad).is(Py_True))

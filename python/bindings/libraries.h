@@ -22,6 +22,8 @@ nb::object allocate(nb::handle like, bool is_on_cpu, const TensorRef& type);
 nb::object hand_over(nb::handle like, nb::object array);
 /// A number or an array as a tensor on the GPU that holds `like`.
 nb::object move_to_gpu(nb::handle like, nb::handle value);
+/// A DLPack capsule, the stream that it is ready on or else None, and whether it may be written.
+nb::tuple export_from_gpu(nb::handle array);
 
 /// Whether autograd would record an operation on this array.
 bool is_watched_by_autograd(nb::handle array);

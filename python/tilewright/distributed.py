@@ -5,10 +5,12 @@ tensors to wait for, is always satisfied, and the tokens that they return are on
 """
 
 from collections.abc import Sequence
+from typing import TYPE_CHECKING
 
 from tilewright import _native
 from tilewright._language.enums import AtomicType, DataType, OpType, native_dtype
 from tilewright._language.operations.layout import Shape, zeros
+from tilewright._language.operations.unsupported import unsupported
 from tilewright._language.scalars import (
     Integer,
     SymbolicScalar,
@@ -222,3 +224,11 @@ def shmem_clear_signal(src: ShmemTensor, *, pred: _Tokens = None) -> Tensor:
     """Zeros all this rank's counters for the tensor."""
     _region("shmem_clear_signal", src).clear_signals()
     return _token()
+
+
+if not TYPE_CHECKING:  # A type checker should go on refusing an unknown name.
+
+    def __getattr__(name: str) -> object:
+        if name.startswith("_"):
+            raise AttributeError(name)
+        return unsupported(f"distributed.{name}")

@@ -131,6 +131,17 @@ std::string factor_text(const Factor& factor, const std::function<std::string(Sy
               to_text(factor.b, name));
 }
 
+thread_local int explicit_wrappings = 0;
+
+bool may_overflow(const Index& index) {
+  const auto greatest = [](Symbol symbol) {
+    if (symbol.kind == Symbol::Kind::Read) return 0x1p63;
+    // A stride only ever makes an address. No memory, and no loop that ends, reaches 2^40.
+    return symbol.kind == Symbol::Kind::Stride || symbol.kind == Symbol::Kind::Pitch ? 1 : 0x1p40;
+  };
+  return !index.constant() && as_factor(index) == nullptr && magnitude(index, greatest) >= 0x1p63;
+}
+
 }  // namespace
 
 std::span<const Term> Polynomial::terms_of(const Index& index) {
@@ -349,7 +360,11 @@ double magnitude(const Index& index, const std::function<double(Symbol)>& magnit
 
 std::string to_text(Symbol symbol) { return static_cast<char>(symbol.kind) + to_text(symbol.id); }
 
+ExplicitWrapping::ExplicitWrapping() { ++explicit_wrappings; }
+ExplicitWrapping::~ExplicitWrapping() { --explicit_wrappings; }
+
 std::string to_text(const Index& index, const std::function<std::string(Symbol)>& name) {
+  const bool wraps = explicit_wrappings > 0 && may_overflow(index);
   std::string result;
   const auto append = [&](std::int64_t coefficient, std::span<const Factor> factors) {
     // The lowest integer has no negation, and no literal.
@@ -361,7 +376,8 @@ std::string to_text(const Index& index, const std::function<std::string(Symbol)>
     if (lowest || std::abs(coefficient) != 1 || factors.empty()) {
       parts.push_back(lowest ? "kLowest<i64>" : to_text(std::abs(coefficient)));
     }
-    for (const Factor& factor : factors) parts.push_back(factor_text(factor, name));
+    for (const Factor& factor : factors)
+      parts.push_back(text(wraps ? "u64({})" : "{}", factor_text(factor, name)));
     result += join(parts, " * ");
   };
   // Positive parts first, so that it reads "n0 - a1".
@@ -371,6 +387,7 @@ std::string to_text(const Index& index, const std::function<std::string(Symbol)>
     }
     if (offset_of(index) != 0 && (offset_of(index) > 0) == positive) append(offset_of(index), {});
   }
+  if (wraps) return text("i64({})", result);
   return result.empty() ? "0" : result;
 }
 

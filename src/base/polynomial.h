@@ -100,4 +100,14 @@ std::string to_text(Symbol symbol);
 TW_FOR_BINDINGS std::string to_text(const Index& index,
                                     const std::function<std::string(Symbol)>& name = {});
 
+/// While one exists, `to_text` on this thread spells arithmetic that could overflow in unsigned
+/// types. It is for a compiler that has no flag to make signed arithmetic wrap.
+class ExplicitWrapping {
+ public:
+  ExplicitWrapping();
+  ExplicitWrapping(const ExplicitWrapping&) = delete;
+  ExplicitWrapping& operator=(const ExplicitWrapping&) = delete;
+  ~ExplicitWrapping();
+};
+
 }  // namespace tilewright

@@ -77,10 +77,13 @@ void Kernel::operator()(Arguments arguments) const {
   build.run(call, build.keeps_buffers() ? dispatcher_->store_for(arguments).get() : nullptr);
 }
 
+TensorRef Dispatcher::describe_result(Kernel::Arguments inputs, int result) const {
+  return targets::describe_result(program(), inputs, result);
+}
+
 std::vector<TensorRef> Kernel::describe_results(Arguments inputs) const {
   std::vector<TensorRef> results(dispatcher_->program().results.size());
-  for (int i = 0; i < count(results); ++i)
-    results[i] = targets::describe_result(dispatcher_->program(), inputs, i);
+  for (int i = 0; i < count(results); ++i) results[i] = dispatcher_->describe_result(inputs, i);
   return results;
 }
 

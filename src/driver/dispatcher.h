@@ -24,6 +24,8 @@ class TW_FOR_BINDINGS Dispatcher {
   [[nodiscard]] const targets::Call& bind(Kernel::Arguments arguments) const;
   /// The same, for all but the CPU's compiled code. See `targets::check_aligned`.
   [[nodiscard]] const targets::Call& bind_aligned(Kernel::Arguments arguments) const;
+  /// See `targets::describe_result`.
+  [[nodiscard]] TensorRef describe_result(Kernel::Arguments inputs, int result) const;
   /// Null if no call of this class has been built.
   [[nodiscard]] const Build* find(const targets::Call& call) const;
   const Build& find_or_build(const targets::Call& call);

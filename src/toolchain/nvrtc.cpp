@@ -2,6 +2,7 @@
 
 #include <dlfcn.h>
 
+#include <algorithm>
 #include <regex>
 #include <set>
 #include <sstream>
@@ -55,7 +56,7 @@ runtime::OptionalLibrary find_nvrtc(int driver_version) {
 }
 
 std::string compile(const runtime::OptionalLibrary& nvrtc, const std::string& source,
-                    const std::vector<const char*>& options) {
+                    const std::vector<const char*>& options, bool to_ptx) {
   void* program = nullptr;
   const auto read = [&](const char* measure, const char* fetch) {
     size_t bytes = 0;
@@ -70,11 +71,26 @@ std::string compile(const runtime::OptionalLibrary& nvrtc, const std::string& so
   if (status == 0)
     status = nvrtc.function<int(void*, int, const char* const*)>("nvrtcCompileProgram")(
         program, count(options), options.data());
+  if (status == 0 && to_ptx) return read("nvrtcGetPTXSize", "nvrtcGetPTX");
   if (status == 0) return read("nvrtcGetCUBINSize", "nvrtcGetCUBIN");
   throw CompilerError(text("NVRTC ('{}', with {}) failed: {}.\n{}", nvrtc.path(),
                            join(options, " "),
                            nvrtc.function<const char*(int)>("nvrtcGetErrorString")(status),
                            read("nvrtcGetProgramLogSize", "nvrtcGetProgramLog").c_str()));
+}
+
+/// The latest architecture that NVRTC knows and that is no later than the card's.
+int nearest_known(const runtime::OptionalLibrary& nvrtc, int architecture) {
+  int length = 0;
+  nvrtc.function<int(int*)>("nvrtcGetNumSupportedArchs")(&length);
+  std::vector<int> known(length);
+  nvrtc.function<int(int*)>("nvrtcGetSupportedArchs")(known.data());
+  std::erase_if(known, [&](int one) { return one > architecture; });
+  if (known.empty()) {
+    throw CompilerError(text("the GPU is an sm_{}, which is older than any that NVRTC ('{}') knows",
+                             architecture, nvrtc.path()));
+  }
+  return std::ranges::max(known);
 }
 
 /// Preloads libnvrtc-builtins from beside NVRTC. NVRTC opens it by its bare name, which finds a
@@ -100,7 +116,9 @@ void add_package_folder(const Path& folder) { package_folders().push_back(folder
 
 std::string compile_for_gpu(const std::string& source, int architecture, int driver_version) {
   const runtime::OptionalLibrary nvrtc = find_nvrtc(driver_version);
-  const std::string target = text("--gpu-architecture=sm_{}", architecture);
+  const int known = nearest_known(nvrtc, architecture);
+  const bool to_ptx = known != architecture;
+  const std::string target = text("--gpu-architecture={}_{}", to_ptx ? "compute" : "sm", known);
   // Without -default-device, NVRTC 12 treats a generic lambda as host code.
   const std::vector options{target.c_str(), "--std=c++20", "-default-device"};
   std::string binary;
@@ -108,7 +126,7 @@ std::string compile_for_gpu(const std::string& source, int architecture, int dri
       text("{}\n{}\n{}", identity_of(nvrtc.path()), join(options, " "), source),
       [&] {
         load_builtins(nvrtc.path());
-        return compile(nvrtc, source, options);
+        return compile(nvrtc, source, options, to_ptx);
       },
       [&](const std::string& found) { binary = found; });
   return binary;

@@ -37,6 +37,51 @@ TEST_F(Operations, RmsNorm) {
   EXPECT_EQ(elements_of(rms_norm(row(0), row(1), 8.5)), Floats({1.25, 3, 5.25, 8}));
 }
 
+TEST_F(Operations, MeanAndSlice) {
+  EXPECT_EQ(elements_of(slice(mean(x, {0}), 0, {}, {}, -2)), Floats({6, 4}));
+}
+
+TEST_F(Operations, StridedStore) {
+  const Buffer local = builder.local(DType::Int32, {5});
+  local.store_strided(builder.range(1, 4), {4}, {-2});
+  EXPECT_EQ(elements_of(local.load()), Floats({3, 0, 2, 0, 1}));
+}
+
+TEST_F(Operations, NarrowFloats) {
+  // With two bits of fraction, 9 and 11 lie halfway between neighbours, and go to the even one.
+  EXPECT_EQ(elements_of(cast(row(1) + 4, DType::Float8E5M2)), Floats({8, 10, 12, 12}));
+}
+
+TEST_F(Operations, Microscaling) {
+  const auto [a, a_scales] = quant_mx(x * 1024, DType::Float8E4M3);
+  const auto [b, b_scales] =
+      quant_mx(builder.full({4, 1}, 2, DType::Float32), DType::Float8E4M3, false, -2);
+  EXPECT_EQ(elements_of(scaled_mm(a, b, DType::Float32, a_scales, b_scales)),
+            Floats({10 * 2048, 26 * 2048}));
+}
+
+TEST_F(Operations, PhiloxOfZeros) {
+  const Value zero = builder.full({1}, 0, DType::UInt32);
+  const Value word = philox({zero, zero, zero, zero}, {zero, zero})[0];
+  EXPECT_EQ(
+      elements_of(concat({word % 0x10000, elementwise("bitwise_right_shift", {word, 16})}, 0)),
+      Floats({0xe8d5, 0x6627}));
+}
+
+TEST(Results, AreDescribedAndThenPassed) {
+  Builder builder("tail");
+  const Buffer x = builder.argument("x", DType::Float32, {kDynamic});
+  builder.result("y", slice(x.load(), 0, 1, {}));
+  const Kernel kernel(builder.finish());
+  Floats input{1, 2, 3};
+  const TensorRef given(input.data(), DType::Float32, {3});
+  TensorRef result = kernel.describe_results(std::array{given}).at(0);
+  Floats output(result.shape[0]);
+  result.data = output.data();
+  kernel.reference(std::array{given, result});
+  EXPECT_EQ(output, Floats({2, 3}));
+}
+
 TEST_F(Operations, Cumprod) { EXPECT_EQ(elements_of(cumprod(row(0), 0)), Floats({1, 2, 6, 24})); }
 
 TEST_F(Operations, RoundToTens) {

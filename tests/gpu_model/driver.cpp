@@ -47,6 +47,8 @@ int nvrtcDestroyProgram(void** program) {
   delete &source_of(*program);
   return kSuccess;
 }
+int nvrtcGetNumSupportedArchs(int* length) { return give(length, 1); }
+int nvrtcGetSupportedArchs(int* known) { return give(known, 88); }
 int nvrtcCompileProgram(void*, int, const char* const*) { return kSuccess; }
 int nvrtcGetCUBINSize(void* program, size_t* bytes) {
   return give(bytes, source_of(program).size());

@@ -2,7 +2,7 @@
 #include "device.h"
 // After the model's definitions.
 #include "prelude/cuda.h"
-#include "prelude/lines.h"
+#include "prelude/cuda/long_lines.h"
 #include "prelude/special.h"
 #include "prelude/trigonometry.h"
 

@@ -3,6 +3,7 @@
 import ctypes as c
 import os
 import subprocess
+import types
 from pathlib import Path
 
 import numpy as np
@@ -38,6 +39,13 @@ class Managed(c.Structure):
     ]
 
 
+class LegacyManaged(c.Structure):
+    _fields_ = [("tensor", Description), ("owner", c.c_void_p), ("release", c.c_void_p)]
+
+
+capsule = c.PYFUNCTYPE(c.py_object, c.c_void_p, c.c_char_p, c.c_void_p)(
+    ("PyCapsule_New", c.pythonapi)
+)
 ALLOCATE = c.CFUNCTYPE(
     c.c_int, c.POINTER(Description), c.POINTER(c.c_void_p), c.c_void_p, c.c_void_p
 )
@@ -76,9 +84,6 @@ class Gpu:
             allocate=ALLOCATE(self._allocate),
             describe=DESCRIBE(lambda array, result: giving(result, array.description)),
             stream=STREAM(lambda kind, device, result: giving(result, self.stream())),
-        )
-        capsule = c.PYFUNCTYPE(c.py_object, c.c_void_p, c.c_char_p, c.c_void_p)(
-            ("PyCapsule_New", c.pythonapi)
         )
         api = capsule(c.addressof(self._exchange), b"dlpack_exchange_api", None)
         self._type = type("GpuArray", (), {"__dlpack_c_exchange_api__": api})
@@ -121,6 +126,40 @@ class Gpu:
         )
         for content, _ in storage:
             content[:] = copies[id(content)].cpu().numpy()
+
+
+class ForeignArray:
+    """An array of a library that has only `__dlpack__` for a GPU, as CuPy and JAX do."""
+
+    device = None
+
+    def __init__(self, gpu, array, tells_stream):
+        self._gpu, self._tells_stream, self.asked_streams = gpu, tells_stream, []
+        self._like = array = np.ascontiguousarray(array)
+        self._memory = gpu.upload(array.reshape(-1).view("u1"))
+        self._borrowed = gpu.array(array, self._memory.data_ptr())
+        self._managed = LegacyManaged(self._borrowed.description)
+        if tells_stream:
+            self.__cuda_array_interface__ = {"stream": gpu.stream() or 1}
+
+    def __dlpack_device__(self):
+        return CUDA, 0
+
+    def __dlpack__(self, stream=None):
+        self.asked_streams.append(stream)
+        return capsule(c.addressof(self._managed), b"dltensor", None)
+
+    def __array_namespace__(self):
+        def asarray(array, device):
+            return ForeignArray(self._gpu, array, self._tells_stream)
+
+        def empty(shape, dtype, device):
+            return asarray(np.ones(shape, dtype), device)
+
+        return types.SimpleNamespace(asarray=asarray, empty=empty)
+
+    def get(self):
+        return self._memory.cpu().numpy().view(self._like.dtype).reshape(self._like.shape)
 
 
 class Card(Gpu):
@@ -167,8 +206,12 @@ class Model(Gpu):
     def _build(self, source):
         path = self.library.with_name(f"kernel{len(self._built)}.so")
         self._built.append(c.create_string_buffer(bytes(path)))
-        # A real GPU faults on a misaligned access, so make the model trap on one too.
-        checks = ["-fsanitize=alignment", "-fsanitize-undefined-trap-on-error"]
+        # A real GPU faults on a misaligned access, and NVRTC assumes that no signed integer
+        # overflows. The model traps on both.
+        checks = [
+            "-fsanitize=alignment,signed-integer-overflow",
+            "-fsanitize-undefined-trap-on-error",
+        ]
         self._compile(
             *checks,
             "-include",

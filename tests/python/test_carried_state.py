@@ -525,7 +525,7 @@ def test_nested_loops_do_not_multiply_their_traces(start):
     assert len(runs) <= 3 * 12
 
 
-def test_a_carried_integer_that_meets_a_float_is_refused_on_its_line():
+def test_a_carried_integer_that_meets_a_float_gives_a_float():
     @tw.jit
     def kernel(n: tw.Tensor(), out: tw.Tensor()):
         scale = 3
@@ -533,6 +533,5 @@ def test_a_carried_integer_that_meets_a_float_is_refused_on_its_line():
             scale = -scale
         out[:] = out * (scale * 0.5)
 
-    with pytest.raises(tw.UserError, match=r"test_carried_state.py:\d+: .*float 0.5") as caught:
-        kernel(np.int32([1]), np.ones(2, np.float32))
-    assert isinstance(caught.value, TypeError)
+    kernel(np.int32([1]), out := np.ones(2, np.float32))
+    assert out.tolist() == [-1.5, -1.5]

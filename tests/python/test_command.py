@@ -26,6 +26,7 @@ def test_run_provides_pypto(tmp_path):
         "import sys, numpy, pypto, neighbour\n"
         "@neighbour.jit\n"
         "def fill(x: pypto.Tensor()):\n"
+        "    pypto.set_vec_tile_shapes(4)\n"
         "    x[:] = pypto.full([1], 7, pypto.DT_FP64)\n"
         "x = numpy.zeros(1)\n"
         "fill(x)\n"

@@ -1,5 +1,6 @@
 """The cuda target against the reference evaluator, on a model of a card or, with --gpu, on one."""
 
+import functools
 import os
 import shutil
 import subprocess
@@ -12,6 +13,7 @@ from ml_dtypes import bfloat16
 
 import core_support
 import tilewright as tw
+from gpu_support import ForeignArray
 from random_programs import check_approximate_program, check_exact_program
 from support import (
     DTYPES,
@@ -215,6 +217,135 @@ def test_casts(gpu, source):
     compare(gpu, kernel, arrays)
 
 
+def ptx_of(formula, arrays):
+    """No NVRTC knows this architecture, so it stands for a card of the future."""
+    source = kernel_for(formula, arrays, len(arrays) - 1).source(*arrays, target="cuda")
+    with mock.patch.dict(os.environ, TILEWRIGHT_NVRTC=""):
+        return _native.compile_for_gpu(source, 990, 13).decode()
+
+
+def test_a_card_that_nvrtc_does_not_know():
+    ptx = ptx_of(lambda x: x * x + x, [normal(64, dtype=bfloat16) for _ in range(2)])
+    assert ".entry tilewright_kernel" in ptx
+    assert "cvt.rn.bf16.f32" in ptx
+    with pytest.raises(tw.CompilerError, match="sm_20, which is older than any that NVRTC"):
+        compile_with_nvrtc("", 20)
+
+
+def test_run_time_integers_wrap(gpu):
+    @tw.jit
+    def hashed(x: tw.Tensor([tw.DYNAMIC]), out: tw.Tensor()):
+        total = x.shape[0] * (2**62 + 1)
+        for i in tw.loop(x.shape[0]):
+            total = total * 1_000_003 - x[i]
+        out[0] = total
+        out[1] = x[0] + 1 < x[0]
+
+    x, out = np.int64([2**63 - 1, -5, 2**50]), np.zeros(2, "i8")
+    compile_with_nvrtc(hashed.source(x, out, target="cuda"), 90)
+    gpu.run(hashed, x, out)
+    total = functools.reduce(lambda t, one: t * 1_000_003 - one, x.tolist(), 3 * (2**62 + 1))
+    assert out.view("u8").tolist() == [total % 2**64, 1]
+
+
+@pytest.mark.parametrize("axis", [0, 1])
+def test_blocks_share_a_few_long_lines(gpu, axis):
+    def formula(x, positions):
+        added = tw.scatter(x, axis, positions, x / 3, reduce="add")
+        ordered = [tw.argsort(x, axis, False), tw.topk(x, 5, axis)[1]]
+        return [tw.cumsum(x, axis), *ordered, added, tw.scatter(x, axis, positions, x)]
+
+    kernel = None
+    for lines, length in [(3, 1100), (1, 257), (5, 40)]:
+        x = rng.integers(-50, 50, (lines, length)).astype("f4")
+        positions = rng.integers(0, 30, x.shape, "i4")
+        added, replaced, place = x.copy(), x.copy(), (np.arange(lines)[:, None], positions)
+        np.add.at(added, place, x / 3)
+        replaced[place] = x
+        orders = [np.argsort(one, 1, "stable").astype("i4") for one in (x, -x)]
+        wanted = [x.cumsum(1), orders[0], orders[1][:, :5], added, replaced]
+        arrays = [
+            one if axis else one.T.copy() for one in [x, positions, *map(np.zeros_like, wanted)]
+        ]
+        if kernel is None:
+            kernel = kernel_for(formula, arrays, 2, dynamic=True)
+            source = kernel.source(*arrays, target="cuda")
+            assert source.count("_lines<") == 5
+            compile_with_nvrtc(source, 90)
+        gpu.run(kernel, *arrays)
+        for got, one in zip(arrays[2:], wanted, strict=True):
+            assert_same(got if axis else got.T, one)
+
+
+def test_long_lines_in_a_parallel_loop_and_whole_rows(gpu):
+    @tw.jit
+    def kernel(x: tw.Tensor(), rows: tw.Tensor(), sums: tw.Tensor(), table: tw.Tensor()):
+        for i in tw.loop(3):
+            sums[:, i : i + 1] = tw.cumsum(x[:, i : i + 1], 0)
+        tw.index_add_(table, 0, rows, x)
+
+    x, rows = rng.integers(-9, 9, (700, 3)).astype("f4"), rng.integers(0, 9, 700, "i4")
+    arrays = [x, rows, np.zeros_like(x), np.zeros((9, 3), "f4")]
+    source = kernel.source(*arrays, target="cuda")
+    assert "team1.workspace +" in source
+    assert "/*alike=*/3" in source
+    compile_with_nvrtc(source, 80)
+    gpu.run(kernel, *arrays)
+    assert_same(arrays[2], x.cumsum(0))
+    assert_same(arrays[3], np.float32([x[rows == row].sum(0) for row in range(9)]))
+
+
+TABLE = np.float32([1, 2, 3, 4])
+NEWER_OPERATIONS = {
+    "slices": lambda x, rate: (x[::-2, None] * rate, x.mean(0), np.multiply(x[:, :4], TABLE)),
+    "random": lambda x, rate: (tw.uniform([99], [3]), tw.normal([99], [4])),
+    "narrow": lambda x, rate: [
+        tw.cast(tw.cast(x, dtype), tw.DT_FP32) for dtype in (tw.DT_FP8E5M2, tw.DT_HF8, tw.DT_INT4)
+    ],
+    "microscaling": lambda x, rate: [
+        tw.scaled_mm(codes, codes, tw.DT_FP32, scales, scales, b_trans=True, scale_b_trans=True)
+        for codes, scales in [tw.quant_mx(x)]
+    ],
+    "windows": lambda x, rate: [
+        tw.max_pool(tw.conv(image, image[:, :, :3, :3], tw.DT_FP32), [2, 2])
+        for image in [x.reshape(1, 4, 8, 10)]
+    ],
+}
+
+
+@pytest.mark.parametrize("name", NEWER_OPERATIONS)
+def test_results_scalars_and_the_newer_operations(gpu, name):
+    @tw.jit
+    def kernel(x: tw.Tensor(), rate: tw.Scalar):
+        return NEWER_OPERATIONS[name](x, rate)
+
+    x = normal(5, 64)
+    compile_with_nvrtc(kernel.source(x, 0.5, target="cuda"), 90)
+    results = kernel(ForeignArray(gpu, x, tells_stream=True), 0.5)
+    for got, wanted in zip(results, kernel.reference(x, 0.5), strict=True):
+        np.testing.assert_allclose(got.get(), wanted, 2e-5, 2e-5)
+
+
+@pytest.mark.parametrize("tells_stream", [True, False])
+def test_arrays_that_have_only_dlpack(gpu, tells_stream):
+    @tw.jit
+    def sums(x: tw.Tensor()):
+        return x.sum(0)
+
+    x = np.ones((3000, 40), "f4")
+    there, waits = (
+        ForeignArray(gpu, x, tells_stream),
+        getattr(gpu, "state", None) and gpu.state.waits,
+    )
+    assert sums(there).get().tolist() == [3000] * 40
+    assert there.asked_streams == [(tells_stream and gpu.stream()) or 1]
+    if hasattr(gpu, "state"):
+        assert gpu.state.stream == (gpu.stream() if tells_stream else None)
+        assert (gpu.state.waits == waits) == tells_stream
+    with pytest.raises(tw.UserError, match="'t1' is of another library than the first"):
+        kernel_of(lambda x, y: None, 2)(there, gpu.array(x))
+
+
 def test_a_row_may_update_what_it_reads(gpu):
     @tw.jit
     def running_maximum(x: tw.Tensor(), most: tw.Tensor(), out: tw.Tensor()):
@@ -261,13 +392,18 @@ def test_a_launch_takes_the_callers_stream_and_allocator(gpu):
     arrays = [normal(3000, 40), normal(1, 40)]
     kernel = kernel_for(lambda x: tw.sum(x, 0, True), arrays, 1)
     launches, waits, allocations = gpu.state.launches, gpu.state.waits, gpu.allocations
+    own_allocations = gpu.state.own_allocations
     compare(gpu, kernel, arrays, 1e-4)
     assert (gpu.state.launches, gpu.state.waits, gpu.allocations) == (
         launches + 1,
         waits,
         allocations + 1,
     )
-    assert (gpu.state.stream, gpu.state.own_allocations, gpu.scratch) == (gpu.stream(), 0, {})
+    assert (gpu.state.stream, gpu.state.own_allocations, gpu.scratch) == (
+        gpu.stream(),
+        own_allocations,
+        {},
+    )
 
 
 def test_nothing_moves_between_devices(gpu):

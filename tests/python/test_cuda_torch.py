@@ -1,4 +1,4 @@
-"""PyTorch's own CUDA tensors. All but the first need a card, and --gpu."""
+"""PyTorch's own CUDA tensors. All but the first two need a card, and --gpu."""
 
 import pytest
 import torch
@@ -21,6 +21,14 @@ def test_a_graph_is_fused_on_each_device_apart():
     fused = [(region.device.type, ", ".join(region.operators)) for region in partition.regions]
     assert fused == [("cpu", "exp"), ("cuda", "tanh, add")]
     assert [*partition.left] == [("aten.mul.Tensor", "its tensors are on several devices")]
+
+
+def test_products_stay_with_pytorch():
+    with FakeTensorMode():
+        x = torch.empty(16, 16, device="cuda")
+    graph = make_fx(lambda x: (x @ x).tanh() + 1, DECOMPOSITIONS, "fake")(x).graph
+    partition = Partition(graph, is_inference=True)
+    assert [name for name, _ in partition.left] == ["aten.mm.default"]
 
 
 @pytest.fixture

@@ -133,6 +133,7 @@ DEVICE_SCRIPT = textwrap.dedent("""
 
     @pypto.frontend.jit(runtime_options={"run_mode": pypto.RunMode.NPU})
     def double(x: pypto.Tensor()):
+        pypto.set_vec_tile_shapes(1, 8)
         for i in pypto.loop(2):
             x[i:] = op_wrapper(pypto.mul)(x[i : i + 1], 2)
 

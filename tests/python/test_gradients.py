@@ -297,3 +297,61 @@ def test_a_write_that_the_source_does_not_show_must_be_named():
         tw.torch_op(next(_names), kernel)(x)
     assert tw.torch_op(next(_names), kernel, mutates_args=["x"])(x).tolist() == [2, 2]
     assert x.tolist() == [0, 0]
+
+
+def test_extremes_and_kinks_of_pytorch_s_functions():
+    def edges(x):
+        rows = [F.softplus(x), F.elu(x), F.mish(x), F.logsigmoid(x), F.normalize(x), x.clamp(0, 1)]
+        rows += [torch.maximum(x, torch.zeros_like(x)), torch.logaddexp(x, x.detach())]
+        rows += [F.relu6(x), F.hardtanh(x, 0, 2), F.embedding(torch.arange(3), x, padding_idx=1)]
+        with torch.no_grad():
+            scale = x.abs().max()
+        return torch.cat([*rows, x / scale, torch.stack([x.norm(dim=1), x.std(1)], 1)], 1)
+
+    compare_with_pytorch(edges, [torch.tensor([[0.0, 1, 100, -2], [0, 0, 0, 0], [2, 2, 2, 2]])])
+
+
+def test_a_build_does_not_keep_the_modes_of_its_first_call():
+    kernel, x = tw.jit(lambda x: F.linear(x, x)), torch.ones(2, 2, requires_grad=True)
+    with torch.no_grad(), torch.autocast("cpu"):
+        assert kernel.reference(x).dtype == torch.float32
+    assert torch.autograd.grad(kernel.reference(x).sum(), x)[0].tolist() == [[4, 4]] * 2
+
+
+def test_a_function_that_only_writes():
+    @tw.jit
+    @torch.no_grad()
+    def step(weight):
+        weight -= 0.5
+
+    @tw.jit
+    def double(x):
+        x.mul_(2)
+
+    step(weight := torch.ones(2, requires_grad=True))
+    double(y := weight * 1)
+    assert (y.tolist(), torch.autograd.grad(y.sum(), weight)[0].tolist()) == ([1, 1], [2, 2])
+
+
+class StraightThrough(torch.autograd.Function):
+    forward = staticmethod(lambda ctx, x: x.round())
+    backward = staticmethod(lambda ctx, gradient: gradient)
+
+
+def clamped_unseen(x):
+    y = x * 2
+    with torch.no_grad():
+        y.clamp_(0, 1)
+    return y
+
+
+@pytest.mark.parametrize(
+    ("function", "message"),
+    [(lambda x: StraightThrough.apply(x), "own `backward`"), (clamped_unseen, "under no_grad")],
+)
+def test_a_gradient_that_would_differ_is_refused(function, message):
+    (x,) = leaves((3,))
+    y = tw.jit(function).reference(x)
+    assert y.equal(function(x))
+    with pytest.raises(tw.UserError, match=message):
+        y.sum().backward()

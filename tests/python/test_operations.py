@@ -279,14 +279,8 @@ def test_an_index_out_of_range_is_an_error_that_names_it(name, body, position):
 @pytest.mark.parametrize(
     "name",
     [
-        "scaled_mm",
-        "quant_mx",
-        "uniform",
-        "normal",
         "sort32",
         "mrgsort",
-        "from_torch",
-        "function",
         "experimental.online_softmax",
         "distributed.all_reduce",
     ],

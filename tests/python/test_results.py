@@ -199,7 +199,7 @@ def test_an_annotated_result_is_the_name_that_is_returned():
             doubled, sums = run(x := np.arange(rows * 4, dtype="f4").reshape(rows, 4))
             assert_same(doubled, x * 2)
             assert sums.tolist() == [0, *(x.sum(1)[1:] + 1)]
-    assert "local" not in tiled.explain(x)
+    assert "writes: result0" in tiled.explain(x)
 
 
 def test_any_other_expression_is_copied_to_an_annotated_result():
@@ -328,3 +328,32 @@ def test_many_builds_give_one_warning_that_names_the_cause(call, message):
             scale.reference(*call(i))
             assert len(caught) == (i >= 9)
     assert message in str(caught[0].message)
+
+
+def test_an_annotation_does_not_change_what_the_names_mean():
+    vector = tw.Tensor([2], tw.DT_FP32)
+
+    @tw.jit
+    def kernel(x: vector) -> (vector, vector, vector):
+        a, b = tw.Tensor([2], tw.DT_FP32), tw.Tensor([2], tw.DT_FP32)
+        a[0] = 5.0
+        a, b = b, a
+        c = x + 1
+        for _ in tw.loop(2):
+            c = c + 1
+            residual = c
+            c = c * 2
+            c = c + residual
+        return a, b, c
+
+    for run in every_way(kernel):
+        assert np.array(run(np.ones(2, "f4"))).tolist() == [[0, 0], [5, 0], [30, 30]]
+
+
+def test_a_scalar_int_divides_as_in_python():
+    def quotients(x, n: tw.Scalar):
+        return x * (1 / n), x * np.sqrt(n * n), n / 2, n // 2, (n + 1) % 4, 7 // n, 7 % n
+
+    for n in (3, -3, -6):
+        got, wanted = (f(np.ones(1), n) for f in (tw.jit(quotients).reference, quotients))
+        assert got == wanted

@@ -45,7 +45,7 @@ def each_of(table):
 
 
 def compare(text, arrays, size, way="reference"):
-    formula = eval(f"lambda x, xp: {text}")
+    formula = eval(f"lambda x, xp: {text}", globals() | {"F": torch.nn.functional})
 
     @tw.jit
     def kernel(x: tw.Tensor([size, 6])):

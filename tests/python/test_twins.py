@@ -6,6 +6,7 @@ import numpy as np
 import pytest
 import torch
 import torch.nn.functional as F
+from ml_dtypes import bfloat16
 from torch.utils._pytree import tree_flatten
 
 import tilewright as tw
@@ -350,6 +351,44 @@ def pytorch_s_own(x, index):
     )
 
 
+@in_pytorch("f4:4x6", "f4:4x6")
+def composite_functions(x, y):
+    return (
+        F.rms_norm(x, [6]),
+        F.cosine_similarity(x, y),
+        F.batch_norm(x, y[0], y[1].abs()),
+        F.binary_cross_entropy_with_logits(x, y.sigmoid()),
+        F.huber_loss(x, y),
+        F.kl_div(x, y.softmax(1), reduction="batchmean"),
+        x.data.clamp_min(0),
+        (x * 1000).to(torch.float8_e4m3fn).float(),
+    )
+
+
+@twin("f4:3x4", "i8:2")
+def borders_and_tables(x, index):
+    modes = ["edge", "reflect", "symmetric", "wrap"]
+    return *(np.pad(x, [(1, 4), (2, 0)], mode) for mode in modes), np.take(np.eye(9), index, axis=0)
+
+
+def test_numpy_s_bfloat16():
+    x = np.array([1, 2], bfloat16)
+    assert_alike(tw.jit(lambda x: x + x).reference(x), x + x)
+
+
+def test_a_write_to_an_outer_array_is_undone_and_refused():
+    state, momentum = np.zeros(2), [torch.ones(2)]
+
+    def counts(x):
+        state[:] += 1
+        return x + state
+
+    for function, x in [(counts, state + 1), (lambda x: x + momentum[0].mul_(2), torch.ones(2))]:
+        with pytest.raises(tw.UserError, match="an array from outside the kernel"):
+            tw.jit(function)(x)
+    assert (state.tolist(), momentum[0].tolist()) == ([0, 0], [1, 1])
+
+
 @pytest.mark.filterwarnings("ignore::RuntimeWarning")
 @pytest.mark.parametrize("way", ["__call__", "reference", "eager"])
 @pytest.mark.parametrize(("function", "spellings", "library"), TWINS)
@@ -429,6 +468,9 @@ def lossy(x):
         (lambda x: (x > 0) - (x > 1), "NumPy refuses this: numpy boolean subtract"),
         (lambda x: x.astype("i4") @ x.T.astype("i4"), "floats or INT8"),
         (lambda x: x.astype("u1") < -1, "out of range"),
+        (lambda x: x + np.random.default_rng().random(4), "would draw once"),
+        (lambda x: torch.randn(2), "would draw once"),
+        (lambda x: x.astype("int4"), "rules of its own for INT4"),
         (lossy, "NumPy refuses this: Cannot cast"),
         (stale_reshape, "may share its memory with one that was written"),
         (write_through_reshape, "may share its memory with another"),

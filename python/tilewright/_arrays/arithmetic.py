@@ -1,17 +1,20 @@
 """The libraries' functions that compute: element-wise ones, reductions and products."""
 
+import functools
 import math
+import sys
 from collections.abc import Callable
 from typing import Any
 
 from tilewright import _native
 from tilewright._arrays.array import Array
 from tilewright._arrays.calls import Call, is_number
-from tilewright._arrays.rules import NUMPY
-from tilewright._language.enums import dtype_from
+from tilewright._arrays.rules import LANGUAGE, NUMPY, PYTORCH
+from tilewright._language.enums import FOUR_BIT_DTYPES, dtype_from
 from tilewright._language.floats import is_run_time_float
 from tilewright._language.operations.matmul import product_of_any_rank
-from tilewright._language.scalars import to_number
+from tilewright._language.operations.reductions import root
+from tilewright._language.scalars import origin_of, to_number
 from tilewright._language.tensor import converted
 from tilewright._language.trace import error
 from tilewright._native import DType, Number, Value
@@ -106,6 +109,16 @@ def sign_or_nan(x: Value) -> Value:
     return apply("where", apply("isnan", x), x, apply("sign", x))
 
 
+def of_tensors(name: str) -> Formula:
+    """A maximum or a minimum whose operands share the gradient in a tie, even if one is constant.
+
+    The builder gives none against a number, for the sake of `relu`. A view hides the number.
+    """
+    return lambda *pair: apply(
+        name, *(_native.view(x, x.shape, origin_of(x.shape), None) for x in pair)
+    )
+
+
 def ignoring_nan(name: str) -> Formula:
     def formula(a: Value, b: Value) -> Value:
         unless_b = apply("where", apply("isnan", b), a, apply(name, a, b))
@@ -116,7 +129,7 @@ def ignoring_nan(name: str) -> Formula:
 
 def log_add_exp(a: Value, b: Value) -> Value:
     rest = apply("log1p", apply("exp", apply("neg", apply("abs", apply("sub", a, b)))))
-    larger = apply("maximum", a, b)
+    larger = of_tensors("maximum")(a, b)
     return apply("add", larger, apply("where", apply("isinf", larger), 0.0, rest))
 
 
@@ -126,12 +139,27 @@ def where(call: Call, condition: Any, x: Any, other: Any) -> Array:
     return call.result(apply("where", converted(call.value(condition), DType.BOOL), *choices))
 
 
+@functools.cache
+def _clamp_passes_gradient_at_bound() -> bool:
+    """It depends on PyTorch's version."""
+    torch = sys.modules["torch"]
+    with torch.inference_mode(False), torch.enable_grad():
+        x = torch.zeros((), requires_grad=True, device="cpu")
+        return bool(torch.autograd.grad(x.clamp(min=0), x)[0] == 1)
+
+
 def clip(call: Call, x: Any, min: Any = None, max: Any = None) -> Array:
     dtype = call.dtype(DType.FP32)
     value = _operand(call, x, dtype, _working(dtype))
-    for name, bound in (("maximum", min), ("minimum", max)):
-        if bound is not None:
-            value = apply(name, value, _operand(call, bound, dtype, _working(dtype)))
+    for name, beyond, bound in (("maximum", "lt", min), ("minimum", "gt", max)):
+        if bound is None:
+            continue
+        limit = _operand(call, bound, dtype, _working(dtype))
+        if call.rules is PYTORCH and _clamp_passes_gradient_at_bound():
+            is_out = apply("logical_or", apply(beyond, value, limit), apply("isnan", limit))
+            value = apply("where", is_out, limit, value)
+        else:
+            value = apply(name, value, limit)
     return call.result(value, dtype)
 
 
@@ -205,7 +233,7 @@ def spread(takes_root: bool, usual_correction: int) -> Function:
         axes, own = _reduced_axes(call, value, axis, keepdims), call.dtype(value.dtype)
         lost = usual_correction if correction is None else correction
         variance = _native.var(converted(value, _working(own)), axes, float(lost), keepdims)
-        return call.result(apply("sqrt", variance) if takes_root else variance, own)
+        return call.result(root(variance) if takes_root else variance, own)
 
     return function
 
@@ -221,7 +249,7 @@ def vector_norm(
     value = value if ord in (1, math.inf) else apply("mul", value, value)
     for one in axes:
         value = (_native.amax if ord == math.inf else _native.sum)(value, one, keepdims)
-    return call.result(value if ord in (1, math.inf) else apply("sqrt", value), own)
+    return call.result(value if ord in (1, math.inf) else root(value), own)
 
 
 def flattened(value: Value) -> Value:
@@ -314,6 +342,25 @@ def vecdot(call: Call, x: Any, other: Any, *, axis: int = -1) -> Array:
     return call.result(_native.sum(terms, call.axis(axis, len(terms.shape)), False), dtype)
 
 
+def refuse_if_unpacked(name: str, dtype: DType) -> None:
+    if dtype in FOUR_BIT_DTYPES or dtype is DType.FP8E8M0:
+        raise error(
+            name,
+            f"a kernel has rules of its own for {dtype.name}, so annotate its parameters as Tensor",
+        )
+
+
 def astype(call: Call, x: Any, dtype: Any, *, copy: bool = True) -> Array:
     array, wanted = call.array(x), dtype_from(call.name, dtype)
-    return array if not copy and wanted is array._dtype else call.result(array._read(), wanted)
+    if wanted is array._dtype or call.rules is LANGUAGE:
+        return array if not copy and wanted is array._dtype else call.result(array._read(), wanted)
+    refuse_if_unpacked(call.name, wanted)
+    value = array._read()
+    if wanted is DType.FP8E4M3 and call.rules is PYTORCH:
+        # Whether what is too large becomes NaN or the greatest number depends on the version.
+        huge = (call.rules.sample(DType.FP32, 0) * 1e9).to(call.rules.spell(wanted))
+        if not huge.float().isnan():
+            value = _native.cast(
+                value, wanted, _native.CastMode.CAST_NONE, _native.SaturationMode.ON
+            )
+    return call.result(value, wanted)

@@ -119,7 +119,12 @@ class Array(TensorLike):
     def _read(self) -> Value:
         if sharing_of(self._tensor).is_outdated:
             raise error("read", _UNSURE)
-        return self._view.read(value_of("read", self._tensor))
+        value = self._view.read(value_of("read", self._tensor))
+        if self._rules is not PYTORCH:
+            return value
+        is_enabled = sys.modules["torch"].is_grad_enabled()
+        trace_for("read").gradient_modes.add(is_enabled)
+        return value if is_enabled else _native.without_gradient(value)
 
     def _write(self, value: Value) -> None:
         """Broadcasts and converts the value, as an assignment does."""
@@ -129,6 +134,11 @@ class Array(TensorLike):
             raise error("assign", _UNSURE)
         value = broadcast_to(converted(value, self._dtype), self._shape)
         _prepare_write(self._tensor)
+        if self._rules is PYTORCH and not sys.modules["torch"].is_grad_enabled():
+            trace_for("assign").gradient_obstacle = error(
+                "assign",
+                "a gradient cannot follow a write under no_grad; make it in another kernel",
+            )
         if self._view.is_whole:
             self._tensor.move(Tensor._of(value if value.shape else _native.reshape(value, [ONE])))
         else:
@@ -171,8 +181,8 @@ class Array(TensorLike):
         raise error(
             "array",
             "an array's elements are not known while its kernel is built, so it cannot decide an "
-            "`if`, become a Python number, or be stored in an array from outside; use `where`, and "
-            "make new arrays in a function whose source can be read",
+            "`if`, become a Python number, or index or be stored in an array from outside; use "
+            "`where` or `np.take`, and make new arrays in a function whose source can be read",
         )
 
     def __bool__(self) -> bool:

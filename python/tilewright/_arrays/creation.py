@@ -11,6 +11,7 @@ from typing import Any
 from tilewright._arrays import arithmetic, numpy_names, pytorch_names
 from tilewright._arrays.array import Array
 from tilewright._arrays.calls import each_leaf, leaves_of, make_call
+from tilewright._arrays.outside import check_call
 from tilewright._arrays.rules import NUMPY, PYTORCH, Rules
 from tilewright._language.tensor import Tensor
 
@@ -56,6 +57,7 @@ def call_for_arrays(
     function: Any, args: tuple[Any, ...], kwargs: dict[str, Any]
 ) -> Callable[[], Any] | None:
     """What to do in place of a call, in a kernel that follows a library. None for no change."""
+    check_call(function)
     arrays = [one for one in leaves_of((args, kwargs)) if isinstance(one, Array)]
     name, module = getattr(function, "__name__", ""), str(getattr(function, "__module__", ""))
     if arrays and module.startswith(_LANGUAGE_MODULES):
@@ -69,6 +71,8 @@ def call_for_arrays(
         return lambda: isinstance(args[0], Array) and args[0]._rules is PYTORCH
     if numpy and arrays and isinstance(function, type) and issubclass(function, numpy.generic):
         return functools.partial(make_call, NUMPY, name, _cast, function, args, kwargs)
+    if numpy and arrays and function is numpy.take:  # NumPy asks only the table.
+        return functools.partial(numpy_names.call_function, function, args, kwargs)
     for library, rules, creators in (
         (numpy, NUMPY, numpy_names.CREATORS),
         (torch, PYTORCH, pytorch_names.CREATORS),

@@ -2,12 +2,12 @@
 
 from typing import Any
 
-from tilewright._arrays import numpy_names
+from tilewright._arrays import arithmetic, numpy_names
 from tilewright._arrays.protocols import for_tensors
 from tilewright._language import scalars
 from tilewright._language.operations import elementwise, layout, reductions
 from tilewright._language.operations.apply import apply
-from tilewright._language.tensor import Tensor, TensorLike
+from tilewright._language.tensor import Tensor, TensorLike, value_of
 from tilewright._language.trace import error
 
 
@@ -47,9 +47,7 @@ def square(x: Tensor) -> Tensor:
 
 def logaddexp(x1: Tensor, x2: Tensor) -> Tensor:
     """`log(exp(x1) + exp(x2))`, without the overflow."""
-    larger = apply("maximum", x1, x2)
-    rest = apply("log1p", apply("exp", -abs(x1 - x2)))
-    return larger + apply("where", apply("isinf", larger), 0.0, rest)
+    return Tensor._of(arithmetic.log_add_exp(value_of("logaddexp", x1), value_of("logaddexp", x2)))
 
 
 def _extreme(name: str, of_integers: Any, reduce: Any, args: Any, kwargs: Any) -> Any:

@@ -234,6 +234,8 @@ FUNCTIONS: dict[str, Function] = standard.FUNCTIONS | {
     "min": _extreme("min"),
     "var": _spread(takes_root=False),
     "std": _spread(takes_root=True),
+    "clamp_min": lambda call, x, min: arithmetic.clip(call, x, min),
+    "clamp_max": lambda call, x, max: arithmetic.clip(call, x, None, max),
     "softmax": _softmax,
     "sort": _sort,
     "topk": _topk,
@@ -289,6 +291,7 @@ _OWN_DEVICE = "cpu"
 PROPERTIES: dict[str, Function] = {
     "T": shapes.permute,
     "mT": shapes.matrix_transpose,
+    "data": _detach,
     "device": lambda call, x: _OWN_DEVICE,
 }
 

@@ -3,7 +3,7 @@
 import functools
 import itertools
 from collections.abc import Sequence
-from typing import Any
+from typing import Any, cast
 
 from tilewright import _native
 from tilewright._arrays import array as arrays
@@ -17,6 +17,8 @@ from tilewright._language.scalars import ONE, ZERO, SymbolicScalar, to_index, to
 from tilewright._language.tensor import converted
 from tilewright._language.trace import builder_for, error
 from tilewright._native import DType, Index, Value
+
+_COPYING_PADS = ("edge", "reflect", "symmetric", "wrap")
 
 
 def listed(given: Sequence[Any]) -> list[Any]:
@@ -266,8 +268,22 @@ def pad(
 
     value, filler = call.value(x), call.value(constant_values)
     pairs = np.broadcast_to(pad_width, (len(value.shape), 2))
-    if mode != "constant" or filler.shape or (pairs < 0).any():
-        raise error(call.name, "a kernel pads with one constant, by widths that are not negative")
+    if (pairs < 0).any() or filler.shape or mode not in ("constant", *_COPYING_PADS):
+        raise error(
+            call.name,
+            f"a kernel pads with one constant or by the modes {', '.join(_COPYING_PADS)}, and by "
+            "widths that are not negative",
+        )
+    if mode != "constant":
+        for axis, (before, after) in enumerate(pairs):
+            size = to_int(call.name, SymbolicScalar(value.shape[axis]))
+            sources = np.pad(np.arange(size), (before, after), cast(Any, mode)).tolist()
+            lines = [
+                _native.slice(value, axis, Index(at), Index(at + 1), 1)
+                for at in sources[:before] + sources[before + size :]
+            ]
+            value = _native.concat([*lines[:before], value, *lines[before:]], axis)
+        return call.result(value)
     margins = [(to_index(call.name, before), to_index(call.name, after)) for before, after in pairs]
     return call.result(_native.pad(value, margins, converted(filler, value.dtype)))
 

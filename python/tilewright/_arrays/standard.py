@@ -7,7 +7,7 @@ from tilewright._arrays.arithmetic import Function, apply, comparison, elementwi
 _UNARY = """abs acos acosh asin asinh atan atanh ceil cos cosh exp exp2 expm1 floor log log10 log1p
 log2 sin sinh sqrt tan tanh trunc"""
 _BINARY = """add atan2 bitwise_and bitwise_left_shift bitwise_or bitwise_right_shift bitwise_xor
-copysign floor_divide fmod gcd hypot maximum minimum remainder"""
+copysign floor_divide fmod gcd hypot remainder"""
 _PREDICATES = "isfinite isinf isnan logical_and logical_not logical_or logical_xor signbit"
 _COMPARISONS = {
     "equal": "eq",
@@ -30,6 +30,7 @@ FUNCTIONS: dict[str, Function] = {
     "positive": elementwise(lambda x: x, 1),
     "square": elementwise(lambda x: apply("mul", x, x), 1),
     "reciprocal": elementwise("reciprocal", 1),
+    **{name: elementwise(arithmetic.of_tensors(name), 2) for name in ("maximum", "minimum")},
     "fmax": elementwise(arithmetic.ignoring_nan("maximum"), 2),
     "fmin": elementwise(arithmetic.ignoring_nan("minimum"), 2),
     "logaddexp": elementwise(arithmetic.log_add_exp, 2),

@@ -74,7 +74,9 @@ def write(tensor: Tensor, key: Any, value: Any) -> None:
         raise error("assign", f"the float {source} cannot stand for {tensor.dtype.value}")
     same = builder_for("assign").same
     for held in (one._current("assign") for one in (tensor, source) if isinstance(one, Tensor)):
-        if not all(map(same, held.shape, held.valid_shape)):
+        # An axis of size 1, as in `x[:1]`, is ragged only if it is empty.
+        sizes = zip(held.shape, held.valid_shape, strict=True)
+        if not all(size.constant() == 1 or same(size, valid) for size, valid in sizes):
             raise error(
                 "assign", "a write with a step, None or an index cannot take a ragged tensor"
             )

@@ -112,6 +112,13 @@ def prepare(
     is_builtin = type(function) in (type, types.BuiltinFunctionType)
     if is_builtin and args and not keywords and (call := run_time_call(function, args)):
         return call
+    if (
+        type(function).__name__ == "ufunc"
+        and len(args) == function.nin == 1
+        and is_run_time(args[0])
+    ):
+        # NumPy leaves a SymbolicScalar's operators to it, and so refuses it here.
+        args = (as_float(args[0]),) if function(1).dtype.kind == "f" else args
     if getattr(function, "__module__", "") == "logging":
         args = tuple(
             printable(arg, args[i + 1 :]) if type(arg) is str and i < 2 else arg

@@ -5,11 +5,13 @@ from collections.abc import Sequence
 from typing import Any
 
 from tilewright import _native
+from tilewright._arrays.arithmetic import refuse_if_unpacked
 from tilewright._arrays.array import Array
 from tilewright._arrays.rules import NUMPY, PYTORCH, Rules
-from tilewright._jit.from_torch import FOUR_BIT_DTYPES, DescribedTensor
+from tilewright._jit.from_torch import DescribedTensor
 from tilewright._jit.libraries import library_of
 from tilewright._jit.parameters import Parameters, Scalar, TensorParameter
+from tilewright._language.enums import FOUR_BIT_DTYPES
 from tilewright._language.floats import run_time_float
 from tilewright._language.scalars import ZERO, SymbolicScalar
 from tilewright._language.state import State
@@ -73,6 +75,7 @@ class Arguments:
             given = self.by_name[name]
             if parameters[name] is None and not isinstance(given, DescribedTensor):
                 trace.follows_a_library = True
+                refuse_if_unpacked(kernel, dtype)
                 self.by_name[name] = Array.of_tensor(
                     tensor, _rules_for(kernel, name, given), given.ndim > 0
                 )
@@ -130,5 +133,5 @@ def _number_in(cell: Buffer, is_truth: bool) -> Any:
     if _native.is_float(cell.dtype):
         return run_time_float(cell.load())
     scalar = SymbolicScalar(cell.read([ZERO]))
-    scalar._is_truth, scalar._is_carried = is_truth, True
+    scalar._is_truth, scalar._is_carried, scalar._divides_as_python = is_truth, True, True
     return scalar

@@ -7,13 +7,11 @@ from typing import Any
 
 from tilewright import _native
 from tilewright._arrays.constants import is_pytorch_tensor
-from tilewright._language.enums import DataType, TileOpFormat, native_dtype
+from tilewright._language.enums import FOUR_BIT_DTYPES, DataType, TileOpFormat, native_dtype
 from tilewright._language.scalars import kind_of, to_int
 from tilewright._language.tensor import Tensor
 from tilewright._language.trace import error
-from tilewright._native import DType
 
-FOUR_BIT_DTYPES = (DType.INT4, DType.FP4_E2M1, DType.FP4_E1M2)
 _FRACTAL_NZ = 29  # The plug-in's number for that format.
 _numbers = itertools.count()
 

@@ -17,6 +17,7 @@ from collections.abc import Callable, Mapping
 from typing import Any, NoReturn, cast
 
 from tilewright import _native
+from tilewright._arrays.outside import isolated
 from tilewright._chip.report import CheckError, Report
 from tilewright._flow.carrying import Carrying
 from tilewright._flow.hooks import HOOKS
@@ -174,14 +175,22 @@ class Kernel(_native.Launcher):
         )
         with reporting_limits(self._chip):
             # Run in a copy of the context, so that options set by the kernel do not outlast it.
-            _, structure = contextvars.copy_context().run(self._run_body, trace, types, values)
+            results, structure = contextvars.copy_context().run(
+                self._run_body, trace, types, values
+            )
         # Read only the options given to `jit`. The trace is reused by later calls, so it must not
         # depend on options that happened to be set around the first call.
         stage = (self._options["host_options"] or {}).get("compile_stage")
         if stage not in (None, CompStage.ALL_COMPLETE):
             trace.builder.discard_statements()
         constants = [array for array, _ in trace.constants.values()]
-        return Traced(trace.builder.finish(), constants, structure)
+        return Traced(
+            trace.builder.finish(),
+            constants,
+            structure,
+            results.join_autograd,
+            trace.gradient_obstacle,
+        )
 
     def _run_eagerly(
         self,
@@ -203,15 +212,25 @@ class Kernel(_native.Launcher):
         with tracing(trace):
             arguments = Arguments(self.__name__, trace, self._parameters, types, values)
             results = Results(self.__name__, trace, self._returns)
-            returned = self._call_function(trace, arguments, results)
-            if trace.regions:
-                raise error(
-                    self.__name__,
-                    "an exception left a run-time loop or branch, and was caught outside it. Every "
-                    "line of one is built, so it cannot be left that way",
-                )
-            arguments.store_unpacked()
-            structure = results.take(returned)
+            with (
+                isolated(self.__name__, self._function)
+                if trace.follows_a_library
+                else contextlib.nullcontext()
+            ):
+                returned = self._call_function(trace, arguments, results)
+                is_inference = trace.gradient_modes == {False} and not trace.calls_autograd
+                if trace.regions:
+                    raise error(
+                        self.__name__,
+                        "an exception left a run-time loop or branch, and was caught outside it. "
+                        "Every line of one is built, so it cannot be left that way",
+                    )
+                arguments.store_unpacked()
+                structure = results.take(returned)
+            # A kernel of the language that returns nothing has never recorded a gradient.
+            results.join_autograd = not is_inference and bool(
+                results.buffers or trace.gradient_modes
+            )
             trace.argument_writes += returned is not None
             self._warn_of_lost_writes(trace, [one._state.identity for one in arguments.tensors])
         return results, structure
@@ -279,7 +298,7 @@ class Kernel(_native.Launcher):
         except HoldsTensorError:
             raise error(
                 self.__name__,
-                "a tensor was passed inside the argument of a build-time parameter; give the "
+                "a tensor was passed for a build-time parameter, inside its argument; give the "
                 "tensor a parameter of its own",
             ) from None
         return self._identities.setdefault(key, next(self._numbers))

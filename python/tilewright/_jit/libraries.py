@@ -10,6 +10,8 @@ from tilewright._arrays.rules import numpy_dtype
 from tilewright._language.tensor import Tensor
 from tilewright._native import ArrayLibrary, DType
 
+_DEFAULT_STREAM = 1  # DLPack's number for CUDA's legacy default stream.
+
 
 def library_of(kind: type) -> ArrayLibrary:
     """For a type that has `__dlpack__`."""
@@ -43,24 +45,24 @@ def empty_function_of(library: ArrayLibrary) -> Callable[..., Any]:
     return np.empty
 
 
-def _namespace_of(array: Any) -> Any:
-    has_own = hasattr(array, "__array_namespace__")
-    return (
-        array.__array_namespace__()
-        if has_own
-        else sys.modules[type(array).__module__.partition(".")[0]]
+def _make_beside(like: Any, function: str, *args: Any, **keywords: Any) -> Any:
+    """Calls a function of the library of `like`, to make an array on the same device."""
+    namespace = (
+        like.__array_namespace__()
+        if hasattr(like, "__array_namespace__")
+        else sys.modules[type(like).__module__.partition(".")[0]]
     )
+    if hasattr(like.device, "__enter__"):  # CuPy's functions take no device.
+        with like.device:
+            return getattr(namespace, function)(*args, **keywords)
+    return getattr(namespace, function)(*args, **keywords, device=like.device)
 
 
 def allocate(like: Any, dtype: DType, shape: Sequence[int]) -> Any:
     """A new array of the library of `like`, on its device."""
     if is_pytorch_tensor(like):
         return like.new_empty(shape, dtype=dtype_in(ArrayLibrary.PYTORCH, dtype))
-    empty = _namespace_of(like).empty
-    if hasattr(like.device, "__enter__"):  # CuPy's functions take no device.
-        with like.device:
-            return empty(shape, dtype=numpy_dtype(dtype))
-    return empty(shape, dtype=numpy_dtype(dtype), device=like.device)
+    return _make_beside(like, "empty", shape, dtype=numpy_dtype(dtype))
 
 
 def hand_over(like: Any, array: Any) -> Any:
@@ -74,14 +76,30 @@ def move_to_gpu(like: Any, value: Any) -> Any:
     import numpy as np
 
     if isinstance(value, int | float):
-        value = np.array([value], np.float64 if isinstance(value, float) else np.int64)
+        dtype = DType.FP64 if isinstance(value, float) else DType.INT64
+        if is_pytorch_tensor(like):  # Unlike a copy, this does not wait for the GPU.
+            return like.new_full([1], value, dtype=dtype_in(ArrayLibrary.PYTORCH, dtype))
+        value = np.array([value], numpy_dtype(dtype))
     if not isinstance(value, np.ndarray):
         return value
     if not is_pytorch_tensor(like):
-        return _namespace_of(like).asarray(value)
+        return _make_beside(like, "asarray", value)
     torch = sys.modules["torch"]
     as_bytes = torch.from_numpy(value.reshape(-1).view(np.uint8)).to(like.device)
     return as_bytes.view(getattr(torch, value.dtype.name, torch.uint8)).reshape(value.shape)
+
+
+def export_from_gpu(array: Any) -> tuple[Any, int | None, bool]:
+    """For a library with no C exchange interface. See `bindings/libraries.h`."""
+    if is_pytorch_tensor(array):
+        stream = sys.modules["torch"].cuda.current_stream(array.device).cuda_stream
+        return array.detach().__dlpack__(stream=-1), stream, True
+    try:
+        stream = array.__cuda_array_interface__.get("stream")
+    except (AttributeError, TypeError):  # It has no such interface, or none for this dtype.
+        stream = None
+    is_immutable = type(array).__module__.partition(".")[0] in ("jax", "jaxlib")
+    return array.__dlpack__(stream=stream or _DEFAULT_STREAM), stream, not is_immutable
 
 
 def readable(tensor: Any) -> Any:

@@ -6,8 +6,14 @@ from dataclasses import dataclass
 from typing import Any
 
 from tilewright import _native
-from tilewright._jit.from_torch import FOUR_BIT_DTYPES, DescribedTensor
-from tilewright._language.enums import DataType, StatusType, TileOpFormat, native_dtype
+from tilewright._jit.from_torch import DescribedTensor
+from tilewright._language.enums import (
+    FOUR_BIT_DTYPES,
+    DataType,
+    StatusType,
+    TileOpFormat,
+    native_dtype,
+)
 from tilewright._language.scalars import SymbolicScalar
 from tilewright._language.tensor import Tensor
 from tilewright._language.trace import Trace, error

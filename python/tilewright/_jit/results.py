@@ -9,8 +9,7 @@ from tilewright import _native
 from tilewright._arrays.array import Array
 from tilewright._arrays.calls import each_leaf
 from tilewright._arrays.constants import constant_value, is_concrete_array
-from tilewright._jit.from_torch import FOUR_BIT_DTYPES
-from tilewright._language.enums import StatusType, native_dtype
+from tilewright._language.enums import FOUR_BIT_DTYPES, StatusType, native_dtype
 from tilewright._language.scalars import ONE, SymbolicScalar, is_run_time, to_indices, to_number
 from tilewright._language.tensor import Tensor, converted, value_of
 from tilewright._language.trace import Trace, error
@@ -71,7 +70,9 @@ class Results:
             listed if all(isinstance(one, Tensor) for one in listed) else []
         )
         self.are_described = bool(self._annotations) and all(map(_is_complete, listed))
+        self.join_autograd = False
         self._outputs: list[Tensor] = []
+        self._assigned: set[int] = set()
 
     def _declare_annotated(self) -> None:
         for annotation in self._annotations[len(self._outputs) :]:
@@ -102,20 +103,29 @@ class Results:
         return self._outputs[number]
 
     def keep(self, number: int, assigned: Any) -> Any:
-        """Stores what was assigned to a result's name. A value that cannot be the result is left as
-        it is, since the name may only be in use for a step on the way."""
-        output = self._outputs[number]
+        """Gives what a result's name stands for after an assignment to it.
+
+        That is the assigned tensor, as in any Python, and `take` copies the last one to the result.
+        The exceptions are two idioms of PyPTO, in which the name stays the result itself.
+        """
+        output, is_first = self._outputs[number], number not in self._assigned
         if not isinstance(assigned, Tensor) or assigned is output:
             return assigned
-        if assigned._state.content is None and not assigned._state.fault:
-            return output  # It is `out = Tensor(shape, dtype)`.
+        is_declaration = assigned._state.content is None and not assigned._state.fault
+        if is_declaration and assigned._declared_shape is None:  # It is `out = Tensor()`.
+            return output if is_first else assigned
         ours, theirs = (one._contents("assign") for one in (output, assigned))
-        sizes = [functools.reduce(_native.Index.mul, one.shape) for one in (ours, theirs)]
-        is_a_tile = self._trace.builder.in_loop() and len(ours.shape) == len(theirs.shape)
-        if ours.dtype is not theirs.dtype or not (is_a_tile or self._trace.builder.same(*sizes)):
-            return assigned
-        output.move(assigned)
-        return output
+        fits = is_first and ours.dtype is theirs.dtype and len(ours.shape) == len(theirs.shape)
+        is_whole = fits and all(map(self._trace.builder.same, ours.shape, theirs.shape))
+        if fits and not is_whole and self._trace.builder.in_loop():
+            output.move(assigned)  # A tile is stored at the origin.
+            return output
+        if not self._trace.regions:
+            self._assigned.add(number)
+        if is_whole and is_declaration:  # It is `out = Tensor(shape, dtype)`, which has zeros.
+            output.move(assigned)
+            return output
+        return assigned
 
     def _check_count(self, count: int, *, is_all: bool) -> None:
         wanted = len(self._annotations)
@@ -130,6 +140,11 @@ class Results:
             return each_leaf(self._take_one, returned)
         listed = [*returned] if isinstance(returned, list | tuple) else [returned]
         self._check_count(len(listed), is_all=True)
+        if self.are_described:  # One result may be returned in the place of another.
+            listed = [
+                one.clone() if one is not self.get(at) and isinstance(one, Tensor) else one
+                for at, one in enumerate(listed)
+            ]
         slots = [*map(self._take_annotated, range(len(listed)), listed)]
         return tuple(slots) if isinstance(returned, list | tuple) else slots[0]
 

@@ -14,12 +14,14 @@ from tilewright._language.trace import error
 class Differentiable:
     """A program whose gradients are programs too, each made when it is first needed."""
 
-    def __init__(self, kernel: _native.TracedKernel) -> None:
-        self.kernel = kernel
+    def __init__(self, kernel: _native.TracedKernel, obstacle: Exception | None = None) -> None:
+        self.kernel, self._obstacle = kernel, obstacle
         self._gradients: dict[tuple[int, ...], Differentiable] = {}
 
     def gradient(self, wanted: tuple[int, ...]) -> "Differentiable":
         """It takes the inputs and the outputs' gradients, and gives the `wanted` inputs'."""
+        if self._obstacle:
+            raise self._obstacle
         if wanted not in self._gradients:
             self._gradients[wanted] = Differentiable(self.kernel.gradient(wanted))
         return self._gradients[wanted]
@@ -106,8 +108,16 @@ def _function() -> Any:
 class Traced(Differentiable):
     """`bindings/launcher.cpp` keeps one for each build, and reads these attributes."""
 
-    def __init__(self, program: _native.Program, constants: list[Any], structure: Any) -> None:
-        super().__init__(_native.TracedKernel(program))
+    def __init__(
+        self,
+        program: _native.Program,
+        constants: list[Any],
+        structure: Any,
+        joins_autograd: bool,
+        gradient_obstacle: Exception | None,
+    ) -> None:
+        super().__init__(_native.TracedKernel(program), gradient_obstacle)
+        self.joins_autograd = joins_autograd
         self.program = program
         self.constants = constants  # The arrays from outside, which each call passes last.
         self.structure = structure  # What the function returned, with Slots for its tensors.

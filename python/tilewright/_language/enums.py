@@ -55,9 +55,14 @@ class DataType(enum.Enum):
     __hash__ = enum.Enum.__hash__
 
 
+FOUR_BIT_DTYPES = (_native.DType.INT4, _native.DType.FP4_E2M1, _native.DType.FP4_E1M2)
+
+
 def _foreign_name(dtype: object) -> str:
     """Our name for a PyTorch, NumPy or JAX dtype, such as "FP32", or "" for any other object."""
-    is_dtype = isinstance(dtype, type) or "dtype" in type(dtype).__name__.lower()
+    is_dtype = isinstance(dtype, type) or any(
+        kind.__name__ == "dtype" for kind in type(dtype).__mro__
+    )
     name = getattr(dtype, "__name__", str(dtype)) if is_dtype else ""
     name = name.removeprefix("torch.").rstrip("_")
     named = (ours.name for ours in _native.DType if _native.numpy_name_of(ours) == name)

@@ -65,10 +65,15 @@ def _check_true_division(a: Index, b: Index) -> None:
     )
 
 
+def _rounds_up(a: Index, b: Index) -> Index:
+    """Whether truncating the quotient gives more than Python's `//`."""
+    return differ(a.less(ZERO), b.less(ZERO)).mul(differ(a.mod(b), ZERO))
+
+
 def _check_rounding(a: Index, b: Index) -> None:
     _check_divisor(b)
     warn_if(
-        differ(a.less(ZERO), b.less(ZERO)).mul(differ(a.mod(b), ZERO)),
+        _rounds_up(a, b),
         "`//` or `%` on a negative SymbolicScalar rounded toward zero, where Python rounds down; "
         "add a multiple of the divisor first, as in `(i - 1 + n) % n`, or use `ceildiv`",
     )
@@ -125,7 +130,15 @@ def _operator(
             own = self.concrete() if self.is_concrete() else self._as_float()
             return python(*(own, other)[::order])
         a, b = (self._index, to_index("arithmetic", other))[::order]
-        result = SymbolicScalar(_shortened(combine(a, b)))
+        as_python = self._divides_as_python or getattr(other, "_divides_as_python", False)
+        if as_python and python is operator.truediv:
+            return python(*(self._as_float(), other)[::order])
+        rounds_down = as_python and check is _check_rounding
+        found = combine(a, b)
+        if rounds_down:
+            found = found.add(_rounds_up(a, b).mul(b if python is operator.mod else Index(-1)))
+        result = SymbolicScalar(_shortened(found))
+        result._divides_as_python = as_python
         result._is_truth = gives_truth
         result._is_carried = self._is_carried and getattr(other, "_is_carried", True)
         if self._sample is not None or (
@@ -137,7 +150,7 @@ def _operator(
             and not (gives_truth and is_truth(self) and is_truth(other))
             and is_called_by_user()
         ):
-            check(a, b)
+            _check_divisor(b) if rounds_down else check(a, b)
         return result
 
     return method
@@ -193,6 +206,7 @@ class SymbolicScalar:
     _names_axes = False  # Set by frontend.dynamic.
     _is_truth = False
     _is_carried = False  # It stands for a Python int that a loop or a branch has changed.
+    _divides_as_python = False  # It comes from a parameter that is annotated Scalar.
     _missing: Missing | None = None
     # A counter of the user's that a loop has carried is still a counter to the rest of their
     # program. This is the value that the build gave it. It is shown in messages, and it is the
@@ -294,7 +308,8 @@ class SymbolicScalar:
 
     def __divmod__(self, other: Integer) -> tuple["SymbolicScalar", "SymbolicScalar"]:
         results = self // other, self % other
-        _check_rounding(self._index, to_index("divmod", other))
+        if not results[0]._divides_as_python:
+            _check_rounding(self._index, to_index("divmod", other))
         return results
 
     def __rdivmod__(self, other: int) -> tuple["SymbolicScalar", "SymbolicScalar"]:

@@ -87,6 +87,10 @@ class Trace:
     float_dtype: _native.DType = _native.DType.FP64  # That of run-time floats. See `floats.py`.
     # Whether an argument is an Array, so that the function is NumPy's or PyTorch's code.
     follows_a_library: bool = False
+    # Whether an Array of PyTorch's has been read, by whether its gradients were enabled then.
+    gradient_modes: set[bool] = field(default_factory=set)
+    calls_autograd: bool = False  # It calls an autograd.Function, which disables them inside.
+    gradient_obstacle: _native.UserError | None = None  # Raised by a call that needs a gradient.
     # The arrays from outside that the kernel uses, by their contents. See `_arrays/constants.py`.
     constants: dict[Any, tuple[Any, _native.Buffer]] = field(default_factory=dict)
     is_from_an_early_release: bool = False  # Its kernel is written as for PyPTO 0.1.
@@ -115,9 +119,11 @@ def current() -> Trace | None:
 
 
 def user_frame() -> FrameType:
-    """The innermost frame that is not this package's."""
-    frame = sys._getframe()
-    while frame.f_back and frame.f_code.co_filename.startswith((_PACKAGE, contextlib.__file__)):
+    """The innermost frame that is neither this package's nor PyTorch's."""
+    frame, skipped = sys._getframe(), [_PACKAGE, contextlib.__file__]
+    if "torch" in sys.modules:
+        skipped.append(sys.modules["torch"].__path__[0] + os.sep)
+    while frame.f_back and frame.f_code.co_filename.startswith(tuple(skipped)):
         frame = frame.f_back
     return frame
 
@@ -159,6 +165,6 @@ class UnknownNameError(_native.UserError, AttributeError):
 def unknown_name(owner: str, name: str, known: Iterable[str]) -> UnknownNameError:
     """The error for a name that is not supported, with the nearest one that is."""
     public = [one for one in known if not one.startswith("_")]
-    nearest = difflib.get_close_matches(name, public, n=1, cutoff=0)
+    nearest = difflib.get_close_matches(name, public, n=1, cutoff=0.6)
     advice = f"; the nearest name that is supported is '{nearest[0]}'" if nearest else ""
     return UnknownNameError(*error(name, f"{owner} has no '{name}' in a kernel{advice}").args)

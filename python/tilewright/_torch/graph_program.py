@@ -26,7 +26,7 @@ from tilewright._torch.values import (
 )
 
 _DYNAMIC = -1
-_LOWERINGS = COMPUTED | FREE | FOR_INFERENCE
+LOWERINGS = COMPUTED | FREE | FOR_INFERENCE
 
 
 class RefusedNodeError(Exception):
@@ -217,7 +217,7 @@ def lower_node(node: fx.Node, site: Site, tensors: Mapping[fx.Node, Tensor]) -> 
         if node.target is WRITE:
             value = expand(args[1].value, args[0].value.shape)
         else:
-            value = _LOWERINGS[node.target](site, *args, **options)
+            value = LOWERINGS[node.target](site, *args, **options)
         if node.target in PRODUCTS:
             site.learn_sizes(value)
         value = _native.reshape(cast(value, site.dtype), site.shape())

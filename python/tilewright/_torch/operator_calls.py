@@ -51,6 +51,10 @@ class Operator:
         self._types = {one.name: _type_in_schema(kernel, one) for one in signature.values()}
         self._tensors = [name for name, kind in self._types.items() if kind == "Tensor"]
         returned = count_returned(kernel._function)
+        if shape is None and count and returned == 0:
+            raise error(
+                "torch_op", "`outputs` needs a kernel and a function that gives their shapes"
+            )
         fills_arguments = shape is not None and not returned
         self.count = (
             count if count is not None else 1 if fills_arguments or returned is None else returned

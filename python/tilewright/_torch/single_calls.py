@@ -3,37 +3,76 @@
 PyTorch traces the one call, and the back end's lowerings add its operators to the kernel.
 """
 
-from typing import Any
+from typing import Any, cast
 
 import torch
 from torch import fx
+from torch._decomp import decomposition_table
 from torch._subclasses.fake_tensor import FakeTensorMode
 from torch.fx.experimental.proxy_tensor import make_fx
 
 from tilewright import _native
 from tilewright._arrays import pytorch_names
+from tilewright._arrays.arithmetic import apply, of_tensors
 from tilewright._arrays.array import Array
 from tilewright._arrays.calls import Call, each_leaf, leaves_of
 from tilewright._arrays.constants import constant_value
 from tilewright._language.floats import is_run_time_float
 from tilewright._language.scalars import is_run_time, simplified
+from tilewright._language.tensor import converted
 from tilewright._language.trace import builder_for, error, unknown_name
 from tilewright._native import Index, Value
 from tilewright._torch.decompositions import INFERENCE_DECOMPOSITIONS
-from tilewright._torch.graph_program import RefusedNodeError, lower_node
+from tilewright._torch.graph_program import LOWERINGS, RefusedNodeError, lower_node
 from tilewright._torch.obstacles import why_not_lowered
 from tilewright._torch.rewrites import rewrite_for_inference
 from tilewright._torch.sizes import Sizes
-from tilewright._torch.values import WRITE, Site, Tensor, fake_of, name_of
+from tilewright._torch.values import DTYPES, WRITE, Site, Tensor, fake_of, name_of
+
+aten = torch.ops.aten
 
 
 def _with_an_axis(value: Value) -> Value:
     return value if value.shape else _native.reshape(value, [Index(1)])
 
 
+def _functional_graph(function: Any, table: dict[Any, Any], fakes: list[Any]) -> fx.GraphModule:
+    # Two passes, since a composite operator may write to its own temporaries.
+    plain = make_fx(function, table)(*fakes)
+    module: fx.GraphModule = make_fx(torch.func.functionalize(plain), table)(*fakes)
+    module.graph.eliminate_dead_code()
+    rewrite_for_inference(module.graph)
+    return module
+
+
+def _needs_decomposing(node: fx.Node) -> bool:
+    return (
+        node.target in decomposition_table
+        and node.target is not WRITE
+        and node.target not in LOWERINGS
+    )
+
+
+def _lowered(node: fx.Node, site: Site, tensors: dict[fx.Node, Tensor]) -> Tensor:
+    """The lowerings are written for values. This adds what the gradient needs."""
+    operands = [tensors[one] for one in node.all_input_nodes]
+    if node.target in (aten.maximum.default, aten.minimum.default) and len(operands) == 2:
+        pair = (converted(one.value, DTYPES[site.dtype]) for one in operands)
+        return Tensor(of_tensors(node.target.overloadpacket.__name__)(*pair), fake_of(node))
+    made = lower_node(node, site, tensors)
+    padding = (*node.args, -1)[2] if node.target is aten.embedding.default else -1
+    if padding == -1:
+        return made
+    is_padding = apply("eq", _native.unsqueeze(operands[1].value, -1), cast(int, padding))
+    return Tensor(
+        apply("where", is_padding, _native.without_gradient(made.value), made.value), fake_of(node)
+    )
+
+
 def _trace(call: Call, arrays: list[Any]) -> tuple[fx.GraphModule, Any, list[bool]]:
     """Gives the graph, what the function returned, and whether each tensor in that is a view."""
     returned: list[Any] = []
+    decomposed: set[Any] = set()
 
     def function(*tensors: Any) -> Any:
         stand_ins = dict(zip(map(id, arrays), tensors, strict=True))
@@ -50,10 +89,16 @@ def _trace(call: Call, arrays: list[Any]) -> tuple[fx.GraphModule, Any, list[boo
         plain = returned[0]
         storages = [one.untyped_storage() for one in fakes]
         are_views = [any(one.untyped_storage() is own for own in storages) for one in results]
-        functional = torch.func.functionalize(function)
-        module = make_fx(functional, INFERENCE_DECOMPOSITIONS)(*fakes)
-    module.graph.eliminate_dead_code()
-    rewrite_for_inference(module.graph)
+        table = INFERENCE_DECOMPOSITIONS | {aten.empty_like.default: torch.zeros_like}
+        module = _functional_graph(function, table, fakes)
+        # The back end leaves some operators whole, since PyTorch can run them. Here it cannot.
+        while (
+            more := {node.target for node in module.graph.nodes if _needs_decomposing(node)}
+            - decomposed
+        ):
+            decomposed |= more
+            table |= {one: decomposition_table[one] for one in more}
+            module = _functional_graph(function, table, fakes)
     return module, plain, are_views
 
 
@@ -91,7 +136,7 @@ def trace_call(call: Call) -> Any:
             raise _unsupported(call, f"it needs {name_of(node)}, and {why}")
         try:
             site = Site(builder, Sizes(builder, None), fake_of(node), fake_of(node).dtype)
-            tensors[node] = lower_node(node, site, tensors)
+            tensors[node] = _lowered(node, site, tensors)
         except RefusedNodeError as refusal:
             raise _unsupported(call, str(refusal)) from None
         if node.target is WRITE:

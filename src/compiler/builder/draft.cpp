@@ -33,7 +33,8 @@ std::string Draft::describe(const Value& value) const {
 
 void Draft::expect_open() const {
   if (scopes_.empty())
-    fail(program_.name, "this kernel has been built, and its tensors can no longer be used");
+    fail(program_.name,
+         "this kernel has been built, so this is a tensor of another kernel, or of none");
 }
 
 Buffer Draft::declare_argument(std::string name, DType dtype,

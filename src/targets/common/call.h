@@ -39,8 +39,8 @@ struct Call {
 
 /// The type of one of a program's results, as a row-major tensor with no memory. Throws UserError
 /// if the inputs do not suit the program, so that no absurd size is allocated for them.
-TW_FOR_BINDINGS TensorRef describe_result(const ir::Program& program,
-                                          std::span<const TensorRef> inputs, int result);
+TensorRef describe_result(const ir::Program& program, std::span<const TensorRef> inputs,
+                          int result);
 
 // The checks of `Call::bind`, one at a time. Each throws UserError.
 void check_argument(const ir::Program& program, ir::BufferId argument, const TensorRef& tensor,

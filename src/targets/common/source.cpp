@@ -66,32 +66,43 @@ std::string digit_of(const std::string& number, std::span<const Index> counts, s
   return digit;
 }
 
+std::string line_of(const Plan& plan, const LibraryCall& library_call, const Access& access) {
+  const Symbol along = library_call.line.symbol;
+  return text("Line<{}>{{}, {}}", info(plan.buffers.at(access.buffer).dtype).prelude_name,
+              pointer_to(plan, access.buffer, substitute(access.address, along, 0)),
+              slope(access.address, along));
+}
+
+std::string combiner_of(const LibraryCall& library_call) {
+  const ir::Node& node = library_call.node;
+  if (node.op == ir::Op::Scan) return combiner_name(node.get<ir::Reduce>().combine);
+  const auto& combine = node.get<ir::Indexed>().combine;
+  return combine ? combiner_name(*combine) : "Replace";
+}
+
+std::string indexing_of(const LibraryCall& library_call, const std::string& site) {
+  return text("Indexing{{}, {}, {}, launch.fault, {}}", library_call.indexed_stride,
+              library_call.limit, literal(library_call.node.get<ir::Indexed>().allows_negative),
+              site);
+}
+
 std::string call_of(const Plan& plan, const LibraryCall& library_call, const std::string& site,
                     std::string_view sort) {
-  const auto line = [&](const Access& access) {
-    const Symbol along = library_call.line.symbol;
-    return text("Line<{}>{{}, {}}", info(plan.buffers.at(access.buffer).dtype).prelude_name,
-                pointer_to(plan, access.buffer, substitute(access.address, along, 0)),
-                slope(access.address, along));
-  };
+  const auto line = [&](const Access& access) { return line_of(plan, library_call, access); };
   const ir::Node& node = library_call.node;
   const std::string lines = text("{}, {}", line(library_call.to), line(library_call.from));
   const Index& length = library_call.line.extent;
   if (node.op == ir::Op::Scan)
-    return text("scan_line<{}>({}, {});", combiner_name(node.get<ir::Reduce>().combine), lines,
-                length);
+    return text("scan_line<{}>({}, {});", combiner_of(library_call), lines, length);
   if (node.op == ir::Op::Sort) {
     return text("{}</*descending=*/{}>({}, {}, {});", sort,
                 literal(node.get<ir::Sort>().descending), lines, length, library_call.limit);
   }
-  const auto& indexed = node.get<ir::Indexed>();
-  const std::string function =
-      node.op == ir::Op::Gather
-          ? "gather_line"
-          : text("scatter_line<{}>", indexed.combine ? combiner_name(*indexed.combine) : "Replace");
-  return text("{}({}, {}, {}, Indexing{{}, {}, {}, launch.fault, {}});", function, lines,
-              line(*library_call.positions), length, library_call.indexed_stride,
-              library_call.limit, literal(indexed.allows_negative), site);
+  const std::string function = node.op == ir::Op::Gather
+                                   ? "gather_line"
+                                   : text("scatter_line<{}>", combiner_of(library_call));
+  return text("{}({}, {}, {}, {});", function, lines, line(*library_call.positions), length,
+              indexing_of(library_call, site));
 }
 
 void write_includes(const Plan& plan, std::string_view target, Writer& out, bool shares_code) {

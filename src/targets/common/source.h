@@ -27,6 +27,13 @@ std::string combiner_name(ir::Op combine);
 /// Digit `place` of a number in the mixed radix `counts`.
 std::string digit_of(const std::string& number, std::span<const Index> counts, size_t place);
 
+// The prelude's Line for one of a library call's operands, the class that a scan or a scatter
+// combines with, and the Indexing of a gather or a scatter.
+std::string line_of(const plan::Plan& plan, const plan::LibraryCall& library_call,
+                    const plan::Access& access);
+std::string combiner_of(const plan::LibraryCall& library_call);
+std::string indexing_of(const plan::LibraryCall& library_call, const std::string& site);
+
 /// The statement that runs one line of a library call. A fault in it is reported with `site`.
 /// `sort` names the function for a Sort.
 std::string call_of(const plan::Plan& plan, const plan::LibraryCall& library_call,

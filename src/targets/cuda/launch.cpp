@@ -122,8 +122,8 @@ Build build(const ir::Program& program, const Call& call, int device, const runt
           most_blocks(plan, plan.steps, schedules),
           most_iterations(plan.steps),
           source.barriers,
-          plan.shared_bytes,
-          plan.private_bytes,
+          source.shared_bytes,
+          source.private_bytes,
           plan.library_calls.empty() ? 0 : Faults::of_process().add_sites(plan.library_calls, gpu)};
 }
 

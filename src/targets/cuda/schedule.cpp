@@ -5,6 +5,7 @@
 
 #include "base/check.h"
 #include "prelude/cuda/launch.h"
+#include "targets/cuda/lines.h"
 
 namespace tilewright::cuda {
 namespace {
@@ -228,28 +229,12 @@ bool Schedule::fetches_early(ExprId id) const {
 
 Schedule schedule_nest(Nest nest) { return Scheduler(std::move(nest)).run(); }
 
-LibraryCall with_short_lines(LibraryCall library_call) {
-  if (library_call.node.op == Op::Scan || library_call.node.op == Op::Sort) return library_call;
-  library_call.outer.push_back(library_call.line);
-  library_call.line = {{Symbol::Kind::Axis, library_call.node.type.rank()}, 1, 1};
-  // Where positions repeat, a scatter's order decides the result.
-  const Symbol indexed{Symbol::Kind::Axis, library_call.node.get<ir::Indexed>().axis};
-  const auto ordered = std::ranges::find(library_call.outer, indexed, &Axis::symbol);
-  if (library_call.node.op == Op::Scatter && ordered != library_call.outer.end()) {
-    library_call.line = *ordered;
-    library_call.outer.erase(ordered);
-  }
-  return library_call;
-}
-
 Index most_blocks(const Plan& plan, const Steps& steps, std::span<const Schedule> schedules) {
   const Overloaded blocks{
       [&](const Run& run) { return schedules[run.nest].blocks(); },
       [&](const Invoke& invoke) {
-        Index lines = 1;
-        for (const Axis& axis : with_short_lines(plan.library_calls[invoke.library_call]).outer)
-          lines = lines * axis.capacity;
-        return ceil_div(lines, kBlockThreads);
+        return ceil_div(LineSchedule(plan.library_calls[invoke.library_call]).threads,
+                        kBlockThreads);
       },
       [&](const Window& window) {
         return ceil_div(product(plan.buffers.at(window.buffer).shape), kBlockThreads);

@@ -53,11 +53,6 @@ struct Schedule {
 
 Schedule schedule_nest(Nest nest);
 
-/// Rearranges a library call so that each line is as short as possible. One thread takes each line,
-/// so that gives the most parallelism. Scans and sorts need their whole lines, and a scatter needs
-/// its indexed axis.
-LibraryCall with_short_lines(LibraryCall library_call);
-
 /// How many blocks some steps have work for, in terms of the dynamic sizes alone.
 Index most_blocks(const Plan& plan, const Steps& steps, std::span<const Schedule> schedules);
 

@@ -4,20 +4,39 @@
 
 #include "base/check.h"
 #include "targets/common/source.h"
+#include "targets/cuda/lines.h"
 
 namespace tilewright::cuda {
 
 namespace {
 
+/// The most scratch that a library call needs inside a parallel loop, where each team has its own.
+Index private_scratch_bytes(const Plan& plan) {
+  Index most = 0;
+  walk(plan.steps, [&](const Step& outer) {
+    const auto* loop = std::get_if<Loop>(&outer.kind);
+    if (loop == nullptr || !loop->parallel) return;
+    walk(loop->body, [&](const Step& step) {
+      if (const auto* invoke = std::get_if<Invoke>(&step.kind))
+        most = max(most, LineSchedule(plan.library_calls[invoke->library_call]).scratch_bytes);
+    });
+  });
+  return most;
+}
+
 class CudaWriter : Dialect {
  public:
   CudaWriter(const Plan& plan, std::span<const Schedule> schedules)
-      : plan_(plan), schedules_(schedules) {}
+      : plan_(plan),
+        schedules_(schedules),
+        private_bytes_(plan.private_bytes + private_scratch_bytes(plan)) {}
 
   Source write(const CudaInterface& interface) {
+    const ExplicitWrapping wrapping;
     out_.line("// The kernel '{}', as Tilewright compiles it for NVIDIA GPUs.",
               sanitise(plan_.name));
     write_includes(plan_, "cuda", out_);
+    if (!plan_.library_calls.empty()) out_.line("#include <tilewright/prelude/cuda/long_lines.h>");
     out_.line("\nnamespace tilewright::prelude {\n");
     // Ask for a minimum of resident blocks. Otherwise the compiler uses more registers, and too few
     // blocks are resident to hide the latency of memory.
@@ -36,15 +55,17 @@ class CudaWriter : Dialect {
     write_steps(plan_, plan_.steps, out_, *this);
     out_.close();
     out_.line("\n}  // namespace tilewright::prelude");
-    return {out_.str(), barriers_};
+    return {out_.str(), barriers_, plan_.shared_bytes + scratch_bytes_, private_bytes_};
   }
 
  private:
   [[nodiscard]] std::string team() const { return depth_ == 0 ? "team" : text("team{}", depth_); }
 
+  void require_barrier() { barriers_ = std::max(barriers_, depth_ + 1); }
+
   void wait() {
     out_.line("{}.wait();", team());
-    barriers_ = std::max(barriers_, depth_ + 1);
+    require_barrier();
   }
 
   /// Writes a barrier after a step that touches memory. A scalar read needs one too, or a fast
@@ -62,21 +83,15 @@ class CudaWriter : Dialect {
 
   void write_nest(int index) override { write_nest_body(plan_, schedules_[index], team(), out_); }
 
-  /// Opens a loop in which each thread takes points of a box.
-  void open_points(const std::vector<Axis>& axes) {
-    std::vector<Index> counts;
-    for (const Axis& axis : axes) counts.push_back(axis.extent);
-    out_.open("for (i64 task = {}.thread(); task < {}; task += {}.threads()) {", team(),
-              product(counts), team());
-    for (size_t i = 0; i < axes.size(); ++i)
-      out_.line("const i64 {} = {};", axes[i].symbol, digit_of("task", counts, i));
-  }
-
+  /// Its scratch comes after the plan's own buffers.
   void write_library_call(int index) override {
-    const LibraryCall library_call = with_short_lines(plan_.library_calls[index]);
-    open_points(library_call.outer);
-    out_.line("{}", call_of(plan_, library_call, text("int(launch.first_site) + {}", index)));
-    out_.close();
+    const LineSchedule schedule(plan_.library_calls[index]);
+    if (schedule.is_shared != 0) require_barrier();
+    if (depth_ == 0) scratch_bytes_ = max(scratch_bytes_, schedule.scratch_bytes);
+    const std::string scratch = depth_ == 0
+                                    ? text("launch.workspace + {}", plan_.shared_bytes)
+                                    : text("{}.workspace + {}", team(), plan_.private_bytes);
+    write_lines(plan_, schedule, team(), scratch, text("int(launch.first_site) + {}", index), out_);
   }
 
   void write_window(const Window& window) override {
@@ -93,7 +108,7 @@ class CudaWriter : Dialect {
     }
     write_window_choice(plan_, window, out_);
     out_.open("if (!{}_inside) {", storage.name);
-    open_points(axes);
+    open_points(axes, team(), out_);
     out_.line("{}[{}] = {} ? {}[{}] : {}();", storage.name,
               dot(position, ir::row_major_strides(storage.shape)), present,
               pointer_name(plan_, window.source.buffer), address, info(storage.dtype).prelude_name);
@@ -108,7 +123,7 @@ class CudaWriter : Dialect {
     ++depth_;
     out_.open("{");
     out_.line("const Team {} = {}.split({}, /*workspace_bytes=*/{});", team(), parent, loop.trips,
-              plan_.private_bytes);
+              private_bytes_);
     declare_buffers(plan_, loop.counter, team() + ".workspace", "aligned_cast", out_);
     out_.open("for (i64 {} = {}.first; {} < {}; {} += {}.step) {", loop.counter, team(),
               loop.counter, loop.trips, loop.counter, team());
@@ -121,6 +136,8 @@ class CudaWriter : Dialect {
 
   const Plan& plan_;
   std::span<const Schedule> schedules_;
+  Index private_bytes_;
+  Index scratch_bytes_;  ///< For the library calls outside parallel loops.
   Writer out_;
   int depth_ = 0;  ///< How many parallel loops enclose the current step.
   int barriers_ = 0;

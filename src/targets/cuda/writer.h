@@ -10,6 +10,9 @@ struct Source {
   std::string text;
   /// How many barriers each block needs. With any, the blocks must all be resident.
   int barriers = 0;
+  // As in the Plan, but with the scratch for library calls.
+  Index shared_bytes;
+  Index private_bytes;
 };
 
 /// The lengths of the arrays in the kernel's GridLaunch, and the alignment of its pointers.

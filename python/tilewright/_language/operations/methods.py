@@ -169,6 +169,12 @@ class Methods:
     T = property(_transpose)
     mT = property(lambda self: layout.transpose(self, -2, -1))
 
+    def square(self: Any) -> Tensor:
+        return elementwise.mul(self, self)
+
+    def type_as(self: Any, other: Tensor) -> Tensor:
+        return elementwise.cast(self, other.dtype)
+
     reshape = _reshape
     astype = to = _to
     float, double = _cast_to(DataType.DT_FP32), _cast_to(DataType.DT_FP64)
@@ -189,6 +195,7 @@ class Methods:
     cos = elementwise.cos
     cosh = elementwise.cosh
     div = elementwise.div
+    erf = elementwise.erf
     erfc = elementwise.erfc
     exp = elementwise.exp
     exp2 = elementwise.exp2
@@ -197,6 +204,7 @@ class Methods:
     fmod = elementwise.fmod
     gcd = elementwise.gcd
     greater = elementwise.greater
+    isfinite, isinf, isnan = elementwise.isfinite, elementwise.isinf, elementwise.isnan
     hypot = elementwise.hypot
     log = elementwise.log
     log10 = elementwise.log10
@@ -204,7 +212,10 @@ class Methods:
     log2 = elementwise.log2
     logical_not = elementwise.logical_not
     maximum = elementwise.maximum
+    minimum = elementwise.minimum
     mul = elementwise.mul
+    neg = elementwise.neg
+    pow = elementwise.pow
     prelu = elementwise.prelu
     reciprocal = elementwise.reciprocal
     relu = elementwise.relu
@@ -246,6 +257,7 @@ class Methods:
     amin = reductions.amin
     argmax = reductions.argmax
     argmin = reductions.argmin
+    argsort = reductions.argsort
     cumprod = reductions.cumprod
     cumsum = reductions.cumsum
     max = _extreme(reductions.amax, reductions.argmax)

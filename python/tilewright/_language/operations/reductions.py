@@ -5,7 +5,7 @@ from collections.abc import Callable, Sequence
 
 from tilewright import _native
 from tilewright._language.enums import DataType, TopKAlgo
-from tilewright._language.operations.apply import apply, result, takes_numpy_keywords
+from tilewright._language.operations.apply import result, takes_numpy_keywords
 from tilewright._language.operations.layout import axis_of, reshape
 from tilewright._language.scalars import to_index
 from tilewright._language.tensor import Tensor, converted, expect_tensor, value_of
@@ -116,7 +116,15 @@ def std(input: Tensor, dim: Axes = None, correction: float = 1, keepdim: bool = 
     dtype = expect_tensor("std", input).dtype
     is_half = dtype in (DataType.DT_FP16, DataType.DT_BF16)
     wide = input._cast(DataType.DT_FP32) if is_half else input
-    return apply("sqrt", var(wide, dim, correction, keepdim))._cast(dtype)
+    return Tensor._of(root(value_of("std", var(wide, dim, correction, keepdim))))._cast(dtype)
+
+
+def root(squares: _native.Value) -> _native.Value:
+    """The square root in a norm. At 0 it has the gradient 0, where a plain one has none."""
+    is_zero = _native.elementwise("eq", [squares, _native.Number(0)])
+    return _native.elementwise(
+        "where", [is_zero, _native.Number(0), _native.elementwise("sqrt", [squares])]
+    )
 
 
 @takes_numpy_keywords

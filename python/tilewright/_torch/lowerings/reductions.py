@@ -8,6 +8,7 @@ from typing import Any
 import torch
 
 from tilewright import _native
+from tilewright._language.operations.reductions import root
 from tilewright._native import Index, Value
 from tilewright._torch.lowerings.tables import FOR_INFERENCE, apply, lowers
 from tilewright._torch.values import Site, Tensor, cast, computed_as
@@ -114,7 +115,7 @@ def _vector_norm(
     if ord == 1:
         return _reduced(_native.sum, size, dim)
     if ord == 2:
-        return apply("sqrt", _reduced(_native.sum, apply("mul", wide, wide), dim))
+        return root(_reduced(_native.sum, apply("mul", wide, wide), dim))
     total = _reduced(_native.sum, apply("pow", size, power), dim)
     return apply("pow", total, *site.promoted(1 / ord))
 

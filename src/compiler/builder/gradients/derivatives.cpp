@@ -1,6 +1,7 @@
 #include "compiler/builder/gradients/derivatives.h"
 
 #include <algorithm>
+#include <array>
 #include <numbers>
 #include <numeric>
 
@@ -29,6 +30,22 @@ Buffer zeros(Draft& draft, DType dtype, const Shape& shape, int number = 0) {
   Buffer buffer = draft.declare_local(dtype, shape);
   buffer.store(draft.full(shape, number, dtype), Shape(shape.size()));
   return buffer;
+}
+
+bool is_a_number(const Value& x) {
+  const Draft& draft = Draft::of(x);
+  const ir::Node* node = &draft.program().nodes[draft.id_of(x)];
+  while (node->op == Op::Arrange || node->op == Op::Cast)
+    node = &draft.program().nodes[node->args[0]];
+  return node->op == Op::Constant;
+}
+
+/// Whether a derivative can be infinite or NaN where the operands are finite.
+bool has_poles(const Step& step) {
+  constexpr std::array kSmooth{Op::Add,     Op::Sub, Op::Mul, Op::Neg,  Op::Abs,     Op::Maximum,
+                               Op::Minimum, Op::Sin, Op::Cos, Op::Tanh, Op::Sigmoid, Op::Erf};
+  if (step.node.op == Op::Div) return !is_a_number(step.operands[1]);
+  return std::ranges::count(kSmooth, step.node.op) == 0;
 }
 
 /// For `y = op(x)`.
@@ -84,12 +101,12 @@ std::optional<Value> through_binary(const Step& step, int operand, const Value& 
     case Op::Sub: return is_first ? g : -g;
     case Op::Mul: return g * other;
     case Op::Div: return is_first ? g / b : -g * (y / b);
-    // In a tie, two operands that vary get half each. Against a constant nothing passes, as for
-    // relu.
+    // In a tie, each operand gets half. Against a number nothing passes, as for relu.
     case Op::Maximum:
     case Op::Minimum: {
       const Value loses = step.node.op == Op::Maximum ? own < other : own > other;
-      return where(loses, 0, where(a == b, step.varies[1 - operand] ? Operand(g / 2) : 0, g));
+      return where(loses, 0,
+                   where(a == b, is_a_number(step.operands[1 - operand]) ? 0 : Operand(g / 2), g));
     }
     case Op::CopySign:
       return is_first ? std::optional(where(a == 0, 0, g * (y / a))) : std::nullopt;
@@ -209,10 +226,15 @@ std::optional<Value> pull_back(const Step& step, int operand, const Value& gradi
     }
     case Op::Select:
       return operand == 1 ? where(step.operands[0], g, 0) : where(step.operands[0], 0, g);
-    default:
-      return step.operands.size() == 2 ? through_binary(step, operand, g)
-                                       : through_unary(step.node.op, g, wide(x), wide(step.result));
+    default: break;
   }
+  std::optional<Value> part = step.operands.size() == 2
+                                  ? through_binary(step, operand, g)
+                                  : through_unary(step.node.op, g, wide(x), wide(step.result));
+  // What `where` has not chosen gets the gradient 0. That must stay 0 through an overflow, as in
+  // softplus of a large number.
+  if (part && has_poles(step)) part = where(both(g == 0, apply("isnan", *part)), 0, *part);
+  return part;
 }
 
 BeforeStore pull_back_store(const ir::Type& stored, const Shape& offsets, const Value& gradient) {
