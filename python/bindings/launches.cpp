@@ -5,6 +5,7 @@
 #include <nanobind/stl/string_view.h>
 #include <nanobind/stl/vector.h>
 
+#include "base/check.h"
 #include "chip/capture.h"
 #include "compiler/builder/gradients/gradients.h"
 #include "constants.h"

@@ -179,6 +179,7 @@ class MarkerRewriter {
     std::vector<Declarator> found(1);
     for (int angles = 0; at(i) != ";"; ++i) {
       const Token token = at(i);
+      if (token.empty() || token == "{" || token == "typedef" || token == "using") return {};
       angles += token == "<" ? 1 : token == ">" ? -1 : 0;
       if (token == "__attribute__" || token == "alignas") {
         const size_t last = tokens_.matching_bracket(i + 1, ")", 1);
@@ -189,8 +190,6 @@ class MarkerRewriter {
         i = tokens_.matching_bracket(i, "]", 1);
       } else if (token == "static" || token == "extern") {
         ignored.push_back(i);
-      } else if (token.empty() || token == "{" || token == "typedef" || token == "using") {
-        return {};
       } else if (angles != 0 || token == ">" || token == ":") {
         continue;
       } else if (is_name(token)) {

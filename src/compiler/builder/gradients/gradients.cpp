@@ -45,8 +45,8 @@ class BackwardPass {
   }
 
   void run() {
-    for (auto statement = path_.done.rbegin(); statement != path_.done.rend(); ++statement)
-      std::visit([&](const auto& kind) { undo(kind); }, *statement);
+    for (size_t i = path_.done.size(); i-- > 0;)
+      std::visit([&](const auto& kind) { undo(kind); }, path_.done[i]);
   }
 
   [[nodiscard]] Value gradient_of(ir::BufferId input) const {
