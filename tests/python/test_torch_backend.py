@@ -153,7 +153,7 @@ def test_a_faulty_operator(name, shape, outputs, message):
 
 
 @torch.inference_mode()
-def test_an_operator_may_not_write_an_input():
+def test_an_operator_writes_only_the_inputs_that_it_declares():
     @tw.jit
     def swap(x: tw.Tensor(), out: tw.Tensor()):
         out[:] = x
@@ -161,8 +161,10 @@ def test_an_operator_may_not_write_an_input():
 
     x = torch.ones(3)
     with pytest.raises(tw.UserError, match="writes 'x', which is an input"):
-        tw.torch_op("bad::swap", swap, torch.empty_like)(x)
+        tw.torch_op("bad::swap", swap, torch.empty_like, mutates_args=())(x)
     assert (x == 1).all()
+    assert (tw.torch_op("good::swap", swap, torch.empty_like)(x) == 1).all()
+    assert (x == 2).all()
 
 
 def test_weights_at_an_odd_address():
