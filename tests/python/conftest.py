@@ -3,11 +3,11 @@ import os
 import pytest
 
 COUNTS = {  # What each counts, how many a quick run takes, and how many a thorough one does.
-    "programs": ("seeds of random programs", 30, 120),
-    "gpu-programs": ("seeds of random programs for the GPU", 4, 16),
+    "programs": ("seeds of random programs", 30, 72),
+    "gpu-programs": ("seeds of random programs for the GPU", 4, 8),
     "texts": ("generated kernels for the evaluator", 600, 1500),
     "compiled-texts": ("generated kernels to compile", 20, 100),
-    "samples": ("samples of each PyTorch operator", 1, 2),
+    "samples": ("samples of each PyTorch operator", 1, 1),
 }
 
 

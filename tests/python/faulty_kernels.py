@@ -583,6 +583,15 @@ VECTOR_FAULTS = [
         bare=True,
     ),
     Fault(
+        32,
+        "a flag that answers nothing",
+        f"""{MIXED} if ASCEND_IS_AIC {{ <:|CrossCoreWaitFlag(0);:> CrossCoreSetFlag<2, PIPE_FIX>(1); <:CrossCoreWaitFlag(0);|:> return; }}
+        LocalTensor<float> t(TPosition::VECCALC, 0, 8);
+        Duplicate(t, 1, 8); Order<V_MTE3>(); DataCopy(w[16 * core], t, 8); {SIGNAL}(0); CrossCoreWaitFlag(1);
+        Duplicate(t, 2, 8); //!""",
+        bare=True,
+    ),
+    Fault(
         57,
         "no cubes",
         f"{TYPE}(KERNEL_TYPE_MIX_AIV_1_0);\nSyncAll<<:false|true:>>(); //!",

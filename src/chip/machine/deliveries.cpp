@@ -26,10 +26,10 @@ void Deliveries::send(Delivery delivery) {
 }
 
 void Deliveries::publish(const Clock& finished) {
-  if (!has_direct_paths(core_.device)) return;
   Clock all = published_.empty() ? Clock{} : published_.rbegin()->second;
   for (int pipe = 0; pipe < kPipes; ++pipe) all[pipe] = std::max(all[pipe], finished[pipe]);
   published_[core_.epoch()] = all;
+  if (!has_direct_paths(core_.device)) return;
 
   Mailboxes& mailboxes = core_.device.mailboxes;
   for (Delivery& delivery : std::exchange(unfinished_, {})) {
@@ -41,6 +41,11 @@ void Deliveries::publish(const Clock& finished) {
     const std::scoped_lock lock(mailboxes.mutex);
     mailboxes.waiting[delivery.receiver].push_back(std::move(delivery));
   }
+}
+
+Clock Deliveries::published_in(int epochs) const {
+  const auto later = published_.lower_bound(epochs);
+  return later == published_.begin() ? Clock{} : std::prev(later)->second;
 }
 
 void Deliveries::receive() {
@@ -56,8 +61,7 @@ void Deliveries::receive() {
 
 void Deliveries::write(const Delivery& delivery) {
   const Call latest = std::exchange(core_.call, delivery.call);
-  const auto unknown = published_.lower_bound(delivery.receiver_epochs);
-  const Clock finished = unknown == published_.begin() ? Clock{} : std::prev(unknown)->second;
+  const Clock finished = published_in(delivery.receiver_epochs);
   for (const auto& [address, bytes] : delivery.rows) {
     const Range range{address, address + std::ssize(bytes)};
     core_.initialise_memory(range.last);

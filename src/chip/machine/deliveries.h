@@ -48,6 +48,8 @@ class Deliveries {
   void send(Delivery delivery);
   /// Call it as an epoch ends, with the instructions that are then known to be done.
   void publish(const Clock& finished);
+  /// What the core's first `epochs` told other cores to be done.
+  [[nodiscard]] Clock published_in(int epochs) const;
   /// Writes what the core's latest wait has made it sure of.
   void receive();
   /// Reports what no flag ever followed.

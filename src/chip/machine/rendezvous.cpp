@@ -58,6 +58,9 @@ std::vector<Core*> Rendezvous::release(std::span<Core* const> paused, bool has_n
       arrived.clear();
     } else if (core->pause.reason == Reason::Flag) {
       if (auto known = flags_.take(*core)) {
+        // The flag may answer one of this core's own. Then the work that came before that is done.
+        if (core->index < count(*known))
+          core->clocks.wait(Pipe::S, core->deliveries.published_in((*known)[core->index]));
         synchronise({&core, 1}, *std::move(known));
         released.push_back(core);
       }
