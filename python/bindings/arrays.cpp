@@ -38,6 +38,7 @@ namespace {
 using Code = nb::dlpack::dtype_code;
 using Sizes = std::span<const std::int64_t>;
 
+/// How DLPack reports a tensor on a plug-in's device, such as our `npu`.
 constexpr int kSpareDevice = 12;  // DLPack's kDLExtDev.
 
 const ExchangeApi* exchange_api_of(nb::handle type) {

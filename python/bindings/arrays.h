@@ -61,7 +61,8 @@ class Loan {
   nb::ndarray<nb::ro> capsule_;
 };
 
-/// Set once PyTorch's one spare device is ours. Until then it may be a real accelerator.
+/// Whether our `npu` device has claimed the one device type that PyTorch keeps for plug-ins. Until
+/// then, a tensor of that type may be on a real accelerator, so its memory must not be read.
 inline bool npu_is_host = false;
 
 /// Bumps the version counters of any PyTorch tensors, so that autograd notices the writes.

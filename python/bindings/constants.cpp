@@ -14,7 +14,8 @@ struct WatchedStore {
 };
 using StoreKey = std::vector<std::int64_t>;
 
-/// The GIL guards it. It is never destroyed, since that could come after the interpreter has ended.
+/// Every live store. The GIL guards the map. It is never destroyed, since that could come after the
+/// interpreter has ended.
 std::map<StoreKey, WatchedStore>& stores() {
   static auto* const kAll = new std::map<StoreKey, WatchedStore>();
   return *kAll;
@@ -24,6 +25,7 @@ bool can_be_watched(nb::handle object) {
   return PyType_SUPPORTS_WEAKREFS(Py_TYPE(object.ptr())) != 0;
 }
 
+/// Which memory a constant argument lies in, and how many writes to it PyTorch has counted.
 struct Identity {
   nb::object owner;  ///< The same for every view of one piece of memory.
   std::int64_t version = 0;
@@ -64,8 +66,8 @@ std::shared_ptr<runtime::ConstantStore> store_for(const Dispatcher& dispatcher,
       found != stores().end() && found->second.versions == versions)
     return found->second.store;
 
-  // Making these objects can run the garbage collector, and so `forget`. The map is touched only
-  // after.
+  // Making the weak references can run the garbage collector, which may call an earlier `forget`
+  // and so change the map. We therefore look up the entry only after making them.
   WatchedStore watched{std::make_shared<runtime::ConstantStore>(), std::move(versions), {}};
   const nb::object forget =
       nb::cpp_function([key](nb::handle) { const auto removed = stores().extract(key); });

@@ -17,14 +17,14 @@ struct GivenWarnings {
 /// The arguments of one call, in the program's order. The vectors allocate from `stack`, so a call
 /// uses the heap only if it has very many arguments.
 struct Frame {
-  /// `tensor_count` is only a guess.
+  /// `tensor_count` is how many tensors to reserve room for. More may be added.
   explicit Frame(size_t tensor_count);
 
   /// Borrows the next tensor argument. As with `Loan::borrow`, the caller must put the argument's
   /// name before the message of a UserError.
   void add_tensor(nb::handle array);
-  /// The same for an array that may be on the host when the others are on a GPU, or for a Python
-  /// int or float. A number becomes a tensor of one element: INT64, or else `float_dtype`.
+  /// Like `add_tensor`, but also takes a Python int or float, and copies a NumPy array to the GPU
+  /// if the call is on one. A number becomes a tensor of one element: INT64, or else `float_dtype`.
   void add_value(nb::handle value, DType float_dtype = DType::Float64);
   /// Allocates the program's results, in the library and on the device of the first argument.
   void add_results(const Dispatcher& dispatcher);

@@ -1,3 +1,5 @@
+// The path from a Python call of a kernel to its traced program. It is in C++ so that a call which
+// is already built runs no Python code. What is then done with the program is in launches.cpp.
 #include <nanobind/stl/filesystem.h>
 #include <nanobind/stl/pair.h>
 #include <nanobind/stl/shared_ptr.h>
@@ -45,8 +47,8 @@ struct Parameter {
 /// kernel for them in a cache. It calls the Python subclass only to trace a new kernel (`_trace`),
 /// to run the function eagerly (`_run_eagerly`), to identify a build-time argument that is not a
 /// plain number, bool or None (`_identify`), to convert a Scalar that is not a plain number
-/// (`_as_number`), to join autograd's graph (`_watch`), and to give an error or a warning
-/// (`_refuse`, `_warn`).
+/// (`_as_number`), to join autograd's graph (`_watch`), to count builds (`_count_build`), and to
+/// give an error or a warning (`_refuse`, `_warn`).
 class Launcher {
  public:
   Launcher(std::string name, const std::filesystem::path& file, int line,
@@ -124,7 +126,8 @@ class Launcher {
   }
 
  private:
-  /// What a warm call needs of `_jit.traced.Traced`.
+  /// An entry in the cache of traces. It copies what a call needs from the Python object
+  /// (`_jit.traced.Traced`), so that later calls need not look up its attributes.
   struct Traced {
     explicit Traced(const nb::object& record)
         : owner(record),
@@ -159,7 +162,8 @@ class Launcher {
     return found->second;
   }
 
-  /// Adds the program's arguments that the caller does not pass.
+  /// Adds the program's arguments that the caller does not pass: the arrays that the function took
+  /// from outside, and newly allocated results.
   static void complete(const Traced& traced, Frame& frame) {
     for (const nb::object& constant : traced.constants) frame.add_value(constant);
     frame.add_results(Dispatcher::of(traced.kernel));
@@ -169,6 +173,7 @@ class Launcher {
     return std::ranges::any_of(frame.arrays, is_watched_by_autograd);
   }
 
+  /// The call's return value. With no `assemble` function, that is None or the only result.
   static nb::object returned(nb::handle assemble, size_t result_count, const Frame& frame) {
     if (!assemble.is_none()) return assemble(frame.results(result_count));
     return result_count == 0 ? nb::none()
@@ -210,7 +215,8 @@ class Launcher {
       std::memcpy(frame.tensors.back().data, result.data, span_of(result).length);
   }
 
-  /// The program takes the tensors first, and then the Scalars.
+  /// Fills the frame with the call's arguments and its cache key. The program takes the tensors
+  /// first and then the Scalars, hence the two loops.
   void read_call(nb::handle self, const nb::args& args, const nb::kwargs& keywords,
                  Frame& frame) const {
     frame.launcher = self;
@@ -245,6 +251,7 @@ class Launcher {
     return named == keywords.size();
   }
 
+  /// Runs `add`, and puts the names of the kernel and the parameter before any UserError.
   template <class Add>
   void naming(const Parameter& parameter, const Add& add) const {
     try {
@@ -272,6 +279,8 @@ class Launcher {
     }
   }
 
+  /// Adds the argument of a parameter that is neither a Tensor nor a Scalar. In the cache key, a
+  /// letter says which kind of value follows, so that 1, 1.0 and True get separate builds.
   void add_open(const Parameter& parameter, nb::handle value, Frame& frame) const {
     std::int64_t word = 0;
     if (PyFloat_CheckExact(value.ptr())) {
@@ -283,7 +292,8 @@ class Launcher {
       frame.key_words.push_back('s');
       word = reinterpret_cast<std::int64_t>(value.ptr());
     } else if (library_of(value) != ArrayLibrary::None) {
-      // The kernel follows the rules of the array's library, in which it may have no axes.
+      // The trace follows the rules of the array's library, so the key has the array's type. It
+      // also says whether the array is 0-d, which its TensorRef does not show.
       frame.key_words.insert(frame.key_words.end(),
                              {'a', reinterpret_cast<std::int64_t>(value.type().ptr())});
       add_tensor(parameter, value, frame);
@@ -345,7 +355,7 @@ nb::object running_method(nb::pointer_and_handle<Launcher> self, const Options&.
       [&](const Kernel& kernel, const Frame& frame) { Use(kernel, frame, options...); });
 }
 
-/// Makes a Python method of one of Launcher's that take a call.
+/// Wraps a member of Launcher that takes `(self, args, keywords)` as a Python method.
 template <auto Method>
 auto forwarded(nb::pointer_and_handle<Launcher> self, const nb::args& args,
                const nb::kwargs& keywords) {

@@ -40,6 +40,8 @@ void give_launch_warnings(const Kernel& kernel, const Frame& frame) {
 
 void launch(const Kernel& kernel, const Frame& frame);
 
+/// Records the launch in the `npu` graph that is being captured. The record keeps the arrays alive,
+/// and each replay borrows them again.
 void capture(const Kernel& kernel, const Frame& frame) {
   std::vector<nb::object> arrays;
   for (const nb::handle array : frame.arrays) arrays.push_back(nb::borrow(array));
@@ -63,7 +65,8 @@ void launch(const Kernel& kernel, const Frame& frame) {
     return;
   }
   Dispatcher& dispatcher = Dispatcher::of(kernel);
-  // First, since this may run Python code, and that may call a kernel and so bind another call.
+  // This must come before `bind`. It may run Python code, which may call a kernel and so overwrite
+  // the bound call.
   const auto constants = dispatcher.has_constants() ? store_for(dispatcher, frame) : nullptr;
   const targets::Call& call = dispatcher.bind(frame.tensors);
   const Dispatcher::Build* build = dispatcher.find(call);
@@ -77,6 +80,7 @@ void launch(const Kernel& kernel, const Frame& frame) {
   give_warnings(kernel, frame, call);
 }
 
+/// Compiles the kernel for these arguments without running it.
 void prepare(const Kernel& kernel, const Frame& frame) {
   const nb::gil_scoped_release released;
   if (frame.is_on_gpu()) return cuda::prepare(kernel, frame.tensors, *frame.loans[0].gpu());
@@ -134,6 +138,7 @@ void add_inputs(const ir::Program& program, const nb::args& inputs, Frame& frame
   for (int i = 0; i < count(inputs); ++i) frame.add_value(inputs[i], program.buffers[i].dtype);
 }
 
+/// Allocates the program's results, runs it on `inputs`, and returns them. Gradients are run so.
 nb::list call_for_results(const Kernel& kernel, const nb::args& inputs) {
   const ir::Program& program = Dispatcher::of(kernel).program();
   Frame frame(program.argument_count());

@@ -15,9 +15,10 @@ ir::Warning immutable_output_warning(const ir::Program& program, size_t argument
 
 /// Runs the kernel on the device that holds its tensors.
 void call(const Kernel& kernel, const Frame& frame);
+/// Like `call`, but refuses tensors that are not on the device of `target`.
 void call_on(const Kernel& kernel, const Frame& frame, const std::string& target);
 void call_reference(const Kernel& kernel, const Frame& frame);
-/// Hands the launch's report to `take`.
+/// Runs the kernel as Ascend C on the core model, and hands the launch's report to `take`.
 void run_on_core_model(const Kernel& kernel, const Frame& frame, const std::string& chip,
                        const nb::callable& take);
 

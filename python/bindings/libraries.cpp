@@ -23,7 +23,8 @@ nb::tuple tuple_of(std::span<const std::int64_t> numbers) {
   return tuple;
 }
 
-/// A library's own function for a new array on the host, so that a warm call runs no Python code.
+/// Makes new arrays on the host by calling a library's native function directly, so that a call
+/// which is already built runs no Python code.
 class Allocator {
  public:
   explicit constexpr Allocator(ArrayLibrary library) : library_(library) {}
@@ -32,15 +33,16 @@ class Allocator {
     nb::handle& dtype = dtypes_[static_cast<size_t>(type.dtype)];
     if (!empty_) empty_ = hook("empty_function_of")(library_).release();
     if (!dtype) dtype = hook("dtype_in")(library_, type.dtype).release();
-    // Calls in a loop mostly ask for one shape, and making these tuples is a good part of a small
-    // one.
+    // Making these tuples takes a good part of a small call's time. Calls in a loop mostly ask for
+    // one shape, so the latest tuples are kept.
     if (!shape_ || type.rank != latest_.rank || type.shape != latest_.shape) {
       latest_ = type;
       std::exchange(shape_, tuple_of(std::span(type.shape).first(type.rank)).release()).dec_ref();
       std::exchange(strides_, tuple_of(std::span(type.strides).first(type.rank)).release())
           .dec_ref();
     }
-    // The function may run Python code that calls a kernel, and so replaces the tuples.
+    // Hold our own references: `empty_` may run Python code that calls a kernel, which would
+    // replace the cached tuples.
     const nb::object shape = nb::borrow(shape_);
     const nb::object strides = nb::borrow(strides_);
     const bool takes_strides = library_ == ArrayLibrary::PyTorch;

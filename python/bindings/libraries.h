@@ -16,9 +16,10 @@ enum class ArrayLibrary : std::uint8_t {
 
 ArrayLibrary library_of(nb::handle object);
 
-/// A new array of this type, on the device of `like`, which may be null. It is of the same library
-/// too, except that NumPy stands in for an Other library on the host until `hand_over`.
+/// A new array with the dtype and shape of `type`, on the device and in the library of `like`,
+/// which may be null. On the host, any library but PyTorch gets a NumPy array: see `hand_over`.
 nb::object allocate(nb::handle like, bool is_on_cpu, const TensorRef& type);
+/// Converts a finished result to the library of `like`, if that is an Other library such as JAX.
 nb::object hand_over(nb::handle like, nb::object array);
 /// A number or an array as a tensor on the GPU that holds `like`.
 nb::object move_to_gpu(nb::handle like, nb::handle value);

@@ -44,7 +44,8 @@ void bind_errors(nb::module_& module) {
   const nb::handle mistake = bind_error<UserError>(
       module, "UserError", "A mistake in a kernel, or in the arguments of a call.",
       nb::make_tuple(base, nb::handle(PyExc_ValueError)));
-  // PyTorch's operators raise one or the other of these for it.
+  // For an index out of range, some PyTorch operators raise IndexError and others RuntimeError.
+  // This error is both, so that code which catches either still works when it is compiled.
   bind_error<cpu::PositionError>(
       module, "PositionError", "An index was out of range.",
       nb::make_tuple(mistake, nb::handle(PyExc_IndexError), nb::handle(PyExc_RuntimeError)));

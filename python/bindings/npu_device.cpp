@@ -14,6 +14,7 @@ using Unlocked = nb::call_guard<nb::gil_scoped_release>;
 
 toolchain::Cache compiler_cache() { return toolchain::Toolchain({}).cache(); }
 
+/// Wraps a Python function so that the cache can call it from code that has released the GIL.
 std::function<std::string()> with_lock(const Build& build) {
   return [&build] {
     const nb::gil_scoped_acquire locked;
@@ -39,7 +40,9 @@ void bind_npu_device(nb::module_& module) {
       },
       nb::arg().none());
 
-  // These two keep what Python builds in the kernel cache. The recipe is its key.
+  // `cached` and `load_for_good` call `build` only if the kernel cache has nothing under the key
+  // `recipe`. The first returns the bytes. The second loads them as a library, and never unloads
+  // it.
   module.def("cached", [](const std::string& recipe, const Build& build) {
     std::string found;
     {

@@ -13,6 +13,7 @@ void bind_ranks(nb::module_& module) {
   nb::class_<RankGroup>(module, "RankGroup")
       .def(nb::init<int, int, int, double>())
       .def_static("new_file", RankGroup::new_file);
+  // Only torch.distributed knows a group by its name, so the runtime asks Python for it.
   runtime::find_rank_group = [](const std::string& name) {
     const nb::gil_scoped_acquire locked;
     return nb::cast<std::shared_ptr<RankGroup>>(

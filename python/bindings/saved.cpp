@@ -40,8 +40,8 @@ void check_whole(const Path& path) {
 
 class SavedKernel {
  public:
-  /// `alias` is a new name for the file. The system's loader would take a name that it has seen for
-  /// the library that it loaded then, although a later save may have replaced that.
+  /// `alias` is a link to the file, under a name that has never been loaded. Given a name that it
+  /// has seen, `dlopen` returns the library it loaded then, even if a later save replaced the file.
   SavedKernel(const Path& path, const Path& alias) {
     check_whole(path);
     void* const library = dlopen(alias.c_str(), RTLD_NOW | RTLD_LOCAL);

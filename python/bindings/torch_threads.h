@@ -2,8 +2,8 @@
 
 namespace tilewright::python {
 
-/// Gives this thread the number of threads that `torch.set_num_threads` last chose. OpenMP keeps
-/// that number for each thread apart, and PyTorch sets it only in the thread that asks.
+/// Makes kernels that this thread launches use as many threads as `torch.set_num_threads` last
+/// chose. OpenMP keeps that number per thread, and PyTorch sets it only in the calling thread.
 void follow_torch_threads();
 
 }  // namespace tilewright::python

@@ -30,12 +30,16 @@ def apply(name: str, *operands: Value | Number | float) -> Value:
 
 
 def _working(dtype: DType) -> DType:
-    """What to compute in, for a result that is rounded once."""
+    """The dtype to compute in: FP32 for 16-bit floats, so as to round once, and UINT8 for BOOL."""
     return DType.FP32 if dtype in _HALVES else DType.UINT8 if dtype is DType.BOOL else dtype
 
 
 def _operand(call: Call, given: Any, dtype: DType, working: DType) -> Value:
-    """Converts an operand to the dtype that it is promoted to, and then to the one of the work."""
+    """Converts an operand to its promoted `dtype`, and then to the `working` dtype.
+
+    PyTorch does not round a number or a 0-d tensor to a 16-bit float, so under its rules those go
+    straight to `working`.
+    """
     if is_number(given) and not is_run_time_float(given) and not _native.is_float(dtype):
         # Unlike a cast, this refuses an integer that is out of range.
         whole = converted(call.value(0), working)
@@ -48,13 +52,19 @@ def _operand(call: Call, given: Any, dtype: DType, working: DType) -> Value:
 
 
 def elementwise(formula: str | Formula, count: int) -> Function:
-    """A function that computes in the dtype of its result."""
+    """Makes our version of an element-wise function of `count` operands.
+
+    `formula` is the name of a builder's operation, or a function of values. The operands are first
+    promoted to the dtype that the library gives the result.
+    """
 
     def function(call: Call, x: Any, *others: Any, dtype: Any = None) -> Array:
         if len(others) != count - 1:
             raise error(call.name, f"takes {count} operands in a kernel, but got {len(others) + 1}")
         given = [x, *others]
-        if call.rules is NUMPY:  # A list would be taken for its own sample.
+        # A list becomes an Array, or else NumPy would be tried on the whole list and not on a
+        # sample of one element.
+        if call.rules is NUMPY:
             call.args = given = [
                 call.array(one) if isinstance(one, list | tuple) else one for one in given
             ]
@@ -110,9 +120,10 @@ def sign_or_nan(x: Value) -> Value:
 
 
 def of_tensors(name: str) -> Formula:
-    """A maximum or a minimum whose operands share the gradient in a tie, even if one is constant.
+    """Makes a maximum or a minimum whose two operands share the gradient when they are equal.
 
-    The builder gives none against a number, for the sake of `relu`. A view hides the number.
+    If one operand is a constant, the builder gives the other no gradient in a tie, because `relu`
+    needs that. Wrapping each operand in a view keeps the builder from seeing the constant.
     """
     return lambda *pair: apply(
         name, *(_native.view(x, x.shape, origin_of(x.shape), None) for x in pair)
@@ -141,7 +152,7 @@ def where(call: Call, condition: Any, x: Any, other: Any) -> Array:
 
 @functools.cache
 def _clamp_passes_gradient_at_bound() -> bool:
-    """It depends on PyTorch's version."""
+    """Whether `clamp` has the gradient 1 at a bound itself. That depends on PyTorch's version."""
     torch = sys.modules["torch"]
     with torch.inference_mode(False), torch.enable_grad():
         x = torch.zeros((), requires_grad=True, device="cpu")
@@ -170,10 +181,13 @@ def round_(call: Call, x: Any, decimals: int = 0) -> Array:
 
 
 def _reduced_axes(call: Call, x: Value, axis: Any, keepdims: object) -> list[int]:
+    """The axes to reduce, last first, so that dropping one does not renumber the rest."""
     if not isinstance(keepdims, bool):
         raise error(call.name, "in a kernel, the arguments after the axis must be given by keyword")
     if not x.shape or (isinstance(axis, list | tuple) and not axis and call.rules is not NUMPY):
-        call.dtype(x.dtype)  # PyTorch lets a tensor with no axes name one, and takes [] for all.
+        # PyTorch accepts axis 0 of a 0-d tensor, and takes [] to mean all axes. Asking for the
+        # dtype runs the library on samples, so it raises if the library refuses this axis.
+        call.dtype(x.dtype)
         axis = None
     return sorted(call.axes(axis, len(x.shape)), reverse=True)
 
@@ -184,6 +198,8 @@ def _refuse_empty(call: Call, x: Value, axes: list[int]) -> None:
 
 
 def reduction(combine: Callable[[Value, int, bool], Value], *, of_truths: bool = False) -> Function:
+    """Makes a reduction over any set of axes. `of_truths` is for `any` and `all`."""
+
     def function(
         call: Call, x: Any, axis: Any = None, keepdims: bool = False, *, dtype: Any = None
     ) -> Array:
@@ -220,6 +236,8 @@ def mean(
 
 
 def spread(takes_root: bool, usual_correction: int) -> Function:
+    """Makes `var`, or `std` if it `takes_root`. By default it divides by n - `usual_correction`."""
+
     def function(
         call: Call,
         x: Any,
@@ -260,6 +278,8 @@ def flattened(value: Value) -> Value:
 
 
 def position(find: Callable[[Value, int, bool], Value]) -> Function:
+    """Makes `argmax` or `argmin`. With no axis, the position is in the flattened array."""
+
     def function(call: Call, x: Any, axis: Any = None, keepdims: bool = False) -> Array:
         value = call.value(x)
         axes = _reduced_axes(call, value, axis, keepdims)
@@ -296,7 +316,10 @@ def sorted_with_order(call: Call, x: Any, axis: Any, descending: bool) -> tuple[
 
 
 def sort(part: int) -> Function:
-    """Gives the values or their order. The sort is always stable, which any `kind` allows."""
+    """Makes `sort` if `part` is 0, or `argsort` if it is 1.
+
+    Our sort is always stable, which satisfies any `kind` or `stable`, so those are ignored.
+    """
 
     def function(
         call: Call,
@@ -343,6 +366,7 @@ def vecdot(call: Call, x: Any, other: Any, *, axis: int = -1) -> Array:
 
 
 def refuse_if_unpacked(name: str, dtype: DType) -> None:
+    """Refuses the dtypes that an Array cannot have: the 4-bit ones and FP8E8M0."""
     if dtype in FOUR_BIT_DTYPES or dtype is DType.FP8E8M0:
         raise error(
             name,

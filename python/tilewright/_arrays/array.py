@@ -26,9 +26,13 @@ _UNSURE = (
 
 @dataclass(eq=False)
 class Sharing:
-    """What is known of a tensor's memory. A reshape is a view in some layouts and a copy in others,
-    so it gets a tensor of its own, in the same *family*. After a write to one member, the others
-    cannot be read, unless the layout turns out to be known."""
+    """Which other tensors may share this tensor's memory, as the library would have run the code.
+
+    In NumPy and PyTorch, a reshape is a view in some layouts and a copy in others, and a kernel
+    does not keep layouts. So a reshape gets a tensor of its own, in the same *family* as its
+    source. A write to one member makes the others *outdated*, and using one is then an error. The
+    exception is a reshape of a tensor that is known to be row-major, which becomes a true view.
+    """
 
     # By id, since `==` on tensors is an operation of the kernel.
     family: weakref.WeakValueDictionary[int, Tensor] = field(
@@ -46,6 +50,12 @@ def sharing_of(tensor: Tensor) -> Sharing:
 
 
 def _prepare_write(target: Tensor) -> None:
+    """Before a write to `target`, settles what the rest of its family will show.
+
+    Reshapes of row-major tensors become true views, and so see the write. Any other member is
+    marked as outdated. If it is an argument, or the write is in a run-time loop or branch, the
+    write is refused instead.
+    """
     own = sharing_of(target)
     if own.is_read_only:
         raise error("assign", "this array is broadcast, so it cannot be written; copy it first")
@@ -74,7 +84,10 @@ def broadcast_to(value: Value, shape: Sequence[Index]) -> Value:
 
 
 class Array(TensorLike):
-    """`protocols.py` gives it its operators and methods."""
+    """A NumPy array or a PyTorch tensor inside a kernel: a View of a Tensor, and a library's Rules.
+
+    `protocols.py` gives it its operators and methods.
+    """
 
     __slots__ = ("_is_scalar", "_rules", "_tensor", "_view")
 

@@ -19,7 +19,7 @@ from tilewright._language.trace import error
 from tilewright._language.unusable import refuse_if_unusable
 from tilewright._native import DType, Value
 
-# The functions here have the keywords of the array API standard.
+# Our versions use the array API standard's keywords. This maps NumPy's and PyTorch's to those.
 _KEYWORDS = {
     "dim": "axis",
     "dims": "axis",
@@ -66,6 +66,12 @@ def leaves_of(given: Any) -> Iterator[Any]:
 
 @dataclass
 class Call:
+    """A call of a library's function. Our version of the function takes it as a first argument.
+
+    It converts the arguments to the builder's values, and the result back to an Array. It keeps the
+    original function and arguments, so that it can ask the library what the result's dtype is.
+    """
+
     rules: Rules
     name: str
     original: Any  # The library's own function.
@@ -73,6 +79,7 @@ class Call:
     kwargs: Mapping[str, Any]
 
     def sample_of(self, given: Any) -> Any:
+        """An argument's stand-in for `try_out`, with the same dtype and rank but one element."""
         if isinstance(given, Array):
             sample = self.rules.sample(given._dtype, given.ndim)
             return sample[()] if given._is_scalar else sample
@@ -83,7 +90,7 @@ class Call:
         return 1.0 if is_run_time_float(given) else given
 
     def try_out(self) -> Any:
-        """What the library gives for tensors of one element."""
+        """Runs the library's own function on samples of the arguments, which it may refuse."""
         args, kwargs = each_leaf(self.sample_of, (tuple(self.args), dict(self.kwargs)))
         return self.rules.try_out(self.name, self.original, args, kwargs)
 
@@ -129,7 +136,7 @@ class Call:
         return axis % rank
 
     def axes(self, given: Any, rank: int) -> list[int]:
-        """None stands for all of them."""
+        """Converts one axis, several, or None for all of them, to a list of non-negative axes."""
         listed = range(rank) if given is None else given if isinstance(given, Sequence) else [given]
         axes = [self.axis(one, rank) for one in listed]
         if len({*axes}) < len(axes):
@@ -143,7 +150,7 @@ def _as_array(rules: Rules, given: Any) -> Any:
 
 
 def _as_new_tensor(given: Any) -> Any:
-    """A tensor of the language is never a view."""
+    """Copies an Array into a Tensor, since a tensor of the language is never a view."""
     return Array.of_value(given._read(), LANGUAGE)._tensor if isinstance(given, Array) else given
 
 
@@ -159,7 +166,11 @@ def make_call(
     args: Sequence[Any],
     kwargs: Mapping[str, Any],
 ) -> Any:
-    """Runs our version of a function. Given Tensors and no Array, it gives Tensors."""
+    """Runs `ours`, our version of the library's function `original`, and handles `out=`.
+
+    It returns Arrays, unless the arguments have Tensors and no Array, in which case it returns
+    Tensors. Raises SignatureError if `ours` does not take these arguments.
+    """
     leaves = [*leaves_of((tuple(args), dict(kwargs)))]
     gives_tensors = any(
         isinstance(one, Tensor) and not one._is_number for one in leaves

@@ -1,6 +1,8 @@
-"""Calls that a library does not offer to its arguments, such as `np.zeros` and `np.asarray`.
+"""Intercepts the calls that NumPy and PyTorch do not hand to us, such as `np.zeros`.
 
-They are caught where the kernel's source is rewritten, so that what they make can be written.
+A library hands a call over only through an argument's `__array_function__` or the like, and
+`np.zeros` and `np.asarray` never ask. So the kernel's rewritten source shows each call to
+`call_for_arrays`. What these functions make is then an Array, which the kernel can write.
 """
 
 import functools
@@ -71,7 +73,8 @@ def call_for_arrays(
         return lambda: isinstance(args[0], Array) and args[0]._rules is PYTORCH
     if numpy and arrays and isinstance(function, type) and issubclass(function, numpy.generic):
         return functools.partial(make_call, NUMPY, name, _cast, function, args, kwargs)
-    if numpy and arrays and function is numpy.take:  # NumPy asks only the table.
+    # NumPy hands `take` over only if its first argument is ours, and not if just the indices are.
+    if numpy and arrays and function is numpy.take:
         return functools.partial(numpy_names.call_function, function, args, kwargs)
     for library, rules, creators in (
         (numpy, NUMPY, numpy_names.CREATORS),

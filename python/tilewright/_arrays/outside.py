@@ -1,4 +1,7 @@
-"""Keeps the state around a NumPy or PyTorch function from being built into its kernel unseen."""
+"""Guards against side effects that a NumPy or PyTorch function would have only while it is traced.
+
+A random draw, or a write to a global array, would happen once in the build and never in a call.
+"""
 
 import contextlib
 import inspect
@@ -25,7 +28,11 @@ _MOST_WATCHED_BYTES = 64 << 20
 
 
 def check_call(function: Any) -> None:
-    """For each call that the function makes."""
+    """Checks a call that the traced function is about to make.
+
+    A random draw is refused. A custom autograd.Function may run, but the kernel then has no
+    gradient.
+    """
     name, owner = getattr(function, "__name__", ""), getattr(function, "__self__", None)
     numpy_random, torch = sys.modules.get("numpy.random"), sys.modules.get("torch")
     if (
@@ -52,7 +59,11 @@ def check_call(function: Any) -> None:
 
 
 def _outer_arrays(function: Callable[..., Any]) -> Iterator[tuple[str, Any]]:
-    """Those that the function names, and those in the containers and objects that it names."""
+    """The arrays that a function reaches through its global and enclosing variables, by name.
+
+    That includes the arrays in those variables' containers and attributes. Very large ones are left
+    out, since `isolated` copies each.
+    """
     with contextlib.suppress(ValueError):  # A variable around it may have no value yet.
         named = inspect.getclosurevars(inspect.unwrap(function))
         for name, held in {**named.globals, **named.nonlocals}.items():
@@ -71,10 +82,10 @@ def _has_changed(array: Any, before: Any, version: int) -> bool:
 
 @contextlib.contextmanager
 def isolated(kernel: str, function: Callable[..., Any]) -> Iterator[None]:
-    """For the trace of a function that follows a library.
+    """Surrounds the trace of a function that is written for NumPy or PyTorch.
 
-    One build serves calls in any of PyTorch's modes, so those around the first call are set aside.
-    A write to an outer array would happen only in the build, so it is undone and refused.
+    One build serves every later call, so the trace ignores the first caller's `no_grad` and
+    autocast. A write to an outer array would happen only in the build, so it is undone and refused.
     """
     import numpy as np
 

@@ -23,6 +23,7 @@ from tilewright._language.scalars import to_int
 from tilewright._language.tensor import Tensor
 from tilewright._language.trace import unknown_name
 
+# For each ufunc behind an operator, the method of the right operand that does the same.
 _METHODS_OF_UFUNCS = {
     **{name: f"__r{symbol}__" for symbol, name in standard.OPERATORS.items()},
     "power": "__rpow__",
@@ -129,7 +130,7 @@ def _array_ufunc(self: Any, ufunc: Any, method: str, *args: Any, **kwargs: Any) 
 
 
 def _as_number(made: Array) -> Tensor:
-    """What a function gives for run-time floats is one too."""
+    """Marks a ufunc's result as a run-time float or bool, since its operands were numbers."""
     tensor = made._as_tensor()
     tensor._compares_numbers = made.dtype == bool
     tensor._is_number = not tensor._compares_numbers
@@ -147,7 +148,7 @@ def _torch_function(
 
 
 def for_tensors(name: str, function: Function) -> Callable[..., Any]:
-    """A function of the language, with its rules, made of one that the libraries have."""
+    """Turns our version of a library's function into an operation with the language's own rules."""
 
     def operation(*args: Any, **kwargs: Any) -> Any:
         arrays = [one for one in leaves_of((args, kwargs)) if isinstance(one, Array)]

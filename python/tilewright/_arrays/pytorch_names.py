@@ -22,7 +22,8 @@ from tilewright._language.tensor import converted
 from tilewright._language.trace import error
 from tilewright._native import DType
 
-# The package `_torch` adds the function that traces a Call, since that needs its lowerings.
+# Holds the one function that traces a Call. That needs the lowerings of `_torch`, a higher layer
+# which this module cannot import, so `_torch` appends it.
 tracers: list[Callable[[Call], Any]] = []
 
 _SYNONYMS = {
@@ -59,7 +60,7 @@ def _torch() -> Any:
 
 
 def _extreme(name: str) -> Function:
-    """`max` and `min`, which have three meanings."""
+    """Makes `max` or `min`: of all elements, of two tensors, or along an axis with the indices."""
 
     def function(call: Call, x: Any, axis: Any = None, keepdims: bool = False) -> Any:
         if axis is None:
@@ -69,7 +70,8 @@ def _extreme(name: str) -> Function:
         indices = standard.FUNCTIONS[f"arg{name}"](call, x, axis, keepdims)
         if not x.ndim:
             return Found(shapes.copy(call, x), indices)
-        # The other elements are masked for the sake of the gradient, which goes to that one alone.
+        # PyTorch gives the whole gradient to the element at `indices`, where `amax` would share it
+        # among ties. So the other elements are masked out first.
         place, value = call.axis(axis, x.ndim), call.value(x)
         position = indices._read() if keepdims else _native.unsqueeze(indices._read(), place)
         is_it = apply("eq", _native.positions_in(value, place), position)
@@ -286,7 +288,8 @@ METHODS: dict[str, Function] = FUNCTIONS | {
     "zero_": lambda call, x: _assign(call, x, 0),
     "__getitem__": subscripts.read,
 }
-# Tensors that are made for `x.device` are copied into the kernel, wherever it runs.
+# What `x.device` gives, wherever the kernel runs. A tensor that the function makes on that device
+# is copied into the kernel as a constant.
 _OWN_DEVICE = "cpu"
 PROPERTIES: dict[str, Function] = {
     "T": shapes.permute,
@@ -323,7 +326,10 @@ def _in_place(plain: Any) -> Function:
 
 
 def call_function(function: Any, args: Any, kwargs: Any) -> Any:
-    """For a function, or for a method of torch.Tensor."""
+    """Follows a call of a PyTorch function or method, by our version or else by tracing it.
+
+    An in-place method such as `add_` is the plain one, followed by a write.
+    """
     name, known = getattr(function, "__name__", "call"), _known_functions()
     ours = known.get(function)
     plain = getattr(_torch().Tensor, name.removesuffix("_"), None)

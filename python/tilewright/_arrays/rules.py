@@ -18,7 +18,7 @@ from tilewright._native import DType
 
 @dataclass(frozen=True, eq=False)
 class Rules:
-    """The language's own. The subclasses have NumPy's and PyTorch's."""
+    """How a library names and promotes dtypes. This base class stands for the language itself."""
 
     name: str = "a tensor"
     # Whether a number keeps its precision when it meets a 16-bit float.

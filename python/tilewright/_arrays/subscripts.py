@@ -119,7 +119,7 @@ def _select(call: Call, array: Array, key: Any, parts: list[Any]) -> _Selection:
 
 
 def _with_axes(indices: list[Value]) -> tuple[list[Value], list[Index]]:
-    """The builder's indices need an axis. Also gives the shape that they broadcast to."""
+    """Gives each 0-d index an axis, as the builder needs, and the shape that they broadcast to."""
     together = converted(indices[0], DType.INT64)
     for index in indices[1:]:
         together = apply("add", together, converted(index, DType.INT64))
@@ -146,6 +146,7 @@ def read(call: Call, x: Any, key: Any) -> Array:
 
 
 def _write_where(call: Call, array: Array, parts: list[Any], value: Value) -> None:
+    """Assigns one number through a boolean mask, as in `x[mask] = 0`, by way of `where`."""
     place = next(i for i, part in enumerate(parts) if _is_mask(part))
     mask: Value = parts[place]
     others = [*parts[:place], *parts[place + 1 :]]

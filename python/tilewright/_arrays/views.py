@@ -24,7 +24,11 @@ def _clamped(position: Index, size: Index, step: int) -> Index:
 
 @dataclass(frozen=True)
 class View:
-    """An axis of the tensor that no Axis names stays at its start."""
+    """For each axis of the tensor, where the view starts, and for each of its own, how it moves.
+
+    For `x[2, ::-1]` of a [4, 5] tensor, `starts` is (2, 4) and `axes` is (Axis(1, 5, -1),). An axis
+    of the tensor that no Axis names, here the first, stays at its start.
+    """
 
     starts: tuple[Index, ...]
     axes: tuple[Axis, ...]
@@ -43,7 +47,7 @@ class View:
         return View(self.starts, tuple(axes))
 
     def moved(self, place: int, distance: Index) -> "View":
-        """Starts further along one of its own axes."""
+        """The same view, but starting `distance` elements further along its axis `place`."""
         source, _, step = self.axes[place]
         starts = [*self.starts]
         if source is not None:
@@ -108,7 +112,7 @@ class View:
         return value
 
     def write(self, memory: Buffer, value: Value) -> None:
-        """`value` has the shape of the view."""
+        """Stores `value`, which has the view's shape, into the elements that the view shows."""
         axes, order = self._along_the_tensor(), self._order()
         value = _native.reshape(value, [axes[source].length for source in order])
         value = _native.permute(value, [*map(order.index, range(len(order)))])

@@ -64,10 +64,12 @@ class TensorForm:
 
 @dataclass(frozen=True)
 class Parts:
-    """A tuple, an Array with its tensor, or a list with its token as a last part. See
-    `Containers.tokens`."""
+    """The form of a tuple, a list or an Array, as the forms of what it holds.
 
-    kind: Any  # It makes the whole of its parts.
+    An Array's one part is its tensor. A list has its token as a last part: see `Containers.tokens`.
+    """
+
+    kind: Any  # Called with the parts, it builds the whole again.
     parts: tuple["Form", ...]
     source: Any = field(compare=False, default=None)  # The one list that it is on every path.
     has_source: bool = False

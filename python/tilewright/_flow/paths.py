@@ -24,7 +24,7 @@ _MOST_CONDITIONS = 8
 
 @dataclass
 class _Run:
-    """One run of a body. It takes the given outcomes in turn, and then says True."""
+    """One run of a loop's body. Its conditions get `outcomes` in turn, and later ones True."""
 
     trace: Trace
     outcomes: tuple[bool, ...]

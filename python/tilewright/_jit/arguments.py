@@ -45,7 +45,10 @@ def _rules_for(kernel: str, name: str, array: Any) -> Rules:
 
 
 class Arguments:
-    """Declares them in the program's order, which has the tensors first and then the Scalars."""
+    """Declares a trace's arguments, and holds what the function is given for each in `by_name`.
+
+    They are declared in the program's order, which has the tensors first and then the Scalars.
+    """
 
     def __init__(
         self,
@@ -58,7 +61,8 @@ class Arguments:
         self._trace, self._kernel = trace, kernel
         self.by_name = dict(zip(parameters, values, strict=True))
         self.tensors: list[Tensor] = []
-        # The 4-bit arguments that lie in pairs. The function gets each as a local tensor.
+        # The 4-bit arguments that arrive packed, two to a byte. The function gets each as a local
+        # tensor, listed here with its first state and the argument's memory.
         self._unpacked: list[tuple[Tensor, State, Buffer]] = []
         passed = {name: self._describe(name, kind) for name, kind in parameters.items()}
         tensors = [one for one in passed.values() if one is not None]
@@ -115,7 +119,7 @@ class Arguments:
         return tensor
 
     def move_into(self, declared: Sequence[Tensor]) -> None:
-        """Makes these objects the tensors, in place of those that were made."""
+        """Turns the user's own Tensor objects into the arguments, for a recorded function."""
         places = {id(made): own for made, own in zip(self.tensors, declared, strict=True)}
         for made in self.tensors:
             vars(places[id(made)]).update(vars(made))
@@ -123,6 +127,7 @@ class Arguments:
         self.tensors = [*declared]
 
     def store_unpacked(self) -> None:
+        """Packs each 4-bit argument that the function has changed back into its bytes."""
         for tensor, before, memory in self._unpacked:
             if tensor._state is not before:
                 self._trace.argument_writes += 1

@@ -227,7 +227,8 @@ class Kernel(_native.Launcher):
                     )
                 arguments.store_unpacked()
                 structure = results.take(returned)
-            # A kernel of the language that returns nothing has never recorded a gradient.
+            # A kernel that only writes into Tensor parameters stays out of autograd's graph. So
+            # does one that reads its PyTorch arguments only under `no_grad`.
             results.join_autograd = not is_inference and bool(
                 results.buffers or trace.gradient_modes
             )
@@ -281,7 +282,7 @@ class Kernel(_native.Launcher):
         return traced.watch(self.__name__, inputs)
 
     def _as_number(self, name: str, value: Any) -> float:
-        """For the argument of a Scalar that is neither an int nor a float, such as NumPy's."""
+        """Converts a Scalar's argument that is not a Python number, such as a NumPy scalar."""
         if not is_array(value) and hasattr(value, "dtype"):
             value = value.item()
         if not isinstance(value, numbers.Real):
@@ -333,7 +334,7 @@ class AscendcKernel(Kernel):
     _target = "ascendc"
     _float_dtype = _native.DType.FP32
     report: Report | None = None
-    """That of the latest call."""
+    """The report of the latest call."""
 
     def explain(self, *args: Any, **kwargs: Any) -> str:
         heading = "This is the CPU's plan. `source` shows the tiles of the Ascend C kernel.\n"

@@ -14,7 +14,7 @@ _DEFAULT_STREAM = 1  # DLPack's number for CUDA's legacy default stream.
 
 
 def library_of(kind: type) -> ArrayLibrary:
-    """For a type that has `__dlpack__`."""
+    """The library of an array type, which must have `__dlpack__`."""
     if issubclass(kind, Tensor):
         return ArrayLibrary.DESCRIBED
     for name, own, library in (
@@ -27,7 +27,11 @@ def library_of(kind: type) -> ArrayLibrary:
 
 
 def dtype_in(library: ArrayLibrary, dtype: DType) -> Any:
-    """A narrow dtype that the library lacks is uint8. So is a pair, for want of operators."""
+    """The library's own dtype for one of ours.
+
+    A narrow dtype that the library lacks becomes uint8. So does a pair of 4-bit floats, since the
+    libraries have next to no operators for those.
+    """
     if dtype is DType.FP4_E2M1X2:
         dtype = DType.UINT8
     if library is ArrayLibrary.PYTORCH:
@@ -37,7 +41,11 @@ def dtype_in(library: ArrayLibrary, dtype: DType) -> Any:
 
 
 def empty_function_of(library: ArrayLibrary) -> Callable[..., Any]:
-    """NumPy's takes a shape and a dtype. PyTorch's also takes strides, and skips its dispatcher."""
+    """The library's fastest function for an uninitialised array on the host.
+
+    NumPy's takes a shape and a dtype. PyTorch's takes strides between those, and skips its
+    dispatcher.
+    """
     if library is ArrayLibrary.PYTORCH:
         return sys.modules["torch"]._C._dynamo.guards._empty_strided_cpu  # type: ignore[no-any-return]
     import numpy as np
@@ -72,7 +80,10 @@ def hand_over(like: Any, array: Any) -> Any:
 
 
 def move_to_gpu(like: Any, value: Any) -> Any:
-    """For a number or a NumPy array. Any other array is left for the call to check."""
+    """Copies a number or a NumPy array to the GPU that holds `like`.
+
+    Any other array is returned as it is, and the call then checks its device.
+    """
     import numpy as np
 
     if isinstance(value, int | float):
@@ -90,7 +101,10 @@ def move_to_gpu(like: Any, value: Any) -> Any:
 
 
 def export_from_gpu(array: Any) -> tuple[Any, int | None, bool]:
-    """For a library with no C exchange interface. See `bindings/libraries.h`."""
+    """Gives a GPU array's DLPack capsule, its stream if known, and whether it may be written.
+
+    This serves the libraries that lack DLPack's C exchange interface.
+    """
     if is_pytorch_tensor(array):
         stream = sys.modules["torch"].cuda.current_stream(array.device).cuda_stream
         return array.detach().__dlpack__(stream=-1), stream, True

@@ -115,6 +115,7 @@ class TensorParameter:
         return declare(self.name, dtype, sizes)
 
     def name_sizes(self, trace: Trace, shape: list[_native.Index]) -> None:
+        """Requires the axes whose annotations have the same named SymbolicScalar to be equal."""
         for axis, size in zip(self.axes, shape, strict=False):
             if isinstance(axis, SymbolicScalar):
                 trace.builder.require_equal(trace.named_sizes.setdefault(axis.name, size), size)
@@ -137,7 +138,8 @@ def evaluate_annotation(name: str, annotation: object, namespace: Mapping[str, A
         raise error("jit", f"the annotation of '{name}' fails: {cause}") from cause
 
 
-# By name. For None, the argument decides: an array is passed, and anything else is built in.
+# What each parameter is annotated as, by name. With None, the argument decides: an array is passed
+# at run time, and anything else is part of the build.
 Parameters = Mapping[str, TensorParameter | type[Scalar] | None]
 
 

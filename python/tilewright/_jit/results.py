@@ -21,7 +21,11 @@ _PLAIN = (bool, int, float, str, type(None))
 
 @dataclass(frozen=True)
 class Slot:
-    """Stands for the result with this number. In the program, every result has an axis."""
+    """A placeholder for the program's result `number`, in what the function returned.
+
+    Every result of a program has an axis, so a Slot also says whether the caller should get a 0-d
+    array or a Python number instead.
+    """
 
     number: int
     has_axes: bool = True
@@ -37,7 +41,11 @@ def _fill(structure: Any, results: Sequence[Any]) -> Any:
 
 
 def assembler_for(structure: Any) -> Callable[[Sequence[Any]], Any] | None:
-    """What makes the returned value of the results. It is None for nothing, or for one tensor."""
+    """A function that builds a call's return value from the list of its results.
+
+    It is None if the kernel returns nothing or one tensor, which the launcher handles without
+    Python.
+    """
     if structure is None or (isinstance(structure, Slot) and structure == Slot(0)):
         return None
     is_flat = type(structure) is tuple and all(isinstance(one, Slot) for one in structure)

@@ -19,7 +19,10 @@ class Differentiable:
         self._gradients: dict[tuple[int, ...], Differentiable] = {}
 
     def gradient(self, wanted: tuple[int, ...]) -> "Differentiable":
-        """It takes the inputs and the outputs' gradients, and gives the `wanted` inputs'."""
+        """The program that computes the gradients of the inputs at the places `wanted`.
+
+        It takes this program's inputs, and then the gradient of each differentiable output.
+        """
         if self._obstacle:
             raise self._obstacle
         if wanted not in self._gradients:
@@ -27,7 +30,11 @@ class Differentiable:
         return self._gradients[wanted]
 
     def watch(self, name: str, inputs: Sequence[Any]) -> Callable[[list[Any]], list[Any]]:
-        """For just before a run. Gives the function that joins its results to autograd's graph."""
+        """Prepares to record a run in autograd's graph, and must be called before that run.
+
+        The backward pass needs the inputs as they were, so those that the kernel writes are copied
+        now. The returned function takes the run's results, and gives them back with a history.
+        """
         before, written = [*inputs], self.kernel.written_inputs()
         _check_watchable(name, inputs, written)
         for place in written:
@@ -74,10 +81,12 @@ def _check_watchable(name: str, inputs: Sequence[Any], written: Sequence[int]) -
 
 @functools.cache
 def _function() -> Any:
+    """The autograd.Function behind `watch`. It is defined late, so that PyTorch stays optional."""
     import torch
 
     class Kernel(torch.autograd.Function):
-        """The kernel has already run. Autograd does not look inside the list `outputs`."""
+        """The kernel has already run, so `forward` only returns `outputs`. They come in a list,
+        where autograd does not take them for inputs."""
 
         @staticmethod
         def forward(ctx: Any, program: Differentiable, outputs: list[Any], *inputs: Any) -> Any:

@@ -120,7 +120,11 @@ def _operator(
     reflected: bool = False,
     gives_truth: bool = False,
 ) -> _Method:
-    """`check` warns where the result is not Python's. `python` serves where it meets a float."""
+    """Makes a binary operator of SymbolicScalar.
+
+    `check` warns where the result differs from Python's. `python` is Python's own operator, which
+    is used if the other operand is a float.
+    """
 
     def method(self: "SymbolicScalar", other: Integer) -> Any:
         order = -1 if reflected else 1
@@ -206,7 +210,9 @@ class SymbolicScalar:
     _names_axes = False  # Set by frontend.dynamic.
     _is_truth = False
     _is_carried = False  # It stands for a Python int that a loop or a branch has changed.
-    _divides_as_python = False  # It comes from a parameter that is annotated Scalar.
+    # Set for what is computed from a Scalar parameter. Its `/`, `//` and `%` then mean what they
+    # do in Python, and do not truncate.
+    _divides_as_python = False
     _missing: Missing | None = None
     # A counter of the user's that a loop has carried is still a counter to the rest of their
     # program. This is the value that the build gave it. It is shown in messages, and it is the

@@ -87,15 +87,18 @@ class Trace:
     float_dtype: _native.DType = _native.DType.FP64  # That of run-time floats. See `floats.py`.
     # Whether an argument is an Array, so that the function is NumPy's or PyTorch's code.
     follows_a_library: bool = False
-    # Whether an Array of PyTorch's has been read, by whether its gradients were enabled then.
+    # The values that `torch.is_grad_enabled()` has had when an Array of PyTorch's was read.
     gradient_modes: set[bool] = field(default_factory=set)
-    calls_autograd: bool = False  # It calls an autograd.Function, which disables them inside.
+    # Whether it calls an autograd.Function. Gradients are disabled inside one, so `gradient_modes`
+    # alone would make the kernel look like inference.
+    calls_autograd: bool = False
     gradient_obstacle: _native.UserError | None = None  # Raised by a call that needs a gradient.
     # The arrays from outside that the kernel uses, by their contents. See `_arrays/constants.py`.
     constants: dict[Any, tuple[Any, _native.Buffer]] = field(default_factory=dict)
     is_from_an_early_release: bool = False  # Its kernel is written as for PyPTO 0.1.
     # Set for a recorded function, whose source is not rewritten. See `_flow/paths.py`.
     is_recorded: bool = False
+    # In a recorded loop, this answers Python's `if` on a run-time condition.
     decide: Callable[[_native.Index], bool] | None = None
 
     def innermost_loop(self) -> Region | None:

@@ -29,6 +29,7 @@ def _is_tensor(node: Any) -> bool:
 
 
 def _lacking(reasons: Counter[tuple[str, str]]) -> _native.UserError:
+    """The error that lists the operators which cannot be lowered, counted by name and reason."""
     lines = [f"  {count} of {name}: {why}" for (name, why), count in reasons.items()]
     heading = "save: a saved model has no PyTorch to fall back on, and these cannot be compiled:"
     return _native.UserError("\n".join([heading, *lines]))
@@ -147,4 +148,5 @@ def save_exported(program: ExportedProgram, path: Path, isa: str) -> None:
 
 
 def _example_of(fake: torch.Tensor) -> torch.Tensor:
+    """A real tensor with the traced dtype and shape, which takes the memory of one element."""
     return torch.empty((), dtype=fake.dtype, device="cpu").expand([*map(hint_of, fake.shape)])

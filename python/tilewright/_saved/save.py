@@ -42,6 +42,8 @@ def _save_kernel(
     for name, number in zip(numbers, inputs[len(tensors) :], strict=False):
         arguments[name] = {"float" if isinstance(number, float) else "int": arguments[name]}
     slots = [one for one in leaves_of(traced.structure) if isinstance(one, Slot)]
+    # The program's arguments that have no axes for the caller: 0-d arrays, Scalars, and such
+    # results.
     scalars = [at for at, name in enumerate(tensors) if kinds[name] is None and not inputs[at].ndim]
     scalars += range(len(tensors), len(tensors) + len(numbers))
     scalars += [len(inputs) + slot.number for slot in slots if slot.is_number or not slot.has_axes]

@@ -103,7 +103,10 @@ class _Statement:
     def versions_with_outputs(
         self, name: str, line: int
     ) -> list[dict[_Place, list[types.CodeType]]]:
-        """The same, with one function's returned names bound, or nothing if they cannot be."""
+        """Like `versions`, but with `bind_returned_names` applied to the function at this line.
+
+        Both tables are empty if that function does not suit it.
+        """
         tree = pickle.loads(pickle.dumps(self._tree))
         for node in ast.walk(tree):
             if isinstance(node, ast.FunctionDef) and node.name == name:

@@ -6,7 +6,7 @@ from tilewright._arrays import pytorch_names
 
 
 def _trace_call(call: Any) -> Any:
-    """Nothing of PyTorch is imported until a kernel needs it."""
+    """Calls `single_calls.trace_call`, which is imported late so that PyTorch stays optional."""
     from tilewright._torch.version import require_recent_pytorch
 
     require_recent_pytorch()

@@ -84,6 +84,7 @@ def _compile_for_training(
 
 
 def _finish(direction: str, logs: bool, module: fx.GraphModule, partition: Partition) -> Any:
+    """Compiles the partition's distinct kernels in parallel, and returns the graph's callable."""
     distinct = {
         (id(region.kernel), region.layout, region.device): region for region in partition.regions
     }

@@ -30,7 +30,8 @@ _NAMES += _OTHERS.split()
 _FOR_INFERENCE = """_prelu_kernel _weight_norm_interface log_sigmoid_forward nll_loss_forward
 pixel_shuffle pixel_unshuffle reflection_pad1d reflection_pad2d replication_pad1d
 replication_pad2d"""
-"""These gain nothing alone, but would cut a model into several kernels."""
+"""Decomposing these gains nothing in itself. Left to PyTorch, though, each would cut a model into
+several kernels."""
 
 
 def _if_numbers_fit(decompose: Decomposition, x: torch.Tensor, *args: Any, **options: Any) -> Any:

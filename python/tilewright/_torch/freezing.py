@@ -1,7 +1,8 @@
 """Chooses the inputs of a graph that the option `freeze` makes constants.
 
 A kernel learns of a write to a constant from PyTorch's version counter. Two everyday writes do not
-move that counter, and both are dealt with here.
+move that counter. One is a fused optimiser's step, after which a hook here moves it. The other is a
+batch norm's update of its running statistics, which are therefore never frozen.
 """
 
 import functools
@@ -39,10 +40,10 @@ def find_weights(graph: fx.Graph) -> set[fx.Node]:
 
 
 def freeze_weights(weights: set[fx.Node]) -> set[fx.Node]:
-    """All but the vectors.
+    """Picks the weights to treat as constants: those with at least two axes.
 
-    A batch norm updates its running statistics without counting the write, and what follows from a
-    vector takes next to no time to compute again.
+    Vectors are left out, because a batch norm updates its running statistics without counting the
+    write. What follows from a vector takes next to no time to compute again.
     """
     _watch_fused_optimisers()
     return {node for node in weights if getattr(fake_of(node), "ndim", 0) > 1}

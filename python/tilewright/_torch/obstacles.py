@@ -43,7 +43,10 @@ def _checked_arguments(node: fx.Node) -> Any:
 def why_not_lowered(
     node: fx.Node, known_sizes: Set[sympy.Expr], is_inference: bool, is_frozen: bool
 ) -> str | None:
-    """`known_sizes` has the symbols whose values a kernel can be given."""
+    """The reason that a node must stay with PyTorch, or None if it can be lowered.
+
+    `known_sizes` has the symbols whose values a kernel can be given.
+    """
     if node.target in FOR_INFERENCE and not is_inference:
         return "the graph is for training"
     if node.target is not WRITE and not any(

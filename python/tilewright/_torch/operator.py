@@ -18,6 +18,7 @@ def _tensors(count: int) -> str:
 def _register_gradient(
     registered: Any, operator: Operator, backward: Callable[..., Any] | None
 ) -> None:
+    """Registers the user's `backward`, or else the gradient that is derived from the kernel."""
     import torch
 
     def save(ctx: Any, inputs: tuple[Any, ...], output: Any) -> None:
@@ -54,8 +55,12 @@ def _register_gradient(
 
 
 def _register_mutating(operator: Operator, backward: Callable[..., Any] | None) -> Any:
-    """Autograd cannot differentiate an operator that mutates. Where it must, the call becomes one
-    of a twin that returns the new values, followed by a copy of each."""
+    """Registers an operator that writes some of its inputs.
+
+    Autograd cannot differentiate such an operator. So a second one, the *twin*, works on copies and
+    returns the new values. A call that needs a gradient runs the twin, and copies those values
+    back.
+    """
     import torch
 
     def on_copies(function: Callable[..., Any]) -> Callable[..., Any]:

@@ -83,7 +83,7 @@ class Operator:
         return f"({', '.join(entries)}) -> {results}"
 
     def named(self, args: Sequence[Any]) -> dict[str, Any]:
-        """PyTorch leaves out the last arguments if they have their defaults."""
+        """The arguments by name, with the trailing defaults that PyTorch leaves out filled in."""
         return self._kernel._defaults | dict(zip(self.parameters, args, strict=False))
 
     def _allocate(self, named: dict[str, Any]) -> list[Any]:
@@ -126,7 +126,7 @@ class Operator:
         return single_or_tuple([one if one._base is None else one.clone() for one in results])
 
     def describe(self, *args: Any) -> Any:
-        """The results, for tensors that have no data."""
+        """The operator's fake implementation: results of the right shapes, with no data."""
         import torch
         from torch.utils._python_dispatch import _disable_current_modes
 
@@ -152,7 +152,7 @@ class Operator:
         return single_or_tuple(self._counted("the kernel", results))
 
     def gradients(self, seeds: Sequence[Any], wanted: Sequence[int], *args: Any) -> list[Any]:
-        """Those of the inputs at the places `wanted`, given one for each output."""
+        """The gradients of the inputs at the places `wanted`. `seeds` has one for each output."""
         named = self.named(args)
         call = self._bind(named)
         traced, inputs = self._kernel._traced(*call.args, **call.kwargs)
@@ -175,6 +175,10 @@ class Operator:
 
 
 def _example_of(number: Any) -> Any:
-    """A Scalar's value does not matter to a shape, and looking at a symbolic one would fix it."""
+    """Any number of the same type, to stand for a Scalar while the results' shapes are found.
+
+    Its value does not matter to a shape, and reading a symbolic one would make PyTorch specialise
+    the graph on it.
+    """
     kind = type(number).__name__.lower()
     return 1.0 if "float" in kind else True if "bool" in kind else 1

@@ -103,6 +103,8 @@ class Partition:
         last_nodes = itertools.islice(reversed(old.nodes), 1, None)
         self._writes = {*itertools.takewhile(lambda node: node.target is WRITE, last_nodes)}
         self._refusals: dict[str, str] = {}
+        # A refusal shows only when a group is lowered. We then start again, and leave that node and
+        # all those like it to PyTorch.
         while True:
             try:
                 self._visit_all(old)
@@ -184,7 +186,11 @@ class Partition:
         self._emit(node)
 
     def _add_write(self, write: fx.Node) -> None:
-        """Any pending group may read the input, so each shares this kernel or runs first."""
+        """Adds a write to an input of the graph.
+
+        Any pending group may still read that input, so each joins the write's kernel or runs before
+        it.
+        """
         device = fake_of(write).device
         pending = [one for one in self._groups_of(self._groups) if _device_of(one) == device]
         if len(pending) > 1 and sum(map(len, pending)) > _MAX_GROUP_NODES[device.type]:

@@ -37,6 +37,10 @@ def _host() -> tuple[str, str]:
 
 
 def _join(group: Any) -> _native.RankGroup:
+    """Maps one piece of shared memory into every process of the group.
+
+    Rank 0 makes an unnamed file, and the others open it through rank 0's entry in /proc.
+    """
     rank = group.rank()
     descriptor = _native.RankGroup.new_file() if rank == 0 else -1
     hosts, paths = zip(

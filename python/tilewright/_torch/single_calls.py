@@ -54,7 +54,11 @@ def _needs_decomposing(node: fx.Node) -> bool:
 
 
 def _lowered(node: fx.Node, site: Site, tensors: dict[fx.Node, Tensor]) -> Tensor:
-    """The lowerings are written for values. This adds what the gradient needs."""
+    """Lowers a node, and corrects its gradient where that would differ from PyTorch's.
+
+    The back end's lowerings are never differentiated, but a kernel may be. So here the operands of
+    a maximum or a minimum share the gradient in a tie, and an embedding's padding row gets none.
+    """
     operands = [tensors[one] for one in node.all_input_nodes]
     if node.target in (aten.maximum.default, aten.minimum.default) and len(operands) == 2:
         pair = (converted(one.value, DTYPES[site.dtype]) for one in operands)

@@ -67,7 +67,7 @@ def _reshape(
 
 
 def _view(self: Tensor, *args: Any, **keywords: Any) -> Tensor:
-    """With no offsets it is PyTorch's, which reshapes."""
+    """PyPTO's `view`, or with no offsets PyTorch's, which reshapes or reinterprets."""
     if args and not keywords and (len(args) == 1 or isinstance(args[0], int | SymbolicScalar)):
         is_shape = isinstance(args[0], int | SymbolicScalar | list | tuple)
         return _reshape(self, *args) if is_shape else layout.view(self, dtype=args[0])
@@ -99,6 +99,8 @@ def _cast_to(dtype: DataType) -> Callable[[Tensor], Tensor]:
 
 
 def _spread(statistic: Callable[..., Tensor]) -> Callable[..., Tensor]:
+    """Wraps `var` or `std`, to warn a caller whose `axis=` suggests NumPy's default divisor."""
+
     def method(self: Tensor, *args: Any, **keywords: Any) -> Tensor:
         if "axis" in keywords and not keywords.keys() & {"ddof", "correction"}:
             warn_if(

@@ -26,7 +26,10 @@ RIGHT_OPERANDS: dict[Any, int] = {
 
 
 def _of_one_dtype(a: Tensor, b: Tensor) -> tuple[Value, Value]:
-    """They differ where dequantised weights were not rounded to 16 bits. See `unrounded.py`."""
+    """The values of a product's operands, both cast to FP32 if their dtypes differ.
+
+    They differ where dequantised weights were not rounded to 16 bits. See `unrounded.py`.
+    """
     if a.value.dtype == b.value.dtype:
         return a.value, b.value
     return cast(a.value, torch.float32), cast(b.value, torch.float32)
@@ -245,7 +248,7 @@ PRODUCTS = {
 
 
 def why_left_to_pytorch(node: fx.Node, is_frozen: bool) -> str | None:
-    """For a node in PRODUCTS."""
+    """Why a node whose operator is in PRODUCTS cannot or should not be lowered, or else None."""
     target = node.target
     if any(not isinstance(fake_of(one), torch.Tensor) for one in node.all_input_nodes):
         return "a setting is known only at run time"
