@@ -134,8 +134,8 @@ class Builder {
   /// Python's range, as INT32, or the same as FP32. It must not be empty.
   Value arange(std::int32_t start, std::int32_t end, std::int32_t step = 1);
   Value arange(double start, double end, double step = 1);
-  /// The same for run-time integers, as INT32. Its length must follow from the arguments' sizes, or
-  /// have a bound that does, and may be 0.
+  /// Python's range over run-time integers, as INT32. It may be empty. Its length, or a bound on
+  /// its length, must follow from the arguments' sizes.
   Value range(const Index& start, const Index& end, std::int64_t step = 1);
   /// Random floats from Philox 4x32-10, which depend only on `key`, `stream` and their row-major
   /// position. They are uniform in [0, 1), or else normal with the mean 0 and the variance 1.

@@ -28,13 +28,14 @@ class Kernel {
     (*this)(Arguments(arguments.begin(), arguments.size()));
   }
 
-  /// The dtype and shape of each result, given the arguments before those. They are row-major, and
-  /// their `data` is null. Point that at enough memory, and pass them after the `inputs`.
+  /// The dtype and shape of each result, given all the other arguments. The results are row-major,
+  /// and their `data` is null. To call the kernel, point each `data` at enough memory, and pass the
+  /// results after the `inputs`.
   [[nodiscard]] std::vector<TensorRef> describe_results(Arguments inputs) const;
 
-  /// What follows from constant arguments is kept until a call passes others, at other addresses.
-  /// This has the next call compute it again. Use it after writing to a constant, and after freeing
-  /// one.
+  /// What is computed from constant arguments is kept until a call passes constants at other
+  /// addresses. This function makes the next call compute it again. Use it after writing to a
+  /// constant, and after freeing one, since a new tensor may get the same address.
   void refresh_constants() const;
 
   /// Computes the same with the reference evaluator: plainly, slowly, and with no compiler.

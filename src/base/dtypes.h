@@ -47,6 +47,8 @@ inline constexpr auto kDTypes = std::to_array<DTypeInfo>({
     {DType::Float64, "FP64", "float64", "f64", "double", kFloats, 8, 53, 1023},
 });
 
+/// The 8-bit and 4-bit dtypes, in the order of DType. No target knows of them, so they have no
+/// names in emitted code. See compiler/builder/narrow.h.
 inline constexpr auto kNarrowDTypes = std::to_array<DTypeInfo>({
     {DType::Float8E4M3, "FP8E4M3", "float8_e4m3fn", "", "", kNarrow, 1, 4},
     {DType::Float8E5M2, "FP8E5M2", "float8_e5m2", "", "", kNarrow, 1, 3},
@@ -69,7 +71,7 @@ constexpr bool is_half(DType dtype) { return is(dtype, kFloats) && info(dtype).b
 /// The dtype that operations on `dtype` compute in.
 constexpr DType computed_as(DType dtype) { return is_half(dtype) ? DType::Float32 : dtype; }
 
-/// The dtype that a program has for `dtype`.
+/// The dtype that stands for `dtype` in the IR: UINT8 for a narrow dtype, and otherwise itself.
 constexpr DType stored_as(DType dtype) { return is(dtype, kNarrow) ? DType::UInt8 : dtype; }
 
 constexpr DType signed_integer_of(int bytes) {

@@ -12,6 +12,8 @@
 
 namespace tilewright {
 
+/// An *exchange* is one operation of a kernel that involves the other ranks. These are its kinds.
+/// `rank`, `sender` and `number` are the fields of its ExchangeRequest.
 enum class ExchangeKind : std::uint8_t {
   Rank,    ///< Gives this process's rank, as one INT64.
   Create,  ///< All ranks make a tensor of zeros together. `rank` is how many they should be.
@@ -42,7 +44,8 @@ struct ExchangeSite {
   SourceLocation where{};
 };
 
-/// What is known of it only in the run. `T` is an Index in a program, and then an integer.
+/// The operands of an exchange that may be known only at run time. `T` is an Index in a program,
+/// and an integer once the kernel runs.
 template <class T>
 struct ExchangeRequest {
   T rank{};
@@ -52,6 +55,7 @@ struct ExchangeRequest {
   std::vector<T> shape{};    ///< The data are row-major in this shape.
   std::vector<T> extents{};  ///< The leading box of them that takes part.
 
+  /// All the fields as one flat list, which is how compiled code hands them to the runtime.
   [[nodiscard]] std::vector<T> words() const {
     std::vector<T> all{rank, sender, number};
     for (const auto* part : {&offsets, &shape, &extents})
@@ -75,8 +79,10 @@ class Exchanger {
   Exchanger& operator=(const Exchanger&) = delete;
   virtual ~Exchanger() = default;
 
-  /// `step` is the distance between the elements of `data`, in elements. Compiled code cannot
-  /// unwind, so a failure is kept for `rethrow`, and later exchanges then only give zeros.
+  /// Carries out the exchange `Program::exchanges[site]`, whose request is flattened in `words`. It
+  /// sends `data`, whose elements lie `step` elements apart, and writes what it receives to
+  /// `answer`. Compiled code cannot unwind, so a failure is kept for `rethrow`, and later exchanges
+  /// then only give zeros.
   virtual void exchange(int site, const std::int64_t* words, const void* data, std::int64_t step,
                         void* answer) noexcept = 0;
   virtual void rethrow() const = 0;

@@ -133,6 +133,7 @@ std::string factor_text(const Factor& factor, const std::function<std::string(Sy
 
 thread_local int explicit_wrappings = 0;
 
+/// Whether the sums and products at the top level of `index` could overflow 64 bits.
 bool may_overflow(const Index& index) {
   const auto greatest = [](Symbol symbol) {
     if (symbol.kind == Symbol::Kind::Read) return 0x1p63;

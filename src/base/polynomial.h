@@ -73,8 +73,9 @@ Index ceil_div(const Index& a, const Index& b);
 Index product(std::span<const Index> factors);
 Index dot(std::span<const Index> a, std::span<const Index> b);
 /// Whether `index` is always a multiple of `step` or else equal to `other`, as min(8 * i, n) is for
-/// 8 and n. False means only that no proof was found, as it does for the next.
+/// 8 and n. False means only that no proof was found.
 bool is_multiple_or(const Index& index, std::int64_t step, const Index& other);
+/// Whether a <= b always holds. False means only that no proof was found.
 bool provably_at_most(const Index& a, const Index& b);
 
 bool any_symbol(const Index& index, const std::function<bool(Symbol)>& test);

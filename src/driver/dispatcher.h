@@ -20,17 +20,20 @@ class TW_FOR_BINDINGS Dispatcher {
   /// How long the latest build in this process took, from the passes to the loaded code.
   static double latest_build_seconds();
 
-  /// The result belongs to this thread, and lasts until its next `bind`.
+  /// Checks the arguments against the program, and classes them. The result belongs to this thread,
+  /// and lasts until its next `bind`.
   [[nodiscard]] const targets::Call& bind(Kernel::Arguments arguments) const;
-  /// The same, for all but the CPU's compiled code. See `targets::check_aligned`.
+  /// Like `bind`, but also refuses misaligned arguments. Only the CPU's compiled code accepts
+  /// those.
   [[nodiscard]] const targets::Call& bind_aligned(Kernel::Arguments arguments) const;
   /// See `targets::describe_result`.
   [[nodiscard]] TensorRef describe_result(Kernel::Arguments inputs, int result) const;
   /// Null if no call of this class has been built.
   [[nodiscard]] const Build* find(const targets::Call& call) const;
   const Build& find_or_build(const targets::Call& call);
-  /// The store for these constant arguments, for callers who have only their addresses to go by. It
-  /// is the latest call's if they are the same as in that call.
+  /// The store of kept buffers for a call with these arguments. If the constant arguments have the
+  /// same addresses and layouts as in the latest call, that call's store is reused. Otherwise a new
+  /// one replaces it. This serves callers who can identify a tensor only by its address.
   std::shared_ptr<runtime::ConstantStore> store_for(Kernel::Arguments arguments);
   void forget_constants() { latest_constants_.store({}); }
   /// Makes the call with the reference evaluator.

@@ -17,8 +17,8 @@ class TW_FOR_BINDINGS EagerCall : Runner {
 
   [[nodiscard]] std::int64_t value_of(const Index& index) const;
   [[nodiscard]] const reference::Box& box_of(const Value& value) const;
-  /// The memory of a result, or of a constant that was declared late. An eager call has none from
-  /// its caller for those, so they are locals.
+  /// The memory of a result, or of a constant that was declared late. The caller of an eager call
+  /// passes no tensors for those, so the evaluator allocates them as locals.
   [[nodiscard]] TensorRef memory_of(const Buffer& buffer) const;
   /// A loop's counter for one step. It is a symbol, so that it has a run-time integer's rules.
   Index count_step(std::int64_t step);

@@ -33,7 +33,8 @@ struct NzCopy {
 };
 void copy_as_fractals(const Call& call, const Operand& to, const GlobalView& from, NzCopy shape);
 
-/// These count fractals, or for `load_squares`, the source counts squares of them.
+/// Which fractals a load moves. The positions, strides and gaps count fractals, except that for
+/// `load_squares`, those of the source count squares.
 struct FractalRun {
   std::int64_t first;
   std::int64_t repeats;
@@ -111,10 +112,12 @@ struct ShortFloats {
   bool are_on = false;
   bool ties_go_to_even = true;
 };
+/// Changes the core's ShortFloats. A null pointer leaves that setting as it is.
 void set_short_floats(const Call& call, const bool* are_on, const bool* ties_go_to_even);
 
 enum class MatrixFormat : std::uint8_t { RowMajor, Nz, PaddedRows, ColumnMajor, Other };
 
+/// How `store_sums` lays out and converts a product's sums, as the Fix pipe moves them out of L0C.
 struct FixOutput {
   enum class Conversion : std::uint8_t {
     None,

@@ -22,7 +22,7 @@ void* allocate_global(std::size_t bytes, bool host_writes_it, Site site);
 /// Lets kernels use the caller's own memory, which must have kSlackBytes to spare after its end.
 void register_global(void* data, std::size_t bytes);
 inline constexpr std::size_t kSlackBytes = 512;
-/// False if the pointer is from neither of those.
+/// False if the pointer came from neither `allocate_global` nor `register_global`.
 bool free_global(void* data);
 /// False if the bytes start in an allocation and run past its end.
 bool fits_allocation(const void* data, std::size_t bytes);
@@ -53,8 +53,10 @@ void launch(const Call& kernel, std::int64_t blocks, void (*run)(void*), void* b
 
 // These two are for kernels to call, whatever they include.
 
-/// A type that is stated `for_key`, the launch's tiling key, replaces the default one.
+/// States which cores run the kernel. `for_key` says that the type was stated for the launch's
+/// tiling key, and so replaces the kernel's default type.
 void declare_kernel_type(KernelType type, bool for_key, Site site);
+/// Reports that the kernel divided an integer by zero.
 void divided_by_zero(Site site);
 
 /// An integer argument of a launch, which converts to a pointer too. A NULL or 0 that was meant as
@@ -79,8 +81,8 @@ Extent extent_of(const Given& given) {
   }
 }
 
-/// The values after the number of blocks are `bytes, stream` or `threads, bytes, stream`. Older
-/// chips take a pointer in place of the bytes.
+/// Decodes the values that follow the number of blocks in `<<<blocks, ...>>>`. They are
+/// `bytes, stream` or `threads, bytes, stream`. Older chips take a pointer in place of the bytes.
 template <class Second = std::nullptr_t, class... Rest>
 ThreadSetup thread_setup([[maybe_unused]] Extent grid, [[maybe_unused]] const Second& second = {},
                          [[maybe_unused]] const Rest&... rest) {

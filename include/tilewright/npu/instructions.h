@@ -15,9 +15,9 @@ namespace tilewright::npu {
 // The launch (identity.cpp).
 
 bool is_cube_core();
-/// Counts the launch's cores of this core's kind.
+/// This core's number among the launch's cores of its kind, vector or cube.
 std::int64_t block_index();
-/// Counts blocks, so it is the same for all the cores of a mixed block.
+/// The number of this core's block. It is the same for all the cores of a mixed block.
 std::int64_t group_index();
 std::int64_t block_count();
 /// The number of cores of this core's kind that run each block.
@@ -163,13 +163,14 @@ void set_mask_length(std::int64_t length, bool as_count, Site site);
 inline constexpr int kIeeeHalvesBit = 48;
 /// When this bit is set, casts to integers wrap and do not saturate.
 inline constexpr int kWrappingCastsBit = 59;
-/// The 950 alone has the rest. With this one set, a saturating cast to an 8-bit float keeps a NaN.
+/// Only the 950 has this bit and the two below. When it is set, a saturating cast to an 8-bit float
+/// keeps a NaN.
 inline constexpr int kKeptNanBit = 50;
 inline constexpr int kSaturatingIntegersBit = 53;
 /// While this bit is set, the bits above decide for every cast, whatever its own SatMode.
 inline constexpr int kCommonSaturationBit = 60;
 std::uint64_t& control_register();
-/// Its value when a kernel starts.
+/// The value of the control register when a kernel starts.
 std::uint64_t initial_control();
 
 // Element-wise work (elementwise.cpp, cast.cpp, compare.cpp).

@@ -74,8 +74,8 @@ struct MatmulBatch {
   std::int64_t stride_b;
 };
 
-/// Starts the served style, or with `is_direct`, a kernel for cube cores alone. Returns true on the
-/// kind of core that must now leave the kernel.
+/// Implements REGIST_MATMUL_OBJ. The objects are served by a cube core, unless `is_direct` says
+/// that the kernel is for cube cores alone. Returns true if this core must now leave the kernel.
 bool register_matmuls(int objects, bool is_direct, void* system_workspace, Site site);
 /// Returns the object's id. `tiling` may be null, if a later call for the same `id` gives it.
 int open_matmul(const Call& call, int id, const MatmulKind& kind, const CubeTiling* tiling);

@@ -34,11 +34,12 @@ void test_lanes(const Call& call, LaneTest test, const Operand& to, Operands fro
 
 // Layout (interleaving.cpp).
 
-/// Takes turns between `a` and `b`, or undoes that. Each of the four has `count` elements.
+/// Writes a[0], b[0], a[1], b[1], ... to `first` and then `second`, or does the inverse if it
+/// `undoes`. Each of the four tensors has `count` elements.
 void interleave(const Call& call, const Operand& first, const Operand& second, const Operand& a,
                 const Operand& b, std::int64_t count, bool undoes);
 
-/// The same for one source of `count` elements.
+/// Splits one source of `count` elements into those at even positions and those at odd ones.
 void deinterleave(const Call& call, const Operand& evens, const Operand& odds, const Operand& from,
                   std::int64_t count);
 

@@ -57,6 +57,8 @@ enum AccessKinds : std::uint8_t {
   kScalarStores = 4,
   kScalarLoads = 8
 };
+/// A barrier within a vector function. Accesses of the kinds `earlier` that precede it finish
+/// before those of the kinds `later` that follow it. Both are sets of AccessKinds.
 void order_accesses(const Call& call, unsigned earlier, unsigned later);
 
 // Masks (masks.cpp). `lanes` is the number of lanes that a mask is for.
@@ -127,7 +129,8 @@ struct UnalignedRegister {
   std::int64_t block = -1;  ///< The one that the latest load left in it.
 };
 void prepare_unaligned_load(const Call& call, UnalignedRegister& carry, const void* from);
-/// With no `carry`, it is a whole run by itself. So is a store.
+/// `carry` links the unaligned loads, or stores, that walk through memory one after another. If it
+/// is null, the access stands alone.
 void load_unaligned(const Call& call, const Lanes& to, UnalignedRegister* carry, const void* from);
 void store_unaligned(const Call& call, void* to, const Lanes& from, const UnalignedRegister* carry,
                      std::int64_t count);
@@ -152,6 +155,7 @@ void compare_lanes(const Call& call, Comparison comparison, MaskRegister& to, co
                    const Lanes& b, const MaskRegister& mask);
 void select_lanes(const Call& call, const Lanes& to, const Lanes& a, const Lanes& b,
                   const MaskRegister& mask);
+/// Fills the lanes with `first`, `first` + 1, and so on, or with the same in reverse order.
 void count_from(const Call& call, const Lanes& to, const Lanes& first, bool descends);
 
 // Casts (lane_casts.cpp).

@@ -10,15 +10,17 @@
 
 namespace tilewright::npu {
 
-/// Each thread calls `body(arguments)`. Of the caller's stack, they may read only those `bytes`.
+/// Each thread calls `body(arguments)`. The `bytes` at `arguments` are the only part of the
+/// caller's stack that the threads may read.
 void run_threads(const Call& call, Extent threads, void (*body)(void*), void* arguments,
                  std::size_t bytes);
 
 enum class BuiltIn : std::uint8_t { ThreadIndex, ThreadCount, BlockIndex, BlockCount, Lane };
 std::uint32_t read_built_in(BuiltIn which, int axis, Site site);
 
-/// How far a thread has come in one function, or in one loop. Our builds add these to the source.
-/// They give each access its line, and show which threads of a warp have come to the same place.
+/// How far a thread has come in one function, or in one loop. The toolchain inserts these, and the
+/// calls below, into the kernel's source. They give each access its line, and show which threads of
+/// a warp have come to the same place.
 struct Progress {
   Progress* outer;
   Site site;
@@ -53,6 +55,7 @@ std::uint64_t call_with_warp(const Call& call, WarpOp op, Type type, std::uint64
 void load_uncached(const Call& call, void* to, const void* from, int bytes);
 /// Drops the cache's line for an address, or all of its lines if that is null.
 void drop_thread_cache(const void* address);
+/// Warns that the kernel uses the value that an atomic operation on a 16-bit float returned.
 void use_unreliable_result(const Call& call);
 
 enum class Space : std::uint8_t { Global, Local, Stack, Other };

@@ -42,8 +42,9 @@ class TW_FOR_BINDINGS Draft : public std::enable_shared_from_this<Draft> {
 
   Buffer declare_argument(std::string name, DType dtype, const std::vector<std::int64_t>& shape,
                           bool is_constant = false);
-  /// These two may come at any point. In the finished program, such constants follow the other
-  /// arguments, and the results come last.
+  /// Unlike other arguments, a late constant or a result may be declared after operations have been
+  /// added. In the finished program, late constants follow the other arguments, and results come
+  /// last.
   Buffer declare_late_constant(std::string name, DType dtype,
                                const std::vector<std::int64_t>& shape);
   Buffer declare_result(std::string name, DType dtype, const Shape& shape);
@@ -70,7 +71,7 @@ class TW_FOR_BINDINGS Draft : public std::enable_shared_from_this<Draft> {
   Value scalar(std::string_view operation, const Number& number, DType dtype);
   Value full(const Shape& shape, const Number& number, DType dtype);
   void append(ir::Statement statement);
-  /// Returns the site's number.
+  /// Appends the site to `Program::exchanges`, and returns its position there.
   int add_exchange_site(ExchangeSite site);
 
   /// A new symbol, in scope until the end of the innermost open block.
@@ -88,9 +89,12 @@ class TW_FOR_BINDINGS Draft : public std::enable_shared_from_this<Draft> {
   /// Opens a scope, or goes on with one that was left. What is added goes to the innermost.
   void enter(Scope scope);
   Scope leave();
-  /// Makes what was added to a scope part of the innermost open one.
+  /// Moves the contents of a scope that was left into the innermost open one, as if they had been
+  /// added there.
   void absorb(Scope scope);
-  /// The same for its reads of elements alone, as far as they depend on nothing else in it.
+  /// Like `absorb`, but keeps only the scope's Read statements, and only those that depend on
+  /// nothing else in it. A trace that is discarded can so keep the integers that it read from
+  /// tensors.
   void absorb_reads(const Scope& scope);
   /// Opens the body of a loop, and gives its counter.
   Index enter_loop(bool parallel);
@@ -156,12 +160,14 @@ class TW_FOR_BINDINGS Draft : public std::enable_shared_from_this<Draft> {
   void shorten_extents(ir::Type& type);
   int warning_number(const SourceLocation& where, std::string message);
   void move_warnings_to_launch(ir::Block& block, bool always_runs);
+  /// Renumbers the buffers so that late constants and results come before the locals, as a
+  /// program's arguments must.
   void move_late_arguments_forward();
 
   ir::Program program_;
   std::vector<ir::BufferId> late_constants_;
   std::vector<ir::BufferId> results_;
-  // The program has UINT8 for these.
+  // The dtypes that the user sees for narrow values and buffers. In the program they are UINT8.
   std::map<ir::ValueId, DType> narrow_values_;
   std::map<ir::BufferId, DType> narrow_buffers_;
   std::vector<Scope> scopes_;        ///< Empty once finished.

@@ -49,8 +49,9 @@ Value from_end(std::string_view name, const Value& positions, const Index& end) 
   return where(elementwise("logical_and", {wide < 0, wide >= -end}), wide + end, wide);
 }
 
-/// Turns an index for each of the first axes of `shape` into one, for those axes laid end to end.
-/// `ends` says how much of each axis is valid.
+/// Combines one index tensor for each of the first axes of `shape` into a single tensor of
+/// row-major positions, as if those axes were reshaped into one. `ends` says how much of each axis
+/// is valid.
 Value merged_indices(std::string_view name, const std::vector<Value>& indices, const Shape& shape,
                      const Shape& ends) {
   Draft& draft = Draft::of(indices.at(0));
@@ -66,7 +67,9 @@ Value merged_indices(std::string_view name, const std::vector<Value>& indices, c
   return rows;
 }
 
-/// A tensor's shape, with the axes that some indices select from as one, and positions along that.
+/// Reduces indexing along several neighbouring axes to indexing along one. For `x[:, i, j]`, it
+/// splits the shape of `x` into the axes before, under and after the indices, and merges `i` and
+/// `j` into `positions`.
 struct Selection {
   Selection(std::string_view name, const Shape& whole, int axis, const std::vector<Value>& indices)
       : before(axes_of(whole, 0, axis)),
@@ -76,6 +79,7 @@ struct Selection {
         positions(indices.size() == 1 ? from_end(name, indices[0], indexed[0])
                                       : merged_indices(name, indices, indexed, indexed)) {}
 
+  /// The tensor's shape, with one axis of `size` in place of the indexed ones.
   [[nodiscard]] Shape around(const Index& size) const {
     return appended(appended(before, {size}), after);
   }

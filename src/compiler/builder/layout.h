@@ -48,8 +48,8 @@ TW_FOR_BINDINGS Value narrow(const Value& x, int axis, const Index& start, const
 /// NumPy's `x[:, i, j]`, where `axis` is the first that is indexed. The indices broadcast, and a
 /// negative one counts from the end.
 TW_FOR_BINDINGS Value index_along(const Value& x, int axis, const std::vector<Value>& indices);
-/// The same elements `= values`, or `+= values`. Those have the shape that `index_along` would
-/// give.
+/// NumPy's `target[:, i, j] = values`, or `+= values` if it accumulates. The values have the shape
+/// that `index_along` would give.
 TW_FOR_BINDINGS void index_put_along(const Buffer& target, int axis,
                                      const std::vector<Value>& indices, const Value& values,
                                      bool accumulate);

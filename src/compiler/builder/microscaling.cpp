@@ -6,6 +6,8 @@
 namespace tilewright {
 namespace {
 
+/// A *run* is the elements that share a scale. Scales are stored in pairs, so a line of K elements
+/// is padded to whole *groups* of two runs.
 constexpr int kRun = 32;
 constexpr int kGroup = 2 * kRun;
 
@@ -30,8 +32,8 @@ Shape with_last(Shape shape, const Shape& axes) {
   return appended(std::move(shape), axes);
 }
 
-/// An operand of `scaled_mm` as FP32, of shape [..., lines, K], times its scales of [..., lines, G,
-/// 2].
+/// Multiplies an operand of `scaled_mm` by its scales. `lines` is FP32 of shape [..., lines, K],
+/// and `scales` has the shape [..., lines, groups, 2].
 Value scaled_lines(const Value& lines, const Value& scales) {
   Draft& draft = Draft::of(lines);
   const Index groups = ceil_div(lines.shape().back(), kGroup);
@@ -65,6 +67,8 @@ std::array<Value, 2> quant_mx(const Value& x, DType dtype, bool rounds_up, int a
   const Value runs =
       reshape(view(lines, padded, origin, padded), with_last(padded, {groups * 2, kRun}));
 
+  // A run's scale is the power of two that brings its largest magnitude to the dtype's greatest
+  // exponent. `code` is that scale as FP8E8M0: its exponent plus 127, with 255 for NaN.
   const Value peak = amax(abs(runs), -1, true);
   const auto [exponent, power] = binade_of(minimum(peak, 0x1p127), -126, 127);
   Value code = exponent + (127 - greatest->exponent);

@@ -14,11 +14,11 @@ constexpr double kInfinite = std::numeric_limits<double>::infinity();
 
 /// A float with the usual fields: a sign, an exponent with subnormals, and a fraction.
 struct Format {
-  int sign;  ///< Its bit.
+  int sign;  ///< The mask of the sign bit.
   int fraction_bits;
   int least_exponent;
   int greatest;  ///< The code of the greatest finite number.
-  /// Whether the next code stands for whatever is too large, and 0x7f for NaN.
+  /// Whether the code after `greatest` stands for an overflow, and 0x7f for NaN.
   bool has_specials;
 };
 
@@ -67,6 +67,7 @@ Value units_in(const Value& x, const Value& unit, CastMode mode) {
   return abs(cast(x / unit, x.dtype(), mode));
 }
 
+/// `decode_usual` and `encode_usual` convert the dtypes that a Format describes.
 Value decode_usual(const Value& code, DType dtype) {
   const auto [sign, bits, least, greatest, has_specials] = format_of(dtype);
   const Value rest = code & (sign - 1);
@@ -95,6 +96,7 @@ Value encode_usual(const Value& x, DType dtype, CastMode mode, Overflow overflow
 constexpr int kHiFloat8Infinity = 0x6f;
 constexpr int kHiFloat8Nan = 0x80;
 
+/// `decode_tapered` and `encode_tapered` convert HiFloat8, whose precision tapers off away from 1.
 Value decode_tapered(const Value& code) {
   const Value rest = code & 0x7f;
   const Value exponent_bits = where(rest >= 32, (rest >> 5) + 1, rest >> 4);
@@ -136,6 +138,7 @@ Value encode_tapered(const Value& x, CastMode mode, Overflow overflow) {
   return where(x != x, kHiFloat8Nan, where(rounded == 0, 0, code + to_int(x < 0) * 0x80));
 }
 
+/// Converts to FP8E8M0, the dtype of microscaling's scales. It has only an exponent, biased by 127.
 Value encode_scale(const Value& x, CastMode mode, Overflow overflow) {
   const auto [exponent, power] = binade_of(minimum(abs(x), 0x1p127), -127, 127);
   // A tie lies between the digits 1 and 2, and so goes up.

@@ -1,6 +1,6 @@
 // Random numbers from Philox 4x32-10, as Salmon, Moraes, Dror and Shaw define it in "Parallel
-// random numbers: as easy as 1, 2, 3". Each block follows from its counter alone, so it is
-// element-wise.
+// random numbers: as easy as 1, 2, 3". Each block of four random words depends only on its counter
+// and the key, so the generator is ordinary element-wise work.
 #include <cmath>
 #include <numbers>
 
@@ -16,7 +16,8 @@ std::array<Value, 2> words_of(const Value& wide) {
           cast(elementwise("bitwise_right_shift", {wide, 32}), DType::UInt32)};
 }
 
-/// The blocks for a tensor of this shape, which give four elements each.
+/// Enough Philox blocks to fill a tensor of this shape, at four elements for each block. A block's
+/// counter is its position, followed by `stream`.
 std::array<Value, 4> blocks_for(std::string_view operation, Draft& draft, const Shape& shape,
                                 const Index& key, const Index& stream, DType dtype) {
   if (!is(dtype, kFloats) || dtype == DType::Float64)
@@ -28,14 +29,16 @@ std::array<Value, 4> blocks_for(std::string_view operation, Draft& draft, const 
                 words_of(draft.scalar(operation, key, DType::Int64)));
 }
 
-/// As many low bits of each word as the dtype has for a fraction, as an FP32 fraction of 1.
+/// Turns random words into FP32 numbers in [0, 1). It keeps only as many low bits as the fraction
+/// of `dtype` has, so that a later cast to `dtype` is exact and cannot round up to 1.
 Value fraction_of(const Value& word, DType dtype) {
   const int bits = info(dtype).digits - 1;
   const Value digits = cast(elementwise("bitwise_and", {word, (1 << bits) - 1}), DType::Int32);
   return cast(digits, DType::Float32) * std::ldexp(1.0, -bits);
 }
 
-/// The first element of each list, then the second of each, and so on, cut to fit `shape`.
+/// Interleaves the lists: the first element of each, then the second of each, and so on. The result
+/// is cut to fit `shape`.
 Value dealt(std::vector<Value> lists, const Shape& shape, DType dtype) {
   const Index length = lists[0].shape()[0] * count(lists);
   for (Value& list : lists) list = unsqueeze(cast(list, dtype), 1);

@@ -62,7 +62,7 @@ Value scan(std::string_view operation, Op combine, const Value& x, int axis) {
   return cast(Draft::of(x).add(Op::Scan, Draft::of(x).type_of(wide), wide, along), x.dtype());
 }
 
-/// The axes that a mean runs over.
+/// What `mean` and `var` share: the axes that they reduce, and how many elements those span.
 struct SeveralAxes {
   SeveralAxes(std::string_view operation, const Value& x, const std::vector<int>& axes)
       : count(count_elements(operation, x, axes)) {}

@@ -1,3 +1,4 @@
+// The builder's operations on tensors that several processes share. Each adds Exchange nodes.
 #pragma once
 
 #include "compiler/builder/draft.h"
@@ -10,7 +11,8 @@ TW_FOR_BINDINGS Index own_rank(const Builder& builder, const std::string& group)
 /// A region of a tensor that has a copy on each rank of a group. See base/exchange.h.
 class TW_FOR_BINDINGS SharedTensor {
  public:
-  /// The ranks must all get here, and the copies start as zeros. They last until the call ends.
+  /// Creates the tensor. Every rank must reach this point. The copies start as zeros, and last
+  /// until the kernel's call ends.
   SharedTensor(const Builder& builder, const std::string& operation, std::string group,
                const Index& ranks, DType dtype, const Shape& shape);
 
@@ -26,8 +28,11 @@ class TW_FOR_BINDINGS SharedTensor {
   /// Stores the valid part of `value` at `offsets` in that rank's copy, or adds it atomically.
   void put(const Value& value, const std::vector<Index>& offsets, const Index& rank,
            bool adds) const;
-  /// A `rank` of -1 stands for all of them.
+  /// Sets the counter that `rank` keeps for `sender` and this region to `number`, or adds `number`
+  /// to it. A `rank` of -1 stands for all ranks.
   void signal(const Index& sender, const Index& number, const Index& rank, bool adds) const;
+  /// Blocks until this rank's counter for `sender` and this region compares with `number` as asked.
+  /// If it `clears`, the counter is then reset.
   void wait(const Index& sender, Comparison comparison, const Index& number, bool clears) const;
   void barrier() const;
   void clear_data() const;

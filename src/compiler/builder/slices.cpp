@@ -8,8 +8,9 @@
 namespace tilewright {
 namespace {
 
-/// Where Python puts one end of a slice of `size` elements. Going backwards, -1 is before the
-/// first.
+/// Applies Python's rules to the start or the stop of a slice of `size` elements: a negative
+/// position counts from the end, and the result is clamped. With a negative step, a result of -1
+/// means "before the first element".
 Index clamped(const Index& position, const Index& size, std::int64_t step) {
   const Index counted = position + size * less(position, 0);
   return step > 0 ? min(max(counted, 0), size) : min(max(counted, -1), size - 1);
@@ -54,7 +55,8 @@ void Buffer::store_strided(const Value& value, const std::vector<Index>& offsets
   const int rank = value.rank();
   if (count(offsets) != rank || count(steps) != rank || count(shape()) != rank)
     draft_->fail("assemble", "the source, the offsets, the steps and the target differ in rank");
-  // The value is stretched over the box that it spans, where it replaces one element in each step.
+  // The IR has no strided store. So this stores the whole box that the slice spans: each element of
+  // the value is repeated `step` times, and the buffer's old contents are chosen for the gaps.
   Value spread = value;
   Shape starts = offsets;
   Shape spans = value.valid_shape();

@@ -17,7 +17,7 @@ namespace {
 using ir::Dim;
 using ir::Op;
 
-/// A window with no more elements than this is written out, an element at a time.
+/// A window with no more elements than this is unrolled, into one operation for each element.
 constexpr std::int64_t kMostUnrolledElements = 49;
 /// Far beyond any real stride, and safe to multiply by a size.
 constexpr std::int64_t kLongestStep = 1 << 24;
@@ -33,7 +33,8 @@ Value moved(const Value& x, int axis, int place) {
 
 Value channels_last(const Value& x) { return moved(x, 1, x.rank() - 1); }
 
-/// A checked Sliding, for one operand and one size of window.
+/// A window of one size that slides over one operand. It checks the user's Sliding, fills in its
+/// defaults, and builds the views that convolution and pooling compute on.
 class SlidingWindow {
  public:
   SlidingWindow(std::string_view operation, const Value& x, Shape window, Sliding sliding)
@@ -80,8 +81,8 @@ class SlidingWindow {
     return result;
   }
 
-  /// Every window of a padded operand, as [N, groups, positions..., window..., channels of a
-  /// group].
+  /// Every window of a padded operand, as
+  /// [N, groups, positions..., window..., channels of a group].
   [[nodiscard]] Value windows(const Value& padded, std::int64_t groups) const {
     const Index channels = padded.shape().back() / groups;
     const int last = rank() + 1;
@@ -137,8 +138,8 @@ class SlidingWindow {
     return *total;
   }
 
-  /// Takes [N, positions..., C] back to the user's order. It is valid as far as the operand's valid
-  /// box would have reached by itself.
+  /// Turns a result of [N, positions..., C] back into [N, C, positions...]. If the operand is
+  /// ragged, only the positions that its valid box alone would have given are valid.
   [[nodiscard]] Value finished(const Value& result, const Index& valid_channels) const {
     const Value ordered = moved(result, rank() + 1, 1);
     std::vector<Dim> dims{batch_, {ordered.shape()[1], valid_channels}};
@@ -147,6 +148,7 @@ class SlidingWindow {
   }
 
  private:
+  /// Checks the settings for one axis, and returns how many windows fit along it.
   Dim count_positions(std::string_view operation, int axis, const Dim& dim) {
     if (window_[axis].constant().value_or(1) < 1)
       draft_.fail(operation, "the window {} is empty", draft_.describe(window_));
@@ -181,7 +183,8 @@ class SlidingWindow {
   std::vector<Dim> positions_;  ///< How many windows there are along each axis.
 };
 
-/// Each channel has a small window of weights to itself, so there is no product to speak of.
+/// A convolution in which each channel has a small window of weights to itself. Nothing is summed
+/// across channels, so it is element-wise work on shifted views, and not a matrix product.
 Value depthwise(const SlidingWindow& sliding, const Value& padded, const Value& weight,
                 DType dtype) {
   // A concat of one piece makes a dense copy. This one has the shape [1, window..., C].
@@ -197,6 +200,8 @@ Value depthwise(const SlidingWindow& sliding, const Value& padded, const Value& 
   return *total;
 }
 
+/// A convolution as one matrix product for each group. Each row of the left operand is a window,
+/// and each column of the right operand holds the weights of one channel of the result.
 Value grouped_product(const SlidingWindow& sliding, const Value& padded, const Value& weight,
                       std::int64_t groups) {
   const int rank = sliding.rank();

@@ -8,7 +8,8 @@
 namespace tilewright::ir {
 namespace {
 
-/// Where an element-wise operation's operands disagree, the one with the greatest claim decides.
+/// How strongly a value's order of axes should count. Where the operands of an element-wise
+/// operation lie in different orders, the result takes that of the operand with the greatest claim.
 struct Claim {
   int axes = 0;  ///< How many axes it varies along, so that a broadcast does not decide.
   bool is_product = false;

@@ -76,9 +76,9 @@ struct Arrange {
   auto operator<=>(const Arrange&) const = default;
 };
 
-/// A step along axis i of the result moves `steps[i]` along the operand's axis `sources[i]`,
-/// starting from `offsets`. Several axes may move along one, which is how a window slides: x[2 * i
-/// + j].
+/// A view with arbitrary steps. It starts at `offsets` in the operand, and one step along axis i of
+/// the result moves `steps[i]` along the operand's axis `sources[i]`. Several axes may share a
+/// source, which is how a window slides: result[i, j] = x[2 * i + j].
 struct Strided {
   std::vector<int> sources;
   std::vector<Index> steps;
@@ -261,8 +261,10 @@ struct Program {
   std::vector<Warn> warns_at_launch;
   std::vector<Node> nodes;  ///< By ValueId. Those that no statement defines are dead.
   Block body;
-  /// For each kept buffer, how it follows from the constant arguments. Buffers with one recipe hold
-  /// the same elements. The first is special: it has a flag for each, which says to compute it now.
+  /// For each kept buffer, the text of the operations that compute it from the constant arguments.
+  /// Buffers with equal recipes hold the same elements, so builds can share them. The first kept
+  /// buffer is special: it holds a flag for each of them, which tells this call to fill that
+  /// buffer.
   std::vector<std::string> recipes;
 
   [[nodiscard]] int argument_count() const { return static_cast<int>(declared_shapes.size()); }

@@ -13,8 +13,9 @@ namespace {
 
 constexpr std::int64_t kUsualDynamicSize = 512;
 
-/// Maps one group of a reshape. In row-major order, its part of the box must be one run of elements
-/// that is a box in the operand too: single positions, then one range, then whole axes.
+/// Sets the axes `group.from` of `source` to the elements that the axes `group.to` of `box` cover.
+/// Returns false unless those elements are one contiguous run in row-major order, and that run is a
+/// box in the operand too. Such a box has single positions, then one range, then whole axes.
 bool map_group(const AxisGroup& group, const Type& from, const Type& to, const Box& box,
                Box& source) {
   if (group.from.empty() || group.to.empty()) return false;

@@ -13,12 +13,13 @@ std::optional<Box> source_box(const ir::Program& program, const ir::Node& node, 
 /// result repeats along the axis. Gives nothing where a reshape splits or merges it.
 std::optional<int> source_axis(const ir::Program& program, const ir::Node& node, int axis);
 
-/// Step number `counter` along an axis, in steps of `size`.
+/// Narrows `box` to one tile along `axis`: tile number `counter`, where each has `size` elements.
+/// The last tile may be shorter.
 void take_step(Box& box, int axis, const Index& counter, const Index& size);
 
 /// A guess at a size, for choices that affect speed alone.
 std::int64_t guess(const Index& size);
-/// The same for the elements of a value, which may be too many for an integer.
+/// A guess at the number of elements in a value. It is a double because it may overflow an integer.
 double guess_elements(const ir::Type& type);
 
 }  // namespace tilewright::passes

@@ -22,13 +22,15 @@ bool has_constants(const Program& program) {
   return std::ranges::any_of(program.buffers, &Buffer::is_constant);
 }
 
-/// Packs the constant that a right operand is a view of, and gives the same view of that.
+/// Rewrites a product's right operand to read from a Pack. The operand may be a view or a broadcast
+/// of a constant. In that case the constant itself is packed, and the view is applied to the Pack.
 class ConstantPacker {
  public:
   ConstantPacker(Rewriter& edit, const std::vector<bool>& is_constant, Panels panels)
       : edit_(edit), is_constant_(is_constant), panels_(panels) {}
 
-  /// If `transposes`, the result has the last two axes of `value` swapped.
+  /// Returns the packed equivalent of `value`, or nothing if it cannot or should not be packed. If
+  /// `transposes`, the result has the last two axes of `value` swapped.
   std::optional<ValueId> pack(ValueId value, bool transposes) {
     if (value >= count(is_constant_)) return std::nullopt;
     const Node node = edit_.node(value);
@@ -90,8 +92,9 @@ std::vector<bool> choose_kept_values(const Program& program, const Layout& layou
     Need passed_on = is_constant[value] ? needs[value] : Need::Direct;
     if (is_constant[value] && !node.args.empty() && !is_layout(node.op)) {
       const Sources sources = find_sources(program, value);
-      // Reading a kept value must cost no more than reading what it is made from. A lone cast is
-      // free.
+      // Keeping a value pays only if it is small, or not much larger than what it is made from,
+      // since each call must read it. A single cast is not worth keeping: it fuses with the load
+      // for free.
       const bool is_cheap_to_read =
           memory_for(node.type) <= kSmallBytes ||
           (needs[value] == Need::Direct && memory_for(node.type) <= 1.5 * sources.bytes);
@@ -173,8 +176,9 @@ class Setup {
     return steps;
   }
 
-  /// It names nothing that is particular to this program, so that other builds can share the
-  /// result.
+  /// The text of these operations, which identifies the kept buffer. Values and constants are
+  /// numbered afresh, so that another build that computes the same thing gets the same text, and
+  /// shares the buffer.
   [[nodiscard]] std::string recipe_of(const std::vector<ValueId>& steps) const {
     std::map<ValueId, int> numbers;
     return join(steps, "; ", [&](ValueId step) {

@@ -14,8 +14,9 @@ using namespace ir;
 
 namespace {
 
-/// An innermost factor as short as this is no use to vector lanes.
+/// An innermost factor as short as this would not fill the vector lanes, so it is unrolled.
 constexpr std::int64_t kLongestUnrolled = 8;
+/// Limits the product of the unrolled factors' sizes, since each position emits code of its own.
 constexpr std::int64_t kMostTerms = 16;
 constexpr int kDeepestFactorSearch = 32;
 
@@ -29,10 +30,11 @@ std::vector<int> merged_into(const Program& program, const Node& reshape, int ax
   return {};
 }
 
-/// Has an entry for each factor's stride along the whole axis, which says if it runs over the
-/// pieces of a Concat.
+/// Describes the factors of an axis by their strides along it: [4, 16, 2] has the keys 32, 2 and 1.
+/// A key maps to true if its factor selects among the pieces of a Concat.
 using Strides = std::map<std::int64_t, bool>;
 
+/// Looks through the operations behind a value for the reshapes and Concats that built an axis.
 class FactorFinder {
  public:
   explicit FactorFinder(const Program& program) : program_(program) {}
@@ -77,6 +79,7 @@ class FactorFinder {
   std::map<std::pair<ValueId, int>, Strides> found_;
 };
 
+/// Implements `split_axis`. It rebuilds each operation once, however many times it is used.
 class AxisSplitter {
  public:
   using Sizes = std::vector<std::int64_t>;

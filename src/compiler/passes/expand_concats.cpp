@@ -11,9 +11,9 @@ using namespace ir;
 
 namespace {
 
-/// Finds the Concats that need no memory of their own, since their one use is to be stored, or to
-/// be a piece of another. That use must be in the same block, or the pieces might be computed many
-/// times.
+/// Marks the Concats that need no memory of their own, because their only use is to be stored, or
+/// to be a piece of another Concat. That use must be in the same block: in an inner loop, the
+/// pieces would be computed many times.
 void find_in_place(const Program& program, const Block& block, const std::vector<int>& uses,
                    std::vector<bool>& is_in_place) {
   std::set<ValueId> defined;
@@ -26,7 +26,8 @@ void find_in_place(const Program& program, const Block& block, const std::vector
     if (define != nullptr && program.nodes[define->value].op == Op::Concat) {
       const Type& whole = program.nodes[define->value].type;
       for (const ValueId piece : program.nodes[define->value].args) {
-        // A ragged neighbour could crop it along its own axis, and its pieces cannot be cropped so.
+        // A ragged Concat may crop this piece along the axis that the piece itself is concatenated
+        // on, and `store_pieces` cannot do that.
         if (whole.extents() == whole.capacities()) note_use(piece);
       }
       defined.insert(define->value);
@@ -36,7 +37,8 @@ void find_in_place(const Program& program, const Block& block, const std::vector
   }
 }
 
-/// Stores the leading box `extents` of each piece.
+/// Stores the pieces of a Concat side by side in `buffer`, starting at `offsets`. On the other
+/// axes, each piece is cropped to `extents`. A piece that is itself a Concat is taken apart too.
 void store_pieces(Rewriter& edit, const Node& concat, BufferId buffer,
                   const std::vector<Index>& offsets, const std::vector<Index>& extents) {
   struct Part {
@@ -63,7 +65,8 @@ void store_pieces(Rewriter& edit, const Node& concat, BufferId buffer,
       part.offsets[axis] = part.offsets[axis] + part.extents[axis];
     }
   }
-  // Padding goes first. Fusion can read a value back from a buffer only until the next store there.
+  // Constant pieces, such as padding, are stored first. Fusion can read a value back from a buffer
+  // only until the next store to that buffer, so the computed pieces should come last.
   std::ranges::stable_partition(
       stores, [&](const auto& store) { return edit.constant(store.second).has_value(); });
   for (const auto& [corner, piece] : stores) edit.store(buffer, corner, piece);

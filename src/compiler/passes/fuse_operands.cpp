@@ -71,6 +71,8 @@ class OperandFuser {
   }
 
  private:
+  /// Whether each element of the right operand meets just one row. A batch that shares the right
+  /// operand counts as several rows.
   [[nodiscard]] bool has_one_row() const {
     for (int axis = 0; axis < batch_rank_; ++axis) {
       if (result_.dims[axis].capacity != 1 && repeats_along(edit_.program(), right_, axis))
@@ -79,8 +81,9 @@ class OperandFuser {
     return result_.dims[batch_rank_] == Dim::full(1);
   }
 
-  /// Moves the scale of quantised weights out of the sum, if it is the same all along the depth.
-  /// Any other factor stays, since it may be what keeps the sum from overflowing.
+  /// If the right operand is quantised weights times a scale that is the same all along the depth,
+  /// removes the scale from it, and returns that scale for the result to be multiplied by. Any
+  /// other factor stays inside the sum, since it may be what keeps the sum from overflowing.
   std::optional<ValueId> take_scale() {
     std::vector<Node> arranges;
     int depth_axis = batch_rank_;
@@ -112,8 +115,8 @@ class OperandFuser {
     return edit_.add(Op::Arrange, result_, {edit_.view(node.args[1], first)}, Arrange{sources});
   }
 
-  /// Leaves the left operand as [..., rows, depth axes...], and the right as [..., depth axes...,
-  /// columns].
+  /// Splits the depth into its factors. The left operand becomes [..., rows, depth axes...], and
+  /// the right one [..., depth axes..., columns].
   void split_depth() {
     factors_ = find_factors(edit_.program(), right_, batch_rank_);
     const Type left = edit_.type_of(left_);
@@ -154,8 +157,9 @@ class OperandFuser {
                : edit_.add(Op::Cast, {result_.dtype, type.dims}, {value}, Cast{});
   }
 
-  /// Calls `visit(left, right)` with the operands' parts for each position on the unrolled axes.
-  /// `step` selects a part of the outermost other axis, if there is more than one part.
+  /// Calls `visit(left, right)` for each position on the unrolled axes, with the parts of the
+  /// operands that the box `result` needs there. If `step` is given, the parts cover only that
+  /// block of the outermost depth axis that is not unrolled.
   void for_each_term(const Box& result, const std::optional<Index>& step,
                      const std::function<void(ValueId, ValueId)>& visit) {
     Slicer slicer(edit_, [&](ValueId value) {
@@ -194,7 +198,7 @@ class OperandFuser {
     return std::max<std::int64_t>(kBlockDepth / inner, 1);
   }
 
-  /// Some columns of a product of one row.
+  /// Computes the box `result` of a product with one row, as an element-wise product and a sum.
   ValueId sum_of_products(const Box& result) {
     std::optional<ValueId> total;
     for_each_term(result, std::nullopt, [&](ValueId left, ValueId right) {
@@ -236,6 +240,8 @@ class OperandFuser {
     return edit_.transpose(merged(edit_.permute(right, columns_first), batch_rank_ + 1));
   }
 
+  /// Computes the product in a parallel loop over blocks of columns. With more than one row, an
+  /// inner loop accumulates over blocks of the depth.
   ValueId in_blocks() {
     const BufferId local = edit_.declare_local(result_);
     edit_.loop(ceil_div(result_.dims.back().extent, kBlockColumns), true, [&](const Index& block) {
@@ -288,7 +294,8 @@ Program fuse_operands(Program program, const Layout& layout) {
       return false;
     const Sources sources = find_sources(current, operand);
     if (sources.operations == 0 || sources.has_product) return false;
-    // Otherwise it is better computed just once: for all its uses, or for all calls.
+    // An operand that is much larger than its sources is always fused. Any other is better computed
+    // just once if it has several uses, or if it is constant and can be kept between calls.
     return is_large_expansion(current, operand) ||
            (uses[computed] == 1 && uses[operand] == 1 && !is_constant[operand]);
   };

@@ -13,17 +13,19 @@ using namespace ir;
 
 namespace {
 
-/// Real masks are a few operations from their positions, and a few from what they mask.
+/// Bounds the recursion. In real programs a mask is a few operations away from the positions that
+/// it compares, and from the value that it masks.
 constexpr int kDeepestSearch = 32;
-/// A position may reach `kSafePosition` when the sizes are `kUsualLength`. That leaves an INT64
-/// room for sizes that are thousands of times longer, and for the sums that make a band.
+/// The analysis is valid only if positions do not wrap. It accepts a position that stays below
+/// `kSafePosition` when each size is `kUsualLength`. That leaves room in an INT64 for sizes that
+/// are thousands of times longer, and for the sums that make a band.
 constexpr double kUsualLength = 0x1p20;
 constexpr double kSafePosition = 0x1p50;
 
 /// `std::nullopt` is an empty band: the whole box is filler. `Band{}` has no known ends.
 using MaybeBand = std::optional<Band>;
 
-/// The band outside which one or the other is filler.
+/// The intersection of two bands. Outside it, at least one of the two values is filler.
 MaybeBand overlap(const MaybeBand& a, const MaybeBand& b) {
   if (!a || !b) return std::nullopt;
   const auto tighter = [](const auto& x, const auto& y, auto choose) {
@@ -32,7 +34,7 @@ MaybeBand overlap(const MaybeBand& a, const MaybeBand& b) {
   return Band{tighter(a->first, b->first, max), tighter(a->last, b->last, min)};
 }
 
-/// The band outside which both are.
+/// The smallest band that holds both bands. Outside it, both values are filler.
 MaybeBand hull(const MaybeBand& a, const MaybeBand& b) {
   if (!a || !b) return a ? a : b;
   const auto looser = [](const auto& x, const auto& y, auto choose) {
@@ -61,6 +63,8 @@ Band where_not_positive(const Line& line) {
   return line.slope == -1 ? Band{line.low} : Band{};
 }
 
+/// Works back from a value to the comparisons of positions that mask it. At each operation it asks
+/// which filler an operand must be for the result to be filler: exp(x) is 0 where x is -inf.
 class BandFinder {
  public:
   explicit BandFinder(const Program& program) : program_(program) {
@@ -128,6 +132,7 @@ class BandFinder {
     }
   }
 
+  /// The band of a BOOL node. `of(operand, filler)` gives the band of one of its operands.
   template <class Of>
   MaybeBand of_condition(const Node& node, const Box& box, int axis, bool filler, const Of& of) {
     const Filler same = filler ? Filler::True : Filler::False;
@@ -145,7 +150,8 @@ class BandFinder {
     return where_not_positive(filler ? excess.times(-1).plus({0, 1, 1}) : excess);
   }
 
-  /// Gives nothing unless the value is made of positions and constants, and cannot wrap.
+  /// Describes an integer value as a Line along `axis`. Returns nothing unless the value is made of
+  /// positions and constants, and cannot wrap.
   std::optional<Line> line_of(ValueId value, const Box& box, int axis, int depth) {
     const Node& node = program_.nodes[value];
     if (!is(node.type.dtype, kSignedIntegers) || depth > kDeepestSearch || ++visited_ > 1024)

@@ -12,14 +12,16 @@ struct Band {
   std::optional<Index> last{};
 };
 
-/// What a masked element is.
+/// The value that masked elements have. It changes along the way: in attention the mask is False,
+/// the masked scores are MinusInfinity, and their exponentials are Zero.
 enum class Filler : std::uint8_t { False, True, Zero, MinusInfinity };
 
-/// Within `box`, every element of the value outside this band is `filler`. An end that is not set
-/// could not be found. For a causal mask and the rows 96 to 143, the scores are -inf from 144 on.
+/// Finds a band along `axis` such that, within `box`, every element of the value outside the band
+/// equals `filler`. An end that could not be found is not set. For example, with a causal mask and
+/// the rows 96 to 143, the scores are -inf from column 144 on.
 ///
-/// As docs/numerics.md allows, a masked element is taken to stay masked whatever it meets, even
-/// NaN.
+/// As docs/numerics.md allows, a masked element is taken to stay masked whatever it is combined
+/// with, even a NaN.
 Band find_band(const ir::Program& program, ir::ValueId value, const Box& box, int axis,
                Filler filler);
 

@@ -12,8 +12,9 @@ using namespace ir;
 
 namespace {
 
-/// Makes one axis of two neighbours, by moving that down to the loads. A Reshape of the whole value
-/// would have to keep it in memory first, if any broadcast went into it.
+/// Merges two neighbouring axes of a value into one, by rebuilding the operations behind it down to
+/// the loads. A plain Reshape would be simpler, but if any broadcast went into the value, it would
+/// force the value into memory.
 class AxisMerger {
  public:
   AxisMerger(Rewriter& edit, const Layout& layout) : edit_(edit), layout_(layout) {}
@@ -83,7 +84,8 @@ Program merge_reductions(Program program, const Layout& layout) {
   const auto is_used_once = [&](ValueId value) {
     return value >= std::ssize(uses) || uses[value] == 1;
   };
-  // What the rule adds stands for a value that may have had several uses.
+  // `uses` does not cover the values that the rule adds. These are the added values that replace
+  // one with several uses, and so must not be merged into a further reduction.
   std::set<ValueId> shared;
   const auto rule = [&](const Node& outer, Rewriter& edit) -> std::optional<ValueId> {
     if (outer.op != Op::Reduce) return std::nullopt;

@@ -77,8 +77,8 @@ bool suits_panels(const Box& box, const Type& packed, const Panels& panels) {
   const Index& first = box.offsets.end()[-2];
   const Index& depth = box.dims.end()[-2].extent;
   const Index& whole_depth = packed.dims.end()[-2].extent;
-  // A product reads whole groups. Those must end in the padding of zeros, or else where the box
-  // does.
+  // A product reads the depth in whole groups. So the box must end at the end of a group, or else
+  // at the end of the Pack, whose last group is padded with zeros.
   return box.offsets.back() % panels.columns == 0 && first % panels.depth_group == 0 &&
          is_multiple_or(first + depth, panels.depth_group, whole_depth);
 }

@@ -12,9 +12,10 @@ inline constexpr double kSmallBytes = 256 << 10;
 /// A guess at the bytes that a value would take in memory.
 double memory_for(const ir::Type& type);
 
-/// What a value is computed from, element by element.
+/// A summary of the element-wise expression that computes a value. Its *sources* are the leaves of
+/// that expression: loads, products, reductions and the like.
 struct Sources {
-  double bytes = 0;  ///< Of the values that would be read from memory.
+  double bytes = 0;  ///< The total size of the sources, which would be read from memory.
   int operations = 0;
   bool has_product = false;
 };
@@ -23,7 +24,8 @@ Sources find_sources(const ir::Program& program, ir::ValueId value);
 /// The value as it was before any last transposes and broadcasts.
 ir::ValueId below_arranges(const ir::Program& program, ir::ValueId value);
 
-/// Whether it would take much more memory than what it is computed from, as dequantised weights do.
+/// Whether the value is large, and takes much more memory than its sources do. Dequantised weights
+/// are the usual case.
 bool is_large_expansion(const ir::Program& program, ir::ValueId value);
 
 /// For each value, whether it follows from constant arguments and static sizes alone.

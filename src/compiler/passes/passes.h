@@ -17,7 +17,7 @@ struct Splitting {
   /// so it takes many more of those.
   std::int64_t enough_rows;
   std::int64_t enough_columns;
-  bool splits_dynamic_columns;  ///< Which may turn out to be enough.
+  bool splits_dynamic_columns;  ///< Whether to split when the number of columns is dynamic.
 };
 inline constexpr Splitting kCpuSplitting{64, 1 << 14, 1 << 17, 16, 4096, false};
 inline constexpr Splitting kCudaSplitting{1024, 1 << 13, 1 << 13, 128, 1 << 15, true};
@@ -50,7 +50,7 @@ ir::Program reduce_strength(ir::Program program);
 /// Leaves one of each set of equal values, and drops stores of a buffer onto itself.
 ir::Program merge_duplicates(ir::Program program, const ir::Layout& layout);
 
-/// Dumps and verifies what the pass of this name has made.
+/// Dumps and verifies the program that the pass called `name` has made.
 ir::Program finish_pass(ir::Program program, std::string_view name);
 
 /// Drops what cannot reach an argument, a warning or another process.
@@ -70,12 +70,12 @@ ir::Program split_long_reductions(ir::Program program, const Splitting& splittin
 /// Makes one reduction of two that run along neighbouring axes. This reorders sums.
 ir::Program merge_reductions(ir::Program program, const ir::Layout& layout);
 
-/// Turns each Concat into stores: straight to where it goes if that is its only use, else to a
-/// local.
+/// Turns each Concat into one store for each piece. If the Concat is only stored, the pieces go
+/// straight to that buffer. Otherwise they go to a new local.
 ir::Program expand_concats(ir::Program program);
 
-/// Where a large product is reduced or multiplied again, as in attention, computes all that a block
-/// of rows at a time, and skips the columns that a mask removes.
+/// Where a large product is reduced or multiplied again, as in attention, runs that whole chain of
+/// operations on one block of rows at a time, and skips the columns that a mask removes.
 ir::Program tile_chains(ir::Program program, const PanelsFor& panels_for);
 
 /// Cuts a long depth with a small result into chunks that threads can share. This reorders the sum,
@@ -86,11 +86,13 @@ ir::Program split_long_depths(ir::Program program);
 /// may move the scale of quantised weights out of it.
 ir::Program fuse_operands(ir::Program program, const ir::Layout& layout);
 
-/// Where bytes are unpacked and then become floats, widens them first and unpacks them as INT32.
-/// Each is then widened once, as it is loaded, however many numbers it holds.
+/// Where bytes are unpacked by shifts and masks and then cast to floats, casts them to INT32 first
+/// and unpacks those. Each byte is then widened once, as it is loaded, however many numbers it
+/// holds.
 ir::Program widen_bytes(ir::Program program);
 
-/// Has products read a constant right operand through a Pack.
+/// Where a product's right operand is constant, inserts a Pack that lays it out as panels.
+/// `keep_constants` then keeps that Pack, so the packing is done once.
 ir::Program pack_constants(ir::Program program, const ir::Layout& layout,
                            const PanelsFor& panels_for);
 

@@ -86,7 +86,8 @@ ir::Program optimise_for_cpu(ir::Program program, const ir::Layout& layout,
                     {
                         {"merge-reductions", with(merge_reductions, layout)},
                         {"keep-constants", with(keep_constants, layout)},
-                        // After all those, which see through a Concat but not through memory.
+                        // After the passes above, which can see through a Concat but not through
+                        // the stores that it becomes.
                         {"expand-concats", expand_concats},
                         {"split-long-reductions", with(split_long_reductions, kCpuSplitting)},
                     });

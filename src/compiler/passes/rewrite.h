@@ -38,7 +38,8 @@ class Rewriter {
   [[nodiscard]] ir::Type type_of(ir::ValueId value) const { return program_.nodes[value].type; }
   [[nodiscard]] std::optional<Scalar> constant(ir::ValueId value) const;
   [[nodiscard]] bool is_in_loop() const { return !loops_.empty(); }
-  /// Never less than the index. Where that steps forward with an open loop, this is its last value.
+  /// An upper bound on `index`. Where it grows with the counter of an enclosing loop, the counter
+  /// is replaced by its last value.
   [[nodiscard]] Index upper_bound_of(Index index) const;
 
   ir::ValueId add(ir::Op op, ir::Type type, std::vector<ir::ValueId> args,
@@ -54,7 +55,8 @@ class Rewriter {
   /// The leading box of a buffer.
   ir::ValueId load(ir::BufferId buffer, const std::vector<ir::Dim>& dims);
   void store(ir::BufferId buffer, std::vector<Index> offsets, ir::ValueId value);
-  /// `parallel` is taken on trust. With one trip there is no loop, and the counter is 0.
+  /// Adds a loop, and calls `body` with its counter to fill it. Nothing checks that a loop marked
+  /// `parallel` is safe to run so. With one trip no loop is added, and the counter is 0.
   void loop(const Index& trips, bool parallel, const std::function<void(const Index&)>& body);
 
  private:

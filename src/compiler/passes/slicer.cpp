@@ -9,11 +9,13 @@ using namespace ir;
 
 namespace {
 
-/// What is left of a masked axis starts at a multiple of the first, as a view of panels must. It
-/// ends at a multiple of the second, which is whole vectors, and whole groups of any float's depth.
+/// The part of a masked axis that is still computed is rounded outward. It starts at a multiple of
+/// `kStartStep`, because a view of a Pack must start at a whole panel. It ends at a multiple of
+/// `kEndStep`, which makes whole vectors, and whole depth groups for any float dtype.
 constexpr std::int64_t kStartStep = 64;
 constexpr std::int64_t kEndStep = 32;
 
+/// The filler that does not affect this reduction's result, so that it can be skipped.
 std::optional<Filler> identity_filler(const Node& reduction) {
   const Op combine = reduction.get<Reduce>().combine;
   if (!is(reduction.type.dtype, kFloats)) return std::nullopt;

@@ -19,13 +19,16 @@ class Slicer {
   Slicer(Rewriter& edit, Moves moves, RightOperands right_operands = {})
       : edit_(edit), moves_(std::move(moves)), right_operands_(std::move(right_operands)) {}
 
+  /// Returns a value that equals `box` of `value`. Where `Moves` allows, it is computed from the
+  /// boxes of the operands that it needs, so the whole of `value` need never exist.
   ir::ValueId slice(ir::ValueId value, const Box& box);
 
  private:
   std::optional<ir::ValueId> recompute(ir::ValueId value, const Box& box);
   std::optional<ir::ValueId> slice_concat(const ir::Node& concat, const Box& box);
   ir::ValueId slice_matmul(ir::ValueId value, const Box& box);
-  /// `box`, with all of the operand along `axis` except what a mask has turned into `filler`.
+  /// The box of `operand` that a reduction or a product along `axis` must read for the results in
+  /// `box`. It spans that whole axis, less the ends that a mask has turned into `filler`.
   Box unmasked(ir::ValueId operand, Box box, int axis, std::optional<Filler> filler);
 
   Rewriter& edit_;

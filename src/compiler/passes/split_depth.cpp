@@ -21,11 +21,12 @@ constexpr std::int64_t kLeastMultiplications = 1 << 19;
 constexpr std::int64_t kLeastChunk = 1024;
 constexpr std::int64_t kChunkStep = 64;
 
+/// The length of the chunks to cut a product's depth into, or nothing if it should stay whole.
 std::optional<Index> depth_chunk(const Program& program, const Node& matmul) {
   const Node& left = program.nodes[matmul.args[0]];
   const std::int64_t results = product(matmul.type.capacities()).constant().value_or(0);
-  // A few rows by a wide matrix have columns to share. A convolution's left operand is a Reshape of
-  // its windows, and a chunk of that could be read only from a copy.
+  // A wide product is not split, since the threads can share its columns. Nor is a convolution: its
+  // left operand is a Reshape of its windows, and a chunk of that could be read only from a copy.
   const bool is_wide = guess(matmul.type.dims.back().capacity) > 256;
   if (results == 0 || results > kMostResults || is_wide || left.op == Op::Reshape ||
       matmul.type.rank() == kMaxRank)

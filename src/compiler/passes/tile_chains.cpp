@@ -20,7 +20,8 @@ using namespace ir;
 
 namespace {
 
-/// What a block of a product may take, so that it stays in L2 with the values made from it.
+/// The most elements in a block of the product, so that it stays in L2 with the values made from
+/// it.
 constexpr std::int64_t kBlockElements = 48 << 10;
 constexpr std::int64_t kFewestRows = 48;
 /// A product smaller than this stays in cache as it is.
@@ -39,13 +40,13 @@ struct Chain {
   ValueId product = 0;
   std::set<ValueId> values;
   ValueId end = 0;
-  int row_axis = 0;             ///< Of `end`, as are these.
-  std::vector<int> batch_axes;  ///< Each position along them has its own right operands.
+  int row_axis = 0;             ///< The axis of `end` that the product's rows run along.
+  std::vector<int> batch_axes;  ///< Axes of `end` whose positions have their own right operands.
   bool is_stored = false;       ///< Whether a store is the only use of `end`.
 };
 
-/// The elements of all a chain's right operands, for each column of its first product. In
-/// attention, that is the width of a key and a value together.
+/// The number of elements in all the right operands of a chain, divided by the columns of its first
+/// product. In attention, that is the width of a key plus the width of a value.
 std::int64_t depth_of(const Program& program, const Chain& chain) {
   const std::int64_t columns =
       std::max<std::int64_t>(guess(program.nodes[chain.product].type.dims.back().capacity), 1);
@@ -62,6 +63,7 @@ std::int64_t depth_of(const Program& program, const Chain& chain) {
   return elements / columns;
 }
 
+/// Follows the users of a product through the program's top-level statements, to find its chain.
 class ChainFinder {
  public:
   explicit ChainFinder(const Program& program) : program_(program), uses_(count_uses(program)) {}
@@ -90,7 +92,8 @@ class ChainFinder {
       open_uses += uses_[define->value] - static_cast<int>(taken);
       products += user.op == Op::Matmul ? 1 : 0;
       sweeps += user.op == Op::Matmul || user.op == Op::Reduce ? 1 : 0;
-      // Only here does everything that follows see the chain through this one value.
+      // The chain can end here only if every use that is still outside it is a use of this value.
+      // It must also have a reduction or a second product by now, or there is nothing to gain.
       if (open_uses != uses_[define->value] || sweeps < 2) continue;
       best = chain_to(first, define->value, row_axes);
       if (products > 1 || 2 * volume_of(define->value) < volume_of(first)) break;
@@ -103,7 +106,8 @@ class ChainFinder {
   [[nodiscard]] const Node& node(ValueId value) const { return program_.nodes[value]; }
   [[nodiscard]] double volume_of(ValueId value) const { return guess_elements(node(value).type); }
 
-  /// The axis of a node that the product's rows run along, if each of its rows needs only that one.
+  /// The axis of `user` that the product's rows run along, given that axis for the values of the
+  /// chain so far. Returns nothing if `user` mixes different rows.
   [[nodiscard]] std::optional<int> follow_rows(const Node& user,
                                                const std::map<ValueId, int>& row_axes) const {
     std::set<int> axes;
@@ -159,6 +163,7 @@ class ChainFinder {
     return kNoAxis;
   }
 
+  /// Whether tiling the chain saves enough time or memory to be worth it.
   [[nodiscard]] bool gains(const Chain& chain) const {
     const std::int64_t depth = depth_of(program_, chain);
     // Whatever it costs in time, memory must not grow as the square of the operands' lengths.
@@ -172,9 +177,10 @@ class ChainFinder {
            });
   }
 
-  /// If element-wise work and transposes take the end to a store, the blocks can be stored
-  /// directly. Otherwise a transpose is still worth taking in, as the blocks then land in the order
-  /// that their reader wants.
+  /// Extends a chain past its end. If only element-wise work and layout operations lie between the
+  /// end and a store, they all join the chain, and the blocks are stored directly. Otherwise it is
+  /// extended only up to the last transpose, so that the blocks land in the order that their reader
+  /// wants.
   [[nodiscard]] Chain extended(Chain chain, int start) const {
     Chain best = chain;
     for (int i = start; i < count(program_.body) && uses_[chain.end] == 1; ++i) {
@@ -190,7 +196,8 @@ class ChainFinder {
     return best;
   }
 
-  /// Makes a user of the chain's end its new end. If that cannot be, the chain is left spoilt.
+  /// Makes `value`, a user of the chain's end, its new end. If that is not possible, returns false,
+  /// and `chain` may be half changed and must be discarded.
   [[nodiscard]] bool take_in(Chain& chain, ValueId value) const {
     const Node& user = node(value);
     if (volume_of(value) != volume_of(chain.end)) return false;
@@ -276,7 +283,8 @@ class ChainTiler {
 
   /// Every block of a batch multiplies by the same matrices, so they are packed once.
   void pack_right_operands(const Box& batch) {
-    // Slicing the batch finds those matrices. Nothing uses the rest of what it builds.
+    // A trial slice of the first block reveals which matrices those are. The other nodes that it
+    // builds are never used, and `remove_unused` drops them.
     Box first_block = batch;
     take_step(first_block, chain_.row_axis, 0, rows_);
     slicer([&](ValueId matmul, const Box& wanted) {
@@ -296,6 +304,7 @@ class ChainTiler {
     }).slice(chain_.end, first_block);
   }
 
+  /// The box `wanted` of a product's right operand: from its Pack if possible, and else unpacked.
   ValueId right_part(ValueId matmul, const Box& wanted) {
     if (const auto found = packed_.find(matmul); found != packed_.end()) {
       const auto& [matrices, pack] = found->second;

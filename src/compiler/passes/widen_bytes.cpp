@@ -22,8 +22,9 @@ struct Widened {
 
 bool is_byte(DType dtype) { return is(dtype, kIntegers) && bytes_of(dtype) == 1; }
 
-/// Repeats the last `steps` operations that lead to a byte in INT32, as far as none of them can
-/// wrap.
+/// Returns the byte `value` as INT32. Up to `steps` of the operations that compute it are redone in
+/// INT32, so that the cast comes before them. An operation that might wrap as a byte is not redone,
+/// since in INT32 it would give another result.
 Widened widen(Rewriter& edit, ValueId value, int steps) {
   const Node node = edit.node(value);
   const Type wide{DType::Int32, node.type.dims};

@@ -56,7 +56,8 @@ std::vector<Index> strides_in_order(const std::vector<Index>& shape,
   return strides;
 }
 
-/// Panels are not strided, but the first element of each has an address as if they were.
+/// Pads the storage to whole panels, and sets its strides. No strides describe every element of a
+/// panel, but these give the right address wherever a view of panels may start.
 void lay_out_in_panels(Storage& storage, const Panels& panels) {
   Index& depth = storage.shape.end()[-2];
   Index& columns = storage.shape.back();
@@ -67,6 +68,7 @@ void lay_out_in_panels(Storage& storage, const Panels& panels) {
   storage.strides.back() = depth;
 }
 
+/// Splits an address that mentions kProbe into its value at depth 0 and its stride along the depth.
 Product::Factor along_probe(const Access& access, const Index& depth) {
   return {{access.buffer, substitute(access.address, kProbe, 0)},
           {{depth, slope(access.address, kProbe)}}};

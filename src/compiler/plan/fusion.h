@@ -60,10 +60,12 @@ class Locator {
   std::optional<Found> find_kept(ir::ValueId value, const Element& at);
   /// Where to load the element from. If it is not in memory yet, its value is materialised.
   Found find(ir::ValueId value, const Element& at);
-  /// As `find`, for an operand of a product. `at` has kProbe where the depth goes.
+  /// Like `find`, for an operand of a product. `at` has kProbe as its position along the depth. If
+  /// `may_split_depth`, a depth that a reshape has merged from several axes is read along those
+  /// axes, which saves a copy.
   Product::Factor find_factor(ir::ValueId value, const Element& at, const Index& depth,
                               bool may_split_depth);
-  /// The same for a packed operand, which is always in memory.
+  /// Like `find_factor`, for an operand that is laid out as panels, and so is always in memory.
   Product::Factor find_packed(ir::ValueId value, const Element& at, const Index& depth);
   Found materialise(ir::ValueId value, const Element& at);
   [[nodiscard]] Found loaded(ir::ValueId load, const Element& at) const;

@@ -11,8 +11,9 @@ using namespace ir;
 
 /// What the readers of a value do with it.
 ///
-/// A *cluster* is element-wise work that the rest of the program sees through one value, its *end*.
-/// A nest that computes the end computes each value of the cluster exactly once.
+/// A *cluster* is a set of element-wise operations whose results reach the rest of the program only
+/// through one value, its *end*. A nest that computes the end computes each value of the cluster
+/// exactly once, so only an end can be a junction.
 struct Readers {
   std::optional<ValueId> end;  ///< Of the cluster that holds the first reader found.
   bool are_in_one_cluster = true;
@@ -46,7 +47,8 @@ std::vector<bool> find_junctions(const Program& program) {
   std::vector<bool> is_junction(program.nodes.size());
   if (std::ranges::count(program.nodes, Op::Matmul, &Node::op) == 0) return is_junction;
 
-  // Within a loop, values are tiles that stay in cache, and a pass has chosen them.
+  // Only top-level values are candidates. Within a loop, values are tiles that stay in cache. First
+  // note the readers that are stores, or that lie inside loops and branches.
   std::vector<Readers> readers(program.nodes.size());
   std::vector<ValueId> ends(program.nodes.size());
   std::vector<ValueId> values;
@@ -70,6 +72,8 @@ std::vector<bool> find_junctions(const Program& program) {
     }
   }
 
+  // Then go from the last value to the first, so that all the readers of a value are known when it
+  // is assigned to a cluster.
   std::vector<bool> has_product(program.nodes.size());  // By the end of the cluster.
   std::ranges::reverse(values);
   for (const ValueId value : values) {
@@ -87,9 +91,11 @@ std::vector<bool> find_junctions(const Program& program) {
     }
   }
 
+  // An end with several readers is a junction if its cluster takes in a product, or if a reader
+  // needs it in memory anyway. The mark goes below any layout operations at that end.
   for (const ValueId end : values) {
     const Readers& own = readers[end];
-    // What is stored can be read back from there.
+    // A value that is stored needs no temporary: its readers can load it from that buffer.
     if (ends[end] != end || own.count < 2 || own.include_store) continue;
     ValueId value = end;
     while (is_layout(program.nodes[value].op) && ends[program.nodes[value].args[0]] == end)

@@ -4,11 +4,12 @@
 
 namespace tilewright::plan {
 
-/// Finds the values that lie between products, and that several nests will want.
+/// Finds the *junctions*: values between products that several nests read, and that should
+/// therefore be materialised.
 ///
 /// A transformer's residual stream is one. Each step of it is a cheap addition, so fusion would
-/// repeat it in every reader, and each layer would add up the products of all those before it. In
-/// memory, a junction makes each layer start afresh, so equal layers also get equal nests.
+/// repeat it in every reader, and each layer would add up the products of all the layers before it.
+/// With the junction in memory, each layer starts afresh, so equal layers also get equal nests.
 std::vector<bool> find_junctions(const ir::Program& program);
 
 /// If a store puts a transpose of some value in a local, as the padding of a convolution does,

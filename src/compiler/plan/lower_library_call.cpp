@@ -31,6 +31,7 @@ int line_axis_of(const Node& node) {
   return axis;
 }
 
+/// A Pack runs once for each matrix and each run of `kPackedColumns` columns, along the depth.
 LibraryCall lower_pack(const Fusion& fusion, const Effect& effect, Locator& locator) {
   const Node& node = fusion.program.nodes[effect.store.value];
   LibraryCall pack;

@@ -18,7 +18,8 @@ struct Lifetime {
 /// Places in a workspace. Each is used by one buffer at a time.
 class Slots {
  public:
-  /// Buffers must come in the order of their births. Gives the offset.
+  /// Finds a slot for a buffer, and returns its offset. Buffers must be placed in the order in
+  /// which their lifetimes start.
   Index place(const Index& bytes, const Lifetime& lifetime) {
     Slot* best = nullptr;
     // The tightest fit leaves the large slots for large buffers. Among equals, the one that was
@@ -43,7 +44,7 @@ class Slots {
   struct Slot {
     Index offset;
     Index bytes;
-    std::int64_t guess = 0;  ///< At its bytes.
+    std::int64_t guess = 0;  ///< An estimate of `bytes`, which may be dynamic.
     int busy_until = 0;
   };
 

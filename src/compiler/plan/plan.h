@@ -30,12 +30,12 @@ inline bool is_pitch(const Index& stride) {
   return as_symbol(stride).value_or(Symbol{}).kind == Symbol::Kind::Pitch;
 }
 
-/// A multiple of the width of every panel.
+/// How many columns a Pack handles at a time. It is a multiple of the width of every panel.
 inline constexpr int kPackedColumns = 64;
 
-/// A Scan, Sort, Gather or Scatter, which runs once for each line. It never writes what it reads.
-/// Or a Pack, whose line is the depth, and whose last outer axis counts runs of `kPackedColumns`.
-/// Or an Exchange, whose one line is the data that it sends.
+/// A Scan, Sort, Gather, Scatter, Pack or Exchange, which runs once for each line. It never writes
+/// what it reads. For a Pack, the line is the depth, and the last outer axis counts runs of
+/// `kPackedColumns` columns. An Exchange has one line, which is the data that it sends.
 struct LibraryCall {
   ir::Node node;
   std::vector<Axis> outer;
@@ -116,6 +116,7 @@ void walk(const Steps& steps, const std::function<void(const Step&)>& visit);
 
 /// How freely a target can address memory.
 enum class Addressing : std::uint8_t {
+  /// Temporaries are row-major, and each operand of a product has one depth axis.
   Plain,
   /// A temporary keeps the order of axes that it is computed in, and a product's left operand may
   /// have several depth axes.

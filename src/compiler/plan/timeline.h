@@ -31,8 +31,10 @@ class Timeline {
     /// since an element's flat position is its address in each of them.
     bool dense = false;
     bool reshaped = false;
-    /// Whether it is the last of the element-wise operations that a product alone leads to. If the
-    /// product must be materialised, it is better to materialise this.
+    /// Whether it is the last value of an epilogue: a run of element-wise operations after a
+    /// product, in which each is the only reader of the one before. If the product must be
+    /// materialised, it is better to materialise this value, so that the epilogue runs on tiles
+    /// that are still in cache.
     bool ends_epilogue = false;
   };
 

@@ -1,3 +1,5 @@
+// Throughout this file, `g` is the gradient of a step's result, and each `through_...` function
+// returns what `g` contributes to the gradient of the step's operand.
 #include "compiler/builder/gradients/derivatives.h"
 
 #include <algorithm>
@@ -32,6 +34,7 @@ Buffer zeros(Draft& draft, DType dtype, const Shape& shape, int number = 0) {
   return buffer;
 }
 
+/// Whether `x` is a literal number, perhaps broadcast or cast, and not a real tensor.
 bool is_a_number(const Value& x) {
   const Draft& draft = Draft::of(x);
   const ir::Node* node = &draft.program().nodes[draft.id_of(x)];
@@ -101,7 +104,8 @@ std::optional<Value> through_binary(const Step& step, int operand, const Value& 
     case Op::Sub: return is_first ? g : -g;
     case Op::Mul: return g * other;
     case Op::Div: return is_first ? g / b : -g * (y / b);
-    // In a tie, each operand gets half. Against a number nothing passes, as for relu.
+    // In a tie, each operand gets half of the gradient. But a tie with a literal number gives
+    // none, so that relu, which is maximum(x, 0), has the derivative 0 at 0.
     case Op::Maximum:
     case Op::Minimum: {
       const Value loses = step.node.op == Op::Maximum ? own < other : own > other;
@@ -128,9 +132,10 @@ Value sums_from_the_end(const Value& x, int axis) {
 Value through_scan(const Step& step, const Value& g) {
   const auto& [combine, axis, chunk] = step.node.get<ir::Reduce>();
   if (combine == Op::Add) return sums_from_the_end(g, axis);
-  // Dividing the products by an element leaves it out of them, unless it is zero. The first zero of
-  // a line is left out by making it 1, and nothing after it has any effect.
   const Value& x = step.operands[0];
+  // In a cumulative product, the derivative by an element is the product of the others. Dividing by
+  // the element gives that, unless it is zero. For the first zero of a line, the products are
+  // computed again with 1 in its place. Elements after that zero affect no result.
   const Value zeros_so_far = cumsum(cast(x == 0, DType::Int32), axis);
   const Value is_first_zero = both(x == 0, zeros_so_far == 1);
   const Value without = cumprod(where(is_first_zero, 1, x), axis);
@@ -171,7 +176,8 @@ Value through_arrangement(const Step& step, Value g) {
   return Draft::of(g).add(Op::Arrange, {g.dtype(), dims_of(x)}, g, ir::Arrange{back});
 }
 
-/// Windows may overlap, so each element is added to the place that it was taken from.
+/// The windows of a Strided may overlap, so its gradient is a scatter that adds. Applying the same
+/// Strided to the operand's row-major positions tells where each element was taken from.
 Value through_strides(const Step& step, const Value& g) {
   Draft& draft = Draft::of(g);
   const Value& x = step.operands[0];
@@ -231,8 +237,8 @@ std::optional<Value> pull_back(const Step& step, int operand, const Value& gradi
   std::optional<Value> part = step.operands.size() == 2
                                   ? through_binary(step, operand, g)
                                   : through_unary(step.node.op, g, wide(x), wide(step.result));
-  // What `where` has not chosen gets the gradient 0. That must stay 0 through an overflow, as in
-  // softplus of a large number.
+  // An element that `where` did not choose has the gradient 0. It must stay 0 even if the
+  // derivative there is infinite, as in softplus of a large number, and 0 * inf would be NaN.
   if (part && has_poles(step)) part = where(both(g == 0, apply("isnan", *part)), 0, *part);
   return part;
 }
@@ -260,7 +266,8 @@ BeforeStore pull_back_scatter(const Step& scatter, const Value& gradient) {
     return gather(x, axis, maximum(positions, 0), name);
   };
   if (combine) return {where(positions >= 0, at_positions(gradient), 0), gradient};
-  // Where positions repeat, only the last element is stored. Scattering their numbers finds it.
+  // Where positions repeat, only the last element is stored, so only it gets a gradient. To find
+  // it, scatter each element's own position along the axis, and see which one remains.
   const Value numbers = positions_in(positions, axis);
   const Buffer writers = zeros(draft, DType::Int64, gradient.shape(), -1);
   writers.scatter(axis, positions, numbers, {.skip_negative = true, .name = name});

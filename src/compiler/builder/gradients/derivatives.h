@@ -13,15 +13,19 @@ struct Step {
   std::vector<bool> varies;  ///< For each operand, whether it depends on a wanted input.
 };
 
-/// What the gradient of a step's result adds to that of one float operand, or nothing for zero.
-/// Gradients of the 16-bit floats are FP32. What is returned may be valid in less than the operand.
+/// The chain rule for one step. Given the gradient of the step's result, returns what that
+/// contributes to the gradient of one float operand, or nothing if the contribution is zero.
+/// Gradients of the 16-bit floats are FP32. The valid box of the contribution may be smaller than
+/// the operand's.
 std::optional<Value> pull_back(const Step& step, int operand, const Value& gradient);
 
-/// The gradients from before a store, given that of its whole buffer after it.
+/// A store splits the gradient of its buffer in two. One part goes to the value that was stored,
+/// and the rest to the buffer's earlier contents. `of_buffer` is empty if none of those survived.
 struct BeforeStore {
   Value of_value;
   std::optional<Value> of_buffer;
 };
+/// Splits `gradient`, which is that of the whole buffer after a plain store or a scatter.
 BeforeStore pull_back_store(const ir::Type& stored, const Shape& offsets, const Value& gradient);
 BeforeStore pull_back_scatter(const Step& scatter, const Value& gradient);
 

@@ -24,10 +24,11 @@ struct Path {
   std::map<ir::ValueId, Step> steps;
   std::map<Symbol, Index> reads;
   std::vector<std::variant<ir::Define, ir::Store>> done;
-  // What depends on a wanted input.
+  // The values and buffers that *vary*: they depend on an input whose gradient is wanted.
   std::set<ir::ValueId> varying_values;
   std::set<ir::BufferId> varying_buffers;
 
+  /// Replaces the original program's Read symbols with those of the new program.
   void translate(Index& index) const {
     for (const Symbol symbol : symbols_in(index)) {
       if (reads.contains(symbol)) index = substitute(index, symbol, reads.at(symbol));
@@ -35,6 +36,8 @@ struct Path {
   }
 };
 
+/// Walks one Path from its last statement to its first, and builds the gradient of each value and
+/// buffer that varies.
 class BackwardPass {
  public:
   BackwardPass(const ir::Program& program, Draft& draft, const Path& path)
@@ -117,6 +120,8 @@ class BackwardPass {
   std::map<ir::BufferId, Value> of_buffers_;
 };
 
+/// Builds the backward program. It repeats the forward pass, forks at each run-time branch, and
+/// ends each path with a BackwardPass.
 class Differentiator {
  public:
   Differentiator(const ir::Program& program, const std::vector<int>& wanted)
@@ -125,7 +130,9 @@ class Differentiator {
         draft_(Draft::of(builder_)) {
     declare_arguments(wanted);
     declare_other_buffers();
-    // Were a new symbol to have the number of an old one, `translate` could replace it again.
+    // Use up the numbers of the original program's Read symbols, so that the new ones differ from
+    // them. Otherwise `Path::translate` could take a new symbol for an old one, and replace it
+    // again.
     walk(program.body, [&](const ir::Statement& statement) {
       const auto* read = std::get_if<ir::Read>(&statement.kind);
       while (read != nullptr && draft_.bind(Symbol::Kind::Read) < read->symbol) continue;

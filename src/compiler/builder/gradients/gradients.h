@@ -7,8 +7,8 @@
 
 namespace tilewright {
 
-/// What a program gives that can have a gradient: each result, and each input that it writes, if
-/// that is a float. These are their places among the arguments, in order.
+/// The positions, among the program's arguments, of the outputs that can have a gradient. Those are
+/// the results and the inputs that it writes, as far as they are floats.
 TW_FOR_BINDINGS std::vector<int> differentiable_outputs(const ir::Program& program);
 
 /// A program that takes the same inputs, as they were before the call, and then the gradient of
