@@ -34,6 +34,8 @@ function(ascendc_library target kind)
   target_compile_features(${target} INTERFACE cxx_std_17)
 endfunction()
 
+# Appends the further arguments to the flags of the target's kernels, each with `prefix` (such as
+# -I) unless it already is a flag.
 function(tilewright_add_kernel_flags target prefix)
   list(REMOVE_ITEM ARGN PRIVATE PUBLIC INTERFACE)
   foreach(word IN LISTS ARGN)

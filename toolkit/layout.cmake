@@ -2,7 +2,9 @@
 # of the `torch_npu` package. Each header in it only includes one of ours, by a relative path.
 set(TILEWRIGHT_TOOLKIT "${PROJECT_BINARY_DIR}/toolkit")
 
-# `target` is relative to the installation, and each name to the toolkit.
+# Writes a file for each further argument, which is a path within the toolkit. Its text is
+# `pattern`, with @path@ replaced by the relative path to `target`, which is a path within the
+# installation.
 function(forward_file pattern target)
   foreach(name IN LISTS ARGN)
     cmake_path(GET name PARENT_PATH folder)

@@ -53,8 +53,9 @@ class Allocator final : public c10::Allocator {
     size_t bytes;
   };
 
-  /// Bindings free a workspace before the kernel that uses it runs, which the real device's caching
-  /// hides. So the latest blocks stay valid for a while.
+  /// Frees a block, but only after some later ones have been retired too. Bindings often free a
+  /// workspace before the kernel that uses it runs. That works on the real device, whose caching
+  /// allocator keeps the memory, so the most recently freed blocks must stay valid here too.
   void retire(void* erased) {
     const std::unique_ptr<Block> block(static_cast<Block*>(erased));
     const std::scoped_lock lock(mutex_);

@@ -20,7 +20,8 @@ using c10::DispatchKey;
 using torch::jit::Stack;
 
 bool is_on_npu(const at::Tensor& tensor) { return tensor.defined() && tensor.is_privateuseone(); }
-/// The real device takes a CPU tensor only if it has no axes.
+/// Whether this is a CPU tensor that the real device would refuse beside its own tensors. It
+/// accepts only those with no axes.
 bool is_stray(const at::Tensor& tensor) {
   return tensor.defined() && tensor.is_cpu() && tensor.dim() > 0;
 }
@@ -100,7 +101,8 @@ class HostCall {
     }
   }
 
-  /// Tensors that share memory must be seen to, as kernels check for overlaps.
+  /// A CPU storage on the same memory. Each device storage gets just one, because CPU kernels
+  /// detect overlapping operands by comparing their storages.
   c10::Storage on_host(const c10::Storage& storage) {
     for (const Memory& known : memories_) {
       if (known.on_device.is_alias_of(storage)) return known.on_host;
@@ -132,7 +134,8 @@ class HostCall {
     return operands_.emplace_back(Operand{given, std::move(alias), is_written}).alias;
   }
 
-  /// The kernel may have given what it writes another shape, more memory, or other memory.
+  /// Applies to the device's tensors what the CPU kernel did to the aliases that it wrote: it may
+  /// have changed their shapes, reallocated their storage, or given them another storage.
   void carry_back_resizes() {
     for (const auto& [device, host] : memories_) {
       if (host.data() == device.data()) continue;
@@ -215,12 +218,14 @@ bool takes_several_tensors(const c10::FunctionSchema& schema) {
   return tensors > 1;
 }
 
-/// These have no CPU kernel of their own, and their generic one ends in a path that only the real
-/// devices have.
+/// Operators that must go through run_on_host although they have no CPU kernel of their own. For a
+/// device other than the CPU, their generic kernel calls code that the device has to supply.
 constexpr std::array<std::string_view, 4> kGenericOnCpu{
     "aten::copy_", "aten::convolution", "aten::_convolution", "aten::convolution_backward"};
 
-/// A fallback serves only the operators that have no generic kernel, so the others are named.
+/// Registers run_on_host for each ATen operator that has a CPU kernel. The fallback below is not
+/// enough, since PyTorch prefers an operator's generic kernel to a fallback. Also registers
+/// differentiate for the operators that could be given tensors of two devices.
 void register_operators() {
   c10::Dispatcher& dispatcher = c10::Dispatcher::singleton();
   static auto& library = *new torch::Library(torch::Library::IMPL, "aten", {}, __FILE__, __LINE__);

@@ -24,7 +24,8 @@ std::vector<int64_t> list_of(const aclTensor* tensor, decltype(aclGetViewShape)*
   return {values, values + size};
 }
 
-/// The caller keeps the memory alive until phase two has run.
+/// A PyTorch tensor on the memory of `tensor`, which it does not own. The caller of the operator
+/// keeps that memory alive until phase two has run.
 at::Tensor borrowed(const aclTensor* tensor) {
   const std::vector<int64_t> shape = list_of(tensor, aclGetViewShape);
   const std::vector<int64_t> strides = list_of(tensor, aclGetViewStrides);
@@ -47,7 +48,9 @@ std::vector<int64_t> values_of(const aclIntArray* array) {
   return array == nullptr ? std::vector<int64_t>() : std::vector(array->begin(), array->end());
 }
 
-/// Exceptions pass through these C functions to the binding, which gives them to Python.
+/// Phase one: stores the arguments in a BuiltInCall, whose address serves as the executor. Errors
+/// are not turned into a status. They pass as exceptions through the C functions to the binding,
+/// which raises them in Python.
 aclnnStatus plan(const char* name, std::initializer_list<const aclTensor*> inputs,
                  const aclTensor* output, std::initializer_list<c10::IValue> attributes,
                  uint64_t* workspace_bytes, aclOpExecutor** executor) {
@@ -78,7 +81,8 @@ aclnnStatus plan(const char* name, std::initializer_list<const aclTensor*> input
   }
 #define TW_UNWRAP(...) __VA_ARGS__
 
-// Callers may pass an int for an axis or a size, so only the low half of each is read.
+// The axes and sizes are declared as int. Callers may pass either an int or an int64_t, and only
+// the low 32 bits are valid in both cases.
 TW_TWO_PHASES(aclnnIndexSelect,
               (const aclTensor* x, int axis, const aclTensor* index, aclTensor* out), {x, index},
               out, {axis})

@@ -1,5 +1,6 @@
-// The ways in which the 950 can compute Exp, Div and their kin. The model has one, accurate way for
-// each, so the choice says only what becomes of subnormal numbers.
+// The algorithms that a 950 kernel can choose for Exp, Div and similar calls. The model has a
+// single accurate implementation of each call, so the choice decides only whether subnormal numbers
+// are kept or may be flushed to zero (FTZ).
 #pragma once
 
 #include "tilewright_kernel/bridge.h"
@@ -7,7 +8,7 @@
 namespace AscendC {
 inline namespace tilewright_yielding {
 
-// Those that keep subnormals are odd.
+// An algorithm that keeps subnormal numbers has an odd value, which subnormals_in() relies on.
 #define TW_ALGORITHMS INTRINSIC = 0, PRECISION_1ULP_FTZ_TRUE = 2, PRECISION_1ULP_FTZ_FALSE = 1
 enum class ExpAlgo { TW_ALGORITHMS };
 enum class LnAlgo { TW_ALGORITHMS };

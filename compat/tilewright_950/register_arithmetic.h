@@ -33,7 +33,8 @@ enum class IndexOrder { INCREASE_ORDER, DECREASE_ORDER };
 
 namespace tilewright::compat {
 
-/// `mode` is a MaskMergeMode, or points to one of the structs above.
+/// Runs `op` on the lanes that `mask` selects. `mode` is the call's template argument: either a
+/// MaskMergeMode, or a pointer to a struct such as ExpSpecificMode, which also names an algorithm.
 template <class Mode>
 void compute(const Call& call, Op op, const Lanes& to, std::initializer_list<Lanes> from,
              const MaskRegister& mask, Mode mode) {
@@ -44,7 +45,8 @@ void compute(const Call& call, Op op, const Lanes& to, std::initializer_list<Lan
   }
 }
 
-/// A count that fits any lane, and still shifts all bits out or is still negative.
+/// Clamps a shift count to [-1, 64], so that it survives conversion to the lanes' type. A larger
+/// count shifts out every bit just as 64 does, and a negative one stays negative.
 constexpr int shift_count(std::int64_t count) {
   return count < 0 ? -1 : count > 64 ? 64 : static_cast<int>(count);
 }
@@ -205,6 +207,7 @@ void Cast(R& dst, const Q& src, const MaskReg& mask, TW_SITE) {
                   tw_::masking(mask, trait.mrgMode));
 }
 
+// Defines four calls. It is expanded once with their present names, and once with the older ones.
 #define TW_RENAMED(WithScalar, Moved, ExpOfDifference, ScaledCast)                                \
   template <TW_ELEMENT, CMPMODE comparison = CMPMODE::EQ, TW_REGISTERS(typename R, typename S)>   \
   void WithScalar(MaskReg& dst, const R& a, S scalar, const MaskReg& mask, TW_SITE) {             \

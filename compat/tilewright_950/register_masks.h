@@ -5,6 +5,7 @@
 
 namespace tilewright::compat {
 
+/// How many elements of type T a RegTensor with this trait holds.
 template <class T, const AscendC::Reg::RegTrait& trait = AscendC::Reg::RegTraitNumOne>
 inline constexpr int kLanes = trait.REG_NUM * kVectorBytes / sizeof(T);
 
@@ -12,7 +13,8 @@ inline constexpr int kLanes = trait.REG_NUM * kVectorBytes / sizeof(T);
 
 namespace AscendC::Reg {
 
-/// Those that count lanes have the count as their value.
+/// The lanes that CreateMask selects. VLn is the first n, and has n as its value. ALLF is none, H
+/// the first half and Q the first quarter. M3 and M4 are every third and every fourth lane.
 enum class MaskPattern {
   // clang-format off
   ALLF, VL1, VL2, VL3, VL4, VL8 = 8, VL16 = 16, VL32 = 32, VL64 = 64, VL128 = 128, ALL = 256, H, Q, M3, M4,

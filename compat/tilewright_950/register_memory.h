@@ -5,7 +5,8 @@
 
 namespace AscendC::Reg {
 
-// A distribution's value holds its form and the bytes of its elements.
+// A distribution says how a load or a store maps elements in memory to lanes. Each enumerator's
+// value is 16 times its form plus the element size in bytes, and distribution() decodes it.
 #define TW_DIST(name, form, width) \
   DIST_##name = static_cast<int>(tw_::Spreading::Form::form) * 16 + (width)
 enum class LoadDist {
@@ -65,11 +66,13 @@ enum class MemType {
 
 namespace tilewright::compat {
 
+/// The address `bytes` past `pointer`, without its qualifiers.
 inline char* moved(const volatile void* pointer, std::int64_t bytes = 0) {
   return const_cast<char*>(static_cast<const volatile char*>(pointer)) + bytes;
 }
 
-/// The address of an access that either moves its pointer on afterwards, or is made further on.
+/// Returns the address to access. In POST_MODE_NORMAL that is `bytes` past `pointer`. In
+/// POST_MODE_UPDATE it is `pointer` itself, which then advances by `bytes`, like `p++`.
 template <AscendC::Reg::PostLiteral post, class P>
 char* stepped(P*& pointer, std::int64_t bytes) {
   if (post == AscendC::Reg::PostLiteral::POST_MODE_NORMAL) return moved(pointer, bytes);
@@ -108,9 +111,10 @@ AddrReg CreateAddrReg(uint16_t i0, uint32_t stride0, uint16_t i1 = 0, uint32_t s
           int64_t{sizeof(T)}};
 }
 
-// Each aligned access has three ways to give its address: a pointer, a pointer and an AddrReg, or a
-// pointer and a step. `Form` is given what a way adds to the template's parameters, its pointer,
-// what it adds to the function's parameters, and the address.
+// An aligned load or store can give its address in three ways: as a pointer, as a pointer and an
+// AddrReg, or as a pointer and a step. This expands `Form` once for each. After the name, `Form`
+// gets the extra template parameters, the pointer's type, the extra function parameters, and the
+// expression for the address.
 #define TW_EACH_ADDRESSING(Form, Name, step_bytes)                                                \
   Form(Name, (), P*, (), tw_::moved(p))                                                           \
       Form(Name, (), P*, (AddrReg offset, ), tw_::moved(p, offset.tw_bytes))                      \

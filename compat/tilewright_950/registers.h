@@ -1,7 +1,7 @@
-// The types of register-level code, and its vector functions.
+// The types of the 950's register-level API, and the scope that marks a vector function.
 //
-// A register call's first template argument is its element type. The registers' own types say the
-// same, so ours accept that argument and do not look at it.
+// In the vendor's API, a register call's first template argument is its element type. The types of
+// the registers already say that, so our calls accept the argument and ignore it.
 #pragma once
 
 #include "tilewright/npu/registers.h"
@@ -10,6 +10,8 @@
 
 namespace tilewright::compat {
 
+/// Tells the model where a vector function starts and ends. The accesses in between are checked as
+/// one instruction.
 struct VectorScope {
   VectorScope(Site site = here()) { begin_vector_function(site); }
   VectorScope(const VectorScope&) = delete;
@@ -78,7 +80,8 @@ namespace MicroAPI = Reg;
 
 namespace tilewright::compat {
 
-/// As a last template argument, keeps a register call from matching tensors.
+/// Is well-formed only if R is a RegTensor. As a default template argument, it removes a register
+/// call from overload resolution when the operands are tensors.
 template <class R>
 using IfRegister = typename R::ActualT;
 template <class S, class = void>

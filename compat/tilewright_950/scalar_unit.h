@@ -10,8 +10,8 @@
 
 namespace tilewright::compat {
 
-/// What an atomic on a 16-bit float returns. The device's value is unreliable, so a use is
-/// reported.
+/// The result of an atomic operation on a 16-bit float. The old value that the device returns is
+/// unreliable, so the checker reports a kernel that uses it. Discarding it is fine.
 template <class T>
 struct UnreliableResult {
   operator T() const {

@@ -1,5 +1,6 @@
-// float4 and its kin. Kernels copy them through volatile pointers. The overloads for that are
-// templates, so that the types stay trivially copyable.
+// Short vectors such as float2 and float4. Kernels copy them through volatile pointers, which needs
+// extra overloads of the copy constructor and of assignment. Those overloads are templates, because
+// a template does not count as a copy operation, and so the types stay trivially copyable.
 #pragma once
 
 #include "tilewright_kernel/bridge.h"

@@ -22,8 +22,8 @@ Operand operand_as(const Given& given) {
   }
 }
 
-/// The two sources of a call with a scalar, other than a tensor followed by a number. Of two
-/// tensors, number `scalar_index` gives the scalar.
+/// The operands of a call such as Adds, where `a` is a number or a tensor and `b` is a tensor. If
+/// both are tensors, the one at `scalar_index` (0 or 1) stands for a scalar: its first element.
 template <class T, class A, class B>
 std::pair<Operand, Operand> with_scalar(const Call& call, const A& a, const B& b,
                                         int scalar_index) {
@@ -33,7 +33,8 @@ std::pair<Operand, Operand> with_scalar(const Call& call, const A& a, const B& b
   return both;
 }
 
-/// For a call that the model makes of two instructions.
+/// Orders the two instructions that the model runs for a single call. The kernel cannot put a
+/// barrier between them itself.
 inline void between_steps(Site site) { pipe_barrier(Pipe::V, site); }
 
 }  // namespace tilewright::compat
@@ -45,7 +46,7 @@ inline namespace tilewright_yielding {
 #define TW_DENSE(op, to, ...) \
   tw_::elementwise(TW_CALL, op, tw_::tensor(to), {__VA_ARGS__}, tw_::counted(count))
 
-// The forms that choose an algorithm.
+// Overloads of Exp, Div and others whose template argument chooses an algorithm: see algorithms.h.
 #define TW_WITH_CONFIG(Name, Params, sources, dense, strided)                               \
   struct Name##Config {                                                                     \
     Name##Algo algo = {};                                                                   \
@@ -126,13 +127,14 @@ void DeInterleave(TW_TENSOR(dst0), TW_TENSOR(dst1), TW_TENSOR(a), TW_TENSOR(b), 
   tw_::interleave(TW_CALL, tw_::tensor(dst0), tw_::tensor(dst1), tw_::tensor(a), tw_::tensor(b),
                   count, true);
 }
-/// `count` is that of the source.
+/// `count` is the number of elements in `src`.
 template <typename T>
 void DeInterleave(TW_TENSOR(dst0), TW_TENSOR(dst1), TW_TENSOR(src), TW_COUNT) {
   tw_::deinterleave(TW_CALL, tw_::tensor(dst0), tw_::tensor(dst1), tw_::tensor(src), count);
 }
 
-// The scalar may come first, or be a tensor's first element.
+// On the 950, the scalar of a call such as Adds may be the first operand, and may be given as the
+// first element of a tensor.
 struct BinaryConfig {
   int8_t scalarTensorIndex = 1;
 };

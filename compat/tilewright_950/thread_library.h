@@ -1,5 +1,8 @@
-// The C-style functions of the headers in simt_api/. Those that a newer C library may have as well
-// end in an empty parameter pack, which makes overload resolution prefer the library's.
+// The C-style functions that the vendor's simt_api/ headers declare.
+//
+// A newer C library may declare some of the same names, such as sinpif. So TW_FUNCTION makes a
+// template with an empty parameter pack, and overload resolution then prefers the library's plain
+// function if there is one.
 #pragma once
 
 #include <math.h>
@@ -60,7 +63,8 @@ TW_FUNCTION(uint32_t, __umul24, (uint32_t a, uint32_t b), (a & 0xffffffU) * (b &
 TW_FUNCTION(uint32_t, __sad, (int32_t a, int32_t b, uint32_t c), ::max(a, b) - ::min(a, b) + c)
 TW_FUNCTION(uint32_t, __usad, (uint32_t a, uint32_t b, uint32_t c), ::max(a, b) - ::min(a, b) + c)
 
-// Each of these takes half or bfloat16_t, and has a twin for pairs of them.
+// Defines `name` for half and bfloat16_t, and `pair_name`, which applies it to both members of a
+// half2 or a bfloat16x2_t.
 #define TW_ON_HALVES(name, pair_name, arity, ...)                                               \
   template <int Fraction, typename T = tilewright::compat::ShortFloat<Fraction>>                \
   T name(TW_PARAMETERS_##arity(tilewright::compat::ShortFloat<Fraction>)) {                     \

@@ -8,7 +8,7 @@
 
 namespace tilewright::compat {
 
-/// Exact where x is a whole number, which `sin(pi * x)` is not.
+/// sin(pi * x). The argument is reduced first, so that a whole x gives exactly 0.
 inline double sine_of_half_turns(double x) {
   const double rest = std::remainder(x, 2.0);
   return std::sin(M_PI * std::copysign(std::fmin(std::fabs(rest), 1 - std::fabs(rest)), rest));
@@ -16,14 +16,16 @@ inline double sine_of_half_turns(double x) {
 
 inline double inverse_erf(double y) {
   if (!(std::fabs(y) < 1)) return std::fabs(y) == 1 ? y * HUGE_VAL : NAN;
-  // erf is concave, so Newton's steps from 0 never overshoot. A float's largest result needs 22.
+  // Newton's method. erf is concave for x > 0, so steps that start from 0 never overshoot. The
+  // float closest to 1 converges most slowly, in 22 steps.
   double x = 0;
   for (int step = 0; step < 32; ++step)
     x += (std::fabs(y) - std::erf(x)) * std::exp(x * x) / M_2_SQRTPI;
   return std::copysign(x, y);
 }
 
-/// A conversion in a rounding mode. An integer saturates, and so does a float if it `saturates`.
+/// Converts a scalar with the given rounding mode. A result that is an integer always saturates.
+/// One that is a float does so only if `saturates` is set.
 template <class To, class From>
 To converted(From value, CastMode mode, bool saturates = false) {
   To result{};
@@ -111,7 +113,7 @@ T Abs(T x) {
     return std::fabs(float{x});
   }
 }
-/// These two drop a NaN.
+/// If just one operand is NaN, Max and Min return the other.
 template <typename A, typename B>
 tw_::Common<A, B> Max(A a, B b) {
   return a != a ? tw_::Common<A, B>(b) : ::max(a, b);

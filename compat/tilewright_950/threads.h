@@ -21,7 +21,9 @@ struct dim3 {
 
 namespace tilewright::compat {
 
-/// Our builds put one at the start of each thread function, and one around each loop in it.
+/// Tracks how far a thread has got, so that the model can tell which lanes of a warp are at the
+/// same point. Tilewright's source rewriting (src/toolchain/watching.h) puts one at the start of
+/// each thread function, and one around each loop in it.
 class ThreadScope {
  public:
   explicit ThreadScope(std::int64_t most_threads, int line = __builtin_LINE(),
@@ -38,20 +40,23 @@ class ThreadScope {
   Progress progress_;
 };
 
-/// It is 0 for an array of no stated length, which takes what the launch asks for.
+/// The size of a `__ubuf__` object. It is 0 for an array of no stated length, whose size is set by
+/// the launch.
 template <class Object>
 inline constexpr std::size_t kDeclaredBytes = sizeof(Object);
 template <class Element>
 inline constexpr std::size_t kDeclaredBytes<Element[]> = 0;
 
-/// A `__ubuf__` variable in a function. Each such declaration passes a lambda of its own.
+/// The memory of a `__ubuf__` variable that is declared in a function. Each declaration passes its
+/// own lambda, whose unique type gives it its own instance of this template, and so its own `key`.
 template <class Object, class Declaration>
 Object& local_named(const char* name, Declaration, Site site = here()) {
   static char key;
   return *static_cast<Object*>(local_array(kDeclaredBytes<Object>, name, &key, site));
 }
 
-/// One outside any function. Each core has its own, so it is looked up at each use.
+/// Stands for a `__ubuf__` array that is declared outside any function. Each core has its own copy
+/// of the array, so the address is looked up at each use.
 template <class Array>
 struct LocalArray {
   static_assert(std::is_array_v<Array>,
@@ -71,7 +76,7 @@ struct LocalArray {
   Site site;
 };
 
-/// The type of `threadIdx` and its kin.
+/// The type of `threadIdx`, `blockDim`, `blockIdx` and `gridDim`.
 template <BuiltIn which>
 struct BuiltInAxes {
   template <int axis>
@@ -83,7 +88,8 @@ struct BuiltInAxes {
   Along<2> z;
 };
 
-/// A launch's first argument. No default argument can follow the others, so this takes the line.
+/// The first argument of a launch of threads. It also captures the caller's file and line, since
+/// the launch's parameter pack leaves no room for the usual trailing TW_SITE.
 struct ThreadCounts {
   ThreadCounts(const ::tilewright_yielding::dim3& given, Site where = here())
       : extent(extent_of(given)), site(where) {}

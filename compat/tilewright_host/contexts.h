@@ -27,8 +27,8 @@ struct Ports {
     return members != nullptr && position < members->count ? members->first + position : SIZE_MAX;
   }
   const gert::Tensor* at(size_t index) const {
-    // Indices count the tensors that are present. Some operators count absent optional ones too, so
-    // an index past the end is taken in that way.
+    // An index counts only the tensors that are present. Some operators count absent optional ones
+    // too, so an index past the end is read as the index of a parameter.
     if (index >= tensors.size()) index = find(index, 0);
     return index < tensors.size() ? &tensors[index] : nullptr;
   }

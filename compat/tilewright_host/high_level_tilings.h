@@ -1,5 +1,8 @@
-// The tiling data of the high-level functions, and the functions that fill it. Each kind is a class
-// that nests in macro-style tiling data, and also the plain struct that kernels see.
+// The tiling data of the high-level functions, and the host functions that fill it.
+//
+// Each tiling has two types of the same name. The class in `optiling`, defined here, has setters
+// and can be a field of tiling data that is declared with BEGIN_TILING_DATA_DEF. The plain struct
+// in tilewright_kernel/tilings.h is what kernels see. The functions here accept either.
 #pragma once
 
 #include "register/tilingdata_base.h"
@@ -51,6 +54,7 @@ END_TILING_DATA_DEF
 }  // namespace tilewright_yielding
 }  // namespace optiling
 
+// Sets a field of `tiling`: directly in the plain struct, or through the class's setter.
 #define TW_SET(field, value)                            \
   do {                                                  \
     if constexpr (requires { tiling.field; }) {         \

@@ -1,5 +1,5 @@
-// The host's side of the Matmul API: classes that gather what is wanted, and choose a tiling for
-// it.
+// The host's side of the Matmul API. A tiling function describes its product and its constraints to
+// one of these classes, and GetTiling then chooses the tiles.
 #pragma once
 
 #include <cstring>
@@ -83,7 +83,8 @@ struct SysTilingTempBufSize {
 
 namespace tilewright::ops {
 
-/// All that a tiling class has been told. A size of -1 is left to the choice.
+/// The product and the constraints that a tiling class's setters have been given. A size of -1
+/// means that choose_cube_tiling may pick it.
 struct ProductWishes {
   struct Operand {
     matmul_tiling::CubeFormat format = matmul_tiling::CubeFormat::ND;
@@ -93,8 +94,8 @@ struct ProductWishes {
   struct Axis {
     int32_t extent = -1;
     int32_t tile = -1;
-    int32_t share = -1;  ///< One core's.
-    int32_t most = -1;   ///< These three bound that share.
+    int32_t share = -1;  ///< The part of the extent that one core takes.
+    int32_t most = -1;   ///< `most`, `least` and `alignment` constrain that share.
     int32_t least = -1;
     int32_t alignment = -1;
   };
@@ -104,7 +105,7 @@ struct ProductWishes {
   int64_t l1 = 0, l0a = 0, l0b = 0, l0c = 0, bias_table = 0;
   int32_t cores = 1;
   bool may_split_k = false;
-  npu::CubeTiling given;  ///< The fields that are only passed on, such as the original shape.
+  npu::CubeTiling given;  ///< Fields that are copied to the result, such as the original shape.
 };
 
 /// Returns false if no valid tiling meets the wishes.

@@ -1,5 +1,6 @@
-// How much scratch space each high-level function needs at least, and can use at most. Where the
-// device's need is not published, the least is one repeat.
+// The host functions that say how many bytes of scratch space a high-level function needs at least,
+// and how many it can use at most. Where the vendor has not published the device's need, the
+// minimum here is one repeat (256 bytes).
 #pragma once
 
 #include <algorithm>
@@ -40,7 +41,8 @@ inline void give(int64_t wanted, int64_t needed, uint32_t& most, uint32_t& least
   least = static_cast<uint32_t>(needed);
   most = static_cast<uint32_t>(std::max(wanted, needed));
 }
-/// For a function that keeps some temporaries, each as long as its source.
+/// The bounds for a function that keeps `copies` temporaries. At most, each is as long as the
+/// source, whose elements have `size` bytes. At least, each is one repeat.
 inline void give_copies(int64_t copies, const ge::Shape& shape, uint32_t size, uint32_t& most,
                         uint32_t& least) {
   give(copies * shape.GetShapeSize() * size, copies * kRepeat, most, least);
@@ -54,6 +56,8 @@ namespace tw_scratch = ::tilewright::scratch;
 
 #define TW_BOUNDS uint32_t &most, uint32_t &least
 #define TW_PLATFORM const platform_ascendc::PlatformAscendC&
+// Defines the size queries of an element-wise function, from the number of temporaries that it
+// keeps for 16-bit and for 32-bit elements.
 #define TW_COPIES(Name, of_halves, of_floats)                                                    \
   inline void Get##Name##MaxMinTmpSize(const ge::Shape& shape, uint32_t size,                    \
                                        [[maybe_unused]] bool reuse, TW_BOUNDS) {                 \
@@ -180,7 +184,8 @@ inline void GetCumSumMaxMinTmpSize(const ge::Shape& shape, uint32_t size, bool i
                              : 0;
 }
 
-// The trailing flags of these choose among the device's ways to the same values.
+// The trailing flags of these functions choose among the device's algorithms, which give the same
+// values, so they are ignored.
 #define TW_FOR_EACH_ROW(Name, needed)                                               \
   template <typename... Flags>                                                      \
   uint32_t Get##Name##MinTmpSize([[maybe_unused]] const ge::Shape& shape,           \

@@ -24,8 +24,10 @@
 #define TW_CONSTANT(Struct) const Struct&
 #endif
 
-/// Expands a macro twice: for a high-level function's form with a temporary tensor, and for the one
-/// without. It is given that parameter, which TW_LIST unwraps, and a pointer to the tensor's view.
+/// A high-level function has one overload that takes a scratch tensor, `tmp`, and one that does
+/// not. This expands `Form(parameter, scratch)` for each. `parameter` is the declaration of `tmp`
+/// or nothing, in parentheses that TW_LIST removes. `scratch` points to the view of `tmp`, or is
+/// null.
 #define TW_WITH_AND_WITHOUT_TMP(Form) \
   Form((const LocalTensor<uint8_t>& tmp, ), &tmp.tw_view) Form((), nullptr)
 #define TW_LIST(...) __VA_ARGS__
@@ -110,7 +112,8 @@ struct Mask {
   const std::uint64_t* bits = nullptr;
 };
 
-/// For a call that the 910B has, and that is not an instruction.
+/// Reports the call if the launch's chip lacks it. Instructions make this check themselves, so it
+/// is for the other calls. The 910B has all of those, so a build for that chip skips the check.
 inline void check_on_other_chips([[maybe_unused]] const Call& call) {
 #if defined(__NPU_ARCH__) && __NPU_ARCH__ != 2201
   check_chip_has(call);

@@ -4,8 +4,9 @@
 #include "tilewright/npu/harness.h"
 #include "tilewright_kernel/qualifiers.h"
 
-/// With -fsanitize=integer-divide-by-zero, the compiler calls this before such a division. Its
-/// first argument starts with the file and the line.
+/// With -fsanitize=integer-divide-by-zero, the compiler calls this just before an integer division
+/// by zero. We define it in place of the sanitiser's runtime, to tell the model. `place` points to
+/// a record that starts with the file and the line, as a Site does.
 extern "C" __attribute__((used, visibility("hidden"))) inline void __ubsan_handle_divrem_overflow(
     void* place, void* /*dividend*/, void* divisor) {
   if (divisor == nullptr)

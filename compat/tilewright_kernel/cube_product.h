@@ -135,13 +135,14 @@ inline Multiplication multiplication(const AscendC::MmadParams& params, bool has
           !params.disableGemv};
 }
 
-/// The fields that both chips' structs have in the same units.
+/// Converts the fields that FixpipeParamsV220 and FixpipeParamsArch3510 have in the same units.
 template <class Params>
 FixOutput shared_fields(const Params& params, AscendC::CO2Layout layout) {
   using Conversion = FixOutput::Conversion;
   constexpr MatrixFormat kFormats[] = {MatrixFormat::Nz, MatrixFormat::RowMajor,
                                        MatrixFormat::ColumnMajor};
-  // From DEQF16 on, each mode is followed by its twin with a scale for each column.
+  // From DEQF16 on, the modes come in pairs: first the one with a single scale, and then the same
+  // conversion with a scale for each column.
   const int scaled = params.quantPre - ::tilewright_yielding::DEQF16;
   const int conversion =
       scaled < 0 ? params.quantPre : static_cast<int>(Conversion::IntegerToHalf) + scaled / 2;
@@ -219,7 +220,7 @@ void Fixpipe(const Tensor<T>& dst, const LocalTensor<U>& src, const LocalTensor<
 
 inline namespace tilewright_yielding {
 
-/// These two also take a bool.
+/// `Mode` is a template parameter because kernels pass these two functions an enum or a bool.
 template <class Mode>
 void SetHF32Mode(Mode mode, TW_SITE) {
   const bool is_on = static_cast<bool>(mode);

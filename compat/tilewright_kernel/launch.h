@@ -28,7 +28,8 @@ struct Register {
   operator std::int64_t() const { return read(); }
 };
 
-/// The later types are the 310P's, whose cores have both units.
+/// Declares the kernel's type to the model. The types after KERNEL_TYPE_MIX_AIC_1_2 are ignored:
+/// they are for the 310P, where each core has both a cube and a vector unit.
 inline void state_type(KernelMetaType type, bool for_key, Site site) {
   if (type <= KERNEL_TYPE_MIX_AIC_1_2)
     declare_kernel_type(static_cast<KernelType>(type), for_key, site);

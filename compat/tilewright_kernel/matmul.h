@@ -37,7 +37,9 @@ constexpr MatmulOperand matmul_operand() {
           Described::srcPos == AscendC::TPosition::VECOUT};
 }
 
-/// What the served and the direct objects share.
+/// The methods that the two kinds of Matmul object share. A served object (MatmulClient) lives on a
+/// vector core and sends requests to the cube core. A direct one (MatmulImpl) lives on the cube
+/// core.
 template <class A, class B, class C, class Bias, const auto& config, bool is_served>
 class MatmulBase {
   template <class T>
@@ -173,8 +175,8 @@ class MatmulBase {
   }
 };
 
-/// REGIST_MATMUL_OBJ's arguments are objects, each followed by its tiling, which a lone one may
-/// omit.
+/// Opens the objects in the arguments of REGIST_MATMUL_OBJ. Each object is followed by its tiling,
+/// though the last one's may be left out.
 inline void open_matmuls(Site /*site*/) {}
 template <class Object>
 void open_matmuls(Site site, Object& object) {
@@ -190,7 +192,8 @@ void open_matmuls(Site site, Object& object, Tiling tiling, Rest&&... rest) {
   open_matmuls(site, rest...);
 }
 
-/// Returns true on the kind of core that must leave the kernel.
+/// Does the work of REGIST_MATMUL_OBJ. Returns true if this core must now return from the kernel,
+/// because the objects belong to the other kind of core.
 template <class First, class... Rest>
 bool start_matmuls(Site site, AscendC::TPipe* /*pipe*/, void* workspace, First& first,
                    Rest&&... rest) {
@@ -205,7 +208,7 @@ bool start_matmuls(Site site, AscendC::TPipe* /*pipe*/, void* workspace, First& 
 
 namespace AscendC {
 
-/// It works on the cube core that calls it.
+/// A Matmul object that the cube core uses directly.
 template <class A, class B, class C, class Bias = C,
           const auto& config = ::tilewright_yielding::CFG_NORM,
           class Callbacks = MatmulCallBackFunc<>>
@@ -229,7 +232,7 @@ class MatmulImpl : public tw_::MatmulBase<A, B, C, Bias, config, false> {
   }
 };
 
-/// A vector core owns it, and its group's cube core does the work.
+/// A Matmul object that a vector core owns. The cube core of its group does the work.
 template <class A, class B, class C, class Bias = C,
           const auto& config = ::tilewright_yielding::CFG_NORM,
           class Callbacks = MatmulCallBackFunc<>>

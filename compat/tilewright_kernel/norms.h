@@ -1,3 +1,4 @@
+// The high-level functions RmsNorm and LayerNorm.
 #pragma once
 
 #include "tilewright/npu/row_functions.h"

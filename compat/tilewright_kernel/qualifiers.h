@@ -16,8 +16,9 @@
 #ifndef __gm__
 #define __gm__
 #endif
-// Tilewright's own builds turn this marker into a statement of the kernel's type. -1 stands for a
-// kind of core that takes no part at all.
+// These qualifiers say how many cube and vector cores a kernel uses. They leave an attribute, which
+// Tilewright's source rewriting turns into a declaration of the kernel's type. -1 stands for a kind
+// of core that takes no part at all.
 #ifdef TILEWRIGHT_REWRITES
 #define __mix__(cube, vector) __attribute__((tilewright_cores(cube, vector)))
 #define __cube__ __mix__(1, -1)

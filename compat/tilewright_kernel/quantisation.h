@@ -1,3 +1,5 @@
+// The high-level functions that convert between floats and scaled integers: AscendQuant,
+// AscendDequant and AscendAntiQuant.
 #pragma once
 
 #include "tilewright/npu/row_functions.h"

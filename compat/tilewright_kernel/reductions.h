@@ -53,7 +53,7 @@ TW_EXTREME(Min)
                      tw_::tensor(src, srcBlkStride, srcRepStride),                       \
                      mask.repeated(repeats, isSetMask), static_cast<tw_::Record>(order))
 
-// Each of these names one type, or the result's and then the source's.
+// These calls take either one element type, or two: the result's and then the source's.
 #define TW_BY_REDUCE_TYPE(Source, ...)                                                            \
   template <ReduceType type, __VA_ARGS__, bool isSetMask = true>                                  \
   void ReduceRepeat(const LocalTensor<T>& dst, const LocalTensor<Source>& src, tw_::Mask mask,    \

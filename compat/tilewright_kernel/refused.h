@@ -1,4 +1,5 @@
-// The 950's two styles of code, as the other chips see them. A kernel that uses one gets a message.
+// Stubs of the 950's SIMT and register-level APIs, for builds for the other chips. A kernel that
+// uses one gets a compile error which says that it needs the 950.
 #pragma once
 
 #define TW_SIMT __attribute__((unavailable("SIMT code needs the chip 950")))

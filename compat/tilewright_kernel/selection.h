@@ -54,7 +54,7 @@ TW_SELECT(LocalTensor<T>, tw_::tensor(src1), TW_STRIDED(src1))
 TW_SELECT(tw_::As<T>, tw_::scalar(src1), tw_::scalar(src1))
 #undef TW_SELECT
 
-// These forms work through the compare register.
+// The overloads below pass an operand or their result through the core's compare register.
 
 template <typename T, bool isSetMask = true>
 void Compare(const LocalTensor<T>& src0, const LocalTensor<T>& src1, CMPMODE mode, tw_::Mask mask,
@@ -70,7 +70,8 @@ template <typename T>
 void SetCmpMask(const LocalTensor<T>& src, TW_SITE) {
   tw_::move_compare_bits(TW_CALL, tw_::compare_register(), src.tw_view);
 }
-/// The register holds the bits in the first mode, and their address in the other.
+/// In the mode VSEL_CMPMASK_SPR, the compare register holds the bits that select. Otherwise it
+/// holds their address.
 template <typename T, SELMODE mode>
 void Select(const LocalTensor<T>& dst, const LocalTensor<T>& src0, const LocalTensor<T>& src1,
             int64_t repeats, const BinaryRepeatParams& params, TW_SITE) {
@@ -79,7 +80,7 @@ void Select(const LocalTensor<T>& dst, const LocalTensor<T>& src0, const LocalTe
                                       : tw_::view_at(tw_::compare_register_word(TW_CALL)));
   Select<T, uint8_t, false>(dst, bits, src0, src1, mode, MASK_PLACEHOLDER, repeats, params, site);
 }
-/// The register holds the scalar.
+/// Selects between `src0` and a scalar, which the compare register holds.
 template <typename T, typename U>
 void Select(const LocalTensor<T>& dst, const LocalTensor<U>& bits, const LocalTensor<T>& src0,
             int64_t repeats, const BinaryRepeatParams& params, TW_SITE) {

@@ -25,7 +25,8 @@ struct SoftmaxConfig {
 };
 constexpr SoftmaxConfig SOFTMAX_DEFAULT_CFG = {};
 
-/// The shape comes from the first that has one: the call, the tensor, or the tiling.
+/// The rows that a softmax works on. Their shape is taken from the call's argument if it gives one,
+/// or else from the source tensor's SetShapeInfo, or else from the tiling.
 template <bool isDataFormatNZ, typename T, typename Tiling>
 tw_::Rows tw_softmax_rows(const SoftMaxShapeInfo& given, const LocalTensor<T>& src,
                           const Tiling& tiling, const SoftmaxConfig& config = {}) {
@@ -62,7 +63,8 @@ void tw_flash_softmax(const tw_::Call& call, tw_::Softmax what, bool isUpdate,
   tw_softmax(call, what, dst, sum, max, src, rows, scratch);
 }
 
-// Statistics have the data's type, or are floats. So their type is deduced after the flags.
+// The sums and maxima have either the data's type or float. Their type, S, is the last template
+// parameter, so that it is still deduced when a kernel spells out T and the flags.
 #define TW_FLAGS bool isReuseSource = false, bool isBasicBlock = false
 #define TW_LAYOUT bool isDataFormatNZ = false, const SoftmaxConfig &config = SOFTMAX_DEFAULT_CFG
 #define TW_TENSORS                                                              \

@@ -1,4 +1,5 @@
-// A call of one of the vendor's own operators, by its name. The device's Python side computes it.
+// A call of one of the vendor's built-in operators, by name. The C++ side only gathers the
+// arguments, and python/tilewright/_vendor/built_in_operators.py computes the result.
 #pragma once
 
 #include <ATen/core/Tensor.h>

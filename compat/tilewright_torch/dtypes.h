@@ -1,4 +1,4 @@
-// PyTorch's dtypes, beside the vendor's.
+// Converts between PyTorch's dtypes and the vendor's.
 #pragma once
 
 #include <c10/core/ScalarType.h>

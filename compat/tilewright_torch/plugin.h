@@ -1,4 +1,5 @@
-// The C++ side of `torch_npu`, for bindings. Each of the plug-in's headers is an alias of this one.
+// The C++ API of `torch_npu`, the vendor's plug-in for PyTorch, which users' bindings include. Each
+// of the plug-in's header names forwards to this file: see toolkit/layout.cmake.
 #pragma once
 
 #include <ATen/ATen.h>
@@ -12,7 +13,7 @@
 #include "tilewright_torch/dtypes.h"
 #include "tilewright_torch/streams.h"
 
-// Bindings rely on the plug-in for these.
+// The real plug-in's headers put these two names in the global namespace, and bindings rely on it.
 using std::string;
 using std::vector;
 
@@ -119,7 +120,8 @@ class OpPreparation {
   }
 };
 
-/// Runs a handler, or with none, one of the vendor's own operators.
+/// Describes a call step by step, and then runs it. Run calls the handler from SetCustomHandler if
+/// there is one, and otherwise the vendor's built-in operator of the given name.
 class OpCommand {
  public:
   using Handler = std::function<int()>;

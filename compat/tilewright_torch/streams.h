@@ -1,4 +1,4 @@
-// The plug-in's devices, streams and guards, as thin covers of PyTorch's own.
+// The devices, streams and guards of `torch_npu`, as thin wrappers around PyTorch's own.
 #pragma once
 
 #include <c10/core/DeviceGuard.h>

@@ -1,8 +1,9 @@
 // The headers of compat/ that declare functions of the library. The build includes this ahead of
 // each file in this folder, so that those functions are exported.
 //
-// The headers cannot say so themselves. Operators are compiled with hidden symbols, so that two of
-// them never share an inline function or a template that their own macros have shaped.
+// The headers cannot mark their own declarations as visible, because operators include them too.
+// Operators are compiled with hidden symbols, so that two of them never share an inline function or
+// a template whose code depends on each one's macros.
 #pragma once
 
 #pragma GCC visibility push(default)

@@ -46,7 +46,9 @@ std::optional<std::int64_t> share_for(const ProductAxis& axis, std::int64_t part
   return share < std::min(axis.least, axis.extent) ? std::nullopt : std::optional(share);
 }
 
-/// Gives the busiest core as little to do as it can, and among equals, as little to load.
+/// Tries each way to split M, N and (if allowed) K among the cores. It picks the one that leaves
+/// the busiest core the fewest multiplications, and among equals, the fewest elements to load.
+/// `block` is the number of elements in 32 bytes. Returns false if no split meets the wishes.
 bool divide_among_cores(const ProductWishes& wishes, std::int64_t block, npu::CubeTiling& tiling) {
   std::optional<std::pair<double, double>> best;
   const std::int64_t cores = std::min(wishes.cores, 1 << 10);
@@ -127,7 +129,7 @@ bool choose_tile(const ProductWishes& wishes, std::int64_t block, npu::CubeTilin
 bool choose_cube_tiling(const ProductWishes& given, npu::CubeTiling& tiling) {
   ProductWishes wishes = given;
   npu::CubeTiling chosen = given.given;
-  // The extent and the original shape each stand in for the other.
+  // If only one of SetShape and SetOrgShape was called, its sizes serve for the other too.
   for (const auto& [axis, whole] :
        {std::pair(&wishes.m, &chosen.M), std::pair(&wishes.n, &chosen.N),
         std::pair(&wishes.k, &chosen.Ka), std::pair(&wishes.k, &chosen.Kb)}) {

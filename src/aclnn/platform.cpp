@@ -35,7 +35,8 @@ namespace platform_ascendc {
 
 void PlatformAscendC::GetCoreMemSize(const CoreMemType& type, uint64_t& bytes) const {
   const tilewright::tiling::Chip chip = chip_of(platform_);
-  // The 910B keeps this much of two memories back. High-level functions can then always borrow it.
+  // The 910B reports 256 bytes less of UB and of L1 than it has, so that high-level functions can
+  // always borrow that much.
   const std::int64_t kept = chip.architecture == 2201 ? 256 : 0;
   switch (type) {
     case CoreMemType::UB: bytes = chip.local_bytes - kept; break;

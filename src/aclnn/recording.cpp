@@ -74,7 +74,7 @@ std::optional<Path> record_if_asked(const Definition& definition, const Origin& 
   Path folder = fs::absolute(setting) / text("{}-{}", definition.type, name);
   if (fs::exists(folder)) return folder;
 
-  // It gets its name only when it is whole.
+  // Write under a hidden name and then rename, so that no reader sees half a recording.
   const Path partial = folder.parent_path() / text(".{}.{}", name, gettid());
   std::error_code error;
   fs::create_directories(partial, error);

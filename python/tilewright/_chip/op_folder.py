@@ -80,7 +80,10 @@ class OperatorFolder:
         return any(b"OP_ADD" in source.read_bytes() for source in _sources_in(path / "op_host"))
 
     def _turns_ordering_off(self) -> bool:
-        """Whether a CMake call does so, unless it names only other operators."""
+        """Whether the folder's CMake files turn off automatic synchronisation for this operator.
+
+        A CMake call that names only other operators of the folder does not count.
+        """
         others = {type_ for type_ in self.types if self.type and type_ != self.type}
         for call in re.findall(r"\(([^()]*)\)", self._cmake):
             named = set(re.findall(r"\w+", call))

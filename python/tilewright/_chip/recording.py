@@ -30,6 +30,8 @@ def _tensor(stored: dict[str, Any]) -> tuple[int, tuple[int, ...], str]:
 
 
 class Recording:
+    """One saved launch: its operator, chip, compiler flags, attributes and tensors."""
+
     def __init__(self, path: Path) -> None:
         self.path = path.parent if path.name == "launch.json" else path
         try:
@@ -79,6 +81,9 @@ class Recording:
 
 
 def recordings_in(folder: Path, type_: str) -> list[Recording]:
-    """Those of one operator. A folder whose name starts with a dot is still being written."""
+    """The recordings of the operator `type_` in or below `folder`.
+
+    A folder whose name starts with a dot is still being written, and is skipped.
+    """
     files = [file for file in folder.rglob("launch.json") if not file.parent.name.startswith(".")]
     return [one for one in map(Recording, sorted(files)) if one.type == type_]

@@ -31,7 +31,7 @@ class PathShare(NamedTuple):
 
 
 class Timeline:
-    """What waits for what in one launch. It has not been compared with a device."""
+    """The estimated timing of one launch. It has not been compared with a device."""
 
     def __init__(self, timeline: _native.CoreTimeline) -> None:
         self._timeline = timeline
@@ -47,9 +47,11 @@ class Timeline:
 
     @property
     def bound(self) -> str:
-        """A vector unit or cube that is 80% busy, or else the unit with most of the critical path.
+        """What limits the launch's speed.
 
-        It is "memory", "vector", "cube", "scalar", "MTE1" or "FIX", or "nothing" if nothing ran.
+        That is the vector unit or the cube if it is 80% busy, and otherwise the unit with most of
+        the critical path. It is "memory", "vector", "cube", "scalar", "MTE1" or "FIX", or "nothing"
+        if nothing ran.
         """
         return self._timeline.bound
 
@@ -68,7 +70,7 @@ class Timeline:
 
     @cached_property
     def busy(self) -> dict[str, float]:
-        """That share for each pipe, as the mean over the cores that used it.
+        """The share of the time for which each pipe was busy, averaged over cores that used it.
 
         A cube core's copies are listed apart from a vector core's, as in "cube MTE2".
         """

@@ -27,7 +27,7 @@ class _Compilation:
         self.operator_flags = code.flags if code else []
         self.operator_objects = code.objects if code else []
         has_input = any(argument.language for argument in compiler.arguments)
-        self.watching: dict[str, list[str]] = {}  # The further flags of each source.
+        self.watching: dict[str, list[str]] = {}  # Each source's _native.watching_flags.
         self.links = has_input and not DO_NOT_LINK & self.options.keys()
 
     def run(self) -> None:

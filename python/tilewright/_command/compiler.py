@@ -30,7 +30,11 @@ def in_parallel(work: Callable[[T], U], items: Iterable[T]) -> list[U]:
 
 
 class Compiler:
-    """`words` is the user's command line. The device compiler's own flags are taken out of it."""
+    """Runs the host's compiler for one command line of the user's, which is `words`.
+
+    The flags of the device's compiler (--cce-... and --npu-...) are not passed on, but may choose
+    the chip and strict checking. Intermediate files go in the folder `scratch`.
+    """
 
     def __init__(
         self,
@@ -106,7 +110,8 @@ class Compiler:
         self, preprocessed: bytes, flags: Sequence[str], build: Callable[[], Path] | None = None
     ) -> Path:
         """Compiles a source, or calls `build` for that, unless the cache has the result."""
-        # Include paths have done their work, and may name temporary folders.
+        # The cache key leaves out the include paths. They no longer matter after preprocessing, and
+        # may name temporary folders that differ in each run.
         kept = [flag for flag in flags if not flag.startswith("-I")]
         recipe = "\n".join([*self.command, *kept, hashlib.sha256(preprocessed).hexdigest()])
         make = build or (lambda: self.compile(preprocessed, flags))

@@ -16,7 +16,11 @@ DO_NOT_LINK = {"-c", "-S", "-fsyntax-only"} | ONLY_PREPROCESS
 
 @dataclass(frozen=True)
 class Argument:
-    """An option with its value, or an input with the language that -x gave it."""
+    """An option with its value, or an input file.
+
+    `language` is None for an option. For an input it is what the last -x named, or "none" if the
+    file's suffix decides.
+    """
 
     words: tuple[str, ...]
     language: str | None = None

@@ -61,6 +61,7 @@ class _Extension:
             return self._shared_header
 
     def _compile(self, source: Path) -> Path:
+        """Compiles a source as Ascend C if it has or launches kernels, and otherwise as C++."""
         compiler = self._compiler
         has_kernels = _LAUNCH.search(source.read_bytes()) is not None
         text = b"" if has_kernels else compiler.preprocess(source, self._flags)
@@ -106,7 +107,10 @@ class _Extension:
 
 
 def build_extension(output: Path, words: Sequence[str], chip: str | None) -> Path:
-    """Returns the module's file. Python's own suffix is added if `output` has none."""
+    """Builds the module, and returns its file.
+
+    Python's suffix for extension modules is added if `output` has no suffix.
+    """
     name = output.name.partition(".")[0]
     if not name.isidentifier():
         raise _native.UserError(f"'{name}' cannot be the name of a module")

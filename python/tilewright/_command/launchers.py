@@ -27,9 +27,10 @@ def _types_in(parameters: str) -> list[str]:
 
 
 def with_launchers(preprocessed: bytes, headers: Path) -> bytes:
-    """Appends the function for each kernel of a source, and writes its header.
+    """Returns the source with a launcher appended for each of its kernels.
 
-    A pointer is passed as `void*`, and a struct by its address.
+    Each launcher's header is written to the folder `headers`. A launcher takes a kernel's pointer
+    as `void*`, and a struct by its address.
     """
     headers.mkdir(parents=True, exist_ok=True)
     code = '\n# 1 "<the launchers>"\n'

@@ -17,7 +17,11 @@ int main(int count, char** words) { return tilewright_write_api(count, words); }
 
 
 class OperatorCode:
-    """With `keeps_going`, a source that does not compile is left out, and listed in `failed`."""
+    """The compiled host code and two-phase API of some operator folders.
+
+    `objects` are the files to link, and `headers` declare the API. With `keeps_going`, a source
+    that does not compile is left out, and listed in `failed`.
+    """
 
     def __init__(
         self, compiler: Compiler, folders: Sequence[OperatorFolder], keeps_going: bool = False
@@ -79,7 +83,11 @@ class OperatorCode:
 
 
 def find_folders(paths: Sequence[str], chip: str | None) -> list[OperatorFolder]:
-    """Each path is an operator folder, or has some below it. One that defines none is skipped."""
+    """Finds the operator folders that are at or below `paths`.
+
+    A folder whose host code has no OP_ADD is skipped. Raises UserError if no folder is left, or if
+    two define the same operator.
+    """
     found: dict[Path, OperatorFolder] = {}
     for path in paths:
         below = [host.parent for host in sorted(Path(path).rglob("op_host"))]

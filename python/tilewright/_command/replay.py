@@ -20,7 +20,7 @@ def _load(recording: Recording, folder: str | None) -> _native.Op:
 
 
 def replay(path: Path, folder: str | None, strict: bool, report: str | None) -> bool:
-    """Prints the findings. Returns False if any is an error."""
+    """Runs the recorded launch and prints its findings. Returns False if any is an error."""
     os.environ.pop("TILEWRIGHT_RECORD", None)
     recording = Recording(path)
     call = recording.call(_load(recording, folder))
@@ -35,7 +35,7 @@ def replay(path: Path, folder: str | None, strict: bool, report: str | None) -> 
 
 
 def debug(path: Path, folder: str | None, strict: bool, report: str | None) -> None:
-    """Replaces this process with gdb, running that replay on one thread and unoptimised."""
+    """Replaces this process with gdb, which runs the replay unoptimised and on one thread."""
     if not shutil.which("gdb"):
         raise _native.UserError("--gdb needs gdb, which is not on the PATH")
     os.environ["TILEWRIGHT_CXXFLAGS"] = os.environ.get("TILEWRIGHT_CXXFLAGS", "") + " -g -O0"

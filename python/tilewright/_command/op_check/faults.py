@@ -1,4 +1,4 @@
-"""Goes on after a case fails, and tells the distinct faults among the failures apart."""
+"""Runs the cases of a dtype row, and groups their failures by the fault that they show."""
 
 import contextlib
 from collections.abc import Hashable, Iterable, Iterator
@@ -10,7 +10,7 @@ from tilewright._command.op_check.shapes import Cases
 from tilewright._command.op_check.trial import Trial, Verdict
 
 _FATAL = ("build", "error", "hang")
-"""After these, another case would only fail alike, or take as long."""
+"""The kinds of failure that end a row. Further cases would fail the same way, or hang too."""
 
 
 @dataclass(frozen=True)
@@ -18,7 +18,7 @@ class Outcome:
     case: Case
     verdict: Verdict
     passes_on: str = ""
-    """For a failure, a tamer kind of values with which the same shapes pass."""
+    """For a failure, an easier kind of values (such as "positive") with which the case passes."""
 
     def symptoms(self) -> set[Hashable]:
         """Two failures with the same symptoms are taken for one fault."""
@@ -32,10 +32,10 @@ class Outcome:
 
 
 def run_cases(trial: Trial, cases: Cases) -> list[Outcome]:
-    """Runs each case only once.
+    """Runs the cases, going on after most failures. A case that comes up twice is run once.
 
-    If a failure goes away with positive values, the later cases get those, since that fault would
-    hide every other.
+    A case that fails is tried again with easier values. If it passes with positive ones, the later
+    cases get those too, since the same fault would otherwise hide every other.
     """
     outcomes: dict[Case, Outcome] = {}
     may_tame = trial.invents_inputs and not trial.settings.values

@@ -34,7 +34,10 @@ class Case:
     purpose: str = ""
     attributes: tuple[str, ...] = ()
     recording: Path | None = None
-    """The launch that gives the attributes, the integers and, with "recorded" values, the rest."""
+    """A recorded launch, which gives the attributes and the integer and bool tensors.
+
+    It gives the float tensors too if `values` is "recorded". Otherwise those are drawn anew.
+    """
 
     def __str__(self) -> str:
         note = self.recording.name if self.recording else self.purpose

@@ -56,7 +56,7 @@ class Verdict:
     seconds: float = 0
     errors: frozenset[Place] = frozenset()
     is_in_domain: bool = False
-    """Whether a reference took the same inputs, which shows that they mean something."""
+    """Whether the reference accepted these inputs, which shows that they are valid ones."""
 
     @property
     def has_failed(self) -> bool:
@@ -296,7 +296,8 @@ class Trial:
                 f"rule {report.errors[0].rule}", "".join(map(str, report.errors)).rstrip()
             )
         elif case.recording:
-            # The caller may have filled the outputs, so an element that stays proves no fault.
+            # The recorded caller may have filled the outputs beforehand, so an element that the
+            # kernel leaves unwritten is not a fault. Hence there is no poisoned run.
             verdict = self._judge(case, call, expected, arguments[0], None)
         else:
             with time_limit(self.settings.timeout):
