@@ -9,7 +9,9 @@ namespace {
 
 using Keeper = std::shared_ptr<const std::function<void(CapturedWork)>>;
 
-/// `keep` is never called or destroyed under the lock, since it may wait for Python's.
+/// Returns the function that was keeping captured work, and installs `replacement` unless it is
+/// null. The function is never called or destroyed under this lock, because it may wait for
+/// Python's GIL.
 Keeper exchange_keeper(const Keeper* replacement) {
   static std::mutex mutex;
   static Keeper& keeper = *new Keeper;
@@ -19,6 +21,7 @@ Keeper exchange_keeper(const Keeper* replacement) {
   return before;
 }
 
+/// Lets a launch skip the lock in the usual case, where nothing is being captured.
 std::atomic<bool> has_keeper = false;
 
 }  // namespace

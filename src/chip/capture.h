@@ -10,7 +10,7 @@ namespace tilewright::npu {
 
 using CapturedWork = std::function<void()>;
 
-/// An empty function ends the capture.
+/// Starts a capture, in which each launch is handed to `keep`. An empty function ends the capture.
 TW_FOR_BINDINGS void capture_with(std::function<void(CapturedWork)> keep);
 TW_FOR_BINDINGS bool is_capturing();
 TW_FOR_BINDINGS void run_or_capture(CapturedWork work);

@@ -33,7 +33,9 @@ struct Host {
   int launches = 0;
   Findings findings;
   bool has_failed = false;
-  pid_t keeper = 0;  ///< The process that keeps its findings. A fork of it prints them.
+  /// The process that called `keep_findings`, if any. It collects findings in `kept` and does not
+  /// print them. A fork of it has another id, so it prints them as usual.
+  pid_t keeper = 0;
   Findings kept;
 
   Allocation* holder_of(const void* data) {
@@ -63,6 +65,8 @@ void fail_at_exit(Host& state) {
           nullptr);  // NOLINT(*-mt-unsafe)
 }
 
+/// If the environment variable `variable` names a file, writes `content()` there. A "{}" in the
+/// name becomes the number of the launch.
 void write_requested(Host& state, const char* variable,
                      const std::function<std::string()>& content) {
   std::string path = runtime::setting(variable);

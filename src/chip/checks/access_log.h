@@ -39,13 +39,17 @@ struct GlobalAccess {
   int local_address = 0;        ///< For a copy that reads: where the bytes went.
   bool keeps_extremes = false;  ///< The core's atomic mode is a maximum or a minimum.
   Pipe pipe = Pipe::S;
-  Repetition rows = {};            ///< Then `range` is the first row.
-  const Scatter* parts = nullptr;  ///< Then `range` is the first of them.
-  /// It stands for a cache's copy of the bytes, from `since` until they were read again.
+  /// For an access to several rows of a matrix, their number and stride. `range` is the first row.
+  Repetition rows = {};
+  /// For an access by SIMT threads, all the ranges that they used. `range` is the first of them.
+  const Scatter* parts = nullptr;
+  /// Whether this record stands for a copy of the bytes that a cache held, from `since` until they
+  /// were read again. A write by another core in that time makes the copy stale.
   bool is_cached_copy = false;
 };
 
-/// The 950's caches of global memory, besides the scalar unit's. No store is held back in them.
+/// The 950's caches of global memory, besides the scalar unit's: one for the loads of SIMT threads,
+/// and one for multi-dimensional copies. Neither holds back stores, so only reads can go wrong.
 enum class Cache : std::uint8_t { OfThreads, OfCopies };
 
 size_t digest_of(const char* data, std::int64_t bytes);
@@ -60,13 +64,15 @@ class AccessLog {
   void scalar_read(const GlobalPiece& from);
   void scalar_write(const GlobalPiece& to, const char* data);
   void flush(Range range);
-  /// Returns the parts in the place where they are kept.
+  /// Logs accesses by SIMT threads. Returns the log's own copy of `parts`, whose address never
+  /// changes.
   const Scatter& scatter(GlobalAccess::Kind kind, Scatter parts, bool is_cached);
-  /// For a read that has been logged already.
+  /// Notes that a read, which has been logged already, went through `cache` and may stay there.
   void read_through(Cache cache, Range range);
+  /// Removes a range from `cache`. A range that ends at INT64_MAX stands for the whole cache.
   void drop(Cache cache, Range range);
-  /// Call it as an epoch ends with only the instructions of `finished` known to be done. The other
-  /// copies may reach memory in the next epoch.
+  /// Call this as an epoch ends. `finished` says which instructions are known to be done by then.
+  /// Every other copy is marked as possibly reaching memory in the next epoch.
   void delay_unfinished(const Clock& finished);
   void finish();
 
@@ -91,8 +97,9 @@ class AccessLog {
     std::array<char, kLineBytes> data;
   };
 
-  /// What a cache may hold, with the epoch in which each part was read. Only a core that meets
-  /// others can have stale parts, so until it does, the reads are only listed.
+  /// The bytes that a cache may hold, each with the epoch in which it was first read. They can be
+  /// stale only after the core has synchronised with others, which many kernels never do. So the
+  /// reads of the epoch `listed_in` are just listed, and go into the slower map `since` on demand.
   struct Holdings {
     RangeMap<std::optional<int>> since;
     std::vector<const Scatter*> listed;
@@ -100,8 +107,10 @@ class AccessLog {
     int listed_in = 0;
   };
 
-  /// Moves the listed reads into the map, if they are from an earlier epoch or if `must`.
+  /// Returns a cache's holdings. The listed reads are first moved into the map, if they are from an
+  /// earlier epoch or if `must` is set.
   Holdings& holdings_of(Cache cache, bool must);
+  /// Logs an `is_cached_copy` record for each part of `range` that was cached in an earlier epoch.
   void note_reread(Holdings& holdings, Range range);
   /// Calls `see(address, line, bytes)` for the cached lines in a range, with a bit for each byte.
   template <class See>

@@ -14,10 +14,13 @@ class AccessOrder {
     return kind == Kind::VectorStore || kind == Kind::ScalarStore;
   }
 
+  /// One load or store. Accesses are numbered from 1, in program order.
   struct Use {
     std::uint64_t number = 0;
-    const void* through = nullptr;  ///< The register. Two accesses through one are ordered.
-    std::uint32_t bytes = 0;        ///< Of a block, a bit for each.
+    /// The register that is loaded or stored. Two accesses through the same register are ordered.
+    const void* through = nullptr;
+    /// The bytes that it uses of one 32-byte block, with a bit for each.
+    std::uint32_t bytes = 0;
     std::uint16_t call = 0;
     Kind kind = Kind::VectorStore;
   };
@@ -33,8 +36,9 @@ class AccessOrder {
 
   std::uint64_t next_number() { return ++latest_; }
 
-  /// Records an access, and calls `see(bytes, earlier)` for each conflict. A store is ordered after
-  /// the loads up to `newest_load`, from which its value comes.
+  /// Records an access, and calls `see(bytes, earlier)` for each earlier access that conflicts with
+  /// it. `newest_load` is the number of the latest load that a stored value was computed from. A
+  /// store must wait for its value, so it counts as ordered after that load and all before it.
   template <class See>
   void add(Range range, Use now, std::uint64_t newest_load, const See& see) {
     if (range.last > kBlockBytes * std::ssize(blocks_))

@@ -12,7 +12,7 @@ namespace tilewright::npu {
 /// Numbers the distinct calls that a core makes, so that a record can name one in two bytes.
 class CallTable {
  public:
-  /// If the table is ever full, further calls are taken for `launch`.
+  /// Index 0 is `launch`. If the table ever fills up, every new call gets that index too.
   explicit CallTable(const Call& launch) : calls_{launch} {}
 
   std::uint16_t index_for(const Call& call) {

@@ -77,7 +77,9 @@ class Clocks {
     return known_[index_of(pipe)][index_of(other)] >= number;
   }
 
-  bool is_served = false;  ///< Whether another core works for this one.
+  /// Whether a cube core serves this vector core's Matmul objects. Its work is then recorded on the
+  /// pipes of `is_cubes_own`, and `drain` does not wait for those.
+  bool is_served = false;
 
  private:
   void follow_scalar(Pipe pipe) {
@@ -110,6 +112,8 @@ struct EventIds {
   }
 };
 
+/// One of the 950's mutexes. A Lock on one pipe waits for `released`, which is the work that
+/// another pipe had been given when it called Unlock.
 struct PipeMutex {
   bool is_allocated = false;
   bool is_locked = false;

@@ -67,9 +67,13 @@ class RaceFinder {
     return accesses;
   }
 
-  /// Threads' accesses have very many parts. Adds those that another core could be using meanwhile.
+  /// Adds to `accesses` those parts of the threads' accesses to one allocation that may be in a
+  /// race. There can be millions of parts, which is too many to sort, so two filters come first. An
+  /// access is kept only if another core makes one of a conflicting kind that is not ordered with
+  /// it. Of its parts, only those are kept whose bytes are used more than once.
   void add_contested_parts(int allocation, const Accesses& scattered, Accesses& accesses) {
-    // One access stands for all of its core and kind with the same times.
+    // Accesses of one core and kind, with the same `since` and `until`, are all ordered alike with
+    // other cores. So one of them can stand for the group.
     std::map<Kind, std::map<std::tuple<int, int, int>, const GlobalAccess*>> groups;
     for (const Accesses* some : {&scattered, &std::as_const(accesses)}) {
       for (const GlobalAccess* access : *some) {
@@ -89,7 +93,8 @@ class RaceFinder {
     std::ranges::copy_if(scattered, std::back_inserter(doubtful), has_rival);
     if (doubtful.empty()) return;
 
-    // For each line of 64 bytes, those that are used at all, and those that are used twice.
+    // Two words for each line of 64 bytes, with a bit for each byte: whether it is used at all, and
+    // whether it is used more than once.
     const Mapping lines((device_.launch.allocations[allocation].bytes / 64 + 1) * 2 *
                         sizeof(std::uint64_t));
     const auto uses = [&](Range range, bool adds) {
@@ -130,7 +135,8 @@ class RaceFinder {
     for (const GlobalAccess* access : accesses) {
       for (auto& [kind, others] : open) {
         if (can_share(kind, access->kind)) continue;
-        // Those that have ended are dropped as they are met, so each costs time only once.
+        // Compare with the latest kMostPartners accesses that still overlap. One that ends before
+        // this access starts can overlap no later one, so it is removed as soon as it is met.
         auto kept = others.end();
         auto next = others.end();
         while (next != others.begin() && others.end() - kept < kMostPartners) {
@@ -155,12 +161,14 @@ class RaceFinder {
     return precedes(a.core, a.epoch, b.core, b.epoch) || precedes(b.core, b.epoch, a.core, a.epoch);
   }
 
-  /// Whether a flag that followed `copy` led to `later`, but did not wait for the copy to end.
+  /// Whether `later` waited for a flag that was set after `copy` was issued, but on another pipe.
+  /// Such a flag does not wait for the copy to end.
   [[nodiscard]] bool is_signalled_early(const GlobalAccess& copy, const GlobalAccess& later) const {
     return !copy.is_scalar && precedes(copy.core, copy.epoch, later.core, later.epoch) &&
            !precedes(copy.core, copy.until, later.core, later.epoch);
   }
 
+  /// Whether one access is sure to have left memory before the other can reach it, delays included.
   [[nodiscard]] bool are_apart(const GlobalAccess& a, const GlobalAccess& b) const {
     return precedes(a.core, a.until, b.core, b.since) || precedes(b.core, b.until, a.core, a.since);
   }
@@ -211,7 +219,8 @@ class RaceFinder {
     } else if (a.is_scalar || a.local_address == GlobalAccess::kNotFollowed) {
       report_early_read(a, b, Level::Error);
     } else if (b.keeps_extremes && extremes_.contains({a.core, allocation_at(a.range.first)})) {
-      // The reader too stores only a maximum or a minimum, which an older value cannot change.
+      // Both cores update this allocation with an atomic maximum or minimum. If the reader only
+      // stores such an update, then having read an older value does not change the result.
       report_early_read(a, b, Level::Warning);
     } else {
       const Range bytes = common(a.range, b.range);
@@ -264,8 +273,10 @@ class RaceFinder {
   const Device& device_;
   std::span<const Outcome> cores_;
   Findings& findings_;
-  std::deque<GlobalAccess> parts_;          ///< Of the accesses that have several.
-  std::set<std::pair<int, int>> extremes_;  ///< Each core and allocation with such stores.
+  /// A record for each row or part, of the accesses that have several.
+  std::deque<GlobalAccess> parts_;
+  /// The (core, allocation) pairs for which the core stores an atomic maximum or minimum.
+  std::set<std::pair<int, int>> extremes_;
   std::map<std::tuple<int, int, std::string_view>, EarlyRead> early_reads_;
   std::map<const GlobalAccess*, bool> still_in_memory_;
   std::set<std::tuple<Rule, Level, int, int, const char*>> reported_;

@@ -182,7 +182,9 @@ void Garbage::store(const GlobalPiece& to, const Piece& from, bool accumulates) 
   store(to, stains, start_of_padding(stored, stains), accumulates);
 }
 
-/// Call it with the lock held.
+/// Handles an atomic store to global bytes that nothing has written. For a copy that is only a
+/// warning. For a product from the cube, the result is garbage. The caller must hold the lock of
+/// GlobalGarbage.
 void Garbage::combine_with_unwritten(Range range) {
   GlobalGarbage& global = core_.device.garbage;
   std::vector<Range> unwritten;

@@ -64,7 +64,8 @@ class Garbage {
   std::shared_ptr<const Finding> stored_cause(Origin origin);
   /// Reports an origin now, with a note that says how the garbage is used.
   void raise(Origin origin, Site site, const char* use);
-  /// The same as a warning, for garbage that goes where the model cannot follow it.
+  /// Like `raise`, but reports only a warning. It is for garbage that goes where the model cannot
+  /// follow it, such as into a thread's variable.
   void suspect(Origin origin, const char* use);
 
   // A value from GetValue passes through the kernel's own C++, where we cannot track it. If it is

@@ -27,18 +27,20 @@ class Hazards {
   void write(const Piece& piece, const char* after = nullptr);
   void read(const GlobalPiece& piece, Repetition rows = {});
   void write(const GlobalPiece& piece, const char* after, bool atomic);
-  /// The accesses of threads, which must stay where they are until the core ends.
+  /// Checks and records accesses by SIMT threads. A pointer to `parts` is kept, so it must stay
+  /// valid until the core ends.
   void scatter(const Scatter& parts, bool writes);
-  /// Another core has written these bytes, knowing only that our instructions of `finished` were
-  /// done.
+  /// Checks a write into this core's memory by another core of its group. `finished` says which of
+  /// this core's instructions the writer knew to be done. Any later access to `range` is a race.
   void write_from_neighbour(Range range, Memory memory, const Clock& finished);
   /// The kernel has taken a raw pointer to the buffer. Outside strict mode, this orders the scalar
   /// unit after all earlier accesses to it, as the device's compiler would.
   void expose(const Piece& piece);
 
-  /// The global bytes that the current load has taken from a request which is not yet answered.
-  /// That is only a warning, as a load may run on into rows that it never uses. The load makes them
-  /// garbage.
+  /// The global bytes that the current load has read while a Matmul request may still be writing
+  /// them. That is only a warning, because a load may include rows that the kernel never uses. The
+  /// load takes this list and marks those bytes as garbage, so it becomes an error if they are
+  /// used.
   std::vector<Range> unanswered;
 
  private:
@@ -52,7 +54,8 @@ class Hazards {
   };
   struct History {
     Access write;
-    /// The latest of each pipe, since that write. No memory has more than four pipes that read it.
+    /// The latest read by each pipe since that write. No memory is read by more than four pipes, so
+    /// the cube's pipes share slots with the others.
     std::array<Access, 4> reads;
 
     Access& read_by(Pipe pipe) {
@@ -89,8 +92,9 @@ class Hazards {
 
   template <class Map>
   void touch(Map& map, const Touch& now);
-  /// Notes an access by the current instruction. If it can conflict with no earlier one, and
-  /// `may_wait`, lists it and returns true. Otherwise brings `global_` up to date.
+  /// Tries to add an access to its allocation's backlog, in place of checking it. Returns true if
+  /// that was enough, which needs `may_wait` and no earlier access that could conflict. Otherwise
+  /// moves the backlog into `global_`, and the caller must check the access against that.
   bool put_off(const Backlog::Entry& entry, bool may_wait);
   [[nodiscard]] bool is_finished(Access earlier) const;
   /// Whether later accesses must be able to find the current one.

@@ -10,6 +10,7 @@ namespace tilewright::npu {
 
 class Journal {
  public:
+  /// Bytes of local memory that a racing load filled.
   struct Suspect {
     size_t after;  ///< The journal's size just after the load.
     Range range;
@@ -26,10 +27,12 @@ class Journal {
   void add(const Flow& flow) {
     if (size_ < kMostFlows) append(flow);
   }
-  /// For bytes that go into registers, where the journal cannot follow them. The first is taken to
-  /// reach an output, and the rest perhaps.
+  /// Records a load into registers, where the journal cannot follow the bytes. A race on the first
+  /// byte counts as Fate::Output. The other lanes may be masked off, so a race on them counts only
+  /// as Fate::PerhapsOutput.
   void add_unfollowed(const Piece& from);
   [[nodiscard]] size_t size() const { return size_; }
+  /// Marks the suspects as garbage, replays the later flows, and says where that garbage went.
   [[nodiscard]] Fate fate_of(std::vector<Suspect> suspects) const;
 
  private:

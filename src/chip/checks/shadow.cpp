@@ -8,7 +8,7 @@ namespace {
 /// Four marks, which are compared and stored as one.
 using Word = std::uint64_t;
 constexpr std::int64_t kMarksInWord = sizeof(Word) / sizeof(Mark);
-/// For this many marks, the C library's loops are quicker than ours.
+/// From this many marks on, the C library's memcmp and memcpy are quicker than a loop over words.
 constexpr std::int64_t kManyMarks = 128;
 
 Word word_of(Mark mark) { return std::bit_cast<Word>(std::array{mark, mark, mark, mark}); }

@@ -12,10 +12,13 @@ using Conversion = FixOutput::Conversion;
 
 constexpr std::int64_t kLongestSide = 4095;
 constexpr std::int64_t kSumStrip = kFractalRows * kSumBytes;
-/// With fewer fractals of sums than this, an Mmad can start before the one before it has ended.
+/// An Mmad with at least this many fractals of sums is ordered before the next Mmad. After a
+/// smaller one, the next can start too early, so the kernel needs a PipeBarrier between them.
 constexpr std::int64_t kFewestUnhazardedFractals = 10;
 
-/// Takes part in the handshake of unitFlag, for some bytes of L0C. `fills` is true for an Mmad.
+/// Models `unitFlag`, by which Mmad and Fixpipe hand parts of L0C to each other without an event.
+/// With a flag of 2 or 3, an Mmad (`fills` is true) waits until the range is empty, and a Fixpipe
+/// until it is full. A flag of 3 then also flips the range's state.
 void pass_unit_bit(Core& core, Range range, std::int64_t flag, bool fills) {
   if (flag < 2) return;
   std::int64_t full = 0;
@@ -37,6 +40,8 @@ void pass_unit_bit(Core& core, Range range, std::int64_t flag, bool fills) {
     core.cube.unit_bits.assign(range, {fills, core.clocks.completion(core.pipe), core.call.site});
 }
 
+/// Reads Mmad's left operand from L0A, as plain rows. The 950 stores it as strips of fractals (NZ).
+/// The 910B stores the fractals of each band of 16 rows side by side.
 Matrix read_left(Instruction& instruction, const Operand& left, const Multiplication& what) {
   const bool is_950 = instruction.core.device.options.chip.is_register_based();
   const std::int64_t depth = what.pads_depth_to_16 && !is_950 ? whole_fractals(what.k) : what.k;
@@ -71,7 +76,8 @@ void check_started(Instruction& instruction, const Piece& sums, std::int64_t row
   });
 }
 
-/// The conversion that takes one dtype to another, if there is any.
+/// The Fixpipe conversion from one dtype to another, with its name as a `quantPre`, if there is
+/// one.
 std::optional<std::pair<Conversion, const char*>> conversion_for(Type from, Type to) {
   if (from.dtype == to.dtype) return {{Conversion::None, "NoQuant"}};
   const bool is_float = from.dtype == DType::Float32;
@@ -85,6 +91,8 @@ std::optional<std::pair<Conversion, const char*>> conversion_for(Type from, Type
   return std::nullopt;
 }
 
+/// Checks that Fixpipe's `quantPre` suits its dtypes, and reads the scales that it needs. Returns
+/// nothing after reporting an error for which the call must be skipped.
 std::optional<Finish> finish_for(Instruction& instruction, Type type, Type sums,
                                  const LocalView* scales, const FixOutput& how) {
   Core& core = instruction.core;

@@ -29,6 +29,7 @@ void change_each(Matrix& matrix, const Change& change) {
   }
 }
 
+/// Rounds FP32 elements to `fraction_bits` bits of fraction, as the cube does in HF32 mode.
 Matrix shortened(const Matrix& floats, ShortFloats rounding, int fraction_bits) {
   const int dropped = 23 - fraction_bits;
   Matrix result = floats.owned_copy();
@@ -58,6 +59,7 @@ std::vector<Origin> spoiled_lines(const Factor& factor, std::int64_t lines, std:
   return origins;
 }
 
+/// Marks as garbage each sum whose row or column has an origin other than 0.
 void spoil_sums(Matrix& sums, const std::vector<Origin>& rows, const std::vector<Origin>& columns) {
   for (std::int64_t first = 0, last = 0; first < std::ssize(columns); first = last) {
     while (last < std::ssize(columns) && columns[last] == columns[first]) ++last;
@@ -74,6 +76,8 @@ std::pair<std::int64_t, std::int64_t> strides_of(const Factor& factor, std::int6
                                   : std::pair(std::int64_t{1}, pitch);
 }
 
+/// Rounds a scaled sum to a byte. Bits 37 to 45 of `scale` are a signed offset to add, and bit 46
+/// says whether the result saturates as a signed byte or as an unsigned one.
 std::int8_t quantised(float value, std::uint64_t scale) {
   constexpr float kReach = 256;  // The product is first cut to 9 bits.
   const auto offset = static_cast<int>(static_cast<std::int64_t>(scale << 18U) >> 55U);
@@ -196,6 +200,7 @@ Matrix finished(Matrix sums, Type type, const Finish& how) {
   };
   if (is_integer) {
     change_each<std::int32_t>(sums, [&](std::int32_t x, std::int64_t j) {
+      // Bit 36 of the scale asks for a right shift, by one more than the number in bits 32 to 35.
       if (!how.may_shift || (scale_of(j) >> 36U & 1U) == 0) return x;
       return std::clamp<std::int32_t>(x >> (1 + (scale_of(j) >> 32U & 15U)), INT16_MIN, INT16_MAX);
     });

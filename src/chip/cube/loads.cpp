@@ -1,4 +1,4 @@
-// The instructions that fill L1, L0A, L0B and the two tables.
+// The instructions that fill L1, L0A, L0B, the bias table and the table of scales.
 #include <cstring>
 
 #include "chip/cube/arithmetic.h"
@@ -11,7 +11,8 @@ using enum Memory;
 
 constexpr std::int64_t kMostShort = 65535;
 
-/// Checks a load's operands, and says how fast it is.
+/// Checks the operands of a load from L1 to L0A or L0B, and chooses its rate in the timeline.
+/// Returns false if the load must be skipped.
 bool prepare_load(Instruction& instruction, const LocalView& to, const LocalView& from) {
   if (!instruction.check_operand(to, "destination", {L0A, L0B}, kFractalBytes) ||
       !instruction.check_operand(from, "source", {L1}, kBlockBytes))
@@ -35,7 +36,7 @@ Matrix read_fractals(Instruction& instruction, const AnyView& from, std::int64_t
                      {first * kFractalBytes, count, run * kFractalBytes, stride * kFractalBytes});
 }
 
-/// Takes and gives the strips of an NZ matrix.
+/// Transposes an NZ matrix. The argument and the result both have one row for each strip.
 Matrix transposed_strips(const Matrix& strips, Type type) {
   return as_strips(transposed(from_strips(strips, kBlockBytes), type.bytes()), kBlockBytes);
 }
@@ -55,8 +56,9 @@ void fill_with(Matrix& matrix, std::uint64_t element, int bytes) {
   }
 }
 
-/// The box of the unfolded matrix, padded to whole fractals. `image` has a row for each block of
-/// channels.
+/// Unfolds an image for a convolution (im2col): each row is an output pixel, and has the elements
+/// of that pixel's window. Returns only the box of that matrix which `how` asks for, padded to
+/// whole fractals. `image` has a row for each 32-byte block of channels.
 Matrix unfolded(const Matrix& image, const Unfolding& how, Type type) {
   const auto results = [](const Unfolding::Axis& axis) {
     const std::int64_t reach = axis.dilation * (axis.window - 1) + 1;
@@ -232,8 +234,8 @@ void load_unfolded(const Call& call, const Operand& to, const LocalView& from, U
        {&how.channels, &how.first_row, &how.first_column, &how.rows, &how.columns})
     *field = fit_cube_field(instruction, "channelSize, start or extension", *field, kMostShort);
   if (how.rows * how.columns > kLocalCapacity) {
-    std::ignore =
-        instruction.read(piece_of(to.view, 0, how.rows * how.columns));  // It reports that.
+    // The box cannot fit in any memory. This read is made only so that it reports the overrun.
+    std::ignore = instruction.read(piece_of(to.view, 0, how.rows * how.columns));
     return;
   }
   // Only the blocks of channels that the box reaches are read.

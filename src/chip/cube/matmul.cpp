@@ -1,4 +1,4 @@
-// The calls of a Matmul object.
+// The calls of a Matmul object. They keep its state, and leave the computing to Request.
 #include <cstring>
 
 #include "chip/cube/matmul_rules.h"
@@ -9,7 +9,8 @@ namespace {
 
 using Box = Request::Box;
 
-/// Null if the call is to be skipped, for a cause that has been reported if it is a fault.
+/// The object with this id, or null if it has not been set up and the call must be skipped. That is
+/// reported here, unless the id is kReported.
 MatmulObject* find_object(Core& core, int id) {
   if (id == kReported) return nullptr;
   if (id < 0 || id >= count(core.cube.matmuls) || !core.cube.matmuls[id].tiling) {
@@ -62,7 +63,8 @@ GlobalView place_in_workspace(const MatmulObject& object, std::int64_t number) {
                   object.kind.c.type.bytes());
 }
 
-/// The first Iterate<false> asks for all the tiles at once.
+/// Computes every tile and stores it in the object's workspace, as the first Iterate<false> does.
+/// Later calls then only wait for their tile.
 void request_all_tiles(Core& core, MatmulObject& object) {
   const GlobalView& workspace = object.settings.workspace;
   const std::int64_t needed = tiles_of(object) * tile_elements(object) * object.kind.c.type.bytes();
@@ -81,8 +83,8 @@ void request_all_tiles(Core& core, MatmulObject& object) {
   }
 }
 
-/// The tile that Iterate has left, which then counts as taken if this `is_last_use`. Null if there
-/// is none.
+/// Returns the tile that the latest Iterate computed, and marks it as taken if `is_last_use`. If
+/// there is no such tile, or it has been taken already, reports that and returns null.
 const MatmulObject::Tile* take_tile(Core& core, MatmulObject& object, bool waits,
                                     bool is_last_use) {
   if (!object.tile || object.tile->is_taken) {
@@ -99,6 +101,8 @@ const MatmulObject::Tile* take_tile(Core& core, MatmulObject& object, bool waits
   return &tile;
 }
 
+/// Records a request of an object that shares exactly one operand with the group's other vector
+/// core. `compare_served_cores` checks after the launch that both made the same requests.
 void note_shared_call(Core& core, int id, bool computes) {
   MatmulObject* const object =
       id >= 0 && id < count(core.cube.matmuls) ? &core.cube.matmuls[id] : nullptr;
@@ -111,7 +115,8 @@ void note_shared_call(Core& core, int id, bool computes) {
       {core.call.site, computes ? view.base + view.offset : nullptr});
 }
 
-/// The slice of one matrix of a batch. `sizes` has the layout's B, N times G, and D.
+/// Where matrix `number` of a batch lies in its tensor. `sizes` has the vendor's B, N times G, and
+/// D for the layout, which are the numbers of batches and of heads, and the width of a head.
 Request::Slice slice_of(BatchLayout layout, std::array<std::int64_t, 3> sizes,
                         std::int64_t elements, std::int64_t stride, std::int64_t number) {
   const auto [batches, heads, width] = sizes;

@@ -5,9 +5,10 @@
 
 namespace tilewright::npu {
 
-/// Returns false if the model cannot use the tiling at all.
+/// Reports the first fault in a tiling. Returns false if the model cannot use the tiling at all.
 bool check_tiling(Core& core, const MatmulKind& kind, const CubeTiling& tiling);
-/// Returns false if there is nothing that the model can compute.
+/// Checks an object's operands, dtypes and shape before a product. Returns false if there is
+/// nothing that the model can compute.
 bool check_request(Core& core, MatmulObject& object);
 void check_transposition(Core& core, const MatmulOperand& operand, const char* name,
                          bool is_transposed);

@@ -99,8 +99,9 @@ void Request::trace(Pipe pipe, const Work& work) {
                            work);
 }
 
-/// The device loads each tile's operands anew, while it multiplies the ones before. The checker
-/// needs none of that detail, so these steps exist only in the trace.
+/// Adds a box's loads and products to the trace, in rounds that overlap. The device loads each
+/// tile's operands anew while it multiplies the ones before, and the timeline should show that. The
+/// checker needs none of this detail, so these steps exist only in the trace.
 void Request::trace_pipeline(const Box& box, const std::array<Work, 2>& loads) {
   const CubeTiling& tiling = *object_.tiling;
   const std::array passes{divide_up(box.columns, tiling.baseN), divide_up(box.rows, tiling.baseM)};
@@ -199,6 +200,7 @@ void Request::fetch(const GlobalView& tile, const Box& box, const MatmulOutput& 
         output.is_sequential);
 }
 
+/// Writes a converted box to `output` in the format of C, atomically if `output` asks for that.
 void Request::place(Instruction& instruction, Matrix result, const Box& box,
                     const MatmulOutput& output, Slice c, bool is_dense) {
   const Type type = kind_.c.type;

@@ -11,6 +11,8 @@ namespace {
 
 constexpr int kMostObjects = 4;
 
+/// Warns if the launch's workspace has no room for the area that a served Matmul uses for its
+/// messages. If that area lies in an allocation, records it so that writes to it are reported.
 void check_system_workspace(Core& core, const void* workspace) {
   const Device& device = core.device;
   const std::int64_t needed = device.options.chip.system_workspace;

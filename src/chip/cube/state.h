@@ -27,6 +27,8 @@ struct MatmulObject {
     bool is_taken = false;
     bool is_in_workspace = false;  ///< It then has no `sums`.
   };
+  /// The answer to a request that did not wait, which a later WaitIterateAll takes. `clock` has the
+  /// work that is done by then.
   struct Answer {
     Clock clock;
     Site site;
@@ -40,7 +42,8 @@ struct MatmulObject {
   std::optional<Site> input_set = {};  ///< Where A or B was last set, if no request has followed.
   std::int64_t next_tile = 0;
   std::optional<Tile> tile = {};
-  std::vector<Clock> tiles_ahead = {};  ///< When each is in the workspace, after Iterate<false>.
+  /// After Iterate<false>, the clock to wait for until each tile is in the workspace.
+  std::vector<Clock> tiles_ahead = {};
   std::deque<Answer> answers = {};
 
   Input& input(MatmulInput which) { return inputs[static_cast<size_t>(which)]; }
@@ -67,12 +70,14 @@ struct UnitBit {
 struct CubeState {
   std::deque<MatmulObject> matmuls;
   std::optional<Service> service;
-  Range reserved;   ///< The system's workspace, if the kernel could reach it.
-  int walker = -1;  ///< The object that is in the middle of its tiles.
+  Range reserved;  ///< The system's workspace, if the kernel could reach it.
+  /// The id of the object that Iterate has taken through some of its tiles but not all, or -1.
+  int walker = -1;
   ShortFloats short_floats;
   Site short_floats_set;
   RangeMap<UnitBit> unit_bits;
-  std::map<std::int64_t, std::pair<std::int64_t, Site>> started_rows;  ///< By address in L0C.
+  /// For each address in L0C where an Mmad started new sums, their number of rows and that call.
+  std::map<std::int64_t, std::pair<std::int64_t, Site>> started_rows;
 };
 
 }  // namespace tilewright::npu

@@ -7,7 +7,8 @@
 
 namespace tilewright::npu {
 
-/// Where a matrix lies in a tensor. All but `count` are in bytes.
+/// Where a matrix lies in a tensor: `count` rows of `bytes` each, which start at `offset` and lie
+/// `stride` apart. All but `count` are in bytes.
 struct Placement {
   std::int64_t offset;
   std::int64_t count;
@@ -15,10 +16,12 @@ struct Placement {
   std::int64_t stride;
 };
 
-/// Whether a cube core is running. Otherwise the call is noted as skipped.
+/// Begins a call that only cube cores make. On a vector core, notes that the call is skipped and
+/// returns false.
 bool runs_on_cube(const Call& call);
 
-/// What lies out of bounds is reported, and arrives as zeros. The result may refer to the memory.
+/// Reads a matrix and its garbage. Bytes that are out of bounds are reported, and arrive as zeros.
+/// The result may borrow the memory, so it must be copied to outlast a write there.
 Matrix read_matrix(Instruction& instruction, const AnyView& from, const Placement& where);
 void write_matrix(Instruction& instruction, const AnyView& to, std::int64_t offset,
                   std::int64_t stride, const Matrix& matrix);
@@ -29,7 +32,7 @@ inline AnyView any_view(const GlobalView& view) { return {view, {}, false}; }
 /// Cuts a value to the range of its field, and reports it if that changes it.
 std::int64_t fit_cube_field(Instruction& instruction, const char* what, std::int64_t value,
                             std::int64_t highest);
-/// Reports it if any of the ranges, which one instruction writes, overlap.
+/// Reports an instruction that writes some byte twice. `written` has all the ranges that it writes.
 void forbid_rewriting(Instruction& instruction, std::vector<Range> written,
                       Rule rule = Rule::WrittenOnce);
 

@@ -21,7 +21,8 @@ Huge integer_at(const Input& input, std::int64_t index, bool is_signed) {
   return bits << spare >> spare;
 }
 
-/// Returns false for an operation that cannot overflow, and then does nothing.
+/// Computes an integer operation with results that saturate and do not wrap. For an operation other
+/// than Add, Sub, Mul, Abs and Neg, does nothing and returns false.
 bool apply_saturating(Op op, Type type, char* to, std::span<const Input> from, std::int64_t count) {
   if (op != Op::Add && op != Op::Sub && op != Op::Mul && op != Op::Abs && op != Op::Neg)
     return false;
@@ -85,7 +86,8 @@ void apply(const Core& core, Op op, Type type, char* to, std::span<const Input> 
 
 void compare_elements(const Core& core, Comparison comparison, Type type, char* bits,
                       std::span<const Input> from, std::int64_t count) {
-  // Only the 950 finds a NaN unequal to something.
+  // A NaN is unequal to everything on the 950, but on other chips every comparison with it is
+  // false, as in our loop. So for the 950, NotEqual is computed as the inverse of Equal.
   const bool inverts =
       comparison == Comparison::NotEqual && core.device.options.chip.is_register_based();
   run_loop(loops().compare(inverts ? Comparison::Equal : comparison, type.dtype), bits, 1, from,

@@ -23,7 +23,8 @@ struct Input {
 /// last element.
 void run_loop(Loop loop, char* to, int to_bits, std::span<const Input> from, std::int64_t count);
 
-/// Runs an operation as the core's chip and control register say. The type must have a loop for it.
+/// Computes `op` on `count` elements, saturating and flushing subnormals as the core's chip and
+/// control register require. `loops()` must have a loop for this operation and type.
 void apply(const Core& core, Op op, Type type, char* to, std::span<const Input> from,
            std::int64_t count, Subnormals subnormals);
 
@@ -34,7 +35,7 @@ void compare_elements(const Core& core, Comparison comparison, Type type, char* 
 /// Applies the core's saturation flag to a result.
 void saturate_if_asked(const Core& core, char* data, Type type, std::int64_t count);
 
-/// The bits of the value that leaves a reduction as it is.
+/// The bits of a reduction's identity, such as 0 for a sum and the lowest value for a maximum.
 std::uint64_t identity_of(Reduction reduction, Type type);
 
 // Conversions (conversions.cpp).
@@ -43,12 +44,12 @@ std::uint64_t identity_of(Reduction reduction, Type type);
 bool convert(char* to, Type to_type, const char* from, Type from_type, std::int64_t count,
              CastMode mode = CastMode::None, Overflow overflow = Overflow::Saturate);
 
-/// Converts as a Cast does, in which the control register says what overflows. On the 950, that
-/// register may leave the choice to the call's own `saturates`.
+/// Converts as a Cast does: the core's control register says whether a value that is out of range
+/// saturates. On the 950, that register may leave the choice to the call's own `saturates`.
 bool cast_elements(const Core& core, char* to, Type to_type, const char* from, Type from_type,
                    std::int64_t count, CastMode mode, std::optional<bool> saturates = {});
 
-/// Reports a Cast that the chip lacks, and returns whether it has it.
+/// Returns whether the chip has this Cast in this mode, and reports an error if it does not.
 bool check_cast(Core& core, Type to, Type from, CastMode mode, bool is_on_registers);
 
 }  // namespace tilewright::npu

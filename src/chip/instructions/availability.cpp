@@ -16,8 +16,8 @@ constexpr auto kLacks = std::to_array<Lack>({
      "ToFloat of bfloat16_t,SetCtrlSpr,GetCtrlSpr,GetSubBlockIdx,GetSubBlockNum,GetSystemCycle,"
      "SetL2CacheHint,reduction by pattern,SetSaturationFlag,GetSaturationFlag,"},
     {2201, "Scatter,"},
-    // The 950 has no SetSaturationFlag either. It is let pass, as exported folders of version 1 use
-    // it.
+    // The 950 has no SetSaturationFlag either. That is not reported, because operator folders that
+    // were exported in version 1 call it.
     {3510, "GetReduceMaxMinCount,"},
 });
 

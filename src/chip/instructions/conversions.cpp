@@ -67,7 +67,7 @@ constexpr auto kRegisterCasts = std::to_array<LegalCast>({
     {kS32, kS64, kAnyMode},
 });
 
-/// The 950's tensors have these, and those of both tables above.
+/// Casts of doubles. On the 950, a Cast of tensors has these and those of both tables above.
 constexpr auto kDoubleCasts = std::to_array<LegalCast>({
     {kS64, kF64, kRoundings},
     {kF64, kF32 | kBF16, kRoundings},
@@ -137,7 +137,8 @@ bool convert_narrow(char* to, Type to_type, const char* from, Type from_type, st
   return true;
 }
 
-/// Where the 950 keeps a result's low bits, an infinity still gives the integer's limit.
+/// Stores the integer's limit for each infinite source. The 950 does that even in a cast that wraps
+/// other values.
 void limit_infinities(char* to, Type to_type, std::span<const float> sources) {
   for (size_t i = 0; i < sources.size(); ++i) {
     if (!std::isinf(sources[i])) continue;

@@ -170,7 +170,8 @@ void combine(Instruction& instruction, const GlobalPiece& to, const char* data) 
   }
 }
 
-/// Races there are not looked for, as the kernel has already been told of the write.
+/// Stores the part of a chunk that falls past its allocation, in the allocator's rounding. It is
+/// not checked for races, because the write has already been reported as out of bounds.
 void store_in_rounding(Instruction& instruction, const GlobalPiece& to, const Piece& from) {
   if (to.bytes() == 0) return;
   if (instruction.checker != nullptr)
@@ -178,8 +179,9 @@ void store_in_rounding(Instruction& instruction, const GlobalPiece& to, const Pi
   combine(instruction, to, instruction.at(from) + to.skipped);
 }
 
-/// Calls `copy_once(source, target)` with the offsets of each round of the core's loop mode, until
-/// it gives false. One round writes `first`, as often as `chunks` says.
+/// Calls `copy_once(source, target)` with the byte offsets of each round of the 950's loop mode,
+/// until it returns false. Outside loop mode, there is one round at offset 0. Each round writes the
+/// range `first`, repeated as `chunks` says, and rounds that write the same bytes are reported.
 template <class CopyOnce>
 void for_each_round(Instruction& instruction, bool loads, Range first, Repetition chunks,
                     const CopyOnce& copy_once) {
@@ -202,6 +204,7 @@ void for_each_round(Instruction& instruction, bool loads, Range first, Repetitio
     forbid_rewriting(instruction, std::move(written), Rule::LoopFields);
 }
 
+/// The 950's copy from a vector core's unified buffer to the L1 of its cube core.
 void copy_to_cube(Instruction& instruction, const LocalView& to, const LocalView& from,
                   const ByteChunks& chunks) {
   if (instruction.core.is_cube) return instruction.core.skip_foreign_call();

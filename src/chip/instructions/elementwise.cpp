@@ -101,7 +101,7 @@ const OpInfo& info(Op op) { return kOps[static_cast<size_t>(op)]; }
 
 bool is_one_of(Op op, std::initializer_list<Op> ops) { return std::ranges::count(ops, op) != 0; }
 
-/// What the 950 takes besides, or 0 if that is not published.
+/// The types that the 950 takes for `op` besides those in kOps, or 0 if they are not published.
 Types types_on_950(Op op, bool has_scalar) {
   const Types numbers = has_scalar ? kEveryNumber & ~kU16 & ~kU32 : kEveryNumber;
   switch (op) {

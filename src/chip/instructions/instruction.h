@@ -14,23 +14,24 @@ class Instruction {
   Instruction& operator=(const Instruction&) = delete;
   ~Instruction();
 
-  /// For an instruction that stands for several calls: blames this one for the accesses that
-  /// follow.
+  /// Makes `call` the one that findings name for the accesses that follow. It is for an instruction
+  /// that stands for several calls, such as a vector function.
   void continue_as(const Call& call);
 
   /// Truncates `value` to an instruction field of `bits` bits, as the device would, and reports it
   /// if it does not fit.
   std::int64_t fit_field(const char* what, std::int64_t value, int bits);
-  /// The 950 takes more types. Where `on_950` is 0 they are not published, so a type that the 910B
-  /// lacks draws only a warning there.
+  /// Reports a type that is not in `supported`, nor on the 950 in `on_950`. An `on_950` of 0 means
+  /// that the 950's types are not published, so another type draws only a warning on that chip.
   void require_type(Type type, Types supported, Types on_950 = 0);
   /// Whether the model can compute in `type`, for which `loop` is its loop or null. Reports it if
   /// not.
   bool can_run(Loop loop, Type type);
-  /// With no tensor `given`, the instruction borrows what the TPipe has not handed out.
+  /// Reports it if there are fewer than `bytes` of scratch space. With no tensor `given`, the
+  /// instruction borrows the local memory that the TPipe has not handed out.
   void require_scratch(const LocalView* given, std::int64_t bytes);
-  /// For a high-level function, which fits its steps to the size of its temporary tensor. Returns
-  /// false if that tensor refers to no buffer.
+  /// Checks the scratch space of a high-level function, which adapts its steps to the space that it
+  /// gets, down to `least_bytes`. Returns false if the temporary tensor refers to no buffer.
   [[nodiscard]] bool check_scratch(Scratch scratch, std::int64_t least_bytes,
                                    Rule rule = Rule::ScratchFits);
   /// Marks the first `bytes` of a tensor as garbage, after a high-level function has used them as
@@ -48,7 +49,7 @@ class Instruction {
   [[nodiscard]] Memory memory_of(const LocalView& tensor) const {
     return core.layout.buffers[tensor.buffer].memory;
   }
-  /// The same for a destination and its sources, of which some may be scalars.
+  /// Calls `check_operand` for a destination and for each of its sources that is not a scalar.
   [[nodiscard]] bool check_operand(const Operand& to, std::span<const Operand> from);
 
   /// These record a read of local memory, or all the reads and the write of a flow. They move no
@@ -57,8 +58,8 @@ class Instruction {
   [[nodiscard]] bool record_flow(const Flow& flow, const char* copied_from = nullptr);
 
   /// Checks and counts an access to global memory, and returns the part that lies inside its
-  /// allocation. The result is empty if none of the access is allowed. With several `rows`, it is
-  /// the first.
+  /// allocation. The result is empty if none of the access is allowed. For a matrix, pass its first
+  /// row: `rows` only multiplies the traffic that is counted.
   GlobalPiece access_global(const GlobalView& tensor, std::int64_t offset, std::int64_t bytes,
                             bool writes, int rows = 1);
 

@@ -25,7 +25,8 @@ bool take_alternate(Instruction& instruction, const Piece& to, const Operand& fr
   return permute(instruction, to, from.view, std::move(offsets), true);
 }
 
-/// `a` and `b` are first put side by side, since a permutation has one source.
+/// Fills `to` with elements from `a` and `b` in turn. `permute` takes only one source, so the two
+/// are first copied side by side into the internal buffer.
 bool take_in_turn(Instruction& instruction, const Piece& to, const Piece& a, const Piece& b) {
   const LocalView staged = internal_buffer();
   const auto bytes = static_cast<int>(to.width / 8);

@@ -74,7 +74,8 @@ const NarrowFormat& format_for(Encoding encoding) {
   return kFormats[static_cast<size_t>(encoding) - (encoding < Encoding::E8M0 ? 1 : 2)];
 }
 
-/// The hybrid rounding takes the source's lowest bits for a random threshold.
+/// The stochastic part of the hybrid rounding. It rounds up if `beyond` reaches a threshold, and
+/// the source's own lowest bits serve as the random number that sets the threshold.
 bool rounds_up_at_random(float magnitude, double beyond, bool is_from_half) {
   if (!is_from_half) return beyond * 0x4000 >= (std::bit_cast<std::uint32_t>(magnitude) & 0x3fffU);
   const int unit = std::max(std::ilogb(magnitude), -14) - 10;

@@ -10,8 +10,10 @@ float decode(Encoding encoding, std::uint8_t code);
 struct Narrowing {
   CastMode mode;
   bool saturates;
-  bool keeps_nan;     ///< Even if it saturates.
-  bool is_from_half;  ///< The hybrid rounding looks at the source's own lowest bits.
+  /// Whether a NaN stays a NaN in a cast that saturates. Otherwise such a cast makes it 0.
+  bool keeps_nan;
+  /// Whether the value came from FP16. The hybrid rounding depends on the source's lowest bits.
+  bool is_from_half;
 };
 std::uint8_t encode(Encoding encoding, float value, const Narrowing& how);
 

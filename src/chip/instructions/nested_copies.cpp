@@ -18,13 +18,16 @@ std::int64_t fit_loop_field(Core& core, const char* what, std::int64_t value, in
   return taken;
 }
 
+/// Carries out a multi-dimensional copy by recursing over its axes, of which axis 0 is the
+/// innermost. Padding takes the value of `constant`, or of the nearest element if that is null.
 class AxisCopy {
  public:
   AxisCopy(Instruction& instruction, const Operand& to, const GlobalView& from,
            std::span<const CopyAxis> axes, const std::uint64_t* constant)
       : instruction_(instruction), to_(to), from_(from), axes_(axes), constant_(constant) {}
 
-  /// Copies what lies inside one element of the axis after `axis`. `source` is empty in padding.
+  /// Copies the axes from `axis` down to 0, at these offsets in elements. `source` is empty inside
+  /// constant padding. Returns false if the copy must stop.
   bool run(int axis, std::optional<std::int64_t> source, std::int64_t target) {
     if (axis < 0) return move(source, target, 1);
     const CopyAxis& own = axes_[axis];

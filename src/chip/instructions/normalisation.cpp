@@ -9,7 +9,8 @@
 namespace tilewright::npu {
 namespace {
 
-/// A tensor with one value for each row, which usually fills a block.
+/// An optional tensor with one value for each row, such as a softmax's sums. With `fills_blocks`,
+/// each value is repeated to fill a 32-byte block.
 class Statistic {
  public:
   Statistic(RowFunction& function, const Operand* tensor, bool fills_blocks)
@@ -44,7 +45,8 @@ bool has_rows(RowFunction& function, Type type, Rows rows) {
   return false;
 }
 
-/// The device computes a row's padding too, so what was there is lost.
+/// Stores a row, and zeros in its padding. The device computes on the padding too, so a kernel
+/// cannot rely on what was there before.
 void store_padded(RowFunction& function, const Operand& to, std::int64_t first, Rows rows,
                   std::span<const float> values, std::initializer_list<Piece> sources) {
   function.store(to, first, values, sources);

@@ -111,7 +111,8 @@ Range take_memory(Core& core, Pool* pool, Memory memory, std::int64_t bytes) {
   return {first, first + bytes};
 }
 
-/// Warns if a new buffer overlaps a live one of the other style.
+/// Warns if a tensor at a fixed address and a live buffer of the TPipe overlap. `buffer` is the new
+/// one, and may be of either style.
 void forbid_mixed_styles(Core& core, int buffer) {
   const Layout& layout = core.layout;
   const Buffer& own = layout.buffers[buffer];
@@ -127,6 +128,7 @@ void forbid_mixed_styles(Core& core, int buffer) {
   }
 }
 
+/// The id of the buffer with exactly these bytes of a memory, which is made if there is none yet.
 int buffer_at(Core& core, Position position, std::int64_t address, std::int64_t bytes,
               bool is_spare) {
   address += start_of(memory_at(position));
@@ -143,7 +145,8 @@ int buffer_at(Core& core, Position position, std::int64_t address, std::int64_t 
   return buffer;
 }
 
-/// Call it when the kernel takes a tensor from a buffer.
+/// Notes that the kernel takes a tensor from `buffer`. Pools may overlap, so this reports the use
+/// if another pool has used the same bytes and has not been reset since.
 void use_pool_of(Core& core, int buffer) {
   Layout& layout = core.layout;
   const Buffer& own = layout.buffers[buffer];

@@ -21,7 +21,8 @@ double combined(RowReduction reduction, double total, double next) {
   return next < total || std::isnan(next) ? next : total;
 }
 
-/// For the integers that a float cannot hold.
+/// Reduces 32-bit and 64-bit integers in their own type. RowFunction computes in floats, which
+/// cannot hold all of their values.
 void reduce_integers(RowFunction& function, RowReduction reduction, const Operand& to,
                      const Operand& from, Rows rows, bool down_columns) {
   const Op op = reduction == RowReduction::Sum   ? Op::Add

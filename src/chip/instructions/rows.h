@@ -17,6 +17,8 @@ inline Piece as_one(Piece piece) {
   return piece;
 }
 
+/// An instruction that loads its operands as floats and stores floats, and passes their garbage on.
+/// The constructor checks the tensors, and marks the scratch space as overwritten.
 class RowFunction : public Instruction {
  public:
   RowFunction(const Call& call, Operands tensors, Scratch scratch, std::int64_t least_scratch);

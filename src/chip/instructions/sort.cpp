@@ -41,8 +41,8 @@ std::pair<bool, double> rank_of(Type type, const char* score) {
   return std::isnan(value) ? std::pair(true, 0.0) : std::pair(false, value);
 }
 
-/// With several repeats the device steps through one array of runs, so the lists must be its first
-/// four.
+/// Checks a MrgSort with several repeats. The device then steps through one array of sorted lists,
+/// four at a time, so the four lists given must be adjacent, equally long and merged to their ends.
 void check_repeated_merge(Core& core, const MergeLists& from, const Records& records) {
   bool is_one_array = from.valid_bits == 15 && !from.stops_at_first_end;
   for (int i = 1; i < 4 && is_one_array; ++i) {

@@ -7,6 +7,7 @@ namespace {
 
 /// The device's compiler reserves the ids from here up, for the synchronisation that it inserts.
 constexpr int kFirstReservedId = 6;
+/// SyncAll and the Matmul API use the cross-core flags from this id up.
 constexpr int kFirstTakenFlag = 11;
 
 std::string to_text(Route route) { return text("{}_{}", name_of(route.from), name_of(route.to)); }
@@ -53,10 +54,12 @@ void wait_at_barrier(Core& core, int cores) {
   core.wait({Pause::Reason::Barrier, cores});
 }
 
-/// With no stated type, the device's build works one out from the calls that it sees.
+/// Reports synchronisation among cores in a kernel whose stated type is AIV_ONLY or AIC_ONLY. A
+/// kernel that states no type passes, because the device's build deduces one from its calls.
 void require_meeting_type(Core& core) {
   if (!core.stated_type || core.stated_type->type > KernelType::CubeOnly) return;
-  // It is published for the 910B. Kernels for the 950 do this, so it may well work there.
+  // The restriction is published for the 910B. Kernels for the 950 break it, so it may well not
+  // hold there.
   const Level level = core.device.options.chip.is_register_based() ? Level::Warning : Level::Error;
   core.report(Rule::KernelType, level,
               [&] {

@@ -19,11 +19,14 @@ namespace tilewright::npu {
 
 class ThreadBlock;
 
+/// A kernel's type, which says what kinds of core it runs on. A type for the launch's tiling key
+/// (`is_for_key`) overrides the kernel's default one.
 struct StatedType {
   KernelType type;
   bool is_for_key;
   Site site;
-  /// The kernel states none, and this follows from its calls, as it does in the device's build.
+  /// Whether the kernel states no type, and the model deduced this one from its calls, as the
+  /// device's build does.
   bool is_deduced = false;
 };
 
@@ -52,9 +55,11 @@ struct Device {
   std::optional<StatedType> restart_with;
   const Topology topology;
   std::vector<Rounding> roundings;  ///< For each allocation.
-  std::vector<char> spare_bytes;    ///< For those whose rounding is not ours to write.
+  /// Stands in for the rounding of each allocation that has none which a kernel may write.
+  std::vector<char> spare_bytes;
   std::mutex atomics;
-  /// Threads do not take that lock, so once there are any, copies use the host's atomics as well.
+  /// Whether any core has run SIMT threads. Their atomics do not take the lock above, so from then
+  /// on atomic copies use the host's atomic instructions too.
   bool has_threads = false;
   Mailboxes mailboxes;
   GlobalGarbage garbage;
@@ -121,9 +126,12 @@ struct Settings {
   std::optional<Reduced> reduced_sum;
   std::optional<Reduced> reduced_extreme;
   bool has_compare_bits = false;
-  /// For copies out of local memory and into it, the loops that repeat each, and who set them.
+  /// The 950's loop mode, which repeats each copy, and where it was set. Entry 0 is for stores to
+  /// global memory, and entry 1 for loads.
   std::array<std::optional<std::pair<CopyLoops, Site>>, 2> copy_loops;
-  std::optional<std::int64_t> appended_bytes;  ///< The register AR, once it has been cleared.
+  /// The special register AR, which counts the bytes that have been stored after Squeeze calls. It
+  /// is empty until ClearSpr.
+  std::optional<std::int64_t> appended_bytes;
 
   [[nodiscard]] bool has_bit(int bit) const { return (control >> bit & 1U) != 0; }
   void reset_mask() {
@@ -195,7 +203,8 @@ struct Core {
   /// The same, for a caller that has the core at hand.
   Core& begin(const Call& next) {
     if (!references.empty()) settle_references();
-    // Field by field, as the caller has just stored them so and a wider load would have to wait.
+    // Copied field by field, for speed. The caller has just stored the fields one at a time, and a
+    // wider load could not be forwarded from those stores.
     call.name = next.name;
     call.site.file = next.site.file;
     call.site.line = next.site.line;
@@ -218,13 +227,17 @@ struct Core {
   [[nodiscard]] EpochClock epoch_clock() const;
   /// Tells other cores that the instructions of `finished` are done. Call it as an epoch ends.
   void publish(const Clock& finished);
+  /// Whether the buffer is in a memory of this kind of core. Both kinds use a TSCM buffer, which is
+  /// in L1.
   [[nodiscard]] bool has(const Buffer& buffer) const {
     return is_cube == (buffer.memory != Memory::Unified) || buffer.position == Position::Tscm;
   }
-  /// Starts the launch again, if `type` needs other cores than it has.
+  /// If `type` calls for other cores than were started, stops this core and has the launch begin
+  /// again. That is impossible after a store to global memory, which is reported.
   void restart_as(const StatedType& type);
-  /// Says that the kernel has work for the other kind of core. If the launch has none and the
-  /// kernel states no type, it starts again with some. Returns whether it has any.
+  /// Notes that the kernel has work for the other kind of core, and returns whether the launch has
+  /// both kinds. If it does not, and the kernel states no type, the launch begins again with a
+  /// deduced type. `needs_own_kind_too` makes that a mixed type, and not one of cube cores alone.
   bool need_other_kind(bool needs_own_kind_too);
   /// Notes that the current call is for the other kind of core, and does nothing here.
   void skip_foreign_call();
@@ -232,8 +245,8 @@ struct Core {
   void initialise_memory(std::int64_t end);
   /// The address that a raw pointer stands for, if it is into local memory.
   [[nodiscard]] std::optional<std::int64_t> local_address(const void* pointer) const {
-    // Kernels may keep only the low half of a pointer, which is the address. So an address that has
-    // gone below zero can look like any of these.
+    // Kernels may keep only the low half of a pointer, which is the address, so try both forms. The
+    // range is wider than the memory, so that an overrun at either end is still recognised.
     const auto value = static_cast<std::int64_t>(reinterpret_cast<std::uintptr_t>(pointer));
     for (const std::int64_t address : {static_cast<const char*>(pointer) - memory, value}) {
       if (address > -kLocalCapacity && address < 2 * kLocalCapacity) return address;
@@ -285,7 +298,9 @@ struct Core {
   CubeState cube;
   Deliveries deliveries{*this};
   VectorFunction vector_function{*this};
-  ThreadBlock* threads = nullptr;  ///< While they run.
+  /// The SIMT threads that the core is running, or null.
+  ThreadBlock* threads = nullptr;
+  /// The first call that started SIMT threads, if there has been one.
   std::optional<Call> first_threads;
   /// Whether the kernel's code tells the model of its accesses through raw pointers.
   bool is_watched = false;
@@ -323,9 +338,11 @@ struct Core {
 /// Reports tensors that were never freed, and forgets the buffers.
 void retire_buffers(Core& core);
 
-/// As `place_buffer`, for memory that is used with the TPipe's consent.
+/// Like `place_buffer`, but for spare memory such as PopStackBuffer gives. It is not reported if it
+/// overlaps a buffer of the TPipe.
 LocalView borrow_memory(Position position, std::int64_t address, std::int64_t bytes, Site site);
-/// Reports what the core's Matmul objects and accumulators were left with.
+/// Reports the cube's unfinished business as a kernel ends: answers that nothing waited for, HF32
+/// still on, and sums that no Fixpipe has emptied.
 void retire_cube_work(Core& core);
 
 /// The loops for this machine's instruction set.

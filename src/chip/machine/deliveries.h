@@ -13,6 +13,7 @@ namespace tilewright::npu {
 
 struct Core;
 
+/// One instruction's write into the memory of another core.
 struct Delivery {
   struct Row {
     std::int64_t address;
@@ -40,19 +41,23 @@ struct Mailboxes {
   std::map<int, std::vector<Delivery>> waiting;
 };
 
-/// One core's side of this.
+/// The deliveries that one core sends and receives.
 class Deliveries {
  public:
   explicit Deliveries(Core& core) : core_(core) {}
 
+  /// Queues a write by the current instruction. It leaves the core at a later `publish`.
   void send(Delivery delivery);
-  /// Call it as an epoch ends, with the instructions that are then known to be done.
+  /// Call this as an epoch ends. `finished` says which instructions are then known to be done, and
+  /// their deliveries go to the receivers' mailboxes.
   void publish(const Clock& finished);
-  /// What the core's first `epochs` told other cores to be done.
+  /// The instructions of this core that other cores know to be done, once they know that its first
+  /// `epochs` epochs have ended.
   [[nodiscard]] Clock published_in(int epochs) const;
-  /// Writes what the core's latest wait has made it sure of.
+  /// Call this after a wait. Writes to memory each delivery whose sender is now known to have
+  /// finished it.
   void receive();
-  /// Reports what no flag ever followed.
+  /// Call this as the kernel ends. Reports each delivery that no flag on its pipe followed.
   void finish();
 
  private:

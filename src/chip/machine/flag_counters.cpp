@@ -10,6 +10,9 @@ constexpr size_t kHighestCount = 15;
 
 int counter_for(int mode, int id) { return mode == 4 ? kIdsOfAMode + id : id; }
 
+/// Who sets a flag and who receives it. Mode 0 joins all cores of the sender's kind, and mode 1
+/// those of its kind in its group. Mode 2 goes between a cube core and all of its vector cores, and
+/// mode 4 between a cube core and just one.
 FlagCounters::Parties FlagCounters::parties_of(int sender, const SentFlag& flag) const {
   const Topology& all = device_.topology;
   const int group = all.group_of(sender);
@@ -52,7 +55,8 @@ void FlagCounters::send(int sender, SentFlag flag) {
 
 void FlagCounters::raise(int receiver, int number, const SentFlag& flag) {
   Counter& counter = counters_[{receiver, number}];
-  // The counter has room only if the senders know that enough waits have lowered it.
+  // This signal fits only if the one that came kHighestCount before it has been waited for. The
+  // senders must know of that wait, or else on the device they could run ahead of it.
   if (const size_t earlier = counter.waits.size() + counter.raised.size();
       earlier >= kHighestCount) {
     const size_t needed = earlier - kHighestCount;

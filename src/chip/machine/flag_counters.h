@@ -20,7 +20,7 @@ class FlagCounters {
   /// Lowers the counter that a core waits for, and gives what its senders knew. Gives nothing if
   /// the counter is at zero.
   std::optional<EpochClock> take(const Core& waiting);
-  /// Adds the findings about flags, those that are left over among them.
+  /// Adds to `findings` the overflows of counters, and the flags that nothing has waited for.
   void finish(Findings& findings);
 
  private:
@@ -31,7 +31,8 @@ class FlagCounters {
   };
   struct Counter {
     std::deque<SentFlag> raised;
-    std::vector<int> waits;  ///< The epoch that each wait so far began.
+    /// For each wait so far, the epoch of the receiver that began with it.
+    std::vector<int> waits;
   };
 
   [[nodiscard]] Parties parties_of(int sender, const SentFlag& flag) const;

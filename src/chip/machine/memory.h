@@ -1,4 +1,5 @@
-// The two memories that a core sees, and the ranges of them that an instruction touches.
+// A core's memories and their buffers, global memory and its allocations, and the ranges of each
+// that an instruction touches.
 #pragma once
 
 #include <deque>
@@ -109,7 +110,8 @@ struct Layout {
   std::vector<Queue> queues;
   std::vector<Pool> pools;
   std::vector<int> pointed_to;  ///< The buffers that the kernel has raw pointers to, latest last.
-  /// The address of each `__ubuf__` array, by its key. That of the dynamic one is null.
+  /// The address of each `__ubuf__` array, by a key that identifies its declaration. The array
+  /// whose size the launch gives has a null key.
   std::map<const void*, std::int64_t> arrays;
   std::int64_t array_bytes = 0;
   int first_live_buffer = kInternalBuffer + 1;
@@ -168,7 +170,9 @@ struct Allocation {
   /// The bytes from its end up to the allocator's rounding, if a kernel may write them. Otherwise
   /// the launch supplies some, which last until it ends.
   char* rounding = nullptr;
-  bool has_slack = false;  ///< A raw pointer can run that far past `data` and do no harm.
+  /// Whether the host's memory goes on to the allocator's rounding, so that an access there through
+  /// a raw pointer does no harm.
+  bool has_slack = false;
 };
 
 /// The checker uses its own addresses for global memory: the allocation's index above this bit, and
@@ -195,7 +199,8 @@ struct GlobalPiece {
   [[nodiscard]] std::int64_t bytes() const { return range.last - range.first; }
 };
 
-/// Some bytes that threads have used, within one line of 64. For a store, a hash of their values.
+/// Consecutive bytes that SIMT threads have used, within one 64-byte line. For a store, `digest` is
+/// a hash of their values.
 struct Scattered {
   Range range;
   size_t digest;

@@ -4,7 +4,8 @@
 namespace tilewright::npu {
 namespace {
 
-/// The garbage that matters to a call which reads only the active lanes.
+/// The garbage that can affect a call which reads only the active lanes: that in those lanes, and
+/// that in the mask itself.
 Spoilage garbage_among(const Vector& value, const Active& active) {
   Spoilage garbage = value.garbage;
   garbage.keep_only(active.bytes);

@@ -1,5 +1,7 @@
-// A cast never moves a value out of its place. So a wide lane corresponds to the two or four narrow
-// lanes that lie under it, and the layout says which of those takes part.
+// Register calls that change the width of lanes. A cast leaves each value at its place in the
+// register. So a wide lane lines up with the two or four narrow lanes that occupy the same bytes,
+// and the call's *layout* says which of those takes part. For example, a cast from half to float
+// with layout 1 converts the odd lanes.
 #include "chip/registers/register_call.h"
 
 namespace tilewright::npu {
@@ -33,7 +35,8 @@ struct LaneMatch {
                       [this](int i) { return ratio * i + layout; });
   }
 
-  /// The mask is read as lanes of the source. The result has whole wide lanes.
+  /// The active lanes of a result of `size` bytes. The mask governs the lanes of the source, and
+  /// each one that takes part enables a whole lane of the wider type.
   [[nodiscard]] Active active(const RegisterCall& call, const MaskRegister* mask, int size) const {
     return call.active(mask, units, size / units,
                        source_units == units ? 0 : layout * kVectorBytes / source_units);
@@ -60,7 +63,8 @@ void spoil_like(Vector& result, const Vector& source, int lanes) {
   });
 }
 
-/// Warns if NO_SAT would have changed a lane that counts, had the control register let it.
+/// Warns if an active lane saturated although the call asks for NO_SAT. That happens while bit 60
+/// of the control register is set, which overrides the call's own mode.
 void check_saturation(const RegisterCall& call, const Vector& source, const Vector& result, Type to,
                       Type from, const LaneMatch& match, const Active& active, CastMode mode) {
   Vector wrapped(result.size);

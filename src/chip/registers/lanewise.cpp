@@ -60,7 +60,8 @@ void forbid_negative_shifts(const RegisterCall& call, const Vector& counts, int 
   }
 }
 
-/// Abs puts its real results side by side.
+/// Computes Add, Sub, Mul, Div or Abs on complex lanes, in FP32. The results of Abs are real, and
+/// are packed at the start of `result`.
 void compute_complex(Op op, Type type, Vector& result, const Vector& a, const Vector& b) {
   using Complex = std::complex<float>;
   const Type part{type.bits == 32 ? DType::Float16 : DType::Float32,
@@ -100,6 +101,7 @@ bool is_plain(const Lanes& lanes) {
   return !lanes.is_pair && (lanes.data == nullptr || !has_garbage(lanes.data->validity));
 }
 
+/// The fast path of `compute_lanes`, which works on the registers without copying them.
 void compute_in_place(const Core& core, Op op, const Lanes& to, const Lanes& a, const Lanes& b,
                       Subnormals subnormals) {
   std::uint64_t newest_load = 0;
@@ -114,6 +116,8 @@ void compute_in_place(const Core& core, Op op, const Lanes& to, const Lanes& a, 
   to.data->newest_load = newest_load;
 }
 
+/// Makes a mask from `bits`, which has one bit for each lane. Inactive lanes get 0. `garbage` is
+/// that of the sources, whose lanes have `width` bytes.
 MaskRegister mask_from_lanes(const char* bits, int lanes, const Active& active, Spoilage garbage,
                              int width) {
   MaskRegister mask;

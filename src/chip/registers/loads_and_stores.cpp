@@ -40,7 +40,7 @@ Vector spread_out(const Vector& loaded, Spreading how) {
   return interleaved(loaded, how.width, true);
 }
 
-/// Keeps the first byte of every `ratio`.
+/// Shrinks a set of whole lanes by `ratio`, to match a store that narrows each lane by that much.
 ByteSet thinned(const ByteSet& bytes, int ratio) {
   ByteSet result;
   bytes.for_each_run([&](Range run) { result.add({run.first / ratio, run.last / ratio}); });

@@ -3,14 +3,15 @@
 namespace tilewright::npu {
 namespace {
 
-/// A pair's lanes are twice as wide as the bits that a mask has for each.
+/// Stretches a set to twice its length. A mask covers one register, so for a pair of registers each
+/// of its bits stands for two bytes.
 ByteSet doubled(const ByteSet& bytes) {
   ByteSet result;
   bytes.for_each_run([&](Range run) { result.add({2 * run.first, 2 * run.last}); });
   return result;
 }
 
-/// A whole register is the usual size, and a copy of a known size needs no call.
+/// Most copies are of a whole register, and the compiler inlines a memcpy of constant size.
 void copy_bytes(char* to, const char* from, std::int64_t count) {
   count == kVectorBytes ? std::memcpy(to, from, kVectorBytes) : std::memcpy(to, from, count);
 }
@@ -200,7 +201,8 @@ void RegisterCall::load(Vector& into, Range bytes, std::int64_t address, std::in
     const std::int64_t shift = bytes.first - address;
     into.garbage.add(ByteSet({part.first + shift, part.last + shift}), origin);
   };
-  // A load that is too early is a fault only in the lanes that are used.
+  // A load that lacks its LocalMemBar matters only in the lanes that are used. So its bytes become
+  // garbage, and are reported only if they reach an output.
   const auto see_early = [&](Range part, const Finding& finding) {
     spoil(part, core.checker->garbage.origin_like(finding));
   };

@@ -26,23 +26,30 @@ class RegisterCall {
   void forbid_merging(Masking masking) const;
   void forbid_same(const void* first, const void* second) const;
 
-  /// A scalar fills `size` bytes.
+  /// The value of a register or of a pair. A scalar is repeated to fill `size` bytes.
   [[nodiscard]] Vector read(const Lanes& from, int size = kVectorBytes) const;
+  /// The garbage in a register or a mask. If nothing ever set it, the current call is blamed for
+  /// reading it, and `what` names it in that finding.
   [[nodiscard]] Spoilage garbage_in(const Validity& validity, const char* what) const;
-  /// For `lanes` lanes of `width` bytes. Each follows the mask's bit for its byte number `byte`.
+  /// The lanes that a mask enables, out of `lanes` lanes of `width` bytes. A mask has a bit for
+  /// each byte of a register, and a lane follows the bit of its byte number `byte`. A null mask
+  /// enables all.
   [[nodiscard]] Active active(const MaskRegister* mask, int lanes, int width, int byte = 0) const;
   /// The same for a register's own lanes, with a check that the mask was made for them.
   [[nodiscard]] Active active(const MaskRegister* mask, const Lanes& lanes) const;
   void write(const Lanes& to, const Vector& value) const;
-  /// Replaces the inactive lanes of `value`, and writes it.
+  /// Writes the active lanes of `value`. The others become 0, or with `merges` keep what `to` held.
+  /// This changes `value` too.
   void write(const Lanes& to, Vector& value, const Active& active, bool merges = false) const;
   /// Reports garbage in some lanes at once, for values that are used as addresses.
   void demand_clean(const Spoilage& garbage, const ByteSet& bytes, const char* use) const;
 
   /// The address in local memory that a pointer stands for. Reports one that stands for none.
   [[nodiscard]] std::optional<std::int64_t> address_of(const void* pointer, int alignment) const;
-  /// Loads some bytes of `into`, from the buffer that holds `base`. Unless they are `all_used`,
-  /// they may run past its end. What cannot be loaded becomes 0.
+  /// Fills the range `bytes` of `into` from `address`. `base` is the address that the kernel
+  /// passed, which tells which buffer is meant, and `through` is the register, for AccessOrder. The
+  /// load may run past the end of that buffer unless `all_used`. Bytes that cannot be loaded become
+  /// 0.
   void load(Vector& into, Range bytes, std::int64_t address, std::int64_t base, const void* through,
             bool all_used = false) const;
   /// Stores byte i of `from` at `address + i`, for those in `bytes`.

@@ -17,6 +17,9 @@ std::optional<Stream> take_stream(Core& core, const UnalignedRegister& carry) {
   return stream;
 }
 
+/// Removes the stream of stores through `carry`, and reports it if `address` is not where that
+/// stream ended. A stream that ended on a block boundary left nothing in the carry, so any address
+/// may follow.
 void continue_stream(const RegisterCall& call, const UnalignedRegister& carry,
                      std::int64_t address) {
   const auto stream = take_stream(call.core, carry);

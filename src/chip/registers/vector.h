@@ -11,7 +11,8 @@ namespace tilewright::npu {
 /// Room for a pair of registers.
 inline constexpr int kMostVectorBytes = 2 * kVectorBytes;
 
-/// Of 64 bytes, a bit for the first of each lane. A lane has up to 32 bytes.
+/// A word with a bit for each of 64 bytes, which is set for the first byte of each lane. `width` is
+/// a power of two up to 32. For example, a width of 2 gives 0x5555...
 inline std::uint64_t first_bytes_of_lanes(int width) {
   static constexpr std::array<std::uint64_t, 6> kByShift{~0ULL,
                                                          0x5555555555555555,
@@ -120,8 +121,9 @@ struct Spoilage {
   }
 };
 
+/// The bytes of a register or of a pair, with their garbage.
 struct Vector {
-  /// The bytes start with no value.
+  /// The bytes are left uninitialised.
   explicit Vector(int byte_count) : size(byte_count) {}  // NOLINT(*-member-init)
 
   [[nodiscard]] std::uint64_t lane(int index, int width) const {
@@ -133,7 +135,8 @@ struct Vector {
     std::memcpy(&bytes[index * width], &bits, width);
   }
   void clear() { std::memset(bytes.data(), 0, size); }
-  /// Notes that the value is computed from `source`, apart from any garbage.
+  /// Notes that the value is computed from `source`, so that a store of it is ordered after the
+  /// loads that `source` came from. This does not pass on garbage.
   void depend_on(const Vector& source) { newest_load = std::max(newest_load, source.newest_load); }
 
   alignas(kBlockBytes) std::array<char, kMostVectorBytes> bytes;
@@ -149,7 +152,7 @@ struct Active {
   Spoilage unknown;  ///< Where the mask itself is garbage.
 };
 
-/// A lane of 0 in the result of `rearranged`.
+/// What the `pick` of `rearranged` returns for a lane that is to be 0.
 inline constexpr int kNoLane = -1;
 
 /// A vector of `size` bytes, whose lane i is lane `pick(i)` of `from`.
@@ -185,7 +188,7 @@ Vector rearranged(const Vector& from, int width, int size, const Pick& pick) {
 
 /// Takes turns between the lanes of the first half and those of the second, or undoes that.
 Vector interleaved(const Vector& halves, int width, bool undoes);
-/// One after the other. Each has the size of one register.
+/// Puts two vectors end to end. Each must have the size of one register.
 Vector joined(const Vector& first, const Vector& second);
 Vector half_of(const Vector& whole, int half);
 

@@ -64,6 +64,7 @@ void VectorFunction::report_lost_bytes(const Stream& stream) {
   core_.call = latest;
 }
 
+/// Hands the function's accesses to the checks, as one instruction of the vector pipe.
 void VectorFunction::finish() {
   core_.clocks.order({Pipe::V, Pipe::V});
   {
@@ -80,8 +81,8 @@ void VectorFunction::finish() {
         instruction.checker->garbage.journal.add({Flow::Kind::Lanewise, touch.piece});
         continue;
       }
-      // A load has no mask, so the last of a run reads on into bytes that are none of its business.
-      // Only its start is sure to be used.
+      // A load takes no mask, so the last load of a loop often reads past the data that the kernel
+      // uses. Only its first block is sure to be used, so only that much is checked for races.
       touch.piece.bytes -= std::max<std::int64_t>(touch.last_load - kBlockBytes, 0);
       instruction.checker->hazards.read(touch.piece);
       instruction.checker->garbage.journal.add_unfollowed(touch.piece);
@@ -107,7 +108,8 @@ void VectorFunction::add_touch(const Piece& piece, std::uint16_t call, bool writ
       }
       return;
     }
-    // A loop's last round often has an empty mask. One that is unrolled steps by two registers.
+    // A loop's last round often has an empty mask, and loads from just past its buffer. That can be
+    // up to two registers past it, if the loop is unrolled.
     const std::int64_t beyond = piece.address - core_.layout.buffers[touch.piece.buffer].range.last;
     may_be_unused = touch.call == call && !writes && beyond >= 0 && beyond < 2 * kVectorBytes;
   }

@@ -19,7 +19,7 @@ class VectorFunction {
     std::int64_t end;
     Call call;
   };
-  /// A Squeeze whose result is to be appended.
+  /// A Squeeze with STORE_REG, whose `bytes` the next StoreUnAlign is to store.
   struct Squeezed {
     int bytes;
     Call call;
@@ -30,9 +30,11 @@ class VectorFunction {
   [[nodiscard]] bool is_running() const { return depth_ > 0; }
   void begin(Site site);
   void end();
-  /// For a register call with no function around it. The next call of another kind ends this one.
+  /// Starts a function for a register call that has none around it. The next call that may not be
+  /// inside a function ends it.
   void begin_unmarked();
-  /// Call it for a tensor call, a queue's call or a flag, none of which may be inside.
+  /// Handles a call that may not be inside a vector function, such as a tensor call, a queue's call
+  /// or a flag. It ends a function from `begin_unmarked`, and is an error in any other.
   void interrupt();
   /// Gives the function a site, if it has none yet.
   void place_at(Site site) {
@@ -57,8 +59,10 @@ class VectorFunction {
     Piece piece;
     std::uint16_t call;
     bool writes;
-    std::int64_t last_load;  ///< The bytes of the latest one, which may mostly have gone unused.
-    /// Whether it is one load, which its call reached by running off the end of another buffer.
+    /// The size of the access that last extended `piece`. Most of a last load may have gone unused.
+    std::int64_t last_load;
+    /// Whether this is a single load that its call reached by stepping past the end of a buffer.
+    /// Its lanes are probably all masked off, so it is not checked for races.
     bool may_be_unused;
   };
 
@@ -71,7 +75,8 @@ class VectorFunction {
   Site site_;
   AccessOrder order_;
   std::vector<Touch> touches_;
-  std::array<size_t, 64> latest_touches_{};  ///< By call, as guesses.
+  /// For each call index, modulo the size, a guess at the place of its latest Touch in `touches_`.
+  std::array<size_t, 64> latest_touches_{};
 };
 
 }  // namespace tilewright::npu

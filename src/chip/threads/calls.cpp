@@ -7,7 +7,7 @@
 namespace tilewright::npu {
 namespace {
 
-/// The rest of local memory is the threads' cache.
+/// The local memory that a kernel with threads may use. The device takes the rest as their cache.
 constexpr std::int64_t kMostLocalBytesWithThreads = 216 << 10;
 constexpr const char* kThreadFunction = "a SIMT function";
 

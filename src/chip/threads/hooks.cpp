@@ -43,6 +43,8 @@ void note_on_scalar_unit(const Piece& piece, bool stores, Site site) {
   }
 }
 
+/// Records an access to local memory by code outside SIMT threads. Elements that the kernel holds a
+/// Reference to are skipped, because `settle_references` records those.
 void note_local(Core& core, Range range, bool stores) {
   const auto is_reference = [&](const Reference& one) {
     return !is_empty(common(one.local.range(), range));
@@ -78,8 +80,9 @@ void note_local(Core& core, Range range, bool stores) {
   }
 }
 
-/// Most accesses are to the caller's own variables. Nothing else lies just above a frame, as every
-/// stack ends at a guard or at the reserved part of the next one.
+/// Passes an access on to the model, unless it is to a local variable of the caller, as most are.
+/// Those are recognised by lying just above this frame. Nothing else can lie there, because every
+/// stack ends at a guard or at the reserved part of the next stack.
 [[gnu::always_inline]] inline void note_raw(const void* address, size_t size, bool stores) {
   const auto distance = reinterpret_cast<std::uintptr_t>(address) -
                         reinterpret_cast<std::uintptr_t>(__builtin_frame_address(0));

@@ -1,5 +1,6 @@
-// Stacks for threads that have to wait for each other. A warp can meet millions of times in a
-// launch, so a switch must cost far less than that of a Fiber, which makes a system call.
+// Stacks for SIMT threads, which need one each so that they can wait for each other. The threads of
+// a warp can do so millions of times in a launch. So a switch must cost far less than that of a
+// Fiber, which makes a system call.
 #pragma once
 
 #include <ucontext.h>
@@ -12,7 +13,7 @@ namespace tilewright::npu {
 
 inline constexpr int kMostThreads = 2048;
 
-/// Where a paused function will go on.
+/// The saved state of a paused function, from which it can be resumed.
 class Context {
  public:
   /// Prepares to call `entry` on a stack. It must never return.
@@ -30,9 +31,10 @@ class Context {
 
 class Stacks {
  public:
-  /// A little over 128 KiB, so that their tops fall in different sets of the host's cache.
+  /// The size of a stack. It is a little over 128 KiB, so that the tops of the stacks fall in
+  /// different sets of the host's cache.
   static constexpr size_t kBytes = (128 << 10) + 448;
-  /// The model's own code needs this much below the kernel's.
+  /// The bottom of each stack is kept for the model's own functions, which the kernel's code calls.
   static constexpr size_t kReservedBytes = 32 << 10;
 
   void give_all_back() {

@@ -10,7 +10,8 @@ namespace tilewright::npu {
 namespace {
 
 constexpr size_t kFewestSlots = 1024;
-/// As a float it is a NaN, whose payload the host's arithmetic carries along.
+/// The marker that `poison` returns. As a float it is a NaN, whose payload the host's arithmetic
+/// carries along.
 constexpr std::uint64_t kPoison = 0x7fcd7fcd7fcd7fcd;
 
 constexpr size_t index_of(ThreadAccess kind) { return static_cast<size_t>(kind); }
@@ -94,6 +95,8 @@ void ThreadAccesses::begin(Core& core) {
   return address_in(*found, pointer - allocations[*found].data);
 }
 
+/// Reports an access that lies in no allocation which it may use, and stops the core unless the
+/// access is harmless to the host.
 void ThreadAccesses::report_stray(const char* pointer, std::int64_t bytes, bool writes) {
   Core& core = *core_;
   // The kernel's constants lie in its library.
@@ -169,7 +172,8 @@ void ThreadAccesses::add(int thread, const RawAccess& access, bool is_kernels) {
     }
     if (listing.is_open) close(listing);
   }
-  // When a struct is copied, the load of its source is announced between the store and its making.
+  // A load must not settle the pending stores. For a copy of a struct, the compiler announces the
+  // store, then the load of the source, and only then makes the copy.
   if (!is_load(kind)) settle();
   for (std::int64_t start = *address & -kLineBytes; start < *address + bytes; start += kLineBytes) {
     const Range part = common({*address, *address + bytes}, {start, start + kLineBytes});

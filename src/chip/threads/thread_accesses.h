@@ -25,10 +25,12 @@ struct RawAccess {
 class ThreadAccesses {
  public:
   void begin(Core& core);
-  /// Call it before the access is made, with the core's current call set. An access to no memory of
-  /// the device is a fault only if it `is_kernels`, and not the launching code's.
+  /// Records an access. Call this before the access is made, with the core's current call set.
+  /// `is_kernels` says whether the kernel's own code makes it, as opposed to the code that launches
+  /// the threads. Only the kernel is at fault for an access outside the device's memory.
   void add(int thread, const RawAccess& access, bool is_kernels);
-  /// Looks at what the latest store has written. Call it before another thread runs.
+  /// Checks the pending stores, now that their values are in memory. Call this before another
+  /// thread runs.
   void settle() {
     if (!stores_.empty()) settle_stores();
   }
@@ -36,7 +38,9 @@ class ThreadAccesses {
   /// Hands all the accesses to the other checks, as those of one instruction.
   void finish(Instruction& instruction);
 
-  /// Warns of a value that is garbage, and returns bits for it that a store will be recognised by.
+  /// Warns that a shuffle gives a thread garbage, and returns a marker to use as its value. The
+  /// model cannot track a thread's variables, so it looks for the marker in later stores, and makes
+  /// the warning an error if it finds it.
   std::uint64_t poison(Type type, const std::function<std::string()>& message);
 
  private:
@@ -45,7 +49,8 @@ class ThreadAccesses {
   static constexpr std::uint16_t kSeveral = UINT16_MAX;
   static constexpr std::uint32_t kNone = UINT32_MAX;
 
-  /// The sets have a bit for each byte. Local memory has negative addresses here.
+  /// What is known of 64 bytes of memory. Each 64-bit set has a bit for each byte. Lines of local
+  /// memory are told from global ones by a negative address: kLocalCapacity is subtracted from it.
   struct Line {
     std::int64_t address;
     std::array<std::uint64_t, kKinds> used = {};  ///< By kind, in the whole call.
@@ -84,6 +89,7 @@ class ThreadAccesses {
     ThreadAccess kind = ThreadAccess::Load;
     bool is_open = true;
   };
+  /// An earlier access by another thread, which conflicts with the current one.
   struct Rival {
     int thread;
     ThreadAccess kind;

@@ -31,13 +31,16 @@ struct Thread {
   int polls = 0;
 };
 
-/// Negative if `a` is at an earlier point of the program, and 0 if both are at the same one.
+/// Compares where two waiting threads are in the program. The result is negative if `a` is at an
+/// earlier point, and 0 if both are at the same one. With `counts_laps`, an earlier round of a loop
+/// is an earlier point.
 int compare_places(const Thread& a, const Thread& b, bool counts_laps);
 
 /// Gives each of these lanes, which wait at one call, its result.
 void complete_warp_call(Core& core, std::span<Thread> warp, std::uint32_t lanes);
 
-/// It is reused from call to call, as its memory is costly to set up.
+/// Runs the threads of a SIMT call. One object serves call after call, because its stacks are
+/// costly to set up.
 class ThreadBlock {
  public:
   /// The block whose thread is running. Otherwise reports the call, and ends the core's work.
@@ -45,7 +48,7 @@ class ThreadBlock {
 
   void run(Core& core, const Call& call, Extent threads, const std::function<void()>& body,
            std::span<const char> arguments);
-  /// For the running thread.
+  /// Pauses the running thread in `state`, until the scheduler resumes it.
   void wait(Thread::State state, const Call& call);
   /// Ends the core's work if the running thread is about to overflow its stack.
   void require_stack();
@@ -65,7 +68,8 @@ class ThreadBlock {
   static void enter();
   void resume(int index);
   void run_warp(int first);
-  /// Returns false if no thread was waiting.
+  /// Lets the threads at a barrier go on, and reports those that missed it. Returns false if no
+  /// thread was waiting.
   bool release_barrier();
   [[nodiscard]] const Site& site_of_running() const;
 
@@ -83,7 +87,8 @@ void run_threads(const Call& call, Extent threads, const std::function<void()>& 
 
 void require_aligned(const Call& call, const void* address, int alignment);
 
-/// Checks, as the kernel ends, that it left the threads' cache its room.
+/// Checks, as a kernel with threads ends, that it left enough local memory for their cache and took
+/// no more than its launch asked for.
 void check_room_for_threads(Core& core);
 
 }  // namespace tilewright::npu

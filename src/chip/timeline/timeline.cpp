@@ -12,6 +12,7 @@ namespace {
 
 using Kind = Work::Kind;
 
+/// A vector unit or a cube that is busy for this share of the time is what bounds the kernel.
 constexpr double kSaturated = 0.8;
 
 template <class T>
@@ -99,7 +100,8 @@ class Simulation {
     double earliest_end = 0;
     std::vector<int> waiters;
   };
-  /// A cube core's pipe also takes steps from the vector cores that it serves.
+  /// A pipe of the device. It usually runs one Stream, but a cube core's pipe also runs the streams
+  /// of the vector cores that it serves.
   struct RealPipe {
     bool is_busy = false;
     StepId latest;
@@ -117,6 +119,8 @@ class Simulation {
   [[nodiscard]] const std::vector<Trace::Step>& steps_of(int stream) const {
     return traces_.cores[core_of(stream)].steps[stream % kPipes];
   }
+  /// The pipe that runs a stream. A vector core's streams for its Matmul requests run on its cube
+  /// core, where the loads that were recorded on MTE1 take MTE2.
   [[nodiscard]] int real_pipe_of(int stream) const {
     const Topology& topology = traces_.topology;
     const Pipe pipe = pipe_of(stream);
@@ -173,6 +177,7 @@ class Simulation {
     }
   }
 
+  /// Adds, for each pipe of `core`, the latest step that `clock` covers.
   void add_needs(std::vector<Need>& needs, int core, const Trace::ShortClock& clock,
                  double delay) const {
     for (int pipe = 0; pipe < kPipes; ++pipe) {
@@ -184,6 +189,7 @@ class Simulation {
     }
   }
 
+  /// The steps that a step must wait for. The first step of an epoch also waits for other cores.
   [[nodiscard]] std::vector<Need> needs_of(int stream, int index) const {
     const Trace::Step& step = steps_of(stream)[index];
     const int core = core_of(stream);
@@ -257,8 +263,9 @@ class Simulation {
       timeline_.last_core = core_of(real);
       last_ = {id, stream.finished - 1};
     }
-    // A cube core finishes one request, and then turns to its other vector core. Each request
-    // starts with a step that moves nothing.
+    // A cube core finishes one request before it turns to its other vector core. So if this
+    // stream's next step moves global bytes, it goes ahead of the waiters. The first step of a
+    // request moves none, which gives them their turn.
     pipes_[real].is_busy = false;
     if (stream.finished < count(steps_of(id)) && steps_of(id)[stream.finished].global_bytes > 0)
       try_start(id);
