@@ -33,7 +33,7 @@ inline constexpr Set kSet = Set::Portable;
 
 inline constexpr bool kFusedMultiplyAdd = kSet != Set::Portable;
 inline constexpr bool kConvertsHalves = kSet != Set::Portable;
-/// x86's instruction for it flushes subnormals.
+/// Whether an instruction rounds f32 to bf16. x86 has one, but it flushes subnormals to zero.
 inline constexpr bool kRoundsToBf16 = false;
 inline constexpr bool kRounds = kSet != Set::Portable;
 template <class T>

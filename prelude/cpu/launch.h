@@ -21,13 +21,15 @@ struct Launch {
   /// many threads take part. Inside either, both stay on the calling thread.
   void (*run_tasks)(TaskRange range, const void* body, i64 tasks, i64 cycles);
   void (*run_iterations)(TaskRange range, const void* body, i64 trips, i64 cycles);
-  /// Calls `steps`, and keeps the threads at hand meanwhile, which makes those two cheaper.
+  /// Calls `steps(body)` with a team of threads standing by, so that each `run_tasks` and
+  /// `run_iterations` inside it need not gather its own.
   void (*run_with_team)(void (*steps)(const void*), const void* body, i64 cycles);
   int (*worker)();
   const Products* products;
   bool (*should_stop)();  ///< After an interrupt, such as Ctrl-C.
   u8* warned;             ///< A flag for each of the program's warnings.
-  /// Talks to the other ranks of a job. It must be given `exchanger`.
+  /// Communicates with the other processes of a distributed job. Pass `exchanger` as the first
+  /// argument. `Exchanger::exchange` in src/base/exchange.h describes the rest.
   void (*exchange)(void* exchanger, int site, const i64* words, const void* data, i64 step,
                    void* answer);
   void* exchanger;

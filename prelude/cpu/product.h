@@ -23,7 +23,8 @@ struct LeftOperand {
 };
 
 /// The right operand. If it is packed, it lies in panels of `Multiplier::panel_columns` columns.
-/// The strides then hold only for the first column of a panel, and the first depth of a group.
+/// The strides then give an element's address only if its column is the first of a panel, and its
+/// depth is a multiple of `Multiplier::depth_group`.
 struct RightOperand {
   const void* first;
   i64 column_stride;
@@ -31,12 +32,13 @@ struct RightOperand {
   bool is_packed;
 };
 
-/// Whole register tiles are written, so `sums` needs this many spare rows after the last, and its
-/// pitch must be whole panels. An unpacked product of `kFewRows` or fewer needs only that many
-/// rows.
+/// The innermost loops write whole register tiles, even at the edges. So `ProductTile::sums` needs
+/// this many spare rows after the last, and its pitch must be a whole number of panels. The
+/// exception is an unpacked product of at most `kFewRows` rows, which needs `kFewRows` rows in all.
 inline constexpr int kSpareRows = 31;
 inline constexpr int kFewRows = 4;
 
+/// Asks for `sums = left @ right`, where `sums` is row-major, with its rows `pitch` elements apart.
 struct ProductTile {
   void* sums;
   i64 pitch;

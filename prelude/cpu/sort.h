@@ -18,6 +18,7 @@ inline constexpr int kItemLanes = kVectorBytes / 8;
 inline constexpr int kPositionBits = 29;
 using Items = Native<f64, kItemLanes>;
 
+/// An unsigned number that has the same order as `value`, with NaN highest.
 template <class T>
 TW_INLINE u32 rank_of(T value) {
   if constexpr (Float<T>) {
@@ -53,7 +54,7 @@ TW_INLINE Items sort_lanes(Items x) {
   return x;
 }
 
-/// The same for `size` registers, of which only `count` exist.
+/// As `untangle_lanes`, for a run of `size` registers, of which only the first `count` exist.
 [[gnu::noinline]] inline void untangle(Items* items, i64 size, i64 count) {
   // A long run is finished a half at a time, so that most of the work is in L1.
   constexpr i64 kCachedRegisters = (16 << 10) / kVectorBytes;
@@ -94,14 +95,16 @@ TW_INLINE Items sort_lanes(Items x) {
 
 }  // namespace detail
 
-/// As `sort_line`.
+/// Gives the same result as `sort_line` in lines.h, and leaves to it what the network does not
+/// suit.
 template <bool Descending, class T>
 TW_OUTLINE void sort_line_in_vectors(Line<i32> order, Line<T> values, i64 wanted, i64 length) {
   using detail::Items;
   using detail::kItemLanes;
   using detail::kPositionBits;
   constexpr i64 kItemsOnStack = 4096;
-  // For the first few of many, a heap looks at most elements only once.
+  // If only a few of many elements are wanted, `sort_line` is quicker: its heap rejects most of
+  // them with one comparison.
   if (16 * wanted < length || length >= i64{1} << kPositionBits)
     return sort_line<Descending>(order, values, wanted, length);
   Items on_stack[kItemsOnStack / kItemLanes];
@@ -111,6 +114,7 @@ TW_OUTLINE void sort_line_in_vectors(Line<i32> order, Line<T> values, i64 wanted
   if (memory == nullptr) return sort_line<Descending>(order, values, wanted, length);
   const u64 bytes_to_boundary = -reinterpret_cast<u64>(memory) % sizeof(Items);
   auto* const items = reinterpret_cast<u64*>(static_cast<char*>(memory) + bytes_to_boundary);
+  // Bit 61 makes each item a normal, finite f64. The padding has bit 62, so it sorts last.
   for (i64 i = 0; i < length; ++i)
     items[i] = u64{1} << 61 |
                u64{detail::rank_of(values[i]) ^ (Descending ? ~0U : 0)} << kPositionBits | i;

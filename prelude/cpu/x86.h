@@ -11,7 +11,8 @@ inline constexpr int kRoundingControl =
     8 | int{Mode == Rounding::Floor} | 2 * int{Mode == Rounding::Ceil} |
     3 * int{Mode == Rounding::Trunc};
 
-/// g++ would load the bytes into a register first, and then widen them in steps.
+/// Loads a byte into each 32-bit lane, in one instruction. From the portable version, g++ would
+/// load the bytes into a register first, and then widen them in steps.
 template <class R, class T>
   requires(sizeof(R) >= 32)
 TW_INLINE R load_bytes_as_words(const T* from) {

@@ -1,7 +1,7 @@
 // The library calls, for when there are too few lines to give each thread one. A whole team then
 // shares them. Every thread of the team must make the call, and wait for the team after it.
 //
-// `to`, `from` and `positions` are functions that give the Line with a number.
+// `to`, `from` and `positions` are functions from a line's number to its Line in that operand.
 #pragma once
 
 #include "../lines.h"

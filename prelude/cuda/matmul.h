@@ -7,11 +7,13 @@
 namespace tilewright::prelude {
 namespace detail {
 
-/// Padded, so that writes along the depth fall in different banks.
+/// In shared memory, each step of the depth holds one element of every line. This is the distance
+/// between steps. It is padded, so that writes along the depth fall in different banks.
 template <int Lines>
 inline constexpr int kStagedPitch = Lines + kProductLanes;
 
-/// A thread's share of `Depth` steps of `Lines` lines, on its way to shared memory.
+/// One thread's share of a block of an operand, held in registers on its way to shared memory. The
+/// block has `Depth` steps of `Lines` lines: rows of the left operand, or columns of the right.
 template <int Lines, int Depth, class T>
 struct Staged {
   static constexpr int kCount = (Lines * Depth + kBlockThreads - 1) / kBlockThreads;

@@ -1,6 +1,7 @@
 // What a saved kernel tells the runtime that is linked into it. See src/saved.
 //
-// An *expression* here is a number for `Saved::evaluate`, which computes it from the dynamic sizes.
+// Some values depend on the call's dynamic sizes. The tables give such a value as an *expression*:
+// a number that selects one of the formulas which `Saved::evaluate` computes.
 #pragma once
 
 #include "../cpu/launch.h"
@@ -16,6 +17,7 @@ struct SavedArgument {
   int sizes[10];  ///< The expression for each axis of a constant or a result.
 };
 
+/// A condition on the sizes, which each call must meet. `holds` and `shown_values` are expressions.
 struct SavedRequirement {
   int holds;
   const char* complaint;

@@ -18,11 +18,14 @@ struct KeptBuffer {
   std::int64_t bytes = 0;
 };
 
-/// All that one build keeps. The first stands for the flags that say which of the others are new.
+/// All the buffers that one build keeps. Entry 0 is special: in its place the kernel is given a
+/// flag for each entry, which is set if that buffer is new and the kernel must fill it.
 using KeptBuffers = std::shared_ptr<const std::vector<KeptBuffer>>;
 
-/// Nothing in a store ever changes or goes. When a constant changes, its owner starts a new store,
-/// and calls that are under way finish with the old one.
+/// The kept buffers of one set of constant arguments. Builds that want the same recipe share one.
+///
+/// A store only grows: no buffer in it is ever changed or removed. When a constant changes, the
+/// store's owner starts a new store, and calls that are under way finish with the old one.
 class ConstantStore {
   /// Where one build's buffers are. It owns those that no earlier build had.
   struct Table {

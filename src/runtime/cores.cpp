@@ -16,11 +16,11 @@ namespace {
 
 namespace fs = std::filesystem;
 
-/// The quota of one group, in either version of Linux's interface.
+/// The CPU quota of one control group, in cores. It reads cgroup v2's file, or else v1's.
 std::optional<int> quota_in(const fs::path& group) {
   double time = 0;
   double period = 0;
-  // With no limit, the first version says -1 and the second says "max".
+  // With no limit, v1 says -1 and v2 says "max".
   if (!(std::ifstream(group / "cpu.max") >> time >> period)) {
     std::ifstream(group / "cpu.cfs_quota_us") >> time;
     std::ifstream(group / "cpu.cfs_period_us") >> period;
@@ -29,7 +29,7 @@ std::optional<int> quota_in(const fs::path& group) {
   return static_cast<int>(std::min(std::ceil(time / period), 1e6));
 }
 
-/// Linux says so in the process's flags.
+/// Whether this process was forked and has not called exec since: Linux's flag PF_FORKNOEXEC.
 bool was_born_by_fork() {
   constexpr unsigned long kForkedWithoutExec = 0x40;
   constexpr int kFieldsBeforeFlags = 6;
@@ -43,7 +43,7 @@ bool was_born_by_fork() {
   return (flags & kForkedWithoutExec) != 0;
 }
 
-// The fork may have come before this library was loaded.
+// The handler notices later forks. The first value covers one from before this library was loaded.
 // NOLINTNEXTLINE(*-throwing-static-initialization)
 bool forked = (pthread_atfork(nullptr, nullptr, [] { forked = true; }), was_born_by_fork());
 
@@ -52,7 +52,7 @@ bool forked = (pthread_atfork(nullptr, nullptr, [] { forked = true; }), was_born
 std::optional<int> find_cpu_quota(const fs::path& root) {
   std::optional<int> least;
   std::ifstream groups(root / "proc/self/cgroup");
-  // Each line is "number:controllers:path". The second version's names no controllers.
+  // Each line is "number:controllers:path". In cgroup v2, the controllers are empty.
   for (std::string number, controllers, path; std::getline(groups, number, ':') &&
                                               std::getline(groups, controllers, ':') &&
                                               std::getline(groups, path);) {

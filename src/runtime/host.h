@@ -27,6 +27,7 @@ TW_FOR_BINDINGS Host detect_host();
 /// A machine like this one, with the instruction set of that name. Throws UserError if this
 /// architecture has none.
 Host host_with(std::string_view isa);
+/// Whether this machine has the instruction set of that name. Throws as `host_with` does.
 bool can_run(std::string_view isa);
 /// The name of the best instruction set that this machine runs, up to `most` if that is given.
 std::string_view best_isa(std::string_view most = {});

@@ -29,7 +29,8 @@ prelude::Fault launch(const CompiledKernel& kernel, const CheckedCall& call,
                 call.exchanger});
   interruptible.rethrow();
   if (call.exchanger != nullptr) call.exchanger->rethrow();
-  // The fault may have been in a kept buffer, and then the next call must meet it again.
+  // After a fault, the new kept buffers are dropped. It may have come while one was being filled,
+  // and then the next call must fill that again, and report the fault too.
   if (kept && fault.site < 0) kept->publish();
   return fault;
 }

@@ -22,7 +22,8 @@ struct CheckedCall {
   Exchanger* exchanger = nullptr;
 };
 
-/// Gives the fault that the kernel recorded. Its site is negative if there was none.
+/// Runs the kernel, and returns the fault that it recorded, whose site is negative if there was
+/// none. `constants` may be null only if the kernel keeps no buffers.
 prelude::Fault launch(const CompiledKernel& kernel, const CheckedCall& call,
                       ConstantStore* constants);
 

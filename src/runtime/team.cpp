@@ -14,10 +14,12 @@ namespace {
 
 using namespace std::chrono_literals;
 
-/// Even, and beyond the range in which the state counts jobs.
+/// The state that sends the helpers away. The count of jobs wraps before it gets this far, and it
+/// is even, so it does not look like an open job.
 constexpr std::uint32_t kDismissed = 1U << 31;
 
-/// Spins until `is_over` or the time is up, and says which.
+/// Spins until `is_over` returns true, and then returns true. Returns false if the time runs out
+/// first, or almost at once if OMP_WAIT_POLICY is passive.
 bool spin_until(const auto& is_over, std::chrono::microseconds patience) {
   static const bool may_spin = strcasecmp(setting("OMP_WAIT_POLICY").c_str(), "passive") != 0;
   constexpr int kSpinsBetweenClocks = 64;
@@ -38,6 +40,7 @@ bool spin_until(const auto& is_over, std::chrono::microseconds patience) {
 
 void Team::run(const Job& job) {
   job_ = job;
+  // Shares are counted in 32 bits, so a job with more tasks than that allows is counted in batches.
   batch_ = job.tasks / kDismissed + 1;
   for (int member = 0; member < job.members; ++member) {
     const auto [first, last] = tiling::share_of((job.tasks - 1) / batch_ + 1, job.members, member);
@@ -64,6 +67,7 @@ void Team::help(int member) {
   }
 }
 
+/// Takes pieces from the front of this member's own share, and then from the backs of the others'.
 void Team::work(int member) {
   const std::int64_t longest = std::max<std::int64_t>(job_.longest_piece / batch_, 1);
   for (int turn = 0; turn < job_.members; ++turn) {
@@ -96,7 +100,7 @@ void Team::await_helpers() {
   const auto start = std::chrono::steady_clock::now();
   while (working_ > 0) {
     should_stop_();  // Only the leader can notice an interrupt, and tell the helpers of it.
-    // A nap would lengthen a short wait by a good part.
+    // Sleeping would add noticeably to a short wait, so only yield at first.
     if (std::chrono::steady_clock::now() - start < 10ms) {
       std::this_thread::yield();
     } else {

@@ -98,7 +98,8 @@ Interruptible::~Interruptible() { role.kernel = outer_; }
 
 bool Interruptible::poll(bool is_caller) {
   if (stopped_ || !is_caller) return stopped_;
-  // The handler may launch work of its own, which is no part of this kernel or its team.
+  // A signal handler may run here and launch kernels of its own. They must not use this kernel's
+  // team, so its role is hidden meanwhile.
   const Role own = std::exchange(role, {.is_in_job = role.team != nullptr || role.is_in_job});
   try {
     check_for_interrupt();
@@ -131,7 +132,8 @@ void run_iterations(prelude::TaskRange range, const void* body, std::int64_t tri
                     std::int64_t cycles) {
   if (trips <= 0 || (role.team != nullptr && !role.is_in_job && should_stop())) return;
   const int cores = cores_for(trips, cycles);
-  // A few long iterations keep more threads busy from the inside.
+  // If there are only a few long iterations, run them in turn: the nests inside each can then use
+  // far more threads than there are iterations.
   if (cores == 1 || cores_for(cycles, cycles / trips) > 2 * cores) return range(body, 0, trips);
   // Iterations can differ in length, so they are handed out in small pieces.
   run_on_team({range, body, trips, cores, /*pieces=*/16, trips});

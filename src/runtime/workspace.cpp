@@ -14,7 +14,8 @@ constexpr std::int64_t kBytesOfEachThread = 4 << 20;
 constexpr std::int64_t kMostSpareBytes = 256 << 20;
 constexpr std::string_view kPurpose = "the kernel's temporaries";
 
-/// It has no lock, so that a fork cannot leave one held.
+/// The large block that the process keeps between launches. It is swapped atomically, since a fork
+/// could leave a mutex locked for ever.
 struct Spare {
   Spare() = default;
   Spare(const Spare&) = delete;

@@ -57,6 +57,7 @@ void check_type(int parameter, const tilewright_tensor& tensor, const auto& want
   if (elements_of(tensor) > kMostElements) refuse(parameter, "has too many elements to address");
 }
 
+/// Refuses a written tensor that overlaps any other, since the saved build assumes that none does.
 void check_apart(std::span<const tilewright_tensor> tensors) {
   const auto start = [&](int i) { return reinterpret_cast<std::uintptr_t>(tensors[i].data); };
   std::vector<std::uintptr_t> ends;
@@ -76,7 +77,8 @@ void check_apart(std::span<const tilewright_tensor> tensors) {
 }  // namespace
 
 Call::Call(std::span<const tilewright_tensor> tensors) {
-  // The results come last, so the sizes that theirs follow from are known by then.
+  // A result's shape is computed from the inputs' dynamic sizes. The results come last among the
+  // arguments, so those sizes have been collected by then.
   for (const auto& argument : std::span(kSaved.arguments, kSaved.argument_count)) {
     const int number = count(expected_);
     tilewright_tensor tensor{};

@@ -26,6 +26,7 @@ class Rewriter : Tokens {
     size_t statement = 0;
     for (size_t i = 0; i < size(); ++i) {
       if (matches(i, {"<", "<", "<"}) && at(i - 1) != "operator") rewrite_launch(i);
+      // Our headers define `__global__` as this empty attribute, which survives preprocessing.
       if (matches(i, {"__attribute__", "(", "(", ",", ")", ")"})) note_entry(statement, i + 6);
       if (at(i) == "tilewright_cores") state_kernel_type(i);
       note_names(i);

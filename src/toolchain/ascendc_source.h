@@ -31,8 +31,8 @@ struct AscendcSource {
 
 /// Turns `<<<>>>` into a call. Also gives C++ linkage to an entry that has the name of a C library
 /// function, such as `sqrt`, so that it overloads that function and does not clash with it.
-/// Qualifiers that give a kernel's type become calls, our names yield to the source's own, and
-/// vector functions and threads are prepared for watching.
+/// A qualifier that gives a kernel's type, such as `__mix__(1, 2)`, becomes a call. Last, it
+/// applies the rewrites of yielding.h, for names that clash with ours, and of watching.h.
 TW_FOR_BINDINGS AscendcSource rewrite_ascendc(std::string_view preprocessed);
 
 }  // namespace tilewright::toolchain

@@ -21,8 +21,8 @@ class TW_FOR_BINDINGS Cache {
 
   /// In TILEWRIGHT_CACHE_DIR or the user's cache folder, and bounded by TILEWRIGHT_CACHE_MB.
   ///
-  /// `compiler` identifies what builds the entries. Those of other compilers are not used, unless
-  /// it is empty: a machine with no compiler takes any.
+  /// `compiler` identifies the compiler that builds the entries, and only its entries are used. If
+  /// it is empty, any compiler's are used, so that a machine with none can run from a warm cache.
   explicit Cache(const std::string& compiler = "");
 
   [[nodiscard]] const Path& folder() const { return folder_; }

@@ -74,8 +74,9 @@ class Child {
   [[nodiscard]] int output() const { return output_; }
   [[nodiscard]] const Outcome& outcome() const { return outcome_; }
 
-  /// Collects the output so far. It asks after the process, and does not wait for the end of the
-  /// pipe, since a process that another thread forks can hold the pipe open.
+  /// Collects the output so far, and kills the program if its time is up. The end is found with
+  /// waitpid, and not by the pipe closing, since a process that another thread forks can hold the
+  /// pipe open.
   bool has_ended() {
     int status = 0;
     if (!is_running_) return true;

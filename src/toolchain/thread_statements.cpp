@@ -5,7 +5,8 @@
 namespace tilewright::toolchain {
 namespace {
 
-/// Text goes after the token before a statement, since a #pragma must stay next to its loop.
+/// A statement's mark is appended to the token before it. Put directly in front of the statement,
+/// it would come between a #pragma and its loop.
 class StatementMarker {
  public:
   StatementMarker(Tokens& tokens, const std::set<Token>& meeting_calls)
@@ -60,7 +61,8 @@ class StatementMarker {
     return mark_block(open);
   }
 
-  /// Lanes can part inside a statement too: in a lambda, or at a `?`.
+  /// A warp's threads can also diverge within a statement. So this marks the body of each lambda,
+  /// and each call after a `?` in which they may wait for each other.
   size_t mark_expression(size_t first) {
     const size_t last = find(first, ";");
     bool has_parted = false;
@@ -86,6 +88,7 @@ class StatementMarker {
     return close;
   }
 
+  /// Marks the body of an `if`, an `else` or a loop, and puts braces around it and its marks.
   size_t mark_branch(size_t first, const char* prologue = "") {
     tokens_.append(first - 1, text(" {{}", prologue));
     const size_t last = mark_statement(first);

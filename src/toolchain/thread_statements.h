@@ -1,4 +1,6 @@
-// Makes a thread's code tell the model of each statement that it reaches.
+// Instruments the 950's SIMT code, so that each thread tells the core model which statement it has
+// reached. The model runs the threads of a warp one at a time, and needs this to find where they
+// come together again after a branch. For example, `f();` becomes `tw_scope.reach(n, line); f();`.
 #pragma once
 
 #include <set>
@@ -7,10 +9,12 @@
 
 namespace tilewright::toolchain {
 
-/// For code that is marked on a guess, and so may also run outside threads.
+/// The `bound` for code that may also run outside a thread, such as a helper that is only guessed
+/// to be a thread's.
 inline constexpr const char* kNeedsNoThreads = "-1";
 
-/// Marks the function whose body opens at `open`. `bound` is the text of `enter_scope`'s argument.
+/// Marks the function whose body opens at `open`. `bound` is the text of its launch bound, which
+/// `npu::enter_scope` takes as `most_threads`.
 /// `meeting_calls` names the functions in which the lanes of a warp may wait for each other.
 void mark_statements(Tokens& tokens, size_t open, const std::string& bound,
                      const std::set<Token>& meeting_calls);

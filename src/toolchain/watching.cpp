@@ -50,6 +50,7 @@ class MarkerRewriter {
  public:
   explicit MarkerRewriter(Tokens& tokens) : tokens_(tokens) {}
 
+  /// Returns whether the source needs watching.
   bool run() {
     size_t statement = 0;
     bool has_threads = false;
@@ -74,6 +75,8 @@ class MarkerRewriter {
   }
 
  private:
+  /// Why a function is thread code: threads start in it, it is declared `__simt_callee__`, or its
+  /// body merely uses something that only threads have.
   enum class Role : std::uint8_t { Launched, Callee, Guessed };
 
   [[nodiscard]] Token at(size_t i) const { return tokens_.at(i); }
@@ -111,7 +114,7 @@ class MarkerRewriter {
     return false;
   }
 
-  /// An entry that speaks of its threads is their function.
+  /// Threads start in a `__global__` function itself if it has a launch bound or reads `threadIdx`.
   void rewrite_entry(size_t statement, size_t marker) {
     const size_t end = end_of_declaration(marker);
     const auto speaks_of_threads = [&](size_t i) {
@@ -122,6 +125,7 @@ class MarkerRewriter {
                                                  : mark_if_it_calls_for_threads(statement, end);
   }
 
+  /// An `__aicore__` function with no other qualifier may or may not be called by threads.
   void rewrite_helper(size_t statement, size_t marker) {
     const size_t end = end_of_declaration(erase_marker(marker));
     const auto has_own_marker = [&](size_t i) {
@@ -136,7 +140,7 @@ class MarkerRewriter {
     const auto calls_for_threads = [&](size_t i) {
       return i > end && (at(i) == "threadIdx" || thread_calls_.contains(at(i)));
     };
-    // Any other brace initialises a member or a default argument.
+    // A body's brace follows `)` or `const`. Any other initialises a member or a default argument.
     const bool is_body = at(end - 1) == ")" || at(end - 1) == "const";
     if (is_body && any_token(statement, end, calls_for_threads))
       mark_threads(statement, end, Role::Guessed);
@@ -147,7 +151,7 @@ class MarkerRewriter {
     std::string stated;
     Token name;
     for (size_t i = statement; i < end && name.empty(); ++i) {
-      // A constant function may have no variable of our type.
+      // A constexpr function cannot declare a ThreadScope, so it stays unmarked.
       if (at(i) == "constexpr") return;
       if (tokens_.matches(i, {"__attribute__", "(", "(", "tilewright_bound"}))
         stated = tokens_.spell(i + 4, tokens_.matching_bracket(i + 4, ")", 1) + 1);
@@ -171,9 +175,9 @@ class MarkerRewriter {
     bool is_pointer = false;
   };
 
-  /// What a statement declares, and its `;`. There are none unless it declares only variables,
-  /// with no initialisers, and `marker` is among its own specifiers. `ignored` gets the tokens that
-  /// a typedef cannot have.
+  /// Returns the variables that the statement at `i` declares, and the index of its `;`. The list
+  /// is empty unless the statement declares only variables, with no initialisers, and `marker` is
+  /// among its own specifiers. The tokens that a typedef cannot have are added to `ignored`.
   std::pair<std::vector<Declarator>, size_t> read_declaration(size_t i, size_t marker,
                                                               std::vector<size_t>& ignored) const {
     std::vector<Declarator> found(1);

@@ -1,5 +1,7 @@
-// Prepares a source that has vector functions or threads, so that the core model can see what it
-// does through plain pointers.
+// The 950's vector functions and SIMT threads reach memory through plain pointers, and not through
+// calls that the core model could check. To *watch* those accesses, such a source is compiled with
+// -fsanitize=thread, which adds a call before each load and store, and those calls are redirected
+// to src/chip/threads/hooks.cpp.
 #pragma once
 
 #include "base/visibility.h"
@@ -8,8 +10,9 @@
 
 namespace tilewright::toolchain {
 
-/// Turns the markers that the 950's qualifiers leave into C++. Returns text to put after the
-/// source, which is empty if it needs no watching.
+/// Our headers define qualifiers such as `__simt_vf__` and `__ubuf__` as *markers*: attributes that
+/// survive preprocessing. This replaces each with the C++ that it stands for. Returns text to put
+/// after the source, which is empty if it needs no watching.
 std::string rewrite_for_watching(Tokens& tokens);
 
 /// The further flags for compiling a rewritten source, beside the `given` ones. They must not reach

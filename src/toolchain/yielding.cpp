@@ -94,7 +94,8 @@ class DeclarationFinder {
   const Tokens& tokens_;
 };
 
-/// The namespaces whose names can meet ours in one look-up.
+/// The namespaces whose names could be ambiguous with ours: the global one, those that kernels and
+/// tiling code are written in, and any that a using-directive names.
 std::set<Token> open_namespaces(const Tokens& tokens) {
   std::set<Token> open{"", "AscendC", "optiling"};
   for (size_t i = 0; i < tokens.size(); ++i) {

@@ -10,7 +10,9 @@
 
 namespace tilewright::toolchain {
 
-/// `AscendC::NAME` goes on meaning ours.
+/// Adds `_` to each of our yielding names that the source declares too. A use that is spelled
+/// `AscendC::NAME` is renamed with it, and so still means ours, unless the source's own is in that
+/// namespace.
 void yield_names(Tokens& tokens);
 
 }  // namespace tilewright::toolchain

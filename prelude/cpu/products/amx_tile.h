@@ -9,7 +9,7 @@ namespace tilewright::prelude::products {
 inline constexpr int kMatrixRows = 16;
 inline constexpr int kMatrixRowBytes = 64;
 
-/// The instructions. `T` is i8 or bf16.
+/// AMX's instructions. Their template arguments are register numbers. `T` is i8 or bf16.
 template <class T>
 struct MatrixUnit {
 #ifdef __x86_64__
@@ -53,7 +53,8 @@ struct MatrixUnit {
 #endif
 };
 
-/// `Unit` is MatrixUnit, or a model of it.
+/// What RegisterTile is for vector instructions. `Unit` is MatrixUnit, or a plain model of it for
+/// tests on a processor without AMX.
 template <class T, class Unit = MatrixUnit<T>>
 struct AmxTile : Instruction<T, T> {
   static constexpr const char* kName = "AMX";

@@ -1,4 +1,5 @@
-// A product of a few rows. It waits for memory, so the right operand is read once, where it lies.
+// A product A @ B in which A has only a few rows. Its speed is set by reading B from memory, so
+// packing B would not pay: it is read just once, where it lies.
 #pragma once
 
 #include "../../reduce.h"
@@ -6,6 +7,7 @@
 
 namespace tilewright::prelude::products {
 
+/// How much of the depth of A is copied and multiplied at a time.
 inline constexpr int kFewRowsDepth = 4096;
 inline constexpr int kBytesAhead = 512;
 template <class S>
@@ -64,7 +66,8 @@ TW_INLINE void add_dot_products(S* c, i64 pitch, bool is_first, const S* a, Fact
   (finish(c[I / Columns * pitch + I % Columns * spacing], sums[I]), ...);
 }
 
-/// One of the right operand's strides must be 1.
+/// Multiplies a tile of at most `Rows` rows. One of B's strides must be 1. If its columns are
+/// contiguous, each sum is a dot product. Otherwise its rows are scaled and added up.
 template <int Rows, class T>
 [[gnu::noinline]] void multiply_few_rows(const ProductTile& tile) {
   using S = SumOf<T>;

@@ -17,8 +17,8 @@ inline constexpr int kRegisterLanes = kVectorBytes / kBytes<T>;
 template <class T>
 using Register = Native<T, kRegisterLanes<T>>;
 
-/// What an instruction says about itself. `T` is the product's dtype, and `OperandType` is what the
-/// instruction takes, which may be wider.
+/// The base of each instruction below, with its types and the default shape of its tile. `T` is the
+/// product's dtype, and `OperandType` is what the instruction takes, which may be wider.
 template <class T, class OperandType>
 struct Instruction {
   using Element = T;
@@ -28,7 +28,8 @@ struct Instruction {
   using Word = Choose<kGroup == 1, Sum, i32>;
 
   static constexpr int kStripRows = 6;
-  /// With 32 registers, four of them to each row leave room for the operands.
+  /// The registers of sums for each row of a strip. A processor with 32 registers has room for 6 x
+  /// 4 sums beside the operands, and one with 16 for 6 x 2.
   static constexpr int kPanelRegisters = kVectorBytes == 64 || isa::kSet == isa::Set::Neon ? 4 : 2;
   static constexpr int kPanelColumns = kPanelRegisters * kRegisterLanes<Sum>;
   static constexpr int kDepthPadding = kGroup;

@@ -7,15 +7,18 @@
 
 namespace tilewright::prelude::products {
 
+/// The most that a block of the right operand has, along the depth and across it.
 inline constexpr int kBlockWords = 320;
 inline constexpr int kBlockColumns = 128;
+/// The shortest run of the left operand (see `Runs`) at whose ends it pays to end the blocks.
 inline constexpr int kLeastRun = 128;
 /// Up to this many rows, widening a panel's elements at each load costs less than a wider copy.
 inline constexpr int kMostRowsForNarrowPanels = 24;
 
 constexpr i64 round_up(i64 size, i64 step) { return (size + step - 1) / step * step; }
 
-/// Multiplies one tile of a product. `I` is an innermost tile.
+/// Multiplies one tile of a product, a block of the right operand at a time. `I` is the innermost
+/// tile: a RegisterTile or an AmxTile.
 template <class I>
 class BlockedProduct {
  public:
@@ -26,7 +29,8 @@ class BlockedProduct {
   }
 
   void run() {
-    // A block that stays within one run of a window needs no copy of the left operand.
+    // In a convolution, the left operand's depth is several separate runs of memory. A block that
+    // stays within one run can read it in place, so if the runs are long, no block crosses one.
     const i64 run = tile_.left.depth[tile_.left.depth_rank - 1].extent;
     const i64 span = kSame<T, Sum> && run >= kLeastRun ? run : tile_.depth;
     // Blocks of equal depth, so that none is too short to repay its loads and stores of the sums.
@@ -60,6 +64,7 @@ class BlockedProduct {
   static constexpr int kBlockDepth = kBlockWords * I::kGroup;
   static constexpr int kStripPitch = kBlockDepth + kStripSlack / kBytes<Operand>;
 
+  /// Whether the innermost tile can read the right operand where it lies, with no copy.
   [[nodiscard]] bool is_read_in_place() const {
     if (tile_.right.is_packed) return !kWidens || tile_.rows <= kMostRowsForNarrowPanels;
     // A narrow matrix of whole, aligned registers is as good as a panel.
@@ -69,6 +74,7 @@ class BlockedProduct {
            (first | tile_.columns * sizeof(T)) % kVectorBytes == 0;
   }
 
+  /// Packs the current block of the right operand, or widens it if it is packed, and multiplies.
   [[gnu::noinline]] void copy_and_multiply() {
     alignas(64) Operand panels[kBlockDepth * kBlockColumns];
     const i64 padded_depth = round_up(depth_, I::kDepthPadding);

@@ -51,7 +51,9 @@ class RowCursor {
   i64 row_ = 0;
 };
 
-/// Some of the depth of a left operand, as runs along its innermost depth axis.
+/// Splits the range [first, first + depth) of a left operand's depth into *runs*, along each of
+/// which only the innermost depth axis moves. A plain matrix has one run. A convolution has one for
+/// each piece of its window that is evenly spaced in memory. Offsets are from the start of a row.
 template <int Capacity>
 struct Runs {
   Runs(const LeftOperand& left, i64 first, i64 depth)

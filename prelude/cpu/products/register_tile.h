@@ -28,7 +28,9 @@ struct StripProduct {
   i64 ahead_step{};
 };
 
-/// Sum number `Each` is for row `Each / Registers`.
+/// The innermost loop. For each word of the depth, it multiplies every row of the strip by the
+/// panel that starts at `column`. Each row has `Registers` registers of sums, so sum number `Each`
+/// is for row `Each / Registers`.
 template <int Registers, class I, class Right, int... Each>
 TW_INLINE void add_outer_products(const StripProduct<I, Right>& job, i64 column,
                                   Sequence<Each...>) {
@@ -68,7 +70,7 @@ TW_INLINE void add_outer_products(const StripProduct<I, Right>& job, i64 column,
   (Sums{{}, sums[Each]}.store(place(Each)), ...);
 }
 
-/// The last panel takes only the registers that it needs.
+/// Multiplies the strip by one panel. If that is the last and is not full, it uses fewer registers.
 template <int Rows, int Registers, class I, class Right>
 TW_INLINE void multiply_panel(const StripProduct<I, Right>& job, i64 column) {
   if constexpr (Registers > 1) {
@@ -84,7 +86,7 @@ template <int Rows, class I, class Right>
     multiply_panel<Rows, I::kPanelRegisters>(job, column);
 }
 
-/// How the blocked loops use a vector instruction.
+/// Adds to the vector instruction `I` what BlockedProduct needs of an innermost tile.
 template <class I>
 struct RegisterTile : I {
   /// A strip is multiplied as if its rows were a multiple of this.

@@ -60,6 +60,7 @@ void write_text(std::array<char, size>& to, std::string_view content) {
 
 }  // namespace
 
+/// What one rank says about itself on the board.
 struct RankGroup::Member {
   std::int64_t call;   ///< The latest that it has begun, from 1.
   std::int64_t ended;  ///< The latest that it has left.
@@ -81,7 +82,7 @@ struct RankGroup::Board {
   std::array<Member, kMostRanks> members;
 };
 
-/// While one exists, no other rank touches the board.
+/// Holds the board's lock for as long as it exists, so that no other rank touches the board.
 class RankGroup::Turn {
  public:
   explicit Turn(const RankGroup& group) : descriptor_(group.descriptor_) {
@@ -137,6 +138,8 @@ void RankGroup::fail(const std::string& message) const {
   throw UserError(message);
 }
 
+/// Looks for a deadlock: a rank has died, or every rank has either left the call or found nothing
+/// to end its wait since the last change. Returns the message, or "" if some rank can still go on.
 std::string RankGroup::why_no_wait_can_end() const {
   const std::int64_t call = board_->members[rank_].call;
   std::string places;

@@ -1,4 +1,6 @@
-// The ranks of one group, which meet in a file that each of them maps into its memory.
+// The processes of a distributed job, or *ranks*, communicate through a file that each of them maps
+// into its memory. The file starts with a *board*, on which they say what they are doing and
+// waiting for. The shared tensors follow it.
 #pragma once
 
 #include <cstdint>
@@ -10,8 +12,9 @@
 
 namespace tilewright::runtime {
 
-/// Ranks take part in *calls*, which they number alike. No rank starts one until all have left the
-/// last, so the shared memory of a call is free for the next.
+/// One rank's access to its group. All ranks make the same sequence of kernel calls, and each
+/// counts them. No rank starts a call until all have left the one before, so every call can reuse
+/// the same shared memory.
 ///
 /// A rank that waits says so in the file. Any rank can therefore tell when no wait can end, and
 /// they all get an error that says where each one is.
@@ -32,14 +35,15 @@ class TW_FOR_BINDINGS RankGroup {
   [[nodiscard]] int rank() const { return rank_; }
   [[nodiscard]] int size() const { return size_; }
 
-  // `place` is the line and the operation, for messages. Those that block throw UserError.
+  // In these functions, `place` names the user's line and operation, for messages. Those that block
+  // throw UserError if the wait cannot end, or if another rank has failed.
 
   void begin_call(const std::string& place);
   /// A `failure` that is not empty ends every wait of the other ranks, in this call.
   void end_call(const std::string& failure) noexcept;
-  /// Blocks until `is_over`, which is asked while no other rank can change anything.
+  /// Blocks until `is_over` returns true. It is called with the board locked.
   void wait(const std::string& place, const std::function<bool()>& is_over);
-  /// Changes what other ranks may be waiting for.
+  /// Calls `how` with the board locked, and then wakes the waiting ranks to look again.
   void change(const std::function<void()>& how);
   /// Blocks until every rank has got here. They must all give the same `purpose`.
   void meet(const std::string& place, const std::string& purpose);

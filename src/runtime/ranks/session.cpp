@@ -1,4 +1,6 @@
-// The shared tensors of one call, with their counters.
+// Carries out the exchanges of one call (see base/exchange.h). It lays the call's shared tensors
+// out in their group's memory, copies regions to and from them, and keeps the counters of their
+// signals.
 #include "runtime/ranks/session.h"
 
 #include <algorithm>

@@ -11,7 +11,8 @@ namespace tilewright::runtime {
 /// name, or throws.
 TW_FOR_BINDINGS extern std::shared_ptr<RankGroup> (*find_rank_group)(const std::string& name);
 
-/// Serves one call of a kernel with these sites, which must outlive it and may still grow.
+/// Makes the object that carries out the exchanges of one call of a kernel. `sites` must outlive
+/// it. Sites may be added meanwhile, as they are in an eager call.
 std::unique_ptr<Exchanger> new_session(const std::vector<ExchangeSite>& sites);
 
 /// The same for a finished program. It is null if there are no sites.

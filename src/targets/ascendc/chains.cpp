@@ -10,11 +10,12 @@ namespace {
 
 using enum TileOp::Kind;
 
-/// How a tensor call is written on registers.
+/// How a call on tensors in local memory is spelled in the 950's API for registers.
 struct RegisterForm {
   std::string_view call;
   std::string_view name = call;
-  /// For the calls that would take subnormal numbers for 0: the rest of a mode that keeps them.
+  /// Some calls flush subnormal numbers to zero by default. For those, these are the last fields of
+  /// the mode that keeps them.
   std::string_view exact_mode = {};
 };
 
@@ -39,6 +40,8 @@ const RegisterForm* register_form_of(const TileOp& op) {
   return op.kind != Call || form == kRegisterForms.end() ? nullptr : form;
 }
 
+/// A list scheduler. Within each section, it takes turns between placing all the ready ops that
+/// cannot run on registers, and placing one chain of those that can.
 class ChainFormer {
  public:
   explicit ChainFormer(TileProgram& program)
@@ -72,6 +75,7 @@ class ChainFormer {
            std::ranges::all_of(op.args, is_narrow);
   }
 
+  /// Moves to the new order, from `waiting`, each wanted op whose arguments have been placed.
   template <class Wanted>
   void place_ready(std::vector<Id>& waiting, const Wanted& is_wanted) {
     std::erase_if(waiting, [&](Id id) {
@@ -98,7 +102,8 @@ class ChainFormer {
     for (const Id id : std::span(order_).subspan(first)) {
       ops_[id].chain_end = count(order_) - 1;
       ops_[id].is_in_memory = false;
-      // The chain's loads and stores take turns, and nothing but a barrier would order them.
+      // A result may not overwrite an input. The chain's loads and stores are interleaved, and only
+      // a barrier would keep them in order.
       ops_[id].works_in_place = false;
     }
   }
@@ -135,7 +140,7 @@ class ChainWriter {
     return text("p{} + at * {}", id, kRepeatLanes);
   }
 
-  /// What the vector function takes from the scalar unit.
+  /// Declares what an op needs from outside the vector function: pointers, scalars and modes.
   void declare_outside(Id id) {
     const TileOp& op = ops_[id];
     const auto point_to = [this](Id tensor) {

@@ -8,6 +8,8 @@ namespace {
 using namespace plan;
 using ir::Op;
 
+/// The nest's expression 0 loads the data, and expression 1 the position. A scatter that combines
+/// also loads the old value.
 std::pair<Nest, Indexing> as_nest(PlanEditor& editor, const LibraryCall& call) {
   const Plan& plan = editor.plan;
   const auto& indexed = call.node.get<ir::Indexed>();
@@ -34,7 +36,8 @@ std::pair<Nest, Indexing> as_nest(PlanEditor& editor, const LibraryCall& call) {
 
   AxisSet stepped = nest.exprs[source].axes;
   if (is_scatter) stepped |= nest.outer_axes() & ~axes_in(nest.outputs[0].address);
-  // Tiles of one element would each need a copy of their own in both directions.
+  // If the position varies along the last axis, each tile would be one element, with a copy in and
+  // a copy out of its own. So keep whole tiles, and let the scalar unit fetch their elements.
   if (!is_scatter && !indexed.allows_negative && !nest.outer.empty() &&
       (stepped & nest.outer.back().bit()) != 0) {
     stepped = 0;

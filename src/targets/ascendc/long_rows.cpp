@@ -16,6 +16,7 @@ constexpr std::int64_t kLeastChunk = 8192;
 /// Where a reduction runs down columns, this many neighbours are a fair share for one core.
 constexpr std::int64_t kColumnsTogether = 64;
 
+/// Rewrites one nest with a reduction into the nests in which cores share its rows.
 class RowSharer {
  public:
   RowSharer(PlanEditor& editor, int index, int cores)
@@ -37,7 +38,8 @@ class RowSharer {
 
   Steps split() {
     for (int stage = 1; stage <= nest_.stages(); ++stage) reduce(stage);
-    // An output for each point comes first, since an output for each row may replace what it reads.
+    // Outputs with a value for each element are written before those with one for each row, since
+    // the latter may overwrite something that the former read.
     for (const bool is_per_point : {true, false}) {
       Nest rest = with_known_totals();
       std::erase_if(rest.outputs,
@@ -49,6 +51,7 @@ class RowSharer {
     return steps_;
   }
 
+  /// 1 if the rows are few and long enough to be worth sharing. It may depend on the dynamic sizes.
   Index is_wanted;
 
  private:
@@ -59,6 +62,8 @@ class RowSharer {
     return nest;
   }
 
+  /// Adds the two nests for the reductions of one sweep. `parts` reduces each chunk of each row,
+  /// and `whole` combines the chunks' results.
   void reduce(int stage) {
     Nest parts = with_known_totals();
     parts.outputs.clear();

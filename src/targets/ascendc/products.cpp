@@ -10,10 +10,11 @@ namespace {
 using namespace plan;
 using ir::Op;
 
+/// The most Matmul objects that one kernel may register.
 constexpr int kMostObjects = 4;
 
-/// Whether rows of this axis's length are certain not to overlap or run backward, `stride` apart.
-/// Adds what the API needs to fit 32 bits to `limits`.
+/// Whether `stride` is certain to be at least the length of `row`, so that rows which are that far
+/// apart neither overlap nor run backward. If so, adds it to `limits`, as it must fit 32 bits.
 bool has_room(const Plan& plan, const Index& stride, const Axis& row, std::vector<Index>& limits) {
   if (!is_pitch(stride)) {
     const bool fits = is_known_at_launch(stride) && (provably_at_most(row.extent, stride) ||
@@ -35,7 +36,7 @@ bool has_room(const Plan& plan, const Index& stride, const Axis& row, std::vecto
   return fits;
 }
 
-/// The pitch of a matrix whose rows run along `minor`, if its addresses are such a matrix's.
+/// If `address` is that of a matrix with contiguous rows along `minor`, the distance between them.
 std::optional<Index> pitch_of(const Plan& plan, const Index& address, const Axis& major,
                               const Axis& minor, std::vector<Index>& limits) {
   if (minor.capacity != 1 && slope(address, minor.symbol) != 1) return std::nullopt;
@@ -43,7 +44,8 @@ std::optional<Index> pitch_of(const Plan& plan, const Index& address, const Axis
   return has_room(plan, stride, minor, limits) ? std::optional(stride) : std::nullopt;
 }
 
-/// Makes the rows and the columns the last axes, with the output's neighbours along the columns.
+/// Makes the product's rows and columns the nest's last two axes. If the output is contiguous along
+/// the rows, it computes the transposed product, so that the cube's rows match the output's.
 void orient(Nest& nest) {
   const Index& output = nest.outputs[0].address;
   if (nest.product_rows && nest.product_columns && slope(output, *nest.product_rows) == 1) {
@@ -53,6 +55,7 @@ void orient(Nest& nest) {
   prepare_axes(nest);
 }
 
+/// Chooses a Matmul object for each product, and a way for that object to read each operand.
 class OperandArranger {
  public:
   OperandArranger(PlanEditor& editor, Products& products)
@@ -122,6 +125,8 @@ class OperandArranger {
             lay_out(nest, right, object.transposes_right && right.looks_transposed())};
   }
 
+  /// If the API cannot read the operand where it lies, adds a nest that copies it to a dense
+  /// temporary, and points the product at that.
   ProductRequest::Layout lay_out(const Nest& nest, const Operand& operand, bool is_transposed) {
     const Axis& major = is_transposed ? operand.columns : operand.rows;
     const Axis& minor = is_transposed ? operand.rows : operand.columns;
@@ -149,12 +154,14 @@ class OperandArranger {
   PlanEditor& editor_;
   Plan& plan_;
   Products& products_;
-  /// Each dtype has a claim to one object. The rest go to the first transposed operands.
+  /// One object is reserved for each dtype. These are the rest, which go to the first products with
+  /// transposed operands. When none is left, such an operand is copied instead.
   int spare_objects_;
   std::optional<Symbol> parallel_;
   Steps copies_;
 };
 
+/// Whether the nest only stores its one product, to an output that the cube can write itself.
 bool can_store_directly(const Plan& plan, const Nest& nest, std::vector<Index>& limits) {
   const Output& output = nest.outputs[0];
   const Axis& rows = nest.outer.end()[-2];

@@ -8,7 +8,8 @@
 
 namespace tilewright::ascendc {
 
-/// The tile that fills L0C once, and keeps the cube busier than its loads.
+/// The largest tile of sums. It just fills L0C, the cube's memory for sums, and multiplying it
+/// takes longer than loading its operands.
 inline constexpr std::int64_t kProductRows = 128;
 inline constexpr std::int64_t kProductColumns = 256;
 
@@ -32,15 +33,16 @@ struct ProductRequest {
   Layout left;
   Layout right;
   plan::Access sums = {};
-  /// The nest that clears the sums, which is there if the depth may be 0. The API has no such
-  /// product.
+  /// If the depth may be 0, the nest that writes zeros to the sums instead, since the API cannot
+  /// multiply over an empty depth.
   std::optional<int> zeros = {};
 };
 
-/// The nest's last two outer axes are the rows and the columns.
+/// The products of one nest, whose last two outer axes are their rows and their columns.
 struct ProductTiles {
   std::vector<ProductRequest> requests;
-  /// Where the current tile starts, and which of the core's two places it has.
+  /// The variables for where the current tile starts, and for which of the core's two buffers of
+  /// sums it uses.
   Symbol first_row = {};
   Symbol first_column = {};
   Symbol turn = {};

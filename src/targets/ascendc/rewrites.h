@@ -5,6 +5,7 @@
 
 namespace tilewright::ascendc {
 
+/// Adds nests, buffers and symbols to a plan, with numbers that it does not use yet.
 class PlanEditor {
  public:
   explicit PlanEditor(plan::Plan& edited);
@@ -17,8 +18,9 @@ class PlanEditor {
   /// A Loop or Read symbol that nothing uses yet.
   Symbol fresh(Symbol::Kind kind) { return {kind, next_symbol_++}; }
 
-  /// Is given a step that has none inside it, and the innermost parallel loop around it. Returns
-  /// the steps that take its place.
+  /// `rewrite_steps` calls this for each step that is not a loop or a branch, with the counter of
+  /// the innermost parallel loop around it, if any. It returns the steps that take that one's
+  /// place.
   using Rewrite = std::function<plan::Steps(const plan::Step&, std::optional<Symbol>)>;
   void rewrite_steps(const Rewrite& rewrite);
 
@@ -29,7 +31,7 @@ class PlanEditor {
   int next_symbol_ = 0;
 };
 
-/// An axis that no fused nest has.
+/// An axis to add to a nest. Its symbol is one that fusion never uses.
 plan::Axis extra_axis(Index extent, Index capacity);
 plan::Expr load_of(const plan::Plan& plan, const plan::Access& access);
 /// The element of a buffer from `add_buffer` whose shape is these axes' capacities.
@@ -58,8 +60,8 @@ struct Indexing {
   /// none, and `source` varies, the scalar unit fetches each element of the tile.
   plan::AxisSet stepped;
 };
-/// Turns gathers and scatters into nests, by whose index the result is keyed. Throws UserError for
-/// other library calls.
+/// Turns gathers and scatters into nests, and returns the Indexing of each by the nest's index.
+/// Throws UserError for other library calls.
 std::map<int, Indexing> lower_indexing(PlanEditor& editor);
 
 }  // namespace tilewright::ascendc

@@ -16,7 +16,8 @@ using tiling::round_up;
 /// Bytes of local memory to leave unallocated, since Select and the high-level functions borrow
 /// them.
 constexpr std::int64_t kLeftFree = 8 << 10;
-/// A served Matmul keeps the top of local memory for its messages.
+/// The bytes at the top of local memory that the Matmul API keeps for its messages to the cube
+/// core.
 constexpr std::int64_t kKeptForRequests = 128;
 /// A narrower tile of a product would spend its time on loading the left operand.
 constexpr std::int64_t kLeastProductColumns = 64;
@@ -112,7 +113,8 @@ class Scheduler {
   }
 
  private:
-  /// A nest that has been replaced is not lowered, and neither is one that is all the cube's work.
+  /// Gives each nest its geometry, and turns it into the chip's calls. The second step is skipped
+  /// for a nest that a rewrite has replaced, and for one whose output the cube writes directly.
   void lower_nests() {
     std::map<int, AxisSet> stepped;
     walk(plan_.steps, [&](const Step& step) {

@@ -50,8 +50,9 @@ class Grid {
   std::vector<Index> counts_;
 };
 
-/// Positions may repeat, and then the order matters. So every core reads all of them, in order, and
-/// takes the tiles whose destination is its own.
+/// Writes the test by which cores divide a scatter. Its positions may repeat, and then the order of
+/// the writes matters. So each destination belongs to one core: every core reads all the positions,
+/// in order, and skips the tiles that go elsewhere.
 void keep_own_destinations(const plan::Nest& nest, const Grid& grid, Symbol position, Writer& out) {
   std::string destination = to_text(position);
   for (const Axis& axis : nest.outer) {
@@ -96,6 +97,8 @@ void write_vector_tiles(const Schedule& schedule, int index, Writer& out) {
   out.close();
 }
 
+/// Writes the loop over the tiles of a nest with products. Requests to the cube run one tile ahead
+/// of the vector core's work, so the loop starts a round early. See products.h.
 class ProductWriter {
  public:
   ProductWriter(const Schedule& schedule, int index, Writer& out)
@@ -131,7 +134,8 @@ class ProductWriter {
       write_wait(nest_.products[i], tiles_.requests[i]);
     if (!tiles_.is_direct) write_parts(index_);
     out_.close();
-    // On the 950 an answer holds back only the loads.
+    // On the 950, waiting for the cube stalls only the pipe for loads. Make the scalar unit wait
+    // too, so that nothing later overtakes the cube's writes to the output.
     if (tiles_.is_direct) out_.line("Order<HardEvent::MTE2_S>();");
   }
 

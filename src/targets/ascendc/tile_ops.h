@@ -101,7 +101,7 @@ struct TileProgram {
   std::vector<bool> sweeps{false};
   std::array<Slot, 3> ends{};  ///< The end of the used part of each Area.
 
-  /// The op that makes the bytes which `id` stands for.
+  /// The op that owns the memory of `id`. That is `id` itself, unless it is a view of another op.
   [[nodiscard]] Id holder(Id id) const {
     return ops[id].kind == TileOp::Kind::View ? holder(ops[id].args[0]) : id;
   }
@@ -114,7 +114,7 @@ struct TileProgram {
 TileProgram lower_tile(const plan::Plan& plan, const plan::Nest& nest, const Geometry& geometry,
                        bool sweeps, std::vector<Index>& limits);
 
-/// Keeps these ops, in this order.
+/// Keeps only the ops in `order`, in that order, and renumbers their arguments to match.
 void rearrange(TileProgram& program, const std::vector<Id>& order);
 /// Drops what no store needs.
 void remove_unused(TileProgram& program);

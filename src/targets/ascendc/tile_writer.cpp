@@ -154,7 +154,8 @@ class TileWriter {
     }
   }
 
-  /// Declares an op's tensor if it has one, and writes its chain if it is the last of that.
+  /// Writes an op that is part of a chain. It only declares the op's tensor, if that is in memory.
+  /// The whole chain is written at its last op, when all its tensors have been declared.
   void write_link(Id id) {
     const TileOp& op = ops_[id];
     if (ops_[program_.holder(id)].is_in_memory) declare(id);

@@ -45,7 +45,8 @@ TensorRef describe_result(const ir::Program& program, std::span<const TensorRef>
 // The checks of `Call::bind`, one at a time. Each throws UserError.
 void check_argument(const ir::Program& program, ir::BufferId argument, const TensorRef& tensor,
                     bool written, bool aliased);
-/// A CPU's loads and stores take any address. All else needs this too.
+/// Checks that the tensor's address is a multiple of its element size. Only compiled code for the
+/// CPU can do without that.
 void check_aligned(const ir::Program& program, ir::BufferId argument, const TensorRef& tensor);
 void check_requirement(const ir::Program& program, const ir::Requirement& requirement,
                        const Call& call);

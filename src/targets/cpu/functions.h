@@ -10,9 +10,9 @@
 
 namespace tilewright::cpu {
 
-/// Makes functions of the text of steps. It renames what a step declares, and makes a parameter of
-/// each thing that it takes from the entry point. Steps do the same work if their text is then
-/// equal.
+/// Turns the emitted text of each step into a function. Names that are numbered across the plan are
+/// renumbered in order of appearance, and each pointer or integer that comes from the entry point
+/// becomes a parameter. Steps whose text is then equal do the same work, and share one function.
 class Functions {
  public:
   /// Says that steps may name this pointer, and gives the entry point's expression for it.

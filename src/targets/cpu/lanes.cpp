@@ -101,13 +101,14 @@ void choose_width(const tiling::Platform& platform, Schedule& schedule) {
       return 4 * round_up(*extent, lanes) > 5 * round_up(*extent, lanes / 2);
     };
     while (lanes > narrowest && (is_wasteful() || *extent <= lanes / 2)) lanes /= 2;
-    // On a short axis, a tail costs more than half the width does.
+    // If a short axis would end in a half-full vector, vectors of half the width are quicker, since
+    // they need no masked tail.
     const bool halves_fit = *extent % lanes == lanes / 2 && lanes >= 4 * narrowest;
     if (schedule.traversal == Traversal::Map && halves_fit && *extent < 8 * lanes) lanes /= 2;
   }
   schedule.lanes = lanes;
-  // Idle lanes matter only where they would do costly arithmetic, and a second version takes
-  // compiling.
+  // Rows of a dynamic length may turn out to be much shorter than a vector. A second, narrower
+  // version of the nest adds compile time, so it is made only if each step's arithmetic is costly.
   const bool may_be_short = schedule.traversal == Traversal::AlongRows &&
                             !axis.capacity.constant() && axis.extent == axis.capacity;
   if (may_be_short && lanes > narrowest &&

@@ -23,7 +23,8 @@ constexpr std::int64_t kCachedSums = 4 << 10;
 /// With few rows B is not packed, and long runs of it keep the prefetcher going.
 constexpr std::int64_t kStreamedColumns = 2048;
 constexpr std::int64_t kEnoughTasks = 4;
-/// With this many tasks, threads finish at nearly the same time, however many there are.
+/// With at least this many tasks, threads finish at nearly the same time, even if the tasks do not
+/// divide evenly among them.
 constexpr std::int64_t kAmpleTasks = 12;
 
 /// Whether the threads already have the iterations of a loop to share.
@@ -72,9 +73,9 @@ void choose_product_tiles(const Plan& plan, const tiling::Platform& platform, Sc
   const std::int64_t all_rows = std::max<std::int64_t>(estimate(rows) * estimate(groups), 1);
   if (is_in_parallel_loop(plan, nest)) batches = kAmpleTasks;
   std::int64_t widest = is_packed && columns <= kWidestTile ? kWidestTile : kUsualColumns;
-  // With few rows, only the columns can make tasks. The left operand then stays in cache, so
-  // reading it again for each narrow tile costs little.
-  // But each tile may have to copy a left operand that has two axes of rows.
+  // With few rows, only the columns can make tasks, so narrow the tiles until there are enough. The
+  // left operand stays in cache, so reading it again for each tile costs little. If it has two axes
+  // of rows, though, each tile may have to copy it, and then one task for each core will do.
   const std::int64_t ample = has_groups ? platform.cores : kAmpleTasks;
   while (is_packed && all_rows <= kMostRows && widest > (all_rows <= 6 * kRowStep ? step : 64) &&
          batches * divide_up(columns, widest) < ample)
@@ -111,7 +112,9 @@ void choose_product_tiles(const Plan& plan, const tiling::Platform& platform, Sc
   schedule.product_tile_size = (tile_rows + prelude::kSpareRows) * width;
   if (is_packed) return;
 
-  // Where each column is a run of its own, a narrower tile is as good, and gives more tasks.
+  // The rest is for a call with so few rows that prelude/cpu/products/few_rows.h multiplies them.
+  // If the right operand's rows are contiguous, wide tiles give long runs of memory to read. If its
+  // columns are, a narrower tile is as good, and gives more tasks.
   const bool lies_along_depth = std::ranges::all_of(
       nest.products, [](const Product& one) { return one.right.depth[0].stride == 1; });
   const std::int64_t streams =

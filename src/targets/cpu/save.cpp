@@ -76,8 +76,8 @@ std::vector<std::int64_t> write_constants(const ir::Program& program,
   return offsets;
 }
 
-/// The linker puts a section of this name after all others, where it may outgrow the 2 GiB that
-/// ordinary code can reach.
+/// Assembly that embeds the file of constants. It uses the section .lrodata, which the linker puts
+/// after all others, so that the constants may exceed the 2 GiB that ordinary code can reach.
 std::string assembly_for_constants() {
   return text(
       ".section .lrodata,\"a\"\n.balign {}\n.globl {}\n.hidden {}\n{}:\n.incbin \"constants.bin\"\n"

@@ -48,6 +48,7 @@ std::vector<Parameter> parameters_of(const SavedKernel& saved) {
   return parameters;
 }
 
+/// Writes the definition of `kSaved`. prelude/saved/tables.h says what its tables mean.
 class TableWriter {
  public:
   explicit TableWriter(const SavedKernel& saved) : saved_(saved), program_(saved.program) {}
@@ -86,6 +87,7 @@ class TableWriter {
   }
 
  private:
+  /// The number by which the tables refer to an expression: its case in the emitted `evaluate`.
   int number_of(const Index& expression) {
     return expressions_.try_emplace(expression, count(expressions_)).first->second;
   }

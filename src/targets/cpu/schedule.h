@@ -88,7 +88,8 @@ struct Schedule {
   [[nodiscard]] Index tasks() const;
   /// Whether nothing in the nest reads the output, as an input or as a kept expression.
   [[nodiscard]] bool only_writes(int output) const;
-  /// Whether an early sweep leaves the output's own value in it.
+  /// Whether an early sweep keeps the output's value in the output itself, so that the last sweep
+  /// need not store it.
   [[nodiscard]] bool is_kept_in_place(int output) const;
 };
 

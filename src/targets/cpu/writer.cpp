@@ -18,7 +18,8 @@ bool has_plain_loop(const Steps& steps) {
   return found;
 }
 
-/// A plan with this many steps at its top is written as functions. See functions.h.
+/// A plan is *long* if it has this many nests, library calls and loops, not counting those inside
+/// loops. Each of them then becomes a function. See functions.h.
 constexpr int kFewestFunctions = 8;
 
 /// Visits the steps that are in no loop.
@@ -179,6 +180,7 @@ class CpuWriter : Dialect {
     write_as_call([&] { write_versions_of(schedule); }, offsets);
   }
 
+  /// Writes the nest. If it has a narrower version for short rows, a branch chooses between them.
   void write_versions_of(const Schedule& schedule) {
     if (schedule.lanes_for_short_rows == 0) return write_nest_body(plan_, schedule, out_);
     Schedule narrow = schedule;
@@ -191,7 +193,8 @@ class CpuWriter : Dialect {
   }
   void write_library_call(int index) override {
     if (makes_functions_) return write_as_call([&] { write_library_call(index); });
-    // As a name, the site of a fault becomes a parameter, and does not set equal steps apart.
+    // Each library call reports faults under its own number. In a long plan that is passed as a
+    // parameter, since a literal would stop calls that are otherwise equal from sharing a function.
     const std::string site = text(is_long_ ? "site{}" : "{}", index);
     if (is_long_) functions_.share_integer(site, to_text(index));
     write_library_call_body(plan_, plan_.library_calls[index],

@@ -14,13 +14,16 @@ using namespace targets;
 
 namespace {
 
-/// A team shares the lines if there are fewer than this, and each is longer than that. Sharing
-/// costs several barriers, and more work in all.
+/// A team shares the lines if there are fewer than kEnoughLines, and each is longer than
+/// kShortLine. Otherwise each thread takes whole lines, since sharing costs several barriers and
+/// more work.
 constexpr int kEnoughLines = 2048;
 constexpr int kShortLine = 256;
 constexpr int kScratchAlignment = 64;
 
-/// Scans and sorts need their whole lines, and a scatter needs its indexed axis.
+/// Cuts a call into as many lines as it can, since lines run in parallel. Scans and sorts need
+/// their whole lines. A scatter's lines run along its indexed axis, and a gather's are single
+/// elements.
 LibraryCall with_short_lines(LibraryCall call) {
   if (call.node.op == ir::Op::Scan || call.node.op == ir::Op::Sort) return call;
   call.outer.push_back(call.line);
@@ -41,7 +44,7 @@ std::vector<Index> sizes_of(std::span<const Axis> axes, Index Axis::* size = &Ax
   return sizes;
 }
 
-/// The number of lines in a row that have the same positions.
+/// How many consecutive lines of a scatter have the same positions, and so can share one sort.
 Index lines_alike(const LibraryCall& call, Index Axis::* size) {
   Index alike = 1;
   for (auto axis = call.outer.rbegin(); call.positions && axis != call.outer.rend(); ++axis) {
@@ -57,6 +60,7 @@ void locate_point(const std::vector<Axis>& axes, const std::string& number, Writ
     out.line("const i64 {} = {};", axes[i].symbol, digit_of(number, counts, i));
 }
 
+/// Writes the call in which the whole team shares the lines. See prelude/cuda/long_lines.h.
 void write_shared(const Plan& plan, const LibraryCall& call, const std::string& team,
                   const std::string& scratch, const std::string& site, Writer& out) {
   const auto declare = [&](std::string_view name, const Access& access) {

@@ -9,7 +9,7 @@ namespace tilewright::cuda {
 struct LineSchedule {
   explicit LineSchedule(plan::LibraryCall library_call);
 
-  /// Its lines are as short as they can be, which gives the most of them.
+  /// The call, cut into as many lines as possible, so that most threads have work.
   plan::LibraryCall call;
   // The rest depend only on the dynamic sizes.
   Index is_shared;  ///< 1 if the team shares the lines, and otherwise 0.
@@ -20,7 +20,8 @@ struct LineSchedule {
 /// Opens a loop in which each thread of a team takes points of a box.
 void open_points(const std::vector<plan::Axis>& axes, const std::string& team, Writer& out);
 
-/// `scratch` is the address of the schedule's `scratch_bytes`, and a fault is reported with `site`.
+/// Writes a library call. `scratch` is an expression for the address of `schedule.scratch_bytes`
+/// bytes that it may use, and a fault is reported with `site`.
 void write_lines(const plan::Plan& plan, const LineSchedule& schedule, const std::string& team,
                  const std::string& scratch, const std::string& site, Writer& out);
 

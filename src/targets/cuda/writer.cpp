@@ -83,7 +83,7 @@ class CudaWriter : Dialect {
 
   void write_nest(int index) override { write_nest_body(plan_, schedules_[index], team(), out_); }
 
-  /// Its scratch comes after the plan's own buffers.
+  /// The call's scratch memory lies after the plan's own buffers in the workspace.
   void write_library_call(int index) override {
     const LineSchedule schedule(plan_.library_calls[index]);
     if (schedule.is_shared != 0) require_barrier();
