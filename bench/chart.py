@@ -1,19 +1,37 @@
-"""The ratios of a run, as a chart."""
+"""A table of times, as a chart."""
 
+from collections.abc import Mapping
 from pathlib import Path
 
 import matplotlib.pyplot as plt
 
+COLOURS = {
+    "PyTorch": "silver",
+    "Inductor": "tab:gray",
+    "torch.compile": "tab:gray",
+    "JAX": "tab:green",
+    "ONNX Runtime": "tab:green",
+    "OpenVINO": "tab:orange",
+    "Tilewright": "tab:blue",
+}
 
-def draw(ratios: dict[str, float], path: Path) -> None:
+
+def draw(rows: Mapping[str, Mapping[str, float]], path: Path) -> None:
+    """Each row holds its contenders' seconds, and becomes a group of bars."""
     plt.rcParams.update({"svg.fonttype": "none", "font.size": 8})
-    names = sorted(ratios, key=ratios.__getitem__)
-    figure, axes = plt.subplots(figsize=(7, 0.8 + 0.17 * len(names)), layout="constrained")
-    colours = ["tab:blue" if ratios[name] >= 1 else "tab:red" for name in names]
-    bars = axes.barh(names, [ratios[name] - 1 for name in names], left=1, color=colours)
-    axes.bar_label(bars, [f"{ratios[name]:.2f}" for name in names], padding=2)
-    axes.set_xscale("log", base=2)
-    axes.xaxis.set_major_formatter("{x:g}")
-    axes.set(xlabel="The fastest peer's time over Tilewright's", ylim=(-1, len(names)))
-    axes.set_xlim(min(ratios[names[0]], 1) / 1.3, ratios[names[-1]] * 1.3)
+    contenders = [who for who in COLOURS if any(who in row for row in rows.values())]
+    group = len(contenders) + 1  # A group's bars, and the gap after them.
+    figure, axes = plt.subplots(figsize=(7, 0.9 + 0.13 * group * len(rows)), layout="constrained")
+    for place, who in enumerate(contenders):
+        speeds = {
+            index * group + place: row["PyTorch"] / row[who]
+            for index, row in enumerate(rows.values())
+            if who in row
+        }
+        bars = axes.barh([*speeds], [*speeds.values()], height=0.9, color=COLOURS[who], label=who)
+        axes.bar_label(bars, fmt="%.2f", padding=2)
+    axes.set_yticks([index * group + group / 2 - 1 for index in range(len(rows))], [*rows])
+    axes.set(xlabel="Speed, as a multiple of eager PyTorch's", ylim=(group * len(rows) - 1, -1))
+    axes.margins(x=0.08)
+    figure.legend(loc="outside upper center", ncols=len(contenders), frameon=False)
     figure.savefig(path, metadata={"Date": None, "Creator": None})

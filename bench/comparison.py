@@ -1,14 +1,16 @@
 """Prints a table of modules, each timed under every engine and against the machine's limit."""
 
+import argparse
 import copy
 import statistics
-import sys
 from collections.abc import Callable, Mapping
+from pathlib import Path
 from typing import Any, NamedTuple
 
 import torch
 from torch import nn
 
+from chart import draw
 from engines import Inputs, contenders, widened
 from limits import fma_rate, seconds_to_read
 from timing import best_medians, prepare
@@ -32,7 +34,12 @@ def bytes_read(module: nn.Module, inputs: Inputs) -> int:
     return sum(x.nbytes for x in [*inputs, *weights])
 
 
-def report(name: str, row: Row) -> float:
+def ratio_of(seconds: Mapping[str, float]) -> float:
+    return min(time for who, time in seconds.items() if who != OURS) / seconds[OURS]
+
+
+def report(name: str, row: Row) -> dict[str, float]:
+    """Prints one line of the table, and returns each contender's seconds."""
     torch.manual_seed(0)
     torch.compiler.reset()
     module = row.make().eval().to(row.dtype)
@@ -50,19 +57,27 @@ def report(name: str, row: Row) -> float:
     assert OURS in calls, f"our result for {name} is wrong"
     seconds = best_medians(calls, pause=0.1)
     limit = max(row.multiply_adds / fma_rate("cpu"), seconds_to_read(bytes_read(module, inputs)))
-    ratio = min(time for who, time in seconds.items() if who != OURS) / seconds[OURS]
     times = [f"{seconds[who] * 1e3:.2f}" if who in seconds else "" for who in COLUMNS]
-    print(f"| {name}", *times, f"{ratio:.2f}", f"{limit / seconds[OURS]:.0%} |", sep=" | ")
-    return ratio
+    share = f"{limit / seconds[OURS]:.0%} |"
+    print(f"| {name}", *times, f"{ratio_of(seconds):.2f}", share, sep=" | ", flush=True)
+    return seconds
 
 
 @torch.no_grad()
 @prepare()
 def compare(heading: str, rows: Mapping[str, Row]) -> None:
-    """The program's arguments choose the rows whose names hold one of them."""
+    parser = argparse.ArgumentParser()
+    parser.add_argument("words", nargs="*", help="only the rows whose names hold one of these")
+    parser.add_argument("--chart", type=Path, help="an SVG file to draw the speeds in")
+    options = parser.parse_args()
+    chosen = [name for name in rows if any(word in name for word in options.words or [""])]
+    if not chosen:
+        parser.error(f"no row is named by any of {options.words}")
     print(f"The machine does {fma_rate('cpu') / 1e9:.0f} billion multiply-adds a second.\n")
     print(f"| {heading}, in milliseconds", *COLUMNS, "Ratio", "Of the limit |", sep=" | ")
     print("|---|" + "--:|" * (len(COLUMNS) + 2))
-    chosen = [name for name in rows if any(word in name for word in sys.argv[1:] or [""])]
-    ratios = [report(name, rows[name]) for name in chosen]
-    print(f"\nThe geometric mean of the ratios is {statistics.geometric_mean(ratios):.2f}.")
+    timed = {name: report(name, rows[name]) for name in chosen}
+    mean = statistics.geometric_mean(map(ratio_of, timed.values()))
+    print(f"\nThe geometric mean of the ratios is {mean:.2f}.")
+    if options.chart:
+        draw(timed, options.chart)

@@ -130,7 +130,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("words", nargs="*", help="only the cases whose names hold one of these")
     parser.add_argument("--device", choices=["cpu", "cuda"], default="cpu")
-    parser.add_argument("--chart", type=Path, help="an SVG file to draw the ratios in")
+    parser.add_argument("--chart", type=Path, help="an SVG file to draw the speeds in")
     options = parser.parse_args()
     cases = [case for case in CASES if any(word in case.name for word in options.words or [""])]
     if not cases:
@@ -152,7 +152,7 @@ def main() -> None:
         print(f"| {case.name}", *times, f"{row.ratio:.2f}", share, sep=" | ", flush=True)
     summarise(rows)
     if options.chart:
-        draw({name: row.ratio for name, row in rows.items()}, options.chart)
+        draw({name: row.steady for name, row in rows.items()}, options.chart)
 
 
 if __name__ == "__main__":

@@ -33,10 +33,6 @@ std::pair<Operand, Operand> with_scalar(const Call& call, const A& a, const B& b
   return both;
 }
 
-/// Orders the two instructions that the model runs for a single call. The kernel cannot put a
-/// barrier between them itself.
-inline void between_steps(Site site) { pipe_barrier(Pipe::V, site); }
-
 }  // namespace tilewright::compat
 
 namespace AscendC {
@@ -106,9 +102,7 @@ void Truncate(TW_TENSOR(dst), TW_TENSOR(src), TW_COUNT) {
 }
 template <typename T>
 void Mull(TW_TENSOR(low), TW_TENSOR(high), TW_TENSOR(a), TW_TENSOR(b), TW_COUNT) {
-  TW_DENSE(tw_::Op::MulHigh, high, tw_::tensor(a), tw_::tensor(b));
-  tw_::between_steps(site);
-  TW_DENSE(tw_::Op::Mul, low, tw_::tensor(a), tw_::tensor(b));
+  tw_::elementwise_twice(TW_CALL, tw_::Op::Mul, tw_::tensor(low), tw_::Op::MulHigh, tw_::tensor(high), {tw_::tensor(a), tw_::tensor(b)}, tw_::counted(count));
 }
 template <typename T, typename U>
 void MulsCast(TW_TENSOR(dst), const LocalTensor<U>& src, tw_::As<U> scalar, TW_COUNT) {
@@ -179,9 +173,7 @@ void Where(TW_TENSOR(dst), const A& a, const B& b, const LocalTensor<C>& conditi
 }
 template <typename T, typename A, typename B>
 void Clamp(TW_TENSOR(dst), TW_TENSOR(src), const A& low, const B& high, TW_COUNT) {
-  TW_DENSE(tw_::Op::ClampMin, dst, tw_::tensor(src), tw_::operand_as<T>(low));
-  tw_::between_steps(site);
-  TW_DENSE(tw_::Op::ClampMax, dst, tw_::tensor(dst), tw_::operand_as<T>(high));
+  TW_DENSE(tw_::Op::Clamp, dst, tw_::tensor(src), tw_::operand_as<T>(low), tw_::operand_as<T>(high));
 }
 
 #define TW_TEST(Name, test, parameter, ...)                                                \
@@ -222,8 +214,7 @@ inline constexpr SortConfig DEFAULT_SORT_CONFIG{};
   }                                                                                          \
   template <typename T>                                                                      \
   void SinCos(TW_TENSOR(sine), TW_TENSOR(cosine), TW_TENSOR(src), TW_LIST tmp TW_COUNT) {    \
-    TW_DENSE(tw_::Op::Sin, sine, tw_::tensor(src));                                          \
-    TW_DENSE(tw_::Op::Cos, cosine, tw_::tensor(src));                                        \
+    tw_::elementwise_twice(TW_CALL, tw_::Op::Sin, tw_::tensor(sine), tw_::Op::Cos, tw_::tensor(cosine), {tw_::tensor(src)}, tw_::counted(count)); \
   }                                                                                          \
   template <typename T, bool isReuseSource = false,                                          \
             TW_CONSTANT(SortConfig) config = DEFAULT_SORT_CONFIG>                            \

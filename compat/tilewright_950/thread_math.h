@@ -50,10 +50,10 @@ using Reg::SatMode;
     const float x = given;          \
     return static_cast<T>(formula); \
   }
-#define TW_BINARY(Name, function)                             \
+#define TW_BINARY(Name, name)                             \
   template <typename T>                                       \
   T Name(T x, tw_::As<T> y) {                                 \
-    return static_cast<T>(std::function(float{x}, float{y})); \
+    return static_cast<T>(std::name(float{x}, float{y})); \
   }
 TW_UNARY(Floor, std::floor(x))
 TW_UNARY(Ceil, std::ceil(x))
@@ -101,10 +101,23 @@ TW_BINARY(CopySign, copysign)
 TW_BINARY(Pow, pow)
 TW_BINARY(Atan2, atan2)
 TW_BINARY(Hypot, hypot)
-TW_BINARY(NextAfter, nextafter)
 #undef TW_BINARY
 #undef TW_UNARY
 
+template <typename T>
+T NextAfter(T x, tw_::As<T> toward) {
+  // The next float would round back to a 16-bit `x`, so that has its own bits stepped.
+  if constexpr (sizeof(T) == 2) {
+    const float from = x;
+    const float to = toward;
+    if (from == to || std::isunordered(from, to)) return std::isnan(from) ? x : toward;
+    const auto bits = __builtin_bit_cast(uint16_t, x);
+    const int next = from == 0 ? (to < 0 ? 0x8001 : 1) : bits + ((from < to) == (from > 0) ? 1 : -1);
+    return __builtin_bit_cast(T, static_cast<uint16_t>(next));
+  } else {
+    return std::nextafter(x, toward);
+  }
+}
 template <typename T>
 T Abs(T x) {
   if constexpr (std::is_integral_v<T>) {
@@ -126,8 +139,10 @@ template <typename T>
 T Fma(T a, T b, T c) {
   if constexpr (std::is_class_v<T>) {
     return std::fma(double{a}, double{b}, double{c});
+  } else if constexpr (std::is_integral_v<T>) {
+    return a * b + c;
   } else {
-    return std::is_integral_v<T> ? a * b + c : std::fma(a, b, c);
+    return std::fma(a, b, c);
   }
 }
 

@@ -3,7 +3,7 @@
 #pragma once
 
 #define TW_SIMT __attribute__((unavailable("SIMT code needs the chip 950")))
-#define TW_REGISTERS __attribute__((unavailable("register-level code needs the chip 950")))
+#define TW_NEEDS_950 __attribute__((unavailable("register-level code needs the chip 950")))
 
 namespace tilewright::compat {
 
@@ -31,10 +31,10 @@ template <typename T, const auto&... rest>
 struct RegTensor {
   static_assert(tilewright::compat::kIsOnThisChip<T>, "register-level code needs the chip 950");
 };
-struct TW_REGISTERS MaskReg {};
-struct TW_REGISTERS CastTrait {};
+struct TW_NEEDS_950 MaskReg {};
+struct TW_NEEDS_950 CastTrait {};
 template <typename... Types, typename... Arguments>
-TW_REGISTERS void UpdateMask(const Arguments&...);
+TW_NEEDS_950 void UpdateMask(const Arguments&...);
 }  // namespace MicroAPI
 namespace Reg = MicroAPI;
 
@@ -47,4 +47,4 @@ namespace Reg = MicroAPI;
 #define __VEC_SCOPE__ __simd_vf__
 
 #undef TW_SIMT
-#undef TW_REGISTERS
+#undef TW_NEEDS_950

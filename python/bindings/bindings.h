@@ -27,6 +27,9 @@ namespace tilewright::python {
 
 namespace nb = nanobind;
 
+/// Marks a binding that lets other Python threads run during its call.
+using Unlocked = nb::call_guard<nb::gil_scoped_release>;
+
 /// The builder and its types, which a kernel's function uses while it is traced.
 void bind_language(nb::module_& module);
 /// The builder's operations, such as `sum` and `matmul`.

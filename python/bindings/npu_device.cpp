@@ -10,7 +10,6 @@ namespace tilewright::python {
 namespace {
 
 using Build = std::function<nb::bytes()>;
-using Unlocked = nb::call_guard<nb::gil_scoped_release>;
 
 toolchain::Cache compiler_cache() { return toolchain::Toolchain({}).cache(); }
 

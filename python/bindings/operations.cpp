@@ -52,7 +52,7 @@ void bind_operations(nb::module_& module) {
            nb::arg("valid_shape").none())
       .def("as_copy", Draft::as_copy)
       .def("written_part", written_part)
-      .def("narrow", narrow)
+      .def("checked_slice", checked_slice)
       .def("index_along", index_along)
       .def("index_put_along", index_put_along)
       .def("permute", permute)

@@ -18,7 +18,6 @@ namespace tilewright::python {
 namespace {
 
 using namespace ops;
-using Unlocked = nb::call_guard<nb::gil_scoped_release>;
 
 /// The fields of a TCubeTiling, in their order, or none if no tiling suits.
 std::vector<std::pair<std::string_view, int>> cube_tiling(int m, int n, int k, int dtype, int cores,

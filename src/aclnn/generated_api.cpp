@@ -133,15 +133,12 @@ void write_api(const Path& folder, const std::string& prefix, const Definition& 
 }  // namespace
 
 /// The main function of the helper program that `tilewright cc` links with an operator folder's
-/// host code. Its arguments are a folder to write to, and then the prefixes of the functions to
-/// generate.
-TW_CALLED_BY_NAME int tilewright_write_api(int argc, char** argv) {
+/// host code. Its arguments are a folder to write to, and the prefix of the functions to generate.
+TW_CALLED_BY_NAME int tilewright_write_api(int /*argc*/, char** argv) {
   Library& library = Library::of_program();
   return int{guarded("tilewright cc", [&] {
-               for (const std::string& type : library.types()) {
-                 for (int i = 2; i < argc; ++i)
-                   write_api(argv[1], argv[i], library.find(type)->definition());
-               }
+               for (const std::string& type : library.types())
+ write_api(argv[1], argv[2], library.find(type)->definition());
              }) != ACLNN_SUCCESS};
 }
 

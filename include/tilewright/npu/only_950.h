@@ -22,7 +22,11 @@ void copy_axes(const Call& call, const Operand& to, const GlobalView& from, cons
                int rank, const std::uint64_t* constant);
 void drop_copy_cache();
 
-// Element-wise work (lane_tests.cpp).
+// Element-wise work (elementwise.cpp and lane_tests.cpp).
+
+/// A call with two results, such as SinCos. Either may be written over a source.
+void elementwise_twice(const Call& call, Op first_op, const Operand& first, Op second_op,
+                       const Operand& second, Operands from, const Span& span);
 
 /// A tensor's first element, as the scalar operand of the call that follows.
 Operand first_element(const Call& call, const Operand& tensor);

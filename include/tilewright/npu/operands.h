@@ -131,7 +131,7 @@ enum class Op : std::uint8_t {
   Not, And, Or, ShiftLeft, ShiftRight, ShiftRightRounding,
   MulAddDst, FusedMulAdd, MulAddRelu, Copy,
   // Those that the 950 adds.
-  Neg, AbsSub, ExpSub, MulHigh, Fma, RoundAway, Hypot,
+  Neg, AbsSub, ExpSub, MulHigh, Fma, Clamp, RoundAway, Hypot,
   // The high-level functions.
   Floor, Ceil, Trunc, Round, Frac, Sin, Cos, Tan, Asin, Acos, Atan, Asinh, Acosh, Atanh,
   Sinh, Cosh, Tanh, Erf, Erfc, Sigmoid, Sign, Log, Log2, Log10, Power, Fmod, Xor,

@@ -14,7 +14,7 @@ from tilewright._language.enums import FOUR_BIT_DTYPES, dtype_from
 from tilewright._language.floats import is_run_time_float
 from tilewright._language.operations.matmul import product_of_any_rank
 from tilewright._language.operations.reductions import root
-from tilewright._language.scalars import origin_of, to_number
+from tilewright._language.scalars import ONE, origin_of, to_number
 from tilewright._language.tensor import converted
 from tilewright._language.trace import error
 from tilewright._native import DType, Number, Value
@@ -43,7 +43,10 @@ def _operand(call: Call, given: Any, dtype: DType, working: DType) -> Value:
     if is_number(given) and not is_run_time_float(given) and not _native.is_float(dtype):
         # Unlike a cast, this refuses an integer that is out of range.
         whole = converted(call.value(0), working)
-        return apply("add", whole, to_number(call.name, given))
+        try:
+            return apply("add", whole, to_number(call.name, given))
+        except _native.UserError:
+            raise error(call.name, f"{given} is out of range for {working.name}") from None
     is_weak = is_number(given) or getattr(given, "ndim", 1) == 0
     value = call.value(given)
     return converted(
@@ -204,7 +207,9 @@ def reduction(combine: Callable[[Value, int, bool], Value], *, of_truths: bool =
         call: Call, x: Any, axis: Any = None, keepdims: bool = False, *, dtype: Any = None
     ) -> Array:
         value = call.value(x)
-        axes = _reduced_axes(call, value, axis, keepdims)
+        # Unlike PyTorch's other reductions, `any` and `all` take [] to mean no axis.
+        is_none = of_truths and isinstance(axis, list | tuple) and not axis
+        axes = [] if is_none else _reduced_axes(call, value, axis, keepdims)
         own = call.dtype(DType.BOOL if of_truths else value.dtype)
         value = converted(value, DType.BOOL if of_truths else own)
         if combine in (_native.amax, _native.amin) and not of_truths:
@@ -271,10 +276,7 @@ def vector_norm(
 
 
 def flattened(value: Value) -> Value:
-    size = _native.Index(1)
-    for one in value.shape:
-        size = size.mul(one)
-    return _native.reshape(value, [size])
+    return _native.reshape(value, [functools.reduce(_native.Index.mul, value.shape, ONE)])
 
 
 def position(find: Callable[[Value, int, bool], Value]) -> Function:
@@ -361,8 +363,21 @@ def outer(call: Call, x: Any, other: Any) -> Array:
 def vecdot(call: Call, x: Any, other: Any, *, axis: int = -1) -> Array:
     a, b = call.value(x), call.value(other)
     dtype = call.dtype(a.dtype)
-    terms = apply("mul", converted(a, _working(dtype)), converted(b, _working(dtype)))
-    return call.result(_native.sum(terms, call.axis(axis, len(terms.shape)), False), dtype)
+    # Each operand has its own `axis`, and only the other axes broadcast.
+    a, b = (
+        _last(converted(one, _working(dtype)), call.axis(axis, len(one.shape))) for one in (a, b)
+    )
+    if a.shape[-1].equal(b.shape[-1]).constant() == 0 and call.rules is NUMPY:
+        raise error(call.name, "the vectors must have one length")
+    total = _native.amax if dtype is DType.BOOL else _native.sum
+    return call.result(total(apply("mul", a, b), -1, False), dtype)
+
+
+def _last(value: Value, axis: int) -> Value:
+    """Moves an axis to the end, and keeps the order of the others."""
+    for place in range(axis, len(value.shape) - 1):
+        value = _native.transpose(value, place, place + 1)
+    return value
 
 
 def refuse_if_unpacked(name: str, dtype: DType) -> None:

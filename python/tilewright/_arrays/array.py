@@ -10,6 +10,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from typing import Any, NoReturn
 
+from tilewright._language.tensor import with_an_axis
 from tilewright import _native
 from tilewright._arrays.rules import PYTORCH, Rules
 from tilewright._arrays.views import View
@@ -153,7 +154,7 @@ class Array(TensorLike):
                 "a gradient cannot follow a write under no_grad; make it in another kernel",
             )
         if self._view.is_whole:
-            self._tensor.move(Tensor._of(value if value.shape else _native.reshape(value, [ONE])))
+            self._tensor.move(Tensor._of(with_an_axis(value)))
         else:
             self._view.write(self._tensor._writable("assign"), value)
 

@@ -32,6 +32,7 @@ _KEYWORDS = {
     "a_max": "max",
     "shifts": "shift",
 }
+_ACCUMULATING = {"sum", "prod", "mean", "cumsum", "cumprod", "cumulative_sum", "cumulative_prod"}
 
 
 class SignatureError(_native.UserError):
@@ -185,13 +186,22 @@ def make_call(
         raise SignatureError(
             *error(name, f"a kernel cannot follow these arguments: {cause}").args
         ) from None
+    out = out[0] if isinstance(out, tuple) else out
+    if isinstance(out, Array) and name in _ACCUMULATING and "dtype" not in kwargs:
+        _accumulate_as(call, out)
     made = ours(call, *args, **kwargs)
     if out is not None:
-        made = _stored(call, made, out[0] if isinstance(out, tuple) else out)
+        made = _stored(call, made, out)
     return each_leaf(_as_new_tensor, made) if gives_tensors else made
 
 
 _signature_of = functools.cache(inspect.signature)
+
+
+def _accumulate_as(call: Call, out: Array) -> None:
+    """Both libraries accumulate in the dtype of `out`, so the call is treated as naming that."""
+    if call.rules is not LANGUAGE:
+        call.kwargs = {**call.kwargs, "dtype": call.rules.spell(out._dtype)}
 
 
 def _stored(call: Call, made: Array, out: Any) -> Array:

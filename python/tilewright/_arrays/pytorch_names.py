@@ -6,6 +6,7 @@ import, and they work on dynamic sizes. Any other is traced by PyTorch: see `tra
 
 import functools
 import math
+import numbers
 import sys
 from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
@@ -65,7 +66,7 @@ def _extreme(name: str) -> Function:
     def function(call: Call, x: Any, axis: Any = None, keepdims: bool = False) -> Any:
         if axis is None:
             return standard.FUNCTIONS[f"a{name}"](call, x)
-        if not isinstance(axis, int):
+        if not isinstance(axis, numbers.Integral):
             return standard.FUNCTIONS[f"{name}imum"](call, x, axis)
         indices = standard.FUNCTIONS[f"arg{name}"](call, x, axis, keepdims)
         if not x.ndim:
@@ -113,6 +114,12 @@ def _sort(
     return Found(*arithmetic.sorted_with_order(call, x, axis, descending))
 
 
+def _argsort(
+    call: Call, x: Any, axis: int = -1, descending: bool = False, *, stable: Any = None
+) -> Array:
+    return _sort(call, x, axis, descending).indices
+
+
 def _topk(
     call: Call, x: Any, k: int, axis: int = -1, largest: bool = True, sorted: bool = True
 ) -> Found:
@@ -132,7 +139,9 @@ def _to(
     non_blocking: bool = False,
     copy: bool = False,
 ) -> Array:
-    for given in args:
+    flags = [given for given in args if isinstance(given, bool)]  # `non_blocking`, then `copy`.
+    copy = copy or any(flags[1:])
+    for given in args[: len(args) - len(flags)]:
         if isinstance(given, _torch().dtype) or hasattr(given, "dtype"):
             dtype = getattr(given, "dtype", given)
         else:
@@ -240,6 +249,7 @@ FUNCTIONS: dict[str, Function] = standard.FUNCTIONS | {
     "clamp_max": lambda call, x, max: arithmetic.clip(call, x, None, max),
     "softmax": _softmax,
     "sort": _sort,
+    "argsort": _argsort,
     "topk": _topk,
     "masked_fill": _masked_fill,
     "clone": shapes.copy,
@@ -333,8 +343,8 @@ def call_function(function: Any, args: Any, kwargs: Any) -> Any:
     name, known = getattr(function, "__name__", "call"), _known_functions()
     ours = known.get(function)
     plain = getattr(_torch().Tensor, name.removesuffix("_"), None)
-    is_pointwise = plain in known and known[plain] not in _CHANGING_SHAPE
-    if ours is None and name.endswith("_") and is_pointwise and plain is not function:
+    keeps_shape = plain in known and known[plain] not in _CHANGING_SHAPE
+    if ours is None and name.endswith("_") and keeps_shape and plain is not function:
         ours = _in_place(plain)
     if ours is not None:
         try:

@@ -229,7 +229,7 @@ def repeat(call: Call, x: Any, repeats: int, axis: int | None = None) -> Array:
     value, place = (
         (flattened(value), 0) if axis is None else (value, call.axis(axis, len(value.shape)))
     )
-    return call.result(_native.stretched(value, place, to_int(call.name, repeats)))
+    return call.result(_native.stretched(value, place, Index(to_int(call.name, repeats))))
 
 
 def tile(call: Call, x: Any, *repeats: Any) -> Array:

@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 from typing import Any
 
+from tilewright._language.tensor import with_an_axis
 from tilewright import _native
 from tilewright._arrays.arithmetic import apply
 from tilewright._arrays.array import Array, broadcast_to
@@ -123,7 +124,7 @@ def _with_axes(indices: list[Value]) -> tuple[list[Value], list[Index]]:
     together = converted(indices[0], DType.INT64)
     for index in indices[1:]:
         together = apply("add", together, converted(index, DType.INT64))
-    return [one if one.shape else _native.unsqueeze(one, 0) for one in indices], together.shape
+    return [*map(with_an_axis, indices)], together.shape
 
 
 def _shape_of(selection: _Selection, middle: list[Index]) -> list[Index]:

@@ -33,13 +33,22 @@ class _Compilation:
     def run(self) -> None:
         compiler = self.compiler
         parts = in_parallel(self._words_for, compiler.arguments)
-        command: list[str | Path] = [*compiler.command, *compiler.device_flags]
+        sources = [i for i, argument in enumerate(compiler.arguments) if argument.is_source]
+        if "-c" in self.options and len(sources) > 1 and "-o" not in self.options:
+            # Each source has watching flags of its own, so each needs its own command.
+            for own in sources:
+                kept = [part for i, part in enumerate(parts) if i == own or i not in sources]
+                self._run(kept, self.watching[compiler.arguments[own].words[0]])
+        else:
+            self._run(parts, next(iter(self.watching.values()), []))
+
+    def _run(self, parts: list[list[str]], watching_flags: list[str]) -> None:
+        command: list[str | Path] = [*self.compiler.command, *self.compiler.device_flags]
         command += [word for part in parts for word in part]
         if self.links:
             command += ["-x", "none", *self.operator_objects, *_native.link_flags()]
         elif "-c" in self.options:
-            command.append(_native.FIND_ZERO_DIVISORS)
-            command += min(self.watching.values(), default=[])  # They apply to all the sources.
+            command += [_native.FIND_ZERO_DIVISORS, *watching_flags]
         run(*command, *self.operator_flags)
 
     def _words_for(self, argument: Argument) -> list[str]:

@@ -44,7 +44,6 @@ class Compiler:
         checking: str | None = None,
         as_device: bool = False,
     ) -> None:
-        self.orders_automatically = _native.NO_AUTOMATIC_ORDER not in words
         for word in words:
             if word.startswith("--npu-arch="):
                 architecture = word.partition("=")[2]
@@ -57,7 +56,7 @@ class Compiler:
         figures = _native.find_chip(chip) if chip else _native.host_chip()
         if chip is not None:
             self.command.append(f'-DTILEWRIGHT_CHIP="{figures.name}"')
-        if checking := checking or (None if self.orders_automatically else "strict"):
+        if checking := checking or ("strict" if _native.NO_AUTOMATIC_ORDER in words else None):
             self.command.append(f'-DTILEWRIGHT_CHECK="{checking}"')
         self.device_flags = _native.device_flags(figures) + _AS_DEVICE * as_device
         self.device_flags += _native.implied_dtype_flags(["".join(a.words) for a in self.arguments])
@@ -105,6 +104,12 @@ class Compiler:
         run(*self.command, *flags, "-c", source, "-o", source.with_suffix(".o"))
         source.unlink()
         return source.with_suffix(".o")
+
+    def link_shared(self, library: Path, *words: str | Path) -> None:
+        """A process that has the old file loaded keeps it, and a failure leaves that file whole."""
+        partial = library.with_suffix(".partial")
+        run(*self.command, "-shared", *words, *_native.link_flags(), "-o", partial)
+        partial.replace(library)
 
     def cached_object(
         self, preprocessed: bytes, flags: Sequence[str], build: Callable[[], Path] | None = None

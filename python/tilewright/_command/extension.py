@@ -16,6 +16,8 @@ _HEAVY_HEADER = "torch/extension.h"
 _KERNEL_MARKER = b"/compat/tilewright_kernel/bridge.h"
 _LAUNCH = re.compile(rb">>>\s*\(|__global__")
 _FEWEST_TO_SHARE_A_HEADER = 4
+# The shared header is read first, so it would not see such a macro.
+_MACRO_BEFORE_INCLUDE = re.compile(rb"#\s*(define|undef)\b.*#\s*include", re.DOTALL)
 
 
 def _expand(argument: Argument) -> Iterator[Path]:
@@ -73,6 +75,7 @@ class _Extension:
         if (
             len(self._sources) < _FEWEST_TO_SHARE_A_HEADER
             or f"/{_HEAVY_HEADER}".encode() not in text
+            or _MACRO_BEFORE_INCLUDE.search(source.read_bytes())
         ):
             return compiler.cached_object(text, self._flags)
 
@@ -100,10 +103,7 @@ class _Extension:
         objects = in_parallel(self._compile, by_size)
         flags = [*self._compiler.user_flags(), *torch_flags.link_flags(), "-ltorch_python"]
         module.parent.mkdir(parents=True, exist_ok=True)
-        partial = module.with_suffix(".partial")
-        flags += _native.link_flags()
-        run(*self._compiler.command, "-shared", *objects, *self._libraries, *flags, "-o", partial)
-        partial.replace(module)
+        self._compiler.link_shared(module, *objects, *self._libraries, *flags)
 
 
 def build_extension(output: Path, words: Sequence[str], chip: str | None) -> Path:

@@ -6,7 +6,8 @@ from pathlib import Path
 from tilewright import _native
 
 _NUMBER = re.compile(
-    r"(const )?((std::)?u?int\d+_t|size_t|bool|float|double|(unsigned|int|long|short|char| )+)"
+    r"(std::)?(u?int(\d+|ptr)_t|size_t|ptrdiff_t)|bool|float|double|"
+    r"((un)?signed|int|long|short|char| )+"
 )
 _HEADER = """\
 #pragma once
@@ -37,14 +38,14 @@ def with_launchers(preprocessed: bytes, headers: Path) -> bytes:
     for kernel, parameters in _native.kernel_entries(preprocessed):
         declared, passed, structs = ["uint32_t blocks", "void* stream"], [], ""
         for i, type_ in enumerate(_types_in(parameters)):
+            name = re.sub(r"\b(const|struct)\b|&", "", type_).strip()
             if "*" in type_:
                 declared.append(f"void* p{i}")
                 passed.append(f"static_cast<{type_}>(p{i})")
-            elif _NUMBER.fullmatch(type_):
-                declared.append(f"{type_} p{i}")
+            elif _NUMBER.fullmatch(name):
+                declared.append(f"{name} p{i}")
                 passed.append(f"p{i}")
             else:
-                name = re.sub(r"\b(const|struct)\b|&", "", type_).strip()
                 space, _, own = name.rpartition("::")
                 structs += (
                     f"namespace {space} {{ struct {own}; }}\n" if space else f"struct {own};\n"

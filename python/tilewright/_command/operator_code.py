@@ -115,12 +115,8 @@ def build_library(
         code = OperatorCode(compiler, folders, keeps_going)
         for part in ("lib", "include"):
             (output / "op_api" / part).mkdir(parents=True, exist_ok=True)
-        library = output / "op_api/lib/libcust_opapi.so"
-        # A process that has the old file loaded keeps it, and a link that fails leaves it whole.
-        partial = library.with_suffix(".partial")
-        flags = ["-shared", "-Wl,-Bsymbolic,--no-undefined", *compiler.user_flags()]
-        run(*compiler.command, *code.objects, *flags, *_native.link_flags(), "-o", partial)
-        partial.replace(library)
+        flags = ["-Wl,-Bsymbolic,--no-undefined", *compiler.user_flags()]
+        compiler.link_shared(output / "op_api/lib/libcust_opapi.so", *code.objects, *flags)
         for header in code.headers:
             shutil.copy(header, output / "op_api/include")
     return code

@@ -19,7 +19,7 @@ from tilewright._language.tensor import Tensor
 from tilewright._language.trace import Trace, error
 from tilewright._native import DType
 
-_DYNAMIC_SIZE = -1
+DYNAMIC_SIZE = -1
 _PAIRS = {DType.FP4_E2M1X2: DType.FP4_E2M1, DType.FP4_E1M2X2: DType.FP4_E1M2}
 
 Axis = int | StatusType | SymbolicScalar
@@ -110,7 +110,7 @@ class TensorParameter:
         return own, doubled if own in FOUR_BIT_DTYPES else shape
 
     def declare(self, trace: Trace, dtype: DType, shape: list[int]) -> _native.Buffer:
-        sizes = [_DYNAMIC_SIZE if self.dynamic_axes >> i & 1 else n for i, n in enumerate(shape)]
+        sizes = [DYNAMIC_SIZE if self.dynamic_axes >> i & 1 else n for i, n in enumerate(shape)]
         declare = trace.builder.constant if self.is_constant else trace.builder.argument
         return declare(self.name, dtype, sizes)
 

@@ -4,6 +4,7 @@ import contextlib
 from collections.abc import Iterator
 from typing import Any
 
+from tilewright._jit.parameters import DYNAMIC_SIZE
 from tilewright import _native
 from tilewright._arrays.calls import leaves_of
 from tilewright._flow.carrying import Carrying
@@ -17,7 +18,6 @@ from tilewright._language.tensor import Tensor
 from tilewright._language.trace import Trace, current, error, tracing, user_frame
 from tilewright._native import DType
 
-_DYNAMIC_SIZE = -1
 # The function that was recorded last, and the arrays from outside that it uses.
 _latest: list[tuple[_native.TracedKernel, list[Any]]] = []
 
@@ -29,7 +29,7 @@ def _parameter_for(name: str, tensor: Tensor) -> tuple[TensorParameter, tuple[DT
         one if isinstance(one, StatusType) else simplified(one) for one in tensor._declared_shape
     ]
     axes = [
-        StatusType.DYNAMIC if size == _DYNAMIC_SIZE or tensor._dynamic_axes >> axis & 1 else size
+        StatusType.DYNAMIC if size == DYNAMIC_SIZE or tensor._dynamic_axes >> axis & 1 else size
         for axis, size in enumerate(sizes)
     ]
     dtype = tensor._declared_dtype or DataType.DT_FP32

@@ -5,6 +5,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Any
 
+from tilewright._language.tensor import with_an_axis
 from tilewright import _native
 from tilewright._arrays.array import Array
 from tilewright._arrays.calls import each_leaf
@@ -176,7 +177,7 @@ class Results:
 
     def _add(self, value: Value, *, is_number: bool = False) -> Slot:
         has_axes = bool(value.shape)
-        value = value if has_axes else _native.unsqueeze(value, 0)
+        value = with_an_axis(value)
         if value.dtype in FOUR_BIT_DTYPES:
             value = _native.reinterpret(value, DType.UINT8)
         self.buffers.append(self._trace.builder.result(self._next_name(), value))

@@ -4,6 +4,8 @@ import functools
 from collections.abc import Callable, Sequence
 from typing import Any
 
+from tilewright._arrays.calls import leaves_of
+from tilewright._jit.results import Slot
 from tilewright import _native
 from tilewright._arrays.constants import is_pytorch_tensor
 from tilewright._jit.libraries import readable
@@ -130,4 +132,5 @@ class Traced(Differentiable):
         self.program = program
         self.constants = constants  # The arrays from outside, which each call passes last.
         self.structure = structure  # What the function returned, with Slots for its tensors.
+        self.slots = [one for one in leaves_of(structure) if isinstance(one, Slot)]
         self.assemble = assembler_for(structure)

@@ -54,6 +54,7 @@ def as_integer(whole: Tensor) -> SymbolicScalar:
     """The one element of a tensor, as a run-time integer."""
     scalar = SymbolicScalar(whole._cast(DataType.DT_INT64)._read_element([ZERO]))
     scalar._is_truth = whole._compares_numbers
+    scalar._divides_as_python = whole._is_number
     return scalar
 
 

@@ -286,10 +286,10 @@ class SymbolicScalar:
         return value
 
     def min(self, other: Integer) -> "SymbolicScalar":
-        return SymbolicScalar(_shortened(self._index.min(to_index("min", other))))
+        return _derived(self._index.min(to_index("min", other)), self, other)
 
     def max(self, other: Integer) -> "SymbolicScalar":
-        return SymbolicScalar(_shortened(self._index.max(to_index("max", other))))
+        return _derived(self._index.max(to_index("max", other)), self, other)
 
     __add__, __radd__ = _pair(Index.add, operator.add)
     __sub__, __rsub__ = _pair(Index.sub, operator.sub)
@@ -453,7 +453,13 @@ def max(a: Integer, b: Integer) -> Integer:
 
 def _like_operands(result: Index, *operands: Integer) -> Integer:
     is_symbolic = any(isinstance(operand, SymbolicScalar) for operand in operands)
-    return SymbolicScalar(_shortened(result)) if is_symbolic else from_index(result)
+    return _derived(result, *operands) if is_symbolic else from_index(result)
+
+
+def _derived(result: Index, *operands: Integer) -> SymbolicScalar:
+    scalar = SymbolicScalar(_shortened(result))
+    scalar._divides_as_python = any(getattr(one, "_divides_as_python", False) for one in operands)
+    return scalar
 
 
 def ceildiv(a: Integer, b: Integer) -> Integer:

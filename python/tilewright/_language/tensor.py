@@ -540,6 +540,11 @@ def converted(value: _native.Value, dtype: _native.DType) -> _native.Value:
     return _native.cast(value, dtype, _native.CastMode.CAST_NONE, _native.SaturationMode.OFF)
 
 
+def with_an_axis(value: _native.Value) -> _native.Value:
+    """The language has no rank 0, so such a value takes the shape [1]."""
+    return value if value.shape else _native.unsqueeze(value, 0)
+
+
 def filled(
     operation: str,
     shape: list[_native.Index],

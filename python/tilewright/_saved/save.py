@@ -41,7 +41,7 @@ def _save_kernel(
     arguments: dict[str, Any] = {name: passed.index(name) for name in kinds if name in passed}
     for name, number in zip(numbers, inputs[len(tensors) :], strict=False):
         arguments[name] = {"float" if isinstance(number, float) else "int": arguments[name]}
-    slots = [one for one in leaves_of(traced.structure) if isinstance(one, Slot)]
+    slots = traced.slots
     # The program's arguments that have no axes for the caller: 0-d arrays, Scalars, and such
     # results.
     scalars = [at for at, name in enumerate(tensors) if kinds[name] is None and not inputs[at].ndim]

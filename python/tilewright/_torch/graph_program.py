@@ -7,6 +7,7 @@ import sympy
 import torch
 from torch import fx
 
+from tilewright._jit.parameters import DYNAMIC_SIZE
 from tilewright import _native
 from tilewright._torch.lowerings import COMPUTED, FOR_INFERENCE, FREE
 from tilewright._torch.lowerings.indexing import UPDATES
@@ -25,7 +26,6 @@ from tilewright._torch.values import (
     symbols_in,
 )
 
-_DYNAMIC = -1
 LOWERINGS = COMPUTED | FREE | FOR_INFERENCE
 
 
@@ -188,7 +188,7 @@ class GraphProgram:
         for place, (dtype, shape) in enumerate(zip(dtypes, shapes, strict=True)):
             is_constant = place < len(self.inputs) and self._are_constant[place]
             declare = builder.constant if is_constant else builder.argument
-            declared = [int(size) if size.is_Integer else _DYNAMIC for size in shape] or [1]
+            declared = [int(size) if size.is_Integer else DYNAMIC_SIZE for size in shape] or [1]
             buffers.append(declare(names[place] if names else "tensor", DTYPES[dtype], declared))
         axes = [
             (place < len(self.inputs), size, index)

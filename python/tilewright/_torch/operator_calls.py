@@ -144,7 +144,7 @@ class Operator:
             call = self._bind(named)
             traced, inputs = self._kernel._traced(*call.args, **call.kwargs)
             types = traced.kernel.describe_results(*inputs)
-        slots = [one for one in leaves_of(traced.structure) if isinstance(one, Slot)]
+        slots = traced.slots
         results = []
         for slot in slots:
             dtype, sizes = types[slot.number]
@@ -156,7 +156,7 @@ class Operator:
         named = self.named(args)
         call = self._bind(named)
         traced, inputs = self._kernel._traced(*call.args, **call.kwargs)
-        slots = [one for one in leaves_of(traced.structure) if isinstance(one, Slot)]
+        slots = traced.slots
         places = [self._tensors.index(one) for one in self._filled] or [
             len(inputs) + one.number for one in slots
         ]

@@ -11,6 +11,7 @@ from torch._decomp import decomposition_table
 from torch._subclasses.fake_tensor import FakeTensorMode
 from torch.fx.experimental.proxy_tensor import make_fx
 
+from tilewright._language.tensor import with_an_axis
 from tilewright import _native
 from tilewright._arrays import pytorch_names
 from tilewright._arrays.arithmetic import apply, of_tensors
@@ -30,10 +31,6 @@ from tilewright._torch.sizes import Sizes
 from tilewright._torch.values import DTYPES, WRITE, Site, Tensor, fake_of, name_of
 
 aten = torch.ops.aten
-
-
-def _with_an_axis(value: Value) -> Value:
-    return value if value.shape else _native.reshape(value, [Index(1)])
 
 
 def _functional_graph(function: Any, table: dict[Any, Any], fakes: list[Any]) -> fx.GraphModule:
@@ -127,12 +124,12 @@ def trace_call(call: Call) -> Any:
     builder = builder_for(call.name)
     given = dict(zip(module.graph.find_nodes(op="placeholder"), arrays, strict=True))
     tensors = {
-        node: Tensor(_with_an_axis(call.value(one)), fake_of(node)) for node, one in given.items()
+        node: Tensor(with_an_axis(call.value(one)), fake_of(node)) for node, one in given.items()
     }
     for node in module.graph.nodes:
         if node.op == "get_attr":
             tensors[node] = Tensor(
-                _with_an_axis(constant_value(getattr(module, node.target))), fake_of(node)
+                with_an_axis(constant_value(getattr(module, node.target))), fake_of(node)
             )
         if node.op != "call_function":
             continue

@@ -9,6 +9,7 @@ import sympy
 import torch
 from torch import fx
 
+from tilewright._language.tensor import converted
 from tilewright import _native
 from tilewright._native import DType, Index, Value
 from tilewright._torch.sizes import Sizes
@@ -83,17 +84,7 @@ def computed_as(dtype: torch.dtype) -> torch.dtype:
 
 
 def cast(value: Value, dtype: torch.dtype) -> Value:
-    return _native.cast(
-        value, DTYPES[dtype], _native.CastMode.CAST_NONE, _native.SaturationMode.OFF
-    )
-
-
-def expand(value: Value, shape: Sequence[Index]) -> Value:
-    """Broadcasts to `shape`. As when PyTorch assigns, the value may have extra leading 1s."""
-    sizes = value.shape
-    if len(sizes) != len(shape):
-        value = _native.reshape(value, ([Index(1)] * len(shape) + sizes)[-len(shape) :])
-    return _native.expand(value, shape)
+    return converted(value, DTYPES[dtype])
 
 
 @dataclass(frozen=True)

@@ -149,10 +149,9 @@ void Garbage::read_global(Range from, const std::function<void(Range, Origin)>& 
       continue;
     }
     see(part, origin_for(Rule::WrittenBeforeRead, [&] {
-          Finding finding = core_.make_finding(Rule::WrittenBeforeRead, Level::Error,
-                                               text("{} reads {}, which nothing has written",
+          return core_.make_finding(Rule::WrittenBeforeRead, Level::Error,
+ text("{} reads {}, which nothing has written",
                                                     core_.call.name, core_.device.describe(part)));
-          return finding;
         }));
   }
 }

@@ -79,8 +79,7 @@ class Garbage {
 
   /// Reports any garbage in `piece` at once, for values that an instruction uses as addresses.
   void demand_clean(const Piece& piece, const char* use);
-  /// Stops reporting garbage on this core. Called when an instruction is skipped, since its
-  /// unwritten result would only cause further findings.
+  /// Stops reporting garbage on this core.
   void give_up() { given_up_ = true; }
 
   Journal journal;

@@ -101,7 +101,7 @@ std::optional<Finish> finish_for(Instruction& instruction, Type type, Type sums,
     core.error(Rule::Conversion, "Fixpipe from {} to {} {}", sums, type,
                needed && sums.bits == 32 ? text("needs the quantPre {}", needed->second)
                                          : "does not exist");
-    if (instruction.checker != nullptr) instruction.checker->garbage.give_up();
+    instruction.core.forgive_garbage();
     return std::nullopt;
   }
   Finish finish{type, how.has_relu};
@@ -198,7 +198,7 @@ void multiply_fractals(const Call& call, const Operand& sums, const Operand& lef
   if (!sum_type || sum_type->dtype != sums.type.dtype || !can_multiply(left.type, right.type)) {
     core.error(Rule::SupportedType, "Mmad does not multiply {} by {} into {}", left.type,
                right.type, sums.type);
-    if (instruction.checker != nullptr) instruction.checker->garbage.give_up();
+    instruction.core.forgive_garbage();
     return;
   }
   for (const auto& [name, side] :
@@ -223,7 +223,7 @@ void multiply_fractals(const Call& call, const Operand& sums, const Operand& lef
   if (instruction.checker != nullptr && sums.type.dtype == DType::Float32 &&
       (has_nan({1, product.bytes, product.row(0), 0}, sums.type) ||
        has_nan({product.rows, kSumBytes, product.row(0), product.pitch}, sums.type)) &&
-      (has_nan(a, left.type) || has_nan(b, left.type)))
+      (has_nan(a, left.type) || has_nan(b, right.type)))
     core.warn(Rule::Conversion, "Mmad is given a NaN");
 
   if (what.start == Multiplication::Start::Bias) {

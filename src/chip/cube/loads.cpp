@@ -26,7 +26,7 @@ bool can_transpose(Instruction& instruction, Type type, bool is_supported) {
   if (is_supported) return true;
   instruction.core.error(Rule::CubeFieldRange, "{} cannot transpose {} here", instruction.name,
                          type);
-  if (instruction.checker != nullptr) instruction.checker->garbage.give_up();
+  instruction.core.forgive_garbage();
   return false;
 }
 
@@ -50,10 +50,8 @@ void fit_run(Instruction& instruction, FractalRun& run) {
 }
 
 void fill_with(Matrix& matrix, std::uint64_t element, int bytes) {
-  for (std::int64_t i = 0; i < matrix.rows; ++i) {
-    for (std::int64_t at = 0; at < matrix.bytes; at += bytes)
-      std::memcpy(matrix.writable_row(i) + at, &element, bytes);
-  }
+  for (std::int64_t i = 0; i < matrix.rows; ++i)
+    repeat_element(matrix.writable_row(i), matrix.bytes, &element, bytes);
 }
 
 /// Unfolds an image for a convolution (im2col): each row is an output pixel, and has the elements

@@ -16,7 +16,7 @@ MatmulObject* find_object(Core& core, int id) {
   if (id < 0 || id >= count(core.cube.matmuls) || !core.cube.matmuls[id].tiling) {
     core.error(Rule::Registered, "{} is called on a Matmul that has had no {}", core.call.name,
                id < 0 ? "REGIST_MATMUL_OBJ or Init" : "tiling");
-    if (core.checker) core.checker->garbage.give_up();
+    core.forgive_garbage();
     return nullptr;
   }
   return &core.cube.matmuls[id];
@@ -32,8 +32,8 @@ MatmulObject* find_ready(Core& core, int id) {
         .at(core.cube.matmuls[core.cube.walker].opened, "that object is set up here");
   }
   if (check_request(core, *object)) return object;
-  if (core.checker && std::min({object->settings.m, object->settings.n, object->settings.k}) > 0)
-    core.checker->garbage.give_up();
+  if (std::min({object->settings.m, object->settings.n, object->settings.k}) > 0)
+    core.forgive_garbage();
   return nullptr;
 }
 
@@ -89,7 +89,7 @@ const MatmulObject::Tile* take_tile(Core& core, MatmulObject& object, bool waits
                                     bool is_last_use) {
   if (!object.tile || object.tile->is_taken) {
     core.error(Rule::TileTaken, "{} finds no new tile from Iterate", core.call.name);
-    if (core.checker) core.checker->garbage.give_up();
+    core.forgive_garbage();
     return nullptr;
   }
   MatmulObject::Tile& tile = *object.tile;
@@ -210,8 +210,7 @@ void set_matmul_scalar(const Call& call, int id, std::uint64_t value) {
   if (object == nullptr) return;
   const int bytes = object->kind.a.type.bytes();
   Matrix row(1, std::max<std::int64_t>(object->settings.k, 0) * bytes);
-  for (std::int64_t at = 0; at < row.bytes; at += bytes)
-    std::memcpy(row.writable_row(0) + at, &value, bytes);
+  repeat_element(row.writable_row(0), row.bytes, &value, bytes);
   object->input(MatmulInput::A) = {{}, true, false, std::move(row)};
   object->input_set = call.site;
   object->next_tile = 0;

@@ -186,18 +186,26 @@ void Request::fetch(const GlobalView& tile, const Box& box, const MatmulOutput& 
   const Type type = kind_.c.type;
   core_.clocks.order({Pipe::Fix, Pipe::Fix});
   Instruction instruction(call_, output.to.is_local ? Pipe::Mte2 : Pipe::Fix);
-  const bool is_nz = kind_.c.format == MatrixFormat::Nz;
-  const std::int64_t width = std::max(kFractalRows, block_elements(type)) * type.bytes();
-  const std::int64_t row = box.columns * type.bytes();
-  const Placement where =
-      is_nz
-          ? Placement{0, divide_up(row, width), box.rows * width, whole_fractals(box.rows) * width}
-          : Placement{
-                0, box.rows, row,
-                kind_.c.format == MatrixFormat::PaddedRows ? round_up(row, kBlockBytes) : row};
-  const Matrix stored = read_matrix(instruction, any_view(tile), where);
-  place(instruction, is_nz ? from_strips(stored, width) : stored.owned_copy(), box, output, {},
-        output.is_sequential);
+  // The tile was stored in the format of C, and `place` needs plain rows.
+  const auto read = [&](std::int64_t lines, std::int64_t bytes, std::int64_t pitch) {
+    return read_matrix(instruction, any_view(tile), {0, lines, bytes, pitch});
+  };
+  const auto as_rows = [&] {
+    const std::int64_t row = box.columns * type.bytes();
+    const std::int64_t column = box.rows * type.bytes();
+    const std::int64_t width = std::max(kFractalRows, block_elements(type)) * type.bytes();
+    switch (kind_.c.format) {
+      case MatrixFormat::Nz:
+        return from_strips(
+            read(divide_up(row, width), box.rows * width, whole_fractals(box.rows) * width), width);
+      case MatrixFormat::ColumnMajor:
+        return transposed(read(box.columns, column, column), type.bytes());
+      case MatrixFormat::PaddedRows:
+        return read(box.rows, row, round_up(row, kBlockBytes)).owned_copy();
+      default: return read(box.rows, row, row).owned_copy();
+    }
+  };
+  place(instruction, as_rows(), box, output, {}, output.is_sequential);
 }
 
 /// Writes a converted box to `output` in the format of C, atomically if `output` asks for that.

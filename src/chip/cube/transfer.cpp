@@ -173,7 +173,7 @@ std::int64_t fit_cube_field(Instruction& instruction, const char* what, std::int
       static_cast<std::int64_t>(value & low_bits(std::bit_width<std::uint64_t>(highest)));
   instruction.core.error(Rule::CubeFieldRange, "{}'s {} is {}, outside 0 to {}", instruction.name,
                          what, value, highest);
-  if (instruction.checker != nullptr) instruction.checker->garbage.give_up();
+  instruction.core.forgive_garbage();
   return std::min(taken, highest);
 }
 

@@ -2,6 +2,8 @@
 // these, and do their own checking.
 #pragma once
 
+#include <algorithm>
+#include <cstring>
 #include <optional>
 #include <span>
 
@@ -37,6 +39,15 @@ void saturate_if_asked(const Core& core, char* data, Type type, std::int64_t cou
 
 /// The bits of a reduction's identity, such as 0 for a sum and the lowest value for a maximum.
 std::uint64_t identity_of(Reduction reduction, Type type);
+
+/// Fills `bytes` with copies of one element, which may itself lie among them.
+inline void repeat_element(char* to, std::int64_t bytes, const void* element,
+                           std::int64_t element_bytes) {
+  if (bytes <= 0) return;
+  std::memmove(to, element, std::min(bytes, element_bytes));
+  for (std::int64_t done = element_bytes; done < bytes; done *= 2)
+    std::memcpy(to + done, to, std::min(done, bytes - done));
+}
 
 // Conversions (conversions.cpp).
 

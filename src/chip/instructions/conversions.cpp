@@ -98,7 +98,7 @@ std::string names_of_modes(Modes modes) {
 }
 
 Type widened(Type type) {
-  if (is(type.dtype, kFloats)) return {DType::Float32, 32};
+  if (is(type.dtype, kFloats)) return kFloatType;
   if (type.bits == 64 || type.dtype == DType::UInt32) return {DType::Int64, 64};
   return {DType::Int32, 32};
 }

@@ -68,12 +68,6 @@ void check_alignment(Instruction& instruction, const GlobalPiece& piece, Type ty
       .about_allocation(allocation_at(piece.range.first));
 }
 
-void repeat_element(char* to, std::int64_t bytes, const char* element, int element_bytes) {
-  std::copy_n(element, std::min<std::int64_t>(bytes, element_bytes), to);
-  for (std::int64_t done = element_bytes; done < bytes; done *= 2)
-    std::memcpy(to + done, to, std::min(done, bytes - done));
-}
-
 /// Makes loaded bytes garbage, so that this call's warning under `rule` becomes an error if they
 /// are used.
 void spoil_by_warning(Instruction& instruction, Range local, Rule rule) {

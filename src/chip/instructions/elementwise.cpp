@@ -4,6 +4,7 @@
 
 #include "base/scalar.h"
 #include "chip/instructions/walk.h"
+#include "tilewright/npu/only_950.h"
 
 namespace tilewright::npu {
 namespace {
@@ -55,6 +56,7 @@ constexpr auto kOps = std::to_array<OpInfo>({
     {Op::ExpSub, kF32},
     {Op::MulHigh, kInts},
     {Op::Fma, kReals, {}, true},
+    {Op::Clamp, kReals},
     {Op::RoundAway, kReals, {}, true},
     {Op::Hypot, kReals | kBF16},
     {Op::Floor, kReals, {2, 0}},
@@ -128,6 +130,7 @@ Types types_on_950(Op op, bool has_scalar) {
     case Op::Trunc:
     case Op::Round:
     case Op::RoundAway: return kBF16;
+    case Op::Clamp:
     case Op::ClampMin:
     case Op::ClampMax: return kEveryNumber;
     case Op::Copy: return kAnyType;
@@ -235,7 +238,7 @@ std::pair<std::vector<std::int64_t>, float> outside_domain(const Instruction& in
   if (instruction.checker == nullptr || info(op).highest == kAny || count <= 0) return {};
   if (piece.address < 0 || piece.range().last > instruction.core.initialised_bytes) return {};
   std::vector<float> values(count);
-  convert(reinterpret_cast<char*>(values.data()), {DType::Float32, 32}, instruction.at(piece),
+  convert(reinterpret_cast<char*>(values.data()), kFloatType, instruction.at(piece),
           from.type, count);
   std::vector<std::int64_t> elements;
   for (std::int64_t i = 0; i < count; ++i) {
@@ -281,6 +284,22 @@ void elementwise(const Call& call, Op op, const Operand& target, Operands operan
   }
   if (is_one_of(op, {Op::MulAddDst, Op::FusedMulAdd, Op::MulAddRelu})) from.all[from.size++] = to;
   compute(instruction, op, to, *from, walk, subnormals);
+}
+
+void elementwise_twice(const Call& call, Op first_op, const Operand& first, Op second_op,
+                       const Operand& second, Operands from, const Span& span) {
+  // The first result may overwrite a source. So it is set aside while the second is computed.
+  Core& core = Core::begin_call(call);
+  const Piece piece = elements_of(first, 0, static_cast<std::int64_t>(span.length));
+  const bool is_in_memory =
+      piece.address >= 0 && piece.bytes > 0 && piece.range().last <= core.initialised_bytes;
+  const auto bytes = is_in_memory ? std::span(core.memory + piece.address, piece.bytes) : std::span<char>();
+  std::vector<char> aside(bytes.begin(), bytes.end());
+  elementwise(call, first_op, first, from, span);
+  std::ranges::swap_ranges(bytes, aside);
+  core.clocks.order({Pipe::V, Pipe::V});  // The kernel cannot put a barrier inside one call.
+  elementwise(call, second_op, second, from, span);
+  std::ranges::copy(aside, bytes.begin());
 }
 
 void high_level(const Call& call, Op op, const Operand& target, Operands operands, Scratch scratch,
@@ -386,7 +405,7 @@ void progression(const Call& call, const Operand& target, const Operand& first, 
     });
   };
   if (is(type.dtype, kFloats)) {
-    fill(static_cast<float>(start.real()), static_cast<float>(stride.real()), {DType::Float32, 32});
+    fill(static_cast<float>(start.real()), static_cast<float>(stride.real()), kFloatType);
   } else {
     fill(static_cast<std::uint64_t>(start.integer()), static_cast<std::uint64_t>(stride.integer()),
          {DType::Int64, 64});

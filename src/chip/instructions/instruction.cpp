@@ -52,7 +52,7 @@ std::int64_t Instruction::fit_field(const char* what, std::int64_t value, int bi
   if (value < 0 || value > highest) {
     core.error(Rule::FieldRange, "{}'s {} is {}, outside 0 to {}, and is taken as {}", name, what,
                value, highest, value & highest);
-    if (checker != nullptr) checker->garbage.give_up();
+    core.forgive_garbage();
   }
   return value & highest;
 }
@@ -75,7 +75,7 @@ void Instruction::require_type(Type type, Types supported, Types on_950) {
 bool Instruction::can_run(Loop loop, Type type) {
   if (loop != nullptr && type.bits == 8 * info(type.dtype).bytes) return true;
   core.error(Rule::Unmodelled, "the model cannot run {} on {}", name, type);
-  if (checker != nullptr) checker->garbage.give_up();
+  core.forgive_garbage();
   return false;
 }
 
@@ -145,7 +145,7 @@ bool Instruction::is_bound(const LocalView& tensor, const char* role) {
   if (tensor.buffer >= 0 && tensor.buffer < count(core.layout.buffers)) return true;
   if (tensor.buffer != kReported)
     core.error(Rule::Bound, "{}'s {} refers to no buffer", name, role);
-  if (checker != nullptr) checker->garbage.give_up();
+  core.forgive_garbage();
   return false;
 }
 
@@ -204,7 +204,7 @@ bool Instruction::check_operand(const LocalView& tensor, const char* role,
                name_of(memory),
                join(allowed, " or ", [](Memory one) { return std::string(name_of(one)); }))
         .about(tensor.buffer);
-    if (checker != nullptr) checker->garbage.give_up();
+    core.forgive_garbage();
     return false;
   }
   if (tensor.address % alignment != 0) {
@@ -234,7 +234,7 @@ bool Instruction::check_local_bounds(const Piece& piece, bool writes) {
     core.error(Rule::InsideLocalMemory, "{} {} {} of {}, which has {}", name, verb,
                describe(range, whole.first), name_of(memory), whole.last - whole.first)
         .about(piece.buffer);
-    if (checker != nullptr) checker->garbage.give_up();
+    core.forgive_garbage();
     return false;
   }
   core.initialise_memory(range.last);
@@ -282,7 +282,7 @@ GlobalPiece Instruction::access_global(const GlobalView& tensor, std::int64_t of
       core.error(rule, "{} {} through a pointer that is {}", name, writes ? "writes" : "reads",
                  tensor.base == nullptr ? "null" : "not to global memory");
     }
-    if (checker != nullptr) checker->garbage.give_up();
+    core.forgive_garbage();
     return {};
   }
   const Allocation& memory = core.device.launch.allocations[*allocation];

@@ -217,6 +217,7 @@ Loop elementwise_loop(Op op) {
     case Op::ClampMin: return TW_BINARY(maximum(a, b));
     case Op::Min:
     case Op::ClampMax: return TW_BINARY(minimum(a, b));
+    case Op::Clamp: return TW_TERNARY(minimum(maximum(a, b), c));
     case Op::AddRelu: return TW_BINARY(relu(a + b));
     case Op::SubRelu: return TW_BINARY(relu(a - b));
     case Op::Abs: return TW_UNARY(abs(a));

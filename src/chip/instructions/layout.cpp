@@ -19,11 +19,7 @@ void copy_each(char* to, const char* from, std::span<const std::int32_t> offsets
 bool spread(Instruction& instruction, Piece to, const Piece& element) {
   to.width = 8 * to.bytes;
   if (!instruction.record_flow({Flow::Kind::Lanewise, to, {element}})) return false;
-  char* const data = instruction.at(to);
-  std::memmove(data, instruction.at(element), element.bytes);
-  for (std::int64_t done = element.bytes; done < to.bytes; done *= 2) {
-    std::memcpy(data + done, data, std::min(done, to.bytes - done));
-  }
+  repeat_element(instruction.at(to), to.bytes, instruction.at(element), element.bytes);
   return true;
 }
 

@@ -13,7 +13,7 @@ std::int64_t fit_loop_field(Core& core, const char* what, std::int64_t value, in
   if (taken != value) {
     core.error(Rule::LoopFields, "{}'s {} is {}, outside 0 to {}", core.call.name, what, value,
                low_bits(bits));
-    if (core.checker) core.checker->garbage.give_up();
+    core.forgive_garbage();
   }
   return taken;
 }

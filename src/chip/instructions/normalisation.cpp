@@ -41,7 +41,7 @@ bool has_rows(RowFunction& function, Type type, Rows rows) {
   if (rows.length > 0 && rows.length <= rows.pitch) return true;
   function.core.error(Rule::RowShape, "{} is given rows of {} elements that lie {} apart",
                       function.name, rows.length, rows.pitch);
-  if (function.checker != nullptr) function.checker->garbage.give_up();
+  function.core.forgive_garbage();
   return false;
 }
 

@@ -23,7 +23,7 @@ float as_half(float value) {
 /// A 64-bit scale holds the bits of a float in its low half.
 Row scales_of(RowFunction& function, Operand scale, std::int64_t count, const Row& data) {
   if (scale.type.bits != 64) return entries(function, scale, 0, count, data);
-  scale.type = {DType::Float32, 32};
+  scale.type = kFloatType;
   if (scale.is_scalar) return entries(function, scale, 0, count, data);
   Row halves = function.load(scale, 0, 2 * count);
   for (size_t i = 0; i < halves.size() / 2; ++i) halves[i] = halves[2 * i];
@@ -81,7 +81,7 @@ void widen_weights(const Call& call, const Operand& to, const Operand& from, con
       rows.length % scales.length != 0) {
     function.core.error(Rule::RowShape, "{} cannot share {} by {} scales among {} by {} elements",
                         call.name, scales.count, scales.length, rows.count, rows.length);
-    if (function.checker != nullptr) function.checker->garbage.give_up();
+    function.core.forgive_garbage();
     return;
   }
   const std::int64_t sharing = rows.length / scales.length;

@@ -42,7 +42,7 @@ void RowFunction::keep_clear_of_scratch(const Piece& operand) {
   if (is_empty(common(operand.range(), scratch_.range()))) return;
   core.error(Rule::RowScratch, "{}'s temporary tensor overlaps an operand", name)
       .about(operand.buffer);
-  if (checker != nullptr) checker->garbage.give_up();
+  core.forgive_garbage();
 }
 
 Row RowFunction::load(const Operand& tensor, std::int64_t first, std::int64_t count) {

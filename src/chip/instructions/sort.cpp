@@ -193,7 +193,7 @@ void top_k(const Call& call, const Operand& values, const Operand& indices, cons
       what.pitch > (what.is_small ? 32 : kLongestRow)) {
     function.core.error(Rule::RowShape, "{} cannot take {} of {} elements in rows of {}", call.name,
                         what.k, what.length, what.pitch);
-    if (function.checker != nullptr) function.checker->garbage.give_up();
+    function.core.forgive_garbage();
     return;
   }
   const auto row_of = [&](const Operand& result, std::int64_t row) {

@@ -24,7 +24,7 @@ struct LaneMatch {
     call.core.error(Rule::RegisterCall,
                     "{} changes the width by {} times, so its layout must be ZERO {}", call.name,
                     ratio, ratio == 2 ? "or ONE" : "to THREE");
-    if (call.core.checker) call.core.checker->garbage.give_up();
+    call.core.forgive_garbage();
     return false;
   }
 
@@ -90,7 +90,7 @@ void cast_lanes(const Call& call, const Lanes& to, const Lanes& from, LaneCast h
   Core& core = own.core;
   own.forbid_merging(masking);
   if (!check_cast(core, to.type, from.type, how.mode, true)) {
-    if (core.checker) core.checker->garbage.give_up();
+    core.forgive_garbage();
     return;
   }
   const LaneMatch match(to, from, how.layout);

@@ -40,16 +40,12 @@ RegisterCall::RegisterCall(const Call& call)
   if (core.checker) core.usage.count_call(name, Pipe::V);
 }
 
-void RegisterCall::skip() const {
-  if (core.checker) core.checker->garbage.give_up();
-}
-
 bool RegisterCall::accepts(Type type, Types supported) const {
   if ((only(type) & supported) != 0 && type.bits <= 64) return true;
   core.report(Rule::RegisterCall, Level::Error, [&] {
     return text("{} does not take registers of {}, only {}", name, type, names_of(supported));
   });
-  skip();
+  core.forgive_garbage();
   return false;
 }
 
@@ -149,7 +145,7 @@ std::optional<std::int64_t> RegisterCall::address_of(const void* pointer, int al
   const auto address = core.local_address(pointer);
   if (!address) {
     core.error(Rule::RightFunction, "{} is given a pointer that is not to local memory", name);
-    skip();
+    core.forgive_garbage();
   } else if ((*address & (alignment - 1)) != 0) {
     const int buffer = core.buffer_for({*address, *address + 1});
     core.error(Rule::RegisterAlignment,
@@ -168,7 +164,7 @@ bool RegisterCall::is_in_memory(Rule rule, const char* verb, Range range) const 
                size);
   // The model's own memory is larger, so most such accesses can still be made.
   if (range.first < 0 || range.last > kLocalCapacity - kInternalBufferBytes) {
-    skip();
+    core.forgive_garbage();
     return false;
   }
   if (range.last > core.initialised_bytes) core.initialise_memory(range.last);

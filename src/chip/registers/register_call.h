@@ -64,7 +64,6 @@ class RegisterCall {
  private:
   [[nodiscard]] bool is_in_memory(Rule rule, const char* verb, Range range) const;
   void require_inside(const Piece& piece, const char* verb) const;
-  void skip() const;
 };
 
 }  // namespace tilewright::npu

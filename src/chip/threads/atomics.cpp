@@ -28,8 +28,9 @@ std::uint64_t updated(AtomicOp op, Type type, std::uint64_t old, std::uint64_t v
     default: break;
   }
   // Sums are by far the commonest, and need no loop.
-  if (op == AtomicOp::Add && (only(type) & kEveryInteger) != 0) return old + value;
-  if (op == AtomicOp::Add && type.dtype == DType::Float32) {
+  const bool is_one_sum = op == AtomicOp::Add && elements == 1;
+  if (is_one_sum && (only(type) & kEveryInteger) != 0) return old + value;
+  if (is_one_sum && type.dtype == DType::Float32) {
     const auto real = [](std::uint64_t bits) {
       return std::bit_cast<float>(static_cast<std::uint32_t>(bits));
     };

@@ -29,7 +29,7 @@ bool is_in_a_thread() { return Core::running() != nullptr && Core::running()->th
 void run_threads(const Call& call, Extent threads, const std::function<void()>& body,
                  std::span<const char> arguments) {
   Core& core = Core::begin_call(call);
-  if (core.threads != nullptr || core.vector_function.is_running()) core.stop();
+  if (core.vector_function.is_running()) core.stop();
   if (core.is_cube) return core.skip_foreign_call();
   if (!core.device.options.chip.is_register_based()) {
     core.error(Rule::RegisterCall, "the {} has no SIMT threads", core.device.options.chip.name);
@@ -40,7 +40,7 @@ void run_threads(const Call& call, Extent threads, const std::function<void()>& 
       !fits(threads.x * threads.y * threads.z)) {
     core.error(Rule::ThreadCount, "{} asks for {} by {} by {} threads, and a block has 1 to {}",
                call.name, threads.x, threads.y, threads.z, kMostThreads);
-    if (core.checker) core.checker->garbage.give_up();
+    core.forgive_garbage();
     return;
   }
   {

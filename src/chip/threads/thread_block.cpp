@@ -90,6 +90,12 @@ void ThreadBlock::run_warp(int first) {
       if (order <= 0) lanes = (order == 0 ? lanes : 0) | 1U << lane;
     }
     if (lanes == 0) return;
+    // A lane that seems to poll may only be in a long loop, and reach the call later.
+    const auto may_yet_arrive = [&](const Thread& other) {
+      return other.state == ThreadState::Polling &&
+             compare_places(other, warp[std::countr_zero(lanes)], true) <= 0;
+    };
+    if (std::ranges::any_of(warp, may_yet_arrive)) return;
     complete_warp_call(*core_, warp, lanes);
   }
 }
@@ -178,7 +184,7 @@ void ThreadBlock::note_access(const RawAccess& access, const Call* call) {
   if (kind != ThreadAccess::Store) {
     thread.polls = std::exchange(thread.polled, address) == address ? thread.polls + 1 : 0;
     if (thread.polls % kPollsBeforeYielding == kPollsBeforeYielding - 1)
-      wait(ThreadState::Polling, launch);
+      wait(ThreadState::Polling, {launch.name, site_of_running()});
   }
   const char* const plain = kind == ThreadAccess::Store ? "a thread's store" : "a thread's load";
   Core& core = call != nullptr ? core_->begin(*call) : core_->begin({plain, site_of_running()});

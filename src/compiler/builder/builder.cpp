@@ -207,8 +207,7 @@ Value Builder::arange(double start, double end, double step) {
 }
 
 Value Builder::range(const Index& start, const Index& end, std::int64_t step) {
-  if (step == 0 || step > kFarthest || step < -kFarthest)
-    draft_->fail("arange", "the step cannot be {}", step);
+  check_step(*draft_, "arange", step);
   const Index length = draft_->resolve(steps_between(start, end, step));
   const auto most = bound_at_launch(length);
   if (!most) {
@@ -221,8 +220,7 @@ Value Builder::range(const Index& start, const Index& end, std::int64_t step) {
 
 void Builder::loop(const Index& start, const Index& stop, std::int64_t step,
                    const std::function<void(const Index&)>& body, bool parallel) {
-  if (step == 0 || step > kFarthest || step < -kFarthest)
-    draft_->fail("loop", "the step cannot be {}", step);
+  check_step(*draft_, "loop", step);
   const Index trips = steps_between(start, stop, step);
   const Index counter = draft_->enter_loop(parallel);
   draft_->add_loop(complete(*draft_,

@@ -130,26 +130,6 @@ Value crop(const Value& x, std::vector<Dim> dims, std::vector<Index> offsets) {
   return Draft::of(x).add(Op::View, {x.dtype(), std::move(dims)}, x, ir::View{std::move(offsets)});
 }
 
-Value narrow(const Value& x, int axis, const Index& start, const Index& length, const Index& step) {
-  Draft& draft = Draft::of(x);
-  axis = checked_axis("narrow", x, axis);
-  const Value whole = pad_with_zeros(x);
-  Type type = draft.type_of(whole);
-  const Shape given = draft.resolve_shape("narrow", {start, length, step});
-  const Index& size = type.dims[axis].capacity;
-  const Index last = given[0] + (given[1] - 1) * given[2];
-  draft.require(less(last, size), "narrow: the slice ends outside the tensor", {last, size});
-
-  type.dims[axis] = Dim::full(given[1]);
-  Shape offsets(type.rank());
-  offsets[axis] = given[0];
-  if (given[2] == 1) return crop(whole, type.dims, offsets);
-  ir::Strided strided{std::vector<int>(type.rank()), Shape(type.rank(), 1), offsets};
-  std::iota(strided.sources.begin(), strided.sources.end(), 0);
-  strided.steps[axis] = given[2];
-  return draft.add(Op::Strided, type, whole, strided);
-}
-
 Value view(const Value& x, const Shape& shape, const std::vector<Index>& offsets,
            const std::optional<Shape>& valid_shape) {
   Draft& draft = Draft::of(x);

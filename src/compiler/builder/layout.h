@@ -9,6 +9,11 @@ namespace tilewright {
 /// Beyond any tensor, and yet safe to negate and to add to a size.
 inline constexpr std::int64_t kFarthest = std::int64_t{1} << 62;
 
+inline void check_step(Draft& draft, std::string_view operation, std::int64_t step) {
+  if (step == 0 || step > kFarthest || step < -kFarthest)
+    draft.fail(operation, "the step cannot be {}", step);
+}
+
 /// The length of Python's range(start, stop, step).
 inline Index steps_between(const Index& start, const Index& stop, std::int64_t step) {
   return ceil_div(max(step > 0 ? stop - start : start - stop, 0), step > 0 ? step : -step);
@@ -28,7 +33,7 @@ Value with_valid_shape(const Value& x, const Shape& valid_shape);
 Value to_nearest(const Value& x, DType dtype);
 
 /// Repeats each element along `axis`, so that [a, b] becomes [a, a, b, b]. All of it is valid.
-TW_FOR_BINDINGS Value stretched(const Value& x, int axis, std::int64_t times);
+TW_FOR_BINDINGS Value stretched(const Value& x, int axis, const Index& times);
 
 /// Removes an axis whose extent is 1.
 Value drop_axis(const Value& x, int axis);
@@ -42,7 +47,7 @@ TW_FOR_BINDINGS Value written_part(const Buffer& buffer, const Shape& valid_shap
 
 /// `length` elements along `axis`, `step` apart. Unlike a view, it may not overhang `x`: the launch
 /// checks that, so it fuses even where the sizes are dynamic.
-TW_FOR_BINDINGS Value narrow(const Value& x, int axis, const Index& start, const Index& length,
+TW_FOR_BINDINGS Value checked_slice(const Value& x, int axis, const Index& start, const Index& length,
                              const Index& step);
 
 /// NumPy's `x[:, i, j]`, where `axis` is the first that is indexed. The indices broadcast, and a

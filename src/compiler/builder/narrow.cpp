@@ -31,8 +31,8 @@ Format format_of(DType dtype) {
   }
 }
 
-bool is_pair(DType dtype) { return dtype >= DType::Float4E2M1Pair; }
-bool has_four_bits(DType dtype) { return dtype >= DType::Int4 && !is_pair(dtype); }
+bool is_pair(DType dtype) { return dtype == DType::Float4E2M1Pair || dtype == DType::Float4E1M2Pair; }
+bool has_four_bits(DType dtype) { return dtype == DType::Int4 || dtype == DType::Float4E2M1 || dtype == DType::Float4E1M2; }
 DType half_of(DType pair) {
   return pair == DType::Float4E2M1Pair ? DType::Float4E2M1 : DType::Float4E1M2;
 }
@@ -218,8 +218,8 @@ Value to_bytes(const Value& x) {
                 {length});
   Shape valid = x.valid_shape();
   valid[last] = (valid[last] + 1) / 2;
-  const Value low = narrow(codes, last, 0, length / 2, 2) & 15;
-  const Value high = narrow(codes, last, 1, length / 2, 2) << 4;
+  const Value low = checked_slice(codes, last, 0, length / 2, 2) & 15;
+  const Value high = checked_slice(codes, last, 1, length / 2, 2) << 4;
   return Draft::as_copy(with_valid_shape(low + high, valid));
 }
 

@@ -64,14 +64,12 @@ Value scan(std::string_view operation, Op combine, const Value& x, int axis) {
 
 /// What `mean` and `var` share: the axes that they reduce, and how many elements those span.
 struct SeveralAxes {
-  SeveralAxes(std::string_view operation, const Value& x, const std::vector<int>& axes)
-      : count(count_elements(operation, x, axes)) {}
-
-  Value count_elements(std::string_view operation, const Value& x, const std::vector<int>& axes) {
-    for (const int axis : axes) from_last.insert(checked_axis(operation, x, axis));
+  static SeveralAxes of(std::string_view operation, const Value& x, const std::vector<int>& axes) {
+    std::set<int, std::greater<>> checked;
+    for (const int axis : axes) checked.insert(checked_axis(operation, x, axis));
     Index elements = 1;
-    for (const int axis : from_last) elements = elements * x.valid_shape()[axis];
-    return Draft::of(x).scalar(operation, elements, x.dtype());
+    for (const int axis : checked) elements = elements * x.valid_shape()[axis];
+    return {checked, Draft::of(x).scalar(operation, elements, x.dtype())};
   }
 
   [[nodiscard]] Value total(Value terms, bool keepdim) const {
@@ -114,14 +112,14 @@ Value mean(const Value& x, const std::vector<int>& axes, bool keepdim) {
   expect_kind("mean", x, kAnyKind);
   const DType dtype = is(x.dtype(), kFloats) ? x.dtype() : DType::Float32;
   const Value wide = cast(x, computed_as(dtype));
-  const SeveralAxes over("mean", wide, axes);
+  const auto over = SeveralAxes::of("mean", wide, axes);
   return cast(over.total(wide, keepdim) / over.count, dtype);
 }
 
 Value var(const Value& x, const std::vector<int>& axes, double correction, bool keepdim) {
   expect_kind("var", x, kFloats);
   const Value wide = widen(x);
-  const SeveralAxes over("var", wide, axes);
+  const auto over = SeveralAxes::of("var", wide, axes);
   const Value centred = wide - over.total(wide, true) / over.count;
   const Value freedom = maximum(over.count - correction, 0);
   return cast(over.total(centred * centred, keepdim) / freedom, x.dtype());

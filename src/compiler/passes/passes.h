@@ -50,9 +50,6 @@ ir::Program reduce_strength(ir::Program program);
 /// Leaves one of each set of equal values, and drops stores of a buffer onto itself.
 ir::Program merge_duplicates(ir::Program program, const ir::Layout& layout);
 
-/// Dumps and verifies the program that the pass called `name` has made.
-ir::Program finish_pass(ir::Program program, std::string_view name);
-
 /// Drops what cannot reach an argument, a warning or another process.
 ir::Program remove_unused(ir::Program program);
 

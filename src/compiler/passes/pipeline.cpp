@@ -24,7 +24,9 @@ auto with(auto* pass, const auto&... arguments) {
 ir::Program run_passes(ir::Program program, std::initializer_list<Pass> pipeline) {
   for (const Pass& pass : pipeline) {
     check_for_interrupt();
-    program = finish_pass(pass.run(std::move(program)), pass.name);
+    program = pass.run(std::move(program));
+    Dump::write(text("{}.ir", pass.name), [&] { return to_text(program); });
+    verify(program, pass.name);
   }
   return program;
 }
@@ -51,12 +53,6 @@ ir::Program simplify(ir::Program program, const ir::Layout& layout) {
 }
 
 }  // namespace
-
-ir::Program finish_pass(ir::Program program, std::string_view name) {
-  Dump::write(text("{}.ir", name), [&] { return to_text(program); });
-  verify(program, name);
-  return program;
-}
 
 ir::Program optimise_unsplit(ir::Program program, const ir::Layout& layout) {
   return run_passes(simplify(std::move(program), layout), {{"expand-concats", expand_concats}});

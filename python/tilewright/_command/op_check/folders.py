@@ -173,6 +173,13 @@ def _check_operator(path: str, type_: str, settings: Settings) -> _Summary:
     recordings = recordings_in(Path(settings.recorded), type_) if settings.recorded else []
     if settings.recorded and not recordings:
         return _Summary(type_, "untested: no launch of it is recorded")
+    for other in recordings[1:]:
+        if (other.chip, other.flags) != (recordings[0].chip, recordings[0].flags):
+            _say(
+                f"error: {recordings[0].path} and {other.path} were recorded with different chips "
+                "or flags; check them from separate folders"
+            )
+            return _Summary(type_, "FAILED: error")
     chip = settings.chip or (recordings[0].chip if recordings else None)
     folder = OperatorFolder(path, chip, type_)
     _say(f"{path}: {type_} on the {folder.chip.name}")

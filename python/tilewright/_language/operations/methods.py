@@ -3,6 +3,7 @@
 from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple, TypeAlias
 
+from tilewright._language.tensor import with_an_axis
 from tilewright import _native
 from tilewright._language.enums import DataType, dtype_from, native_dtype
 from tilewright._language.operations import elementwise, indexing, layout, reductions, subscript
@@ -134,7 +135,7 @@ def _product(self: Tensor, other: Tensor) -> Tensor:
         return _matmul.matmul(self, other, dtype)
     product = _matmul.product_of_any_rank(value_of("matmul", self), value_of("matmul", other))
     product = converted(product, native_dtype("matmul", dtype))
-    return Tensor._of(product if product.shape else _native.unsqueeze(product, 0))
+    return Tensor._of(with_an_axis(product))
 
 
 class Methods:
@@ -164,6 +165,7 @@ class Methods:
     __hash__ = object.__hash__
     __neg__, __pos__, __abs__ = elementwise.neg, layout.clone, elementwise.abs
     __matmul__ = _product
+    # These two are for the type checker. `_arrays` replaces them with versions that take more keys.
     __getitem__, __setitem__ = subscript.read, subscript.write
 
     ndim = property(lambda self: len(_inspected_shape(self)))

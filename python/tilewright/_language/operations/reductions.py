@@ -3,6 +3,7 @@
 import numbers
 from collections.abc import Callable, Sequence
 
+from tilewright._language.tensor import with_an_axis
 from tilewright import _native
 from tilewright._language.enums import DataType, TopKAlgo
 from tilewright._language.operations.apply import result, takes_numpy_keywords
@@ -19,11 +20,6 @@ def _axes_of(operation: str, input: Tensor, dim: Axes) -> list[int]:
     every = range(expect_tensor(operation, input).dim)
     dims = every if dim is None else dim if isinstance(dim, Sequence) else [dim]
     return sorted({axis_of(operation, input, each) for each in dims})
-
-
-def _with_an_axis(value: _native.Value) -> _native.Value:
-    """The language has no rank 0, so what reduces to one element has the shape [1]."""
-    return value if value.shape else _native.unsqueeze(value, 0)
 
 
 def _reduce(reduce: _Reduce, input: Tensor, dim: Axes, keepdim: bool) -> Tensor:
@@ -107,7 +103,7 @@ def var(
     """The variance over one axis, several or (by default) all, computed in FP32 or wider."""
     value, axes = value_of("var", input), _axes_of("var", input, dim)
     variance = _native.var(value, axes, float(correction), bool(keepdim))
-    return result("var", _with_an_axis(variance), input, axis=max(axes, default=-1))
+    return result("var", with_an_axis(variance), input, axis=max(axes, default=-1))
 
 
 @takes_numpy_keywords
@@ -131,7 +127,7 @@ def root(squares: _native.Value) -> _native.Value:
 def mean(input: Tensor, dim: Axes = None, keepdim: bool = False) -> Tensor:
     """The mean over one axis, several or all, computed in FP32 or wider. Integers give FP32."""
     value, axes = value_of("mean", input), _axes_of("mean", input, dim)
-    return Tensor._of(_with_an_axis(_native.mean(value, axes, bool(keepdim))))
+    return Tensor._of(with_an_axis(_native.mean(value, axes, bool(keepdim))))
 
 
 def _scan(scan: Callable[[_native.Value, int], _native.Value], input: Tensor, dim: int) -> Tensor:

@@ -10,11 +10,13 @@ from typing import Any
 
 import torch
 
+from tilewright._arrays.arithmetic import apply
+from tilewright._arrays.array import broadcast_to
 from tilewright import _native
 from tilewright._native import Index, ScatterMode, Value
 from tilewright._torch.lowerings.shapes import start_of
-from tilewright._torch.lowerings.tables import FOR_INFERENCE, apply, lowers
-from tilewright._torch.values import Site, Tensor, cast, expand, expression_of
+from tilewright._torch.lowerings.tables import FOR_INFERENCE, lowers
+from tilewright._torch.values import Site, Tensor, cast, expression_of
 
 UPDATES: dict[Any, Any] = {}
 """The lowerings of the operators that write into a copy of their first argument."""
@@ -89,7 +91,7 @@ def _index_put(
     before, after = x.fake.shape[:first], x.fake.shape[last + 1 :]
     if last - first >= len(given):
         raise _native.UserError("its indexed axes are not neighbours")
-    source = expand(source, site.shape([*before, *picked, *after]))
+    source = broadcast_to(source, site.shape([*before, *picked, *after]))
     source = _native.reshape(source, site.shape([*before, *(picked or [1]), *after]))
     _native.index_put_along(
         target, first, [one.value for one in given.values()], source, accumulate
@@ -102,7 +104,7 @@ def _scatter(
 ) -> Value:
     value = site.operand(source, site.dtype)
     if not isinstance(source, Tensor):
-        value = expand(value, index.value.shape)
+        value = broadcast_to(value, index.value.shape)
     target = site.updatable(x)
     target.scatter(dim, index.value, value, mode, False, "scatter")
     return target.load()

@@ -8,10 +8,11 @@ from typing import Any
 import torch
 from torch import fx
 
+from tilewright._arrays.arithmetic import apply
 from tilewright import _native
 from tilewright._native import Index, Value
 from tilewright._torch.lowerings.reductions import inverse_total, shifted_exponentials
-from tilewright._torch.lowerings.tables import FOR_INFERENCE, Lowering, apply, aten, lowers
+from tilewright._torch.lowerings.tables import FOR_INFERENCE, Lowering, aten, lowers
 from tilewright._torch.values import DTYPES, Site, Tensor, cast, computed_as, expression_of, fake_of
 
 RIGHT_OPERANDS: dict[Any, int] = {

@@ -7,10 +7,11 @@ from typing import Any
 
 import torch
 
+from tilewright._arrays.arithmetic import apply
 from tilewright import _native
 from tilewright._language.operations.reductions import root
 from tilewright._native import Index, Value
-from tilewright._torch.lowerings.tables import FOR_INFERENCE, apply, lowers
+from tilewright._torch.lowerings.tables import FOR_INFERENCE, lowers
 from tilewright._torch.values import Site, Tensor, cast, computed_as
 
 

@@ -7,9 +7,10 @@ from typing import Any
 
 import torch
 
+from tilewright._arrays.arithmetic import apply
 from tilewright import _native
 from tilewright._native import Index, Value
-from tilewright._torch.lowerings.tables import FOR_INFERENCE, FREE, apply, lowers
+from tilewright._torch.lowerings.tables import FOR_INFERENCE, FREE, lowers
 from tilewright._torch.values import Site, Tensor, expression_of, holds_numbers
 
 
@@ -60,12 +61,12 @@ def _slice(
     site: Site, x: Tensor, dim: int = 0, start: Any = None, end: Any = None, step: Any = 1
 ) -> Value:
     first, length = start_of(site, x, dim, start), site.index(site.result.shape[dim])
-    return _native.narrow(x.value, dim, first, length, site.index(step))
+    return _native.checked_slice(x.value, dim, first, length, site.index(step))
 
 
 @lowers("select.int", FREE)
 def _select(site: Site, x: Tensor, dim: int, index: Any) -> Value:
-    return _native.narrow(x.value, dim, start_of(site, x, dim, index), Index(1), Index(1))
+    return _native.checked_slice(x.value, dim, start_of(site, x, dim, index), Index(1), Index(1))
 
 
 @lowers("full full_like", FREE)
@@ -153,7 +154,7 @@ def _roll(site: Site, x: Tensor, shifts: Sequence[Any], dims: Sequence[int] = ()
         size = value.shape[dim]
         moved = site.index(shift).mod(size).add(size).mod(size)
         pieces = [(size.sub(moved), moved), (Index(0), size.sub(moved))]
-        value = _native.concat([_native.narrow(value, dim, *one, Index(1)) for one in pieces], dim)
+        value = _native.concat([_native.checked_slice(value, dim, *one, Index(1)) for one in pieces], dim)
     return value
 
 

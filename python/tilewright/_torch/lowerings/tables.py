@@ -31,7 +31,3 @@ def lowers(names: str, table: dict[Any, Lowering] = COMPUTED) -> Callable[[Lower
         return lowering
 
     return register
-
-
-def apply(name: str, *operands: Value) -> Value:
-    return _native.elementwise(name, list(operands))
