@@ -1,5 +1,5 @@
 cmake_minimum_required(VERSION 3.24)
-project(tilewright VERSION 0.1.0 LANGUAGES CXX)
+project(tilewright VERSION 0.2.0 LANGUAGES CXX)
 
 option(TILEWRIGHT_PYTHON "Build the Python extension" OFF)
 option(TILEWRIGHT_TESTS "Build the C++ tests" OFF)

@@ -73,14 +73,15 @@ __aicore__ inline T ScalarIn(const LocalTensor<T>& tensor) {
   return value;
 }
 
-/// A position that is not stops the kernel, or is skipped where assertions are compiled out.
+/// A position that is out of range stops the kernel, or is skipped where assertions are compiled
+/// out.
 __aicore__ inline bool IsInRange(i64 position, i64 limit) {
   ascendc_assert(position >= 0 && position < limit,
                  "a gather's or a scatter's position is out of range");
   return position >= 0 && position < limit;
 }
 
-/// It lets the rows of an operand be more than 65535 elements apart.
+/// A Matmul configuration that lets the rows of an operand be more than 65535 elements apart.
 constexpr MatmulConfig kLongStrides = GetNormalConfig(true);
 
 template <typename T, typename Sum, bool transposesA, bool transposesB>

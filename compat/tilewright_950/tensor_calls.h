@@ -102,7 +102,8 @@ void Truncate(TW_TENSOR(dst), TW_TENSOR(src), TW_COUNT) {
 }
 template <typename T>
 void Mull(TW_TENSOR(low), TW_TENSOR(high), TW_TENSOR(a), TW_TENSOR(b), TW_COUNT) {
-  tw_::elementwise_twice(TW_CALL, tw_::Op::Mul, tw_::tensor(low), tw_::Op::MulHigh, tw_::tensor(high), {tw_::tensor(a), tw_::tensor(b)}, tw_::counted(count));
+  tw_::elementwise_twice(TW_CALL, tw_::Op::Mul, tw_::tensor(low), tw_::Op::MulHigh,
+                         tw_::tensor(high), {tw_::tensor(a), tw_::tensor(b)}, tw_::counted(count));
 }
 template <typename T, typename U>
 void MulsCast(TW_TENSOR(dst), const LocalTensor<U>& src, tw_::As<U> scalar, TW_COUNT) {
@@ -173,7 +174,8 @@ void Where(TW_TENSOR(dst), const A& a, const B& b, const LocalTensor<C>& conditi
 }
 template <typename T, typename A, typename B>
 void Clamp(TW_TENSOR(dst), TW_TENSOR(src), const A& low, const B& high, TW_COUNT) {
-  TW_DENSE(tw_::Op::Clamp, dst, tw_::tensor(src), tw_::operand_as<T>(low), tw_::operand_as<T>(high));
+  TW_DENSE(tw_::Op::Clamp, dst, tw_::tensor(src), tw_::operand_as<T>(low),
+           tw_::operand_as<T>(high));
 }
 
 #define TW_TEST(Name, test, parameter, ...)                                                \
@@ -214,7 +216,8 @@ inline constexpr SortConfig DEFAULT_SORT_CONFIG{};
   }                                                                                          \
   template <typename T>                                                                      \
   void SinCos(TW_TENSOR(sine), TW_TENSOR(cosine), TW_TENSOR(src), TW_LIST tmp TW_COUNT) {    \
-    tw_::elementwise_twice(TW_CALL, tw_::Op::Sin, tw_::tensor(sine), tw_::Op::Cos, tw_::tensor(cosine), {tw_::tensor(src)}, tw_::counted(count)); \
+    tw_::elementwise_twice(TW_CALL, tw_::Op::Sin, tw_::tensor(sine), tw_::Op::Cos,           \
+                           tw_::tensor(cosine), {tw_::tensor(src)}, tw_::counted(count));    \
   }                                                                                          \
   template <typename T, bool isReuseSource = false,                                          \
             TW_CONSTANT(SortConfig) config = DEFAULT_SORT_CONFIG>                            \

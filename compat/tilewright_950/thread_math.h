@@ -51,8 +51,8 @@ using Reg::SatMode;
     return static_cast<T>(formula); \
   }
 #define TW_BINARY(Name, name)                             \
-  template <typename T>                                       \
-  T Name(T x, tw_::As<T> y) {                                 \
+  template <typename T>                                   \
+  T Name(T x, tw_::As<T> y) {                             \
     return static_cast<T>(std::name(float{x}, float{y})); \
   }
 TW_UNARY(Floor, std::floor(x))
@@ -112,7 +112,8 @@ T NextAfter(T x, tw_::As<T> toward) {
     const float to = toward;
     if (from == to || std::isunordered(from, to)) return std::isnan(from) ? x : toward;
     const auto bits = __builtin_bit_cast(uint16_t, x);
-    const int next = from == 0 ? (to < 0 ? 0x8001 : 1) : bits + ((from < to) == (from > 0) ? 1 : -1);
+    const int next =
+        from == 0 ? (to < 0 ? 0x8001 : 1) : bits + ((from < to) == (from > 0) ? 1 : -1);
     return __builtin_bit_cast(T, static_cast<uint16_t>(next));
   } else {
     return std::nextafter(x, toward);

@@ -4,27 +4,27 @@
 #include "tilewright_kernel/tensors.h"
 
 // Each has overloads with and without a temporary tensor, and with and without a count.
-#define TW_OVERLOAD(Name, parameters, operands, scratch, count)             \
-  template <typename T, bool isReuseSource = false>                             \
-  void Name(const LocalTensor<T>& dst, TW_LIST parameters, TW_SITE) {           \
+#define TW_OVERLOAD(Name, parameters, operands, scratch, count)                   \
+  template <typename T, bool isReuseSource = false>                               \
+  void Name(const LocalTensor<T>& dst, TW_LIST parameters, TW_SITE) {             \
     tw_::high_level(TW_CALL, tw_::Op::Name, tw_::tensor(dst), {TW_LIST operands}, \
-                    {scratch, isReuseSource}, count);                           \
+                    {scratch, isReuseSource}, count);                             \
   }
-#define TW_OVERLOADS(Name, parameters, operands, whole)                                         \
-  TW_OVERLOAD(Name, parameters, operands, nullptr, whole.GetSize())                       \
-  TW_OVERLOAD(Name, (TW_LIST parameters, int32_t count), operands, nullptr, count)        \
-  TW_OVERLOAD(Name, (TW_LIST parameters, const LocalTensor<uint8_t>& tmp), operands,      \
-              &tmp.tw_view, whole.GetSize())                                                    \
-  TW_OVERLOAD(Name, (TW_LIST parameters, const LocalTensor<uint8_t>& tmp, int32_t count), \
+#define TW_OVERLOADS(Name, parameters, operands, whole)                                            \
+  TW_OVERLOAD(Name, parameters, operands, nullptr, whole.GetSize())                                \
+  TW_OVERLOAD(Name, (TW_LIST parameters, int32_t count), operands, nullptr, count)                 \
+  TW_OVERLOAD(Name, (TW_LIST parameters, const LocalTensor<uint8_t>& tmp), operands, &tmp.tw_view, \
+              whole.GetSize())                                                                     \
+  TW_OVERLOAD(Name, (TW_LIST parameters, const LocalTensor<uint8_t>& tmp, int32_t count),          \
               operands, &tmp.tw_view, count)
 #define TW_UNARY(Name) TW_OVERLOADS(Name, (const LocalTensor<T>& src), (tw_::tensor(src)), src)
 #define TW_BINARY(Name)                                                  \
   TW_OVERLOADS(Name, (const LocalTensor<T>& a, const LocalTensor<T>& b), \
                (tw_::tensor(a), tw_::tensor(b)), a)
 #define TW_CLAMP(Name)                                                                       \
-  TW_OVERLOAD(Name, (const LocalTensor<T>& src, tw_::As<T> bound, int32_t count),      \
+  TW_OVERLOAD(Name, (const LocalTensor<T>& src, tw_::As<T> bound, int32_t count),            \
               (tw_::tensor(src), tw_::scalar(bound)), nullptr, count)                        \
-  TW_OVERLOAD(Name,                                                                    \
+  TW_OVERLOAD(Name,                                                                          \
               (const LocalTensor<T>& src, const LocalTensor<uint8_t>& tmp, tw_::As<T> bound, \
                int32_t count),                                                               \
               (tw_::tensor(src), tw_::scalar(bound)), &tmp.tw_view, count)

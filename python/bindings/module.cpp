@@ -46,7 +46,7 @@ void bind_errors(nb::module_& module) {
       nb::make_tuple(base, nb::handle(PyExc_ValueError)));
   // For an index out of range, some PyTorch operators raise IndexError and others RuntimeError.
   // This error is both, so that code which catches either still works when it is compiled.
-  bind_error<cpu::PositionError>(
+  bind_error<targets::PositionError>(
       module, "PositionError", "An index was out of range.",
       nb::make_tuple(mistake, nb::handle(PyExc_IndexError), nb::handle(PyExc_RuntimeError)));
   bind_error<ops::Refusal>(module, "Refusal",

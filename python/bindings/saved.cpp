@@ -130,7 +130,7 @@ class SavedKernel {
   void check_status(int status) const {
     switch (status) {
       case TILEWRIGHT_OK: return;
-      case TILEWRIGHT_BAD_INDEX: throw cpu::PositionError(interface_->error());
+      case TILEWRIGHT_BAD_INDEX: throw targets::PositionError(interface_->error());
       case TILEWRIGHT_OUT_OF_MEMORY: throw Error(interface_->error());
       default: throw UserError(interface_->error());
     }

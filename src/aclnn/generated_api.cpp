@@ -138,7 +138,7 @@ TW_CALLED_BY_NAME int tilewright_write_api(int /*argc*/, char** argv) {
   Library& library = Library::of_program();
   return int{guarded("tilewright cc", [&] {
                for (const std::string& type : library.types())
- write_api(argv[1], argv[2], library.find(type)->definition());
+                 write_api(argv[1], argv[2], library.find(type)->definition());
              }) != ACLNN_SUCCESS};
 }
 

@@ -177,7 +177,8 @@ std::string_view best_isa(std::string_view most) {
 Host detect_host() {
   std::string wanted = setting("TILEWRIGHT_ISA");
 #ifndef __x86_64__
-  if (wanted.starts_with("avx")) wanted = "baseline";  // One script may run on both kinds.
+  // One script may run on both kinds.
+  if (wanted.starts_with("avx") || wanted == "amx") wanted = "baseline";
 #endif
   return host_with(best_isa(wanted));
 }

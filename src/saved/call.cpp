@@ -17,7 +17,7 @@ static_assert(TILEWRIGHT_INT64 == static_cast<int>(DType::Int64) &&
               TILEWRIGHT_FP64 + 1 == kDTypes.size() && kMaxRank == 10);
 
 /// Far more than any memory, and far from where a count of bytes would wrap.
-constexpr double kMostElements = 0x1p48;
+constexpr double kBeyondAnyMemory = 0x1p48;
 
 [[noreturn]] void refuse(int parameter, const std::string& fault) {
   throw UserError(text("the argument '{}' {}", kSaved.parameters[parameter].name, fault));
@@ -54,7 +54,7 @@ void check_type(int parameter, const tilewright_tensor& tensor, const auto& want
   };
   if (tensor.dtype != wanted.dtype || !std::ranges::equal(axes_of(tensor), axes_of(wanted), fits))
     refuse(parameter, text("must be {}, but it is {}", spell(wanted, true), spell(tensor, false)));
-  if (elements_of(tensor) > kMostElements) refuse(parameter, "has too many elements to address");
+  if (elements_of(tensor) > kBeyondAnyMemory) refuse(parameter, "has too many elements to address");
 }
 
 /// Refuses a written tensor that overlaps any other, since the saved build assumes that none does.
@@ -115,7 +115,7 @@ void Call::check_temporaries() const {
   double elements = 1;
   for (const int* axis = kSaved.shapes; *axis != -2; ++axis) {
     elements = *axis == -1 ? 1 : elements * std::max(static_cast<double>(value_of(*axis)), 1.0);
-    if (elements > kMostElements)
+    if (elements > kBeyondAnyMemory)
       throw UserError("these sizes make a tensor with too many elements to address");
   }
 }

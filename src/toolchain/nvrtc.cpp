@@ -122,13 +122,14 @@ std::string compile_for_gpu(const std::string& source, int architecture, int dri
   // Without -default-device, NVRTC 12 treats a generic lambda as host code.
   const std::vector options{target.c_str(), "--std=c++20", "-default-device"};
   std::string binary;
-  Cache().obtain(
-      text("{}\n{}\n{}", identity_of(nvrtc.path()), join(options, " "), source),
-      [&] {
-        load_builtins(nvrtc.path());
-        return compile(nvrtc, source, options, to_ptx);
-      },
-      [&](const std::string& found) { binary = found; });
+  Cache(identity_of(nvrtc.path()))
+      .obtain(
+          text("{}\n{}", join(options, " "), source),
+          [&] {
+            load_builtins(nvrtc.path());
+            return compile(nvrtc, source, options, to_ptx);
+          },
+          [&](const std::string& found) { binary = found; });
   return binary;
 }
 

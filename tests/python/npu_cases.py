@@ -148,6 +148,10 @@ def test_reference_operators():
     same(quantised, (x / scale.cpu()[:, None]).round().to(torch.int8))
     product = torch_npu.npu_quant_matmul(quantised, quantised.T, scale, output_dtype=torch.half)
     same(product, (quantised.cpu().int() @ quantised.cpu().int().T * scale.cpu()).half())
+    ones = torch.ones(2, 2, dtype=torch.int8).npu()
+    packed = torch_npu.npu_trans_quant_param(torch.tensor([2.0]).npu(), torch.tensor([3.0]).npu())
+    for scale in (packed, packed.view(torch.uint64)):
+        assert torch_npu.npu_quant_matmul(ones, ones, scale).tolist() == [[7, 7], [7, 7]]
     tagged = torch_npu.npu_format_cast(x.npu(), torch_npu.Format.FRACTAL_NZ)
     assert [*map(torch_npu.get_npu_format, (tagged, x.npu()))] == [29, 2]
 

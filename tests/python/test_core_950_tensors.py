@@ -40,6 +40,21 @@ CALLS = [
     ("Interleave(d, d[128], a, b, 128)", [I16, F32], lambda a, b, c: np.c_[a, b].ravel()),
     ("DeInterleave(e, d, a, b, 128)", [I8, F32], lambda a, b, c: np.r_[a[:128], b[:128]][1::2]),
     ("Clamp(d, a, T(-1), T(2), 100)", [I32], lambda a, b, c: a.clip(-1, 2)),
+    (
+        "Copy(d, b, 100); PipeBarrier<PIPE_V>(); Clamp(d, a, c, d, 100)",
+        [I32],
+        lambda a, b, c: np.minimum(np.maximum(a, c), b),
+    ),
+    (
+        "Copy(d, a, 100); PipeBarrier<PIPE_V>(); Mull(b, d, d, b, 100)",
+        [I32],
+        lambda a, b, c: a.astype("i8") * b >> 32,
+    ),
+    (
+        "Duplicate(e, T(0), 100); PipeBarrier<PIPE_V>(); Adds(c, e, T(2), 100); PipeBarrier<PIPE_V>(); SinCos(c, d, c, 100)",
+        [F16],
+        lambda a, b, c: np.full(100, np.cos(2)),
+    ),
     ("Fma(d, a, b, c, 100)", [F16], lambda a, b, c: a.astype("f8") * b + c),
     (
         "IsFinite(at<bool>(4096), a, 100); PipeBarrier<PIPE_V>(); Where(d, a, T(7), at<bool>(4096), 100)",

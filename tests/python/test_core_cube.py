@@ -174,6 +174,15 @@ def test_other_ways_to_the_same_product(run, chip):
     same(run(a, b, c, scratch, chip, m=24, n=24, k=24), product(a, b))
 
 
+AHEAD_BY_COLUMNS = case("""SERVE(GM<half>, GM<half>, MatmulType<TPosition::GM, CubeFormat::COLUMN_MAJOR, float>) mm.SetWorkspace(at<float>(extra));
+    mm.SetTensorA(at<half>(a)); mm.SetTensorB(at<half>(b)); while (mm.Iterate<false>()) mm.GetTensorC<false>(at<float>(c));""")
+
+
+def test_columns_come_through_the_workspace_as_columns():
+    a, b, (c, scratch) = whole(16, 24), whole(24, 32), np.zeros((2, 32, 16), "f4")
+    same(AHEAD_BY_COLUMNS(a, b, c, scratch, "950", m=16, n=32, k=24), product(a, b).T)
+
+
 BATCH = case("""SERVE(GM<half, false, ND, LayoutMode::NORMAL>, GM<half, false, ND, LayoutMode::NORMAL>, GM<float, false, ND, LayoutMode::NORMAL>)
     mm.SetTensorA(at<half>(a)); mm.SetTensorB(at<half>(b)); mm.IterateBatch(at<float>(c), 6, 2, false);""")
 

@@ -179,6 +179,7 @@ CASES = RegisterCases(
         *COMPARISONS,
         *REDUCTIONS,
         *OTHERS,
+        SATURATING := "SetCtrlSpr<53, 53>(1); Add(d, a, b, m); SetCtrlSpr<53, 53>(0)",
     ],
     pairs=[S64, U64],
 )
@@ -191,6 +192,13 @@ def trials(dtypes):
             for bits in masks(rng):
                 a, b, d = (values(dtype, rng, size) for _ in range(3))
                 yield a, b, d, bits, active(bits, a.size)
+
+
+def test_a_saturating_sum_under_each_mask():
+    for a, b, d, bits, is_active in trials([np.dtype("i2"), np.dtype("i4")]):
+        limits = np.iinfo(a.dtype)
+        sums = (a.astype("i8") + b).clip(limits.min, limits.max)
+        same(CASES.run(SATURATING, a, b, d, bits)[0], np.where(is_active, sums, 0))
 
 
 def check_refusals(statement, dtypes):

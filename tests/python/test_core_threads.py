@@ -115,6 +115,16 @@ def test_lanes_that_part_meet_again():
     same(DIVERGING(laps, np.zeros(20, "i4")), wanted)
 
 
+STRAGGLER = threads(
+    "if (t == 0) { for (int i = 0; i < 600; ++i) asc_atomic_add(y + 32, 1); }\n y[t] = asc_reduce_add(1)",
+    target="int",
+)
+
+
+def test_a_warp_waits_for_a_lane_in_a_long_loop():
+    assert STRAGGLER(np.zeros(32, "f4"), np.zeros(33, "i4")).tolist() == [32] * 32 + [600]
+
+
 TYPES = {
     "int32_t": "i4",
     "uint32_t": "u4",
@@ -161,6 +171,13 @@ HAND_OVER = threads(
 )
 
 
+PAIRS = threads("asc_atomic_add((float2*)y, make_float2(1, x[t]))")
+
+
+def test_an_atomic_adds_both_halves_of_a_pair():
+    assert PAIRS(np.float32([2, 3]), np.float32([10, 10])).tolist() == [12, 15]
+
+
 def test_atomics_return_the_old_value():
     y = TICKETS(np.zeros(100, "f4"), np.zeros(104, "u4"))
     assert y[:4].tolist() == [100, 100 % 7, -100 % 7, 4950]
@@ -181,6 +198,10 @@ MATH = {
     "erfcxf(v * 64)": lambda v: scipy.special.erfcx(v * 64),
     "Normcdf(v)": scipy.special.ndtr,
     "Simt::Floor(v * 8) + fmaxf(v, ASCRT_NAN_F)": lambda v: np.floor(v * 8) + v,
+    "NextAfter(half(v), half(2)) - NextAfter(half(-v), half(2))": lambda v: (
+        np.nextafter(v.astype("f2"), np.float16(2)) - np.nextafter(-v.astype("f2"), np.float16(2))
+    ),
+    "Fma<int64_t>((1L << 53) + 1, 1, -(1L << 53)) + v": lambda v: v + 1,
     "norm3df(v, 1, 2)": lambda v: np.sqrt(v * v + 5),
     "__half2float(__hmul(__float2half(v), half(3)))": lambda v: v.astype("f2") * np.float16(3),
     "__float2int_ru(v * 8) + __float2uint_rn(-v)": lambda v: np.ceil(v * 8),
@@ -255,6 +276,19 @@ def test_a_program_launches_a_grid(compiler, tmp_path):
     )
     assert run(tmp_path / "a") == "15 48\n"
     assert "[rule 96]" in run(tmp_path / "a", "race", status=1)
+
+
+def test_each_of_several_sources_is_watched(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    (tmp_path / "plain.cpp").write_text("void go(float*); int main() { go(nullptr); }")
+    (tmp_path / "race.cpp").write_text("""#include "acl/acl.h"
+        #include "simt_api/asc_simt.h"
+        __global__ void race(float* y) { y[0] += threadIdx.x; }
+        void go(float* x) { aclInit(nullptr); aclrtSetDevice(0); aclrtMalloc((void**)&x, 512, ACL_MEM_MALLOC_HUGE_FIRST);
+          aclrtMemset(x, 512, 0, 512); race<<<dim3(1), dim3(8), 0, nullptr>>>(x); }""")
+    tilewright("cc", "--chip", "950", "-c", "race.cpp", "plain.cpp")
+    tilewright("cc", "--chip", "950", "race.o", "plain.o", "-o", "both")
+    assert "[rule 96]" in run(tmp_path / "both", status=1)
 
 
 SHARED = [

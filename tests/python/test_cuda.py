@@ -379,7 +379,7 @@ def test_an_index_out_of_range_is_raised_later(gpu):
     for later in (tw.cuda.check, lambda: gpu.run(look_up, table, good, out)):
         gpu.run(look_up, table, np.array([1, 77, 2], "i4"), out)
         with pytest.raises(
-            tw.UserError, match=r"test_cuda.py:\d+: index_select: .*77.*earlier launch"
+            IndexError, match=r"test_cuda.py:\d+: index_select: .*77.*earlier launch"
         ):
             later()
     compare(gpu, look_up, [table, good, out])

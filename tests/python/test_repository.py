@@ -111,7 +111,7 @@ def test_a_graph_replays_a_binding_on_new_contents(repository):
 
 TWICE = """
 #include "kernel_operator.h"
-extern "C" __global__ __aicore__ void twice(GM_ADDR x, int count) {
+extern "C" __global__ __aicore__ void twice(GM_ADDR x, int const count) {
   AscendC::GlobalTensor<float> all;
   all.SetGlobalBuffer((__gm__ float*)x);
   for (int i = 0; i < count; ++i) all.SetValue(i, FACTOR * all.GetValue(i));
@@ -163,6 +163,7 @@ def test_kernels_that_cmake_builds(tmp_path):
         project(kernels CXX)
         set(SOC_VERSION Ascend910B1)
         include("${ASCEND_CANN_PACKAGE_PATH}/tools/tikcpp/ascendc_kernel_cmake/ascendc.cmake")
+        set(objects the_project_s_own.o)
         ascendc_library(kernels STATIC twice.cpp)
         ascendc_compile_definitions(kernels PRIVATE FACTOR=5)
         add_executable(main main.cpp)

@@ -352,7 +352,8 @@ def test_an_annotation_does_not_change_what_the_names_mean():
 
 def test_a_scalar_int_divides_as_in_python():
     def quotients(x, n: tw.Scalar):
-        return x * (1 / n), x * np.sqrt(n * n), n / 2, n // 2, (n + 1) % 4, 7 // n, 7 % n
+        later = abs(n) / 2, max(n, -9) // 2, int(n * 1.5) / 2
+        return x * (1 / n), x * np.sqrt(n * n), n / 2, n // 2, (n + 1) % 4, 7 // n, 7 % n, *later
 
     for n in (3, -3, -6):
         got, wanted = (f(np.ones(1), n) for f in (tw.jit(quotients).reference, quotients))

@@ -115,6 +115,30 @@ def test_a_write(text, size):
         np.testing.assert_array_equal(got, x)
 
 
+def test_steps_of_a_parallel_loop_may_write_each_other_s_gaps():
+    @tw.jit
+    def interleave(x: tw.Tensor(), out: tw.Tensor()):
+        for i in tw.loop(2, parallel=True):
+            if i == 0:
+                out[0::2] = x[0::2] + 1
+            else:
+                out[1::2] = x[1::2] + 1
+
+    x, out = np.ones(1 << 20, "f4"), np.zeros(1 << 20, "f4")
+    assert "in parallel" not in interleave.explain(x, out)
+    interleave(x, out)
+    assert (out == 2).all()
+
+
+def test_a_huge_step_needs_no_huge_memory():
+    @tw.jit
+    def first(x: tw.Tensor([tw.DYNAMIC]), out: tw.Tensor([tw.DYNAMIC])):
+        out[:: 2**40] = x[:: 2**40]
+
+    first(np.ones(4), out := np.zeros(4))
+    assert out.tolist() == [1, 0, 0, 0]
+
+
 def test_a_step_counts_only_the_valid_elements():
     @tw.jit
     def backwards(x: tw.Tensor(), n: tw.Scalar):

@@ -371,6 +371,26 @@ def borders_and_tables(x, index):
     return *(np.pad(x, [(1, 4), (2, 0)], mode) for mode in modes), np.take(np.eye(9), index, axis=0)
 
 
+@twin("f4:2x2", "f4:2", "f4:3x2x1")
+def vectors_along_an_axis(x, y, z):
+    many = np.broadcast_to(y[:1] == y[:1], (256,))
+    return np.vecdot(x, y, axis=0), np.vecdot(z, x, axis=-2), np.vecdot(many, many)
+
+
+@twin("f2:2x4", "f4:2", "f4:2x4")
+def accumulating_in_the_output(x, total, running):
+    large = np.abs(x) + 3e4
+    return np.sum(large, axis=1, out=total), np.cumsum(large, axis=1, out=running)
+
+
+@in_pytorch("f4:2x3")
+def rarer_arguments(x):
+    copied = x.to(torch.float32, False, True)
+    copied += 1
+    truths = torch.any(x > 1, dim=()), torch.all(x > 1, dim=[])
+    return x + 0, copied, truths, tuple(x.max(np.int64(1))), torch.argsort(x, 1, True)
+
+
 def test_numpy_s_bfloat16():
     x = np.array([1, 2], bfloat16)
     assert_alike(tw.jit(lambda x: x + x).reference(x), x + x)
@@ -470,6 +490,8 @@ def lossy(x):
         (lambda x: x.astype("u1") < -1, "out of range"),
         (lambda x: x + np.random.default_rng().random(4), "would draw once"),
         (lambda x: torch.randn(2), "would draw once"),
+        (lambda x: torch.randn_like(torch.ones(2)), "would draw once"),
+        (lambda x: torch.ones(2).normal_(), "would draw once"),
         (lambda x: x.astype("int4"), "rules of its own for INT4"),
         (lossy, "NumPy refuses this: Cannot cast"),
         (stale_reshape, "may share its memory with one that was written"),

@@ -10,12 +10,11 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from typing import Any, NoReturn
 
-from tilewright._language.tensor import with_an_axis
 from tilewright import _native
 from tilewright._arrays.rules import PYTORCH, Rules
 from tilewright._arrays.views import View
-from tilewright._language.scalars import ONE, from_index, to_int
-from tilewright._language.tensor import Tensor, TensorLike, converted, value_of
+from tilewright._language.scalars import from_index, to_int
+from tilewright._language.tensor import Tensor, TensorLike, converted, value_of, with_an_axis
 from tilewright._language.trace import current, error, trace_for
 from tilewright._native import DType, Index, Value
 

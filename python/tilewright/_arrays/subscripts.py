@@ -3,7 +3,6 @@
 from dataclasses import dataclass
 from typing import Any
 
-from tilewright._language.tensor import with_an_axis
 from tilewright import _native
 from tilewright._arrays.arithmetic import apply
 from tilewright._arrays.array import Array, broadcast_to
@@ -13,7 +12,7 @@ from tilewright._arrays.rules import NUMPY
 from tilewright._arrays.views import Axis, View
 from tilewright._language.operations.subscript import spelled_out, step_of
 from tilewright._language.scalars import ONE, ZERO, SymbolicScalar, negation, to_index
-from tilewright._language.tensor import converted
+from tilewright._language.tensor import converted, with_an_axis
 from tilewright._language.trace import builder_for, error, warn_if
 from tilewright._native import DType, Index, Value
 

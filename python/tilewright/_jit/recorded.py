@@ -4,14 +4,13 @@ import contextlib
 from collections.abc import Iterator
 from typing import Any
 
-from tilewright._jit.parameters import DYNAMIC_SIZE
 from tilewright import _native
 from tilewright._arrays.calls import leaves_of
 from tilewright._flow.carrying import Carrying
 from tilewright._jit.arguments import Arguments
 from tilewright._jit.device_limits import reporting_limits
 from tilewright._jit.from_torch import DescribedTensor
-from tilewright._jit.parameters import TensorParameter
+from tilewright._jit.parameters import DYNAMIC_SIZE, TensorParameter
 from tilewright._language.enums import FOUR_BIT_DTYPES, DataType, StatusType, native_dtype
 from tilewright._language.scalars import kind_of, simplified
 from tilewright._language.tensor import Tensor

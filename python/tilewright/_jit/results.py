@@ -5,14 +5,13 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from tilewright._language.tensor import with_an_axis
 from tilewright import _native
 from tilewright._arrays.array import Array
 from tilewright._arrays.calls import each_leaf
 from tilewright._arrays.constants import constant_value, is_concrete_array
 from tilewright._language.enums import FOUR_BIT_DTYPES, StatusType, native_dtype
 from tilewright._language.scalars import ONE, SymbolicScalar, is_run_time, to_indices, to_number
-from tilewright._language.tensor import Tensor, converted, value_of
+from tilewright._language.tensor import Tensor, converted, value_of, with_an_axis
 from tilewright._language.trace import Trace, error
 from tilewright._language.unusable import refuse_if_unusable
 from tilewright._native import Buffer, DType, Value

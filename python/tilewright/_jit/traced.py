@@ -4,12 +4,11 @@ import functools
 from collections.abc import Callable, Sequence
 from typing import Any
 
-from tilewright._arrays.calls import leaves_of
-from tilewright._jit.results import Slot
 from tilewright import _native
+from tilewright._arrays.calls import leaves_of
 from tilewright._arrays.constants import is_pytorch_tensor
 from tilewright._jit.libraries import readable
-from tilewright._jit.results import assembler_for
+from tilewright._jit.results import Slot, assembler_for
 from tilewright._language.trace import error
 
 

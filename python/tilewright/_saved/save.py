@@ -7,11 +7,9 @@ from pathlib import Path
 from typing import Any
 
 from tilewright import _native
-from tilewright._arrays.calls import leaves_of
 from tilewright._jit.arguments import is_array
 from tilewright._jit.kernel import Kernel
 from tilewright._jit.parameters import Scalar, TensorParameter
-from tilewright._jit.results import Slot
 from tilewright._saved.arrays import contiguous
 from tilewright._saved.nesting import nesting_of
 

@@ -7,8 +7,9 @@ import sympy
 import torch
 from torch import fx
 
-from tilewright._jit.parameters import DYNAMIC_SIZE
 from tilewright import _native
+from tilewright._arrays.array import broadcast_to
+from tilewright._jit.parameters import DYNAMIC_SIZE
 from tilewright._torch.lowerings import COMPUTED, FOR_INFERENCE, FREE
 from tilewright._torch.lowerings.indexing import UPDATES
 from tilewright._torch.lowerings.products import PRODUCTS
@@ -20,7 +21,6 @@ from tilewright._torch.values import (
     Site,
     Tensor,
     cast,
-    expand,
     expression_of,
     fake_of,
     symbols_in,
@@ -215,7 +215,7 @@ def lower_node(node: fx.Node, site: Site, tensors: Mapping[fx.Node, Tensor]) -> 
     args, options = fx.map_arg((node.args, node.kwargs), operand)
     try:
         if node.target is WRITE:
-            value = expand(args[1].value, args[0].value.shape)
+            value = broadcast_to(args[1].value, args[0].value.shape)
         else:
             value = LOWERINGS[node.target](site, *args, **options)
         if node.target in PRODUCTS:

@@ -5,11 +5,9 @@ import math
 from collections.abc import Callable, Sequence
 from typing import Any
 
-from tilewright._arrays.calls import leaves_of
 from tilewright._jit.kernel import Kernel
 from tilewright._jit.libraries import allocate, readable
 from tilewright._jit.parameters import Scalar, TensorParameter
-from tilewright._jit.results import Slot
 from tilewright._language.trace import error
 from tilewright._source.outputs import count_returned, written_parameters
 

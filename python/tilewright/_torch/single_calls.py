@@ -11,7 +11,6 @@ from torch._decomp import decomposition_table
 from torch._subclasses.fake_tensor import FakeTensorMode
 from torch.fx.experimental.proxy_tensor import make_fx
 
-from tilewright._language.tensor import with_an_axis
 from tilewright import _native
 from tilewright._arrays import pytorch_names
 from tilewright._arrays.arithmetic import apply, of_tensors
@@ -20,9 +19,9 @@ from tilewright._arrays.calls import Call, each_leaf, leaves_of
 from tilewright._arrays.constants import constant_value
 from tilewright._language.floats import is_run_time_float
 from tilewright._language.scalars import is_run_time, simplified
-from tilewright._language.tensor import converted
+from tilewright._language.tensor import converted, with_an_axis
 from tilewright._language.trace import builder_for, error, unknown_name
-from tilewright._native import Index, Value
+from tilewright._native import Index
 from tilewright._torch.decompositions import INFERENCE_DECOMPOSITIONS
 from tilewright._torch.graph_program import LOWERINGS, RefusedNodeError, lower_node
 from tilewright._torch.obstacles import why_not_lowered

@@ -9,8 +9,9 @@ import sympy
 import torch
 from torch import fx
 
-from tilewright._language.tensor import converted
 from tilewright import _native
+from tilewright._arrays.array import broadcast_to
+from tilewright._language.tensor import converted
 from tilewright._native import DType, Index, Value
 from tilewright._torch.sizes import Sizes
 
@@ -162,7 +163,7 @@ class Site:
 
     def broadcast(self, value: Value) -> Value:
         """Broadcasts to the result's shape."""
-        return expand(value, self.shape())
+        return broadcast_to(value, self.shape())
 
     def updatable(self, x: Tensor) -> _native.Buffer:
         """Memory that holds `x`, the node's first argument, and that the node may write."""

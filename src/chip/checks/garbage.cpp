@@ -150,8 +150,8 @@ void Garbage::read_global(Range from, const std::function<void(Range, Origin)>& 
     }
     see(part, origin_for(Rule::WrittenBeforeRead, [&] {
           return core_.make_finding(Rule::WrittenBeforeRead, Level::Error,
- text("{} reads {}, which nothing has written",
-                                                    core_.call.name, core_.device.describe(part)));
+                                    text("{} reads {}, which nothing has written", core_.call.name,
+                                         core_.device.describe(part)));
         }));
   }
 }

@@ -238,8 +238,8 @@ std::pair<std::vector<std::int64_t>, float> outside_domain(const Instruction& in
   if (instruction.checker == nullptr || info(op).highest == kAny || count <= 0) return {};
   if (piece.address < 0 || piece.range().last > instruction.core.initialised_bytes) return {};
   std::vector<float> values(count);
-  convert(reinterpret_cast<char*>(values.data()), kFloatType, instruction.at(piece),
-          from.type, count);
+  convert(reinterpret_cast<char*>(values.data()), kFloatType, instruction.at(piece), from.type,
+          count);
   std::vector<std::int64_t> elements;
   for (std::int64_t i = 0; i < count; ++i) {
     if ((values[i] < info(op).lowest || values[i] > info(op).highest) &&
@@ -293,7 +293,8 @@ void elementwise_twice(const Call& call, Op first_op, const Operand& first, Op s
   const Piece piece = elements_of(first, 0, static_cast<std::int64_t>(span.length));
   const bool is_in_memory =
       piece.address >= 0 && piece.bytes > 0 && piece.range().last <= core.initialised_bytes;
-  const auto bytes = is_in_memory ? std::span(core.memory + piece.address, piece.bytes) : std::span<char>();
+  const auto bytes =
+      is_in_memory ? std::span(core.memory + piece.address, piece.bytes) : std::span<char>();
   std::vector<char> aside(bytes.begin(), bytes.end());
   elementwise(call, first_op, first, from, span);
   std::ranges::swap_ranges(bytes, aside);

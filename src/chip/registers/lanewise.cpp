@@ -187,8 +187,8 @@ void compute_lanes(const Call& call, Op op, const Lanes& to, std::initializer_li
     std::array<Input, 3> inputs;
     for (size_t i = 0; i < inputs.size(); ++i) inputs[i] = {sources[i].bytes.data(), to.type.bits};
     if (op == Op::FusedMulAdd) std::swap(inputs[1], inputs[2]);
-    apply(own.core, reads_target ? Op::Fma : op, to.type, result.bytes.data(), {inputs.data(), from.size() + size_t{reads_target}},
-          result.size / width, subnormals);
+    apply(own.core, reads_target ? Op::Fma : op, to.type, result.bytes.data(),
+          {inputs.data(), from.size() + size_t{reads_target}}, result.size / width, subnormals);
   }
   own.write(to, result, active, masking.merges);
 }

@@ -47,8 +47,8 @@ TW_FOR_BINDINGS Value written_part(const Buffer& buffer, const Shape& valid_shap
 
 /// `length` elements along `axis`, `step` apart. Unlike a view, it may not overhang `x`: the launch
 /// checks that, so it fuses even where the sizes are dynamic.
-TW_FOR_BINDINGS Value checked_slice(const Value& x, int axis, const Index& start, const Index& length,
-                             const Index& step);
+TW_FOR_BINDINGS Value checked_slice(const Value& x, int axis, const Index& start,
+                                    const Index& length, const Index& step);
 
 /// NumPy's `x[:, i, j]`, where `axis` is the first that is indexed. The indices broadcast, and a
 /// negative one counts from the end.

@@ -90,7 +90,9 @@ std::array<Value, 2> quant_mx(const Value& x, DType dtype, bool rounds_up, int a
 Value scaled_mm(const Value& a, const Value& b, DType dtype, const Value& a_scales,
                 const Value& b_scales, const MatmulOptions& options) {
   Draft& draft = Draft::of(a);
-  const auto has_eight_bits = [](const Value& x) { return x.dtype() == DType::Float8E4M3 || x.dtype() == DType::Float8E5M2; };
+  const auto has_eight_bits = [](const Value& x) {
+    return x.dtype() == DType::Float8E4M3 || x.dtype() == DType::Float8E5M2;
+  };
   if (!greatest_of(a.dtype()) || !greatest_of(b.dtype()) ||
       has_eight_bits(a) != has_eight_bits(b)) {
     draft.fail("scaled_mm", "the operands must both be FP8, or both FP4_E2M1, unlike {} and {}",

@@ -31,8 +31,12 @@ Format format_of(DType dtype) {
   }
 }
 
-bool is_pair(DType dtype) { return dtype == DType::Float4E2M1Pair || dtype == DType::Float4E1M2Pair; }
-bool has_four_bits(DType dtype) { return dtype == DType::Int4 || dtype == DType::Float4E2M1 || dtype == DType::Float4E1M2; }
+bool is_pair(DType dtype) {
+  return dtype == DType::Float4E2M1Pair || dtype == DType::Float4E1M2Pair;
+}
+bool has_four_bits(DType dtype) {
+  return dtype == DType::Int4 || dtype == DType::Float4E2M1 || dtype == DType::Float4E1M2;
+}
 DType half_of(DType pair) {
   return pair == DType::Float4E2M1Pair ? DType::Float4E2M1 : DType::Float4E1M2;
 }

@@ -46,7 +46,8 @@ Value slice(const Value& x, int axis, const std::optional<Index>& start,
   return stepped(x, type, axis, max(first, 0), step);
 }
 
-Value checked_slice(const Value& x, int axis, const Index& start, const Index& length, const Index& step) {
+Value checked_slice(const Value& x, int axis, const Index& start, const Index& length,
+                    const Index& step) {
   Draft& draft = Draft::of(x);
   axis = checked_axis("narrow", x, axis);
   const Value whole = pad_with_zeros(x);

@@ -22,6 +22,15 @@ struct Axis {
   [[nodiscard]] AxisSet bit() const { return 1U << symbol.id; }
 };
 
+inline std::vector<Index> sizes_of(std::span<const Axis> axes, Index Axis::* size = &Axis::extent) {
+  std::vector<Index> sizes;
+  for (const Axis& axis : axes) sizes.push_back(axis.*size);
+  return sizes;
+}
+inline std::vector<Index> capacities_of(std::span<const Axis> axes) {
+  return sizes_of(axes, &Axis::capacity);
+}
+
 /// One element of a value, at a point of the nest. Layout operations have become addresses.
 struct Expr {
   ir::Op op = ir::Op::Constant;

@@ -54,7 +54,8 @@ std::int64_t elements_in(const Sizes& shape) {
 }
 
 bool compare(std::int64_t a, Comparison comparison, std::int64_t b) {
-  return std::array{a == b, a != b, a<b, a <= b, a> b, a >= b}[static_cast<size_t>(comparison)];
+  return std::array{
+      a == b, a != b, (a < b), a <= b, (a > b), a >= b}[static_cast<size_t>(comparison)];
 }
 
 /// Visits each row of the part of a region that lies inside a tensor. It gives the row's first

@@ -99,12 +99,6 @@ Access element_of(const Plan& plan, ir::BufferId buffer, std::span<const Axis> a
   return {buffer, plan.buffers.at(buffer).address_of(position)};
 }
 
-std::vector<Index> capacities_of(std::span<const Axis> axes) {
-  std::vector<Index> capacities;
-  for (const Axis& axis : axes) capacities.push_back(axis.capacity);
-  return capacities;
-}
-
 Nest copy_nest(const Plan& plan, std::vector<Axis> axes, const Access& to, const Access& from) {
   Nest copy;
   copy.outer = std::move(axes);

@@ -37,7 +37,6 @@ plan::Expr load_of(const plan::Plan& plan, const plan::Access& access);
 /// The element of a buffer from `add_buffer` whose shape is these axes' capacities.
 plan::Access element_of(const plan::Plan& plan, ir::BufferId buffer,
                         std::span<const plan::Axis> axes);
-std::vector<Index> capacities_of(std::span<const plan::Axis> axes);
 plan::Nest copy_nest(const plan::Plan& plan, std::vector<plan::Axis> axes, const plan::Access& to,
                      const plan::Access& from);
 

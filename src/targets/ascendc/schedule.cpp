@@ -4,7 +4,7 @@
 
 #include "base/check.h"
 #include "compiler/passes/passes.h"
-#include "targets/ascendc/chains.h"
+#include "targets/ascendc/register_runs.h"
 #include "tiling/tiling.h"
 
 namespace tilewright::ascendc {
@@ -147,7 +147,7 @@ class Scheduler {
       TileProgram& program = (sweeps ? result.swept : result.whole)
                                  .emplace(lower_tile(plan_, nest, result.geometry, sweeps, limits));
       remove_unused(program);
-      if (self_.chip.is_register_based()) form_chains(program);
+      if (self_.chip.is_register_based()) form_register_runs(program);
       assign_slots(program, result.geometry);
     }
     require_32_bits(limits, "positions");

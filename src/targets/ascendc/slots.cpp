@@ -57,14 +57,14 @@ class Assignment {
         const bool is_repeated =
             program_.sweeps[ops_[id].section] && ops_[holder(arg)].section != ops_[id].section;
         Id& last = last_use_[holder(arg)];
-        last = std::max(last, is_repeated ? end : ops_[id].chain_end.value_or(id));
+        last = std::max(last, is_repeated ? end : ops_[id].run_end.value_or(id));
         if (is_repeated) repeated_.insert(holder(arg));
       }
     }
   }
 
   [[nodiscard]] Slot size_of(const TileOp& op, int bytes) const {
-    if (op.is_mask && !op.chain_end) return {.per_row = 4};
+    if (op.is_mask && !op.run_end) return {.per_row = 4};
     return (op.axes & geometry_.last()) != 0 ? Slot{.per_element = bytes} : Slot{.per_row = bytes};
   }
 
@@ -121,29 +121,6 @@ class Assignment {
 };
 
 }  // namespace
-
-void rearrange(TileProgram& program, const std::vector<Id>& order) {
-  std::vector<Id> renamed(program.ops.size());
-  std::vector<TileOp> kept;
-  for (const Id id : order) {
-    for (Id& arg : program.ops[id].args) arg = renamed[arg];
-    renamed[id] = count(kept);
-    kept.push_back(std::move(program.ops[id]));
-  }
-  program.ops = std::move(kept);
-}
-
-void remove_unused(TileProgram& program) {
-  const std::vector<TileOp>& ops = program.ops;
-  std::vector<bool> is_used(ops.size());
-  std::vector<Id> used;
-  for (Id id = count(ops) - 1; id >= 0; --id) {
-    if (!is_used[id] && ops[id].kind != Store && ops[id].kind != Update) continue;
-    for (const Id arg : ops[id].args) is_used[arg] = true;
-    used.push_back(id);
-  }
-  rearrange(program, {used.rbegin(), used.rend()});
-}
 
 void assign_slots(TileProgram& program, const Geometry& geometry) {
   Assignment(program, geometry).run();

@@ -86,9 +86,9 @@ struct TileOp {
   int line = 0;
   int section = 0;
   Slot slot = {};
-  /// On the 950, the last op of the chain that this one is in. See chains.h.
-  std::optional<Id> chain_end = {};
-  bool is_in_memory = true;  ///< False if it never leaves its chain's registers.
+  /// On the 950, the last op of the register run that this one is in. See register_runs.h.
+  std::optional<Id> run_end = {};
+  bool is_in_memory = true;  ///< False if it never leaves its run's registers.
 
   [[nodiscard]] bool is_scalar() const { return kind == Kind::Expression || kind == Kind::Fetch; }
 };

@@ -1,6 +1,6 @@
 // The calls that process one tile of a nest.
 #include "base/check.h"
-#include "targets/ascendc/chains.h"
+#include "targets/ascendc/register_runs.h"
 #include "targets/ascendc/writer.h"
 #include "targets/common/source.h"
 
@@ -123,7 +123,7 @@ class TileWriter {
     const TileOp& op = ops_[id];
     if (op.kind == Expression) return;
     if (op.kind == Spare) return declare(id);
-    if (op.chain_end) return write_link(id);
+    if (op.run_end) return write_run_member(id);
     if (op.line != 0 && std::exchange(line_, op.line) != op.line) out_.line("// Line {}.", op.line);
     const std::string first = name(op.args[0]);
     const std::string count = count_of(op.axes);
@@ -154,15 +154,15 @@ class TileWriter {
     }
   }
 
-  /// Writes an op that is part of a chain. It only declares the op's tensor, if that is in memory.
-  /// The whole chain is written at its last op, when all its tensors have been declared.
-  void write_link(Id id) {
+  /// Writes an op that is part of a register run. It only declares the op's tensor, if that is in
+  /// memory. The whole run is written at its last op, when all its tensors have been declared.
+  void write_run_member(Id id) {
     const TileOp& op = ops_[id];
     if (ops_[program_.holder(id)].is_in_memory) declare(id);
-    if (op.chain_end != id) return;
+    if (op.run_end != id) return;
     Id first = id;
-    while (first > 0 && ops_[first - 1].chain_end == id) --first;
-    write_chain(program_, first, count_of(op.axes), out_);
+    while (first > 0 && ops_[first - 1].run_end == id) --first;
+    write_register_run(program_, first, count_of(op.axes), out_);
     out_.line("PipeBarrier<PIPE_V>();");
     line_ = 0;
   }

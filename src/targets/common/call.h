@@ -5,6 +5,12 @@
 
 namespace tilewright::targets {
 
+/// A gather or a scatter met a position that is out of range.
+class TW_FOR_BINDINGS PositionError : public UserError {
+ public:
+  using UserError::UserError;
+};
+
 /// What a program does with its arguments and their sizes.
 struct Uses {
   explicit Uses(const ir::Program& program);

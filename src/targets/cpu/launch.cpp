@@ -33,7 +33,8 @@ void Build::run(const Call& call, runtime::ConstantStore* constants) const {
                        call.bytes_for(private_bytes_, runtime::available_threads()),
                        call.warned.data(), session.get()},
                       constants);
-  if (fault.site >= 0) throw PositionError(error_for(fault_sites_[fault.site], fault).what());
+  if (fault.site >= 0)
+    throw targets::PositionError(error_for(fault_sites_[fault.site], fault).what());
 }
 
 bool Build::may_take_long(const Call& call) const {

@@ -13,12 +13,6 @@ using targets::Signature;
 
 struct Scheduled;
 
-/// A gather or a scatter met a position that is out of range.
-class TW_FOR_BINDINGS PositionError : public UserError {
- public:
-  using UserError::UserError;
-};
-
 /// A program, compiled for one class of calls on the CPU.
 class TW_FOR_BINDINGS Build {
  public:

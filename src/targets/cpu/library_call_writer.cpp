@@ -42,8 +42,7 @@ bool sorts_in_vectors(const Plan& plan, const LibraryCall& library_call) {
 void write_library_call_body(const Plan& plan, const LibraryCall& library_call,
                              const std::string& site, Writer& out) {
   if (library_call.node.op == ir::Op::Exchange) return write_exchange(plan, library_call, out);
-  std::vector<Index> counts;
-  for (const Axis& axis : library_call.outer) counts.push_back(axis.extent);
+  const std::vector<Index> counts = sizes_of(library_call.outer);
   // Lines that must run in order claim to cost nothing, which keeps them on one thread.
   out.open("parallel_for(launch, {}, /*cycles=*/{}, [=](i64 first, i64 last) {", product(counts),
            library_call.ordered ? 0 : library_call.cycles(&Axis::extent));

@@ -93,7 +93,7 @@ class Faults {
     const Fault fault = *record;
     site = Fault::kNone;
     const auto* found = sites_.find([&](const auto& entry) { return entry.first == seen; });
-    throw UserError(
+    throw targets::PositionError(
         text("{} (in an earlier launch on the GPU)", error_for(found->second, fault).what()));
   }
 

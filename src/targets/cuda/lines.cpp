@@ -38,12 +38,6 @@ LibraryCall with_short_lines(LibraryCall call) {
   return call;
 }
 
-std::vector<Index> sizes_of(std::span<const Axis> axes, Index Axis::* size = &Axis::extent) {
-  std::vector<Index> sizes;
-  for (const Axis& axis : axes) sizes.push_back(axis.*size);
-  return sizes;
-}
-
 /// How many consecutive lines of a scatter have the same positions, and so can share one sort.
 Index lines_alike(const LibraryCall& call, Index Axis::* size) {
   Index alike = 1;
@@ -91,7 +85,7 @@ void write_shared(const Plan& plan, const LibraryCall& call, const std::string& 
 
 LineSchedule::LineSchedule(LibraryCall library_call)
     : call(with_short_lines(std::move(library_call))) {
-  const Index lines = product(sizes_of(call.outer, &Axis::capacity));
+  const Index lines = product(capacities_of(call.outer));
   const Index length =
       call.node.op == ir::Op::Sort ? bound_at_launch(call.limit).value_or(0) : call.line.capacity;
   // The merge sort numbers a line's elements as INT32.

@@ -25,8 +25,8 @@ struct Schedule {
   /// that width of the last axis, and then move along the axis before it, so that both the reads
   /// and the writes use whole cache lines.
   int strip = 0;
-  Index threads_per_row =
-      1;  ///< The threads that share a row, before rounding up to a power of two.
+  /// The threads that share a row, before rounding up to a power of two.
+  Index threads_per_row = 1;
   /// The vectors that a thread has in registers at once: of a row, or of a product's tile.
   int steps = 1;
   /// The costly expressions that stay in registers between sweeps, and are not recomputed.

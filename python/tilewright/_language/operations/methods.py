@@ -3,8 +3,6 @@
 from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple, TypeAlias
 
-from tilewright._language.tensor import with_an_axis
-from tilewright import _native
 from tilewright._language.enums import DataType, dtype_from, native_dtype
 from tilewright._language.operations import elementwise, indexing, layout, reductions, subscript
 from tilewright._language.operations import matmul as _matmul
@@ -12,7 +10,14 @@ from tilewright._language.operations.apply import Operand, apply
 from tilewright._language.operations.layout import Shape
 from tilewright._language.scalars import ONE, SymbolicScalar
 from tilewright._language.sharing import note_augmented_assignment
-from tilewright._language.tensor import Tensor, TensorLike, converted, expect_tensor, value_of
+from tilewright._language.tensor import (
+    Tensor,
+    TensorLike,
+    converted,
+    expect_tensor,
+    value_of,
+    with_an_axis,
+)
 from tilewright._language.trace import warn_if
 
 _Operator: TypeAlias = Callable[[Tensor, Operand], Tensor]

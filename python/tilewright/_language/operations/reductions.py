@@ -3,13 +3,12 @@
 import numbers
 from collections.abc import Callable, Sequence
 
-from tilewright._language.tensor import with_an_axis
 from tilewright import _native
 from tilewright._language.enums import DataType, TopKAlgo
 from tilewright._language.operations.apply import result, takes_numpy_keywords
 from tilewright._language.operations.layout import axis_of, reshape
 from tilewright._language.scalars import to_index
-from tilewright._language.tensor import Tensor, converted, expect_tensor, value_of
+from tilewright._language.tensor import Tensor, converted, expect_tensor, value_of, with_an_axis
 from tilewright._language.trace import error
 
 _Reduce = Callable[[_native.Value, int, bool], _native.Value]

@@ -6,8 +6,8 @@ from typing import Any
 
 import torch
 
-from tilewright._arrays.arithmetic import apply
 from tilewright import _native
+from tilewright._arrays.arithmetic import apply
 from tilewright._native import Value
 from tilewright._torch.lowerings.tables import aten, lowers
 from tilewright._torch.values import (

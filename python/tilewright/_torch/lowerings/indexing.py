@@ -10,9 +10,9 @@ from typing import Any
 
 import torch
 
+from tilewright import _native
 from tilewright._arrays.arithmetic import apply
 from tilewright._arrays.array import broadcast_to
-from tilewright import _native
 from tilewright._native import Index, ScatterMode, Value
 from tilewright._torch.lowerings.shapes import start_of
 from tilewright._torch.lowerings.tables import FOR_INFERENCE, lowers

@@ -8,8 +8,8 @@ from typing import Any
 import torch
 from torch import fx
 
-from tilewright._arrays.arithmetic import apply
 from tilewright import _native
+from tilewright._arrays.arithmetic import apply
 from tilewright._native import Index, Value
 from tilewright._torch.lowerings.reductions import inverse_total, shifted_exponentials
 from tilewright._torch.lowerings.tables import FOR_INFERENCE, Lowering, aten, lowers

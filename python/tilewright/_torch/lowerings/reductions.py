@@ -7,8 +7,8 @@ from typing import Any
 
 import torch
 
-from tilewright._arrays.arithmetic import apply
 from tilewright import _native
+from tilewright._arrays.arithmetic import apply
 from tilewright._language.operations.reductions import root
 from tilewright._native import Index, Value
 from tilewright._torch.lowerings.tables import FOR_INFERENCE, lowers

@@ -7,8 +7,8 @@ from typing import Any
 
 import torch
 
-from tilewright._arrays.arithmetic import apply
 from tilewright import _native
+from tilewright._arrays.arithmetic import apply
 from tilewright._native import Index, Value
 from tilewright._torch.lowerings.tables import FOR_INFERENCE, FREE, lowers
 from tilewright._torch.values import Site, Tensor, expression_of, holds_numbers
@@ -154,7 +154,9 @@ def _roll(site: Site, x: Tensor, shifts: Sequence[Any], dims: Sequence[int] = ()
         size = value.shape[dim]
         moved = site.index(shift).mod(size).add(size).mod(size)
         pieces = [(size.sub(moved), moved), (Index(0), size.sub(moved))]
-        value = _native.concat([_native.checked_slice(value, dim, *one, Index(1)) for one in pieces], dim)
+        value = _native.concat(
+            [_native.checked_slice(value, dim, *one, Index(1)) for one in pieces], dim
+        )
     return value
 
 

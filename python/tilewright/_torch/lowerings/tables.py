@@ -6,7 +6,6 @@ from typing import Any
 import torch
 import torch._inductor.inductor_prims  # It defines prims.fma, which PyTorch's optimisers trace.
 
-from tilewright import _native
 from tilewright._native import Value
 
 aten, prims = torch.ops.aten, torch.ops.prims

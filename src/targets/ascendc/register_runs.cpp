@@ -1,4 +1,4 @@
-#include "targets/ascendc/chains.h"
+#include "targets/ascendc/register_runs.h"
 
 #include <algorithm>
 #include <set>
@@ -41,10 +41,10 @@ const RegisterForm* register_form_of(const TileOp& op) {
 }
 
 /// A list scheduler. Within each section, it takes turns between placing all the ready ops that
-/// cannot run on registers, and placing one chain of those that can.
-class ChainFormer {
+/// cannot run on registers, and placing one run of those that can.
+class RunFormer {
  public:
-  explicit ChainFormer(TileProgram& program)
+  explicit RunFormer(TileProgram& program)
       : program_(program), ops_(program.ops), is_placed_(ops_.size()) {}
 
   void run() {
@@ -52,17 +52,17 @@ class ChainFormer {
       std::vector<Id> waiting;
       while (last < count(ops_) && ops_[last].section == ops_[first].section)
         waiting.push_back(last++);
-      // Whatever else can be done goes first, so that the chain which follows has most to work on.
+      // Whatever else can be done goes first, so that the run which follows has most to work on.
       while (!waiting.empty()) {
         place_ready(waiting, [this](const TileOp& op) { return !fits_registers(op); });
-        if (!waiting.empty()) place_chain(waiting);
+        if (!waiting.empty()) place_run(waiting);
       }
     }
     rearrange(program_, order_);
     for (const TileOp& user : ops_) {
       for (const Id arg : user.args) {
         TileOp& holder = ops_[program_.holder(arg)];
-        holder.is_in_memory |= user.kind != View && holder.chain_end != user.chain_end;
+        holder.is_in_memory |= user.kind != View && holder.run_end != user.run_end;
       }
     }
   }
@@ -88,7 +88,7 @@ class ChainFormer {
     });
   }
 
-  void place_chain(std::vector<Id>& waiting) {
+  void place_run(std::vector<Id>& waiting) {
     const AxisSet axes = ops_[waiting.front()].axes;
     const int first = count(order_);
     place_ready(waiting, [&](const TileOp& op) {
@@ -100,9 +100,9 @@ class ChainFormer {
         lead.is_mask || lead.text == "Select" || (form != nullptr && !form->exact_mode.empty());
     if (count(order_) == first + 1 && !needs_registers) return;
     for (const Id id : std::span(order_).subspan(first)) {
-      ops_[id].chain_end = count(order_) - 1;
+      ops_[id].run_end = count(order_) - 1;
       ops_[id].is_in_memory = false;
-      // A result may not overwrite an input. The chain's loads and stores are interleaved, and only
+      // A result may not overwrite an input. The run's loads and stores are interleaved, and only
       // a barrier would keep them in order.
       ops_[id].works_in_place = false;
     }
@@ -114,10 +114,10 @@ class ChainFormer {
   std::vector<Id> order_;
 };
 
-class ChainWriter {
+class RunWriter {
  public:
-  ChainWriter(const TileProgram& program, Id first, Writer& out)
-      : ops_(program.ops), first_(first), last_(*ops_[first].chain_end), out_(out) {}
+  RunWriter(const TileProgram& program, Id first, Writer& out)
+      : ops_(program.ops), first_(first), last_(*ops_[first].run_end), out_(out) {}
 
   void write(const std::string& count) {
     out_.open("{");
@@ -260,10 +260,11 @@ class ChainWriter {
 
 }  // namespace
 
-void form_chains(TileProgram& program) { ChainFormer(program).run(); }
+void form_register_runs(TileProgram& program) { RunFormer(program).run(); }
 
-void write_chain(const TileProgram& program, Id first, const std::string& count, Writer& out) {
-  ChainWriter(program, first, out).write(count);
+void write_register_run(const TileProgram& program, Id first, const std::string& count,
+                        Writer& out) {
+  RunWriter(program, first, out).write(count);
 }
 
 }  // namespace tilewright::ascendc
