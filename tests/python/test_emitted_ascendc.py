@@ -295,6 +295,7 @@ def test_exported_folders(tmp_path):
 
     words = ["export", f"{file}:update", tmp_path / "update", "--chip", "950", "--set", "rate=0.5"]
     assert "'total' needs a dtype" in tilewright(*words, status=1)
+    assert "'rate' is not annotated" in tilewright(*words, "--tensor", "rate=fp32:1", status=1)
     tilewright(*words, "--tensor", "total=fp32")
     update, total = tw.load_op(tmp_path / "update"), torch.ones(5000)
     update(total, torch.ones(5000, 9).half())

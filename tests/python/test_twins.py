@@ -383,6 +383,16 @@ def accumulating_in_the_output(x, total, running):
     return np.sum(large, axis=1, out=total), np.cumsum(large, axis=1, out=running)
 
 
+@twin("f8:2x2", "f4:2", "i8:3x2")
+def accumulating_for_a_narrower_output(x, single, whole):
+    near = x * 0 + np.array([1e8 + 1, -1e8])
+    halves = near.astype("f4") * 0 + 1.5
+    np.sum(halves, axis=1, out=whole[0])
+    np.mean(halves, axis=1, out=whole[1])
+    np.cumsum(halves[0], dtype=None, out=whole[2])
+    return np.sum(near, axis=1, out=single), whole
+
+
 @in_pytorch("f4:2x3")
 def rarer_arguments(x):
     copied = x.to(torch.float32, False, True)

@@ -187,8 +187,8 @@ def make_call(
             *error(name, f"a kernel cannot follow these arguments: {cause}").args
         ) from None
     out = out[0] if isinstance(out, tuple) else out
-    if isinstance(out, Array) and name in _ACCUMULATING and "dtype" not in kwargs:
-        _accumulate_as(call, out)
+    if isinstance(out, Array) and name in _ACCUMULATING and kwargs.get("dtype") is None:
+        _accumulate_for(call, out)
     made = ours(call, *args, **kwargs)
     if out is not None:
         made = _stored(call, made, out)
@@ -198,10 +198,16 @@ def make_call(
 _signature_of = functools.cache(inspect.signature)
 
 
-def _accumulate_as(call: Call, out: Array) -> None:
-    """Both libraries accumulate in the dtype of `out`, so the call is treated as naming that."""
+def _accumulate_for(call: Call, out: Array) -> None:
+    """The dtype of `out` affects the one that a sum runs in, so the call is made to name that."""
+    dtype = out._dtype
+    if call.rules is NUMPY:
+        # PyTorch takes that dtype itself, and NumPy promotes the operand's with it.
+        operand = next(leaves_of((tuple(call.args), dict(call.kwargs))))
+        own = call.try_out() if call.name == "mean" else call.sample_of(operand)
+        dtype = NUMPY.promote(call.name, [own, call.sample_of(out)])
     if call.rules is not LANGUAGE:
-        call.kwargs = {**call.kwargs, "dtype": call.rules.spell(out._dtype)}
+        call.kwargs = {**call.kwargs, "dtype": call.rules.spell(dtype)}
 
 
 def _stored(call: Call, made: Array, out: Any) -> Array:

@@ -78,7 +78,9 @@ def write(tensor: Tensor, key: Any, value: Any) -> None:
         sizes = zip(held.shape, held.valid_shape, strict=True)
         if not all(size.constant() == 1 or same(size, valid) for size, valid in sizes):
             raise error(
-                "assign", "a write with a step, None or an index cannot take a ragged tensor"
+                "assign",
+                "a write with a step, None or an index cannot take a ragged tensor; "
+                "write one row at a time, or the whole tensor at once",
             )
     make_call(LANGUAGE, "assign", subscripts.write, None, (tensor, key, source), {})
     return None

@@ -45,9 +45,10 @@ def _megabytes(size: int) -> str:
 @click.argument("script", type=click.Path(exists=True, dir_okay=False))
 @click.argument("args", nargs=-1, type=click.UNPROCESSED)
 def run(script: str, args: tuple[str, ...]) -> None:
-    """Run a script that was written for an NPU: `pypto` is Tilewright, and "npu" the host.
+    """Run a script that was written for an NPU.
 
-    The limits of the device that its kernels break are printed as warnings.
+    In it, `pypto` is Tilewright and "npu" is the host. The limits of the device that its kernels
+    break are printed as warnings.
     """
     environment = {REPORTING_VARIABLE: "1", **os.environ, "PYTHONPATH": python_path()}
     os.execve(sys.executable, [sys.executable, "--", script, *args], environment)
@@ -147,7 +148,7 @@ def clear() -> None:
 
 @main.command()
 def doctor() -> None:
-    """Say which compiler, instruction set and threads will be used, and try them."""
+    """Show and try the compiler, instruction set and threads."""
     # Imported late because they would double the start-up time of `tilewright cc`.
     from importlib import metadata
 
@@ -189,5 +190,8 @@ def cmake_dir() -> None:
 
 @main.command()
 def toolkit_dir() -> None:
-    """Print the folder that stands in for the vendor's toolkit, as ASCEND_HOME_PATH."""
+    """Print the folder to use as ASCEND_HOME_PATH.
+
+    It stands in for the vendor's toolkit.
+    """
     click.echo(_native.installation() / "toolkit")

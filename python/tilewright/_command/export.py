@@ -48,12 +48,19 @@ def export(
     parameters = kernel._parameters
     described = {n: kind for n, kind in parameters.items() if isinstance(kind, TensorParameter)}
     tensor_names, constants = described.keys(), [n for n in parameters if n not in described]
+    if plain := sorted(given.keys() & constants):
+        raise _native.UserError(
+            f"'{plain[0]}' is not annotated as a tensor; write `{plain[0]}: tw.Tensor()`"
+        )
     if unknown := (given.keys() - tensor_names) | (values.keys() - constants):
         raise _native.UserError(
             f"{kernel.__name__} has no such parameter: {', '.join(sorted(unknown))}"
         )
     if missing := [constant for constant in constants if constant not in values]:
-        raise _native.UserError(f"{kernel.__name__} needs --set {missing[0]}=VALUE")
+        raise _native.UserError(
+            f"{kernel.__name__} needs --set {missing[0]}=VALUE, or else the annotation "
+            f"`{missing[0]}: tw.Tensor()`"
+        )
     types = [_type_of(parameter, given.get(name)) for name, parameter in described.items()]
     # A Scalar becomes an input of one element, and its value says only which dtype that has.
     numbers = [values[name] for name, kind in parameters.items() if kind is Scalar]

@@ -15,7 +15,7 @@ _TEMPLATE = Path(__file__).with_name("op_template")
 
 @click.group()
 def op() -> None:
-    """Build operator folders, check them, or start one."""
+    """Start, build and check operator folders, or replay a launch."""
 
 
 @op.command()

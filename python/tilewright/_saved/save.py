@@ -71,7 +71,7 @@ def save(
     if torch is None or not isinstance(kernel, torch.export.ExportedProgram):
         raise _native.UserError(
             "save: needs a kernel, or a program from torch.export.export, "
-            f"but got a {type(kernel).__name__}"
+            f"but got {type(kernel).__name__}"
         )
     # A program has its own examples. Any that are given are not needed, but a stray keyword is more
     # likely to be a misspelt option.
