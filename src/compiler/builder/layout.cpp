@@ -14,11 +14,6 @@ using ir::Dim;
 using ir::Op;
 using ir::Type;
 
-/// `x` made valid throughout, with zeros where it was not.
-Value pad_with_zeros(const Value& x) {
-  return window(x, Type::full(x.dtype(), x.shape()).dims, Shape(x.rank()));
-}
-
 Value broadcast_to(Value x, const std::vector<Dim>& dims) {
   Draft& draft = Draft::of(x);
   const Type type = draft.type_of(x);
@@ -119,6 +114,10 @@ Value window(const Value& x, const std::vector<Dim>& dims, const Shape& offsets)
               provably_at_most(dims[axis].extent, max(valid[axis] - offsets[axis], 0));
   }
   return Draft::of(x).add(inside ? Op::View : Op::Window, {x.dtype(), dims}, x, ir::View{offsets});
+}
+
+Value pad_with_zeros(const Value& x) {
+  return window(x, Type::full(x.dtype(), x.shape()).dims, Shape(x.rank()));
 }
 
 Value without_gradient(const Value& x) {

@@ -62,6 +62,9 @@ TW_FOR_BINDINGS void index_put_along(const Buffer& target, int axis,
 /// The box with `dims` at `offsets`, with zeros for whatever is not valid in `x`.
 Value window(const Value& x, const std::vector<ir::Dim>& dims, const Shape& offsets);
 
+/// `x` made valid throughout, with zeros where it was not.
+Value pad_with_zeros(const Value& x);
+
 /// The box with `dims` at `offsets`, which the caller has shown to be valid in `x`.
 Value crop(const Value& x, std::vector<ir::Dim> dims, std::vector<Index> offsets);
 
