@@ -501,7 +501,7 @@ def lossy(x):
         (lambda x: x + np.random.default_rng().random(4), "would draw once"),
         (lambda x: torch.randn(2), "would draw once"),
         (lambda x: torch.randn_like(torch.ones(2)), "would draw once"),
-        (lambda x: torch.ones(2).normal_(), "would draw once"),
+        (lambda x: torch.from_numpy(np.ones(2)).normal_(), "would draw once"),
         (lambda x: x.astype("int4"), "rules of its own for INT4"),
         (lossy, "NumPy refuses this: Cannot cast"),
         (stale_reshape, "may share its memory with one that was written"),
