@@ -13,6 +13,7 @@ import tilewright as tw
 
 rng = np.random.default_rng(0)
 WEIGHTS = np.array([0.299, 0.587, 0.114, 0.0, 1.0, -1.0])
+NOISE = torch.ones(2)
 TWINS = []
 
 
@@ -501,7 +502,7 @@ def lossy(x):
         (lambda x: x + np.random.default_rng().random(4), "would draw once"),
         (lambda x: torch.randn(2), "would draw once"),
         (lambda x: torch.randn_like(torch.ones(2)), "would draw once"),
-        (lambda x: torch.from_numpy(np.ones(2)).normal_(), "would draw once"),
+        (lambda x: NOISE.normal_(), "would draw once"),
         (lambda x: x.astype("int4"), "rules of its own for INT4"),
         (lossy, "NumPy refuses this: Cannot cast"),
         (stale_reshape, "may share its memory with one that was written"),
