@@ -162,3 +162,14 @@ def test_a_long_depth_is_shared_and_its_bits_do_not_depend_on_the_threads(tmp_pa
             print(out.tobytes().hex())
     """
     assert len({run_script(tmp_path, source, OMP_NUM_THREADS=n) for n in "127"}) == 1
+
+
+def test_a_long_product_of_one_row_that_may_be_empty():
+    @tw.jit
+    def dot(x: tw.Tensor([1, tw.DYNAMIC]), y: tw.Tensor([tw.DYNAMIC, 1]), rows: tw.Scalar):
+        row = tw.view(x, x.shape, [0, 0], valid_shape=[rows, x.shape[1]])
+        return tw.fillpad(tw.matmul(row, y, tw.DT_FP32), value=-1)
+
+    x = np.ones((1, 200_000), "f4")
+    for rows, wanted in [(1, 200_000), (0, -1)]:
+        assert dot(x, x.T, rows).item() == wanted

@@ -77,7 +77,16 @@ ValueId Rewriter::reshape(ValueId value, const std::vector<Dim>& dims) {
     if (from.size() != 1 || to.size() != 1) return add(Op::Reshape, result, {value});
     sources[to[0]] = from[0];
   }
-  // Only axes of size 1 come and go.
+  // Only axes of size 1 come and go. One that may have no valid element must stay, though, since it
+  // says that the whole value is empty.
+  for (int axis = 0; axis < type.rank(); ++axis) {
+    if (type.dims[axis].capacity != 1 || type.dims[axis].extent == 1) continue;
+    int place = 0;
+    while (place < count(dims) && (sources[place] != kNoAxis || dims[place] != type.dims[axis]))
+      ++place;
+    if (place == count(dims)) return add(Op::Reshape, result, {value});
+    sources[place] = axis;
+  }
   return add(Op::Arrange, result, {value}, Arrange{sources});
 }
 
