@@ -173,3 +173,15 @@ def test_a_long_product_of_one_row_that_may_be_empty():
     x = np.ones((1, 200_000), "f4")
     for rows, wanted in [(1, 200_000), (0, -1)]:
         assert dot(x, x.T, rows).item() == wanted
+
+
+@pytest.mark.parametrize("dtype", ["f2", "f4", "f8"])
+@pytest.mark.parametrize("rows", [1, 3, 40])
+def test_a_short_product_sees_nothing_of_the_one_before(rows, dtype):
+    @tw.jit
+    def product(a: tw.Tensor([rows, tw.DYNAMIC]), b: tw.Tensor([5, tw.DYNAMIC])):
+        return tw.matmul(a, b, a.dtype, b_trans=True)
+
+    for depth in range(2, 35):
+        product(np.full((rows, 64), np.nan, dtype), np.full((5, 64), np.nan, dtype))
+        assert (product(np.ones((rows, depth), dtype), np.ones((5, depth), dtype)) == depth).all()

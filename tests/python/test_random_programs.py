@@ -23,3 +23,7 @@ def test_approximate_program(seed):
 
 def test_product(seed):
     check_random_product(seed, [at_end, at_start])
+
+
+def test_a_chain_whose_end_is_one_block():
+    check_exact_program(543018, [at_end])

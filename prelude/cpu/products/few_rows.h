@@ -44,8 +44,10 @@ TW_INLINE void add_dot_products(S* c, i64 pitch, bool is_first, const S* a, Fact
   using V = Vec<S, kFewestLanes>;
   V sums[] = {(void(I), V(0))...};
   const T* const lines[] = {b.at(min(I % Columns * spacing, columns - 1), 0)...};
+  // A tail is masked on both sides. What lies past the end of a row may be a NaN, which a zero
+  // would not cancel.
   const auto step = [&](i64 k, auto lanes) __attribute__((always_inline)) {
-    ((sums[I] = add_product(V::load(a + I / Columns * kFewRowsPitch<S> + k),
+    ((sums[I] = add_product(load_as<S>(a + I / Columns * kFewRowsPitch<S> + k, 1, lanes),
                             load_as<S>(lines[I % Columns] + k, 1, lanes), sums[I])),
      ...);
   };

@@ -241,6 +241,15 @@ class ChainTiler {
     blocks_ = ceil_div(whole_.dims[chain.row_axis].extent, rows_);
   }
 
+  /// Whether the first block would be the whole of the chain's end.
+  [[nodiscard]] bool has_one_block() const {
+    const auto fits = [&](int axis, std::int64_t most) {
+      return provably_at_most(whole_.dims[axis].capacity, most);
+    };
+    return fits(chain_.row_axis, rows_) &&
+           std::ranges::all_of(chain_.batch_axes, [&](int axis) { return fits(axis, 1); });
+  }
+
   void store_to(BufferId buffer, const std::vector<Index>& offsets) {
     Index batches = 1;
     for (const int axis : chain_.batch_axes) batches = batches * whole_.dims[axis].extent;
@@ -355,9 +364,11 @@ Program tile_chains(Program program, const PanelsFor& panels_for) {
   const auto through_local = [&](const Node& node, Rewriter& edit) -> std::optional<ValueId> {
     const auto chain = chains.find(edit.current());
     if (chain == chains.end() || chain->second.is_stored) return std::nullopt;
+    ChainTiler tiler(edit, chain->second, panels_for);
+    // The slice of a whole value is that value, which cannot replace itself.
+    if (tiler.has_one_block()) return std::nullopt;
     const BufferId local = edit.declare_local(node.type);
-    ChainTiler(edit, chain->second, panels_for)
-        .store_to(local, std::vector<Index>(node.type.rank()));
+    tiler.store_to(local, std::vector<Index>(node.type.rank()));
     return edit.load(local, node.type.dims);
   };
   const auto directly = [&](const Store& store, Rewriter& edit) {
