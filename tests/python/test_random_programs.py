@@ -1,5 +1,7 @@
 """Compiled kernels agree with their judges. For a longer run, pass --programs."""
 
+import pytest
+
 from random_products import check_random_product
 from random_programs import check_approximate_program, check_exact_program
 from support import run_fenced
@@ -27,3 +29,8 @@ def test_product(seed):
 
 def test_a_chain_whose_end_is_one_block():
     check_exact_program(543018, [at_end])
+
+
+@pytest.mark.parametrize("number", [532056, 556055, 562006])
+def test_an_inner_loop_that_starts_from_another_shape_in_each_trace(number):
+    check_exact_program(number, [at_end])

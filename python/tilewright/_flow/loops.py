@@ -188,6 +188,8 @@ class RunTimeLoop:
                 continue
             target = contents_of(found.get()) if is_content else found
             first = self._around.camera.take(target).form
+            if lessons.first_shapes.get((address, is_content)) != _shape_of(first):
+                continue  # The hint could widen a tensor that this entry would keep as it is.
             if isinstance(hint, Lost):
                 self._forms |= {target: hint} if isinstance(first, Fixed | Lost) else {}
             elif is_complete(form := self._joiner(target, is_hint=True).join(first, hint)):
@@ -207,6 +209,8 @@ class RunTimeLoop:
             hint = form if isinstance(form, Lost) and not is_content else as_hint(form)
             if address and hint:
                 self._lessons.forms[address, is_content] = hint
+                first = self._around.camera.take(place).form
+                self._lessons.first_shapes[address, is_content] = _shape_of(first)
         self._lessons.in_doubt |= self._in_doubt
 
     def _give_storage(self, tensor: Tensor) -> bool:
@@ -361,6 +365,10 @@ class RunTimeLoop:
         self.slots.include(after)
         keys = same_on_every_path(exits) if always_runs else same_on_every_path(entries, exits)
         self.slots.restore(aliases, keys, lambda mark: mark.exposed is not self._exposed)
+
+
+def _shape_of(form: Form) -> str | None:
+    return form.shape_text if isinstance(form, TensorForm) else None
 
 
 def _covers(carried: Form, first: Form) -> bool:
