@@ -13,9 +13,8 @@ from torch import nn
 from chart import draw
 from engines import Inputs, contenders, widened
 from limits import fma_rate, seconds_to_read
-from timing import best_medians, prepare
+from timing import OURS, best_medians, prepare, ratio_of
 
-OURS = "Tilewright"
 COLUMNS = ["PyTorch", "Inductor", "ONNX Runtime", "OpenVINO", OURS]
 
 
@@ -32,10 +31,6 @@ def bytes_read(module: nn.Module, inputs: Inputs) -> int:
     readers = [one for one in module.modules() if not isinstance(one, nn.Embedding)]
     weights = [x for one in readers for x in [*one.parameters(False), *one.buffers(False)]]
     return sum(x.nbytes for x in [*inputs, *weights])
-
-
-def ratio_of(seconds: Mapping[str, float]) -> float:
-    return min(time for who, time in seconds.items() if who != OURS) / seconds[OURS]
 
 
 def report(name: str, row: Row) -> dict[str, float]:

@@ -18,9 +18,7 @@ import tilewright as tw
 from cases import CASES, Case
 from chart import draw
 from limits import fma_rate, seconds_to_move
-from timing import Call, best_medians, prepare
-
-OURS = "Tilewright"
+from timing import OURS, Call, best_medians, prepare, ratio_of
 
 
 def listed(results: Any) -> list[Any]:
@@ -88,9 +86,7 @@ class Row:
 
     @property
     def ratio(self) -> float:
-        return (
-            min(seconds for who, seconds in self.steady.items() if who != OURS) / self.steady[OURS]
-        )
+        return ratio_of(self.steady)
 
 
 def measure(case: Case, device: str) -> Row:

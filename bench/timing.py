@@ -7,12 +7,13 @@ import statistics
 import tempfile
 import time
 import timeit
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
 from typing import Any
 
 import torch
 
 Call = Callable[[], Any]
+OURS = "Tilewright"
 
 
 @contextlib.contextmanager
@@ -59,3 +60,8 @@ def best_medians(
             time.sleep(pause)
             best[name] = min(best[name], take_turn(call))
     return best
+
+
+def ratio_of(seconds: Mapping[str, float]) -> float:
+    """The fastest peer's time over ours."""
+    return min(taken for who, taken in seconds.items() if who != OURS) / seconds[OURS]

@@ -38,7 +38,7 @@ void check_chip_has(const Call& call);
 /// Reports that the kernel needs a feature that the model lacks, and ends the block.
 [[noreturn]] void refuse(const char* feature, Site site);
 
-// Buffers and queues (queues.cpp).
+// Buffers and queues (buffers.cpp and queues.cpp).
 
 struct QueueShape {
   Position from;

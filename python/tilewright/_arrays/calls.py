@@ -199,10 +199,12 @@ _signature_of = functools.cache(inspect.signature)
 
 
 def _accumulate_for(call: Call, out: Array) -> None:
-    """The dtype of `out` affects the one that a sum runs in, so the call is made to name that."""
+    """Adds to a call such as `sum(x, out=y)` the `dtype=` that its library would accumulate in.
+
+    PyTorch takes the dtype of `out`. NumPy promotes that with the operand's.
+    """
     dtype = out._dtype
     if call.rules is NUMPY:
-        # PyTorch takes that dtype itself, and NumPy promotes the operand's with it.
         operand = next(leaves_of((tuple(call.args), dict(call.kwargs))))
         own = call.try_out() if call.name == "mean" else call.sample_of(operand)
         dtype = NUMPY.promote(call.name, [own, call.sample_of(out)])

@@ -14,10 +14,32 @@ from tilewright._arrays.calls import leaves_of
 from tilewright._arrays.constants import is_pytorch_tensor
 from tilewright._language.trace import error, trace_for
 
-_DRAW_NAMES = """bernoulli binomial multinomial normal poisson rand rand_like randint randint_like
-randn randn_like randperm"""
-_DRAWING_METHODS = """bernoulli bernoulli_ cauchy_ exponential_ geometric_ log_normal_ multinomial
-normal_ random_ uniform_"""
+_DRAWING_FUNCTIONS = {
+    "bernoulli",
+    "binomial",
+    "multinomial",
+    "normal",
+    "poisson",
+    "rand",
+    "rand_like",
+    "randint",
+    "randint_like",
+    "randn",
+    "randn_like",
+    "randperm",
+}
+_DRAWING_METHODS = {
+    "bernoulli",
+    "bernoulli_",
+    "cauchy_",
+    "exponential_",
+    "geometric_",
+    "log_normal_",
+    "multinomial",
+    "normal_",
+    "random_",
+    "uniform_",
+}
 _MOST_WATCHED_BYTES = 64 << 20
 
 
@@ -32,8 +54,8 @@ def check_call(function: Any) -> None:
     if (
         isinstance(owner, random.Random)
         or (numpy_random and isinstance(owner, numpy_random.Generator | numpy_random.RandomState))
-        or (name in _DRAW_NAMES.split() and function is getattr(torch, name, None))
-        or (name in _DRAWING_METHODS.split() and is_pytorch_tensor(owner))
+        or (name in _DRAWING_FUNCTIONS and function is getattr(torch, name, None))
+        or (name in _DRAWING_METHODS and is_pytorch_tensor(owner))
         or (name in ("sample", "rsample") and type(owner).__module__.startswith("torch.distrib"))
     ):
         raise error(

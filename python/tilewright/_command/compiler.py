@@ -106,7 +106,10 @@ class Compiler:
         return source.with_suffix(".o")
 
     def link_shared(self, library: Path, *words: str | Path) -> None:
-        """A process that has the old file loaded keeps it, and a failure leaves that file whole."""
+        """Links a shared library under another name, and then renames it.
+
+        So a process that has the old file loaded keeps it, and a failure leaves that file whole.
+        """
         partial = library.with_suffix(".partial")
         run(*self.command, "-shared", *words, *_native.link_flags(), "-o", partial)
         partial.replace(library)

@@ -16,7 +16,8 @@ _HEAVY_HEADER = "torch/extension.h"
 _KERNEL_MARKER = b"/compat/tilewright_kernel/bridge.h"
 _LAUNCH = re.compile(rb">>>\s*\(|__global__")
 _FEWEST_TO_SHARE_A_HEADER = 4
-# The shared header is read first, so it would not see such a macro.
+# The precompiled header is read before a source's first line, so it would miss a macro that the
+# source defines above its includes. Such a source is compiled without it.
 _MACRO_BEFORE_INCLUDE = re.compile(rb"#\s*(define|undef)\b.*#\s*include", re.DOTALL)
 
 

@@ -24,10 +24,9 @@ class Lessons:
     else loops nested d deep would take 2 ** d traces. They only save time: the loop checks them.
     """
 
-    # Keyed by a place's address, and by whether the form is that of a tensor's contents.
-    forms: dict[tuple[Address, bool], Form] = field(default_factory=dict)
-    # For each of `forms`, the shape that the place had before the loop, if it held a tensor.
-    first_shapes: dict[tuple[Address, bool], str | None] = field(default_factory=dict)
+    # Keyed by a place's address, and by whether the form is that of a tensor's contents. With each
+    # form goes the shape that the place had before the loop, if it held a tensor.
+    forms: dict[tuple[Address, bool], tuple[Form, str | None]] = field(default_factory=dict)
     need_storage: set[Address] = field(default_factory=set)
     in_doubt: set[Path] = field(default_factory=set)
     # Set if the first step must be built apart from the others. It holds the lessons of the loop

@@ -180,7 +180,7 @@ class RunTimeLoop:
             holder = reach.holders[path]
             self._around.put_in_doubt(path, holder.subject, unchanged=len(holder.before))
             self._in_doubt.add(path)
-        for (address, is_content), hint in lessons.forms.items():
+        for (address, is_content), (hint, first_shape) in lessons.forms.items():
             found = reach.find(address)
             if found is None or (is_content and not isinstance(found.get(), Tensor)):
                 continue
@@ -188,8 +188,9 @@ class RunTimeLoop:
                 continue
             target = contents_of(found.get()) if is_content else found
             first = self._around.camera.take(target).form
-            if lessons.first_shapes.get((address, is_content)) != _shape_of(first):
-                continue  # The hint could widen a tensor that this entry would keep as it is.
+            # A hint that was learnt from another starting shape could broadcast a tensor wrongly.
+            if _shape_of(first) != first_shape:
+                continue
             if isinstance(hint, Lost):
                 self._forms |= {target: hint} if isinstance(first, Fixed | Lost) else {}
             elif is_complete(form := self._joiner(target, is_hint=True).join(first, hint)):
@@ -208,9 +209,8 @@ class RunTimeLoop:
             )
             hint = form if isinstance(form, Lost) and not is_content else as_hint(form)
             if address and hint:
-                self._lessons.forms[address, is_content] = hint
                 first = self._around.camera.take(place).form
-                self._lessons.first_shapes[address, is_content] = _shape_of(first)
+                self._lessons.forms[address, is_content] = hint, _shape_of(first)
         self._lessons.in_doubt |= self._in_doubt
 
     def _give_storage(self, tensor: Tensor) -> bool:

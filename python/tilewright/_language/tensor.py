@@ -541,7 +541,7 @@ def converted(value: _native.Value, dtype: _native.DType) -> _native.Value:
 
 
 def with_an_axis(value: _native.Value) -> _native.Value:
-    """The language has no rank 0, so such a value takes the shape [1]."""
+    """Gives a value with no axes the shape [1], since the language has no rank 0."""
     return value if value.shape else _native.unsqueeze(value, 0)
 
 
