@@ -4,7 +4,7 @@ import functools
 import inspect
 import numbers
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 from tilewright import _native
@@ -32,7 +32,9 @@ _KEYWORDS = {
     "a_max": "max",
     "shifts": "shift",
 }
-_ACCUMULATING = {"sum", "prod", "mean", "cumsum", "cumprod", "cumulative_sum", "cumulative_prod"}
+
+# Our version of a library's function. It takes a Call, and then the function's own arguments.
+Function = Callable[..., Any]
 
 
 class SignatureError(_native.UserError):
@@ -78,6 +80,7 @@ class Call:
     original: Any  # The library's own function.
     args: Sequence[Any]
     kwargs: Mapping[str, Any]
+    out: Any = None  # The `out=` argument, which is not among `kwargs`.
 
     def sample_of(self, given: Any) -> Any:
         """An argument's stand-in for `try_out`, with the same dtype and rank but one element."""
@@ -162,7 +165,7 @@ def as_tensors(given: Any) -> Any:
 def make_call(
     rules: Rules,
     name: str,
-    ours: Callable[..., Any],
+    ours: Function,
     original: Any,
     args: Sequence[Any],
     kwargs: Mapping[str, Any],
@@ -178,7 +181,7 @@ def make_call(
     ) and not any(isinstance(one, Array) for one in leaves)
     args, kwargs = each_leaf(functools.partial(_as_array, rules), (tuple(args), dict(kwargs)))
     out = kwargs.pop("out", None)
-    call = Call(rules, name, original, args, dict(kwargs))
+    call = Call(rules, name, original, args, kwargs, out[0] if isinstance(out, tuple) else out)
     kwargs = {_KEYWORDS.get(key, key): value for key, value in kwargs.items()}
     try:
         _signature_of(ours).bind(call, *args, **kwargs)
@@ -186,30 +189,13 @@ def make_call(
         raise SignatureError(
             *error(name, f"a kernel cannot follow these arguments: {cause}").args
         ) from None
-    out = out[0] if isinstance(out, tuple) else out
-    if isinstance(out, Array) and name in _ACCUMULATING and kwargs.get("dtype") is None:
-        _accumulate_for(call, out)
     made = ours(call, *args, **kwargs)
-    if out is not None:
-        made = _stored(call, made, out)
+    if call.out is not None:
+        made = _stored(call, made, call.out)
     return each_leaf(_as_new_tensor, made) if gives_tensors else made
 
 
 _signature_of = functools.cache(inspect.signature)
-
-
-def _accumulate_for(call: Call, out: Array) -> None:
-    """Adds to a call such as `sum(x, out=y)` the `dtype=` that its library would accumulate in.
-
-    PyTorch takes the dtype of `out`. NumPy promotes that with the operand's.
-    """
-    dtype = out._dtype
-    if call.rules is NUMPY:
-        operand = next(leaves_of((tuple(call.args), dict(call.kwargs))))
-        own = call.try_out() if call.name == "mean" else call.sample_of(operand)
-        dtype = NUMPY.promote(call.name, [own, call.sample_of(out)])
-    if call.rules is not LANGUAGE:
-        call.kwargs = {**call.kwargs, "dtype": call.rules.spell(dtype)}
 
 
 def _stored(call: Call, made: Array, out: Any) -> Array:
@@ -218,6 +204,6 @@ def _stored(call: Call, made: Array, out: Any) -> Array:
             call.name, "cannot write to an array from outside the kernel; pass it as an argument"
         )
     # The library says whether it would store this dtype in that one.
-    Call(call.rules, call.name, call.original, call.args, {**call.kwargs, "out": out}).try_out()
+    replace(call, kwargs={**call.kwargs, "out": out}).try_out()
     out._write(made._read())
     return out

@@ -5,10 +5,10 @@ import sys
 from typing import Any
 
 from tilewright import _native
-from tilewright._arrays import arithmetic, shapes, standard
-from tilewright._arrays.arithmetic import Function, apply, elementwise
+from tilewright._arrays import arithmetic, products, reductions, shapes, standard
+from tilewright._arrays.arithmetic import apply, elementwise
 from tilewright._arrays.array import Array, sharing_of
-from tilewright._arrays.calls import Call, make_call
+from tilewright._arrays.calls import Call, Function, make_call
 from tilewright._arrays.rules import NUMPY
 from tilewright._language.enums import dtype_from
 from tilewright._language.trace import error, unknown_name
@@ -80,11 +80,11 @@ FUNCTIONS: dict[str, Function] = standard.FUNCTIONS | {
     "rint": elementwise("round", 1),
     "cbrt": elementwise("cbrt", 1),
     "nan_to_num": _nan_to_num,
-    "var": arithmetic.spread(takes_root=False, usual_correction=0),
-    "std": arithmetic.spread(takes_root=True, usual_correction=0),
-    "norm": arithmetic.vector_norm,
-    "sort": arithmetic.sort(0),
-    "vecdot": arithmetic.vecdot,
+    "var": reductions.spread(takes_root=False, usual_correction=0),
+    "std": reductions.spread(takes_root=True, usual_correction=0),
+    "norm": reductions.vector_norm,
+    "sort": reductions.sort(0),
+    "vecdot": products.vecdot,
     "astype": arithmetic.astype,
     "copy": _new_array,
     "copyto": _copy_to,
@@ -116,13 +116,13 @@ CREATORS: dict[str, Function] = {
 
 
 def _sort_in_place(call: Call, x: Array, axis: int = -1, kind: Any = None) -> None:
-    x._write(arithmetic.sorted_with_order(call, x, axis, False)[0]._read())
+    x._write(reductions.sorted_with_order(call, x, axis, False)[0]._read())
 
 
 _METHOD_NAMES = """all any argmax argmin argsort astype clip copy cumprod cumsum dot max mean min
 prod ravel repeat reshape round squeeze std sum swapaxes take transpose var"""
 METHODS: dict[str, Function] = {name: FUNCTIONS[name] for name in _METHOD_NAMES.split()} | {
-    "flatten": lambda call, x: call.result(arithmetic.flattened(x._read())),
+    "flatten": lambda call, x: call.result(shapes.flattened(x._read())),
     "fill": lambda call, x, value: x._write(call.value(value)),
     "sort": _sort_in_place,
 }

@@ -14,9 +14,16 @@ from tilewright._arrays import (
     subscripts,
     tensor_subscripts,
 )
-from tilewright._arrays.arithmetic import Function
 from tilewright._arrays.array import Array
-from tilewright._arrays.calls import Call, as_tensors, each_leaf, is_number, leaves_of, make_call
+from tilewright._arrays.calls import (
+    Call,
+    Function,
+    as_tensors,
+    each_leaf,
+    is_number,
+    leaves_of,
+    make_call,
+)
 from tilewright._arrays.constants import is_concrete_array
 from tilewright._arrays.rules import LANGUAGE, NUMPY
 from tilewright._language.scalars import to_int

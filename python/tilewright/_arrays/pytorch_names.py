@@ -12,10 +12,10 @@ from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
 
 from tilewright import _native
-from tilewright._arrays import arithmetic, shapes, standard, subscripts
-from tilewright._arrays.arithmetic import Function, apply, elementwise
+from tilewright._arrays import arithmetic, reductions, shapes, standard, subscripts
+from tilewright._arrays.arithmetic import apply, elementwise
 from tilewright._arrays.array import Array, sharing_of
-from tilewright._arrays.calls import Call, SignatureError, make_call
+from tilewright._arrays.calls import Call, Function, SignatureError, make_call
 from tilewright._arrays.rules import PYTORCH
 from tilewright._language.enums import dtype_from
 from tilewright._language.scalars import to_index, to_int
@@ -97,7 +97,7 @@ def _spread(takes_root: bool) -> Function:
     ) -> Any:
         if isinstance(axis, bool):
             axis, unbiased = None, axis
-        ours = arithmetic.spread(takes_root, int(unbiased))
+        ours = reductions.spread(takes_root, int(unbiased))
         return ours(call, x, axis, correction=correction, keepdims=keepdims)
 
     return function
@@ -111,7 +111,7 @@ def _softmax(call: Call, x: Any, axis: int, dtype: Any = None, *, _stacklevel: i
 def _sort(
     call: Call, x: Any, axis: int = -1, descending: bool = False, *, stable: Any = None
 ) -> Found:
-    return Found(*arithmetic.sorted_with_order(call, x, axis, descending))
+    return Found(*reductions.sorted_with_order(call, x, axis, descending))
 
 
 def _argsort(

@@ -7,9 +7,8 @@ from typing import Any, cast
 
 from tilewright import _native
 from tilewright._arrays import array as arrays
-from tilewright._arrays.arithmetic import Function, flattened
 from tilewright._arrays.array import Array, sharing_of
-from tilewright._arrays.calls import Call
+from tilewright._arrays.calls import Call, Function
 from tilewright._arrays.rules import LANGUAGE
 from tilewright._arrays.views import Axis
 from tilewright._language.enums import dtype_from
@@ -28,6 +27,10 @@ def listed(given: Sequence[Any]) -> list[Any]:
 
 def _product(sizes: Sequence[Index]) -> Index:
     return functools.reduce(Index.mul, sizes, ONE)
+
+
+def flattened(value: Value) -> Value:
+    return _native.reshape(value, [_product(value.shape)])
 
 
 def reshape(call: Call, x: Any, *sizes: Any, shape: Any = None) -> Array:

@@ -1,8 +1,9 @@
 """The functions whose names and meanings NumPy, PyTorch and the array API standard share."""
 
 from tilewright import _native
-from tilewright._arrays import arithmetic, shapes
-from tilewright._arrays.arithmetic import Function, apply, comparison, elementwise, predicate
+from tilewright._arrays import arithmetic, products, reductions, shapes
+from tilewright._arrays.arithmetic import apply, comparison, elementwise, predicate
+from tilewright._arrays.calls import Function
 
 _UNARY = """abs acos acosh asin asinh atan atanh ceil cos cosh exp exp2 expm1 floor log log10 log1p
 log2 sin sinh sqrt tan tanh trunc"""
@@ -39,22 +40,22 @@ FUNCTIONS: dict[str, Function] = {
     "round": arithmetic.round_,
     "clip": arithmetic.clip,
     "where": arithmetic.where,
-    "sum": arithmetic.reduction(_native.sum),
-    "prod": arithmetic.reduction(_native.prod),
-    "amax": arithmetic.reduction(_native.amax),
-    "amin": arithmetic.reduction(_native.amin),
-    "any": arithmetic.reduction(_native.amax, of_truths=True),
-    "all": arithmetic.reduction(_native.amin, of_truths=True),
-    "count_nonzero": arithmetic.count_nonzero,
-    "mean": arithmetic.mean,
-    "argmax": arithmetic.position(_native.argmax),
-    "argmin": arithmetic.position(_native.argmin),
-    "cumsum": arithmetic.scan(_native.cumsum),
-    "cumprod": arithmetic.scan(_native.cumprod),
-    "argsort": arithmetic.sort(1),
-    "matmul": arithmetic.matmul,
-    "dot": arithmetic.dot,
-    "outer": arithmetic.outer,
+    "sum": reductions.reduction(_native.sum),
+    "prod": reductions.reduction(_native.prod),
+    "amax": reductions.reduction(_native.amax),
+    "amin": reductions.reduction(_native.amin),
+    "any": reductions.reduction(_native.amax, of_truths=True),
+    "all": reductions.reduction(_native.amin, of_truths=True),
+    "count_nonzero": reductions.count_nonzero,
+    "mean": reductions.mean,
+    "argmax": reductions.position(_native.argmax),
+    "argmin": reductions.position(_native.argmin),
+    "cumsum": reductions.scan(_native.cumsum),
+    "cumprod": reductions.scan(_native.cumprod),
+    "argsort": reductions.sort(1),
+    "matmul": products.matmul,
+    "dot": products.dot,
+    "outer": products.outer,
     "reshape": shapes.reshape,
     "ravel": shapes.ravel,
     "swapaxes": shapes.swapaxes,
