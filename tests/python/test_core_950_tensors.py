@@ -166,11 +166,11 @@ def test_copies(copy):
     same(y, np.pad(wanted, (0, 1024 - wanted.size)))
 
 
-DIRECT = """template <class T> __global__ __mix__(1, 2) void run(GM_ADDR a, GM_ADDR b, float* c, int waits) {
+DIRECT = """template <class T, class U> __global__ __mix__(1, 2) void run(GM_ADDR a, GM_ADDR b, float* c, int waits) {
   constexpr int kSide = 32, kC0 = 32 / sizeof(T), kAll = kSide * kSide;
-  LocalTensor<T> left(TPosition::A1, 0, kAll), right(TPosition::B1, 8192, kAll), staged(TPosition::VECCALC, 8192, kAll);
+  LocalTensor<T> left(TPosition::A1, 0, kAll), staged(TPosition::VECCALC, 8192, kAll); LocalTensor<U> right(TPosition::B1, 8192, kAll);
   LocalTensor<float> sums(TPosition::CO1, 0, kAll), half_of_them(TPosition::VECCALC, 0, kAll / 2);
-  GlobalTensor<T> x, y; GlobalTensor<float> z; x.SetGlobalBuffer((T*)a); y.SetGlobalBuffer((T*)b); z.SetGlobalBuffer(c);
+  GlobalTensor<T> x; GlobalTensor<U> y; GlobalTensor<float> z; x.SetGlobalBuffer((T*)a); y.SetGlobalBuffer((U*)b); z.SetGlobalBuffer(c);
   if ASCEND_IS_AIV {
     if (GetSubBlockIdx() == 0) { DataCopy(staged, x, kAll); Order<MTE2_MTE3>(); DataCopy(left, staged, kAll); }
     CrossCoreSetFlag<2, PIPE_MTE3>(0);
@@ -179,7 +179,7 @@ DIRECT = """template <class T> __global__ __mix__(1, 2) void run(GM_ADDR a, GM_A
     DataCopy(z[GetSubBlockIdx() * kAll / 2], half_of_them, kAll / 2);
     if (!waits) CrossCoreWaitFlag<2, PIPE_V>(1);
   } else {
-    LocalTensor<T> p(TPosition::A2, 0, kAll), q(TPosition::B2, 0, kAll);
+    LocalTensor<T> p(TPosition::A2, 0, kAll); LocalTensor<U> q(TPosition::B2, 0, kAll);
     DataCopy(right, y, Nd2NzParams{1, kSide, kSide, 0, kSide, kSide, 1, 0}); Order<MTE2_MTE1>();
     CrossCoreWaitFlag<2, PIPE_MTE1>(0);
     const LoadData2DParamsV2 whole{0, 0, 2, kSide / kC0, 2, 2, false, 0};
@@ -198,9 +198,18 @@ DIRECT = """template <class T> __global__ __mix__(1, 2) void run(GM_ADDR a, GM_A
 def test_a_product_takes_the_direct_paths(name, dtype):
     a, b = rng.integers(-8, 8, (2, 32, 32)).astype(dtype)
     blocked = np.ascontiguousarray(a.reshape(32, a.itemsize, -1).swapaxes(0, 1))
-    kernel = build(DIRECT, chip="950", template=(name,))
+    kernel = build(DIRECT, chip="950", template=(name, name))
     operands = blocked.view("u1"), b.view("u1"), (c := np.zeros((32, 32), "f4"))
     report = kernel.launch(*operands, 1)
     assert not report.findings, report
     same(c, a.astype("f4") @ b.astype("f4").T + 1)
     assert kernel.launch(*operands, 0).errors
+
+
+def test_each_operand_of_a_product_has_the_nans_of_its_own_dtype():
+    kernel = build(DIRECT, chip="950", template=("fp8_e4m3fn_t", "fp8_e5m2_t"))
+    ones = np.ones((32, 32), ml_dtypes.float8_e5m2).view("u1")
+    odd = ones.copy()
+    odd[3, 5] = 0x7D  # A NaN in E5M2, and 416 in E4M3.
+    assert not kernel.launch(odd, ones, np.zeros((32, 32), "f4"), 1).findings
+    assert "Mmad is given a NaN" in str(kernel.launch(ones, odd, np.zeros((32, 32), "f4"), 1))

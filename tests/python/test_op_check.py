@@ -1,5 +1,6 @@
 """`tilewright op check` and `op new`, and the example operators."""
 
+import json
 import os
 import re
 import shlex
@@ -223,6 +224,11 @@ def test_recorded_launches(fresh, tmp_path, monkeypatch):
     kernel = "op_kernel/scaled_add_v2.cpp"
     wrong = changed_copy(fresh, tmp_path / "wrong", kernel, "data.scale", "2")
     assert "it is 3.0, and should be 1.5" in check(wrong, "--recorded", launches, status=1)
+
+    mixed = shutil.copytree(launches, tmp_path / "mixed")
+    other = shutil.copytree(launch, mixed / "other") / "launch.json"
+    other.write_text(json.dumps(json.loads(other.read_text()) | {"flags": ["-DOTHER"]}))
+    assert "different chips or flags" in check(fresh, "--recorded", mixed, status=1)
 
     assert "0 errors" in tilewright("op", "replay", launch)
     (launch / "0.bin").write_bytes(b"cut")

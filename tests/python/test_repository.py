@@ -145,6 +145,20 @@ def test_an_extension_that_launches_its_own_kernel(tmp_path):
     assert "direct.asc:6: error: SetValue writes" in printed
 
 
+def test_a_macro_above_the_includes_reaches_the_shared_header(tmp_path):
+    (tmp_path / "include/torch").mkdir(parents=True)
+    (tmp_path / "include/torch/extension.h").write_text(
+        "#pragma once\n#ifndef WIDTH\n#define WIDTH 1\n#endif\nconstexpr int kWidth = WIDTH;\n"
+    )
+    for name in "abcd":
+        macro, width = ("#define WIDTH 2\n", 2) if name == "a" else ("", 1)
+        (tmp_path / f"{name}.cpp").write_text(
+            f"{macro}#include <torch/extension.h>\nstatic_assert(kWidth == {width});\n"
+        )
+    shell(tmp_path, "tilewright extension widths.so a.cpp b.cpp c.cpp d.cpp -I include")
+    assert (tmp_path / "widths.so").exists()
+
+
 def test_kernels_that_cmake_builds(tmp_path):
     (tmp_path / "twice.cpp").write_text(TWICE)
     (tmp_path / "main.cpp").write_text("""#include <cstdio>
