@@ -1,5 +1,8 @@
 import os
+import sys
+import zlib
 
+import numpy as np
 import pytest
 
 COUNTS = {  # What each counts, how many a quick run takes, and how many a thorough one does.
@@ -43,6 +46,19 @@ def _private_cache(tmp_path_factory, worker_id):
     own = tmp_path_factory.getbasetemp()
     shared_by_workers = own if worker_id == "master" else own.parent
     os.environ["TILEWRIGHT_CACHE_DIR"] = str(shared_by_workers / "cache")
+
+
+@pytest.fixture(autouse=True)
+def _own_random_numbers(request):
+    """Seeds the file's `rng` and PyTorch by the test's name.
+
+    Otherwise a test's inputs would depend on which tests its worker happened to run before it.
+    """
+    seed = zlib.crc32(request.node.name.encode())
+    if hasattr(request.module, "rng"):
+        request.module.rng.bit_generator.state = np.random.default_rng(seed).bit_generator.state
+    if "torch" in sys.modules:
+        sys.modules["torch"].default_generator.manual_seed(seed)
 
 
 @pytest.fixture

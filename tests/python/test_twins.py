@@ -288,7 +288,8 @@ def rearranging(x):
 @in_pytorch("f4:2x5x8", "f4:24x8", "f4:8")
 def transformer_block(x, w, gamma):
     batch, length, width = x.shape
-    h = F.layer_norm(x, (width,), gamma)
+    # Without the division the scores are in the hundreds, and the softmax magnifies their rounding.
+    h = F.layer_norm(x, (width,), gamma) / width
     q, k, v = (
         t.view(batch, length, 2, -1).transpose(1, 2) for t in F.linear(h, w).chunk(3, dim=-1)
     )
