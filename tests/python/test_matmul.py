@@ -8,6 +8,7 @@ import pytest
 import tilewright as tw
 from support import FLOATS, TW, assert_same, check, fenced, kernel_of
 
+rng = np.random.default_rng(0)
 INT8 = np.dtype("i1")
 ANY = tw.Tensor([tw.DYNAMIC, tw.DYNAMIC])
 
@@ -176,7 +177,7 @@ def test_attention_runs_in_blocks_of_rows(dynamic, in_place):
         out[:] = attend(q, k, v) + q
 
     for rows in (301, 1, 0) if dynamic else (301,):
-        q, k, v = (np.random.randn(2, n, 16).astype("f4") for n in (rows, 600, 600))
+        q, k, v = (rng.standard_normal((2, n, 16)).astype("f4") for n in (rows, 600, 600))
         expected = softmax_in_numpy(q.astype(float) @ k.swapaxes(1, 2) / 4) @ v + q
         out = q if in_place else np.empty_like(q)
         kernel(q, k, v, out)
@@ -190,7 +191,7 @@ def test_a_product_that_is_needed_whole_is_not_blocked():
         total[:] = tw.sum(product, 0, True)
         out[:] = product - tw.amax(product, 1, True)
 
-    a, b = (np.random.randint(-5, 5, shape).astype("f4") for shape in [(700, 9), (9, 500)])
+    a, b = (rng.integers(-5, 5, shape).astype("f4") for shape in [(700, 9), (9, 500)])
     arguments = a, b, np.empty((1, 500), "f4"), np.empty((700, 500), "f4")
     (kernel := kernel_of(twice, 4))(*arguments)
     np.testing.assert_array_equal(arguments[2][0], (a @ b).sum(0))
@@ -201,7 +202,7 @@ def test_a_product_that_is_needed_whole_is_not_blocked():
 def test_attention_with_merged_heads_runs_in_blocks_at_any_width():
     heads = tw.Tensor([tw.DYNAMIC] * 4)
     kernel = kernel_of(lambda *t: t[3].move(tw.permute(attend(*t[:3]), [0, 2, 1, 3])), [heads] * 4)
-    q, k, v = (np.random.randn(2, 3, n, 20).astype("f4") for n in (301, 70, 70))
+    q, k, v = (rng.standard_normal((2, 3, n, 20)).astype("f4") for n in (301, 70, 70))
     kernel(q, k, v, out := np.empty((2, 301, 3, 20), "f4"))
     expected = softmax_in_numpy(q.astype(float) @ k.swapaxes(2, 3) / 4) @ v
     np.testing.assert_allclose(out, expected.swapaxes(1, 2), atol=1e-5)

@@ -145,7 +145,7 @@ def test_an_extension_that_launches_its_own_kernel(tmp_path):
     assert "direct.asc:6: error: SetValue writes" in printed
 
 
-def test_a_macro_above_the_includes_reaches_the_shared_header(tmp_path):
+def test_a_source_with_a_macro_above_its_includes_does_not_share_the_header(tmp_path):
     (tmp_path / "include/torch").mkdir(parents=True)
     (tmp_path / "include/torch/extension.h").write_text(
         "#pragma once\n#ifndef WIDTH\n#define WIDTH 1\n#endif\nconstexpr int kWidth = WIDTH;\n"

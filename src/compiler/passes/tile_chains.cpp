@@ -365,7 +365,8 @@ Program tile_chains(Program program, const PanelsFor& panels_for) {
     const auto chain = chains.find(edit.current());
     if (chain == chains.end() || chain->second.is_stored) return std::nullopt;
     ChainTiler tiler(edit, chain->second, panels_for);
-    // The slice of a whole value is that value, which cannot replace itself.
+    // With one block there is nothing to gain. That block would also be the very value that is
+    // being replaced, so its replacement would depend on itself.
     if (tiler.has_one_block()) return std::nullopt;
     const BufferId local = edit.declare_local(node.type);
     tiler.store_to(local, std::vector<Index>(node.type.rank()));
